@@ -1,7 +1,7 @@
 from django.apps import AppConfig
 from django.db.models.signals import post_migrate
 
-from arena.authors import create_group
+from arena.challenges.authors import create_group
 
 
 class ArenaConfig(AppConfig):

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 
+from arena.links import run_url, suite_url
 from arena.models import Policy, Standing, Suite
 from evals.content import Mode
 from evals.scoring.statistics import score_bps, wilson_bps
@@ -110,7 +111,7 @@ def _suite_heading(suite: Suite) -> dict[str, Any]:
         "suite": suite.slug,
         "name": suite.name,
         "tasks_sha256": suite.current.tasks_id,
-        "suite_url": f"/v1/arena/suites/{suite.slug}",
+        "suite_url": suite_url(suite.slug),
         "policy_version": suite.current.version,
         "total": suite.current.terms["total"],
     }
@@ -139,7 +140,7 @@ def _row(values: dict[str, Any], policy: Policy) -> Row:
         "run_id": values["run_id"],
         "receipt_count": values["run__receipt_count"],
         "cost_micro_usd": values["run__cost_micro_usd"],
-        "run_url": f"/v1/arena/runs/{values['run_id']}",
+        "run_url": run_url(values["run_id"]),
         "tasks_sha256": policy.tasks_id,
         "policy_version": policy.version,
         "attempts": values["attempts"],

@@ -12,8 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from arena.models import Run
 from arena.runs import assignment_for
 from evals.runner.driver import drive
-from sable.commands import stopping_gently
-from sable.queue import shutting_down
+from sable.shutdown import shutting_down, stopping_gently
 
 logger = logging.getLogger(__name__)
 

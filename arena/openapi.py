@@ -1,6 +1,8 @@
-from arena import api, challenge_api, evidence_api
+from arena.api import bundles as evidence_api
+from arena.api import challenges as challenge_api
+from arena.api import runs as api
+from evals.api.live import NDJSON
 from evals.content import Mode, PaymentRule
-from evals.live import NDJSON
 from evals.openapi import ASSERTION, RUN
 from receipts.formats import Payer
 from receipts.openapi import ENVELOPE

@@ -1,19 +1,36 @@
-from django.urls import include, path
+from django.urls import path
 
-from arena import api, challenge_api, evidence_api
+from arena.api import bundles, challenges, runs
+from arena.pages import reruns, views
+from arena.pages.challenges import board, entry
 
-urlpatterns = [
-    path("", include("arena.pages.urls")),
-    path("", include("arena.reruns.urls")),
-    path("v1/arena/leaderboard", api.Leaderboard.as_view()),
-    path("v1/arena/suites/<slug>", api.SuiteDetail.as_view()),
-    path("v1/arena/runs", api.RunList.as_view()),
-    path("v1/arena/runs/<run_id>", api.RunDetail.as_view()),
-    path("v1/arena/runs/<run_id>/receipts", api.RunReceipts.as_view()),
-    path("v1/arena/runs/<run_id>/bundle", evidence_api.RunBundle.as_view()),
-    path("v1/arena/challenges", challenge_api.ChallengeList.as_view()),
-    path("v1/arena/challenges/<slug>", challenge_api.ChallengeDetail.as_view()),
-    path("v1/arena/challenges/<slug>/quote", challenge_api.ChallengeQuote.as_view()),
-    path("v1/arena/challenges/<slug>/runs", challenge_api.ChallengeRuns.as_view()),
-    path("", include("arena.challenge_pages.urls")),
+board_pages = [
+    path("", views.leaderboard, name="leaderboard"),
+    path("arena/suites/<slug>", views.suite, name="arena-suite"),
+    path("arena/runs", views.run_list, name="arena-runs"),
+    path("arena/runs/<run_id>", views.run, name="arena-run"),
 ]
+challenge_pages = [
+    path("arena/challenges", board.challenge_list, name="challenges"),
+    path("arena/challenges/<slug>", board.challenge, name="challenge"),
+    path("arena/challenges/<slug>/run", entry.choose, name="challenge-choose"),
+    path("arena/challenges/<slug>/start", entry.start, name="challenge-start"),
+    path("arena/challenges/<slug>/copy", entry.copy, name="challenge-copy"),
+]
+rerun_pages = [
+    path("portal/reruns/<run_id>", reruns.choose, name="rerun-choose"),
+    path("portal/reruns/<run_id>/<rerun_id>", reruns.compare, name="rerun-compare"),
+]
+routes = [
+    path("v1/arena/leaderboard", runs.Leaderboard.as_view(), name="api-leaderboard"),
+    path("v1/arena/suites/<slug>", runs.SuiteDetail.as_view(), name="api-arena-suite"),
+    path("v1/arena/runs", runs.RunList.as_view(), name="api-arena-runs"),
+    path("v1/arena/runs/<run_id>", runs.RunDetail.as_view(), name="api-arena-run"),
+    path("v1/arena/runs/<run_id>/receipts", runs.RunReceipts.as_view(), name="api-arena-receipts"),
+    path("v1/arena/runs/<run_id>/bundle", bundles.RunBundle.as_view(), name="api-arena-bundle"),
+    path("v1/arena/challenges", challenges.ChallengeList.as_view(), name="api-challenges"),
+    path("v1/arena/challenges/<slug>", challenges.ChallengeDetail.as_view(), name="api-challenge"),
+    path("v1/arena/challenges/<slug>/quote", challenges.ChallengeQuote.as_view(), name="api-challenge-quote"),
+    path("v1/arena/challenges/<slug>/runs", challenges.ChallengeRuns.as_view(), name="api-challenge-start"),
+]
+urlpatterns = [*board_pages, *rerun_pages, *routes, *challenge_pages]

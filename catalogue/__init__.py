@@ -1,0 +1,6 @@
+"""What can be called and at what price: engines, models, guardrails and runners' own keys.
+
+Start with `targets.py`, which turns rows into the values that a call uses. `upstream/` talks to engines.
+"""
+
+import sable  # noqa: F401  # so that this app's released import paths are forwarded

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from sable.documents import decode_text, parse_json, parse_yaml, read_file
 from sable.errors import InvalidInput
-from sable.faults import Report, Trail, path_of, quoted
-from sable.fields import Fields, display_name, flag, micro_usd, shown, text, whole_number
 from sable.limits import MAX_ID_CHARS, MAX_NAME_CHARS, MAX_PRICE_MICRO_USD
 from sable.money import format_usd
 from sable.patterns import check_pattern
+from sable.reading.documents import decode_text, parse_json, parse_yaml, read_file
+from sable.reading.faults import Report, Trail, path_of, quoted
+from sable.reading.fields import Fields, display_name, flag, micro_usd, shown, text, whole_number
 
 EMBEDDED = "embedded"
 LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")

@@ -1,4 +1,4 @@
-from catalogue import api
+from catalogue.api import models as api
 from sable.api.shapes import COUNT, FLAG, TEXT, describe, list_of, nullable, operation, paged, record
 
 PRICE = record(prompt=COUNT, cached=COUNT, completion=COUNT, margin_bps=COUNT)

@@ -3,6 +3,7 @@ from functools import cached_property
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
+from django.urls import reverse
 
 from evals.content import Settings, SuiteDraft, Task, tasks_from_canonical
 from evals.scoring.statistics import SIGNIFICANCE, score_bps, wilson_bps
@@ -32,7 +33,7 @@ class Suite(models.Model):
         return self.name
 
     def get_absolute_url(self) -> str:
-        return f"/portal/evals/{self.id}"
+        return reverse("eval-suite", args=[self.id])
 
     @property
     def current(self) -> "Revision":
@@ -112,7 +113,7 @@ class Run(models.Model):
         return self.id
 
     def get_absolute_url(self) -> str:
-        return f"/portal/evals/{self.suite_id}/runs/{self.id}"
+        return reverse("eval-run", args=[self.suite_id, self.id])
 
     @property
     def status(self) -> str:

@@ -1,5 +1,5 @@
-from evals import api
-from evals.live import NDJSON
+from evals.api import suites as api
+from evals.api.live import NDJSON
 from evals.scoring.assertions import ASSERTION_TYPES
 from sable.api.shapes import (
     COUNT,

@@ -11,10 +11,10 @@ from evals.quotes import quote
 from evals.suitefiles.tasks import task_bytes
 from sable.accounts.models import Account
 from sable.canonical import sha256_hex
-from sable.documents import TOO_LARGE, TOO_MANY_TASKS
 from sable.errors import Fault, InvalidInput, SableError
 from sable.ids import new_id
 from sable.limits import MAX_SUITE_BYTES, MAX_TASKS
+from sable.reading.bounds import TOO_LARGE, TOO_MANY_TASKS
 
 
 class SuiteChanged(SableError):

@@ -1,0 +1,6 @@
+"""The one chat path and its records: holds, charges, signed receipts, their chains and the public log.
+
+Start with `gateway/`, whose steps are admit, dispatch and settle. The money is in `ledger/`.
+"""
+
+import sable  # noqa: F401  # so that this app's released import paths are forwarded

@@ -7,9 +7,9 @@ from typing import Any
 from celery import Celery, signals
 from django.conf import settings
 
-os.environ.setdefault("DJANGO_SETTINGS_MODULE", "sable.settings")
+from sable.shutdown import shutting_down
 
-from sable.queue import shutting_down
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "sable.settings")
 
 PERIODIC_JOBS = (
     "receipts.jobs.expire_holds",
@@ -68,6 +68,5 @@ def _keep_our_logging(**_: Any) -> None:
 
 @signals.worker_shutting_down.connect
 def _let_runs_go(**_: Any) -> None:
-    threading.Thread(
-        target=shutting_down.set
-    ).start()  # setting an event inside a signal handler can deadlock
+    # On a thread, because setting an event inside a signal handler can deadlock.
+    threading.Thread(target=shutting_down.set).start()

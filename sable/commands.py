@@ -1,11 +1,8 @@
 """What every Sable command shares: options, output, exit codes and the rendering of a refusal."""
 
 import json
-import signal
 import sys
 from argparse import SUPPRESS
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +12,8 @@ from django.core.management.base import BaseCommand, CommandParser
 from django.db import InterfaceError, OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 
-from sable.error_pages import error_document
 from sable.errors import SableError, Unreachable
-from sable.queue import shutting_down
+from sable.pages.refusals import error_document
 from sable.terminal import Exit, printable
 
 
@@ -72,24 +68,6 @@ class SableCommand(BaseCommand):
         self.warn(error.message)
         self.emit(error_document(error))
         return Exit.INCOMPLETE if isinstance(error, Unreachable) else Exit.REFUSED
-
-
-@contextmanager
-def stopping_gently() -> Iterator[None]:
-    """The first Ctrl-C or SIGTERM sets `shutting_down`; a second one ends the process at once."""
-    signals = (signal.SIGINT, signal.SIGTERM)
-
-    def ask_to_stop(*_: object) -> None:
-        for number in signals:
-            signal.signal(number, signal.SIG_DFL)
-        shutting_down.set()
-
-    before = {number: signal.signal(number, ask_to_stop) for number in signals}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def has_secret_key() -> bool:

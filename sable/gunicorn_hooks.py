@@ -4,10 +4,11 @@ import signal
 from types import FrameType
 from typing import Any
 
+from sable.shutdown import shutting_down
+
 
 def post_worker_init(worker: Any) -> None:
     """A run whose caller is waiting lives in a web process. On SIGTERM it pauses, for a worker to finish."""
-    from sable.queue import shutting_down
 
     def stop(number: int, frame: FrameType | None) -> None:
         shutting_down.set()

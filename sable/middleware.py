@@ -6,9 +6,9 @@ from django.db import Error as DatabaseError
 from django.db import connection
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
 
-from sable.error_pages import refusal
 from sable.errors import SableError
 from sable.limits import MAX_SUITE_BYTES, MIB
+from sable.pages.refusals import refusal
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 View = TypeVar("View", bound=Callable[..., Any])

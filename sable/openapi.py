@@ -1,4 +1,4 @@
-from sable.accounts import api
+from sable.accounts.api import sign_in as api
 from sable.api.reference import OpenApi
 from sable.api.shapes import OBJECT, TEXT, TIME, describe, operation, record
 

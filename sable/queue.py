@@ -2,7 +2,6 @@
 
 import functools
 import logging
-import threading
 from collections.abc import Callable
 from typing import ParamSpec
 
@@ -11,9 +10,6 @@ from django.db import close_old_connections, transaction
 P = ParamSpec("P")
 
 logger = logging.getLogger(__name__)
-
-# Set when this process was asked to stop. Runs then settle the calls in flight and give up their lease.
-shutting_down = threading.Event()
 
 
 def job(function: Callable[P, None]) -> Callable[P, None]:

@@ -13,12 +13,12 @@ urlpatterns = [
     path("", include("receipts.urls")),
     path("", include("catalogue.urls")),
     path("", include("sable.accounts.urls")),
-    path("v1/openapi.json", reference.OpenApi.as_view()),
-    path("api", reference.reference_page),
+    path("v1/openapi.json", reference.OpenApi.as_view(), name="api-openapi"),
+    path("api", reference.reference_page, name="api-reference"),
     path("admin/", admin.site.urls),
 ]
 
-handler400 = "sable.error_pages.bad_request"
-handler403 = "sable.error_pages.forbidden"
-handler404 = "sable.error_pages.not_found"
-handler500 = "sable.error_pages.server_error"
+handler400 = "sable.pages.refusals.bad_request"
+handler403 = "sable.pages.refusals.forbidden"
+handler404 = "sable.pages.refusals.not_found"
+handler500 = "sable.pages.refusals.server_error"

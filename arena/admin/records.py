@@ -1,5 +1,6 @@
 from django.contrib import admin
 from django.http import HttpRequest
+from django.urls import reverse
 
 from arena.models import Policy, Run
 from sable.admin.pages import Link, RecordAdmin, admin_url, preformatted
@@ -19,7 +20,7 @@ class RunAdmin(RecordAdmin):
 
     def object_links(self, request: HttpRequest, obj: Run) -> list[Link]:
         receipts = admin_url("receipts_receipt_changelist", chain=obj.chain_id)
-        return [("Public page", f"/arena/runs/{obj.pk}"), ("Receipts", receipts)]
+        return [("Public page", reverse("arena-run", args=[obj.pk])), ("Receipts", receipts)]
 
     def run_by(self, run: Run) -> str:
         return str(run.runner or "the house")

@@ -6,19 +6,19 @@ from typing import Any
 
 from django import forms
 
-from arena import authors
 from arena.admin.task_text import tasks_as_yaml
+from arena.challenges import authors
 from arena.models import Suite
 from arena.policies import check_draft, draft_of
 from catalogue.models import Model
 from evals.content import Mode, PaymentRule, RunSettings, Settings, SuiteDraft, task_document
 from evals.suitefiles import EXTENSIONS, Kind, read_suite, suite_from_document
 from sable.accounts.models import Account
-from sable.documents import parse_yaml
 from sable.errors import Fault, InvalidInput, SableError
-from sable.form_fields import VerbatimField, contents, verbatim
 from sable.limits import KIB
 from sable.money import plain_usd
+from sable.reading.documents import parse_yaml
+from sable.reading.form_fields import VerbatimField, contents, verbatim
 
 SETTINGS = ("max_tokens", "temperature", "system", "trim")
 RUN_SETTINGS = ("mode", "models", "payer", "max_skill_bytes", "sponsor_budget_usd", "runs_per_day")

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
-from django.urls import URLPattern
+from django.urls import URLPattern, reverse
 
 from arena.admin.suite_form import SETTINGS, SLUG_TAKEN, ChallengeForm, SuiteForm
 from arena.models import Suite
@@ -110,9 +110,9 @@ class SuiteAdmin(SableAdmin):
         return [("Run a pass now", admin_url("arena_pass_start"))] if is_operator(request) else []
 
     def object_links(self, request: HttpRequest, obj: Suite) -> list[Link]:
-        links = [("Public page", f"/arena/suites/{obj.slug}")]
+        links = [("Public page", reverse("arena-suite", args=[obj.slug]))]
         if obj.has_challenge_board:
-            links.append(("Board", f"/arena/challenges/{obj.slug}"))
+            links.append(("Board", reverse("challenge", args=[obj.slug])))
         if is_operator(request):
             links.append(("Run a pass now", admin_url("arena_pass_start", suite=obj.slug)))
         return links

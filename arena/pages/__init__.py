@@ -1,1 +1,1 @@
-"""The public pages of the Arena: the leaderboard, a suite and its runs."""
+"""The Arena's pages: the leaderboard, suites, runs, challenges and reruns."""

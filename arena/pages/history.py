@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import QuerySet, Window
 from django.db.models.functions import RowNumber
 
-from arena import documents
+from arena.api import documents
 from arena.boards import Row
 from arena.models import Run, Suite
 from arena.pages.charts import HISTORY_SLOTS, history_chart

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from arena import boards, documents
+from arena import boards
+from arena.api import documents
 from arena.boards import Row
 from arena.models import Policy, Run, Standing
 from arena.pages.charts import cost_plot

@@ -3,7 +3,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
-from arena import boards, documents
+from arena import boards
+from arena.api import documents
 from arena.models import Policy, Run, Suite
 from arena.pages import history, standings, tasks
 from sable.api.paging import whole_number

@@ -13,8 +13,8 @@ from catalogue.models import Alias, Engine, Guardrail, Model, Route
 from catalogue.targets import platform_key
 from sable.admin.pages import Link, SableAdmin, admin_url
 from sable.errors import InvalidInput
-from sable.form_fields import contents
 from sable.money import format_usd
+from sable.reading.form_fields import contents
 
 
 class CatalogueAdmin(SableAdmin):

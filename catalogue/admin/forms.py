@@ -6,8 +6,8 @@ from django import forms
 
 from catalogue import files
 from catalogue.models import Alias, Engine, Guardrail, Model, Route
-from sable.fields import display_name, whole_number
-from sable.form_fields import CheckedField, UsdField, VerbatimField, verbatim
+from sable.reading.fields import display_name, whole_number
+from sable.reading.form_fields import CheckedField, UsdField, VerbatimField, verbatim
 
 _USUAL = files.EngineDraft("", "")
 _FIXED_ID = "Receipts and contracts name it, so it cannot be changed later."

@@ -11,7 +11,7 @@ from evals.content import SuiteDraft
 from evals.suitefiles import suite_document
 from sable.errors import Unreachable
 from sable.money import format_usd
-from sable.queue import shutting_down
+from sable.shutdown import shutting_down
 
 POLL_S = 1.0
 POLLS_WITHOUT_ANSWER = 5

@@ -1,1 +1,1 @@
-"""The portal under /portal/evals."""
+"""The portal's pages of suites, runs, monitors and skills."""

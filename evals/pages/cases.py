@@ -5,6 +5,7 @@ from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from evals import suites
@@ -59,8 +60,8 @@ def _save(request: HttpRequest, suite: Suite, index: int | None, case: CaseForm)
     for warning in case.warnings:
         messages.warning(request, warning)
     if "another" in request.POST:
-        return redirect(f"{suite.get_absolute_url()}/cases/new")
-    return redirect(f"{suite.get_absolute_url()}/cases?page={index // CASES_A_PAGE + 1}")
+        return redirect("eval-new-case", suite.id)
+    return redirect(reverse("eval-cases", args=[suite.id], query={"page": index // CASES_A_PAGE + 1}))
 
 
 def _mentions(task: Task, query: str) -> bool:

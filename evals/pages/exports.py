@@ -11,10 +11,11 @@ from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
-from evals import documents, runs
+from evals import runs
+from evals.api import documents
 from evals.pages.owned import own_comparison, own_run, own_suite
 from evals.suitefiles import suite_document
-from sable.accounts.signed_in import account_of
+from sable.accounts.pages.signed_in import account_of
 from sable.canonical import compact_json
 
 _RESULT_COLUMNS = ("index", "input", "passed", "failed_assertions", "request_id")

@@ -13,8 +13,8 @@ from evals.content import Settings, SuiteDraft, Task
 from evals.scoring.assertions import ASSERTION_TYPES, Assertion
 from evals.suitefiles import Kind, suite_from_document
 from sable.errors import Fault, InvalidInput, SableError
-from sable.fields import plain_line_ends
 from sable.limits import MAX_ASSERTIONS
+from sable.reading.fields import plain_line_ends
 
 DEFAULT_SETTINGS = Settings(Kind.EVAL.default_max_tokens)
 _ANY_CASE = {"input": "?", "assertions": [{"type": "min_length", "value": 1}]}

@@ -15,7 +15,7 @@ from evals.models import Monitor
 from evals.pages.owned import own_suite
 from evals.quotes import ceiling_today
 from sable.environment import cron
-from sable.form_fields import CheckedField, UsdField
+from sable.reading.form_fields import CheckedField, UsdField
 
 
 class MonitorForm(forms.Form):
@@ -44,7 +44,7 @@ def monitor(request: HttpRequest, suite_id: str) -> HttpResponse:
         schedule, budget, email = (form.cleaned_data[key] for key in ("schedule", "budget", "email"))
         monitors.save_monitor(suite, now, schedule=schedule, monthly_budget_micro_usd=budget, email=email)
         messages.success(request, "Saved the monitor.")
-        return redirect(f"{suite.get_absolute_url()}/monitor")
+        return redirect("eval-monitor", suite.id)
     alerts = suite.alerts.select_related("run").order_by("-pk")
     context = {
         "suite": suite,
@@ -64,7 +64,7 @@ def stop(request: HttpRequest, suite_id: str) -> HttpResponse:
     suite = own_suite(request, suite_id)
     monitors.remove_monitor(suite)
     messages.success(request, "Stopped the monitor.")
-    return redirect(f"{suite.get_absolute_url()}/monitor")
+    return redirect("eval-monitor", suite.id)
 
 
 @login_required

@@ -7,7 +7,7 @@ from evals.comparisons import Comparison, compare
 from evals.models import Run, Suite
 from evals.runs import runs_of
 from evals.suites import suites_of
-from sable.accounts.signed_in import account_of
+from sable.accounts.pages.signed_in import account_of
 
 
 def own_suite(request: HttpRequest, suite_id: str) -> Suite:

@@ -11,15 +11,16 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from evals import live, runs
+from evals import runs
+from evals.api import live
+from evals.api.documents import run_summary
 from evals.comparisons import Change, Comparison, Pair
-from evals.documents import run_summary
 from evals.models import Run
 from evals.pages.owned import own_comparison, own_run, own_suite
 from evals.verdicts import Verdict, read_verdicts, verdict_receipts
-from sable.accounts.signed_in import account_of
-from sable.error_pages import error_document
+from sable.accounts.pages.signed_in import account_of
 from sable.errors import InvalidInput, SableError
+from sable.pages.refusals import error_document
 
 ROWS_A_PAGE = 50
 RUNS_OFFERED = 200

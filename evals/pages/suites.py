@@ -20,7 +20,7 @@ from evals.pages.forms import DEFAULT_SETTINGS, CaseForm, SettingsForm, model_ch
 from evals.pages.owned import own_suite
 from evals.quotes import quote
 from receipts.ledger.balances import balance_of
-from sable.accounts.signed_in import account_of
+from sable.accounts.pages.signed_in import account_of
 from sable.errors import SableError
 
 
@@ -105,7 +105,7 @@ def delete(request: HttpRequest, suite_id: str) -> HttpResponse:
     suite = own_suite(request, suite_id)
     runs.delete_suite(suite)
     messages.success(request, f"Deleted “{suite.name}”. Its receipts are still under Receipts.")
-    return redirect("/portal/evals")
+    return redirect("eval-suites")
 
 
 def _before_a_run(suite: Suite) -> dict[str, Any]:

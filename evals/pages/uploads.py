@@ -17,7 +17,7 @@ from evals.models import Suite
 from evals.pages.forms import DEFAULT_SETTINGS, SettingsForm
 from evals.pages.owned import own_suite
 from evals.suitefiles import EXTENSIONS, Kind, read_suite
-from sable.accounts.signed_in import account_of
+from sable.accounts.pages.signed_in import account_of
 from sable.errors import InvalidInput, SableError
 from sable.limits import MAX_NAME_CHARS, MAX_SUITE_BYTES
 

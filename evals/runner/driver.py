@@ -16,7 +16,8 @@ from evals.runner.window import Window
 from receipts import chains, keys
 from receipts.models import Chain
 from sable.errors import CallFailed, ErrorClass
-from sable.queue import enqueue, shutting_down
+from sable.queue import enqueue
+from sable.shutdown import shutting_down
 
 SHORTEST_TURN_S = 3
 LONGEST_TURN_S = 300

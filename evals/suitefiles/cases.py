@@ -6,10 +6,10 @@ from typing import Any
 
 from evals.content import SuiteDraft
 from evals.suitefiles.suite import Kind, check_suite
-from sable.documents import MAX_VALUES, TOO_LARGE, TOO_MANY_TASKS, TOO_MANY_VALUES
 from sable.errors import InvalidInput
-from sable.faults import Report, Trail, path_of, path_within
 from sable.limits import MAX_SUITE_BYTES, MAX_TASKS
+from sable.reading.bounds import MAX_VALUES, TOO_LARGE, TOO_MANY_TASKS, TOO_MANY_VALUES
+from sable.reading.faults import Report, Trail, path_of, path_within
 
 PlacedAssertion = tuple[str, object]  # its place, and its document or REFUSED
 

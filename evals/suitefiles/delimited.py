@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from evals.suitefiles.rows import HeaderTest, Row, Table, find_table, no_header
 from sable.errors import InvalidInput
-from sable.fields import plain_line_ends
+from sable.reading.fields import plain_line_ends
 
 _QUOTE_FAULT = (
     "a cell opens with a double quote that does not close at its end; "

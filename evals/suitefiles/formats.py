@@ -8,9 +8,9 @@ from evals.suitefiles.jsonlines import JSON_LINES_EXTENSIONS, json_records
 from evals.suitefiles.promptfoo import is_promptfoo, read_promptfoo
 from evals.suitefiles.suite import Kind, check_suite, suite_from_document
 from evals.suitefiles.tables import TABLE_EXTENSIONS, read_table
-from sable.documents import check_size, decode_text, parse_json, parse_yaml, read_file
 from sable.errors import InvalidInput
-from sable.faults import Report, path_of, quoted
+from sable.reading.documents import check_size, decode_text, parse_json, parse_yaml, read_file
+from sable.reading.faults import Report, path_of, quoted
 
 _PARSERS = {".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
 EXTENSIONS = (*_PARSERS, *JSON_LINES_EXTENSIONS, *TABLE_EXTENSIONS)

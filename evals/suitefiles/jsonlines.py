@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from evals.suitefiles.tasks import REFUSED
-from sable.documents import parse_json
 from sable.errors import InvalidInput
-from sable.faults import Report
-from sable.fields import plain_line_ends
+from sable.reading.documents import parse_json
+from sable.reading.faults import Report
+from sable.reading.fields import plain_line_ends
 
 JSON_LINES_EXTENSIONS = (".jsonl", ".ndjson")
 

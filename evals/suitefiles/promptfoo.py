@@ -17,9 +17,9 @@ from evals.suitefiles.tables import Written, documents_of
 from evals.suitefiles.tasks import REFUSED
 from evals.suitefiles.templates import Template
 from sable.errors import InvalidInput
-from sable.faults import Report, Trail, path_of
-from sable.fields import Fields, is_given, kind_of, size_bytes, text
 from sable.limits import MAX_ASSERTIONS
+from sable.reading.faults import Report, Trail, path_of
+from sable.reading.fields import Fields, is_given, kind_of, size_bytes, text
 
 _OWN_KEYS = ("prompts", "tests", "defaultTest", "providers")
 _RUN_OPTIONS = ("evaluateOptions", "commandLineOptions")

@@ -15,10 +15,10 @@ from evals.suitefiles.tables import (
     load_table,
     records,
 )
-from sable.documents import read_file
 from sable.errors import Fault, InvalidInput
-from sable.faults import Report, label, quoted
 from sable.limits import MAX_TASKS
+from sable.reading.documents import read_file
+from sable.reading.faults import Report, label, quoted
 
 _NOTE_COLUMNS = ("__description", "__metadata", "__metric")
 

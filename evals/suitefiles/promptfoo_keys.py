@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
-from sable.faults import Report, Trail
-from sable.fields import Fields, is_given
+from sable.reading.faults import Report, Trail
+from sable.reading.fields import Fields, is_given
 
 _HARMLESS = frozenset(
     {"description", "metadata", "metric", "tags", "label", "id"}  # names for reports

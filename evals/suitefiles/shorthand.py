@@ -8,9 +8,9 @@ from typing import Any
 
 from evals.scoring.assertions import ASSERTION_TYPES, RUBRIC
 from evals.suitefiles.values import unknown_type
-from sable.faults import quoted
-from sable.fields import kind_of
 from sable.limits import MAX_ASSERTIONS
+from sable.reading.faults import quoted
+from sable.reading.fields import kind_of
 
 LIST_TYPES = ("contains_any", "contains_all")
 TYPES = {name: name for name in (*ASSERTION_TYPES, "contains_all")} | {"llm_rubric": RUBRIC}

@@ -8,8 +8,9 @@ from typing import Any
 from catalogue.files import check_model_id
 from evals.content import Mode, PaymentRule, RunSettings, Settings, SuiteDraft, Task, task_document
 from evals.suitefiles.tasks import check_tasks
-from sable.faults import Report, quoted
-from sable.fields import (
+from sable.limits import MAX_COMPLETION_TOKENS, MAX_ID_CHARS, MAX_PROMPT_BYTES, MAX_SKILL_BYTES
+from sable.reading.faults import Report, quoted
+from sable.reading.fields import (
     Fields,
     bounded_text,
     display_name,
@@ -20,7 +21,6 @@ from sable.fields import (
     text,
     whole_number,
 )
-from sable.limits import MAX_COMPLETION_TOKENS, MAX_ID_CHARS, MAX_PROMPT_BYTES, MAX_SKILL_BYTES
 
 OPTION_KEYS = ("name", "model", "slug", "roster", "max_tokens", "temperature", "system", "trim", "challenge")
 _SUITE_KEYS = ("cases", "tasks", *OPTION_KEYS)

@@ -13,8 +13,8 @@ from evals.suitefiles.shorthand import LIST_TYPES, TYPES, expand, spelled, split
 from evals.suitefiles.suite import Kind
 from evals.suitefiles.tasks import REFUSED
 from evals.suitefiles.workbook import workbook_rows
-from sable.documents import decode_text
-from sable.faults import Report, label, quoted
+from sable.reading.documents import decode_text
+from sable.reading.faults import Report, label, quoted
 
 TABLE_EXTENSIONS = (".csv", ".tsv", ".xlsx")
 

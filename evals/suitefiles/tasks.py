@@ -5,11 +5,11 @@ import re
 from evals.content import Task
 from evals.scoring.assertions import RUBRIC, Assertion, failed_assertions
 from evals.suitefiles.values import VALUE_CHECKS, unknown_type
-from sable.documents import TOO_LARGE, TOO_MANY_TASKS
 from sable.errors import InvalidInput
-from sable.faults import Report, Trail
-from sable.fields import Fields, bounded_text, size_bytes
 from sable.limits import MAX_ASSERTIONS, MAX_PROMPT_BYTES, MAX_SUITE_BYTES, MAX_TASKS
+from sable.reading.bounds import TOO_LARGE, TOO_MANY_TASKS
+from sable.reading.faults import Report, Trail
+from sable.reading.fields import Fields, bounded_text, size_bytes
 
 # Stands for a part whose fault is already reported, so that its absence is not reported as another.
 REFUSED = object()

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from evals.suitefiles.values import as_written
-from sable.faults import quoted
-from sable.fields import kind_of
+from sable.reading.faults import quoted
+from sable.reading.fields import kind_of
 
 _VARIABLE = re.compile(r"\{\{\s*+([^\W\d]\w{0,99}+)\s*+\}\}")
 _LOGIC = re.compile(r"\{[{%#]")

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 
 from evals.scoring.assertions import ASSERTION_TYPES, RUBRIC, is_number
-from sable.faults import quoted
-from sable.fields import Null, bounded_text, is_given, kind_of, shown, text, whole_number
 from sable.limits import MAX_PROMPT_BYTES
 from sable.patterns import check_pattern
+from sable.reading.faults import quoted
+from sable.reading.fields import Null, bounded_text, is_given, kind_of, shown, text, whole_number
 
 Value = str | int | tuple[str, ...]
 

@@ -9,11 +9,11 @@ from itertools import islice
 from typing import Any
 
 from evals.suitefiles.rows import Row, Unclear, filled_rows
-from sable.documents import TOO_LARGE, TOO_MANY_TASKS
 from sable.errors import InvalidInput
-from sable.faults import quoted
-from sable.fields import plain_line_ends
 from sable.limits import MAX_SUITE_BYTES, MAX_TASKS
+from sable.reading.bounds import TOO_LARGE, TOO_MANY_TASKS
+from sable.reading.faults import quoted
+from sable.reading.fields import plain_line_ends
 
 _RETYPE = "format the column as Text and type the value again"
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+([0-9]+)):[A-Z]+([0-9]+)"')

@@ -18,8 +18,8 @@ from receipts.models import Balance
 from sable.accounts.models import Account
 from sable.admin.pages import Link, SableAdmin, admin_url
 from sable.errors import SableError
-from sable.form_fields import MonthlyCapField
 from sable.money import format_usd
+from sable.reading.form_fields import MonthlyCapField
 
 # There are two roles, operator and author, and the pages are built for those alone.
 admin.site.unregister(Group)

@@ -3,8 +3,8 @@ from django.db import transaction
 
 from receipts.ledger.balances import add_credit, lock_balances
 from sable.accounts.models import Account
-from sable.fields import display_name
-from sable.form_fields import CheckedField, UsdField
+from sable.reading.fields import display_name
+from sable.reading.form_fields import CheckedField, UsdField
 
 
 def last_adjustment(account: Account) -> int:

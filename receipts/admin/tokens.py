@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from sable.accounts.models import Token
 from sable.admin.pages import SableAdmin
-from sable.form_fields import MonthlyCapField
 from sable.money import format_usd
+from sable.reading.form_fields import MonthlyCapField
 
 
 class TokenForm(forms.ModelForm):  # type: ignore[type-arg]

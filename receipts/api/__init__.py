@@ -1,0 +1,1 @@
+"""The routes of chat, credit, receipts and the log."""

@@ -21,8 +21,8 @@ from receipts.gateway.single import admit_one, finish_one
 from receipts.models import Receipt
 from sable.api.views import AccountView
 from sable.canonical import compact_json
-from sable.error_pages import error_document
 from sable.errors import CallFailed, ErrorClass, SableError
+from sable.pages.refusals import error_document
 
 logger = logging.getLogger(__name__)
 

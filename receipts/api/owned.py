@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.shortcuts import get_object_or_404
+from django.urls import reverse
 from django.utils import timezone
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -67,5 +68,5 @@ class ChainDetail(AccountView):
 
 def _with_sharing(receipt: Receipt) -> dict[str, Any]:
     shared = shared_receipts().filter(pk=receipt.pk).exists()
-    url = f"/v1/receipts/shared/{receipt.request_id}" if shared else None
+    url = reverse("api-shared-receipt", args=[receipt.request_id]) if shared else None
     return receipt_document(receipt) | {"shared": shared, "shared_url": url}

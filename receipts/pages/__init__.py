@@ -1,0 +1,1 @@
+"""The portal's pages of credit, tokens and receipts."""

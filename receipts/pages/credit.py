@@ -7,7 +7,7 @@ from django.views.decorators.http import require_safe
 
 from receipts import chains
 from receipts.ledger.balances import balance_of, month_of, spent_in
-from sable.accounts.signed_in import account_of
+from sable.accounts.pages.signed_in import account_of
 
 
 @login_required

@@ -12,7 +12,7 @@ from receipts.models import ReceiptKey, Share
 from receipts.openssl import verify_commands
 from receipts.sharing import receipts_visible_to, shared_receipts
 from sable.accounts.models import Account
-from sable.accounts.signed_in import account_of
+from sable.accounts.pages.signed_in import account_of
 
 
 @login_required
@@ -31,7 +31,7 @@ def share(request: HttpRequest, request_id: str) -> HttpResponse:
         receipt=get_object_or_404(account_of(request).receipts, request_id=request_id)
     )
     messages.success(request, "Shared. Anyone who has this page's address can now read the receipt.")
-    return redirect(f"/receipts/{request_id}")
+    return redirect("receipt", request_id)
 
 
 @require_safe

@@ -17,9 +17,9 @@ from django.views.decorators.http import require_http_methods, require_POST
 from receipts.ledger.balances import month_of
 from sable.accounts import tokens
 from sable.accounts.models import Account, Token
-from sable.accounts.signed_in import account_of
-from sable.form_fields import MonthlyCapField
+from sable.accounts.pages.signed_in import account_of
 from sable.origin import site_origin
+from sable.reading.form_fields import MonthlyCapField
 
 
 class ApiKeyForm(forms.Form):
@@ -77,4 +77,4 @@ def revoke(request: HttpRequest, token_id: int) -> HttpResponse:
     token = get_object_or_404(account_of(request).tokens, pk=token_id)
     tokens.revoke(token)
     messages.success(request, f"Revoked “{token}”. It no longer works.")
-    return redirect("/portal/tokens")
+    return redirect("tokens")

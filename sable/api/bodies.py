@@ -6,7 +6,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from sable.errors import Fault, InvalidInput
-from sable.faults import label
+from sable.reading.faults import label
 
 
 class Body(serializers.Serializer[None]):

@@ -4,8 +4,8 @@ from typing import Any
 from django.http import Http404, HttpResponse
 from rest_framework.exceptions import APIException, ValidationError
 
-from sable.error_pages import not_found, refusal
 from sable.errors import Fault, InvalidInput, SableError
+from sable.pages.refusals import not_found, refusal
 
 
 def render_error(error: Exception, context: dict[str, Any]) -> HttpResponse | None:

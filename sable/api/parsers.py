@@ -7,9 +7,9 @@ from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.parsers import BaseParser
 from rest_framework.renderers import BaseRenderer
 
-from sable import documents
 from sable.errors import InvalidInput
 from sable.limits import MAX_NESTING
+from sable.reading import documents
 
 
 class JsonParser(BaseParser):

@@ -38,7 +38,7 @@ def reference_page(request: HttpRequest) -> HttpResponse:
             sections.setdefault(operation["tags"][0], []).append(_entry(method, path, operation))
     error = outline(document["components"]["schemas"]["Error"])
     context = {"about": document["info"]["description"], "sections": sorted(sections.items()), "error": error}
-    return render(request, "api_reference.html", context)
+    return render(request, "sable/api_reference.html", context)
 
 
 def _entry(method: str, path: str, operation: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,8 @@
-"""Filters that every template has."""
+"""Filters and tags that every template has."""
 
 from django import template
+from django.urls import reverse
+from django.utils.html import format_html
 
 from sable.errors import ErrorClass
 from sable.money import format_usd
@@ -26,5 +28,12 @@ def explained(error_class: str) -> str:
 
 @register.filter
 def under(path: str | None, section: str) -> bool:
-    """The page for a server fault is drawn without its request, and so has no path."""
     return f"{path}/".startswith(f"{section}/")
+
+
+@register.simple_tag(takes_context=True)
+def section_link(context: template.Context, url_name: str) -> str:
+    """The attributes of a menu's link, which is marked as current on every page of its section."""
+    address, request = reverse(url_name), context.get("request")  # the page for a server fault has none
+    is_current = request is not None and under(request.path, address)
+    return format_html('href="{}" aria-current="page"' if is_current else 'href="{}"', address)

@@ -10,7 +10,7 @@ from arena.policies import draft_of
 from evals.content import RunSettings, Settings, Task
 from evals.scoring.assertions import Assertion
 from evals.suitefiles import Kind, suite_from_document
-from sable.documents import parse_yaml
+from sable.reading.documents import parse_yaml
 from tests.admin.browsing import errors, upload
 from tests.factories import ModelFactory, publish_suite, sums
 

@@ -1,6 +1,6 @@
 """Boards in the states that the pages must draw."""
 
-from arena import challenges
+from arena.challenges import entries
 from arena.models import TaskList
 from catalogue.models import Model
 from receipts.formats import Payer
@@ -38,8 +38,8 @@ def judged_run():
 
 def challenge_run(runner, skill):
     suite = publish_suite(challenge={"mode": "pinned", "models": ["adder"], "payer": "either"})
-    choice = challenges.Choice("adder", Payer.CREDITS, skill)
-    return finish(challenges.start("sums", runner, choice, challenges.quote(suite, runner, choice).sha256))
+    choice = entries.Choice("adder", Payer.CREDITS, skill)
+    return finish(entries.start("sums", runner, choice, entries.quote(suite, runner, choice).sha256))
 
 
 def change_stored_tasks(text=None):

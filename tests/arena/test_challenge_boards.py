@@ -2,7 +2,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from arena.challenge_pages import board
+from arena.pages.challenges import board
 from tests.arena.challenge_helpers import API, PAGE, new_runner, publish_challenge, refusal, run
 from tests.engine import Raw, add_up
 from tests.factories import ModelFactory, publish_suite, run_pass

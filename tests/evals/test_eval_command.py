@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from evals import live, runs
+from evals import runs
+from evals.api import live
 from evals.client import running
 from evals.client.outcomes import Gates
 from evals.models import Run, Suite

@@ -6,11 +6,11 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sable import documents, yaml_tree
-from sable.documents import Number, decode_text, parse_json, parse_yaml, read_file
 from sable.errors import InvalidInput
-from sable.fields import is_given
 from sable.limits import MAX_SUITE_BYTES, MAX_TASKS
+from sable.reading import documents, yaml_tree
+from sable.reading.documents import Number, decode_text, parse_json, parse_yaml, read_file
+from sable.reading.fields import is_given
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 texts = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=8)

@@ -1,6 +1,6 @@
 import pytest
 
-from sable.error_pages import server_error
+from sable.pages.refusals import server_error
 
 
 def test_the_page_for_a_server_fault_needs_no_database(rf):

@@ -6,7 +6,7 @@ from django.urls import get_resolver
 from drf_spectacular.drainage import GENERATOR_STATS
 from drf_spectacular.validation import validate_schema
 
-from arena import challenges
+from arena.challenges import entries
 from receipts.formats import Payer
 from receipts.models import Receipt
 from tests.factories import finish, publish_suite, run_pass, sums
@@ -41,8 +41,8 @@ def test_generated_requests_find_no_server_error_and_no_answer_outside_the_schem
     settings.SABLE_PUBLIC_RATE = settings.SABLE_ACCOUNT_RATE = None
     suite = publish_suite(roster=["adder"], challenge={"mode": "open"})
     [run] = run_pass()
-    choice = challenges.Choice("adder", Payer.CREDITS, "Add.")
-    finish(challenges.start("sums", api.account, choice, challenges.quote(suite, api.account, choice).sha256))
+    choice = entries.Choice("adder", Payer.CREDITS, "Add.")
+    finish(entries.start("sums", api.account, choice, entries.quote(suite, api.account, choice).sha256))
     suite_id = api.post("/v1/evals", {"name": "sums", "model": "adder", "cases": sums(2)}).json()["id"]
     own_run = api.post(f"/v1/evals/{suite_id}/run").json()
     # Real ids, so that the requests get past the first look-up.

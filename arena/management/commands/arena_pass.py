@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from arena import foreground, passes
-from arena.documents import run_document
+from arena.api.documents import run_document
 from arena.models import Run
 from evals.scoring.statistics import score_bps
 from receipts import keys

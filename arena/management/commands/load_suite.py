@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.template.defaultfilters import pluralize
 
-from arena.documents import suite_document
+from arena.api.documents import suite_document
 from arena.policies import publish
 from evals.suitefiles import Kind, read_suite_file
 from evals.suitefiles.suite import check_slug

@@ -10,9 +10,10 @@ from evals.client.outcomes import ModelOutcome
 from evals.client.report import CASES_LISTED, excerpt, table
 from evals.client.running import Follower, page_of, save_suite
 from evals.client.server import Server
-from sable.commands import SableCommand, stopping_gently
+from sable.commands import SableCommand
 from sable.errors import SableError
 from sable.money import format_usd
+from sable.shutdown import stopping_gently
 from sable.terminal import Exit
 
 

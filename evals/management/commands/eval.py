@@ -13,10 +13,10 @@ from evals.client.server import DEFAULT_URL, Server
 from evals.content import SuiteDraft
 from evals.suitefiles import EXTENSIONS, Kind, read_suite_file
 from evals.suites import warnings_of
-from sable.commands import SableCommand, stopping_gently
+from sable.commands import SableCommand
 from sable.errors import InvalidInput, SableError
-from sable.fields import display_name
-from sable.queue import shutting_down
+from sable.reading.fields import display_name
+from sable.shutdown import shutting_down, stopping_gently
 from sable.terminal import Exit
 
 

@@ -11,9 +11,9 @@ from django.core.management.base import CommandParser
 from django.db import connection
 from django.http.request import split_domain_port, validate_host
 
-from sable.commands import SableCommand, stopping_gently
+from sable.commands import SableCommand
 from sable.errors import InvalidInput
-from sable.queue import shutting_down
+from sable.shutdown import shutting_down, stopping_gently
 from sable.terminal import Exit
 
 GRACE_S = 30

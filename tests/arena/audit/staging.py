@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.db import transaction
 
-from arena import challenges
+from arena.challenges import entries
 from arena.evidence import OwnViews
 from arena.models import Run
 from catalogue import provider_keys
@@ -29,8 +29,8 @@ PINNED = OPEN | {"mode": "pinned", "models": ["adder"]}
 def enter(suite, runner, model="adder", payer=Payer.CREDITS, skill=""):
     if payer is Payer.RUNNER_KEY:
         provider_keys.save_key(runner, Engine.objects.get(), "runner-key")
-    choice = challenges.Choice(model, payer, skill)
-    return challenges.start(suite.slug, runner, choice, challenges.quote(suite, runner, choice).sha256)
+    choice = entries.Choice(model, payer, skill)
+    return entries.start(suite.slug, runner, choice, entries.quote(suite, runner, choice).sha256)
 
 
 def found(report):

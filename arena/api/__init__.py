@@ -1,0 +1,1 @@
+"""The Arena's routes, and the documents that they answer with."""

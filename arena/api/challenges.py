@@ -1,0 +1,75 @@
+"""The routes of challenges: their public boards, and a runner's quote and start."""
+
+from typing import Any
+
+from django.http import Http404
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from arena import boards
+from arena.challenges import entries
+from arena.challenges.cards import card_for, quote_document
+from arena.challenges.entries import challenge_suites
+from receipts.formats import Payer
+from sable.api.bodies import Body
+from sable.api.views import PublicView, SessionView
+
+
+class ChallengeList(PublicView):
+    def get(self, request: Request) -> Response:
+        """Every challenge with its board, newest first."""
+        return Response({"data": boards.challenge_boards(challenge_suites().order_by("-pk")), "next": None})
+
+
+class ChallengeDetail(PublicView):
+    def get(self, request: Request, slug: str) -> Response:
+        """A challenge's board. Runners are ranked only within their model."""
+        found = boards.challenge_boards(
+            challenge_suites().filter(slug=slug), request.query_params.get("model", "")
+        )
+        if not found:
+            raise Http404
+        return Response(found[0])
+
+
+class QuoteBody(Body):
+    model = serializers.CharField()
+    payer = serializers.ChoiceField(["credits", "runner_key", "sponsor"])
+    skill = serializers.CharField(required=False, allow_blank=True, allow_null=True, trim_whitespace=False)
+
+
+class StartBody(QuoteBody):
+    contract_sha256 = serializers.CharField()
+    quoted_log_size = serializers.IntegerField(
+        required=False,
+        min_value=0,
+        help_text="The quote's `log_size`. With it, a repeated request gets the same run, not another.",
+    )
+
+
+class ChallengeQuote(SessionView):
+    def post(self, request: Request, slug: str) -> Response:
+        """The contract that a run would have. Spends and stores nothing."""
+        suite = get_object_or_404(challenge_suites(), slug=slug)
+        choice = _choice(QuoteBody.read(request))
+        return Response(quote_document(card_for(suite, self.account, choice)))
+
+
+class ChallengeRuns(SessionView):
+    def post(self, request: Request, slug: str) -> Response:
+        """Start the contract that was quoted, and no other. The skill becomes public."""
+        suite = get_object_or_404(challenge_suites(), slug=slug)
+        body = StartBody.read(request)
+        run = entries.start(
+            suite.slug, self.account, _choice(body), body["contract_sha256"], body.get("quoted_log_size")
+        )
+        return Response(
+            {"run_id": run.id}, status=202, headers={"Location": reverse("api-arena-run", args=[run.id])}
+        )
+
+
+def _choice(body: dict[str, Any]) -> entries.Choice:
+    return entries.Choice(body["model"], Payer(body["payer"]), body.get("skill") or "")

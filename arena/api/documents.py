@@ -1,0 +1,74 @@
+"""Suites and runs as the public reads them."""
+
+import json
+from typing import Any
+
+from arena.links import run_url
+from arena.models import Policy, Run
+from evals.scoring.statistics import score_bps, wilson_bps
+from sable.canonical import sha256_hex, timestamp
+
+
+def suite_document(policy: Policy) -> dict[str, Any]:
+    canonical = policy.tasks.canonical_tasks
+    recomputed = sha256_hex(canonical)
+    return {
+        "suite": policy.suite.slug,
+        "name": policy.suite.name,
+        "policy_version": policy.version,
+        "policy": policy.text,
+        "policy_sha256": policy.sha256,
+        "system": policy.system or None,
+        "tasks": _stored_tasks(canonical),
+        "canonical_tasks": canonical,
+        "tasks_sha256": policy.tasks_id,
+        "tasks_sha256_recomputed": recomputed,
+        "tasks_sha256_matches": recomputed == policy.tasks_id == policy.terms["tasks_sha256"],
+    }
+
+
+def run_summary(run: Run) -> dict[str, Any]:
+    """An open run shows no verdict, cost or receipt, since none is shared until it closes."""
+    return {
+        "run_id": run.id,
+        "suite": run.terms["suite"],
+        "model": run.model,
+        "status": run.status,
+        "error_class": run.error_class or None,
+        "score_bps": None if run.passed is None else score_bps(run.passed, run.total),
+        "ci95_bps": None if run.passed is None else list(wilson_bps(run.passed, run.total)),
+        "passed": run.passed,
+        "total": run.total,
+        "ran_at": timestamp(run.ran_at),
+        "cost_micro_usd": run.cost_micro_usd,
+        "tasks_sha256": run.policy.tasks_id,
+        "policy_version": run.policy.version,
+        "payer": run.payer,
+        "runner": run.terms["runner"],
+        "receipt_count": run.receipt_count,
+        "run_chain_id": run.chain_id,
+        "chain_head": run.chain.head if run.ending else None,
+        "contract": run.contract,
+        "contract_sha256": run.contract_sha256,
+        "log_index": run.log_index,
+        "run_url": run_url(run.id),
+    }
+
+
+def run_document(run: Run) -> dict[str, Any]:
+    receipt_ids = (
+        run.chain.receipts.order_by("seq").values_list("request_id", flat=True) if run.ending else ()
+    )
+    document = run_summary(run) | {"receipt_ids": list(receipt_ids)}
+    if run.runner:
+        withdrawn = bool(run.skill and run.skill.withdrawn)
+        skill = run.skill.text if run.skill and not withdrawn else None
+        document |= {"runner_name": run.runner.public_name, "skill": skill, "skill_withdrawn": withdrawn}
+    return document
+
+
+def _stored_tasks(canonical: str) -> Any:
+    try:
+        return json.loads(canonical)
+    except ValueError:
+        return []  # damaged beyond reading; the hashes beside it say so

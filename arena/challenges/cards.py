@@ -1,0 +1,65 @@
+"""A contract in the words that a runner reads before running it."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from arena.boards import badge_of
+from arena.challenges.entries import Choice, obstacles, quote
+from arena.contracts import Contract
+from arena.models import Suite
+from evals.ceilings import answers_estimate
+from receipts.formats import Payer
+from receipts.log import store
+from sable.accounts.models import Account
+from sable.errors import SableError
+
+_PAID_WITH = {
+    Payer.CREDITS: "using your credits",
+    Payer.RUNNER_KEY: "using your key",
+    Payer.SPONSOR: "paid by the sponsor",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    contract: Contract
+    obstacles: list[SableError]
+    log_size: int  # sent back with the start, so that one card starts one run
+
+    @property
+    def terms(self) -> dict[str, Any]:
+        terms: dict[str, Any] = json.loads(self.contract.text)
+        return terms
+
+    @property
+    def estimate_micro_usd(self) -> int:
+        return answers_estimate(self.contract.tasks, self.contract.settings, self.contract.target.price)
+
+    @property
+    def badge(self) -> str:
+        return badge_of(self.contract.policy)
+
+    @property
+    def button(self) -> str:
+        return f"Run with {self.contract.target.name} {_PAID_WITH[self.contract.payer]}"
+
+
+def card_for(suite: Suite, runner: Account, choice: Choice) -> Card:
+    """Refuses what the policy forbids. Spends and stores nothing."""
+    contract = quote(suite, runner, choice)
+    return Card(contract, list(obstacles(suite, contract)), store.size())
+
+
+def quote_document(card: Card) -> dict[str, Any]:
+    return {
+        "contract": card.contract.text,
+        "contract_sha256": card.contract.sha256,
+        "estimate_micro_usd": card.estimate_micro_usd,
+        "ceiling_micro_usd": card.contract.ceiling_micro_usd,
+        "judge_ceiling_micro_usd": card.contract.judge_ceiling_micro_usd,
+        "badge": card.badge,
+        "button": card.button,
+        "obstacles": [{"code": error.code, "message": error.message} for error in card.obstacles],
+        "log_size": card.log_size,
+    }

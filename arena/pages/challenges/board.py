@@ -1,0 +1,77 @@
+"""The public pages: the list of challenges, and each one's rules and board."""
+
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_safe
+
+from arena import boards
+from arena.boards import Row
+from arena.challenges.entries import challenge_suites, runs_left_today
+from arena.models import Run, Suite
+from evals.scoring.statistics import score_bps
+from sable.accounts.models import Account
+from sable.database import snapshot
+
+CHALLENGES_A_PAGE = 30
+ROWS_A_PAGE = 50
+OWN_RUNS_SHOWN = 5
+
+
+@require_safe
+def challenge_list(request: HttpRequest) -> HttpResponse:
+    newest_first = challenge_suites().order_by("-pk")
+    page = Paginator(newest_first.values_list("pk", flat=True), CHALLENGES_A_PAGE).get_page(
+        request.GET.get("page")
+    )
+    listed = boards.challenge_boards(newest_first.filter(pk__in=list(page)))
+    context = {"page": page, "boards": [board | {"ranked": len(_ranked(board))} for board in listed]}
+    return render(request, "arena/challenges/list.html", context)
+
+
+@require_safe
+def challenge(request: HttpRequest, slug: str) -> HttpResponse:
+    model = request.GET.get("model", "")
+    with snapshot():
+        suite = get_object_or_404(challenge_suites(), slug=slug)
+        [board] = boards.challenge_boards(challenge_suites().filter(pk=suite.pk))
+    rows = _ranked(board) + board["superseded"]
+    chosen = [row for row in rows if model in ("", row["model"])]
+    page = Paginator(chosen, ROWS_A_PAGE).get_page(request.GET.get("page"))
+    shown = _with_contracts(list(page))
+    context = {
+        "board": board,
+        "model": model,
+        "models": sorted({row["model"] for row in rows}),
+        "page": page,
+        "ranked": [row for row in shown if row["rank"]],
+        "superseded": [row for row in shown if not row["rank"]],
+        "skill_notice": boards.SKILL_NOTICE,
+    }
+    if isinstance(request.user, Account):
+        context |= _own_record(suite, request.user)
+    return render(request, "arena/challenges/board.html", context)
+
+
+def _ranked(board: dict[str, Any]) -> list[Row]:
+    return [row for group in board["groups"] for row in group["standings"]]
+
+
+def _with_contracts(rows: list[Row]) -> list[Row]:
+    runs = Run.objects.only("contract", "ran_at").in_bulk([row["run_id"] for row in rows])
+    return [
+        row | {"contract": runs[row["run_id"]].terms, "opened": runs[row["run_id"]].ran_at} for row in rows
+    ]
+
+
+def _own_record(suite: Suite, runner: Account) -> dict[str, Any]:
+    """Open and failed runs are on no board, so a runner finds them here."""
+    latest = suite.runs.filter(runner=runner).select_related("chain").order_by("-log_index")[:OWN_RUNS_SHOWN]
+    return {
+        "runs_left": runs_left_today(suite, runner),
+        "own_runs": [
+            (run, None if run.passed is None else score_bps(run.passed, run.total)) for run in latest
+        ],
+    }

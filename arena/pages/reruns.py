@@ -1,0 +1,75 @@
+"""The portal's "Rerun this"."""
+
+from typing import Any
+
+from django import forms
+from django.contrib.auth.decorators import login_required
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_safe
+
+from arena.models import Run
+from arena.reruns import local
+from arena.reruns.published import Published
+from catalogue.targets import all_targets
+from evals.quotes import quote
+from evals.verdicts import passed_by_index
+from receipts.ledger.balances import balance_of
+from sable.accounts.models import Account
+from sable.accounts.pages.signed_in import account_of
+from sable.errors import SableError
+
+PAST_RERUNS_SHOWN = 20
+
+
+class StartForm(forms.Form):
+    model = forms.CharField()
+    ceiling_micro_usd = forms.IntegerField(min_value=0)  # the one that the page showed
+
+
+@login_required
+@require_http_methods(["GET", "HEAD", "POST"])
+def choose(request: HttpRequest, run_id: str) -> HttpResponse:
+    account, run = account_of(request), get_object_or_404(Run, pk=run_id)
+    published, targets = local.published_from(run), all_targets()
+    model = request.POST.get("model") or request.GET.get("model") or run.model
+    past = local.reruns_by(account, run, published).order_by("-ran_at")[:PAST_RERUNS_SHOWN]
+    context: dict[str, Any] = {"run": run, "targets": targets, "model": model, "past": past}
+    status = 200
+    try:
+        context |= {"quote": quote(published.draft(model)), "balance": balance_of(account)}
+        if request.method == "POST":
+            return _start(account, published, StartForm(request.POST))
+    except SableError as error:
+        context["refusal"], status = error, error.status if request.method == "POST" else 200
+    return render(request, "arena/reruns/choose.html", context, status=status)
+
+
+def _start(account: Account, published: Published, form: StartForm) -> HttpResponse:
+    if not form.is_valid():
+        raise SableError("invalid_input", "The form was incomplete. Check the ceiling and try again.")
+    rerun = local.start(
+        account, published, form.cleaned_data["model"], form.cleaned_data["ceiling_micro_usd"]
+    )
+    return redirect("rerun-compare", published.run_id, rerun.id)
+
+
+@login_required
+@require_safe
+def compare(request: HttpRequest, run_id: str, rerun_id: str) -> HttpResponse:
+    run = get_object_or_404(Run, pk=run_id)
+    published = local.published_from(run)
+    rerun = get_object_or_404(local.reruns_by(account_of(request), run, published), pk=rerun_id)
+    context: dict[str, Any] = {"run": run, "rerun": rerun}
+    if rerun.ending:
+        agreement = published.compare(passed_by_index(rerun))
+        differences_first = sorted(agreement.pairs, key=lambda pair: not pair.differs)
+        page = Paginator(differences_first, 50).get_page(request.GET.get("page"))
+        context |= {
+            "agreement": agreement,
+            "caveats": published.caveats(rerun.model, rerun.judge),
+            "page": page,
+            "rows": [(pair, published.tasks[pair.index]) for pair in page],
+        }
+    return render(request, "arena/reruns/compare.html", context)

@@ -1,0 +1,1 @@
+"""The routes of models and of runners' own keys."""

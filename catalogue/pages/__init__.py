@@ -1,0 +1,1 @@
+"""The portal's page of a runner's own keys."""

@@ -1,0 +1,3 @@
+from evals.admin import skills
+
+__all__ = ["skills"]

@@ -1,0 +1,1 @@
+"""The Evals routes, and the documents that they answer with."""

@@ -1,0 +1,111 @@
+"""A run whose caller is waiting. Outputs pass through this process's memory, to that caller only."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from django.db import connection
+from django.http import StreamingHttpResponse
+
+from evals import runs
+from evals.api.documents import result_document, run_document
+from evals.models import Run
+from evals.runner.driver import Progress, drive
+from evals.runner.plan import Result
+from sable.canonical import compact_json
+from sable.errors import SableError
+from sable.pages.refusals import error_document
+from sable.shutdown import shutting_down
+
+logger = logging.getLogger(__name__)
+
+NDJSON = "application/x-ndjson"
+QUIET_S = 2.0
+POLL_S = 0.25
+
+
+def wait_for(run: Run, *, include_output: bool) -> dict[str, Any]:
+    outputs = {result.index: result.output for result in _follow(run) if result and include_output}
+    return _final_document(run, outputs if include_output else None)
+
+
+def stream(run: Run, *, include_output: bool, include_input: bool = False) -> StreamingHttpResponse:
+    headers = {"x-sable-run-id": run.id, "X-Accel-Buffering": "no", "Cache-Control": "no-store"}
+    lines = _lines(run, include_output, include_input)
+    return StreamingHttpResponse(lines, content_type=NDJSON, headers=headers)
+
+
+def _lines(run: Run, include_output: bool, include_input: bool) -> Iterator[str]:
+    tasks = run.revision.tasks
+    outputs: dict[int, str] = {}
+
+    def line(result: dict[str, Any]) -> str:
+        asked = {"input": tasks[result["index"]].prompt} if include_input else {}
+        return compact_json(result | asked) + "\n"
+
+    with closing(_follow(run)) as results:
+        for result in results:
+            if result is None:
+                # JSON allows a space before a value. Only a write shows that the reader has gone.
+                yield " "
+                continue
+            outputs[result.index] = result.output if include_output else ""
+            document = result_document(result.index, tasks[result.index], result.failed_assertions)
+            yield line(document | {"output": result.output} if include_output else document)
+    try:
+        final = _final_document(run, outputs if include_output else None)
+    except SableError as error:
+        yield compact_json(error_document(error)) + "\n"
+        return
+    yield from (line(late) for late in final["results"] if late["index"] not in outputs)
+    yield compact_json(final) + "\n"
+
+
+def _follow(run: Run) -> Generator[Result | None, None, None]:
+    """Results as they settle, and None to start with and whenever it is quiet. Closing hands the run over."""
+    settled: SimpleQueue[Result | None] = SimpleQueue()  # unbounded, so that the runner never waits for us
+    gone = threading.Event()
+    connection.close()  # a long wait should not keep a second database connection busy
+    threading.Thread(target=_execute, args=(run, settled.put, gone.is_set), daemon=True).start()
+    try:
+        yield None
+        while True:
+            try:
+                result = settled.get(timeout=QUIET_S)
+            except Empty:
+                yield None
+                continue
+            if result is None:
+                break
+            yield result
+    finally:
+        gone.set()
+    while not shutting_down.is_set() and Run.objects.filter(pk=run.pk, ending="").exists():
+        time.sleep(POLL_S)  # another process has taken the run over
+        yield None
+
+
+def _execute(run: Run, hand_on: Callable[[Result | None], None], reader_has_gone: Callable[[], bool]) -> None:
+    try:
+        if (
+            drive(runs.assignment_for(run), on_result=hand_on, should_pause=reader_has_gone)
+            is Progress.PAUSED
+        ):
+            runs.queue(run)
+    except Exception:
+        logger.exception("%s stopped on an error; a worker takes it over when its lease ends", run.id)
+    finally:
+        connection.close()
+        hand_on(None)
+
+
+def _final_document(run: Run, outputs: dict[int, str] | None) -> dict[str, Any]:
+    latest = Run.objects.select_related("chain").filter(pk=run.pk).first()
+    if latest is None:
+        raise SableError("not_found", "The suite was deleted, which cancelled this run.", status=404)
+    latest.revision = run.revision  # its cases are parsed already
+    return run_document(latest, outputs)

@@ -1,0 +1,63 @@
+"""The one rendering of a refusal over HTTP: OpenAI's error shape under /v1, a page elsewhere."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+from django.urls import reverse
+
+from sable.errors import CallFailed, InvalidInput, SableError
+from sable.rates import RateLimited
+
+_TYPES = {
+    401: "authentication_error",
+    402: "insufficient_quota",
+    403: "permission_error",
+    429: "rate_limit_error",
+}
+
+
+def error_document(error: SableError) -> dict[str, Any]:
+    kind = _TYPES.get(error.status, "api_error" if error.status >= 500 else "invalid_request_error")
+    body: dict[str, Any] = {"code": error.code, "message": error.message, "type": kind, "param": error.param}
+    if isinstance(error, InvalidInput):
+        body["faults"] = [{"place": fault.place, "cause": fault.cause} for fault in error.faults]
+    return {"error": body}
+
+
+def refusal(request: HttpRequest, error: SableError) -> HttpResponse:
+    response: HttpResponse
+    if request.path.startswith("/v1/"):
+        response = JsonResponse(error_document(error), status=error.status)
+    else:
+        # A server fault may be the database itself, so that page does not look up the session.
+        page = render_to_string("sable/error.html", {"error": error}, request if error.status < 500 else None)
+        response = HttpResponse(page, status=error.status)
+    if isinstance(error, RateLimited):
+        response["Retry-After"] = error.retry_after_s
+    if isinstance(error, CallFailed):
+        response["x-should-retry"] = "false"  # OpenAI's clients would otherwise repeat our own retries
+    if error.status == 401:
+        response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    message = "The request is malformed, or is for a host name other than SABLE_PUBLIC_URL's."
+    return refusal(request, SableError("bad_request", message))
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return refusal(request, SableError("forbidden", "Your account may not do that.", status=403))
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    message = "There is nothing at this address."
+    if request.resolver_match is None and f"{request.path}/".startswith("/v1/"):
+        message += f" The routes are listed at {reverse('api-reference')}, and none ends with a slash."
+    return refusal(request, SableError("not_found", message, status=404))
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    message = "Something went wrong on the server. Its log has the details."
+    return refusal(request, SableError("server_error", message, status=500))

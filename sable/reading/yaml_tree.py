@@ -1,0 +1,227 @@
+"""Builds a tree from YAML's event stream.
+
+PyYAML's own loaders would turn `no` into False and `010` into 8, keep the last of two equal keys, and recurse
+without a bound. Working from events avoids all three, and lets aliases be measured without expanding them.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+import yaml
+
+from sable.errors import InvalidInput
+from sable.limits import MAX_NESTING, MAX_SUITE_BYTES, MAX_TASKS
+from sable.reading.bounds import MAX_VALUES, TOO_DEEP, TOO_LARGE, TOO_MANY_TASKS, TOO_MANY_VALUES
+from sable.reading.faults import Report, Trail, quoted
+from sable.reading.fields import Null, size_bytes, unstorable
+
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "map", "seq"))
+_TASK_LISTS = ((), ("tasks",), ("cases",), ("tests",))  # counted as they are read, since YAML is slow
+_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+class _MergeKey(str):
+    __slots__ = ()
+
+
+@dataclass(frozen=True, slots=True)
+class _Anchored:
+    node: Any
+    size_bytes: int
+    values: int
+    height: int
+
+
+@dataclass(slots=True)
+class _Open:
+    """A list or mapping whose end has not come yet, with the builder's totals at its start."""
+
+    node: Any
+    anchor: str | None = None
+    size_bytes: int = 0
+    values: int = 0
+    height: int = 1
+    key: str | None = None  # read, and waiting for its value
+    merged: list[dict[str, Any]] = field(default_factory=list)
+
+
+def build_tree(text: str) -> Any:
+    _check_characters(text)
+    builder = _Builder()
+    try:
+        for event in yaml.parse(text, Loader=_LOADER):
+            builder.take(event)
+    except yaml.MarkedYAMLError as error:
+        raise InvalidInput.at(_position(error.problem_mark), _syntax_cause(error, text)) from None
+    return builder.finish()
+
+
+def _check_characters(text: str) -> None:
+    if size_bytes(text) > MAX_SUITE_BYTES:
+        raise InvalidInput.at("", f"the document is {TOO_LARGE}")
+    if match := _FORBIDDEN.search(text):
+        line = text.count("\n", 0, match.start()) + 1
+        cause = unstorable(match[0]) or f"holds the control character U+{ord(match[0]):04X}; remove it"
+        raise InvalidInput.at(f"line {line}", cause)
+
+
+def _position(mark: Any) -> str:
+    return f"line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+
+
+def _syntax_cause(error: yaml.MarkedYAMLError, text: str) -> str:
+    # Built from the parts, since the whole message quotes the line, which could hold a pasted secret.
+    cause = f"not valid YAML: {error.problem}"
+    if error.context and error.context_mark:
+        cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
+    if "nesting depth" in cause:  # the scanner reads ahead, and can meet its own bound before we meet ours
+        return TOO_DEEP
+    if "Unicode character escape" in cause:
+        return f"{cause}; a surrogate is half of a character, so write the character itself"
+    if "escape" in cause:
+        return f"{cause}; put text with backslashes in single quotes"
+    number = error.problem_mark.line if error.problem_mark else 0
+    nearby = text.split("\n", number + 1)[max(number - 1, 0) : number + 1]
+    if any(line.lstrip(" ").startswith("\t") for line in nearby):
+        return "not valid YAML: indent with spaces, not tabs"
+    if any("\u00a0" in line for line in nearby):
+        return f"{cause}; this line or the one above holds a no-break space (U+00A0), so retype its spaces"
+    return f"{cause}; check the indentation, and put text with punctuation in quotes"
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self._documents: list[Any] = []
+        self._stack = [_Open(self._documents)]
+        self._anchors: dict[str, _Anchored] = {}
+        self._report = Report()
+        self._size_bytes = 0
+        self._values = 0
+
+    def take(self, event: Any) -> None:
+        kind = type(event)
+        if kind is yaml.ScalarEvent:
+            self._scalar(event)
+        elif kind is yaml.MappingStartEvent:
+            self._open({}, event)
+        elif kind is yaml.SequenceStartEvent:
+            self._open([], event)
+        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+            self._close(event)
+        elif kind is yaml.AliasEvent:
+            self._alias(event)
+
+    def finish(self) -> Any:
+        self._report.raise_faults()
+        return self._documents[0] if self._documents else None
+
+    def _scalar(self, event: Any) -> None:
+        value = event.value
+        if event.tag:
+            self._check_tag(event)
+        elif not event.style:
+            value = Null(value) if value in _NULLS else _MergeKey(value) if value == "<<" else value
+        if event.style == '"' and (cause := unstorable(value)):  # only an escape can bring one in
+            self._report.add(self._trail(), cause)
+        size = size_bytes(value)
+        self._count(size, 1, event)
+        if event.anchor:
+            self._anchors[event.anchor] = _Anchored(value, size, 1, 0)
+        self._attach(value, event)
+
+    def _open(self, node: Any, event: Any) -> None:
+        if event.tag:
+            self._check_tag(event)
+        if len(self._stack) > MAX_NESTING:
+            _stop(event, TOO_DEEP)
+        self._anchors.pop(event.anchor, None)
+        self._stack.append(_Open(node, event.anchor, self._size_bytes, self._values))
+        self._count(0, 1, event)
+
+    def _close(self, event: Any) -> None:
+        closed = self._stack.pop()
+        for source in closed.merged:
+            for key, value in source.items():
+                closed.node.setdefault(key, value)
+        if closed.anchor:
+            size, values = self._size_bytes - closed.size_bytes, self._values - closed.values
+            self._anchors[closed.anchor] = _Anchored(closed.node, size, values, closed.height)
+        self._attach_nested(closed.node, closed.height, event)
+
+    def _alias(self, event: Any) -> None:
+        anchored = self._anchors.get(event.anchor)
+        if anchored is None:
+            name = quoted(f"*{event.anchor}")
+            _stop(event, f"{name} names no anchor that ends before it; if it is text, put it in quotes")
+        if len(self._stack) - 1 + anchored.height > MAX_NESTING:
+            _stop(event, TOO_DEEP)
+        self._count(anchored.size_bytes, anchored.values, event)
+        self._attach_nested(anchored.node, anchored.height, event)
+
+    def _attach_nested(self, node: Any, height: int, event: Any) -> None:
+        parent = self._stack[-1]
+        parent.height = max(parent.height, height + 1)
+        self._attach(node, event)
+
+    def _attach(self, node: Any, event: Any) -> None:
+        parent = self._stack[-1]
+        if parent.node is self._documents:
+            self._add_document(node, event)
+        elif type(parent.node) is list:
+            if len(parent.node) == MAX_TASKS and (trail := self._trail()[:-1]) in _TASK_LISTS:
+                raise InvalidInput.at(self._report.locate(trail), TOO_MANY_TASKS)
+            parent.node.append(node)
+        elif parent.key is None:
+            self._take_key(parent, node, event)
+        else:
+            if type(parent.key) is _MergeKey:
+                self._merge(parent, node, event)
+            else:
+                parent.node[parent.key] = node
+            parent.key = None
+
+    def _add_document(self, node: Any, event: Any) -> None:
+        if isinstance(node, Null) and not node:  # a stray "---" starts a document that holds nothing
+            return
+        if self._documents:
+            _stop(event, "a file holds one YAML document; remove the '---' between them")
+        self._documents.append(node)
+
+    def _take_key(self, parent: _Open, key: Any, event: Any) -> None:
+        if not isinstance(key, str):
+            _stop(event, "a key must be text; put a value that starts with {{ in quotes")
+        parent.key = key
+        if key in parent.node:
+            line = event.start_mark.line + 1
+            self._report.add(self._trail(), f"this key is given twice (again on line {line})")
+
+    def _merge(self, parent: _Open, node: Any, event: Any) -> None:
+        sources = node if isinstance(node, list) else [node]
+        if parent.merged:
+            self._report.add(self._trail(), "this key is given twice; merge several with <<: [*a, *b]")
+        if not all(isinstance(source, dict) for source in sources):
+            _stop(event, "<< takes a mapping or a list of mappings")
+        parent.merged += sources
+
+    def _check_tag(self, event: Any) -> None:
+        if event.tag not in _TAGS:
+            _stop(event, f"the YAML tag {quoted(event.tag)} is not supported; put text with ! in quotes")
+
+    def _count(self, size: int, values: int, event: Any) -> None:
+        self._size_bytes += size
+        self._values += values
+        if self._size_bytes > MAX_SUITE_BYTES:
+            _stop(event, f"with its aliases expanded, the document is {TOO_LARGE}")
+        if self._values > MAX_VALUES:
+            _stop(event, f"with its aliases expanded, the document is {TOO_LARGE} or has {TOO_MANY_VALUES}")
+
+    def _trail(self) -> Trail:
+        steps = (len(level.node) if type(level.node) is list else level.key for level in self._stack[1:])
+        return tuple(step for step in steps if step is not None)
+
+
+def _stop(event: Any, cause: str) -> NoReturn:
+    raise InvalidInput.at(_position(event.start_mark), cause)

@@ -1,0 +1,59 @@
+"""Where each released module and public name is now. Add a line whenever you move one, and remove none."""
+
+
+def _names(home: str, names: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), home)
+
+
+# A module that moved whole has its new path. Any other has the names that left it, each with its new
+# module, or with "module:name" if it was renamed too.
+MOVED: dict[str, str | dict[str, str]] = {
+    "arena.api": _names("arena.api.runs", "Leaderboard SuiteDetail RunList RunDetail RunReceipts"),
+    "arena.authors": "arena.challenges.authors",
+    "arena.cards": "arena.challenges.cards",
+    "arena.challenge_api": "arena.api.challenges",
+    "arena.challenge_pages": {},
+    "arena.challenge_pages.board": "arena.pages.challenges.board",
+    "arena.challenge_pages.entry": "arena.pages.challenges.entry",
+    "arena.challenge_pages.forms": "arena.pages.challenges.forms",
+    "arena.challenge_pages.urls": {"urlpatterns": "arena.urls:challenge_pages"},
+    "arena.challenges": _names(
+        "arena.challenges.entries",
+        "Choice RunInProgress HouseCannotPay challenge_suites quote start obstacles runs_left_today",
+    ),
+    "arena.documents": "arena.api.documents",
+    "arena.evidence_api": "arena.api.bundles",
+    "arena.offers": "arena.challenges.offers",
+    "arena.pages.urls": {"urlpatterns": "arena.urls:board_pages"},
+    "arena.practice": "arena.challenges.practice",
+    "arena.reruns.urls": {"urlpatterns": "arena.urls:rerun_pages"},
+    "arena.reruns.views": "arena.pages.reruns",
+    "catalogue.api": _names(
+        "catalogue.api.models", "ModelList ModelDetail ProviderKeyBody ProviderKeyDetail"
+    ),
+    "catalogue.key_pages": "catalogue.pages.provider_keys",
+    "evals.admin": _names("evals.admin.skills", "SkillAdmin"),
+    "evals.api": _names(
+        "evals.api.suites",
+        "RunBody MonitorBody EvalsView SuiteList SuiteDetail StartRun RunList RunDetail CancelRun "
+        "CompareRuns SuiteMonitor",
+    ),
+    "evals.documents": "evals.api.documents",
+    "evals.live": "evals.api.live",
+    "evals.skill_forms": "evals.pages.skill_forms",
+    "evals.skill_pages": "evals.pages.skills",
+    "sable.accounts.api": _names(
+        "sable.accounts.api.sign_in", "SignInView NewNonce SignedMessage VerifySignIn"
+    ),
+    "sable.accounts.sign_in_views": "sable.accounts.pages.sign_in",
+    "sable.accounts.signed_in": "sable.accounts.pages.signed_in",
+    "sable.commands": _names("sable.shutdown", "stopping_gently"),
+    "sable.documents": "sable.reading.documents",
+    "sable.error_pages": "sable.pages.refusals",
+    "sable.faults": "sable.reading.faults",
+    "sable.fields": "sable.reading.fields",
+    "sable.form_fields": "sable.reading.form_fields",
+    "sable.queue": _names("sable.shutdown", "shutting_down"),
+    "sable.reading.documents": _names("sable.reading.bounds", "TOO_MANY_TASKS"),
+    "sable.yaml_tree": "sable.reading.yaml_tree",
+}
