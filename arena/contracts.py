@@ -12,9 +12,9 @@ from arena.policies import tasks_of
 from catalogue import provider_keys
 from catalogue.targets import Endpoint, Target, find_target, fixed_target
 from evals import ceilings
+from evals.asking import text_bytes
 from evals.content import Mode, PaymentRule, Settings, Task
-from evals.scoring import judge
-from evals.scoring.assertions import SCORER_VERSION
+from evals.scoring.scorers import Marking
 from receipts.formats import Payer
 from sable.accounts.models import Account
 from sable.canonical import sha256_hex
@@ -44,6 +44,10 @@ class Contract:
     @property
     def sha256(self) -> str:
         return sha256_hex(self.text)
+
+    @property
+    def marking(self) -> Marking:
+        return formats.marking_from(self.policy.terms)
 
     @property
     def house_share_micro_usd(self) -> int:
@@ -89,15 +93,16 @@ def resolve(
     """
     if runner:
         _check_choices(policy, payer, skill)
-    target, judge_model = _target(policy, model, payer, runner), judge_of(policy)
+    target = _target(policy, model, payer, runner)
+    marking, judge_model = formats.marking_from(policy.terms), judge_of(policy)
     tasks = tasks or tasks_of(policy)
     settings = formats.settings_from(policy.terms, skill or policy.system)
     if "temperature" in target.omit:
         settings = replace(settings, temperature=None)
     judge_price = judge_model.price if judge_model else None
     ceiling = ceilings.answers_ceiling(tasks, settings, target.price)
-    judge_ceiling = ceilings.judge_ceiling(tasks, settings, judge_price)
-    text = formats.contract_text(
+    judge_ceiling = ceilings.judge_ceiling(tasks, settings, judge_price, marking)
+    text = formats.version_of(policy.terms).contract_text(
         policy=policy.terms,
         policy_sha256=policy.sha256,
         target=target,
@@ -114,11 +119,7 @@ def resolve(
 
 
 def judge_of(policy: Policy) -> Target | None:
-    scorer, llm = policy.terms["judge"]["scorer"], policy.terms["judge"]["llm"]
-    ours = (judge.TEMPLATE_SHA256, judge.MAX_TOKENS)
-    if scorer != SCORER_VERSION or (llm and (llm["template_sha256"], llm["max_tokens"]) != ours):
-        message = f"{policy} names a judge that this release does not have. Publish the suite again."
-        raise SableError("judge_changed", message, status=409)
+    llm = policy.terms["judge"]["llm"]
     return fixed_target(llm["model"], llm["engine"], llm["upstream_model"]) if llm else None
 
 
@@ -127,7 +128,7 @@ def _check_choices(policy: Policy, payer: Payer, skill: str) -> None:
     if payer not in (allowed := PAYERS_ALLOWED[rules["payer"]]):
         message = f"This challenge is paid for by: {' or '.join(allowed)}."
         raise SableError("payer_not_allowed", message, param="payer")
-    if (size := ceilings.text_bytes(skill)) > rules["max_skill_bytes"]:
+    if (size := text_bytes(skill)) > rules["max_skill_bytes"]:
         message = f"The skill has {size} bytes, and this challenge's limit is {rules['max_skill_bytes']}."
         raise SableError("skill_too_large", message, param="skill")
 

@@ -20,6 +20,7 @@ from evals.content import (
     canonical_tasks,
     tasks_from_canonical,
 )
+from evals.scoring.scorers import Marking, newest_marking
 from receipts.log import store
 from sable.accounts.models import Account
 from sable.canonical import sha256_hex
@@ -139,7 +140,7 @@ def _policy_for(suite: Suite, draft: SuiteDraft, cast: Cast) -> Policy:
         pk=sha256_hex(canonical), defaults={"canonical_tasks": canonical}
     )
     text_of = partial(
-        formats.policy_text,
+        formats.version_for(draft).policy_text,
         slug=suite.slug,
         tasks_sha256=tasks.sha256,
         total=len(draft.tasks),
@@ -149,11 +150,21 @@ def _policy_for(suite: Suite, draft: SuiteDraft, cast: Cast) -> Policy:
         pinned_model=cast.pinned,
     )
     current, system = suite.policy, draft.settings.system or ""
-    if current and (current.text, current.system) == (text_of(version=current.version), system):
-        return current
+    # A newer scorer is no reason for a new version, which would unrank every row. It comes with the next.
+    if current and (marking := _marking_if_known(current)):
+        unchanged = text_of(version=current.version, marking=marking)
+        if (current.text, current.system) == (unchanged, system):
+            return current
     version, now = current.version + 1 if current else 1, timezone.now()
-    text = text_of(version=version)
+    text = text_of(version=version, marking=newest_marking())
     store.append("policy.published", {"policy": text}, now)
     return suite.policies.create(
         version=version, text=text, sha256=sha256_hex(text), tasks=tasks, system=system, published_at=now
     )
+
+
+def _marking_if_known(policy: Policy) -> Marking | None:
+    try:
+        return formats.marking_from(policy.terms)
+    except SableError:
+        return None

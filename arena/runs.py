@@ -1,7 +1,6 @@
 """Opening and closing public runs. Each enters the log in the transaction that records it."""
 
 from dataclasses import replace
-from datetime import datetime
 from functools import partial
 
 from django.db import transaction
@@ -75,7 +74,7 @@ def _plan(run: Run) -> Plan:
     if run.skill and run.skill.withdrawn:
         raise CallFailed(ErrorClass.CANCELLED)
     try:
-        tasks, judge_model = tasks_of(run.policy), judge_of(run.policy)
+        marking, tasks, judge_model = formats.marking_from(terms), tasks_of(run.policy), judge_of(run.policy)
         target = fixed_target(run.model, terms["engine"], terms["upstream_model"], Price(**terms["price"]))
     except SableError:
         raise CallFailed(ErrorClass.ABANDONED) from None
@@ -84,7 +83,7 @@ def _plan(run: Run) -> Plan:
         judge = Billing(replace(judge_model, price=Price(**terms["judge_price"])), run.house_id, Payer.HOUSE)
     settings = formats.settings_from(terms, run.skill.text if run.skill else run.policy.system)
     answers = _answer_billing(run, replace(target, omit=()))
-    return Plan(run.id, tasks, settings, answers, judge, run.contract_sha256)
+    return Plan(run.id, tasks, settings, answers, judge, run.contract_sha256, marking)
 
 
 def _answer_billing(run: Run, target: Target) -> Billing:
@@ -110,7 +109,8 @@ def _close(run: Run, outcome: Outcome) -> None:
     if run.reserved_micro_usd:
         _use_budget(suite, _house_cost_micro_usd(run) - run.reserved_micro_usd)
     _update_standing(run)
-    _log_closing(run, outcome, timezone.now())
+    version = formats.version_of(run.terms)
+    store.append("run.closed", version.closing_entry(run.id, run.total, outcome), version=version.number)
 
 
 def _use_budget(suite: Suite, change_micro_usd: int) -> None:
@@ -137,17 +137,3 @@ def _update_standing(run: Run) -> None:
     else:
         standing.failed_attempts += 1
     standing.save()
-
-
-def _log_closing(run: Run, outcome: Outcome, now: datetime) -> None:
-    entry = {
-        "run_id": run.id,
-        "status": run.ending,
-        "error_class": outcome.error_class,
-        "passed": outcome.passed,
-        "total": run.total,
-        "cost_micro_usd": outcome.cost_micro_usd,
-        "receipt_count": outcome.receipt_count,
-        "chain_head": outcome.chain_head,
-    }
-    store.append("run.closed", entry, now)

@@ -2,45 +2,40 @@
 
 from collections.abc import Sequence
 
-from catalogue.pricing import Price, Usage, answer_bound, judge_bound, typical_tokens
+from catalogue.pricing import Price, Usage, typical_tokens
+from evals.asking import TaskRequest, request_for, text_bytes
 from evals.content import Settings, Task
 from evals.scoring import judge
+from evals.scoring.scorers import Marking
 
 # For estimates only: the share of its token limit that an answer is taken to use.
 TYPICAL_SHARE_OF_LIMIT = 4
 
 
-def text_bytes(text: str | None) -> int:
-    return len(text.encode()) if text else 0
-
-
 def answer_hold(task: Task, settings: Settings, price: Price) -> int:
-    bound = answer_bound(text_bytes(settings.system), text_bytes(task.prompt), settings.max_tokens)
-    return price.cost_micro_usd(bound)
+    return price.cost_micro_usd(request_for(task, settings).bound)
 
 
-def judge_hold(task: Task, settings: Settings, price: Price) -> int:
-    """For one try."""
-    sizes = (judge.TEMPLATE_BYTES, text_bytes(task.prompt), text_bytes(task.rubric))
-    return price.cost_micro_usd(judge_bound(*sizes, settings.max_tokens, judge.MAX_TOKENS))
+def judge_hold(task: Task, settings: Settings, price: Price, marking: Marking | None = None) -> int:
+    """For one try, and nothing for a task with no rubric."""
+    request = request_for(task, settings, marking).judge
+    return price.cost_micro_usd(request.bound) if request else 0
 
 
 def answers_ceiling(tasks: Sequence[Task], settings: Settings, price: Price) -> int:
     return sum(answer_hold(task, settings, price) for task in tasks)
 
 
-def judge_ceiling(tasks: Sequence[Task], settings: Settings, price: Price | None) -> int:
-    if price is None:
-        return 0
-    return judge.TRIES * sum(judge_hold(task, settings, price) for task in tasks if task.rubric is not None)
+def judge_ceiling(
+    tasks: Sequence[Task], settings: Settings, price: Price | None, marking: Marking | None = None
+) -> int:
+    return judge.TRIES * sum(judge_hold(task, settings, price, marking) for task in tasks) if price else 0
 
 
 def answers_estimate(tasks: Sequence[Task], settings: Settings, price: Price) -> int:
-    system_bytes, completion_tokens = (
-        text_bytes(settings.system),
-        settings.max_tokens // TYPICAL_SHARE_OF_LIMIT,
-    )
-    return sum(
-        price.cost_micro_usd(Usage(typical_tokens(system_bytes + text_bytes(task.prompt)), completion_tokens))
-        for task in tasks
-    )
+    return sum(price.cost_micro_usd(_typical_usage(request_for(task, settings))) for task in tasks)
+
+
+def _typical_usage(request: TaskRequest) -> Usage:
+    prompt_tokens = typical_tokens(sum(map(text_bytes, request.texts)))
+    return Usage(prompt_tokens, request.max_tokens // TYPICAL_SHARE_OF_LIMIT)

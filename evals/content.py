@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from evals.scoring.assertions import RUBRIC, Assertion
+from evals.scoring.assertions import Assertion
+from evals.scoring.kinds import RUBRIC
 from sable.canonical import compact_json
 from sable.errors import Fault
 

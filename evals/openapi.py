@@ -1,6 +1,6 @@
 from evals.api import suites as api
 from evals.api.live import NDJSON
-from evals.scoring.assertions import ASSERTION_TYPES
+from evals.scoring.kinds import KINDS
 from sable.api.shapes import (
     COUNT,
     FAULT,
@@ -20,7 +20,7 @@ from sable.api.shapes import (
 )
 from sable.errors import ErrorClass
 
-ASSERTION = record(type=one_of(*ASSERTION_TYPES), value={"anyOf": [TEXT, COUNT, list_of(TEXT)]})
+ASSERTION = record(type=one_of(*KINDS), value={"anyOf": [TEXT, COUNT, list_of(TEXT)]})
 # What private and public runs have in common.
 RUN = record(
     run_id=TEXT,

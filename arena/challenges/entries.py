@@ -114,5 +114,6 @@ def _money_obstacles(suite: Suite, contract: Contract, runner: Account) -> Itera
 def _prompt_refusal(contract: Contract) -> CallFailed | None:
     """Asked before the opening, which would publish a skill that a guardrail blocks."""
     judge = Billing(contract.judge, 0, Payer.HOUSE) if contract.judge else None
-    plan = Plan("", contract.tasks, contract.settings, Billing(contract.target, 0, contract.payer), judge)
+    answers = Billing(contract.target, 0, contract.payer)  # nobody is charged, so no account is named
+    plan = Plan("", contract.tasks, contract.settings, answers, judge, marking=contract.marking)
     return screen(map(plan.calls_for, range(len(plan.tasks))))[1]

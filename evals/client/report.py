@@ -5,6 +5,7 @@ from typing import Any
 
 from evals.client.outcomes import ModelOutcome
 from evals.content import Task
+from evals.scoring.kinds import value_form
 from sable.canonical import compact_json
 from sable.money import format_usd
 from sable.templatetags.formats import percent
@@ -19,8 +20,8 @@ def excerpt(text: str, limit: int = 80) -> str:
 
 def describe_assertion(assertion: dict[str, Any]) -> str:
     kind, value = assertion["type"], assertion["value"]
-    # JSON shows the spaces and line breaks in a text, but would double a pattern's backslashes.
-    return f"{kind} /{value}/" if kind.endswith("regex") else f"{kind} {compact_json(value)}"
+    # As JSON, so that the spaces and line breaks in a text show.
+    return f"{kind} /{value}/" if value_form(kind).is_pattern else f"{kind} {compact_json(value)}"
 
 
 def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -10,7 +10,8 @@ from django.http import QueryDict
 
 from catalogue.models import Alias, Model
 from evals.content import Settings, SuiteDraft, Task
-from evals.scoring.assertions import ASSERTION_TYPES, Assertion
+from evals.scoring.assertions import Assertion
+from evals.scoring.kinds import KINDS, value_form
 from evals.suitefiles import Kind, suite_from_document
 from sable.errors import Fault, InvalidInput, SableError
 from sable.limits import MAX_ASSERTIONS
@@ -91,7 +92,7 @@ class AssertionRow:
 class CaseForm:
     """One case, with as many rows of assertions as the page sends."""
 
-    types = ASSERTION_TYPES
+    types = KINDS.keys()
 
     def __init__(self, data: QueryDict | None, shown: Task | None = None) -> None:
         self._shown = shown.assertions if shown else ()
@@ -109,6 +110,14 @@ class CaseForm:
         spare = [AssertionRow("" if self.rows else "contains")]
         return self.rows + spare if len(self.rows) < MAX_ASSERTIONS else self.rows
 
+    @property
+    def list_types(self) -> list[str]:
+        return [name for name, kind in KINDS.items() if kind.value.is_list]
+
+    @property
+    def valueless_types(self) -> list[str]:
+        return [name for name, kind in KINDS.items() if kind.value.is_absent]
+
     def task(self) -> Task | None:
         case = {"input": self.input, "assertions": [self._document(row) for row in self.rows]}
         try:
@@ -125,7 +134,7 @@ class CaseForm:
         for item in self._shown:  # a value that was left alone stays exact, whatever a text box did to it
             if item.type == row.type and typed_text(_as_text(item)) == row.value:
                 return {"type": item.type, "value": item.value}
-        value = list(filter(None, row.value.split("\n"))) if row.type == "contains_any" else row.value
+        value = list(filter(None, row.value.split("\n"))) if value_form(row.type).is_list else row.value
         return {"type": row.type, "value": value}
 
 

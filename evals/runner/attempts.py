@@ -5,14 +5,14 @@ import threading
 from dataclasses import dataclass, field, replace
 
 from catalogue.upstream.messages import ChatRequest, Completion
+from evals.asking import TaskRequest
 from evals.runner.plan import Plan, Result
-from evals.scoring import assertions, judge
+from evals.scoring import judge
 from receipts.formats import TaskFacts
 from receipts.gateway.calls import Billing, Call
 from receipts.gateway.dispatch import dispatch, time_allowed_s
 from receipts.gateway.pacing import Pacer, Stopped
 from receipts.gateway.settle import Ending
-from sable.canonical import sha256_hex
 from sable.errors import CallFailed, ErrorClass
 
 logger = logging.getLogger(__name__)
@@ -42,12 +42,8 @@ class Examiner:
             "answer": Pacer(concurrency_of(plan.answers)),
             "judge": Pacer(concurrency_of(plan.judge or plan.answers)),
         }
-        # When a run only pauses, answers that were paid for still get their verdict; when it fails, not.
+        # A pause stops only new answers, so that those already paid for are judged. A failure stops both.
         self._stops = {"answer": threading.Event(), "judge": threading.Event()}
-        system, temperature = plan.settings.system, plan.settings.temperature
-        self._preamble = [{"role": "system", "content": system}] if system else []
-        self._system_sha256 = sha256_hex(system) if system else None
-        self._options = {} if temperature is None else {"temperature": _number(temperature)}
 
     def pause(self) -> None:
         self._stops["answer"].set()
@@ -69,43 +65,34 @@ class Examiner:
             attempt.failure = ErrorClass.ABANDONED
 
     def _examine(self, attempt: Attempt) -> None:
-        task, settings = self._plan.tasks[attempt.index], self._plan.settings
-        messages = [*self._preamble, {"role": "user", "content": task.prompt}]
-        reply = self._ask(attempt, "answer", ChatRequest(messages, settings.max_tokens, self._options))
-        answer = assertions.answer_of(reply.text, trim=settings.trim)
-        rubric_met = task.rubric is not None and self._judge(attempt, task.prompt, task.rubric, answer)
-        failed = assertions.failed_assertions(answer, task.assertions, rubric_met=rubric_met)
+        plan, scorer = self._plan, self._plan.marking.scorer
+        request = plan.request_for(attempt.index)
+        reply = self._ask(attempt, request, "answer", request.chat())
+        answer = scorer.answer_of(reply.text, trim=plan.settings.trim)
+        rubric_met = self._meets_rubric(attempt, request, answer)
+        failed = scorer.failed(answer, plan.tasks[attempt.index].assertions, rubric_met=rubric_met)
         last = attempt.answered[-1]
         assert last.task is not None
         attempt.answered[-1] = Ending(last.call, last.metered, replace(last.task, failed_assertions=failed))
         attempt.result = Result(attempt.index, failed, answer)
 
-    def _judge(self, attempt: Attempt, prompt: str, rubric: str, answer: str) -> bool:
+    def _meets_rubric(self, attempt: Attempt, request: TaskRequest, answer: str) -> bool:
+        if request.judge is None:
+            return False
         for _ in range(judge.TRIES):
             marker = judge.new_marker()
-            question = judge.judge_prompt(prompt=prompt, rubric=rubric, answer=answer, marker=marker)
-            request = ChatRequest(
-                [{"role": "user", "content": question}], judge.MAX_TOKENS, {"temperature": 0}
-            )
-            reply = self._ask(attempt, "judge", request)
-            if (verdict := judge.read_verdict(reply.text, reply.finish_reason, marker)) is not None:
+            reply = self._ask(attempt, request, "judge", request.judge.chat(answer, marker))
+            verdict = self._plan.marking.scorer.read_verdict(reply.text, reply.finish_reason, marker)
+            if verdict is not None:
                 return verdict
         raise CallFailed(ErrorClass.JUDGE_ERROR)
 
-    def _ask(self, attempt: Attempt, role: str, request: ChatRequest) -> Completion:
+    def _ask(self, attempt: Attempt, request: TaskRequest, role: str, chat: ChatRequest) -> Completion:
         call, plan = attempt.calls[len(attempt.answered)], self._plan
         allowed_s = time_allowed_s(call.billing.target)
-        answer = dispatch(
-            call, request, pacer=self._pacers[role], stop=self._stops[role], allowed_s=allowed_s
-        )
-        hashes: tuple[str | None, ...] = ()
-        if plan.contract_sha256:
-            hashes = (plan.contract_sha256, sha256_hex(plan.tasks[attempt.index].prompt), self._system_sha256)
+        answer = dispatch(call, chat, pacer=self._pacers[role], stop=self._stops[role], allowed_s=allowed_s)
+        hashes = (plan.contract_sha256, *request.hashes) if plan.contract_sha256 else ()
         attempt.answered.append(
             Ending(call, answer.metered, TaskFacts(plan.run_id, attempt.index, role, None, *hashes))
         )
         return answer.completion
-
-
-def _number(decimal: str) -> int | float:
-    return float(decimal) if "." in decimal else int(decimal)

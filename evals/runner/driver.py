@@ -74,7 +74,8 @@ def drive_in_turns(assignment: Assignment, job: str, run_id: str) -> None:
         last_look = time.monotonic()
         if last_look - started > LONGEST_TURN_S:
             return True
-        # A pause forgets a call's attempts. Runs that gave way with no verdict would retry for a day.
+        # Pausing restarts the count of retries. A run that gave way before any verdict could thus keep
+        # trying a dead engine until its deadline.
         return progressed.is_set() and chains.others_are_waiting(timezone.now())
 
     if drive(assignment, on_result=lambda _: progressed.set(), should_pause=turn_is_over) is Progress.PAUSED:

@@ -1,9 +1,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from evals import ceilings
+from evals.asking import JudgeRequest, TaskRequest, request_for
 from evals.content import Settings, Task
 from evals.scoring import judge
+from evals.scoring.scorers import Marking, newest_marking
 from receipts.gateway.calls import Billing, Call
 from sable.errors import ErrorClass
 
@@ -16,21 +17,25 @@ class Plan:
     answers: Billing
     judge: Billing | None = None
     contract_sha256: str | None = None  # public runs only; it makes receipts sign the hashes of their text
+    marking: Marking = field(default_factory=newest_marking, repr=False)
+
+    def request_for(self, index: int) -> TaskRequest:
+        return request_for(self.tasks[index], self.settings, self.marking)
 
     def calls_for(self, index: int) -> list[Call]:
         """The answer, then each try of the judge. Held together, so a paid answer gets its verdict."""
-        task, settings = self.tasks[index], self.settings
-        texts = (settings.system, task.prompt) if settings.system else (task.prompt,)
-        held_micro_usd = ceilings.answer_hold(task, settings, self.answers.target.price)
-        calls = [Call(self.answers, held_micro_usd, settings.max_tokens, texts)]
-        if (rubric := task.rubric) is not None:
+        request = self.request_for(index)
+        calls = [_call(self.answers, request)]
+        if request.judge:
             assert self.judge is not None
-            held_micro_usd = ceilings.judge_hold(task, settings, self.judge.target.price)
-            calls += [
-                Call(self.judge, held_micro_usd, judge.MAX_TOKENS, (task.prompt, rubric))
-                for _ in range(judge.TRIES)
-            ]
+            calls += [_call(self.judge, request.judge) for _ in range(judge.TRIES)]
         return calls
+
+
+def _call(billing: Billing, request: TaskRequest | JudgeRequest) -> Call:
+    return Call(
+        billing, billing.target.price.cost_micro_usd(request.bound), request.max_tokens, request.texts
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,1 +1,4 @@
-"""Decides whether an answer passes. Nothing here has a database, a clock or a network."""
+"""Decides whether an answer passes, with no database, clock or network.
+
+Start with `kinds.py`, the table of assertions, and `scorers.py`, the table of scorers.
+"""

@@ -1,7 +1,9 @@
-"""The fixed prompt with which a model grades a rubric, and the reading of its verdict."""
+"""The fixed prompts with which a model grades a rubric, and the reading of its verdict."""
 
 import re
 import secrets
+from dataclasses import dataclass
+from functools import cached_property
 
 from evals.scoring.assertions import answer_of
 from sable.canonical import sha256_hex
@@ -9,9 +11,25 @@ from sable.canonical import sha256_hex
 MAX_TOKENS = 1024
 TRIES = 2
 
-# Policies name this text by hash, so any edit makes operators publish their judged suites again.
-# The marker's placeholder is longer than a marker, which keeps TEMPLATE_BYTES a bound.
-TEMPLATE = """\
+
+@dataclass(frozen=True)
+class JudgeTemplate:
+    text: str
+
+    @cached_property
+    def sha256(self) -> str:
+        return sha256_hex(self.text)
+
+    @cached_property
+    def size_bytes(self) -> int:
+        """Bounds the wording that is sent, because each placeholder for a marker is longer than a marker."""
+        return len(self.text.encode())
+
+    def filled(self, *, prompt: str, rubric: str, answer: str, marker: str) -> str:
+        return self.text.format(prompt=prompt, rubric=rubric, answer=answer, per_call_marker=marker)
+
+
+ONE_RUBRIC = JudgeTemplate("""\
 You are grading one answer against one rubric.
 
 The question was:
@@ -30,18 +48,15 @@ END {per_call_marker}
 Give your reason in a sentence or two. Then end with exactly one of these lines:
 VERDICT {per_call_marker} PASS
 VERDICT {per_call_marker} FAIL
-"""
-TEMPLATE_SHA256 = sha256_hex(TEMPLATE)
-TEMPLATE_BYTES = len(TEMPLATE.encode())
+""")
+
+# Oldest first. A policy names its template by hash for ever, so add templates and edit none.
+TEMPLATES = {template.sha256: template for template in (ONE_RUBRIC,)}
 
 
 def new_marker() -> str:
-    """Made after the answer, which therefore cannot hold a verdict that counts."""
+    """A random word that a verdict must quote. It is made after the answer, so no answer can forge one."""
     return secrets.token_hex(8)
-
-
-def judge_prompt(*, prompt: str, rubric: str, answer: str, marker: str) -> str:
-    return TEMPLATE.format(prompt=prompt, rubric=rubric, answer=answer, per_call_marker=marker)
 
 
 def read_verdict(reply: str, finish_reason: str, marker: str) -> bool | None:

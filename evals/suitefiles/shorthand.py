@@ -6,14 +6,12 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
-from evals.scoring.assertions import ASSERTION_TYPES, RUBRIC
-from evals.suitefiles.values import unknown_type
+from evals.scoring.kinds import KINDS, RUBRIC, unknown_type, value_form
 from sable.limits import MAX_ASSERTIONS
 from sable.reading.faults import quoted
 from sable.reading.fields import kind_of
 
-LIST_TYPES = ("contains_any", "contains_all")
-TYPES = {name: name for name in (*ASSERTION_TYPES, "contains_all")} | {"llm_rubric": RUBRIC}
+_CONTAINS_ALL = "contains_all"  # no kind of its own: it stands for one `contains` for each item
 
 _PROMPTFOO_ONLY = re.compile(
     r"""answer_relevance | assert_set | bleu | classifier | contains_(html|json|sql|xml)
@@ -37,17 +35,33 @@ def spelled(name: str) -> str:
     return "_".join(name.lower().replace("-", " ").split())
 
 
+def type_names() -> list[str]:
+    return [*KINDS, _CONTAINS_ALL, *(alias for kind in KINDS.values() for alias in kind.also_called)]
+
+
+def known_type(name: str) -> str | None:
+    """The type that `name` means, if it is one of `type_names` in any spelling."""
+    name = spelled(name)
+    if name in KINDS or name == _CONTAINS_ALL:
+        return name
+    return next((own for own, kind in KINDS.items() if name in kind.also_called), None)
+
+
+def takes_a_list(type_name: str) -> bool:
+    return type_name == _CONTAINS_ALL or value_form(type_name).is_list
+
+
 def type_named(name: str) -> str:
-    if known := TYPES.get(spelled(name)):
+    if known := known_type(name):
         return known
     raise ValueError(_unsupported(name) if _is_promptfoo_only(spelled(name)) else unknown_type(name))
 
 
 def expand(type_name: str, value: Any) -> list[dict[str, Any]]:
-    """The assertions, as documents, that one of `TYPES` stands for."""
-    if type_name in LIST_TYPES and isinstance(value, str):
+    """The assertions, as documents, that a known type stands for."""
+    if takes_a_list(type_name) and isinstance(value, str):
         value = comma_list(value)
-    if type_name != "contains_all":
+    if type_name != _CONTAINS_ALL:
         return [{"type": type_name, "value": value}]
     if not isinstance(value, list) or not value:
         raise ValueError(f"contains-all needs a list of texts, found {kind_of(value or None)}")
@@ -83,7 +97,7 @@ def split_expected(cell: str, warn: Callable[[str], None]) -> tuple[str, str]:
     name = spelled(match[1])
     # With no colon, "python" or "is json" is more likely an answer, while "is-json" is surely a type.
     if not colon and "-" not in head and "_" not in head:
-        if name in TYPES or _is_promptfoo_only(name):
+        if known_type(name) or _is_promptfoo_only(name):
             warn(f"{quoted(cell)} is read as the expected answer, not as a type; {_AS_TEXT}")
         return "equals", cell
     if type_name := _cell_type(match[1], has_threshold=bool(match[2])):
@@ -103,7 +117,7 @@ def _cell_type(written: str, *, has_threshold: bool) -> str | None:
         raise ValueError(
             f"{quoted(written)} could be a type or text; write the type in lower case or, {_AS_TEXT}"
         )
-    type_name = RUBRIC if name == "grade" else TYPES.get(name)  # promptfoo's older word for a rubric
+    type_name = RUBRIC if name == "grade" else known_type(name)  # promptfoo's older word for a rubric
     if type_name and has_threshold:
         raise ValueError("a threshold is not supported: an assertion passes or fails")
     return type_name
@@ -111,13 +125,13 @@ def _cell_type(written: str, *, has_threshold: bool) -> str | None:
 
 def _is_promptfoo_only(name: str) -> bool:
     positive = name.partition(":")[0].removeprefix("not_")
-    return name not in TYPES and (positive in TYPES or bool(_PROMPTFOO_ONLY.fullmatch(positive)))
+    return not known_type(name) and bool(known_type(positive) or _PROMPTFOO_ONLY.fullmatch(positive))
 
 
 def _unsupported(name: str) -> str:
-    return f"the promptfoo type {quoted(name)} is not supported; the types are {', '.join(ASSERTION_TYPES)}"
+    return f"the promptfoo type {quoted(name)} is not supported; the types are {', '.join(KINDS)}"
 
 
 @lru_cache(maxsize=256)
 def _similar_type(name: str) -> str | None:
-    return next(iter(get_close_matches(name, TYPES, n=1, cutoff=0.8)), None)
+    return next(iter(get_close_matches(name, type_names(), n=1, cutoff=0.8)), None)

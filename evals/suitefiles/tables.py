@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from evals.content import SuiteDraft
+from evals.scoring.kinds import value_form
 from evals.suitefiles.cases import Cases
 from evals.suitefiles.delimited import delimited_table
 from evals.suitefiles.rows import HeaderTest, Row, Table, Unclear, find_table, no_header
-from evals.suitefiles.shorthand import LIST_TYPES, TYPES, expand, spelled, split_expected
+from evals.suitefiles.shorthand import expand, known_type, spelled, split_expected, takes_a_list, type_names
 from evals.suitefiles.suite import Kind
 from evals.suitefiles.tasks import REFUSED
 from evals.suitefiles.workbook import workbook_rows
@@ -30,7 +31,7 @@ class Written:
     """An assertion as a cell or a promptfoo entry gave it."""
 
     place: str
-    type: str | None  # one of shorthand.TYPES, or None if its fault is already reported
+    type: str | None  # None if its fault is already reported
     value: object = None
 
 
@@ -54,7 +55,7 @@ def is_expected_column(name: str) -> bool:
 
 
 def is_assertion_column(name: str) -> bool:
-    return is_expected_column(name) or spelled(name) in TYPES
+    return is_expected_column(name) or known_type(name) is not None
 
 
 def read_table(data: bytes, extension: str, kind: Kind) -> SuiteDraft:
@@ -77,7 +78,7 @@ def read_table(data: bytes, extension: str, kind: Kind) -> SuiteDraft:
 def documents_of(written: Written, cases: Cases) -> list[tuple[str, object]]:
     if written.type is None:
         return [(written.place, REFUSED)]
-    if written.type in LIST_TYPES and isinstance(written.value, str):
+    if takes_a_list(written.type) and isinstance(written.value, str):
         cases.count(written.place, 0, written.value.count(","))
     try:
         return [(written.place, document) for document in expand(written.type, written.value)]
@@ -101,7 +102,7 @@ def _check_header(header: Row, report: Report) -> str:
         report.add(f"row {header.number}", cause)
     for name in names:
         if name not in prompt_names and not is_assertion_column(name):
-            choices = ", ".join((*_PROMPT_NAMES, "__expected", "__expected1", "…", *TYPES))
+            choices = ", ".join((*_PROMPT_NAMES, "__expected", "__expected1", "…", *type_names()))
             report.add(
                 f"row {header.number}, column {label(name)}", f"unknown column; the columns are {choices}"
             )
@@ -133,7 +134,7 @@ class _Column:
     @classmethod
     def named(cls, name: str, is_assertion: Callable[[str], bool]) -> "_Column":
         asserts = is_assertion(name)
-        return cls(name, asserts, TYPES.get(spelled(name)) if asserts else None)
+        return cls(name, asserts, known_type(name) if asserts else None)
 
 
 def _record(row: Row, columns: list[_Column], place: str, report: Report) -> Record:
@@ -157,8 +158,8 @@ def _record(row: Row, columns: list[_Column], place: str, report: Report) -> Rec
 
 def _cell_assertion(cell: str, column: _Column, place: str, report: Report) -> list[Written]:
     try:
-        if column.type == "is_json":
-            return [Written(place, "is_json")] if _is_ticked(cell) else []
+        if column.type and value_form(column.type).is_absent:
+            return [Written(place, column.type)] if _is_ticked(cell) else []
         if isinstance(cell, Unclear):
             raise ValueError(cell.cause)
         if column.type:

@@ -3,8 +3,8 @@
 import re
 
 from evals.content import Task
-from evals.scoring.assertions import RUBRIC, Assertion, failed_assertions
-from evals.suitefiles.values import VALUE_CHECKS, unknown_type
+from evals.scoring.assertions import Assertion, failed_assertions
+from evals.scoring.kinds import KINDS, RUBRIC, unknown_type
 from sable.errors import InvalidInput
 from sable.limits import MAX_ASSERTIONS, MAX_PROMPT_BYTES, MAX_SUITE_BYTES, MAX_TASKS
 from sable.reading.bounds import TOO_LARGE, TOO_MANY_TASKS
@@ -81,11 +81,11 @@ def _assertion(node: object, trail: Trail, report: Report) -> Assertion | None:
     if not fields.is_mapping:
         return None
     name = fields.values.get("type")
-    if not isinstance(name, str) or name not in VALUE_CHECKS:
+    if not isinstance(name, str) or name not in KINDS:
         fields.refuse("type", unknown_type(name))
         return None
     try:
-        value = VALUE_CHECKS[name](fields.values.get("value"))
+        value = KINDS[name].value.read(fields.values.get("value"))
     except ValueError as error:
         fields.refuse("value", str(error))
         return None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from evals.suitefiles.values import as_written
+from evals.scoring.values import as_written
 from sable.reading.faults import quoted
 from sable.reading.fields import kind_of
 

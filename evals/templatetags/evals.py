@@ -1,6 +1,7 @@
 from django import template
 
 from evals.scoring.assertions import Assertion
+from evals.scoring.kinds import value_form
 from evals.scoring.statistics import SIGNIFICANCE
 
 register = template.Library()
@@ -8,7 +9,7 @@ register = template.Library()
 
 @register.filter
 def values(assertion: Assertion) -> tuple[str | int, ...]:
-    if assertion.type == "is_json":
+    if value_form(assertion.type).is_absent:
         return ()
     return assertion.value if isinstance(assertion.value, tuple) else (assertion.value,)
 

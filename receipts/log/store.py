@@ -33,13 +33,13 @@ def create_log_key() -> None:
     )
 
 
-def append(kind: str, fields: dict[str, Any], at: datetime | None = None) -> int:
+def append(kind: str, fields: dict[str, Any], at: datetime | None = None, *, version: int = 1) -> int:
     """Adds an entry to the caller's transaction, so it commits with its fact or not at all."""
     assert transaction.get_connection().in_atomic_block
     # The lock lasts until commit. The next writer thus sees this entry, and there is no gap or fork.
     LogKey.objects.select_for_update().values("pk").get()
     index = size()
-    text = compact_json({"type": kind, "v": 1, "at": timestamp(at or timezone.now()), **fields})
+    text = compact_json({"type": kind, "v": version, "at": timestamp(at or timezone.now()), **fields})
     hashes = merkle.hashes_to_store(index, merkle.leaf_hash(text), _lookup)
     LogEntry.objects.create(index=index, text=text, hashes=b"".join(hashes))
     return index

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
+from operator import attrgetter
 from types import ModuleType
 from typing import Any
 
@@ -55,6 +56,6 @@ class _Loader:
             if name not in moved:
                 raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
             home, _, new_name = moved[name].partition(":")
-            return getattr(import_module(home), new_name or name)
+            return attrgetter(new_name or name)(import_module(home))
 
         vars(module)["__getattr__"] = moved_name

@@ -23,6 +23,10 @@ MOVED: dict[str, str | dict[str, str]] = {
     ),
     "arena.documents": "arena.api.documents",
     "arena.evidence_api": "arena.api.bundles",
+    "arena.formats": {
+        "policy_text": "arena.formats:V1.policy_text",
+        "contract_text": "arena.formats:V1.contract_text",
+    },
     "arena.offers": "arena.challenges.offers",
     "arena.pages.urls": {"urlpatterns": "arena.urls:board_pages"},
     "arena.practice": "arena.challenges.practice",
@@ -38,10 +42,29 @@ MOVED: dict[str, str | dict[str, str]] = {
         "RunBody MonitorBody EvalsView SuiteList SuiteDetail StartRun RunList RunDetail CancelRun "
         "CompareRuns SuiteMonitor",
     ),
+    "evals.ceilings": _names("evals.asking", "text_bytes"),
     "evals.documents": "evals.api.documents",
     "evals.live": "evals.api.live",
+    "evals.scoring.assertions": {
+        "ASSERTION_TYPES": "evals.released",
+        "RUBRIC": "evals.scoring.kinds",
+        "SCORER_VERSION": "evals.scoring.scorers:ASSERTIONS_1.name",
+        "is_number": "evals.scoring.checks",
+    },
+    "evals.scoring.judge": {
+        "TEMPLATE": "evals.scoring.judge:ONE_RUBRIC.text",
+        "TEMPLATE_BYTES": "evals.scoring.judge:ONE_RUBRIC.size_bytes",
+        "TEMPLATE_SHA256": "evals.scoring.judge:ONE_RUBRIC.sha256",
+        "judge_prompt": "evals.scoring.judge:ONE_RUBRIC.filled",
+    },
     "evals.skill_forms": "evals.pages.skill_forms",
     "evals.skill_pages": "evals.pages.skills",
+    "evals.suitefiles.shorthand": _names("evals.released", "LIST_TYPES TYPES"),
+    "evals.suitefiles.values": {
+        **_names("evals.scoring.values", "Value as_written"),
+        "VALUE_CHECKS": "evals.released",
+        "unknown_type": "evals.scoring.kinds",
+    },
     "sable.accounts.api": _names(
         "sable.accounts.api.sign_in", "SignInView NewNonce SignedMessage VerifySignIn"
     ),

@@ -3,7 +3,8 @@ from collections import Counter
 
 import pytest
 
-from evals.scoring.assertions import ASSERTION_TYPES, Assertion, answer_of, failed_assertions
+from evals.scoring.assertions import Assertion, answer_of, failed_assertions
+from evals.scoring.kinds import KINDS
 from evals.suitefiles import Kind, read_suite_file
 from tests.needs import PUBLIC_DATA
 
@@ -43,7 +44,7 @@ def test_each_type_compares_exactly_what_it_says(name, value, passing, failing):
 
 
 def test_every_type_has_an_example():
-    assert {row[0] for row in EXAMPLES} | {"rubric"} == set(ASSERTION_TYPES)
+    assert {row[0] for row in EXAMPLES} | {"rubric"} == set(KINDS)
 
 
 def test_a_rubric_follows_the_verdict_and_failures_keep_their_indexes():

@@ -16,7 +16,8 @@ from arena.runs import assignment_for
 from catalogue.models import Engine, Model
 from evals.runner import driver
 from evals.runner.driver import Progress, drive
-from evals.scoring import assertions
+from evals.scoring import values
+from evals.scoring.kinds import KINDS, AssertionKind
 from receipts import chains
 from receipts.ledger import holds
 from receipts.ledger.books import check_books
@@ -206,7 +207,7 @@ def test_an_error_in_scoring_fails_the_run_charges_the_answers_and_logs_none_of_
     run, engine, monkeypatch, caplog
 ):
     engine.reply = "MARKER-" + "7f3a"
-    monkeypatch.setitem(assertions._CHECKS, "equals", lambda answer, value: int(answer))
+    monkeypatch.setitem(KINDS, "equals", AssertionKind(values.TEXT, lambda answer, value: int(answer)))
     ended = finish(run)
     assert (ended.error_class, ended.passed, ended.receipt_count) == ("abandoned", None, len(engine.seen))
     logged = "\n".join(

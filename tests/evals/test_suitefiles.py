@@ -9,9 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evals.content import Mode, PaymentRule, RunSettings, Settings, canonical_tasks
-from evals.scoring.assertions import ASSERTION_TYPES
+from evals.scoring.kinds import KINDS
 from evals.suitefiles import Kind, read_suite_file, suite_document, suite_from_document
-from evals.suitefiles.values import VALUE_CHECKS
 from sable.canonical import sha256_hex
 from sable.errors import InvalidInput
 from sable.limits import MAX_PROMPT_BYTES, MAX_TASKS
@@ -89,7 +88,12 @@ def test_a_value_lost_to_a_yaml_comment_is_refused():
 def test_values_are_stored_in_their_fixed_types():
     draft = checked(asserting(("min_length", "4.0"), ("number", 7), ("contains_any", [1]), ("is_json", None)))
     assert [item.value for item in draft.tasks[0].assertions] == [4, "7", ("1",), ""]
-    assert tuple(VALUE_CHECKS) == ASSERTION_TYPES
+    assert [KINDS[item.type].value.json_type for item in draft.tasks[0].assertions] == [
+        int,
+        str,
+        list[str],
+        str,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -239,7 +243,7 @@ JUNK = st.recursive(
 
 
 @seeded
-@given(JUNK, st.sampled_from(ASSERTION_TYPES))
+@given(JUNK, st.sampled_from(list(KINDS)))
 def test_any_value_anywhere_is_read_or_refused(junk, name):
     keys = ("name", "model", "slug", "roster", "max_tokens", "temperature", "system", "trim", "challenge")
     challenge = dict.fromkeys(("mode", "models", "payer", "sponsor_budget_usd"), junk)

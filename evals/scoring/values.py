@@ -1,13 +1,14 @@
-"""What each type of assertion accepts as its value, and the form in which that is stored."""
+"""The forms that an assertion's value can take, and the reading of each from what a person wrote."""
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 
-from evals.scoring.assertions import ASSERTION_TYPES, RUBRIC, is_number
+from evals.scoring.checks import is_number
 from sable.limits import MAX_PROMPT_BYTES
 from sable.patterns import check_pattern
 from sable.reading.faults import quoted
-from sable.reading.fields import Null, bounded_text, is_given, kind_of, shown, text, whole_number
+from sable.reading.fields import Null, bounded_text, is_given, kind_of, text, whole_number
 
 Value = str | int | tuple[str, ...]
 
@@ -16,8 +17,13 @@ _NEEDS_BACKTRACKING = re.compile(r"\(\?<?[=!]|\\[1-9k]|\(\?P=")
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3}(?:\.[0-9]+)?")
 
 
-def unknown_type(name: object) -> str:
-    return f"unknown type {shown(name)}; the types are {', '.join(ASSERTION_TYPES)}"
+@dataclass(frozen=True, slots=True)
+class ValueForm:
+    read: Callable[[object], Value]  # gives the value to store, or raises ValueError with the cause
+    json_type: object = str  # of the stored value, for the API's schema
+    is_list: bool = False  # one item to a line in a form, and separated by commas in a table
+    is_absent: bool = False  # a table's column for it holds ticks
+    is_pattern: bool = False  # shown between slashes, since quotes would double its backslashes
 
 
 def as_written(value: object) -> str:
@@ -54,7 +60,7 @@ def _number(value: object) -> str:
     number = as_written(value).strip()
     if not is_number(number):
         raise ValueError(f"expected a plain number such as 42, -0.5 or 2,500, found {quoted(number)}")
-    # The scorer drops commas, so a decimal comma would silently turn 1,5 into 15.
+    # Commas are read as separators of thousands, so the decimal 1,5 would silently become 15.
     if "," in number and not _THOUSANDS.fullmatch(number):
         raise ValueError(
             f"commas only separate thousands; write the decimals of {quoted(number)} with a point"
@@ -73,12 +79,6 @@ def _alternatives(value: object) -> tuple[str, ...]:
         raise ValueError(f"an item of the list: {error}") from None
 
 
-def _no_value(value: object) -> str:
-    if is_given(value) and value != "":
-        raise ValueError("is_json takes no value, and checks no schema")
-    return ""
-
-
 def _rubric(value: object) -> str:
     rubric = bounded_text(as_written(value), MAX_PROMPT_BYTES)
     if not rubric.strip():
@@ -86,19 +86,19 @@ def _rubric(value: object) -> str:
     return rubric
 
 
-VALUE_CHECKS: dict[str, Callable[[object], Value]] = {
-    "contains": _filled,
-    "icontains": _filled,
-    "not_contains": _filled,
-    "equals": as_written,
-    "regex": _pattern,
-    "min_length": whole_number(0, _MAX_LENGTH),
-    "not_icontains": _filled,
-    "not_regex": _pattern,
-    "starts_with": _filled,
-    "max_length": whole_number(0, _MAX_LENGTH),
-    "contains_any": _alternatives,
-    "number": _number,
-    "is_json": _no_value,
-    RUBRIC: _rubric,
-}
+def nothing(kind: str) -> ValueForm:
+    def read(value: object) -> str:
+        if is_given(value) and value != "":
+            raise ValueError(f"{kind} takes no value, and checks no schema")
+        return ""
+
+    return ValueForm(read, is_absent=True)
+
+
+TEXT = ValueForm(_filled)
+TEXT_OR_EMPTY = ValueForm(as_written)
+TEXTS = ValueForm(_alternatives, list[str], is_list=True)
+PATTERN = ValueForm(_pattern, is_pattern=True)
+LENGTH = ValueForm(whole_number(0, _MAX_LENGTH), int)
+NUMBER = ValueForm(_number)
+INSTRUCTIONS = ValueForm(_rubric)
