@@ -1,6 +1,6 @@
 from django.urls import path
 
-from arena.api import bundles, challenges, runs
+from arena.api import challenges, runs, suites
 from arena.pages import reruns, views
 from arena.pages.challenges import board, entry
 
@@ -22,12 +22,12 @@ rerun_pages = [
     path("portal/reruns/<run_id>/<rerun_id>", reruns.compare, name="rerun-compare"),
 ]
 routes = [
-    path("v1/arena/leaderboard", runs.Leaderboard.as_view(), name="api-leaderboard"),
-    path("v1/arena/suites/<slug>", runs.SuiteDetail.as_view(), name="api-arena-suite"),
+    path("v1/arena/leaderboard", suites.Leaderboard.as_view(), name="api-leaderboard"),
+    path("v1/arena/suites/<slug>", suites.SuiteDetail.as_view(), name="api-arena-suite"),
     path("v1/arena/runs", runs.RunList.as_view(), name="api-arena-runs"),
     path("v1/arena/runs/<run_id>", runs.RunDetail.as_view(), name="api-arena-run"),
     path("v1/arena/runs/<run_id>/receipts", runs.RunReceipts.as_view(), name="api-arena-receipts"),
-    path("v1/arena/runs/<run_id>/bundle", bundles.RunBundle.as_view(), name="api-arena-bundle"),
+    path("v1/arena/runs/<run_id>/bundle", runs.RunBundle.as_view(), name="api-arena-bundle"),
     path("v1/arena/challenges", challenges.ChallengeList.as_view(), name="api-challenges"),
     path("v1/arena/challenges/<slug>", challenges.ChallengeDetail.as_view(), name="api-challenge"),
     path("v1/arena/challenges/<slug>/quote", challenges.ChallengeQuote.as_view(), name="api-challenge-quote"),

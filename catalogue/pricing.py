@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+from typing_extensions import TypedDict
+
+from sable.json_types import Count
+
 # Covers the chat template that an engine wraps around the text.
 TEMPLATE_TOKENS = 64
 
@@ -12,6 +16,13 @@ class Usage:
     completion_tokens: int
     cached_tokens: int = 0  # a part of prompt_tokens
     estimated: bool = False
+
+
+class PriceDocument(TypedDict):
+    prompt: Count
+    cached: Count
+    completion: Count
+    margin_bps: Count
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +41,7 @@ class Price:
         )
         return -(-raw * (10_000 + self.margin_bps) // (1_000_000 * 10_000))
 
-    def document(self) -> dict[str, int]:
+    def document(self) -> PriceDocument:
         return {
             "prompt": self.prompt,
             "cached": self.cached,

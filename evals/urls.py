@@ -1,6 +1,8 @@
 from django.urls import path
 
-from evals.api import suites as api
+from evals.api.monitors import SuiteMonitor
+from evals.api.runs import CancelRun, CompareRuns, RunDetail, RunList, StartRun
+from evals.api.suites import SuiteDetail, SuiteList
 from evals.pages import cases, exports, monitors, runs, suites, uploads
 from evals.pages.skills import delete_skill, skill_editor
 from sable.middleware import takes_a_suite
@@ -9,14 +11,14 @@ urlpatterns = [
     path("portal/skills", skill_editor, name="skills"),
     path("portal/skills/<int:skill_id>", skill_editor, name="skill"),
     path("portal/skills/<int:skill_id>/delete", delete_skill, name="delete-skill"),
-    path("v1/evals", takes_a_suite(api.SuiteList.as_view()), name="api-eval-suites"),
-    path("v1/evals/compare", api.CompareRuns.as_view(), name="api-eval-compare"),
-    path("v1/evals/<suite_id>", takes_a_suite(api.SuiteDetail.as_view()), name="api-eval-suite"),
-    path("v1/evals/<suite_id>/run", api.StartRun.as_view(), name="api-eval-start"),
-    path("v1/evals/<suite_id>/runs", api.RunList.as_view(), name="api-eval-runs"),
-    path("v1/evals/<suite_id>/runs/<run_id>", api.RunDetail.as_view(), name="api-eval-run"),
-    path("v1/evals/<suite_id>/runs/<run_id>/cancel", api.CancelRun.as_view(), name="api-eval-cancel"),
-    path("v1/evals/<suite_id>/monitor", api.SuiteMonitor.as_view(), name="api-eval-monitor"),
+    path("v1/evals", takes_a_suite(SuiteList.as_view()), name="api-eval-suites"),
+    path("v1/evals/compare", CompareRuns.as_view(), name="api-eval-compare"),
+    path("v1/evals/<suite_id>", takes_a_suite(SuiteDetail.as_view()), name="api-eval-suite"),
+    path("v1/evals/<suite_id>/run", StartRun.as_view(), name="api-eval-start"),
+    path("v1/evals/<suite_id>/runs", RunList.as_view(), name="api-eval-runs"),
+    path("v1/evals/<suite_id>/runs/<run_id>", RunDetail.as_view(), name="api-eval-run"),
+    path("v1/evals/<suite_id>/runs/<run_id>/cancel", CancelRun.as_view(), name="api-eval-cancel"),
+    path("v1/evals/<suite_id>/monitor", SuiteMonitor.as_view(), name="api-eval-monitor"),
     path("portal/evals", suites.suite_list, name="eval-suites"),
     path("portal/evals/new", suites.new_suite, name="eval-new"),
     path("portal/evals/upload", takes_a_suite(uploads.upload), name="eval-upload"),

@@ -1,11 +1,15 @@
 """The receipt, version 1. docs/formats.md specifies it; any change to these bytes must raise `v`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Literal
 
-from catalogue.pricing import Price, Usage
+from typing_extensions import TypedDict
+
+from catalogue.pricing import Price, PriceDocument, Usage
 from sable.canonical import compact_json, sha256_hex
+from sable.json_types import Count, Hash, Keywords, Late, Time
 
 
 class Payer(StrEnum):
@@ -13,6 +17,9 @@ class Payer(StrEnum):
     HOUSE = "house"
     SPONSOR = "sponsor"
     RUNNER_KEY = "runner_key"
+
+
+PayerName = Annotated[str, Late(lambda: Payer)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,40 +57,84 @@ class TaskFacts:
         return None if self.failed_assertions is None else not self.failed_assertions
 
 
+class ChainLink(TypedDict):
+    id: str
+    seq: Count
+    prev: Hash | None
+
+
+class SignedTask(TypedDict):
+    run_id: str
+    index: Count
+    role: Annotated[str, Keywords(enum=["answer", "judge"])]
+    passed: bool | None
+    failed_assertions: Sequence[Count] | None
+    contract_sha256: Hash | None
+    prompt_sha256: Hash | None
+    system_sha256: Hash | None
+
+
+class ReceiptPayload(TypedDict):
+    type: Literal["sable.receipt"]
+    v: Count
+    key_id: str
+    request_id: str
+    issued_at: Time
+    model: str
+    engine: str
+    served_model: str
+    finish_reason: str
+    latency_ms: Count
+    prompt_tokens: Count
+    cached_tokens: Count
+    completion_tokens: Count
+    usage_estimated: bool
+    price: PriceDocument
+    held_micro_usd: Count
+    cost_micro_usd: Count
+    payer: PayerName
+    chain: ChainLink | None
+    task: SignedTask | None
+
+
+class ReceiptEnvelope(TypedDict):
+    receipt: str
+    signature: str
+
+
 def key_id_of(public_key: bytes) -> str:
     return sha256_hex(public_key)[:16]
 
 
 def receipt_payload(
-    call: Metered, *, key_id: str, issued_at: str, chain: dict[str, Any] | None, task: TaskFacts | None
+    call: Metered, *, key_id: str, issued_at: str, chain: ChainLink | None, task: TaskFacts | None
 ) -> str:
-    return compact_json(
-        {
-            "type": "sable.receipt",
-            "v": 1,
-            "key_id": key_id,
-            "request_id": call.request_id,
-            "issued_at": issued_at,
-            "model": call.model,
-            "engine": call.engine,
-            "served_model": call.served_model,
-            "finish_reason": call.finish_reason,
-            "latency_ms": call.latency_ms,
-            "prompt_tokens": call.usage.prompt_tokens,
-            "cached_tokens": call.usage.cached_tokens,
-            "completion_tokens": call.usage.completion_tokens,
-            "usage_estimated": call.usage.estimated,
-            "price": call.price.document(),
-            "held_micro_usd": call.held_micro_usd,
-            "cost_micro_usd": call.cost_micro_usd,
-            "payer": call.payer.value,
-            "chain": chain,
-            "task": task and _task_document(task),
-        }
-    )
+    payload: ReceiptPayload = {
+        "type": "sable.receipt",
+        "v": 1,
+        "key_id": key_id,
+        "request_id": call.request_id,
+        "issued_at": issued_at,
+        "model": call.model,
+        "engine": call.engine,
+        "served_model": call.served_model,
+        "finish_reason": call.finish_reason,
+        "latency_ms": call.latency_ms,
+        "prompt_tokens": call.usage.prompt_tokens,
+        "cached_tokens": call.usage.cached_tokens,
+        "completion_tokens": call.usage.completion_tokens,
+        "usage_estimated": call.usage.estimated,
+        "price": call.price.document(),
+        "held_micro_usd": call.held_micro_usd,
+        "cost_micro_usd": call.cost_micro_usd,
+        "payer": call.payer.value,
+        "chain": chain,
+        "task": _task_document(task) if task else None,
+    }
+    return compact_json(payload)
 
 
-def _task_document(task: TaskFacts) -> dict[str, Any]:
+def _task_document(task: TaskFacts) -> SignedTask:
     return {
         "run_id": task.run_id,
         "index": task.index,

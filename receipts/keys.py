@@ -3,14 +3,13 @@
 import json
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
 from nacl.exceptions import CryptoError
 from nacl.signing import SigningKey, VerifyKey
 
-from receipts.formats import key_id_of
+from receipts.formats import ReceiptPayload, key_id_of
 from receipts.log import store
 from receipts.models import ReceiptKey
 from sable.canonical import from_base64url, to_base64url
@@ -32,7 +31,7 @@ class Signer:
 class Verification:
     valid: bool
     reason: str | None = None
-    payload: dict[str, Any] | None = None
+    payload: ReceiptPayload | None = None
 
 
 @transaction.atomic

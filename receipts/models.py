@@ -5,6 +5,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models import F, Q
 
+from receipts.formats import ReceiptEnvelope
 from sable.canonical import to_base64url
 
 ACCOUNT = settings.AUTH_USER_MODEL
@@ -129,7 +130,7 @@ class Receipt(models.Model):
         return facts
 
     @property
-    def envelope(self) -> dict[str, str]:
+    def envelope(self) -> ReceiptEnvelope:
         return {"receipt": to_base64url(self.payload.encode()), "signature": self.signature}
 
 

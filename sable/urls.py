@@ -1,7 +1,8 @@
 from django.contrib import admin
 from django.urls import include, path
 
-from sable.api import reference
+from sable.api.description import OpenApi
+from sable.pages.reference import reference_page
 
 admin.autodiscover()
 admin.site.site_header = admin.site.site_title = "Sable admin"
@@ -13,8 +14,8 @@ urlpatterns = [
     path("", include("receipts.urls")),
     path("", include("catalogue.urls")),
     path("", include("sable.accounts.urls")),
-    path("v1/openapi.json", reference.OpenApi.as_view(), name="api-openapi"),
-    path("api", reference.reference_page, name="api-reference"),
+    path("v1/openapi.json", OpenApi.as_view(), name="api-openapi"),
+    path("api", reference_page, name="api-reference"),
     path("admin/", admin.site.urls),
 ]
 

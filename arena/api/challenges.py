@@ -7,32 +7,37 @@ from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from rest_framework import serializers
 from rest_framework.request import Request
-from rest_framework.response import Response
 
 from arena import boards
+from arena.api.documents import quote_document
+from arena.api.schema import QuoteDocument, StartedRun
+from arena.boards.schema import ChallengeBoard
 from arena.challenges import entries
-from arena.challenges.cards import card_for, quote_document
+from arena.challenges.cards import card_for
 from arena.challenges.entries import challenge_suites
 from receipts.formats import Payer
+from sable.api.answers import Accepted, Answer, Page
 from sable.api.bodies import Body
 from sable.api.views import PublicView, SessionView
 
 
 class ChallengeList(PublicView):
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> Answer[Page[ChallengeBoard]]:
         """Every challenge with its board, newest first."""
-        return Response({"data": boards.challenge_boards(challenge_suites().order_by("-pk")), "next": None})
+        return Answer({"data": boards.challenge_boards(challenge_suites().order_by("-pk")), "next": None})
 
 
 class ChallengeDetail(PublicView):
-    def get(self, request: Request, slug: str) -> Response:
+    query = {"model": str}
+
+    def get(self, request: Request, slug: str) -> Answer[ChallengeBoard]:
         """A challenge's board. Runners are ranked only within their model."""
         found = boards.challenge_boards(
             challenge_suites().filter(slug=slug), request.query_params.get("model", "")
         )
         if not found:
             raise Http404
-        return Response(found[0])
+        return Answer(found[0])
 
 
 class QuoteBody(Body):
@@ -51,24 +56,26 @@ class StartBody(QuoteBody):
 
 
 class ChallengeQuote(SessionView):
-    def post(self, request: Request, slug: str) -> Response:
+    body = QuoteBody
+
+    def post(self, request: Request, slug: str) -> Answer[QuoteDocument]:
         """The contract that a run would have. Spends and stores nothing."""
         suite = get_object_or_404(challenge_suites(), slug=slug)
-        choice = _choice(QuoteBody.read(request))
-        return Response(quote_document(card_for(suite, self.account, choice)))
+        choice = _choice(self.body.read(request))
+        return Answer(quote_document(card_for(suite, self.account, choice)))
 
 
 class ChallengeRuns(SessionView):
-    def post(self, request: Request, slug: str) -> Response:
+    body = StartBody
+
+    def post(self, request: Request, slug: str) -> Accepted[StartedRun]:
         """Start the contract that was quoted, and no other. The skill becomes public."""
         suite = get_object_or_404(challenge_suites(), slug=slug)
-        body = StartBody.read(request)
+        body = self.body.read(request)
         run = entries.start(
             suite.slug, self.account, _choice(body), body["contract_sha256"], body.get("quoted_log_size")
         )
-        return Response(
-            {"run_id": run.id}, status=202, headers={"Location": reverse("api-arena-run", args=[run.id])}
-        )
+        return Accepted({"run_id": run.id}, headers={"Location": reverse("api-arena-run", args=[run.id])})
 
 
 def _choice(body: dict[str, Any]) -> entries.Choice:

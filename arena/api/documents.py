@@ -1,15 +1,17 @@
-"""Suites and runs as the public reads them."""
+"""Suites, runs and quotes as the public reads them."""
 
 import json
 from typing import Any
 
+from arena.api.schema import PublicRun, PublicRunSummary, PublicSuite, QuoteDocument, RunnersRun
+from arena.challenges.cards import Card
 from arena.links import run_url
 from arena.models import Policy, Run
 from evals.scoring.statistics import score_bps, wilson_bps
 from sable.canonical import sha256_hex, timestamp
 
 
-def suite_document(policy: Policy) -> dict[str, Any]:
+def suite_document(policy: Policy) -> PublicSuite:
     canonical = policy.tasks.canonical_tasks
     recomputed = sha256_hex(canonical)
     return {
@@ -27,7 +29,7 @@ def suite_document(policy: Policy) -> dict[str, Any]:
     }
 
 
-def run_summary(run: Run) -> dict[str, Any]:
+def run_summary(run: Run) -> PublicRunSummary:
     """An open run shows no verdict, cost or receipt, since none is shared until it closes."""
     return {
         "run_id": run.id,
@@ -55,16 +57,16 @@ def run_summary(run: Run) -> dict[str, Any]:
     }
 
 
-def run_document(run: Run) -> dict[str, Any]:
+def run_document(run: Run) -> PublicRun | RunnersRun:
     receipt_ids = (
         run.chain.receipts.order_by("seq").values_list("request_id", flat=True) if run.ending else ()
     )
-    document = run_summary(run) | {"receipt_ids": list(receipt_ids)}
-    if run.runner:
-        withdrawn = bool(run.skill and run.skill.withdrawn)
-        skill = run.skill.text if run.skill and not withdrawn else None
-        document |= {"runner_name": run.runner.public_name, "skill": skill, "skill_withdrawn": withdrawn}
-    return document
+    document: PublicRun = {**run_summary(run), "receipt_ids": list(receipt_ids)}
+    if not run.runner:
+        return document
+    withdrawn = bool(run.skill and run.skill.withdrawn)
+    skill = run.skill.text if run.skill and not withdrawn else None
+    return RunnersRun(**document, runner_name=run.runner.public_name, skill=skill, skill_withdrawn=withdrawn)
 
 
 def _stored_tasks(canonical: str) -> Any:
@@ -72,3 +74,17 @@ def _stored_tasks(canonical: str) -> Any:
         return json.loads(canonical)
     except ValueError:
         return []  # damaged beyond reading; the hashes beside it say so
+
+
+def quote_document(card: Card) -> QuoteDocument:
+    return {
+        "contract": card.contract.text,
+        "contract_sha256": card.contract.sha256,
+        "estimate_micro_usd": card.estimate_micro_usd,
+        "ceiling_micro_usd": card.contract.ceiling_micro_usd,
+        "judge_ceiling_micro_usd": card.contract.judge_ceiling_micro_usd,
+        "badge": card.badge,
+        "button": card.button,
+        "obstacles": [{"code": error.code, "message": error.message} for error in card.obstacles],
+        "log_size": card.log_size,
+    }

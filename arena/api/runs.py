@@ -1,15 +1,18 @@
-"""The public Arena routes."""
+"""Public runs and their evidence."""
 
 from django.db.models import Q
 from django.shortcuts import get_object_or_404
 from rest_framework.request import Request
-from rest_framework.response import Response
 
-from arena import boards
 from arena.api import documents
-from arena.models import Policy, Run, Suite
+from arena.api.schema import PublicRun, PublicRunSummary, RunnersRun
+from arena.evidence import bundle_of
+from arena.models import Run
+from evals.api.schema import RunStatus
+from receipts.formats import ReceiptEnvelope
 from receipts.models import Receipt
-from sable.api.paging import page, whole_number
+from sable.api.answers import Answer, JsonLines, Paged
+from sable.api.paging import page
 from sable.api.views import PublicView
 from sable.errors import InvalidInput
 
@@ -22,27 +25,13 @@ _STATUSES = {
 }
 
 
-class Leaderboard(PublicView):
-    def get(self, request: Request) -> Response:
-        """Each suite's models, ranked, with the ordering and the trust model."""
-        return Response(boards.leaderboard())
-
-
-class SuiteDetail(PublicView):
-    def get(self, request: Request, slug: str) -> Response:
-        """A suite's tasks and policy, exactly as they were hashed."""
-        suite = get_object_or_404(Suite.objects.select_related("policy"), slug=slug)
-        version = whole_number(request, "policy_version", suite.current.version)
-        return Response(documents.suite_document(get_object_or_404(Policy, suite=suite, version=version)))
-
-
 class RunList(PublicView):
-    def get(self, request: Request) -> Response:
+    query = {"suite": str, "model": str, "status": RunStatus}
+
+    def get(self, request: Request) -> Paged[PublicRunSummary]:
         """Every public run, failed ones too, newest first."""
-        runs, query = (
-            Run.objects.select_related("chain", "policy").defer("policy__system"),
-            request.query_params,
-        )
+        runs = Run.objects.select_related("chain", "policy").defer("policy__system")
+        query = request.query_params
         if slug := query.get("suite"):
             runs = runs.filter(suite__slug=slug)
         if model := query.get("model"):
@@ -55,16 +44,24 @@ class RunList(PublicView):
 
 
 class RunDetail(PublicView):
-    def get(self, request: Request, run_id: str) -> Response:
+    def get(self, request: Request, run_id: str) -> Answer[PublicRun | RunnersRun]:
         """A run, its contract, and its receipts' ids."""
         runs = Run.objects.select_related("chain", "policy", "runner", "skill")
-        return Response(documents.run_document(get_object_or_404(runs, pk=run_id)))
+        return Answer(documents.run_document(get_object_or_404(runs, pk=run_id)))
 
 
 class RunReceipts(PublicView):
-    def get(self, request: Request, run_id: str) -> Response:
+    def get(self, request: Request, run_id: str) -> Paged[ReceiptEnvelope]:
         """A closed run's receipts in chain order."""
         receipts = Receipt.objects.filter(
             chain_id=get_object_or_404(Run, pk=run_id).chain_id, chain__shared=True
         )
         return page(request, receipts, lambda receipt: receipt.envelope, order="seq", size=1000)
+
+
+class RunBundle(PublicView):
+    def get(self, request: Request, run_id: str) -> JsonLines:
+        """A closed run's evidence, as one file that `sable audit` checks with no network."""
+        run = get_object_or_404(Run.objects.select_related("policy"), pk=run_id)
+        headers = {"Content-Disposition": f'attachment; filename="{run.id}.sable.jsonl"'}
+        return JsonLines(bundle_of(run), headers)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from arena.boards import badge_of
+from arena.boards.schema import Badge
 from arena.challenges.entries import Choice, obstacles, quote
 from arena.contracts import Contract
 from arena.models import Suite
@@ -25,7 +26,7 @@ _PAID_WITH = {
 class Card:
     contract: Contract
     obstacles: list[SableError]
-    log_size: int  # sent back with the start, so that one card starts one run
+    log_size: int  # comes back with the request to start, so that a double click starts only one run
 
     @property
     def terms(self) -> dict[str, Any]:
@@ -37,7 +38,7 @@ class Card:
         return answers_estimate(self.contract.tasks, self.contract.settings, self.contract.target.price)
 
     @property
-    def badge(self) -> str:
+    def badge(self) -> Badge:
         return badge_of(self.contract.policy)
 
     @property
@@ -49,17 +50,3 @@ def card_for(suite: Suite, runner: Account, choice: Choice) -> Card:
     """Refuses what the policy forbids. Spends and stores nothing."""
     contract = quote(suite, runner, choice)
     return Card(contract, list(obstacles(suite, contract)), store.size())
-
-
-def quote_document(card: Card) -> dict[str, Any]:
-    return {
-        "contract": card.contract.text,
-        "contract_sha256": card.contract.sha256,
-        "estimate_micro_usd": card.estimate_micro_usd,
-        "ceiling_micro_usd": card.contract.ceiling_micro_usd,
-        "judge_ceiling_micro_usd": card.contract.judge_ceiling_micro_usd,
-        "badge": card.badge,
-        "button": card.button,
-        "obstacles": [{"code": error.code, "message": error.message} for error in card.obstacles],
-        "log_size": card.log_size,
-    }

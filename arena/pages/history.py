@@ -8,7 +8,7 @@ from django.db.models import QuerySet, Window
 from django.db.models.functions import RowNumber
 
 from arena.api import documents
-from arena.boards import Row
+from arena.api.schema import PublicRunSummary
 from arena.models import Run, Suite
 from arena.pages.charts import HISTORY_SLOTS, history_chart
 
@@ -21,7 +21,7 @@ def run_ids(suite: Suite | None, model: str) -> "QuerySet[Run, str]":
     return (runs.filter(model=model) if model else runs).order_by("-log_index").values_list("pk", flat=True)
 
 
-def summaries(ids: Sequence[str]) -> list[Row]:
+def summaries(ids: Sequence[str]) -> list[PublicRunSummary]:
     runs = Run.objects.filter(pk__in=ids).select_related("chain", "policy").defer("policy__system")
     return [documents.run_summary(run) for run in runs.order_by("-log_index")]
 

@@ -18,7 +18,9 @@ def current_boards(slug: str | None = None, *, limit: int | None = None) -> list
     with snapshot():
         listed = boards.leaderboard(slug)["suites"]
         failures, open_runs = _failures(), _open_runs()
-    return [_drawn(board, failures[board["suite"]], open_runs[board["suite"]], limit) for board in listed]
+    return [
+        _drawn(dict(board), failures[board["suite"]], open_runs[board["suite"]], limit) for board in listed
+    ]
 
 
 def board_under(policy: Policy) -> Board | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from arena.api.schema import PublicSuite
 from arena.boards import Row
 from arena.models import Run
 from evals.content import Task, tasks_from_canonical
@@ -16,7 +17,7 @@ from sable.canonical import compact_json
 TASKS_A_PAGE = 25
 
 
-def numbered(document: dict[str, Any], indexes: Iterable[int]) -> list[dict[str, Any]]:
+def numbered(document: PublicSuite, indexes: Iterable[int]) -> list[dict[str, Any]]:
     """Tasks of a suite document. Pages count them from 1, and receipts from 0."""
     return [_shown(index, _stored_task(document, index)) for index in indexes]
 
@@ -38,7 +39,7 @@ def verdict_receipts(run: Run, *, only_failed: bool) -> QuerySet[Receipt]:
     return (receipts.filter(passed=False) if only_failed else receipts).order_by("task_index")
 
 
-def explain(run: Run, verdicts: Sequence[Receipt], document: dict[str, Any]) -> list[dict[str, Any]]:
+def explain(run: Run, verdicts: Sequence[Receipt], document: PublicSuite) -> list[dict[str, Any]]:
     """Each verdict with its task, the assertions that failed, and the receipts of the task's calls."""
     # A task's receipts are neighbours in the chain, and the verdict is on the last.
     places = {(receipt.seq or 0) - back for receipt in verdicts for back in range(judge.TRIES + 1)}
@@ -52,7 +53,7 @@ def explain(run: Run, verdicts: Sequence[Receipt], document: dict[str, Any]) -> 
     return explained
 
 
-def _stored_task(document: dict[str, Any], index: int) -> Task:
+def _stored_task(document: PublicSuite, index: int) -> Task:
     try:
         return tasks_from_canonical(compact_json([document["tasks"][index]]))[0]
     except (LookupError, TypeError, ValueError):

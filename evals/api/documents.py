@@ -1,11 +1,21 @@
 """Suites, runs, comparisons and monitors as the API and the exports show them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from django.utils import timezone
 
 from evals import monitors
+from evals.api.schema import (
+    AlertDocument,
+    ComparisonDocument,
+    FailedAssertion,
+    MonitorDocument,
+    ResultDocument,
+    RunDocument,
+    RunSummary,
+    SuiteDocument,
+    SuiteSummary,
+)
 from evals.comparisons import Comparison
 from evals.content import Task
 from evals.models import Alert, Monitor, Run, Suite
@@ -14,13 +24,14 @@ from evals.suitefiles import suite_document
 from evals.verdicts import read_verdicts, verdict_receipts
 from sable.canonical import timestamp
 from sable.errors import ErrorClass, Fault
+from sable.pages.refusals import fault_documents
 
 ALERTS_SHOWN = 20
-# What an answer adds to the body that made the suite. They are ignored when that answer is sent back.
+# The keys that a GET adds to a suite. A PUT ignores them, so that a client can edit what it got and send it.
 READ_ONLY_KEYS = ("id", "total", "revision", "created_at", "updated_at", "ceiling_micro_usd", "warnings")
 
 
-def suite_summary(suite: Suite) -> dict[str, Any]:
+def suite_summary(suite: Suite) -> SuiteSummary:
     return {
         "id": suite.id,
         "name": suite.name,
@@ -32,16 +43,21 @@ def suite_summary(suite: Suite) -> dict[str, Any]:
     }
 
 
-def suite_detail(suite: Suite, warnings: Sequence[Fault] = ()) -> dict[str, Any]:
+def suite_detail(suite: Suite, warnings: Sequence[Fault] = ()) -> SuiteDocument:
+    saved = suite_document(suite.draft)
     return {
         **suite_summary(suite),
         "ceiling_micro_usd": ceiling_today(suite.draft),
-        "warnings": [{"place": warning.place, "cause": warning.cause} for warning in warnings],
-        **suite_document(suite.draft),
+        "warnings": fault_documents(warnings),
+        "max_tokens": saved["max_tokens"],
+        "temperature": saved["temperature"],
+        "system": saved["system"],
+        "trim": saved["trim"],
+        "cases": saved["cases"],
     }
 
 
-def run_summary(run: Run) -> dict[str, Any]:
+def run_summary(run: Run) -> RunSummary:
     return {
         "run_id": run.id,
         "total": run.total,
@@ -70,26 +86,28 @@ def run_summary(run: Run) -> dict[str, Any]:
     }
 
 
-def run_document(run: Run, outputs: Mapping[int, str] | None = None) -> dict[str, Any]:
+def run_document(run: Run, outputs: Mapping[int, str] | None = None) -> RunDocument:
     """`outputs` are those that the waiting caller was handed. A case scored by another process has none."""
     results = []
-    # Up to the chain's length as it was read, so that an open run's results agree with its totals.
+    # An open run gains receipts meanwhile. Those that came after its totals were read are left out.
     for verdict in read_verdicts(verdict_receipts(run).filter(seq__lt=run.chain.length)):
         result = result_document(verdict.index, run.revision.tasks[verdict.index], verdict.failed_assertions)
         result["request_id"] = verdict.request_id
-        results.append(result if outputs is None else result | {"output": outputs.get(verdict.index)})
-    return run_summary(run) | {"results": results}
+        if outputs is not None:
+            result["output"] = outputs.get(verdict.index)
+        results.append(result)
+    return {**run_summary(run), "results": results}
 
 
-def result_document(index: int, task: Task, failed_assertions: Sequence[int]) -> dict[str, Any]:
-    failed = [
+def result_document(index: int, task: Task, failed_assertions: Sequence[int]) -> ResultDocument:
+    failed: list[FailedAssertion] = [
         {"index": place, "type": task.assertions[place].type, "value": task.assertions[place].value}
         for place in failed_assertions
     ]
     return {"index": index, "passed": not failed, "failed_assertions": failed}
 
 
-def comparison_document(comparison: Comparison) -> dict[str, Any]:
+def comparison_document(comparison: Comparison) -> ComparisonDocument:
     return {
         "a": run_summary(comparison.a),
         "b": run_summary(comparison.b),
@@ -110,7 +128,7 @@ def comparison_document(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def monitor_document(monitor: Monitor) -> dict[str, Any]:
+def monitor_document(monitor: Monitor) -> MonitorDocument:
     return {
         "schedule": monitor.schedule,
         "monthly_budget_micro_usd": monitor.monthly_budget_micro_usd,
@@ -121,7 +139,7 @@ def monitor_document(monitor: Monitor) -> dict[str, Any]:
     }
 
 
-def _alert_document(alert: Alert) -> dict[str, Any]:
+def _alert_document(alert: Alert) -> AlertDocument:
     return {
         "kind": alert.kind,
         "message": alert.message,

@@ -3,19 +3,20 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from django.db import connection
-from django.http import StreamingHttpResponse
 
 from evals import runs
 from evals.api.documents import result_document, run_document
+from evals.api.schema import RunDocument
 from evals.models import Run
 from evals.runner.driver import Progress, drive
 from evals.runner.plan import Result
+from sable.api.answers import JsonLines
 from sable.canonical import compact_json
 from sable.errors import SableError
 from sable.pages.refusals import error_document
@@ -23,34 +24,34 @@ from sable.shutdown import shutting_down
 
 logger = logging.getLogger(__name__)
 
-NDJSON = "application/x-ndjson"
+NDJSON = JsonLines.media_type
 QUIET_S = 2.0
 POLL_S = 0.25
 
 
-def wait_for(run: Run, *, include_output: bool) -> dict[str, Any]:
+def wait_for(run: Run, *, include_output: bool) -> RunDocument:
     outputs = {result.index: result.output for result in _follow(run) if result and include_output}
     return _final_document(run, outputs if include_output else None)
 
 
-def stream(run: Run, *, include_output: bool, include_input: bool = False) -> StreamingHttpResponse:
+def stream(run: Run, *, include_output: bool, include_input: bool = False) -> JsonLines:
     headers = {"x-sable-run-id": run.id, "X-Accel-Buffering": "no", "Cache-Control": "no-store"}
     lines = _lines(run, include_output, include_input)
-    return StreamingHttpResponse(lines, content_type=NDJSON, headers=headers)
+    return JsonLines(lines, headers)
 
 
 def _lines(run: Run, include_output: bool, include_input: bool) -> Iterator[str]:
     tasks = run.revision.tasks
     outputs: dict[int, str] = {}
 
-    def line(result: dict[str, Any]) -> str:
+    def line(result: Mapping[str, Any]) -> str:
         asked = {"input": tasks[result["index"]].prompt} if include_input else {}
-        return compact_json(result | asked) + "\n"
+        return compact_json({**result, **asked}) + "\n"
 
     with closing(_follow(run)) as results:
         for result in results:
             if result is None:
-                # JSON allows a space before a value. Only a write shows that the reader has gone.
+                # A caller that has hung up is noticed only on a write, so write a space, which JSON ignores.
                 yield " "
                 continue
             outputs[result.index] = result.output if include_output else ""
@@ -66,7 +67,10 @@ def _lines(run: Run, include_output: bool, include_input: bool) -> Iterator[str]
 
 
 def _follow(run: Run) -> Generator[Result | None, None, None]:
-    """Results as they settle, and None to start with and whenever it is quiet. Closing hands the run over."""
+    """Yields each result as it settles, and None at first and after each quiet spell.
+
+    If the caller closes this before the end, a worker finishes the run.
+    """
     settled: SimpleQueue[Result | None] = SimpleQueue()  # unbounded, so that the runner never waits for us
     gone = threading.Event()
     connection.close()  # a long wait should not keep a second database connection busy
@@ -103,9 +107,9 @@ def _execute(run: Run, hand_on: Callable[[Result | None], None], reader_has_gone
         hand_on(None)
 
 
-def _final_document(run: Run, outputs: dict[int, str] | None) -> dict[str, Any]:
+def _final_document(run: Run, outputs: dict[int, str] | None) -> RunDocument:
     latest = Run.objects.select_related("chain").filter(pk=run.pk).first()
     if latest is None:
         raise SableError("not_found", "The suite was deleted, which cancelled this run.", status=404)
-    latest.revision = run.revision  # its cases are parsed already
+    latest.revision = run.revision  # the same row, and this copy has its cases parsed already
     return run_document(latest, outputs)

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from django.contrib.auth.decorators import login_required
@@ -13,6 +13,7 @@ from django.views.decorators.http import require_safe
 
 from evals import runs
 from evals.api import documents
+from evals.api.schema import RunSummary
 from evals.pages.owned import own_comparison, own_run, own_suite
 from evals.suitefiles import suite_document
 from sable.accounts.pages.signed_in import account_of
@@ -68,7 +69,7 @@ def comparison_csv(request: HttpRequest) -> HttpResponse:
     return _csv("comparison", _PAIR_COLUMNS, documents.comparison_document(own_comparison(request))["cases"])
 
 
-def _history(request: HttpRequest, suite_id: str) -> list[dict[str, Any]]:
+def _history(request: HttpRequest, suite_id: str) -> list[RunSummary]:
     history = runs.runs_of(account_of(request)).filter(suite=own_suite(request, suite_id))
     return [documents.run_summary(run) for run in history.order_by("-number").iterator()]
 
@@ -76,16 +77,17 @@ def _history(request: HttpRequest, suite_id: str) -> list[dict[str, Any]]:
 def _run_with_inputs(request: HttpRequest, suite_id: str, run_id: str) -> dict[str, Any]:
     run = own_run(request, suite_id, run_id)
     document = documents.run_document(run)
-    for result in document["results"]:
-        result["input"] = run.revision.tasks[result["index"]].prompt
-    return document
+    results = [
+        {**result, "input": run.revision.tasks[result["index"]].prompt} for result in document["results"]
+    ]
+    return {**document, "results": results}
 
 
-def _json(name: str, document: dict[str, Any]) -> HttpResponse:
+def _json(name: str, document: Mapping[str, Any]) -> HttpResponse:
     return _download(f"{name}.json", "application/json", json.dumps(document, ensure_ascii=False) + "\n")
 
 
-def _csv(name: str, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> HttpResponse:
+def _csv(name: str, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> HttpResponse:
     table = io.StringIO()
     csv.writer(table).writerow(columns)
     # Text is always quoted, or a spreadsheet that splits on semicolons could find a formula inside a cell.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from evals.scoring.checks import is_number
 from sable.limits import MAX_PROMPT_BYTES
@@ -20,7 +21,7 @@ _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3}(?:\.[0-9]+)
 @dataclass(frozen=True, slots=True)
 class ValueForm:
     read: Callable[[object], Value]  # gives the value to store, or raises ValueError with the cause
-    json_type: object = str  # of the stored value, for the API's schema
+    json_type: Any = str  # of the stored value, for the API's schema
     is_list: bool = False  # one item to a line in a form, and separated by commas in a table
     is_absent: bool = False  # a table's column for it holds ticks
     is_pattern: bool = False  # shown between slashes, since quotes would double its backslashes

@@ -8,20 +8,21 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.db import connection
-from django.http import HttpResponseBase, StreamingHttpResponse
 from rest_framework.request import Request
-from rest_framework.response import Response
+from typing_extensions import TypedDict
 
 from catalogue.pricing import Usage, chat_bound
 from catalogue.upstream.messages import CUT_OFF, Completion
-from receipts.api.chat_request import ChatBody, read_chat_body
+from receipts.api.chat_request import ChatBody, ChatParameters, read_chat_body
 from receipts.formats import Payer
 from receipts.gateway.calls import Billing, Call
 from receipts.gateway.single import admit_one, finish_one
 from receipts.models import Receipt
+from sable.api.answers import Answer, EventStream
 from sable.api.views import AccountView
 from sable.canonical import compact_json
 from sable.errors import CallFailed, ErrorClass, SableError
+from sable.json_types import Count
 from sable.pages.refusals import error_document
 
 logger = logging.getLogger(__name__)
@@ -30,8 +31,40 @@ _CUT_OFF_MESSAGE = "The answer reached the time or size limit of a call. The par
 _Event = dict[str, Any] | tuple[Completion, Receipt] | SableError
 
 
+class ChatHeading(TypedDict):
+    id: str
+    object: str
+    created: Count
+    model: str
+
+
+class ChatChoice(TypedDict):
+    index: Count
+    message: dict[str, Any]
+    logprobs: Any
+    finish_reason: str
+
+
+class PromptDetails(TypedDict):
+    cached_tokens: Count
+
+
+class ChatUsage(TypedDict):
+    prompt_tokens: Count
+    completion_tokens: Count
+    total_tokens: Count
+    prompt_tokens_details: PromptDetails
+
+
+class ChatCompletion(ChatHeading):
+    choices: list[ChatChoice]
+    usage: ChatUsage
+
+
 class ChatCompletions(AccountView):
-    def post(self, request: Request) -> HttpResponseBase:
+    body = ChatParameters
+
+    def post(self, request: Request) -> Answer[ChatCompletion] | EventStream:
         """One metered, receipted call. The receipt is in the headers, or on a stream's last chunk."""
         body_bytes = len(request.body)
         body = read_chat_body(request.data, body_bytes)
@@ -46,24 +79,33 @@ class ChatCompletions(AccountView):
         return response
 
 
-def _whole(call: Call, body: ChatBody) -> Response:
+def _whole(call: Call, body: ChatBody) -> Answer[ChatCompletion]:
     completion, receipt = finish_one(call, body.request)
-    choice = {"index": 0, **completion.choice, "finish_reason": completion.finish_reason}
-    document = _heading(call, "chat.completion") | {"choices": [choice], "usage": _usage(completion.usage)}
+    choice: ChatChoice = {
+        "index": 0,
+        "message": completion.choice["message"],
+        "logprobs": completion.choice["logprobs"],
+        "finish_reason": completion.finish_reason,
+    }
+    document: ChatCompletion = {
+        **_heading(call, "chat.completion"),
+        "choices": [choice],
+        "usage": _usage(completion.usage),
+    }
     headers = {"x-sable-receipt": receipt.envelope["receipt"], "x-sable-receipt-sig": receipt.signature}
-    return Response(document, headers=headers)
+    return Answer(document, headers=headers)
 
 
-def _streamed(call: Call, body: ChatBody) -> StreamingHttpResponse:
+def _streamed(call: Call, body: ChatBody) -> EventStream:
     # The call has a thread of its own, so it is metered and receipted whether or not the client stays.
     events: queue.SimpleQueue[_Event] = queue.SimpleQueue()
     threading.Thread(target=_produce, args=(call, body, events)).start()
     first = events.get()
     if isinstance(first, SableError):
         raise first  # nothing has been sent, so it can still have its own status
-    chunks = _chunks(first, events, _heading(call, "chat.completion.chunk"), body.include_usage)
+    chunks = _chunks(first, events, dict(_heading(call, "chat.completion.chunk")), body.include_usage)
     lines = (f"data: {chunk}\n\n".encode() for chunk in chunks)
-    return StreamingHttpResponse(lines, content_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+    return EventStream(lines, headers={"X-Accel-Buffering": "no"})
 
 
 def _produce(call: Call, body: ChatBody, events: "queue.SimpleQueue[_Event]") -> None:
@@ -94,7 +136,7 @@ def _chunks(
     completion, receipt = event
     if completion.finish_reason == CUT_OFF:
         error = CallFailed(ErrorClass.UPSTREAM_UNAVAILABLE, _CUT_OFF_MESSAGE)
-        yield compact_json(error_document(error) | {"sable_receipt": receipt.envelope})
+        yield compact_json({**error_document(error), "sable_receipt": receipt.envelope})
         return
     last = heading | {"choices": [{"index": 0, "delta": role, "finish_reason": completion.finish_reason}]}
     if include_usage:
@@ -104,7 +146,7 @@ def _chunks(
     yield "[DONE]"
 
 
-def _heading(call: Call, kind: str) -> dict[str, Any]:
+def _heading(call: Call, kind: str) -> ChatHeading:
     return {
         "id": call.request_id,
         "object": kind,
@@ -113,7 +155,7 @@ def _heading(call: Call, kind: str) -> dict[str, Any]:
     }
 
 
-def _usage(usage: Usage) -> dict[str, Any]:
+def _usage(usage: Usage) -> ChatUsage:
     return {
         "prompt_tokens": usage.prompt_tokens,
         "completion_tokens": usage.completion_tokens,

@@ -2,23 +2,37 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired
+
+from typing_extensions import TypedDict
 
 from catalogue.pricing import TEMPLATE_TOKENS
 from catalogue.targets import Target, served_target
 from catalogue.upstream.messages import ChatRequest, text_of
 from sable.errors import InvalidInput
+from sable.json_types import Keywords, Late
 from sable.limits import MAX_COMPLETION_TOKENS
 
 DEFAULT_MAX_TOKENS = 4096
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
-_Rule = tuple[Callable[[Any], bool], str]
+
+
+class _Rule(NamedTuple):
+    accepts: Callable[[Any], bool]
+    expected: str
+    json_type: Any  # for the API's schema
+
+
+class ChatMessage(TypedDict):
+    role: Annotated[str, Keywords(enum=list(_ROLES))]
+    content: NotRequired[str | list[dict[str, Any]] | None]
 
 
 def _between(lowest: int, highest: int) -> _Rule:
-    return (
+    return _Rule(
         lambda v: type(v) in (int, float) and lowest <= v <= highest,
         f"a number from {lowest} to {highest}",
+        Annotated[float, Keywords(minimum=lowest, maximum=highest)],
     )
 
 
@@ -30,13 +44,14 @@ def _has_type(value: Any, kind: str) -> bool:
     return isinstance(value, dict) and value.get("type") == kind
 
 
-_TEXT: _Rule = (lambda v: isinstance(v, str), "a string")
-_FLAG: _Rule = (lambda v: isinstance(v, bool), "true or false")
-_WHOLE: _Rule = (lambda v: type(v) is int, "a whole number")
-_OBJECT: _Rule = (lambda v: isinstance(v, dict), "an object")
-_LIMIT: _Rule = (
+_TEXT = _Rule(lambda v: isinstance(v, str), "a string", str)
+_FLAG = _Rule(lambda v: isinstance(v, bool), "true or false", bool)
+_WHOLE = _Rule(lambda v: type(v) is int, "a whole number", int)
+_OBJECT = _Rule(lambda v: isinstance(v, dict), "an object", dict)
+_LIMIT = _Rule(
     lambda v: type(v) is int and 1 <= v <= MAX_COMPLETION_TOKENS,
     f"a whole number from 1 to {MAX_COMPLETION_TOKENS}",
+    Annotated[int, Keywords(minimum=1, maximum=MAX_COMPLETION_TOKENS)],
 )
 # A list of what is allowed, because engines have extras (best_of, web search, service tiers, other models)
 # that cost more than the catalogue's price.
@@ -48,13 +63,21 @@ _FORWARDED: dict[str, _Rule] = {
     "presence_penalty": _between(-2, 2),
     "frequency_penalty": _between(-2, 2),
     "repetition_penalty": _between(0, 10),
-    "stop": (lambda v: isinstance(v, str) or _is_list_of(v, _TEXT[0]), "a string or a list of strings"),
+    "stop": _Rule(
+        lambda v: isinstance(v, str) or _is_list_of(v, _TEXT.accepts),
+        "a string or a list of strings",
+        str | list[str],
+    ),
     "seed": _WHOLE,
     "logit_bias": _OBJECT,
     "logprobs": _FLAG,
     "top_logprobs": _WHOLE,
-    "tools": (lambda v: _is_list_of(v, lambda tool: _has_type(tool, "function")), "a list of function tools"),
-    "tool_choice": (lambda v: isinstance(v, str | dict), "a string or an object"),
+    "tools": _Rule(
+        lambda v: _is_list_of(v, lambda tool: _has_type(tool, "function")),
+        "a list of function tools",
+        list[dict[str, Any]],
+    ),
+    "tool_choice": _Rule(lambda v: isinstance(v, str | dict), "a string or an object", str | dict),
     "parallel_tool_calls": _FLAG,
     "response_format": _OBJECT,
     "reasoning_effort": _TEXT,
@@ -65,17 +88,38 @@ _FORWARDED: dict[str, _Rule] = {
 }
 _RULES: dict[str, _Rule] = _FORWARDED | {
     "model": _TEXT,
-    "messages": (lambda v: bool(v) and _is_list_of(v, _OBJECT[0]), "a list of at least one message"),
+    "messages": _Rule(
+        lambda v: bool(v) and _is_list_of(v, _OBJECT.accepts),
+        "a list of at least one message",
+        list[ChatMessage],
+    ),
     "max_tokens": _LIMIT,
     "max_completion_tokens": _LIMIT,
     "stream": _FLAG,
     "stream_options": _OBJECT,
     "metadata": _OBJECT,  # it labels stored completions, and there are none
-    "n": (lambda v: type(v) is int and v == 1, "1, since a hold covers one answer"),
-    "store": (lambda v: v is False, "false, since no output is stored"),
-    "modalities": (lambda v: v == ["text"], 'only ["text"]'),
-    "service_tier": (lambda v: v in ("auto", "default"), "auto or default, since prices are the catalogue's"),
+    "n": _Rule(lambda v: type(v) is int and v == 1, "1, since a hold covers one answer", Literal[1]),
+    "store": _Rule(lambda v: v is False, "false, since no output is stored", Literal[False]),
+    "modalities": _Rule(lambda v: v == ["text"], 'only ["text"]', list[Literal["text"]]),
+    "service_tier": _Rule(
+        lambda v: v in ("auto", "default"),
+        "auto or default, since prices are the catalogue's",
+        Literal["auto", "default"],
+    ),
 }
+_REQUIRED = ("model", "messages")
+
+
+def _parameters_type() -> Any:
+    fields = {name: _RULES[name].json_type for name in _REQUIRED}
+    optional: Any = NotRequired
+    fields |= {
+        name: optional[rule.json_type | None] for name, rule in _RULES.items() if name not in _REQUIRED
+    }
+    return TypedDict("ChatRequest", fields)  # type: ignore[operator]
+
+
+ChatParameters = Annotated[dict[str, Any], Late(_parameters_type)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,15 +153,14 @@ def read_chat_body(given: dict[str, Any], body_bytes: int) -> ChatBody:
 
 
 def _check_parameters(body: dict[str, Any]) -> None:
-    for name in ("model", "messages"):
+    for name in _REQUIRED:
         if name not in body:
             raise InvalidInput.at(name, "is required")
     for name, value in body.items():
         if name not in _RULES:
             raise InvalidInput.at(name[:100], f"is not supported. The parameters are: {', '.join(_RULES)}")
-        is_valid, expected = _RULES[name]
-        if not is_valid(value):
-            raise InvalidInput.at(name, f"must be {expected}")
+        if not _RULES[name].accepts(value):
+            raise InvalidInput.at(name, f"must be {_RULES[name].expected}")
 
 
 def _check_message(message: dict[str, Any], place: str) -> None:

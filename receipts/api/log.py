@@ -1,24 +1,29 @@
 from base64 import b64encode
 
-from django.http import HttpResponse
 from rest_framework.request import Request
-from rest_framework.response import Response
+from typing_extensions import TypedDict
 
 from receipts.log import store
 from receipts.models import LogEntry
+from sable.api.answers import Answer, Paged, PlainText
 from sable.api.paging import page, whole_number
 from sable.api.views import PublicView
 from sable.errors import InvalidInput
+from sable.json_types import Count
+
+
+class Proof(TypedDict):
+    proof: list[str]
 
 
 class Checkpoint(PublicView):
-    def get(self, request: Request) -> HttpResponse:
+    def get(self, request: Request) -> PlainText:
         """The log's size and root, as a C2SP signed note."""
-        return HttpResponse(store.checkpoint(), content_type="text/plain; charset=utf-8")
+        return PlainText(store.checkpoint())
 
 
 class Entries(PublicView):
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> Paged[str]:
         """The log's leaves as their exact texts, oldest first."""
         return page(
             request, LogEntry.objects.defer("hashes"), lambda entry: entry.text, order="index", size=1000
@@ -26,7 +31,9 @@ class Entries(PublicView):
 
 
 class InclusionProof(PublicView):
-    def get(self, request: Request) -> Response:
+    required_query = {"index": Count, "size": Count}
+
+    def get(self, request: Request) -> Answer[Proof]:
         """Proof that entry `index` is in the tree of `size` entries."""
         index, size = whole_number(request, "index"), whole_number(request, "size")
         if not index < size <= store.size():
@@ -35,7 +42,9 @@ class InclusionProof(PublicView):
 
 
 class ConsistencyProof(PublicView):
-    def get(self, request: Request) -> Response:
+    required_query = {"old": Count, "new": Count}
+
+    def get(self, request: Request) -> Answer[Proof]:
         """Proof that the tree of `new` entries begins with the tree of `old` entries."""
         old, new = whole_number(request, "old"), whole_number(request, "new")
         if not old <= new <= store.size():
@@ -43,5 +52,5 @@ class ConsistencyProof(PublicView):
         return _proof(store.consistency_proof(old, new))
 
 
-def _proof(hashes: list[bytes]) -> Response:
-    return Response({"proof": [b64encode(node).decode() for node in hashes]})
+def _proof(hashes: list[bytes]) -> Answer[Proof]:
+    return Answer({"proof": [b64encode(node).decode() for node in hashes]})

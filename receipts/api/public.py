@@ -1,28 +1,52 @@
 """What anyone needs to check a receipt."""
 
-from dataclasses import asdict
-from typing import Any
+import json
+from typing import Literal
 
 from django.shortcuts import get_object_or_404
 from rest_framework import serializers
 from rest_framework.request import Request
-from rest_framework.response import Response
+from typing_extensions import TypedDict
 
 from receipts import keys
+from receipts.formats import ReceiptEnvelope, ReceiptPayload
 from receipts.models import LogKey, Receipt, ReceiptKey
 from receipts.sharing import shared_receipts
+from sable.api.answers import Answer
 from sable.api.bodies import Body
 from sable.api.views import PublicView
 
 
-def receipt_document(receipt: Receipt) -> dict[str, Any]:
-    return {"request_id": receipt.request_id, **receipt.envelope, "payload": receipt.facts}
+class ReceiptDocument(ReceiptEnvelope):
+    request_id: str
+    payload: ReceiptPayload
+
+
+class VerificationDocument(TypedDict):
+    valid: bool
+    reason: str | None
+    payload: ReceiptPayload | None
+
+
+class PublicKey(TypedDict):
+    key_id: str
+    public_key: str
+
+
+class PublicKeysDocument(PublicKey):
+    scheme: Literal["ed25519"]
+    keys: list[PublicKey]
+    log_key: str
+
+
+def receipt_document(receipt: Receipt) -> ReceiptDocument:
+    return {"request_id": receipt.request_id, **receipt.envelope, "payload": json.loads(receipt.payload)}
 
 
 class SharedReceipt(PublicView):
-    def get(self, request: Request, request_id: str) -> Response:
+    def get(self, request: Request, request_id: str) -> Answer[ReceiptDocument]:
         """A receipt that its owner shared, or one of a closed public run."""
-        return Response(receipt_document(get_object_or_404(shared_receipts(), request_id=request_id)))
+        return Answer(receipt_document(get_object_or_404(shared_receipts(), request_id=request_id)))
 
 
 class Envelope(Body):
@@ -31,14 +55,19 @@ class Envelope(Body):
 
 
 class VerifyReceipt(PublicView):
-    def post(self, request: Request) -> Response:
+    body = Envelope
+
+    def post(self, request: Request) -> Answer[VerificationDocument]:
         """Whether one of this deployment's keys signed a receipt."""
-        return Response(asdict(keys.verify(**Envelope.read(request))))
+        found = keys.verify(**self.body.read(request))
+        return Answer({"valid": found.valid, "reason": found.reason, "payload": found.payload})
 
 
 class PublicKeys(PublicView):
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> Answer[PublicKeysDocument]:
         """The current receipt key, every earlier one, and the key of the log."""
-        receipt_keys = list(ReceiptKey.objects.order_by("-pk").values("key_id", "public_key"))
+        receipt_keys: list[PublicKey] = list(
+            ReceiptKey.objects.order_by("-pk").values("key_id", "public_key")
+        )
         log_key = get_object_or_404(LogKey).verifier
-        return Response({"scheme": "ed25519", **receipt_keys[0], "keys": receipt_keys, "log_key": log_key})
+        return Answer({"scheme": "ed25519", **receipt_keys[0], "keys": receipt_keys, "log_key": log_key})

@@ -7,7 +7,7 @@ from datetime import datetime
 from django.db import transaction
 
 from receipts import keys
-from receipts.formats import Metered, TaskFacts, receipt_payload
+from receipts.formats import ChainLink, Metered, TaskFacts, receipt_payload
 from receipts.gateway.calls import Call
 from receipts.ledger import holds
 from receipts.models import Chain, Receipt
@@ -39,7 +39,7 @@ def _receipt(
     ending: Ending, metered: Metered, signer: keys.Signer, issued_at: str, chain: Chain | None
 ) -> Receipt:
     task = ending.task
-    link = {"id": chain.id, "seq": chain.length, "prev": chain.head} if chain else None
+    link: ChainLink | None = {"id": chain.id, "seq": chain.length, "prev": chain.head} if chain else None
     payload = receipt_payload(metered, key_id=signer.key_id, issued_at=issued_at, chain=link, task=task)
     receipt = Receipt(
         request_id=metered.request_id,

@@ -1,15 +1,16 @@
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from rest_framework.request import Request
-from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
+from sable.api.answers import Paged
 from sable.errors import InvalidInput
 
 M = TypeVar("M", bound=Model)
+T = TypeVar("T")
 
 
 def whole_number(request: HttpRequest, name: str, default: int | None = None) -> int:
@@ -24,12 +25,12 @@ def whole_number(request: HttpRequest, name: str, default: int | None = None) ->
 def page(
     request: Request,
     rows: QuerySet[M],
-    present: Callable[[M], Any],
+    present: Callable[[M], T],
     *,
     order: str = "-pk",
     size: int = 100,
     cursor: str = "start",
-) -> Response:
+) -> Paged[T]:
     """A list, paged by the unique integer column `order`, so that new rows shift no page."""
     column = order.lstrip("-")
     if request.query_params.get(cursor):
@@ -40,4 +41,4 @@ def page(
     following = None
     if len(found) > size:
         following = replace_query_param(request.build_absolute_uri(), cursor, getattr(found[size], column))
-    return Response({"data": [present(row) for row in found[:size]], "next": following})
+    return Paged({"data": [present(row) for row in found[:size]], "next": following})

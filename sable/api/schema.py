@@ -1,18 +1,28 @@
-"""The OpenAPI document."""
+"""The OpenAPI document, from the views' own types. It is slow to import, so only its two views do.
+
+drf-spectacular describes the routes and the bodies that serializers read, and pydantic every other type.
+"""
 
 import re
 from functools import cache
 from importlib.metadata import version
-from typing import Any
+from types import UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
-from django.utils.module_loading import autodiscover_modules
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.plumbing import ComponentIdentity, ResolvedComponent, is_serializer
 from drf_spectacular.settings import patched_settings
+from drf_spectacular.utils import OpenApiParameter
+from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
 
-from sable.api.shapes import ERROR, TEXT
-from sable.api.views import AccountView, SessionView
+from sable.api.answers import Answer, Page, Paged
+from sable.api.views import AccountView, Route, SessionView
+from sable.json_types import Count
+from sable.pages.refusals import Error
 
+_JSON = "application/json"
 _SCHEMES = {
     "session": {"type": "http", "scheme": "bearer", "description": "A session token, `sess_…`"},
     "apiKey": {"type": "http", "scheme": "bearer", "description": "An API key, `sk-sable_…`"},
@@ -22,10 +32,25 @@ _SETTINGS = {
     "DESCRIPTION": "Money is integer micro-USD. Times are UTC. Follow a list's “next” until it is null.",
     "OAS_VERSION": "3.1.0",
     "SCHEMA_PATH_PREFIX": "/v1",
-    "APPEND_COMPONENTS": {"securitySchemes": _SCHEMES, "schemas": {"Error": ERROR}},
+    "APPEND_COMPONENTS": {"securitySchemes": _SCHEMES},
     "POSTPROCESSING_HOOKS": [],
     "SORT_OPERATIONS": False,
 }
+
+
+class _WithoutFieldTitles(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False  # a title would only repeat the field's name
+
+
+def json_schema(kind: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The schema of a type, and by name those of the types that it refers to."""
+    schemas, named = TypeAdapter.json_schemas(
+        [("", "validation", TypeAdapter(kind))],
+        ref_template="#/components/schemas/{model}",
+        schema_generator=_WithoutFieldTitles,
+    )
+    return schemas["", "validation"], named.get("$defs", {})
 
 
 class RouteSchema(AutoSchema):
@@ -37,8 +62,53 @@ class RouteSchema(AutoSchema):
     def get_operation_id(self) -> str:
         return "_".join([self.method.lower(), *re.findall("[a-z]+", self.path.removeprefix("/v1"))])
 
+    def get_override_parameters(self) -> list[Any]:
+        if self.method != "GET" or not isinstance(self.view, Route):
+            return []
+        paging = {"start": Count} if any(get_origin(answer) is Paged for answer in self._answers()) else {}
+        return [
+            OpenApiParameter(name, self._schema(kind), required=name in self.view.required_query)
+            for name, kind in {**self.view.required_query, **self.view.query, **paging}.items()
+        ]
+
+    def get_request_serializer(self) -> Any:
+        body = getattr(self.view, "body", None)
+        return body and {_JSON: body if is_serializer(body) else self._schema(body)}
+
+    def get_response_serializers(self) -> Any:
+        responses: dict[Any, Any] = {}
+        for answer in self._answers():
+            kind = get_origin(answer) or answer
+            if issubclass(kind, Answer):
+                [document] = get_args(answer)
+                page: Any = Page
+                responses[kind.status_code, _JSON] = self._schema(
+                    page[document] if kind is Paged else document
+                )
+            elif media_type := getattr(kind, "media_type", None):
+                responses[kind.status_code, media_type] = self._schema(str)
+            else:
+                responses[kind.status_code] = None
+        return responses | {"default": self._schema(Error)}
+
+    def _answers(self) -> tuple[Any, ...]:
+        declared = get_type_hints(getattr(self.view, self.method.lower())).get("return")
+        if declared is None:
+            return ()
+        return get_args(declared) if get_origin(declared) in (Union, UnionType) else (declared,)
+
+    def _schema(self, kind: Any) -> dict[str, Any]:
+        schema, named = json_schema(kind)
+        for name, shape in named.items():
+            # With the shape as its identity, two types of one name are reported and not merged.
+            component = ResolvedComponent(name, ResolvedComponent.SCHEMA, shape, ComponentIdentity(shape))  # type: ignore[no-untyped-call]
+            self.registry.register_on_missing(component)
+        return schema
+
     def _resolve_path_parameters(self, variables: Any) -> list[dict[str, Any]]:
-        return [{"in": "path", "name": name, "schema": TEXT, "required": True} for name in variables]
+        return [
+            {"in": "path", "name": name, "schema": self._schema(str), "required": True} for name in variables
+        ]
 
     def _is_list_view(self, serializer: Any = None) -> bool:
         return False  # every answer is described whole
@@ -46,7 +116,6 @@ class RouteSchema(AutoSchema):
 
 @cache
 def openapi_document() -> dict[str, Any]:
-    autodiscover_modules("openapi")
     with patched_settings(_SETTINGS | {"VERSION": version("sable-arena")}):
         document: dict[str, Any] = SchemaGenerator().get_schema(public=True)  # type: ignore[no-untyped-call]
     return document

@@ -1,6 +1,7 @@
 """The three kinds of /v1 route, by who may call them."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from django.conf import settings
 from django.http import HttpRequest
@@ -32,7 +33,15 @@ class BearerToken(BaseAuthentication):
         return token.account, token
 
 
-class PublicView(APIView):
+class Route(APIView):
+    """With its methods' return types, these attributes are the route's entry in the OpenAPI document."""
+
+    body: ClassVar[Any] = None  # the `Body` that reads a POST or PUT, or the type that another reader takes
+    query: ClassVar[Mapping[str, Any]] = {}  # a GET's parameters, with their types
+    required_query: ClassVar[Mapping[str, Any]] = {}
+
+
+class PublicView(Route):
     """Anyone, from any origin."""
 
     authentication_classes = ()
@@ -50,7 +59,7 @@ class PublicView(APIView):
         return {**super().default_response_headers, **_CORS_HEADERS, "Cache-Control": "no-cache"}
 
 
-class AccountView(APIView):
+class AccountView(Route):
     """An API key or a session token."""
 
     authentication_classes = (BearerToken,)

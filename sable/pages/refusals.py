@@ -1,12 +1,14 @@
 """The one rendering of a refusal over HTTP: OpenAI's error shape under /v1, a page elsewhere."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import NotRequired
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.urls import reverse
+from typing_extensions import TypedDict
 
-from sable.errors import CallFailed, InvalidInput, SableError
+from sable.errors import CallFailed, Fault, InvalidInput, SableError
 from sable.rates import RateLimited
 
 _TYPES = {
@@ -17,11 +19,32 @@ _TYPES = {
 }
 
 
-def error_document(error: SableError) -> dict[str, Any]:
+class FaultDocument(TypedDict):
+    place: str
+    cause: str
+
+
+class ErrorDetail(TypedDict):
+    code: str
+    message: str
+    type: str
+    param: str | None
+    faults: NotRequired[list[FaultDocument]]
+
+
+class Error(TypedDict):
+    error: ErrorDetail
+
+
+def fault_documents(faults: Iterable[Fault]) -> list[FaultDocument]:
+    return [{"place": fault.place, "cause": fault.cause} for fault in faults]
+
+
+def error_document(error: SableError) -> Error:
     kind = _TYPES.get(error.status, "api_error" if error.status >= 500 else "invalid_request_error")
-    body: dict[str, Any] = {"code": error.code, "message": error.message, "type": kind, "param": error.param}
+    body: ErrorDetail = {"code": error.code, "message": error.message, "type": kind, "param": error.param}
     if isinstance(error, InvalidInput):
-        body["faults"] = [{"place": fault.place, "cause": fault.cause} for fault in error.faults]
+        body["faults"] = fault_documents(error.faults)
     return {"error": body}
 
 

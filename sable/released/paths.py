@@ -8,7 +8,10 @@ def _names(home: str, names: str) -> dict[str, str]:
 # A module that moved whole has its new path. Any other has the names that left it, each with its new
 # module, or with "module:name" if it was renamed too.
 MOVED: dict[str, str | dict[str, str]] = {
-    "arena.api": _names("arena.api.runs", "Leaderboard SuiteDetail RunList RunDetail RunReceipts"),
+    "arena.api": {
+        **_names("arena.api.runs", "RunList RunDetail RunReceipts"),
+        **_names("arena.api.suites", "Leaderboard SuiteDetail"),
+    },
     "arena.authors": "arena.challenges.authors",
     "arena.cards": "arena.challenges.cards",
     "arena.challenge_api": "arena.api.challenges",
@@ -21,30 +24,36 @@ MOVED: dict[str, str | dict[str, str]] = {
         "arena.challenges.entries",
         "Choice RunInProgress HouseCannotPay challenge_suites quote start obstacles runs_left_today",
     ),
+    "arena.challenges.cards": _names("arena.api.documents", "quote_document"),
     "arena.documents": "arena.api.documents",
-    "arena.evidence_api": "arena.api.bundles",
+    "arena.evidence_api": _names("arena.api.runs", "RunBundle"),
     "arena.formats": {
         "policy_text": "arena.formats:V1.policy_text",
         "contract_text": "arena.formats:V1.contract_text",
     },
     "arena.offers": "arena.challenges.offers",
+    "arena.openapi": {},
     "arena.pages.urls": {"urlpatterns": "arena.urls:board_pages"},
     "arena.practice": "arena.challenges.practice",
     "arena.reruns.urls": {"urlpatterns": "arena.urls:rerun_pages"},
     "arena.reruns.views": "arena.pages.reruns",
-    "catalogue.api": _names(
-        "catalogue.api.models", "ModelList ModelDetail ProviderKeyBody ProviderKeyDetail"
-    ),
+    "catalogue.api": {
+        **_names("catalogue.api.models", "ModelList ModelDetail"),
+        **_names("catalogue.api.provider_keys", "ProviderKeyBody ProviderKeyDetail"),
+    },
     "catalogue.key_pages": "catalogue.pages.provider_keys",
+    "catalogue.openapi": _names("arena.released", "MODEL PRICE"),
     "evals.admin": _names("evals.admin.skills", "SkillAdmin"),
-    "evals.api": _names(
-        "evals.api.suites",
-        "RunBody MonitorBody EvalsView SuiteList SuiteDetail StartRun RunList RunDetail CancelRun "
-        "CompareRuns SuiteMonitor",
-    ),
+    "evals.api": {
+        **_names("evals.api.monitors", "MonitorBody SuiteMonitor"),
+        **_names("evals.api.owned", "EvalsView"),
+        **_names("evals.api.runs", "RunBody StartRun RunList RunDetail CancelRun CompareRuns"),
+        **_names("evals.api.suites", "SuiteList SuiteDetail"),
+    },
     "evals.ceilings": _names("evals.asking", "text_bytes"),
     "evals.documents": "evals.api.documents",
     "evals.live": "evals.api.live",
+    "evals.openapi": _names("arena.released", "ASSERTION RUN"),
     "evals.scoring.assertions": {
         "ASSERTION_TYPES": "evals.released",
         "RUBRIC": "evals.scoring.kinds",
@@ -65,17 +74,24 @@ MOVED: dict[str, str | dict[str, str]] = {
         "VALUE_CHECKS": "evals.released",
         "unknown_type": "evals.scoring.kinds",
     },
+    "receipts.openapi": _names("arena.released", "ENVELOPE"),
     "sable.accounts.api": _names(
         "sable.accounts.api.sign_in", "SignInView NewNonce SignedMessage VerifySignIn"
     ),
     "sable.accounts.sign_in_views": "sable.accounts.pages.sign_in",
     "sable.accounts.signed_in": "sable.accounts.pages.signed_in",
+    "sable.api.reference": {
+        **_names("sable.api.description", "OpenApi"),
+        **_names("sable.pages.reference", "outline reference_page"),
+    },
+    "sable.api.shapes": "sable.released.shapes",
     "sable.commands": _names("sable.shutdown", "stopping_gently"),
     "sable.documents": "sable.reading.documents",
     "sable.error_pages": "sable.pages.refusals",
     "sable.faults": "sable.reading.faults",
     "sable.fields": "sable.reading.fields",
     "sable.form_fields": "sable.reading.form_fields",
+    "sable.openapi": {},
     "sable.queue": _names("sable.shutdown", "shutting_down"),
     "sable.reading.documents": _names("sable.reading.bounds", "TOO_MANY_TASKS"),
     "sable.yaml_tree": "sable.reading.yaml_tree",

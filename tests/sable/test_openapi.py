@@ -7,9 +7,13 @@ from drf_spectacular.drainage import GENERATOR_STATS
 from drf_spectacular.validation import validate_schema
 
 from arena.challenges import entries
+from evals.api.documents import READ_ONLY_KEYS
 from receipts.formats import Payer
 from receipts.models import Receipt
 from tests.factories import finish, publish_suite, run_pass, sums
+from tests.needs import ROOT
+
+JSON = "application/json"
 
 
 def test_the_schema_is_valid_and_describes_every_route(public):
@@ -25,6 +29,50 @@ def test_the_schema_is_valid_and_describes_every_route(public):
     assert not GENERATOR_STATS
     assert document["paths"]["/v1/evals"]["post"]["security"] == [{"session": []}]
     assert "security" not in document["paths"]["/v1/arena/leaderboard"]["get"]
+
+
+def shape_of(document, schema):
+    return document["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
+
+
+def body_of(document, path):
+    return shape_of(document, document["paths"][path]["post"]["requestBody"]["content"][JSON]["schema"])
+
+
+def test_every_route_says_what_it_answers(public):
+    operations = [
+        op for path in public.get("/v1/openapi.json").json()["paths"].values() for op in path.values()
+    ]
+    assert [op["operationId"] for op in operations if set(op["responses"]) == {"default"}] == []
+    start = next(op for op in operations if op["operationId"] == "post_evals_suite_id_run")
+    assert {status: list(answer["content"]) for status, answer in start["responses"].items()} == {
+        "200": [JSON, "application/x-ndjson"],
+        "202": [JSON],
+        "default": [JSON],
+    }
+
+
+def test_bodies_and_queries_are_described_by_what_reads_them(api, model):
+    document = api.get("/v1/openapi.json").json()
+    refused = api.post("/v1/chat/completions", {"model": "adder", "messages": [{}], "best_of": 2})
+    accepted = refused.json()["error"]["message"].partition("The parameters are: ")[2].split(", ")
+    assert set(body_of(document, "/v1/chat/completions")["properties"]) == set(accepted)
+    assert body_of(document, "/v1/evals/{suite_id}/run")["properties"]["revision"]["minimum"] == 1
+    saved = api.post("/v1/evals", {"name": "sums", "model": "adder", "cases": sums(1)}).json()
+    assert set(body_of(document, "/v1/evals")["properties"]) == set(saved) - set(READ_ONLY_KEYS)
+    query = {
+        item["name"]: item.get("required")
+        for item in document["paths"]["/v1/arena/runs"]["get"]["parameters"]
+    }
+    assert query == {"suite": None, "model": None, "status": None, "start": None}
+    assert all(item["required"] for item in document["paths"]["/v1/log/inclusion"]["get"]["parameters"])
+
+
+def test_no_library_for_the_schema_loads_with_the_server():
+    program = "import sable.wsgi, sable.urls, sys; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True).split()
+    assert "receipts.api.chat" in loaded
+    assert not {"pydantic", "drf_spectacular"} & set(loaded)
 
 
 def test_the_reference_page_loads_nothing_from_elsewhere(public):

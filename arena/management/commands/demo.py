@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.table import Table
 
 from arena import boards, demo, foreground, passes
+from arena.boards.schema import SuiteBoard
 from arena.evidence import audit_own_boards
 from arena.models import Run
 from sable.commands import SableCommand
@@ -53,7 +54,7 @@ class Command(SableCommand):
         )
         return Exit.INCOMPLETE if unfinished else Exit.GOOD
 
-    def _print_board(self, board: dict[str, Any]) -> None:
+    def _print_board(self, board: SuiteBoard) -> None:
         table = Table(
             "Rank", "Model", "Score", "Passed", "95% interval", "Cost", "Receipts", box=box.SIMPLE_HEAD
         )

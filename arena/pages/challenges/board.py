@@ -9,6 +9,7 @@ from django.views.decorators.http import require_safe
 
 from arena import boards
 from arena.boards import Row
+from arena.boards.schema import ChallengeBoard, RunnerRow
 from arena.challenges.entries import challenge_suites, runs_left_today
 from arena.models import Run, Suite
 from evals.scoring.statistics import score_bps
@@ -55,14 +56,14 @@ def challenge(request: HttpRequest, slug: str) -> HttpResponse:
     return render(request, "arena/challenges/board.html", context)
 
 
-def _ranked(board: dict[str, Any]) -> list[Row]:
+def _ranked(board: ChallengeBoard) -> list[RunnerRow]:
     return [row for group in board["groups"] for row in group["standings"]]
 
 
-def _with_contracts(rows: list[Row]) -> list[Row]:
+def _with_contracts(rows: list[RunnerRow]) -> list[Row]:
     runs = Run.objects.only("contract", "ran_at").in_bulk([row["run_id"] for row in rows])
     return [
-        row | {"contract": runs[row["run_id"]].terms, "opened": runs[row["run_id"]].ran_at} for row in rows
+        {**row, "contract": runs[row["run_id"]].terms, "opened": runs[row["run_id"]].ran_at} for row in rows
     ]
 
 

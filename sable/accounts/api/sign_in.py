@@ -3,13 +3,15 @@
 from django.utils import timezone
 from rest_framework import serializers
 from rest_framework.request import Request
-from rest_framework.response import Response
+from typing_extensions import TypedDict
 
 from sable.accounts import tokens, wallets
 from sable.accounts.models import Token
+from sable.api.answers import Answer
 from sable.api.bodies import Body
 from sable.api.views import PublicView
 from sable.canonical import timestamp
+from sable.json_types import Time
 from sable.origin import site_origin
 
 
@@ -19,11 +21,16 @@ class SignInView(PublicView):
         return {**super().default_response_headers, "Cache-Control": "no-store"}
 
 
+class NonceDocument(TypedDict):
+    nonce: str
+    expires_at: Time
+
+
 class NewNonce(SignInView):
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> Answer[NonceDocument]:
         """A nonce for one EIP-4361 message, good for ten minutes."""
         nonce = wallets.new_nonce()
-        return Response({"nonce": nonce.value, "expires_at": timestamp(nonce.expires_at)})
+        return Answer({"nonce": nonce.value, "expires_at": timestamp(nonce.expires_at)})
 
 
 class SignedMessage(Body):
@@ -31,10 +38,18 @@ class SignedMessage(Body):
     signature = serializers.CharField()
 
 
+class SessionDocument(TypedDict):
+    session_token: str
+    expires_at: Time
+    name: str
+
+
 class VerifySignIn(SignInView):
-    def post(self, request: Request) -> Response:
+    body = SignedMessage
+
+    def post(self, request: Request) -> Answer[SessionDocument]:
         """Exchange a signed EIP-4361 message for a session token that lasts seven days."""
-        signed = SignedMessage.read(request)
+        signed = self.body.read(request)
         account = wallets.signed_in_account(
             signed["message"], signed["signature"], origin=site_origin(request)
         )
@@ -42,4 +57,4 @@ class VerifySignIn(SignInView):
         secret = tokens.issue(
             account, Token.Kind.SESSION, name="Wallet sign-in", lifetime=wallets.SESSION_LIFETIME
         )
-        return Response({"session_token": secret, "expires_at": expires_at, "name": account.username})
+        return Answer({"session_token": secret, "expires_at": expires_at, "name": account.username})

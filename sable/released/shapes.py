@@ -1,4 +1,4 @@
-"""Words in which each app's `openapi` module describes its routes. Only the schema's view imports them."""
+"""For programs that describe routes of their own as release 0.1.0 did. Sable's follow from their types."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,37 +1,20 @@
-"""The API's description, for programs and as a page."""
+"""The OpenAPI document, drawn as a page."""
 
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
-from rest_framework.request import Request
-from rest_framework.response import Response
 
-from sable.api.views import PublicView
+from sable.api.description import api_description
+from sable.canonical import compact_json
 
-_ACCESS = (
-    "Public",
-    "Session token",
-    "API key or session token",
-)  # by the number of schemes that a route takes
-
-
-def _document() -> dict[str, Any]:
-    from sable.api.schema import openapi_document  # slow to import, and seldom asked for
-
-    return openapi_document()
-
-
-class OpenApi(PublicView):
-    def get(self, request: Request) -> Response:
-        """This API, as an OpenAPI 3.1 document."""
-        return Response(_document())
+_ACCESS_BY_SCHEME_COUNT = ("Public", "Session token", "API key or session token")
 
 
 @require_safe
 def reference_page(request: HttpRequest) -> HttpResponse:
-    document = _document()
+    document = api_description()
     sections: dict[str, list[dict[str, Any]]] = {}
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
@@ -51,7 +34,7 @@ def _entry(method: str, path: str, operation: dict[str, Any]) -> dict[str, Any]:
         "method": method.upper(),
         "path": path,
         "description": operation.get("description", "").replace("`", ""),
-        "access": _ACCESS[len(operation.get("security", ()))],
+        "access": _ACCESS_BY_SCHEME_COUNT[len(operation.get("security", ()))],
         "query": [item for item in operation.get("parameters", ()) if item["in"] == "query"],
         "shapes": [
             (f"{title} ({media_type})", outline(content["schema"]))
@@ -63,16 +46,27 @@ def _entry(method: str, path: str, operation: dict[str, Any]) -> dict[str, Any]:
 
 def outline(shape: dict[str, Any], indent: str = "") -> str:
     """A JSON schema in the look of the JSON that it describes. A `?` marks what may be left out."""
-    if "anyOf" in shape:
-        return " | ".join(outline(option, indent) for option in shape["anyOf"])
-    if "enum" in shape:
-        return " | ".join(f'"{word}"' for word in shape["enum"])
+    if "$ref" in shape:
+        return outline(api_description()["components"]["schemas"][shape["$ref"].rpartition("/")[2]], indent)
+    if options := shape.get("anyOf") or shape.get("oneOf"):
+        return " | ".join(outline(option, indent) for option in options)
+    if isinstance(shape.get("type"), list):
+        return " | ".join(
+            outline({"type": kind} if kind == "null" else shape | {"type": kind}, indent)
+            for kind in shape["type"]
+        )
+    if "enum" in shape or "const" in shape:
+        return " | ".join(map(compact_json, shape.get("enum") or [shape["const"]]))
     if "items" in shape:
         return f"[{outline(shape['items'], indent)}]"
     if not shape.get("properties"):
-        return "sha256" if "pattern" in shape else str(shape.get("format") or shape.get("type", "any"))
+        kind = str(shape.get("type", "any"))
+        return (
+            "sha256" if "pattern" in shape else str(shape.get("format", kind)) if kind == "string" else kind
+        )
+    required = shape.get("required", ())
     lines = [
-        f"{indent}  {name}{'' if name in shape['required'] else '?'}: {outline(inner, indent + '  ')}\n"
+        f"{indent}  {name}{'' if name in required else '?'}: {outline(inner, indent + '  ')}\n"
         for name, inner in shape["properties"].items()
     ]
     return "{\n" + "".join(lines) + indent + "}"

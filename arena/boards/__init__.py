@@ -1,11 +1,20 @@
 """The boards, as the documents that both the JSON routes and the pages show."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db.models import Exists, OuterRef, QuerySet
 
+from arena.boards.schema import (
+    Badge,
+    BoardHeading,
+    BoardRow,
+    ChallengeBoard,
+    LeaderboardDocument,
+    RunnerRow,
+    SuiteBoard,
+)
 from arena.links import run_url, suite_url
 from arena.models import Policy, Standing, Suite
 from evals.content import Mode
@@ -15,7 +24,8 @@ from receipts.log import store
 from sable.canonical import timestamp
 from sable.database import snapshot
 
-Row = dict[str, Any]
+Row = dict[str, Any]  # a row as a page adds to it
+_AnyRow = TypeVar("_AnyRow", bound=BoardRow)
 
 ORDERING = (
     "within each suite: score_bps descending, then ran_at descending, then model ascending. Equal scores "
@@ -54,7 +64,7 @@ _RUNNER_FIELDS = (
 )
 
 
-def leaderboard(slug: str | None = None) -> dict[str, Any]:
+def leaderboard(slug: str | None = None) -> LeaderboardDocument:
     """A fixed number of queries, none of which reads more than one run for each row."""
     suites = Suite.objects.filter(slug=slug) if slug else Suite.objects.all()
     standings = Standing.objects.filter(runner=None, run__isnull=False, policy__suite__in=suites)
@@ -62,37 +72,46 @@ def leaderboard(slug: str | None = None) -> dict[str, Any]:
     with snapshot():
         log_size = store.size()
         listed = list(suites.select_related("policy").annotate(rostered=rostered))
-        rows = _rows_by_suite(standings, of_runners=False)
+        rows = _rows_by_suite(standings, _ROW_FIELDS, _row)
     boards = [
-        _suite_heading(suite) | _split(rows.get(suite.pk, []), suite.current)
+        _suite_board(suite, rows.get(suite.pk, []))
         for suite in listed
         if suite.rostered or suite.pk in rows or not suite.has_challenge_board
     ]
-    for board in boards:
-        _rank(board["standings"])
     return {"suites": boards, "ordering": ORDERING, "trust_model": TRUST_MODEL, "log_size": log_size}
 
 
-def challenge_boards(suites: QuerySet[Suite], model: str = "") -> list[dict[str, Any]]:
+def challenge_boards(suites: QuerySet[Suite], model: str = "") -> list[ChallengeBoard]:
     standings = Standing.objects.filter(runner__isnull=False, run__isnull=False, policy__suite__in=suites)
     with snapshot():
         log_size = store.size()
         listed = list(suites.select_related("policy"))
-        rows = _rows_by_suite(standings.filter(model=model) if model else standings, of_runners=True)
+        chosen = standings.filter(model=model) if model else standings
+        rows = _rows_by_suite(chosen, (*_ROW_FIELDS, *_RUNNER_FIELDS), _runner_row)
     return [_challenge_board(suite, rows.get(suite.pk, []), log_size) for suite in listed]
 
 
-def badge_of(policy: Policy) -> str:
+def badge_of(policy: Policy) -> Badge:
     rules = policy.terms["challenge"]
     return "comparable" if rules and rules["mode"] == Mode.PINNED else "mixed_model"
 
 
-def _challenge_board(suite: Suite, rows: list[Row], log_size: int) -> dict[str, Any]:
-    policy, split = suite.current, _split(rows, suite.current)
+def _suite_board(suite: Suite, rows: list[BoardRow]) -> SuiteBoard:
+    standings, superseded = _split(rows, suite.current)
+    return {**_suite_heading(suite), "standings": _rank(standings), "superseded": superseded}
+
+
+def _challenge_board(suite: Suite, rows: list[RunnerRow], log_size: int) -> ChallengeBoard:
+    policy = suite.current
+    standings, superseded = _split(rows, policy)
     rules = policy.terms["challenge"] or {}
-    by_model = groupby(sorted(split["standings"], key=lambda row: row["model"]), lambda row: row["model"])
-    return _suite_heading(suite) | {
-        **{name: rules.get(name) for name in ("mode", "models", "payer", "max_skill_bytes")},
+    by_model = groupby(sorted(standings, key=lambda row: row["model"]), lambda row: row["model"])
+    return {
+        **_suite_heading(suite),
+        "mode": rules.get("mode"),
+        "models": rules.get("models"),
+        "payer": rules.get("payer"),
+        "max_skill_bytes": rules.get("max_skill_bytes"),
         "runs_per_day": suite.runs_per_day,
         "sponsor_budget_micro_usd": suite.sponsor_budget_micro_usd,
         "sponsor_left_micro_usd": suite.sponsor_left_micro_usd,
@@ -100,13 +119,13 @@ def _challenge_board(suite: Suite, rows: list[Row], log_size: int) -> dict[str, 
         "comparable": badge_of(policy) == "comparable",
         "log_size": log_size,
         "groups": [{"model": model, "standings": _rank(list(group))} for model, group in by_model],
-        "superseded": split["superseded"],
+        "superseded": superseded,
         "ordering": f"{ORDERING} Runners are ranked only against others who used the same model.",
         "trust_model": f"{TRUST_MODEL} {SKILL_NOTICE}",
     }
 
 
-def _suite_heading(suite: Suite) -> dict[str, Any]:
+def _suite_heading(suite: Suite) -> BoardHeading:
     return {
         "suite": suite.slug,
         "name": suite.name,
@@ -117,17 +136,18 @@ def _suite_heading(suite: Suite) -> dict[str, Any]:
     }
 
 
-def _rows_by_suite(standings: QuerySet[Standing], *, of_runners: bool) -> dict[int, list[Row]]:
+def _rows_by_suite(
+    standings: QuerySet[Standing], fields: Sequence[str], row_of: Callable[[dict[str, Any], Policy], _AnyRow]
+) -> dict[int, list[_AnyRow]]:
     policies = Policy.objects.filter(pk__in=standings.values("policy")).defer("system").in_bulk()
-    rows: dict[int, list[Row]] = {}
-    for values in standings.values(*_ROW_FIELDS, *(_RUNNER_FIELDS if of_runners else ())):
-        policy = policies[values["policy_id"]]
-        row = _row(values, policy) | (_runner_columns(values, policy) if of_runners else {})
+    rows: dict[int, list[_AnyRow]] = {}
+    for values in standings.values(*fields):
+        row = row_of(values, policies[values["policy_id"]])
         rows.setdefault(values["policy__suite_id"], []).append(row)
     return rows
 
 
-def _row(values: dict[str, Any], policy: Policy) -> Row:
+def _row(values: dict[str, Any], policy: Policy) -> BoardRow:
     passed, total = values["run__passed"], values["run__total"]
     return {
         "rank": None,
@@ -148,8 +168,9 @@ def _row(values: dict[str, Any], policy: Policy) -> Row:
     }
 
 
-def _runner_columns(values: dict[str, Any], policy: Policy) -> Row:
+def _runner_row(values: dict[str, Any], policy: Policy) -> RunnerRow:
     return {
+        **_row(values, policy),
         "runner": values["runner__runner_id"],
         "runner_name": None if values["runner__name_withdrawn"] else values["runner__username"],
         "payer": values["run__payer"],
@@ -160,19 +181,19 @@ def _runner_columns(values: dict[str, Any], policy: Policy) -> Row:
     }
 
 
-def _split(rows: Iterable[Row], current: Policy) -> dict[str, list[Row]]:
-    """Each subject appears once, under the newest policy that has a score for it."""
+def _split(rows: Iterable[_AnyRow], current: Policy) -> tuple[list[_AnyRow], list[_AnyRow]]:
+    """The standings and the superseded rows. A subject appears once, under its newest policy with a score."""
     by_version = sorted(rows, key=lambda row: row["policy_version"])
     newest = {(row["model"], row.get("runner", "")): row for row in by_version}
     ordered = [newest[subject] for subject in sorted(newest)]
     ordered.sort(key=lambda row: (row["policy_version"], row["score_bps"], row["ran_at"]), reverse=True)
-    return {
-        "standings": [row for row in ordered if row["policy_version"] == current.version],
-        "superseded": [row for row in ordered if row["policy_version"] != current.version],
-    }
+    return (
+        [row for row in ordered if row["policy_version"] == current.version],
+        [row for row in ordered if row["policy_version"] != current.version],
+    )
 
 
-def _rank(rows: list[Row]) -> list[Row]:
+def _rank(rows: list[_AnyRow]) -> list[_AnyRow]:
     first_place_of: dict[int, int] = {}
     for place, row in enumerate(rows, start=1):
         row["rank"] = first_place_of.setdefault(row["score_bps"], place)

@@ -1,0 +1,89 @@
+"""The types of the boards, which the OpenAPI document describes."""
+
+from typing import Annotated, Any, Literal
+
+from typing_extensions import TypedDict
+
+from evals.content import Mode, PaymentRule
+from receipts.formats import PayerName
+from sable.json_types import Count, Hash, Late, Time
+
+Badge = Literal["comparable", "mixed_model"]
+
+
+class Judging(TypedDict):
+    scorer: str
+    llm: dict[str, Any] | None
+
+
+class BoardRow(TypedDict):
+    rank: Count | None
+    model: str
+    score_bps: Count
+    ci95_bps: list[Count]
+    passed: Count
+    total: Count
+    ran_at: Time
+    run_id: str
+    receipt_count: Count
+    cost_micro_usd: Count
+    run_url: str
+    tasks_sha256: Hash
+    policy_version: Count
+    attempts: Count
+    failed_attempts: Count
+
+
+class RunnerRow(BoardRow):
+    runner: str
+    runner_name: str | None
+    payer: PayerName
+    key: Literal["runner", "platform"]
+    badge: Badge
+    judge: Judging
+    skill_sha256: Hash | None
+
+
+class BoardHeading(TypedDict):
+    suite: str
+    name: str
+    tasks_sha256: Hash
+    suite_url: str
+    policy_version: Count
+    total: Count
+
+
+class SuiteBoard(BoardHeading):
+    standings: list[BoardRow]
+    superseded: list[BoardRow]
+
+
+class LeaderboardDocument(TypedDict):
+    suites: list[SuiteBoard]
+    ordering: str
+    trust_model: str
+    log_size: Count
+
+
+class ModelGroup(TypedDict):
+    model: str
+    standings: list[RunnerRow]
+
+
+class ChallengeBoard(BoardHeading):
+    """The rules are null once the operator has closed the challenge."""
+
+    mode: Annotated[str, Late(lambda: Mode)] | None
+    models: list[str] | None
+    payer: Annotated[str, Late(lambda: PaymentRule)] | None
+    max_skill_bytes: Count | None
+    runs_per_day: Count
+    sponsor_budget_micro_usd: Count | None
+    sponsor_left_micro_usd: Count
+    judge: Judging
+    comparable: bool
+    log_size: Count
+    groups: list[ModelGroup]
+    superseded: list[RunnerRow]
+    ordering: str
+    trust_model: str

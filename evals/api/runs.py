@@ -1,0 +1,78 @@
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from rest_framework import serializers
+from rest_framework.request import Request
+
+from evals import runs
+from evals.api import documents, live
+from evals.api.owned import EvalsView
+from evals.api.schema import ComparisonDocument, RunDocument, RunSummary
+from evals.comparisons import compare
+from sable.api.answers import Accepted, Answer, JsonLines, Paged
+from sable.api.bodies import StrictBody
+from sable.api.paging import page
+from sable.errors import Fault, InvalidInput
+
+
+class RunBody(StrictBody):
+    include_output = serializers.BooleanField(default=False)
+    revision = serializers.IntegerField(min_value=1, default=None)
+
+
+class StartRun(EvalsView):
+    body = RunBody
+
+    def post(
+        self, request: Request, suite_id: str
+    ) -> Answer[RunDocument] | Accepted[RunDocument] | JsonLines:
+        """Run a suite. `Accept: application/x-ndjson` streams it; `Prefer: respond-async` queues it."""
+        suite, body = self.find_suite(suite_id), self.body.read(request)
+        include_output = body["include_output"]
+        in_background = "respond-async" in request.headers.get("prefer", "").lower()
+        if in_background and include_output:
+            raise InvalidInput.at(
+                "include_output", "outputs are never stored, so only a caller who waits gets them"
+            )
+        run = runs.start(suite, revision=body["revision"])
+        if in_background:
+            runs.queue(run)
+            headers = {
+                "Location": reverse("api-eval-run", args=[suite.id, run.id]),
+                "Preference-Applied": "respond-async",
+            }
+            return Accepted(documents.run_document(run), headers=headers)
+        if live.NDJSON in request.headers.get("accept", "").lower():
+            return live.stream(run, include_output=include_output)
+        return Answer(live.wait_for(run, include_output=include_output), headers={"x-sable-run-id": run.id})
+
+
+class RunList(EvalsView):
+    def get(self, request: Request, suite_id: str) -> Paged[RunSummary]:
+        """A suite's runs with their pass rates, newest first."""
+        history = runs.runs_of(self.account).filter(suite=self.find_suite(suite_id))
+        return page(request, history, documents.run_summary, order="-number")
+
+
+class RunDetail(EvalsView):
+    def get(self, request: Request, suite_id: str, run_id: str) -> Answer[RunDocument]:
+        """A run and the result of each case that has one so far."""
+        return Answer(documents.run_document(self.find_run(suite_id, run_id)))
+
+
+class CancelRun(EvalsView):
+    def post(self, request: Request, suite_id: str, run_id: str) -> Answer[RunDocument]:
+        """Stop a run. Calls in flight are still charged, and a closed run stays as it is."""
+        runs.cancel(self.find_run(suite_id, run_id))
+        return Answer(documents.run_document(self.find_run(suite_id, run_id)))
+
+
+class CompareRuns(EvalsView):
+    required_query = {"a": str, "b": str}
+
+    def get(self, request: Request) -> Answer[ComparisonDocument]:
+        """Any two of your runs, `a` and `b`, with their cases matched by content."""
+        query = request.query_params
+        if missing := [key for key in "ab" if not query.get(key)]:
+            raise InvalidInput(Fault(key, "give the id of a run") for key in missing)
+        a, b = (get_object_or_404(runs.runs_of(self.account), pk=query[key]) for key in "ab")
+        return Answer(documents.comparison_document(compare(a, b)))
