@@ -14,7 +14,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from sable.errors import SableError, Unreachable
 from sable.pages.refusals import error_document
-from sable.terminal import Exit, printable
+from sable.terminal import Exit, exit_for, printable
 
 
 class SableCommand(BaseCommand):
@@ -67,7 +67,7 @@ class SableCommand(BaseCommand):
     def _refuse(self, error: SableError) -> Exit:
         self.warn(error.message)
         self.emit(error_document(error))
-        return Exit.INCOMPLETE if isinstance(error, Unreachable) else Exit.REFUSED
+        return exit_for(error)
 
 
 def has_secret_key() -> bool:

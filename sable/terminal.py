@@ -3,6 +3,8 @@
 import re
 from enum import IntEnum
 
+from sable.errors import SableError, Unreachable
+
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -11,6 +13,11 @@ class Exit(IntEnum):
     FAULT_FOUND = 1
     REFUSED = 2
     INCOMPLETE = 3
+
+
+def exit_for(error: SableError) -> Exit:
+    """A command is incomplete if the input was sound but something else was out of its reach."""
+    return Exit.INCOMPLETE if isinstance(error, Unreachable) or error.code == "newer_format" else Exit.REFUSED
 
 
 def printable(text: str) -> str:

@@ -15,12 +15,11 @@ from arena.audit.chains import Chain
 from arena.audit.facts import Policy, Run
 from arena.audit.log import Log, Trust
 from arena.audit.report import Breach, Check, Report, TooManyFindings
-from arena.audit.shapes import Document, read_object, show
+from arena.audit.shapes import MIB, Document, read_object, show
 from arena.audit.sources import Source
 from arena.audit.suites import Claim, Task, read_suite
 from sable.canonical import timestamp
 from sable.errors import SableError
-from sable.limits import MIB
 
 MAX_KEPT_BYTES = 256 * MIB  # of the documents that wait for the second checkpoint
 CLOCK_SKEW = timedelta(hours=12)  # between the server and the auditor, and the time that an audit takes
@@ -65,6 +64,7 @@ class _Audit:
         self._log = Log(source, trust, report)
         self._history = self._log.history
         self._log_size_before = self._kept_bytes = 0
+        self._shown_passed: dict[str, object] = {}  # by run, where a newer entry may be its closing
         self._waiting: list[tuple[Check, str | None, Callable[[], None]]] = []
 
     def perform(self) -> None:
@@ -107,7 +107,7 @@ class _Audit:
         return read_object(body, path)
 
     def _require_logged(self, run_id: str) -> None:
-        if run_id in self._history.runs:
+        if run_id in self._history.runs or self._history.is_in_doubt(run_id):
             return
         if self._source.live and self._source.fetch(f"{sources.RUNS}/{run_id}", 1) is not None:
             self._report.add(Check.RUNS, "run_unlogged", "The run is served and is not in the log.", run_id)
@@ -144,16 +144,24 @@ class _Audit:
                 self._later(Check.SUITES, partial(self._check_current, claim, suite.policies[-1]))
 
     def _check_current(self, claim: Claim, current_before: Policy) -> None:
-        suite = self._history.suites[current_before.slug]
-        claim.check(suite.policy(max(claim.version, current_before.version)))
+        if not self._history.unread.bears_on_suite(current_before.slug):
+            suite = self._history.suites[current_before.slug]
+            claim.check(suite.policy(max(claim.version, current_before.version)))
 
     def _read_open_runs(self) -> None:
         for run in self._history.runs.values():
             if self._run_id in (None, run.id) and not run.closing:
                 with self._report.checking(Check.RUNS, run.id):
                     served = self._keep(f"{sources.RUNS}/{run.id}")
-                    judge = partial(runs.check_document, served, run, self._log.size, None)
-                    self._later(Check.RUNS, judge, run.id)
+                    self._later(
+                        Check.RUNS, partial(self._check_open_run, served, run, self._log.size), run.id
+                    )
+
+    def _check_open_run(self, served: Document, run: Run, log_size_before: int) -> None:
+        if self._history.is_in_doubt(run.id):
+            self._shown_passed[run.id] = served.get("passed")
+        else:
+            runs.check_document(served, run, log_size_before, None)
 
     def _check_policies(self) -> None:
         chosen: dict[int, list[Run]] = {}
@@ -184,9 +192,12 @@ class _Audit:
             roles = contracts.roles_of(run.contract, tasks)
             with report.checking(Check.CONTRACTS, run.id):
                 contracts.check_ceilings(run.contract, roles)
-            chain = self._check_receipts(run, Chain(run, tasks, roles, self._history.keys))
+            keys, unread = self._history.keys, self._history.unread
+            chain = self._check_receipts(
+                run, Chain(run, tasks, roles, keys, has_unread_keys=unread.bears_on_keys)
+            )
         if not run.closing:
-            report.counts["open_runs"] += 1
+            report.counts["open_runs"] += not self._history.is_in_doubt(run.id)
             return
         with report.checking(Check.RUNS, run.id):
             served = self._source.document(f"{sources.RUNS}/{run.id}")
@@ -195,20 +206,26 @@ class _Audit:
     def _check_times(self, run: Run) -> None:
         if run.opened_at > self._source.as_of + CLOCK_SKEW:
             raise Breach("bad_deadline", f"The run is dated in the future, {timestamp(run.opened_at)}.")
-        if not run.closing and run.deadline < max(self._source.as_of, self._history.latest):
+        is_open = not (run.closing or self._history.is_in_doubt(run.id))
+        if is_open and run.deadline < max(self._source.as_of, self._history.latest):
             raise Breach(
                 "run_overdue", f"The run is still open, past its deadline of {timestamp(run.deadline)}."
             )
 
     def _check_receipts(self, run: Run, chain: Chain) -> Chain | None:
-        if not run.closing:
+        shown_passed = self._shown_passed.get(run.id)
+        if not run.closing and shown_passed is None:
             return None
         with self._report.checking(Check.RECEIPTS, run.id):
             for envelope in self._source.items(f"{sources.RUNS}/{run.id}/receipts"):
                 chain.add(envelope)
-            chain.check_end(run.closing)
+            if run.closing:
+                chain.check_end(run.closing)
             self._report.counts["receipts"] += len(chain.request_ids)
             with self._report.checking(Check.OUTCOMES, run.id):
-                chain.check_outcome(run.closing)
+                if run.closing:
+                    chain.check_outcome(run.closing)
+                else:  # however it was closed, its score is the count of its signed verdicts
+                    chain.check_score(shown_passed, "The run's document")
             return chain
         return None

@@ -1,11 +1,13 @@
 """Check 9: each board, rebuilt from the log at the size that it names, and compared both ways."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from arena.audit import formats
 from arena.audit.facts import Policy, Run, Suite
+from arena.audit.formats.version import identifier
+from arena.audit.formats.version import slug as is_slug
 from arena.audit.history import History
 from arena.audit.report import Breach, Check, Report
 from arena.audit.shapes import Document, ListOf, count, expect, require, show
@@ -23,8 +25,13 @@ class Boards:
     def check_leaderboard(self, served: Document) -> None:
         size = self._log_size(served, "The leaderboard")
         listed = self._by_slug(served.get("suites"), "The leaderboard")
+        for slug in list(filter(self.history.unread.bears_on_suite, listed)):
+            with self.report.checking(Check.BOARDS):
+                doubtful = listed.pop(slug)
+                lists = (doubtful.get("standings"), doubtful.get("superseded"))
+                self._check_figures(slug, lists, f"On the leaderboard, under {slug}", of_runners=False)
         for slug, suite in self.history.suites.items():
-            if not (policy := suite.current(size)):
+            if not (policy := suite.current(size)) or self.history.unread.bears_on_suite(slug):
                 continue
             standings, superseded = _rows(suite, policy, size, of_runners=False)
             subject = f"On the leaderboard, under {slug}"
@@ -50,11 +57,19 @@ class Boards:
                 self.check_challenge(slug, board, f"The listed board of {slug}")
                 self.report.counts["boards"] += 1
         for slug, suite in self.history.suites.items():
-            if suite.was_challenge(self.log_size_before) and slug not in listed:
+            is_due = suite.was_challenge(self.log_size_before) and not self.history.unread.bears_on_suite(
+                slug
+            )
+            if is_due and slug not in listed:
                 self.report.add(Check.BOARDS, "board_hidden", f"The list of challenges leaves out {slug}.")
 
     def check_challenge(self, slug: str, served: Document, subject: str) -> None:
         size, suite = self._log_size(served, subject), self.history.suites.get(slug, Suite())
+        if self.history.unread.bears_on_suite(slug):
+            require(served.get("groups"), _OBJECTS, f"{subject}, groups")
+            lists = (*(group.get("standings") for group in served["groups"]), served.get("superseded"))
+            self._check_figures(slug, lists, subject, of_runners=True)
+            return
         if not ((policy := suite.current(size)) and suite.was_challenge(size)):
             raise Breach("board_mismatch", f"{subject} is of no challenge in the log.")
         standings, superseded = _rows(suite, policy, size, of_runners=True)
@@ -95,20 +110,17 @@ class Boards:
     def _by_slug(self, boards: Any, subject: str) -> dict[str, Document]:
         require(boards, _OBJECTS, subject)
         for board in boards:
-            require(board.get("suite"), formats.slug, f"{subject}, a suite")
+            require(board.get("suite"), is_slug, f"{subject}, a suite")
         listed = {board["suite"]: board for board in boards}
         if len(listed) != len(boards):
             raise Breach("board_mismatch", f"{subject} has a suite twice.")
         return listed
 
     def _compare_rows(self, served: Any, expected: list[Document], subject: str) -> None:
-        require(served, _OBJECTS, subject)
-        for row in served:
-            require(row.get("run_id"), formats.identifier, f"{subject}, a run_id")
+        _require_rows(served, subject)
         shown, due = {row["run_id"]: row for row in served}, {row["run_id"]: row for row in expected}
         for run_id in (run_id for run_id in shown if run_id not in due):
-            message = f"{subject}: going by the log, this run has no place there."
-            self.report.add(Check.BOARDS, "row_unearned", message, run_id)
+            self._report_unearned(run_id, subject)
         for run_id, row in due.items():
             with self.report.checking(Check.BOARDS, run_id):
                 if run_id not in shown:
@@ -121,6 +133,25 @@ class Boards:
                 Check.BOARDS, "board_mismatch", f"{subject}: the rows are doubled or out of order."
             )
 
+    def _check_figures(self, slug: str, lists: Iterable[Any], subject: str, *, of_runners: bool) -> None:
+        """For a board that a newer entry may have changed. It cannot have changed a closed run's figures."""
+        for rows in lists:
+            _require_rows(rows, subject)
+            for row in (row for row in rows if not self.history.is_in_doubt(row["run_id"])):
+                run = self.history.runs.get(row["run_id"])
+                if not (
+                    run and run.closing and (run.policy.slug, bool(run.subject[1])) == (slug, of_runners)
+                ):
+                    self._report_unearned(row["run_id"], subject)
+                    continue
+                expected = run.columns(run.closing) | (_runner_columns(run) if of_runners else {})
+                with self.report.checking(Check.BOARDS, run.id):
+                    expect(row, self._with_skill(expected, row), "board_mismatch", subject)
+
+    def _report_unearned(self, run_id: str, subject: str) -> None:
+        message = f"{subject}: going by the log, this run has no place there."
+        self.report.add(Check.BOARDS, "row_unearned", message, run_id)
+
     def _with_skill(self, row: Document, shown: Document) -> Document:
         """A skill that only repeats the suite's system text looks like none in a contract."""
         run = self.history.runs[row["run_id"]]
@@ -128,6 +159,12 @@ class Boards:
             return row
         named = run.has_own_system_text or shown.get("skill_sha256") is not None
         return row | {"skill_sha256": run.contract["settings"]["system_sha256"] if named else None}
+
+
+def _require_rows(rows: Any, subject: str) -> None:
+    require(rows, _OBJECTS, subject)
+    for row in rows:
+        require(row.get("run_id"), identifier, f"{subject}, a run_id")
 
 
 def _heading(policy: Policy) -> Document:

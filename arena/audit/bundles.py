@@ -7,12 +7,12 @@ from datetime import datetime
 from typing import BinaryIO
 
 from arena.audit import formats
-from arena.audit.report import Breach
-from arena.audit.shapes import ListOf, OrNull, count, one_of, read_object, require, text
+from arena.audit.formats.version import identifier, moment
+from arena.audit.report import UPGRADE, Breach, NewerFormat
+from arena.audit.shapes import MIB, ListOf, OrNull, count, one_of, read_object, require, text
 from arena.audit.sources import MAX_DOCUMENT_BYTES, MAX_SUITE_DOCUMENT_BYTES, Source
 from sable.canonical import timestamp
 from sable.errors import SableError
-from sable.limits import MIB
 
 MAX_ANSWERS = 2_000_000
 _MOST_ESCAPED = 6  # the bytes in a line for each byte of an answer
@@ -20,9 +20,9 @@ _MOST_ESCAPED = 6  # the bytes in a line for each byte of an answer
 _HEADER = {
     "type": one_of("sable.bundle"),
     "v": one_of(1),
-    "saved_at": formats.moment,
+    "saved_at": moment,
     "host": text,
-    "run_id": OrNull(formats.identifier),
+    "run_id": OrNull(identifier),
     "excerpt": OrNull(ListOf({"index": count, "entry": text, "proof": ListOf(text, 0, 64)}, 1)),
 }
 _ANSWER = {"path": text, "body": OrNull(lambda body: type(body) is str)}
@@ -57,7 +57,11 @@ class Bundle(Source):
         self._file = file
         try:
             header = read_object(file.readline(MAX_DOCUMENT_BYTES), "its first line")
+            if header.get("type") == "sable.bundle":
+                formats.refuse_newer(header, [1], "This bundle")
             require(header, _HEADER, "its header")
+        except NewerFormat as newer:
+            raise SableError(newer.code, f"{newer.message} {UPGRADE}") from None
         except Breach as breach:
             raise _unreadable(breach.message) from None
         if header["excerpt"] and not header["run_id"]:

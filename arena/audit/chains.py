@@ -1,5 +1,6 @@
 """Checks 6 and 7: each receipt of a run, and the outcome that they add up to."""
 
+import json
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
@@ -9,10 +10,10 @@ from nacl.exceptions import CryptoError
 from arena.audit import formats
 from arena.audit.contracts import Role
 from arena.audit.facts import Key, Run
-from arena.audit.report import Breach
+from arena.audit.formats.version import Usage
+from arena.audit.report import Breach, NewerFormat
 from arena.audit.shapes import Document, expect, show
 from arena.audit.suites import Task
-from catalogue.pricing import Usage
 from sable.canonical import from_base64url, sha256_hex, timestamp
 
 CLOCK_SKEW = timedelta(hours=1)  # between a deployment's hosts
@@ -22,10 +23,17 @@ class Chain:
     """Takes a run's receipts in order. Each task can have three, so no chain is endless."""
 
     def __init__(
-        self, run: Run, tasks: Sequence[Task], roles: dict[str, Role], keys: Mapping[str, Key]
+        self,
+        run: Run,
+        tasks: Sequence[Task],
+        roles: dict[str, Role],
+        keys: Mapping[str, Key],
+        *,
+        has_unread_keys: bool = False,
     ) -> None:
         self.request_ids: dict[str, None] = {}  # a set that keeps its order
         self._run, self._tasks, self._roles, self._keys = run, tasks, roles, keys
+        self._has_unread_keys = has_unread_keys
         self._earliest = timestamp(run.opened_at - CLOCK_SKEW)
         self._head: str | None = None
         self._answered: set[int] = set()
@@ -55,14 +63,17 @@ class Chain:
                     f"The run was closed as failed, yet it has every verdict: {self._passed} of {total}."
                 )
                 raise Breach("false_failure", message)
-        elif self._verdicts != total:
-            raise Breach(
-                "wrong_score", f"The run is scored with verdicts on {self._verdicts} of {total} tasks."
-            )
-        elif self._passed != closing["passed"]:
-            message = f"The log says that {closing['passed']} passed, and the receipts say {self._passed}."
-            raise Breach("wrong_score", message)
+        else:
+            self.check_score(closing["passed"], "The log")
         expect(closing, {"cost_micro_usd": self._cost_micro_usd}, "wrong_cost", "In the log")
+
+    def check_score(self, passed: Any, claimant: str) -> None:
+        if self._verdicts != len(self._tasks):
+            message = f"The run is scored with verdicts on {self._verdicts} of {len(self._tasks)} tasks."
+            raise Breach("wrong_score", message)
+        if self._passed != passed:
+            message = f"{claimant} says that {show(passed)} passed, and the receipts say {self._passed}."
+            raise Breach("wrong_score", message)
 
     def _open(self, envelope: Any, name: str) -> tuple[bytes, Document]:
         try:
@@ -70,18 +81,26 @@ class Chain:
             source = payload.decode()
         except (ValueError, TypeError, KeyError):
             raise Breach("malformed", f"{name} is not a receipt and a signature in base64url.") from None
-        receipt = formats.read_receipt(source, name)
-        key = self._keys.get(receipt["key_id"])
-        if key is None or key.index > self._run.closed_index:
-            message = (
-                f"{name} names the key {show(receipt['key_id'])}, which was not in the log by the closing."
-            )
+        try:
+            receipt = formats.read_receipt(source, name)
+        except NewerFormat:
+            # Otherwise anyone between the server and the auditor could turn a finding into "too new".
+            self._check_signature(json.loads(source).get("key_id"), payload, signature, name)
+            raise
+        self._check_signature(receipt["key_id"], payload, signature, name)
+        return payload, receipt
+
+    def _check_signature(self, key_id: Any, payload: bytes, signature: bytes, name: str) -> None:
+        key = self._keys.get(key_id) if type(key_id) is str else None
+        if key is None and self._has_unread_keys:
+            raise NewerFormat(f"{name} names a key that may be in an entry of a newer format.")
+        if key is None or (self._run.closing and key.index > self._run.closed_index):
+            message = f"{name} names the key {show(key_id)}, which was not in the log by the closing."
             raise Breach("unknown_key", message)
         try:
             key.verifier.verify(payload, signature)
         except (CryptoError, ValueError):
             raise Breach("bad_signature", f"{name} is not what its key signed.") from None
-        return payload, receipt
 
     def _check_link(self, receipt: Document, name: str) -> None:
         if receipt["task"]["run_id"] != self._run.id:
@@ -106,7 +125,11 @@ class Chain:
             return
         self._judge_tries += 1
         judged = self._tasks[index].rubric_bytes is not None and "judge" in self._roles
-        if not judged or index != self._awaiting_verdict or self._judge_tries > formats.JUDGE_TRIES:
+        if (
+            not judged
+            or index != self._awaiting_verdict
+            or self._judge_tries > self._run.policy.format.judge_tries
+        ):
             raise Breach("broken_chain", f"{name} is a judge's, where task {index} has none due.")
 
     def _check_terms(self, receipt: Document, name: str) -> None:

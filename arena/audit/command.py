@@ -7,14 +7,15 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from arena.audit import formats, state
+from arena.audit import state
 from arena.audit.auditor import audit
 from arena.audit.bundles import Bundle, Recorder
-from arena.audit.report import Report
+from arena.audit.formats.version import identifier
+from arena.audit.report import UPGRADE, Report
 from arena.audit.shapes import show
 from arena.audit.sources import Source
 from sable.errors import SableError, Unreachable
-from sable.terminal import Exit, printable
+from sable.terminal import Exit, exit_for, printable
 
 _COUNTED = ("log_entries", "policies", "runs", "receipts", "boards")
 
@@ -37,7 +38,7 @@ def main(arguments: Sequence[str]) -> Exit:
         print(safe.decode(stream.encoding or "utf-8"), file=stream)
     if options.json:
         print(json.dumps(report.document(), indent=2))
-    return Exit.GOOD if report.ok else Exit.FAULT_FOUND
+    return report.exit_code
 
 
 def describe(report: Report) -> list[str]:
@@ -46,8 +47,14 @@ def describe(report: Report) -> list[str]:
     lines = [f"Log key: {(report.log_key or 'none')[:400]}", f"Checked: {checked}."]
     if counts["open_runs"]:
         lines.append(f"Still open, so with no receipts to check: {counts['open_runs']:,} of those runs.")
-    lines += ["", "OK: no findings." if report.ok else f"FAILED. Findings: {len(report.findings):,}"]
-    lines += [f"  {finding}" for finding in report.findings]
+    lines.append("")
+    if report.findings:
+        lines += [f"FAILED. Findings: {len(report.findings):,}", *(f"  {found}" for found in report.findings)]
+    if report.newer:
+        lines.append("INCOMPLETE (newer_format). These could not be checked, nor what follows from them:")
+        lines += [*(f"  {unknown}" for unknown in report.newer), UPGRADE]
+    if report.ok:
+        lines.append("OK: no findings.")
     if report.stopped:
         lines.append(f"The audit is incomplete. {report.stopped}")
     return [*lines, "", "What this audit cannot show:", *(f"  - {limit}" for limit in report.unshown)]
@@ -57,7 +64,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="sable audit",
         description="Check a deployment's boards, or an evidence bundle. Needs no database or account.",
-        epilog="Exits 0 with no finding, 1 with any, 2 on bad input, and 3 if the server could not be read.",
+        epilog="Exits 0 with no finding, 1 with any, 2 on bad input, and 3 if the server could not be read "
+        "or uses a newer format than this auditor knows.",
     )
     parser.add_argument("target", metavar="URL_OR_BUNDLE", help="the deployment's address, or a bundle file")
     parser.add_argument("--run", metavar="ID", help="check one run, and no board")
@@ -69,7 +77,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _audit(options: argparse.Namespace) -> Report:
-    if options.run is not None and not formats.identifier(options.run):
+    if options.run is not None and not identifier(options.run):
         raise SableError("invalid_input", f"{show(options.run)} is not the id of a run.")
     if options.state and options.save and options.state.resolve() == options.save.resolve():
         raise SableError("invalid_input", "--state and --save need a file each.")
@@ -105,4 +113,4 @@ def _refuse(error: SableError, as_json: bool) -> Exit:
     if as_json:
         document = {"ok": False, "findings": [], "error": {"code": error.code, "message": error.message}}
         print(json.dumps(document, indent=2))
-    return Exit.INCOMPLETE if isinstance(error, Unreachable) else Exit.REFUSED
+    return exit_for(error)

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from arena.audit.facts import Policy
-from arena.audit.formats import JUDGE_TRIES
+from arena.audit.formats import VERSIONS
+from arena.audit.formats.v1 import Price
+from arena.audit.formats.version import Version
 from arena.audit.report import Breach
 from arena.audit.shapes import Document, expect, show
 from arena.audit.suites import Task
-from catalogue.pricing import Price, answer_bound, judge_bound
 
 _PAYERS = {"either": ("credits", "runner_key"), "runner_key": ("runner_key",), "sponsored": ("sponsor",)}
 
@@ -56,32 +57,35 @@ def check_fit(contract: Document, policy: Policy) -> None:
 
 
 def roles_of(contract: Document, tasks: Sequence[Task]) -> dict[str, Role]:
+    version = VERSIONS[contract["v"]]
     price, llm = Price(**contract["price"]), contract["judge"]["llm"]
     system_bytes, max_tokens = contract["settings"]["system_bytes"], contract["settings"]["max_tokens"]
     holds = [
-        price.cost_micro_usd(answer_bound(system_bytes, task.prompt_bytes, max_tokens)) for task in tasks
+        price.cost_micro_usd(version.answer_bound(system_bytes, task.prompt_bytes, max_tokens))
+        for task in tasks
     ]
     terms = {name: contract[name] for name in ("model", "engine", "payer", "price")}
     roles = {"answer": Role(terms, price, holds)}
     if llm and contract["judge_price"]:
         price = Price(**contract["judge_price"])
-        holds = [_judge_hold(task, llm, max_tokens, price) for task in tasks]
+        holds = [_judge_hold(version, task, llm, max_tokens, price) for task in tasks]
         terms = {"model": llm["model"], "engine": llm["engine"], "payer": "house", "price": price.document()}
         roles["judge"] = Role(terms, price, holds)
     return roles
 
 
 def check_ceilings(contract: Document, roles: dict[str, Role]) -> None:
-    judging = JUDGE_TRIES * sum(roles["judge"].holds_micro_usd) if "judge" in roles else 0
+    tries = VERSIONS[contract["v"]].judge_tries
+    judging = tries * sum(roles["judge"].holds_micro_usd) if "judge" in roles else 0
     expected = {"ceiling_micro_usd": sum(roles["answer"].holds_micro_usd), "judge_ceiling_micro_usd": judging}
     expect(contract, expected, "wrong_cost", "In the contract")
 
 
-def _judge_hold(task: Task, llm: Document, answer_max_tokens: int, price: Price) -> int:
+def _judge_hold(version: Version, task: Task, llm: Document, answer_max_tokens: int, price: Price) -> int:
     if task.rubric_bytes is None:
         return 0
     sizes = (llm["template_bytes"], task.prompt_bytes, task.rubric_bytes)
-    return price.cost_micro_usd(judge_bound(*sizes, answer_max_tokens, llm["max_tokens"]))
+    return price.cost_micro_usd(version.judge_bound(*sizes, answer_max_tokens, llm["max_tokens"]))
 
 
 def _breach(message: str) -> Breach:

@@ -6,8 +6,9 @@ from datetime import datetime
 
 from nacl.signing import VerifyKey
 
+from arena.audit.formats import VERSIONS
+from arena.audit.formats.version import Version
 from arena.audit.shapes import Document
-from evals.scoring.statistics import score_bps, wilson_bps
 from sable.canonical import timestamp
 
 
@@ -34,6 +35,10 @@ class Policy:
     @property
     def version(self) -> int:
         return int(self.terms["policy_version"])
+
+    @property
+    def format(self) -> Version:
+        return VERSIONS[self.terms["v"]]
 
     @property
     def comparable(self) -> bool:
@@ -69,13 +74,14 @@ class Run:
     def columns(self, closing: Document | None) -> Document:
         """What a board's row and a run's document have in common."""
         passed, total = closing["passed"] if closing else None, self.policy.terms["total"]
+        score_bps, ci95_bps = (None, None) if passed is None else self.policy.format.score(passed, total)
         return {
             "run_id": self.id,
             "model": self.contract["model"],
             "passed": passed,
             "total": total,
-            "score_bps": None if passed is None else score_bps(passed, total),
-            "ci95_bps": None if passed is None else list(wilson_bps(passed, total)),
+            "score_bps": score_bps,
+            "ci95_bps": ci95_bps,
             "ran_at": timestamp(self.opened_at),
             "receipt_count": closing["receipt_count"] if closing else 0,
             "cost_micro_usd": closing["cost_micro_usd"] if closing else 0,

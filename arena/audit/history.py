@@ -1,17 +1,20 @@
 """What the log says happened: its entries, replayed in order."""
 
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from nacl.signing import VerifyKey
 
 from arena.audit import contracts, formats
 from arena.audit.facts import Key, Policy, Run, Suite
-from arena.audit.report import Breach, Check, Report
-from arena.audit.shapes import Document, read_exact, read_json
+from arena.audit.report import Breach, Check, NewerFormat, Report
+from arena.audit.shapes import Document
+from arena.audit.unread import Unread
 from sable.canonical import from_base64url, sha256_hex
 
-RUN_LIFETIME = timedelta(hours=24)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -26,24 +29,34 @@ class History:
     _chains: set[str] = field(default_factory=set)
     _open: dict[tuple[str, str, str], Run] = field(default_factory=dict)
     _contracts: dict[str, Document] = field(default_factory=dict)  # a daily run repeats its contract
+    unread: Unread = field(default_factory=Unread)
 
     def add(self, index: int, leaf: str) -> None:
         with self.report.checking(Check.LOG):
-            subject = f"Log entry {index}"
-            loose = read_json(leaf, subject)
-            kind = loose.get("type") if type(loose) is dict else None
-            if type(kind) is not str or kind not in formats.ENTRIES:
-                raise Breach("bad_entry", f"{subject} is of no type that this auditor knows.")
-            entry = read_exact(leaf, formats.ENTRIES[kind], subject)
+            with self._noting_newer(leaf):
+                entry = formats.read_entry(leaf, f"Log entry {index}")
             self.latest = max(self.latest, datetime.fromisoformat(entry["at"]))
             replay = {
                 "key.added": self._add_key,
                 "policy.published": self._publish,
                 "run.opened": self._open_run,
                 "run.closed": self._close_run,
-            }[kind]
-            with self.report.checking(Check.LOG, entry.get("run_id")):
+            }[entry["type"]]
+            with self.report.checking(Check.LOG, entry.get("run_id")), self._noting_newer(leaf):
                 replay(index, entry)
+
+    def is_in_doubt(self, run_id: str) -> bool:
+        """Whether a newer entry may have opened or closed the run. Nothing changes one that has closed."""
+        run = self.runs.get(run_id)
+        return not (run and run.closing) and self.unread.bears_on_run(run_id)
+
+    @contextmanager
+    def _noting_newer(self, leaf: str) -> Iterator[None]:
+        try:
+            yield
+        except NewerFormat:
+            self.unread.note(json.loads(leaf), self.runs)
+            raise
 
     def _add_key(self, index: int, entry: Document) -> None:
         try:
@@ -55,10 +68,11 @@ class History:
         self.keys[entry["key_id"]] = Key(index, entry["public_key"], VerifyKey(raw))
 
     def _publish(self, index: int, entry: Document) -> None:
-        terms = read_exact(entry["policy"], formats.POLICY, f"The policy in log entry {index}")
+        terms = formats.read_policy(entry["policy"], f"The policy in log entry {index}")
         policy, suite = Policy(index, sha256_hex(entry["policy"]), terms), self.suites.get(terms["suite"])
         due = suite.policies[-1].version + 1 if suite else 1
-        if policy.version != due and self.whole:
+        may_skip = policy.version > due and self.unread.bears_on_suite(policy.slug)
+        if policy.version != due and self.whole and not may_skip:
             raise Breach("bad_entry", f"Log entry {index} publishes {policy} where version {due} is due.")
         if (rules := terms["challenge"]) and not _is_coherent(rules):
             raise Breach("bad_entry", f"The models and the route of {policy} do not fit its mode.")
@@ -67,13 +81,15 @@ class History:
     def _open_run(self, index: int, entry: Document) -> None:
         run_id, chain_id, digest = entry["run_id"], entry["run_chain_id"], sha256_hex(entry["contract"])
         if digest not in self._contracts:
-            self._contracts[digest] = read_exact(entry["contract"], formats.CONTRACT, "The contract")
+            self._contracts[digest] = formats.read_contract(entry["contract"], "The contract")
         contract = self._contracts[digest]
         if run_id in self.runs or chain_id in self._chains:
             raise Breach("bad_entry", f"Log entry {index} opens a run or a chain for the second time.")
         suite = self.suites.get(contract["suite"])
         policy = suite and suite.policy(contract["policy_version"])
         if not (suite and policy):
+            if self.unread.bears_on_suite(contract["suite"]):
+                raise NewerFormat("Its policy may be in an entry of a newer format.")
             raise Breach("bad_entry", f"Log entry {index} opens a run under a policy that was not published.")
         at, deadline = map(datetime.fromisoformat, (entry["at"], entry["deadline"]))
         run = Run(index, run_id, chain_id, at, deadline, contract, digest, policy)
@@ -82,15 +98,20 @@ class History:
         suite.runs.append(run)
         with self.report.checking(Check.CONTRACTS, run_id):
             contracts.check_fit(contract, suite.policies[-1])
-        if not at < deadline <= at + RUN_LIFETIME:
+        if not at < deadline <= at + policy.format.run_lifetime:
             message = "The deadline is not within 24 hours of the opening."
             self.report.add(Check.CONTRACTS, "bad_deadline", message, run_id)
-        if (other := self._open.setdefault((policy.slug, *run.subject), run)) is not run:
+        other = self._open.setdefault(key := (policy.slug, *run.subject), run)
+        if other is not run and self.is_in_doubt(other.id):
+            self._open[key] = run
+        elif other is not run:
             message = f"The run was opened while {other.id}, of the same subject, was still open."
             self.report.add(Check.CONTRACTS, "overlapping_runs", message, run_id)
 
     def _close_run(self, index: int, entry: Document) -> None:
         run = self.runs.get(entry["run_id"])
+        if run is None and self.is_in_doubt(entry["run_id"]):
+            return
         if run is None or run.closing:
             raise Breach("bad_entry", f"Log entry {index} closes a run that is not open.")
         total, completed = run.policy.terms["total"], entry["status"] == "completed"

@@ -8,12 +8,11 @@ from typing import Any
 from arena.audit import sources
 from arena.audit.history import History
 from arena.audit.report import Breach, Check, Report
-from arena.audit.shapes import Document, expect, require, show, text
+from arena.audit.shapes import MIB, Document, expect, require, show, text
 from arena.audit.sources import Source
 from receipts.log import merkle, note
 from sable.canonical import from_base64url, sha256_hex
 from sable.errors import SableError, Unreachable
-from sable.limits import MIB
 
 MAX_ENTRIES = 2_000_000
 MAX_LOG_BYTES = 1024 * MIB
@@ -67,14 +66,17 @@ class Log:
         keys = self.history.keys
         logged = [{"key_id": key_id, "public_key": key.public_key} for key_id, key in keys.items()]
         served = self._pubkey.get("keys")
-        if type(served) is not list or not served or not logged:
+        due = sum(key.index < log_size_before for key in keys.values())
+        has_unread_keys = self.history.unread.bears_on_keys
+        if type(served) is not list or not served or not (logged or has_unread_keys):
             raise Breach("keys_mismatch", f"{sources.PUBKEY} or the log has no receipt key.")
-        if self._source.excerpt:
-            if any(key not in served for key in logged):
+        if self._source.excerpt or has_unread_keys:  # the server may then have keys beyond these
+            if any(key not in served for key in logged[:due]):
                 raise Breach("keys_mismatch", f"{sources.PUBKEY} leaves out a key that is in the log.")
-            newest_first = [_under_its_own_id(key) for key in served]  # a later one is not in the excerpt
+            if has_unread_keys:
+                return
+            newest_first = [_under_its_own_id(key) for key in served]
         else:
-            due = sum(key.index < log_size_before for key in keys.values())
             newest_first = logged[: max(due, len(served))][::-1]
         expected = {"scheme": "ed25519", **newest_first[0], "keys": newest_first}
         expect(self._pubkey, expected, "keys_mismatch", sources.PUBKEY)

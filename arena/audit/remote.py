@@ -15,10 +15,9 @@ import urllib3
 from requests.adapters import HTTPAdapter
 from requests.utils import get_environ_proxies
 
-from arena.audit.shapes import show
+from arena.audit.shapes import MIB, show
 from arena.audit.sources import Source
 from sable.errors import SableError, Unreachable
-from sable.limits import MIB
 
 SILENCE_S = 30
 ANSWER_S = 120

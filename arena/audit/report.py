@@ -7,7 +7,11 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
+from sable.terminal import Exit
+
 MAX_FINDINGS = 1000
+MAX_NEWER_LISTED = 20
+UPGRADE = "This auditor is older than that format. Upgrade Sable and audit again."
 
 ALWAYS_UNSHOWN = (
     "The operator's key can sign an untrue verdict, and trial runs can be made outside the log.",
@@ -42,6 +46,13 @@ class Breach(Exception):
         self.message = message
 
 
+class NewerFormat(Breach):
+    """Ends one step with no verdict: the evidence is of a type or version that came after this auditor."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("newer_format", message)
+
+
 class TooManyFindings(Exception):
     pass
 
@@ -61,17 +72,21 @@ class Finding:
 @dataclass(slots=True)
 class Report:
     findings: list[Finding] = field(default_factory=list)
-    counts: Counter[str] = field(
-        default_factory=Counter
-    )  # log_entries, policies, runs, open_runs, receipts, boards
+    # Of log_entries, policies, runs, open_runs, receipts and boards.
+    counts: Counter[str] = field(default_factory=Counter)
     unshown: list[str] = field(default_factory=lambda: list(ALWAYS_UNSHOWN))
     log_key: str | None = None
     checkpoint: str | None = None  # the note to remember; None unless the log is known to be sound up to it
-    stopped: str | None = None  # why the audit ended early, which it does only after a finding
+    stopped: str | None = None  # why the audit ended early; only if it was not `ok` by then
+    newer: list[str] = field(default_factory=list)  # the first few things in a format that is not known
 
     @property
     def ok(self) -> bool:
-        return not self.findings
+        return not self.findings and not self.newer
+
+    @property
+    def exit_code(self) -> Exit:
+        return Exit.FAULT_FOUND if self.findings else Exit.INCOMPLETE if self.newer else Exit.GOOD
 
     def add(self, check: Check, code: str, message: str, run_id: str | None = None) -> None:
         self.findings.append(Finding(check, code, run_id, message))
@@ -82,6 +97,9 @@ class Report:
     def checking(self, check: Check, run_id: str | None = None) -> Iterator[None]:
         try:
             yield
+        except NewerFormat as newer:
+            if len(self.newer) < MAX_NEWER_LISTED:
+                self.newer.append(f"{run_id}: {newer.message}" if run_id else newer.message)
         except Breach as breach:
             self.add(check, breach.code, breach.message, run_id)
 
@@ -90,9 +108,12 @@ class Report:
             {"code": found.code, "run_id": found.run_id, "message": found.message, "check": found.check.value}
             for found in self.findings
         ]
+        error = {"code": "newer_format", "message": f"{self.newer[0]} {UPGRADE}"} if self.newer else None
         return {
             "ok": self.ok,
+            **({"error": error} if error and not self.findings else {}),
             "findings": findings,
+            "newer_format": self.newer,
             "stopped": self.stopped,
             "counts": dict(self.counts),
             "log_key": self.log_key,

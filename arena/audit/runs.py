@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
-from arena.audit import formats, sources
+from arena.audit import sources
 from arena.audit.facts import Run
+from arena.audit.formats.version import identifier
 from arena.audit.history import History
 from arena.audit.report import Breach, Check, Report
-from arena.audit.shapes import Document, OrNull, expect, flag, require, text
+from arena.audit.shapes import MIB, Document, OrNull, expect, flag, require, text
 from arena.audit.sources import Source
 from arena.audit.suites import system_settings
 from sable.canonical import compact_json
-from sable.limits import MIB
 
 MAX_UNSETTLED_RUNS = 100_000
 MAX_UNSETTLED_BYTES = 256 * MIB
@@ -94,13 +94,15 @@ class RunList:
 
     def _note(self, served: Any) -> str:
         run_id = served.get("run_id") if type(served) is dict else None
-        require(run_id, formats.identifier, "The id of a listed run")
+        require(run_id, identifier, "The id of a listed run")
         if run_id in self._listed:
             raise Breach("run_mismatch", f"The list of runs has {run_id} twice.")
         self._listed[str(run_id)] = None
         return str(run_id)
 
     def _compare(self, served: Document) -> None:
+        if self._history.is_in_doubt(served["run_id"]):
+            return
         with self._report.checking(Check.RUNS, served["run_id"]):
             if not (run := self._history.runs.get(served["run_id"])):
                 raise Breach("run_unlogged", "The run is in the list and not in the log.")

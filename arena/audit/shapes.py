@@ -16,7 +16,9 @@ from sable.canonical import compact_json
 Document = dict[str, Any]
 Predicate = Callable[[Any], bool]
 
-# Two bytes of brackets become sixty of memory. The largest suite has a quarter of this many.
+MIB = 1024 * 1024
+# Lists and objects in one document. Each takes two bytes to send and about sixty to hold, so a limit on bytes
+# alone would not protect memory. The largest suite has a quarter of this many.
 MAX_CONTAINERS = 8_000_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _brief = reprlib.Repr()

@@ -8,8 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from arena.audit.report import Breach
-from arena.audit.shapes import Document, read_object, show
-from sable.limits import MIB
+from arena.audit.shapes import MIB, Document, read_object, show
 
 MAX_DOCUMENT_BYTES = 32 * MIB
 MAX_SUITE_DOCUMENT_BYTES = 256 * MIB  # the largest suite, once as a list and once as an escaped string

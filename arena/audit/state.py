@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from arena.audit import formats
 from arena.audit.log import Trust
-from arena.audit.report import Breach, Report
-from arena.audit.shapes import one_of, read_object, require, text
+from arena.audit.report import UPGRADE, Breach, NewerFormat, Report
+from arena.audit.shapes import MIB, one_of, read_object, require, text
 from receipts.log import note
 from sable.errors import SableError
-from sable.limits import MIB
 
 _STATE = {"v": one_of(1), "log_key": text, "checkpoint": text}
 
@@ -29,8 +29,11 @@ def trust_from(log_key: str | None, path: Path | None) -> Trust:
     try:
         with path.open("rb") as file:
             state = read_object(file.read(MIB), "it")
+        formats.refuse_newer(state, [1], str(path))
         require(state, _STATE, "it")
         remembered = note.open_checkpoint(state["checkpoint"], state["log_key"])
+    except NewerFormat as newer:
+        raise SableError(newer.code, f"{newer.message} {UPGRADE}") from None
     except (Breach, ValueError):
         # Starting afresh would forget the history that the file is there to defend.
         raise SableError(

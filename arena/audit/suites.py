@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from arena.audit import formats
 from arena.audit.facts import Policy
-from arena.audit.report import Breach
+from arena.audit.report import Breach, NewerFormat
 from arena.audit.shapes import OrNull, expect, read_exact, require, text
 from arena.audit.sources import MAX_SUITE_DOCUMENT_BYTES, Source
 from sable.canonical import compact_json, sha256_hex
@@ -35,13 +35,16 @@ class Claim:
 
 def read_suite(source: Source, path: str) -> tuple[Claim, list[Task]]:
     served = source.document(path, MAX_SUITE_DOCUMENT_BYTES)
-    terms = read_exact(served.get("policy"), formats.POLICY, f"The policy at {path}")
+    try:
+        terms = formats.read_policy(served.get("policy"), f"The policy at {path}")
+    except NewerFormat:
+        return Claim(path, 0, ""), []  # a claim that fits no policy which this auditor has read in the log
     canonical, system = served.get("canonical_tasks", 0), served.get("system")
     require(canonical, text, f"{path}, canonical_tasks")
     require(system, OrNull(text), f"{path}, system")
     if sha256_hex(canonical) != terms["tasks_sha256"]:
         raise Breach("tasks_changed", f"The tasks at {path} do not hash to their policy's tasks_sha256.")
-    tasks = read_exact(canonical, formats.TASKS, f"{path}, canonical_tasks")
+    tasks = read_exact(canonical, formats.VERSIONS[terms["v"]].tasks, f"{path}, canonical_tasks")
     claim = Claim(path, terms["policy_version"], sha256_hex(served["policy"]))
     expected = {
         "suite": terms["suite"],

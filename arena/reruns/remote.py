@@ -3,6 +3,7 @@
 from itertools import islice
 
 from arena.audit import formats
+from arena.audit.formats.version import identifier
 from arena.audit.remote import Server
 from arena.audit.report import Breach
 from arena.audit.shapes import Document, OrNull, expect, read_exact, read_object, require, text
@@ -14,7 +15,7 @@ from sable.errors import InvalidInput, SableError
 
 
 def fetch_published(url: str, run_id: str) -> Published:
-    if not formats.identifier(run_id):
+    if not identifier(run_id):
         raise InvalidInput.at("RUN_ID", "write the id of a public run, such as run_5f2a…")
     source = Server(url)
     body = source.fetch(f"{RUNS}/{run_id}", MAX_DOCUMENT_BYTES)
@@ -28,33 +29,36 @@ def fetch_published(url: str, run_id: str) -> Published:
 
 def _read(source: Source, run_id: str, run: Document) -> Published:
     require_closed(run.get("status"))
-    contract = read_exact(run.get("contract"), formats.CONTRACT, "The contract")
+    contract = formats.read_contract(run.get("contract"), "The contract")
     suite = source.document(
         suite_path(contract["suite"], contract["policy_version"]), MAX_SUITE_DOCUMENT_BYTES
     )
-    policy = read_exact(suite.get("policy"), formats.POLICY, "The policy")
+    policy = formats.read_policy(suite.get("policy"), "The policy")
     if sha256_hex(suite["policy"]) != contract["policy_sha256"]:
         raise Breach("suite_mismatch", "The policy is not the one that the contract names.")
-    read_exact(suite.get("canonical_tasks"), formats.TASKS, "The list of tasks")
+    version = formats.VERSIONS[policy["v"]]
+    read_exact(suite.get("canonical_tasks"), version.tasks, "The list of tasks")
     if sha256_hex(suite["canonical_tasks"]) != policy["tasks_sha256"]:
         raise Breach("tasks_changed", "The tasks do not hash to their policy's tasks_sha256.")
     system = run.get("skill") or suite.get("system")
     require(system, OrNull(text), "The system text")
     tasks = tasks_from_canonical(suite["canonical_tasks"])
-    verdicts = _verdicts(source, run_id, sha256_hex(run["contract"]), len(tasks))
+    verdicts = _verdicts(source, run_id, sha256_hex(run["contract"]), len(tasks), version.judge_tries)
     published = Published(run_id, contract, tasks, settings_for(contract, policy, system), verdicts)
     expect(run, {"passed": published.passed}, "score_mismatch", "Going by the receipts of the run")
     return published
 
 
-def _verdicts(source: Source, run_id: str, contract_sha256: str, total: int) -> dict[int, bool]:
+def _verdicts(
+    source: Source, run_id: str, contract_sha256: str, total: int, judge_tries: int
+) -> dict[int, bool]:
     verdicts = {}
-    for envelope in islice(source.items(f"{RUNS}/{run_id}/receipts"), total * (1 + formats.JUDGE_TRIES)):
+    for envelope in islice(source.items(f"{RUNS}/{run_id}/receipts"), total * (1 + judge_tries)):
         try:
             payload = from_base64url(envelope["receipt"]).decode()
         except (ValueError, TypeError, KeyError):
             raise Breach("malformed", "A receipt is not base64url text.") from None
-        task = read_exact(payload, formats.RECEIPT, "A receipt")["task"]
+        task = formats.read_receipt(payload, "A receipt")["task"]
         expect(
             task, {"run_id": run_id, "contract_sha256": contract_sha256}, "foreign_receipt", "In a receipt"
         )

@@ -12,6 +12,11 @@ MOVED: dict[str, str | dict[str, str]] = {
         **_names("arena.api.runs", "RunList RunDetail RunReceipts"),
         **_names("arena.api.suites", "Leaderboard SuiteDetail"),
     },
+    "arena.audit.formats": {
+        **_names("arena.audit.formats.v1", "CONTRACT ENTRIES JUDGE_TRIES POLICY RECEIPT TASKS"),
+        **_names("arena.audit.formats.version", "identifier moment sha256 slug"),
+    },
+    "arena.audit.history": _names("arena.audit.formats.v1", "RUN_LIFETIME"),
     "arena.authors": "arena.challenges.authors",
     "arena.cards": "arena.challenges.cards",
     "arena.challenge_api": "arena.api.challenges",

@@ -176,6 +176,25 @@ def test_a_well_signed_contract_off_the_pinned_route_fails(account, verify):
     assert verify(f"/arena/runs/{run.id}")[1] == fails_at(1)
 
 
+def test_a_newer_contract_or_receipt_is_neither_passed_nor_failed(engine, verify, page):
+    run = scored_run(engine)
+    sign_again(Receipt.objects.get(seq=2), v=2)
+    conclusion, steps = verify()
+    assert steps == ["passed"] * 2 + ["skipped"] * 4
+    assert "(newer_format)" in conclusion
+    assert "Receipt 3 is in version 2" in conclusion
+    page.keyboard.press("Escape")
+    assert page.locator("button:focus").inner_text() == "Verify"
+
+    with guards_lifted():
+        Receipt.objects.filter(seq=0).update(signature=Receipt.objects.get(seq=1).signature)
+    assert verify()[1] == fails_at(2)
+
+    rewrite_contract(run, {"v": 2})
+    conclusion, steps = verify()
+    assert (steps, "(newer_format)" in conclusion) == (["skipped"] * 6, True)
+
+
 def test_malformed_evidence_fails_but_an_outage_shows_nothing(engine, verify, page):
     scored_run(engine)
     page.route("**/receipts?*", lambda route: route.fulfill(body=json.dumps({"data": [7]})))

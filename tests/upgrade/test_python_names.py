@@ -8,15 +8,7 @@ import pytest
 
 from sable.released.paths import MOVED
 from tests.needs import ROOT
-
-PACKAGES = ("sable", "catalogue", "receipts", "evals", "arena")
-
-
-def modules_in(folder):
-    for path in sorted(path for package in PACKAGES for path in (folder / package).rglob("*.py")):
-        name = ".".join(path.relative_to(folder).with_suffix("").parts).removesuffix(".__init__")
-        if path.stem != "__main__":
-            yield name, ast.parse(path.read_text(encoding="utf-8"))
+from tests.source import modules_in
 
 
 def public_names(body):

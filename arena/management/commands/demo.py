@@ -47,8 +47,10 @@ class Command(SableCommand):
             self.warn(f"{run.model} has no new score. {explained(run.error_class) or 'It was interrupted.'}")
         for finding in report.findings:
             self.warn(f"Audit finding {finding.code} ({finding.run_id}): {finding.message}")
+        for unknown in report.newer:
+            self.warn(f"The audit is incomplete (newer_format). {unknown}")
         if not report.ok:
-            return Exit.FAULT_FOUND
+            return report.exit_code
         self.say(
             "Every row checked: tasks rehashed, receipts verified, scores and costs recounted from the log."
         )

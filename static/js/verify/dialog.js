@@ -1,10 +1,11 @@
 // Shows each step of a verification as it runs. Whatever the server sent is written as text, never as markup.
 
 import { missingCrypto } from "./crypto.js";
-import { Mismatch, Unreachable } from "./evidence.js";
+import { Mismatch, NewerFormat, Unreachable } from "./evidence.js";
 import { STEPS } from "./steps.js";
 
 const STATES = { waiting: "Waiting", running: "Checking", passed: "Passed", failed: "Failed", skipped: "Not checked" };
+const UPGRADE = "This page’s script is older than that format. Reload the page, or use the newest auditor.";
 const LIMITS =
   "This does not show that no run was hidden, that the keys are in the public log, or that a signed verdict is " +
   "true; and this script came from the server that it checks. To check the log and the whole board with your " +
@@ -60,6 +61,10 @@ async function runSteps(evidence, lines, say) {
       if (error instanceof Unreachable) {
         line.show("skipped");
         return say("warning", `The check could not finish, so it shows nothing either way. ${error.message}`);
+      }
+      if (error instanceof NewerFormat) {
+        line.show("skipped", error.message);
+        return say("warning", `Incomplete (newer_format), so it shows nothing either way. ${error.message} ${UPGRADE}`);
       }
       const cause = error instanceof Mismatch ? error.message : "The server's evidence is malformed.";
       line.show("failed", cause);

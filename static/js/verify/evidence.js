@@ -1,4 +1,4 @@
-// Fetching evidence, and the two ways in which a check can stop.
+// Fetching evidence, and the three ways in which a check can stop.
 
 const BATCH = 200;
 const TIMEOUT_MS = 120_000;
@@ -8,6 +8,17 @@ export class Mismatch extends Error {}
 
 /** The evidence could not be had, which counts neither for nor against the run. */
 export class Unreachable extends Error {}
+
+/** The evidence is in a format that came after this script, which also counts neither way. */
+export class NewerFormat extends Error {}
+
+const NEWEST_VERSION = 1;
+
+export const isNewer = (document) => Number.isInteger(document.v) && document.v > NEWEST_VERSION;
+
+export function refuseNewer(document, name) {
+  if (isNewer(document)) throw new NewerFormat(`${name} is in version ${document.v} of its format.`);
+}
 
 export function expect(holds, complaint) {
   if (!holds) throw new Mismatch(complaint);

@@ -3,7 +3,7 @@
 
 import { checkCall, MAX_RECEIPTS_A_TASK, verdictsOf } from "./calls.js";
 import { fromBase64url, importKey, isSignedBy, sha256 } from "./crypto.js";
-import { expect, fetchJson, inBatches, same } from "./evidence.js";
+import { expect, fetchJson, inBatches, isNewer, refuseNewer, same } from "./evidence.js";
 
 const decoder = new TextDecoder();
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
@@ -28,26 +28,38 @@ function expectAllowed(contract, rules) {
   expect(pinned.every(([field, value]) => contract[field] === value), "The contract's route is not the pinned one.");
 }
 
+async function expectContractHash(run) {
+  expect((await sha256(run.contract)) === run.contract_sha256, "The contract does not match its hash.");
+}
+
+async function expectPolicyHash(suite, contract) {
+  expect((await sha256(suite.policy)) === contract.policy_sha256, "The policy is not the one that the contract names.");
+}
+
 async function rehashTasks(evidence) {
   const { claim, signal } = evidence;
   const run = await fetchJson(runPath(claim), signal);
   const contract = JSON.parse(run.contract);
+  if (isNewer(contract)) await expectContractHash(run);
+  refuseNewer(contract, "The run's contract");
   const version = encodeURIComponent(contract.policy_version);
   const suite = await fetchJson(`/v1/arena/suites/${encodeURIComponent(contract.suite)}?policy_version=${version}`, signal);
+  const policy = JSON.parse(suite.policy);
+  if (isNewer(policy)) await expectPolicyHash(suite, contract);
+  refuseNewer(policy, "The suite's policy");
   const hash = await sha256(suite.canonical_tasks);
   expect(hash === claim.tasksSha256, `The tasks hash to ${short(hash)}, but this page says ${short(claim.tasksSha256)}`);
   const tasks = JSON.parse(suite.canonical_tasks);
   expect(tasks.length === claim.total, `The suite has ${count(tasks.length, "task")}, but this page says ${claim.total}.`);
   expectFields(suite, "suite", { tasks, tasks_sha256: hash, tasks_sha256_recomputed: hash, tasks_sha256_matches: true });
   expectFields(run, "run", { run_id: claim.runId, tasks_sha256: hash, total: tasks.length });
-  Object.assign(evidence, { run, contract, suite, tasks });
+  Object.assign(evidence, { run, contract, suite, policy, tasks });
   return `${count(tasks.length, "task")}, with SHA-256 ${short(hash)}`;
 }
 
-async function rehashTerms({ claim, run, contract, suite }) {
-  const policy = JSON.parse(suite.policy);
-  expect((await sha256(run.contract)) === run.contract_sha256, "The contract does not match its hash.");
-  expect((await sha256(suite.policy)) === contract.policy_sha256, "The policy is not the one that the contract names.");
+async function rehashTerms({ claim, run, contract, suite, policy }) {
+  await expectContractHash(run);
+  await expectPolicyHash(suite, contract);
   expect(policy.tasks_sha256 === claim.tasksSha256, "The policy names other tasks than this page does.");
   expect(contract.model === (claim.model || run.model), `The contract is for another model: ${contract.model}.`);
   expect((await hashOrNull(suite.system)) === policy.settings.system_sha256, "The system text does not match its hash.");
@@ -82,7 +94,7 @@ async function openEnvelope(envelope, place, keys) {
   const key = keys.get(receipt.key_id);
   expect(key, `Receipt ${place + 1} names a key that the server does not publish.`);
   expect(await isSignedBy(key, fromBase64url(envelope.signature), payload), `Receipt ${place + 1} does not match its signature.`);
-  expect(receipt.type === "sable.receipt" && receipt.v === 1, `Receipt ${place + 1} is of an unknown format.`);
+  expect(receipt.type === "sable.receipt" && (receipt.v === 1 || isNewer(receipt)), `Receipt ${place + 1} is of an unknown format.`);
   return { ...receipt, hash: await sha256(payload) };
 }
 
@@ -99,6 +111,8 @@ async function verifySignatures(evidence, report) {
     receipts.push(...(await inBatches(data, signal, open, progress)));
     more = Boolean(next) && data.length > 0;
   }
+  // Only now, so that a bad signature on any receipt still fails.
+  for (const [place, receipt] of receipts.entries()) refuseNewer(receipt, `Receipt ${place + 1}`);
   const keyIds = [...new Set(receipts.map((receipt) => receipt.key_id))];
   if (!receipts.length) return "No call was answered, so there is nothing signed to check";
   return `${count(receipts.length, "Ed25519 signature")}, by key ${keyIds.join(" and ")}`;

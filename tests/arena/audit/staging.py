@@ -67,8 +67,8 @@ def rewrite_log(edit):
     with guards_lifted(), transaction.atomic():
         LogEntry.objects.all().delete()
         for entry in entries:
-            kind, _, at = (entry.pop(name) for name in ("type", "v", "at"))
-            store.append(kind, entry, datetime.fromisoformat(at))
+            kind, version, at = (entry.pop(name) for name in ("type", "v", "at"))
+            store.append(kind, entry, datetime.fromisoformat(at), version=version)
 
 
 def rewrite_entry(kind, run, **fields):

@@ -142,7 +142,7 @@ def test_a_bundle_with_any_line_or_entry_left_out_or_doubled_never_passes(run, d
     [
         lambda whole: b"",
         lambda whole: whole[:-40],
-        lambda whole: whole.replace(b'"v":1', b'"v":2', 1),
+        lambda whole: whole.replace(b'"v":1', b'"v":0', 1),
         lambda whole: whole.replace(b'"body":"', b'"body":"\\ud800', 1),
         lambda whole: gzip.compress(whole + bytes(10**7)),
         lambda whole: b"[" * 10**6,

@@ -4,6 +4,7 @@ import random
 import pytest
 
 from arena.audit import formats
+from arena.audit.formats import v1
 from arena.audit.report import Breach
 from arena.audit.shapes import read_exact
 from sable.canonical import from_base64url
@@ -28,7 +29,7 @@ def test_the_quick_reading_of_a_receipt_agrees_with_the_thorough_one():
         at = chance.randrange(len(payload))
         changed = payload[:at] + chance.choice(PIECES) + payload[at + chance.randrange(3) :]
         result = outcome(formats.read_receipt, changed, "It")
-        assert result == outcome(read_exact, changed, formats.RECEIPT, "It")
+        assert result == outcome(read_exact, changed, v1.RECEIPT, "It")
         accepted += isinstance(result, dict)
     assert 100 < accepted < 4900
 

@@ -8,6 +8,7 @@ from django.db import transaction
 from nacl.signing import SigningKey
 
 from arena import contracts
+from arena.audit.formats import v1
 from catalogue.pricing import Price, Usage, answer_bound, judge_bound
 from evals.scoring.statistics import score_bps, wilson_bps
 from receipts.append_only import guards_lifted
@@ -73,6 +74,16 @@ def test_the_same_entries_give_the_same_checkpoint(db):
             store.append(kind, entry, datetime.fromisoformat(at))
     assert store.checkpoint() == text("checkpoint.txt")
     assert note.format_log_key(origin, bytes(SigningKey(seed).verify_key)) == KEYS["log_key"]
+
+
+def test_the_auditors_own_arithmetic_is_as_listed():
+    for case in NUMBERS["costs"]:
+        assert v1.Price(**case["price"]).cost_micro_usd(v1.Usage(**case["usage"])) == case["cost_micro_usd"]
+    for case in NUMBERS["holds"]:
+        bound = {"answer": v1.answer_bound, "judge": v1.judge_bound}[case["role"]](**case["sizes"])
+        assert v1.Price(**case["price"]).cost_micro_usd(bound) == case["held_micro_usd"]
+    for passed, total in ((count, size) for size in (*range(1, 120), 1319) for count in range(size + 1)):
+        assert v1.score(passed, total) == (score_bps(passed, total), list(wilson_bps(passed, total)))
 
 
 def test_costs_holds_and_intervals_are_as_listed():

@@ -1,40 +1,35 @@
-"""The signed formats, version 1, as docs/formats.md gives them. They share no code with their writers."""
+"""Version 1, as docs/formats.md gives it. It is released, so nothing here may change.
 
-import json
-import re
-from datetime import datetime
+Its limits, error classes and arithmetic are deliberate copies of the product's: those may change, and the
+verdict on a past run must not.
+"""
+
+import math
+from dataclasses import asdict, dataclass
+from datetime import timedelta
 from typing import Any
 
-from arena.audit.shapes import (
-    Document,
-    ListOf,
-    OrNull,
-    count,
-    flag,
-    matching,
-    one_of,
-    read_exact,
-    text,
-    usual_spelling,
-    whole,
-)
-from sable.errors import ErrorClass
-from sable.limits import MAX_ASSERTIONS, MAX_TASKS
+from arena.audit.formats.version import Usage, Version, identifier, moment, sha256, slug, time_text
+from arena.audit.shapes import ListOf, OrNull, count, flag, matching, one_of, text, whole
 
+MAX_TASKS = 20_000
+MAX_ASSERTIONS = 50
 JUDGE_TRIES = 2
-
-sha256 = matching("[0-9a-f]{64}")
-# These go into paths, so neither can be a dot segment or hold a separator.
-identifier = matching("[A-Za-z0-9_-]{1,100}")
-slug = matching("[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}")
-_time = matching("2[0-9]{3}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z")
-
-
-def moment(value: Any) -> bool:
-    try:
-        return _time(value) and bool(datetime.fromisoformat(value))
-    except ValueError:
-        return False
+RUN_LIFETIME = timedelta(hours=24)
+TEMPLATE_TOKENS = 64
+ERROR_CLASSES = (
+    "upstream_unavailable",
+    "upstream_rejected",
+    "upstream_auth",
+    "upstream_quota",
+    "insufficient_credit",
+    "cap_exceeded",
+    "guardrail_block",
+    "context_exceeded",
+    "judge_error",
+    "cancelled",
+    "abandoned",
+)
 
 
 def _assertion_value(value: Any) -> bool:
@@ -94,11 +89,11 @@ CONTRACT = _heading("sable.contract") | {
     "ceiling_micro_usd": count,
     "judge_ceiling_micro_usd": count,
 }
-# Of a public run: elsewhere `chain`, `task` and the hashes may be null.
+# The receipt of a public run. Those of ordinary chat, which no audit reads, have a null `chain` and `task`.
 RECEIPT = _heading("sable.receipt") | {
     "key_id": text,
     "request_id": identifier,
-    "issued_at": _time,
+    "issued_at": time_text,
     "model": text,
     "engine": text,
     "served_model": text,
@@ -124,7 +119,6 @@ RECEIPT = _heading("sable.receipt") | {
         "system_sha256": OrNull(text),
     },
 }
-_USUAL_RECEIPT = re.compile(usual_spelling(RECEIPT))
 
 _ENTRY_FIELDS: dict[str, dict[str, Any]] = {
     "key.added": {"key_id": matching("[0-9a-f]{16}"), "public_key": matching("[A-Za-z0-9_-]{43}")},
@@ -133,7 +127,7 @@ _ENTRY_FIELDS: dict[str, dict[str, Any]] = {
     "run.closed": {
         "run_id": identifier,
         "status": one_of("completed", "failed"),
-        "error_class": OrNull(one_of(*(error.value for error in ErrorClass))),
+        "error_class": OrNull(one_of(*ERROR_CLASSES)),
         "passed": OrNull(count),
         "total": count,
         "cost_micro_usd": count,
@@ -144,8 +138,47 @@ _ENTRY_FIELDS: dict[str, dict[str, Any]] = {
 ENTRIES = {kind: _heading(kind) | {"at": moment} | fields for kind, fields in _ENTRY_FIELDS.items()}
 
 
-def read_receipt(source: str, subject: str) -> Document:
-    # Walking a receipt's shape and spelling it again would cost over half as much as its signature.
-    is_usual = _USUAL_RECEIPT.fullmatch(source)
-    receipt: Document = json.loads(source) if is_usual else read_exact(source, RECEIPT, subject)
-    return receipt
+@dataclass(frozen=True, slots=True)
+class Price:
+    prompt: int
+    cached: int
+    completion: int
+    margin_bps: int
+
+    def cost_micro_usd(self, usage: Usage) -> int:
+        for_prompt = (
+            usage.prompt_tokens - usage.cached_tokens
+        ) * self.prompt + usage.cached_tokens * self.cached
+        return -(
+            -(for_prompt + usage.completion_tokens * self.completion) * (10_000 + self.margin_bps) // 10**10
+        )
+
+    def document(self) -> dict[str, int]:
+        return asdict(self)
+
+
+def answer_bound(system_bytes: int, prompt_bytes: int, max_tokens: int) -> Usage:
+    return Usage(max(system_bytes + prompt_bytes + TEMPLATE_TOKENS, max_tokens), max_tokens)
+
+
+def judge_bound(
+    template_bytes: int, prompt_bytes: int, rubric_bytes: int, answer_max_tokens: int, judge_max_tokens: int
+) -> Usage:
+    text_bytes = template_bytes + prompt_bytes + rubric_bytes
+    return Usage(text_bytes + 2 * answer_max_tokens + TEMPLATE_TOKENS, judge_max_tokens)
+
+
+def score(passed: int, total: int) -> tuple[int, list[int]]:
+    z = 1.96
+    centre, spread = passed + z**2 / 2, z * math.sqrt(passed * (total - passed) / total + z**2 / 4)
+    scale = 10_000 / (total + z**2)
+    interval = [
+        max(0, math.floor((centre - spread) * scale)),
+        min(10_000, math.ceil((centre + spread) * scale)),
+    ]
+    return passed * 10_000 // total, interval
+
+
+VERSION = Version(
+    TASKS, POLICY, CONTRACT, RECEIPT, ENTRIES, JUDGE_TRIES, RUN_LIFETIME, answer_bound, judge_bound, score
+)

@@ -1,0 +1,41 @@
+"""What every version of the formats defines, and the spellings that they all share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from arena.audit.shapes import matching
+
+sha256 = matching("[0-9a-f]{64}")
+# Ids and slugs are put into the paths that the auditor asks for, so neither may be `..` or hold a slash.
+identifier = matching("[A-Za-z0-9_-]{1,100}")
+slug = matching("[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}")
+time_text = matching("2[0-9]{3}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z")
+
+
+def moment(value: Any) -> bool:
+    try:
+        return time_text(value) and bool(datetime.fromisoformat(value))
+    except ValueError:
+        return False
+
+
+class Usage(NamedTuple):
+    prompt_tokens: int
+    completion_tokens: int
+    cached_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    tasks: Any  # these four are shapes
+    policy: Any
+    contract: Any
+    receipt: Any
+    entries: Mapping[str, Any]  # shapes by type
+    judge_tries: int
+    run_lifetime: timedelta
+    answer_bound: Callable[[int, int, int], Usage]
+    judge_bound: Callable[[int, int, int, int, int], Usage]
+    score: Callable[[int, int], tuple[int, list[int]]]  # from passed and total, the score and its interval
