@@ -73,7 +73,7 @@ def _stored_tasks(canonical: str) -> Any:
     try:
         return json.loads(canonical)
     except ValueError:
-        return []  # damaged beyond reading; the hashes beside it say so
+        return []  # the stored text is damaged, which `tasks_sha256_matches` tells the reader
 
 
 def quote_document(card: Card) -> QuoteDocument:

@@ -14,8 +14,9 @@ def create_group(app_config: AppConfig, apps: Any = installed_apps, **_: object)
 
     try:
         groups, permissions = (apps.get_model("auth", name).objects for name in ("Group", "Permission"))
-    except LookupError:  # only some apps are migrated
+    except LookupError:  # a partial `migrate` has not made auth's tables yet
         return
-    create_permissions(app_config, verbosity=0, apps=apps)  # auth's own handler runs after this one
+    # Django makes this app's permissions only after this handler has run, and the group needs them now.
+    create_permissions(app_config, verbosity=0, apps=apps)
     group = groups.get_or_create(name=GROUP)[0]
     group.permissions.set(permissions.filter(content_type__app_label="arena", codename__in=_PERMISSIONS))

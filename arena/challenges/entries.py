@@ -39,7 +39,7 @@ class RunInProgress(SableError):
 
 
 class HouseCannotPay(CallFailed):
-    """The same codes as a runner's own shortage, but nothing that the runner can mend."""
+    """The house lacks credit. It has a class of its own so that pages do not ask the runner to add any."""
 
 
 def challenge_suites() -> QuerySet[Suite]:
@@ -58,8 +58,13 @@ def quote(suite: Suite, runner: Account, choice: Choice) -> Contract:
 def start(
     slug: str, runner: Account, choice: Choice, contract_sha256: str, quoted_log_size: int | None = None
 ) -> Run:
-    """With the log's size at the time of the quote, a repeated request gets the run that the first began."""
-    suite = lock_suite(slug)  # runners queue here, so no two can take the same budget or the same day's run
+    """Opens and queues a run.
+
+    `quoted_log_size` makes a repeated request harmless: if this runner has opened a run of this contract
+    since the log had that size, that run is returned.
+    """
+    # Under this lock, two requests cannot both take the last of the budget, or the day's last run.
+    suite = lock_suite(slug)
     if quoted_log_size is not None:
         since_quote = suite.runs.filter(runner=runner, log_index__gte=quoted_log_size)
         if begun := since_quote.filter(contract_sha256=contract_sha256).order_by("log_index").first():
@@ -112,7 +117,7 @@ def _money_obstacles(suite: Suite, contract: Contract, runner: Account) -> Itera
 
 
 def _prompt_refusal(contract: Contract) -> CallFailed | None:
-    """Asked before the opening, which would publish a skill that a guardrail blocks."""
+    """Guardrails are tried before the run opens, because opening it publishes the skill, blocked or not."""
     judge = Billing(contract.judge, 0, Payer.HOUSE) if contract.judge else None
     answers = Billing(contract.target, 0, contract.payer)  # nobody is charged, so no account is named
     plan = Plan("", contract.tasks, contract.settings, answers, judge, marking=contract.marking)

@@ -16,7 +16,7 @@ class Offer:
     max_skill_bytes: int
 
     def nearest(self, choice: Choice) -> Choice:
-        """A choice made under an older policy, with whatever is now forbidden swapped for what is not."""
+        """Keeps what this offer allows of a choice, and takes its first model or payer for the rest."""
         model = choice.model if choice.model in self.models else next(iter(self.models), choice.model)
         return replace(
             choice, model=model, payer=choice.payer if choice.payer in self.payers else self.payers[0]

@@ -25,7 +25,7 @@ PAST_RERUNS_SHOWN = 20
 
 class StartForm(forms.Form):
     model = forms.CharField()
-    ceiling_micro_usd = forms.IntegerField(min_value=0)  # the one that the page showed
+    ceiling_micro_usd = forms.IntegerField(min_value=0)  # as the page showed it; a dearer run is refused
 
 
 @login_required

@@ -87,7 +87,7 @@ def run_summary(run: Run) -> RunSummary:
 
 
 def run_document(run: Run, outputs: Mapping[int, str] | None = None) -> RunDocument:
-    """`outputs` are those that the waiting caller was handed. A case scored by another process has none."""
+    """`outputs` has the answers that this process saw. Those of cases that a worker scored are null."""
     results = []
     # An open run gains receipts meanwhile. Those that came after its totals were read are left out.
     for verdict in read_verdicts(verdict_receipts(run).filter(seq__lt=run.chain.length)):

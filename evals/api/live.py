@@ -71,9 +71,9 @@ def _follow(run: Run) -> Generator[Result | None, None, None]:
 
     If the caller closes this before the end, a worker finishes the run.
     """
-    settled: SimpleQueue[Result | None] = SimpleQueue()  # unbounded, so that the runner never waits for us
+    settled: SimpleQueue[Result | None] = SimpleQueue()  # unbounded, so a slow caller slows no run
     gone = threading.Event()
-    connection.close()  # a long wait should not keep a second database connection busy
+    connection.close()  # the run's thread opens its own, and this one would sit idle until the run ends
     threading.Thread(target=_execute, args=(run, settled.put, gone.is_set), daemon=True).start()
     try:
         yield None
@@ -89,7 +89,7 @@ def _follow(run: Run) -> Generator[Result | None, None, None]:
     finally:
         gone.set()
     while not shutting_down.is_set() and Run.objects.filter(pk=run.pk, ending="").exists():
-        time.sleep(POLL_S)  # another process has taken the run over
+        time.sleep(POLL_S)  # a worker has the run now, so wait for it to close
         yield None
 
 

@@ -53,7 +53,7 @@ def refusal(request: HttpRequest, error: SableError) -> HttpResponse:
     if request.path.startswith("/v1/"):
         response = JsonResponse(error_document(error), status=error.status)
     else:
-        # A server fault may be the database itself, so that page does not look up the session.
+        # A page drawn with its request reads the session from the database, which may be what has failed.
         page = render_to_string("sable/error.html", {"error": error}, request if error.status < 500 else None)
         response = HttpResponse(page, status=error.status)
     if isinstance(error, RateLimited):

@@ -27,7 +27,7 @@ def read_file(path: Path) -> bytes:
         if path.stat().st_size > MAX_SUITE_BYTES:
             raise InvalidInput.at("", f"the file is {TOO_LARGE}")
         with path.open("rb") as file:
-            return file.read(MAX_SUITE_BYTES + 1)  # a pipe has no size to check beforehand
+            return file.read(MAX_SUITE_BYTES + 1)  # bounded too, since a pipe's size is given as 0
     except OSError as error:
         raise InvalidInput.at("", f"cannot read {str(path)!r}: {error.strerror}") from None
 
@@ -51,7 +51,10 @@ def decode_text(data: bytes) -> str:
 
 
 def parse_yaml(text: str) -> Any:
-    """Every scalar is a `str`; an unquoted null is a `Null`. Aliases share one object, so change nothing."""
+    """Every scalar is a `str`, and an unquoted null is a `Null`.
+
+    An alias is the same object as its anchor, so a caller must not change the tree.
+    """
     from sable.reading.yaml_tree import build_tree  # PyYAML is slow to import, and most commands read no YAML
 
     return build_tree(text)
@@ -75,7 +78,7 @@ def parse_json(text: str, *, line: int | None = None) -> Any:
 
 
 class _RepeatedKeys(dict[str, Any]):
-    """The decoder's hooks are told no position, so they leave a mark for `_inspect` to place."""
+    """An object with a key given twice. The decoder cannot say where it is, so `_inspect` finds it later."""
 
     repeated: list[str]
 

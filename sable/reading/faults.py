@@ -19,7 +19,7 @@ def quoted(text: str) -> str:
 
 
 def label(name: str) -> str:
-    """A key or column name for a place: bare where that is safe."""
+    """A key's or column's name for a message. It is quoted only if it is empty, long or unprintable."""
     return name if 0 < len(name) <= _MAX_QUOTED_CHARS and name.isprintable() else quoted(name)
 
 

@@ -24,7 +24,10 @@ _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 
 
 class Null(str):
-    """YAML's unquoted `null`, `~` or nothing: "not given" as a setting, and the text itself as a value."""
+    """YAML's unquoted `null`, `~` or nothing.
+
+    `system: null` means that there is none, but `value: null` expects the word, so the text is kept.
+    """
 
     __slots__ = ()
 

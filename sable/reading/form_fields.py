@@ -61,7 +61,10 @@ class VerbatimField(forms.CharField):
 
 
 def verbatim(form: forms.BaseForm, name: str) -> str:
-    """The text of a VerbatimField. Untouched, it is the stored text, whose line ends no form can carry."""
+    """The text of a VerbatimField.
+
+    A browser rewrites line ends, so a field that was left alone gives the stored text, not the sent one.
+    """
     text: str | None = form.cleaned_data.get(name) if name in form.changed_data else form.initial.get(name)
     return text or ""
 

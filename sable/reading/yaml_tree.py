@@ -19,7 +19,8 @@ from sable.reading.fields import Null, size_bytes, unstorable
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "map", "seq"))
-_TASK_LISTS = ((), ("tasks",), ("cases",), ("tests",))  # counted as they are read, since YAML is slow
+# Where a file's tasks can be. YAML is slow to parse, so too many are refused before the rest is read.
+_TASK_LISTS = ((), ("tasks",), ("cases",), ("tests",))
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -77,7 +78,7 @@ def _syntax_cause(error: yaml.MarkedYAMLError, text: str) -> str:
     cause = f"not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
-    if "nesting depth" in cause:  # the scanner reads ahead, and can meet its own bound before we meet ours
+    if "nesting depth" in cause:  # libyaml reads ahead, so its own limit on depth can come before ours
         return TOO_DEEP
     if "Unicode character escape" in cause:
         return f"{cause}; a surrogate is half of a character, so write the character itself"
@@ -124,7 +125,8 @@ class _Builder:
             self._check_tag(event)
         elif not event.style:
             value = Null(value) if value in _NULLS else _MergeKey(value) if value == "<<" else value
-        if event.style == '"' and (cause := unstorable(value)):  # only an escape can bring one in
+        # The file's own characters are checked already, but an escape in double quotes can spell a NUL.
+        if event.style == '"' and (cause := unstorable(value)):
             self._report.add(self._trail(), cause)
         size = size_bytes(value)
         self._count(size, 1, event)

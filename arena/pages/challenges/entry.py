@@ -48,7 +48,8 @@ def choose(request: HttpRequest, slug: str) -> HttpResponse:
 
 @login_required
 def start(request: HttpRequest, slug: str) -> HttpResponse:
-    if request.method != "POST":  # where signing in leads, if the session ended while the card was open
+    # A runner whose session ended while the card was open signs in, and is then sent here with a GET.
+    if request.method != "POST":
         return redirect("challenge-choose", _suite(slug).slug)
     form = StartForm(request.POST)
     seen = _valid(form)
@@ -57,7 +58,7 @@ def start(request: HttpRequest, slug: str) -> HttpResponse:
             _suite(slug).slug, account_of(request), form.choice, seen["contract_sha256"], seen["log_size"]
         )
     except SableError as refusal:
-        suite = _suite(slug)  # as it is now, which may be why the start was refused
+        suite = _suite(slug)  # read again, since a new policy may be the reason for the refusal
         new_rules = suite.current.version != seen["policy_version"]
         choice = offer_of(suite.current).nearest(form.choice) if new_rules else form.choice
         changed = new_rules or refusal.code == "contract_changed"
@@ -120,7 +121,7 @@ def _save_if_asked(request: HttpRequest, form: EntryForm) -> bool:
 
 
 def _valid(form: forms.Form) -> dict[str, Any]:
-    """For hidden fields, whose faults a runner has no place to mend."""
+    """Refuses the request outright, because a form of hidden fields has nowhere to show a fault."""
     if not form.is_valid():
         raise InvalidInput(Fault(name, str(causes[0])) for name, causes in form.errors.items())
     return form.cleaned_data
