@@ -119,6 +119,8 @@ def resolve(
 
 
 def judge_of(policy: Policy) -> Target | None:
+    """Refuses a policy whose scorer or template this release lacks."""
+    formats.marking_from(policy.terms)
     llm = policy.terms["judge"]["llm"]
     return fixed_target(llm["model"], llm["engine"], llm["upstream_model"]) if llm else None
 

@@ -4,6 +4,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import platformdirs
+from django.urls import reverse_lazy
 
 from sable import environment
 from sable.environment import setting, whole_number
@@ -117,9 +118,9 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
-LOGIN_URL = "sign-in"
-LOGIN_REDIRECT_URL = "portal"
-LOGOUT_REDIRECT_URL = "leaderboard"
+LOGIN_URL = reverse_lazy("sign-in")
+LOGIN_REDIRECT_URL = reverse_lazy("portal")
+LOGOUT_REDIRECT_URL = reverse_lazy("leaderboard")
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = 0.25  # hours
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]

@@ -64,7 +64,6 @@ class _Audit:
         self._log = Log(source, trust, report)
         self._history = self._log.history
         self._log_size_before = self._kept_bytes = 0
-        self._shown_passed: dict[str, object] = {}  # by run, where a newer entry may be its closing
         self._waiting: list[tuple[Check, str | None, Callable[[], None]]] = []
 
     def perform(self) -> None:
@@ -159,7 +158,7 @@ class _Audit:
 
     def _check_open_run(self, served: Document, run: Run, log_size_before: int) -> None:
         if self._history.is_in_doubt(run.id):
-            self._shown_passed[run.id] = served.get("passed")
+            runs.check_without_closing(served, run, "run_mismatch", "In the run's document")
         else:
             runs.check_document(served, run, log_size_before, None)
 
@@ -192,10 +191,8 @@ class _Audit:
             roles = contracts.roles_of(run.contract, tasks)
             with report.checking(Check.CONTRACTS, run.id):
                 contracts.check_ceilings(run.contract, roles)
-            keys, unread = self._history.keys, self._history.unread
-            chain = self._check_receipts(
-                run, Chain(run, tasks, roles, keys, has_unread_keys=unread.bears_on_keys)
-            )
+            keys, unread_ids = self._history.keys, self._history.unread.first_named_at
+            chain = self._check_receipts(run, Chain(run, tasks, roles, keys, unread_ids=unread_ids))
         if not run.closing:
             report.counts["open_runs"] += not self._history.is_in_doubt(run.id)
             return
@@ -213,19 +210,21 @@ class _Audit:
             )
 
     def _check_receipts(self, run: Run, chain: Chain) -> Chain | None:
-        shown_passed = self._shown_passed.get(run.id)
-        if not run.closing and shown_passed is None:
+        """None unless every receipt was read."""
+        if not (run.closing or run.claims["passed"]):
             return None
         with self._report.checking(Check.RECEIPTS, run.id):
             for envelope in self._source.items(f"{sources.RUNS}/{run.id}/receipts"):
                 chain.add(envelope)
             if run.closing:
                 chain.check_end(run.closing)
-            self._report.counts["receipts"] += len(chain.request_ids)
+            self._report.counts["receipts"] += len(chain.request_ids) - chain.unread_count
             with self._report.checking(Check.OUTCOMES, run.id):
                 if run.closing:
                     chain.check_outcome(run.closing)
-                else:  # however it was closed, its score is the count of its signed verdicts
-                    chain.check_score(shown_passed, "The run's document")
+                for passed in run.claims["passed"]:
+                    chain.check_score(passed, "The server")
+            if chain.newer:
+                raise chain.newer
             return chain
         return None

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from arena.audit import runs
 from arena.audit.facts import Policy, Run, Suite
 from arena.audit.formats.version import identifier
 from arena.audit.formats.version import slug as is_slug
@@ -69,6 +70,9 @@ class Boards:
             require(served.get("groups"), _OBJECTS, f"{subject}, groups")
             lists = (*(group.get("standings") for group in served["groups"]), served.get("superseded"))
             self._check_figures(slug, lists, subject, of_runners=True)
+            for group in served["groups"]:
+                for row in group["standings"]:
+                    expect(row, {"model": group.get("model")}, "board_mismatch", f"{subject}, in a group")
             return
         if not ((policy := suite.current(size)) and suite.was_challenge(size)):
             raise Breach("board_mismatch", f"{subject} is of no challenge in the log.")
@@ -137,16 +141,26 @@ class Boards:
         """For a board that a newer entry may have changed. It cannot have changed a closed run's figures."""
         for rows in lists:
             _require_rows(rows, subject)
-            for row in (row for row in rows if not self.history.is_in_doubt(row["run_id"])):
-                run = self.history.runs.get(row["run_id"])
-                if not (
-                    run and run.closing and (run.policy.slug, bool(run.subject[1])) == (slug, of_runners)
-                ):
-                    self._report_unearned(row["run_id"], subject)
-                    continue
-                expected = run.columns(run.closing) | (_runner_columns(run) if of_runners else {})
-                with self.report.checking(Check.BOARDS, run.id):
-                    expect(row, self._with_skill(expected, row), "board_mismatch", subject)
+            for row in rows:
+                with self.report.checking(Check.BOARDS, row["run_id"]):
+                    self._check_row(row, slug, subject, of_runners=of_runners)
+
+    def _check_row(self, row: Document, slug: str, subject: str, *, of_runners: bool) -> None:
+        run, in_doubt = self.history.runs.get(row["run_id"]), self.history.is_in_doubt(row["run_id"])
+        if run is None and in_doubt:
+            return
+        if not (
+            run
+            and (run.closing or in_doubt)
+            and (run.policy.slug, bool(run.subject[1])) == (slug, of_runners)
+        ):
+            self._report_unearned(row["run_id"], subject)
+            return
+        if in_doubt:
+            runs.check_without_closing(row, run, "board_mismatch", subject)
+        expected = {"run_id": run.id} if in_doubt else run.columns(run.closing)
+        expected |= _runner_columns(run) if of_runners else {}
+        expect(row, self._with_skill(expected, row), "board_mismatch", subject)
 
     def _report_unearned(self, run_id: str, subject: str) -> None:
         message = f"{subject}: going by the log, this run has no place there."

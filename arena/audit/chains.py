@@ -1,6 +1,7 @@
 """Checks 6 and 7: each receipt of a run, and the outcome that they add up to."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
@@ -29,11 +30,13 @@ class Chain:
         roles: dict[str, Role],
         keys: Mapping[str, Key],
         *,
-        has_unread_keys: bool = False,
+        unread_ids: Mapping[str, int] | None = None,
     ) -> None:
         self.request_ids: dict[str, None] = {}  # a set that keeps its order
         self._run, self._tasks, self._roles, self._keys = run, tasks, roles, keys
-        self._has_unread_keys = has_unread_keys
+        self._unread_ids = unread_ids or {}
+        self.newer: NewerFormat | None = None  # the first thing that could not be checked
+        self.unread_count = 0
         self._earliest = timestamp(run.opened_at - CLOCK_SKEW)
         self._head: str | None = None
         self._answered: set[int] = set()
@@ -43,12 +46,13 @@ class Chain:
     def add(self, envelope: Any) -> None:
         name = f"Receipt {len(self.request_ids)}"
         payload, receipt = self._open(envelope, name)
-        self._check_link(receipt, name)
-        self._check_turn(receipt["task"], name)
-        self._check_terms(receipt, name)
-        self._check_cost(receipt, name)
-        self._count_verdict(receipt["task"], name)
-        self.request_ids[receipt["request_id"]] = None
+        if receipt:
+            self._check_link(receipt, name)
+            self._check_turn(receipt["task"], name)
+            self._check_terms(receipt, name)
+            self._check_cost(receipt, name)
+            self._count_verdict(receipt["task"], name)
+        self.request_ids[receipt["request_id"] if receipt else name] = None
         self._head = sha256_hex(payload)
 
     def check_end(self, closing: Document) -> None:
@@ -65,17 +69,21 @@ class Chain:
                 raise Breach("false_failure", message)
         else:
             self.check_score(closing["passed"], "The log")
-        expect(closing, {"cost_micro_usd": self._cost_micro_usd}, "wrong_cost", "In the log")
+        if not self.unread_count:
+            expect(closing, {"cost_micro_usd": self._cost_micro_usd}, "wrong_cost", "In the log")
 
-    def check_score(self, passed: Any, claimant: str) -> None:
-        if self._verdicts != len(self._tasks):
+    def check_score(self, passed: int, claimant: str) -> None:
+        """Each receipt in a newer format may hold one more verdict, of either kind."""
+        missing = len(self._tasks) - self._verdicts
+        if missing > self.unread_count:
             message = f"The run is scored with verdicts on {self._verdicts} of {len(self._tasks)} tasks."
             raise Breach("wrong_score", message)
-        if self._passed != passed:
-            message = f"{claimant} says that {show(passed)} passed, and the receipts say {self._passed}."
+        if not self._passed <= passed <= self._passed + missing:
+            message = f"{claimant} says that {passed} passed, and the receipts say {self._passed}."
             raise Breach("wrong_score", message)
 
-    def _open(self, envelope: Any, name: str) -> tuple[bytes, Document]:
+    def _open(self, envelope: Any, name: str) -> tuple[bytes, Document | None]:
+        """The signed bytes, and what they say unless they are in a newer format."""
         try:
             payload, signature = from_base64url(envelope["receipt"]), from_base64url(envelope["signature"])
             source = payload.decode()
@@ -83,18 +91,25 @@ class Chain:
             raise Breach("malformed", f"{name} is not a receipt and a signature in base64url.") from None
         try:
             receipt = formats.read_receipt(source, name)
-        except NewerFormat:
-            # Otherwise anyone between the server and the auditor could turn a finding into "too new".
+        except NewerFormat as newer:
+            # Unless it is signed, anyone on the way could turn a finding into "too new".
             self._check_signature(json.loads(source).get("key_id"), payload, signature, name)
-            raise
+            self.newer, self.unread_count = self.newer or newer, self.unread_count + 1
+            if self.unread_count > len(self._tasks) * (1 + self._run.policy.format.judge_tries):
+                raise Breach("broken_chain", f"{name} is more than the run's tasks can have.") from None
+            return payload, None
         self._check_signature(receipt["key_id"], payload, signature, name)
         return payload, receipt
 
     def _check_signature(self, key_id: Any, payload: bytes, signature: bytes, name: str) -> None:
+        closed_at = self._run.closed_index if self._run.closing else math.inf
         key = self._keys.get(key_id) if type(key_id) is str else None
-        if key is None and self._has_unread_keys:
-            raise NewerFormat(f"{name} names a key that may be in an entry of a newer format.")
-        if key is None or (self._run.closing and key.index > self._run.closed_index):
+        if key is None and type(key_id) is str and self._unread_ids.get(key_id, math.inf) < closed_at:
+            self.newer = self.newer or NewerFormat(
+                f"{name} is signed by a key from an entry of a newer format."
+            )
+            return
+        if key is None or key.index > closed_at:
             message = f"{name} names the key {show(key_id)}, which was not in the log by the closing."
             raise Breach("unknown_key", message)
         try:
@@ -123,6 +138,9 @@ class Chain:
             self._answered.add(index)
             self._awaiting_verdict, self._judge_tries = index, 0
             return
+        if self.unread_count and index not in self._answered:  # a receipt that was not read may be its answer
+            self._answered.add(index)
+            self._awaiting_verdict, self._judge_tries = index, 0
         self._judge_tries += 1
         judged = self._tasks[index].rubric_bytes is not None and "judge" in self._roles
         if (

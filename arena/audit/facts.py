@@ -1,6 +1,7 @@
 """What the log records. Each fact knows the index of its entry, so any earlier state can be read off."""
 
 from bisect import bisect_left
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -57,6 +58,8 @@ class Run:
     policy: Policy
     closing: Document | None = None
     closed_index: int = 0
+    # What is served of it that the log does not fix, by field, to be compared with its receipts.
+    claims: defaultdict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
 
     @property
     def subject(self) -> tuple[str, str]:

@@ -1,6 +1,5 @@
 """What the log says happened: its entries, replayed in order."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -33,7 +32,7 @@ class History:
 
     def add(self, index: int, leaf: str) -> None:
         with self.report.checking(Check.LOG):
-            with self._noting_newer(leaf):
+            with self._noting_newer(index, leaf):
                 entry = formats.read_entry(leaf, f"Log entry {index}")
             self.latest = max(self.latest, datetime.fromisoformat(entry["at"]))
             replay = {
@@ -42,20 +41,20 @@ class History:
                 "run.opened": self._open_run,
                 "run.closed": self._close_run,
             }[entry["type"]]
-            with self.report.checking(Check.LOG, entry.get("run_id")), self._noting_newer(leaf):
+            with self.report.checking(Check.LOG, entry.get("run_id")), self._noting_newer(index, leaf):
                 replay(index, entry)
 
     def is_in_doubt(self, run_id: str) -> bool:
         """Whether a newer entry may have opened or closed the run. Nothing changes one that has closed."""
         run = self.runs.get(run_id)
-        return not (run and run.closing) and self.unread.bears_on_run(run_id)
+        return not (run and run.closing) and run_id in self.unread.first_named_at
 
     @contextmanager
-    def _noting_newer(self, leaf: str) -> Iterator[None]:
+    def _noting_newer(self, index: int, leaf: str) -> Iterator[None]:
         try:
             yield
         except NewerFormat:
-            self.unread.note(json.loads(leaf), self.runs)
+            self.unread.note(index, leaf, self.runs)
             raise
 
     def _add_key(self, index: int, entry: Document) -> None:

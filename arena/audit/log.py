@@ -66,20 +66,27 @@ class Log:
         keys = self.history.keys
         logged = [{"key_id": key_id, "public_key": key.public_key} for key_id, key in keys.items()]
         served = self._pubkey.get("keys")
-        due = sum(key.index < log_size_before for key in keys.values())
-        has_unread_keys = self.history.unread.bears_on_keys
-        if type(served) is not list or not served or not (logged or has_unread_keys):
-            raise Breach("keys_mismatch", f"{sources.PUBKEY} or the log has no receipt key.")
-        if self._source.excerpt or has_unread_keys:  # the server may then have keys beyond these
-            if any(key not in served for key in logged[:due]):
-                raise Breach("keys_mismatch", f"{sources.PUBKEY} leaves out a key that is in the log.")
-            if has_unread_keys:
-                return
-            newest_first = [_under_its_own_id(key) for key in served]
+        if type(served) is not list or not served:
+            raise Breach("keys_mismatch", f"{sources.PUBKEY} has no receipt key.")
+        # A key that a newer entry added may be of another kind, so nothing can be said of it.
+        unread = self.history.unread.first_named_at.keys() - keys.keys()
+        known = [key for key in served if _id_of(key) not in unread]
+        if self._source.excerpt:
+            newest_first = [_under_its_own_id(key) for key in known]  # a later one is not in the excerpt
+            if not logged or {key.public_key for key in keys.values()} - {
+                key["public_key"] for key in newest_first
+            }:
+                raise Breach(
+                    "keys_mismatch", f"{sources.PUBKEY} and the log do not have the same receipt keys."
+                )
         else:
-            newest_first = logged[: max(due, len(served))][::-1]
-        expected = {"scheme": "ed25519", **newest_first[0], "keys": newest_first}
-        expect(self._pubkey, expected, "keys_mismatch", sources.PUBKEY)
+            due = sum(key.index < log_size_before for key in keys.values())
+            newest_first = logged[: max(due, len(known))][::-1]
+        expect({"keys": known}, {"keys": newest_first}, "keys_mismatch", sources.PUBKEY)
+        if _id_of(served[0]) in unread:
+            expect(self._pubkey, {"key_id": _id_of(served[0])}, "keys_mismatch", sources.PUBKEY)
+        else:
+            expect(self._pubkey, {"scheme": "ed25519", **newest_first[0]}, "keys_mismatch", sources.PUBKEY)
 
     def _advance(self, signed: bytes) -> bool:
         try:
@@ -161,6 +168,11 @@ class Log:
             )
             raise Breach("history_rewritten", message)
         return False
+
+
+def _id_of(key: Any) -> str:
+    key_id = key.get("key_id") if type(key) is dict else None
+    return key_id if type(key_id) is str else ""
 
 
 def _under_its_own_id(key: Any) -> Document:

@@ -8,7 +8,7 @@ from arena.audit.facts import Run
 from arena.audit.formats.version import identifier
 from arena.audit.history import History
 from arena.audit.report import Breach, Check, Report
-from arena.audit.shapes import MIB, Document, OrNull, expect, flag, require, text
+from arena.audit.shapes import MIB, Document, OrNull, expect, flag, require, text, whole
 from arena.audit.sources import Source
 from arena.audit.suites import system_settings
 from sable.canonical import compact_json
@@ -33,6 +33,17 @@ def check_summary(served: Document, run: Run, log_size_before: int, subject: str
         "log_index": run.index,
     }
     expect(served, expected, "run_mismatch", subject)
+
+
+def check_without_closing(served: Document, run: Run, code: str, subject: str) -> None:
+    """For a run that a newer entry may have closed. Its score is noted, to be recounted from its receipts."""
+    passed = served.get("passed")
+    require(passed, OrNull(whole(0, run.policy.terms["total"])), f"{subject}, passed")
+    unknown = dict.fromkeys(("receipt_count", "cost_micro_usd"))
+    columns = run.columns({"passed": passed, **unknown})
+    expect(served, {name: value for name, value in columns.items() if name not in unknown}, code, subject)
+    if passed is not None:
+        run.claims["passed"].add(passed)
 
 
 def check_document(
@@ -101,12 +112,15 @@ class RunList:
         return str(run_id)
 
     def _compare(self, served: Document) -> None:
-        if self._history.is_in_doubt(served["run_id"]):
-            return
+        run, subject = self._history.runs.get(served["run_id"]), "In the list of runs"
         with self._report.checking(Check.RUNS, served["run_id"]):
-            if not (run := self._history.runs.get(served["run_id"])):
+            if self._history.is_in_doubt(served["run_id"]):
+                if run:
+                    check_without_closing(served, run, "run_mismatch", subject)
+            elif run:
+                check_summary(served, run, self._log_size_before, subject)
+            else:
                 raise Breach("run_unlogged", "The run is in the list and not in the log.")
-            check_summary(served, run, self._log_size_before, "In the list of runs")
 
 
 def _size_of(served: Document) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 from catalogue.pricing import Price
 from catalogue.targets import Target
 from evals.asking import text_bytes
-from evals.content import RunSettings, Settings, SuiteDraft
+from evals.content import RunSettings, Settings, SuiteDraft, Task
 from evals.runner.plan import Outcome
 from evals.scoring import judge
 from evals.scoring.kinds import RUBRIC
@@ -22,11 +22,7 @@ class Version1:
 
     def holds(self, draft: SuiteDraft) -> bool:
         """By this version's own limits, which its auditors enforce whatever the product's become."""
-        return len(draft.tasks) <= _MOST_TASKS and all(
-            len(task.assertions) <= _MOST_ASSERTIONS
-            and sum(item.type == RUBRIC for item in task.assertions) <= 1
-            for task in draft.tasks
-        )
+        return len(draft.tasks) <= _MOST_TASKS and all(map(_fits, draft.tasks))
 
     def policy_text(
         self,
@@ -111,6 +107,20 @@ class Version1:
         if llm is None:
             return Marking(scorer, judge.ONE_RUBRIC)  # no task has a rubric, so any template will do
         return Marking(scorer, judge.TEMPLATES[llm["template_sha256"]], llm["max_tokens"])
+
+
+def _fits(task: Task) -> bool:
+    return (
+        len(task.assertions) <= _MOST_ASSERTIONS
+        and sum(item.type == RUBRIC for item in task.assertions) <= 1
+        and all(_is_plain(item.value) for item in task.assertions)
+    )
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(isinstance(item, str) for item in value)
+    return isinstance(value, str) or (type(value) is int and value >= 0)
 
 
 def _settings(settings: Settings) -> dict[str, Any]:

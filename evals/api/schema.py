@@ -13,6 +13,7 @@ from evals.scoring.kinds import KINDS
 from evals.scoring.values import Value
 from sable.errors import ErrorClass
 from sable.json_types import Count, Keywords, Late, Time
+from sable.limits import MAX_ASSERTIONS, MAX_COMPLETION_TOKENS, MAX_TASKS
 from sable.pages.refusals import FaultDocument
 
 
@@ -36,22 +37,26 @@ class AssertionDocument(TypedDict):
 
 class AssertionBody(TypedDict):
     type: KindName
-    value: NotRequired[KindValue]
+    value: NotRequired[KindValue | float | bool | None]
 
 
 class CaseBody(TypedDict):
+    """`prompt` is another name for `input`."""
+
     input: str
-    assertions: list[AssertionBody]
+    assertions: Annotated[list[AssertionBody], Keywords(minItems=1, maxItems=MAX_ASSERTIONS)]
 
 
 class SuiteBody(TypedDict):
+    """`tasks` is another name for `cases`. Unknown keys are refused, but not those that a GET adds."""
+
     name: str
     model: str
-    max_tokens: NotRequired[Count]
-    temperature: NotRequired[float | str]
+    max_tokens: NotRequired[Annotated[int, Keywords(minimum=1, maximum=MAX_COMPLETION_TOKENS)] | None]
+    temperature: NotRequired[Annotated[float, Keywords(minimum=0, maximum=2)] | str | None]
     system: NotRequired[str | None]
-    trim: NotRequired[bool]
-    cases: list[CaseBody]
+    trim: NotRequired[bool | None]
+    cases: Annotated[list[CaseBody], Keywords(minItems=1, maxItems=MAX_TASKS)]
 
 
 class CaseDocument(TypedDict):

@@ -17,7 +17,7 @@ Check = Callable[[str, Any], bool]  # takes the answer and the assertion's value
 @dataclass(frozen=True, slots=True)
 class AssertionKind:
     value: ValueForm
-    passes: Check | None  # None if the judge decides
+    passes: Check | None  # None for the rubric alone, which the judge decides
     also_called: tuple[str, ...] = ()  # in tables and promptfoo configs
 
 

@@ -91,7 +91,7 @@ _RULES: dict[str, _Rule] = _FORWARDED | {
     "messages": _Rule(
         lambda v: bool(v) and _is_list_of(v, _OBJECT.accepts),
         "a list of at least one message",
-        list[ChatMessage],
+        Annotated[list[ChatMessage], Keywords(minItems=1)],
     ),
     "max_tokens": _LIMIT,
     "max_completion_tokens": _LIMIT,
@@ -116,7 +116,10 @@ def _parameters_type() -> Any:
     fields |= {
         name: optional[rule.json_type | None] for name, rule in _RULES.items() if name not in _REQUIRED
     }
-    return TypedDict("ChatRequest", fields)  # type: ignore[operator]
+    typed_dict: Any = TypedDict
+    parameters = typed_dict("ChatRequest", fields)
+    parameters.__pydantic_config__ = {"extra": "forbid"}
+    return parameters
 
 
 ChatParameters = Annotated[dict[str, Any], Late(_parameters_type)]

@@ -18,7 +18,7 @@ class Body(serializers.Serializer[None]):
 
 
 class StrictBody(Body):
-    """Refuses unknown keys, for routes where a misspelt option would cost a whole run."""
+    """Unknown keys are refused, since a misspelt option could cost a whole run."""
 
     read_only_keys: ClassVar[tuple[str, ...]] = ()  # what the answer adds, so that it can be sent back
 

@@ -75,6 +75,16 @@ class RouteSchema(AutoSchema):
         body = getattr(self.view, "body", None)
         return body and {_JSON: body if is_serializer(body) else self._schema(body)}
 
+    def _get_request_for_media_type(self, serializer: Any, direction: Any = "request") -> tuple[Any, bool]:
+        schema, required = super()._get_request_for_media_type(serializer, direction)  # type: ignore[no-untyped-call]
+        return schema, required or isinstance(serializer, dict)
+
+    def _insert_field_validators(self, field: Any, schema: Any) -> None:
+        super()._insert_field_validators(field, schema)  # type: ignore[no-untyped-call]
+        # Validators that ignore formats find an empty string in both branches of an address's `oneOf`.
+        if "oneOf" in schema:
+            schema["anyOf"] = schema.pop("oneOf")
+
     def get_response_serializers(self) -> Any:
         responses: dict[Any, Any] = {}
         for answer in self._answers():

@@ -48,7 +48,7 @@ def outline(shape: dict[str, Any], indent: str = "") -> str:
     """A JSON schema in the look of the JSON that it describes. A `?` marks what may be left out."""
     if "$ref" in shape:
         return outline(api_description()["components"]["schemas"][shape["$ref"].rpartition("/")[2]], indent)
-    if options := shape.get("anyOf") or shape.get("oneOf"):
+    if options := shape.get("anyOf"):
         return " | ".join(outline(option, indent) for option in options)
     if isinstance(shape.get("type"), list):
         return " | ".join(

@@ -58,4 +58,4 @@ class _Loader:
             home, _, new_name = moved[name].partition(":")
             return attrgetter(new_name or name)(import_module(home))
 
-        vars(module)["__getattr__"] = moved_name
+        vars(module).update(__getattr__=moved_name, __dir__=lambda: [*vars(module), *moved])

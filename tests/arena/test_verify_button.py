@@ -190,9 +190,21 @@ def test_a_newer_contract_or_receipt_is_neither_passed_nor_failed(engine, verify
         Receipt.objects.filter(seq=0).update(signature=Receipt.objects.get(seq=1).signature)
     assert verify()[1] == fails_at(2)
 
+    unsigned = run.contract.replace('"v":1', '"v":2')
+    Run.objects.update(contract=unsigned, contract_sha256=sha256_hex(unsigned))
+    assert verify()[1] == fails_at(0)
+
     rewrite_contract(run, {"v": 2})
     conclusion, steps = verify()
     assert (steps, "(newer_format)" in conclusion) == (["skipped"] * 6, True)
+
+
+def test_a_key_of_a_later_kind_spoils_no_other_run(engine, verify, page, public):
+    scored_run(engine)
+    served = public.get("/v1/receipts/pubkey").json()
+    served["keys"].insert(0, {"key_id": "0" * 16, "public_key": "A" * 2000})
+    page.route("**/pubkey", lambda route: route.fulfill(json=served))
+    assert verify()[1] == ["passed"] * 6
 
 
 def test_malformed_evidence_fails_but_an_outage_shows_nothing(engine, verify, page):

@@ -9,6 +9,7 @@ from evals.scoring.assertions import Assertion
 from evals.scoring.kinds import KINDS, AssertionKind
 from evals.suitefiles import Kind, read_suite
 from sable.api.schema import openapi_document
+from sable.errors import InvalidInput
 from tests.evals.runs import create, portal_path, run, suite_body
 from tests.factories import publish_suite, run_pass
 
@@ -62,6 +63,16 @@ def test_the_form_offers_explains_and_saves_it(api, portal, model):
     portal.post(f"{cases}/new", {"input": "Hi", "type": "ends_with_any", "value": "2\r\n7"})
     assert Suite.objects.get().current.tasks[1].assertions == (ENDING_IN,)
     assert "2\n7</textarea>" in portal.get(f"{cases}/1").text
+
+
+def test_a_value_that_no_format_can_hold_is_not_published(monkeypatch, db):
+    monkeypatch.setitem(KINDS, "near", AssertionKind(values.ValueForm(float), lambda answer, value: True))
+    with pytest.raises(InvalidInput, match="no version"):
+        publish_suite(tasks=[{"input": "Hi", "assertions": [{"type": "near", "value": "0.5"}]}])
+
+
+def test_only_the_rubric_has_no_check():
+    assert [name for name, kind in KINDS.items() if kind.passes is None] == ["rubric"]
 
 
 def test_a_public_suite_with_it_is_ranked_and_audits_clean(model, house):

@@ -5,6 +5,7 @@ import pytest
 from django.urls import get_resolver
 from drf_spectacular.drainage import GENERATOR_STATS
 from drf_spectacular.validation import validate_schema
+from jsonschema import Draft202012Validator
 
 from arena.challenges import entries
 from evals.api.documents import READ_ONLY_KEYS
@@ -68,6 +69,24 @@ def test_bodies_and_queries_are_described_by_what_reads_them(api, model):
     assert all(item["required"] for item in document["paths"]["/v1/log/inclusion"]["get"]["parameters"])
 
 
+def test_the_schema_takes_the_bodies_that_the_api_takes(api, model):
+    document = api.get("/v1/openapi.json").json()
+    saved = api.post("/v1/evals", {"name": "sums", "model": "adder", "cases": sums(1)}).json()
+    suite, chat = "/v1/evals/{suite_id}", {"model": "adder", "messages": [{"role": "user", "content": "1"}]}
+    decimal = [{"input": "Half?", "assertions": [{"type": "number", "value": 0.5}, {"type": "is_json"}]}]
+    changes = [{}, {"temperature": None, "trim": None}, {"cases": decimal}, {"cases": []}, {"max_tokens": 0}]
+    requests = [("put", suite, saved | change) for change in changes]
+    requests += [("post", "/v1/chat/completions", chat | change) for change in ({"n": 1}, {"best_of": 2})]
+    monitor = {"schedule": "0 6 * * *", "monthly_budget_micro_usd": 1}
+    requests += [("put", f"{suite}/monitor", monitor | {"email": email}) for email in ("", None, 7)]
+    for method, path, body in requests:
+        schema = document["paths"][path][method]["requestBody"]["content"][JSON]["schema"]
+        fits = Draft202012Validator(schema | {"components": document["components"]}).is_valid(body)
+        assert fits == (getattr(api, method)(path.format(suite_id=saved["id"]), body).status_code == 200), (
+            body
+        )
+
+
 def test_no_library_for_the_schema_loads_with_the_server():
     program = "import sable.wsgi, sable.urls, sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True).split()
@@ -84,7 +103,7 @@ def test_the_reference_page_loads_nothing_from_elsewhere(public):
 
 @pytest.mark.services
 def test_generated_requests_find_no_server_error_and_no_answer_outside_the_schema(
-    live_server, model, house, api, tmp_path, settings
+    live_server, engine, model, house, api, tmp_path, settings
 ):
     settings.SABLE_PUBLIC_RATE = settings.SABLE_ACCOUNT_RATE = None
     suite = publish_suite(roster=["adder"], challenge={"mode": "open"})
@@ -93,6 +112,7 @@ def test_generated_requests_find_no_server_error_and_no_answer_outside_the_schem
     finish(entries.start("sums", api.account, choice, entries.quote(suite, api.account, choice).sha256))
     suite_id = api.post("/v1/evals", {"name": "sums", "model": "adder", "cases": sums(2)}).json()["id"]
     own_run = api.post(f"/v1/evals/{suite_id}/run").json()
+    engine.reply = "4"  # whatever the messages are
     # Real ids, so that the requests get past the first look-up.
     known = {
         "slug": "sums",

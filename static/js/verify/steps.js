@@ -11,6 +11,7 @@ const short = (hash) => `${hash.slice(0, 16)}…`;
 const usd = (microUsd) => `$${(microUsd / 1e6).toFixed(6).replace(/0{1,4}$/, "")}`;
 const runPath = (claim) => `/v1/arena/runs/${encodeURIComponent(claim.runId)}`;
 const hashOrNull = (text) => (text ? sha256(text) : null);
+const ED25519_KEY = /^[\w-]{43}$/;
 const PAYERS = { either: ["credits", "runner_key"], runner_key: ["runner_key"], sponsored: ["sponsor"] };
 
 function expectFields(document, name, fields) {
@@ -32,6 +33,15 @@ async function expectContractHash(run) {
   expect((await sha256(run.contract)) === run.contract_sha256, "The contract does not match its hash.");
 }
 
+// A contract's text is not signed, so "newer" is believed only if the receipts do not name another.
+async function expectReceiptsUnder(run, claim, signal) {
+  await expectContractHash(run);
+  for (const envelope of (await fetchJson(`${runPath(claim)}/receipts?start=0`, signal)).data) {
+    const receipt = JSON.parse(decoder.decode(fromBase64url(envelope.receipt)));
+    expect(isNewer(receipt) || receipt.task.contract_sha256 === run.contract_sha256, "The receipts sign another contract.");
+  }
+}
+
 async function expectPolicyHash(suite, contract) {
   expect((await sha256(suite.policy)) === contract.policy_sha256, "The policy is not the one that the contract names.");
 }
@@ -40,7 +50,7 @@ async function rehashTasks(evidence) {
   const { claim, signal } = evidence;
   const run = await fetchJson(runPath(claim), signal);
   const contract = JSON.parse(run.contract);
-  if (isNewer(contract)) await expectContractHash(run);
+  if (isNewer(contract)) await expectReceiptsUnder(run, claim, signal);
   refuseNewer(contract, "The run's contract");
   const version = encodeURIComponent(contract.policy_version);
   const suite = await fetchJson(`/v1/arena/suites/${encodeURIComponent(contract.suite)}?policy_version=${version}`, signal);
@@ -82,6 +92,7 @@ async function rehashTerms({ claim, run, contract, suite, policy }) {
 async function fetchKeys(signal) {
   const keys = new Map();
   for (const { public_key: text } of (await fetchJson("/v1/receipts/pubkey", signal)).keys) {
+    if (!ED25519_KEY.test(text)) continue; // a later kind of key; a receipt that names it will not verify
     const raw = fromBase64url(text);
     keys.set((await sha256(raw)).slice(0, 16), await importKey(raw));
   }
@@ -111,7 +122,11 @@ async function verifySignatures(evidence, report) {
     receipts.push(...(await inBatches(data, signal, open, progress)));
     more = Boolean(next) && data.length > 0;
   }
-  // Only now, so that a bad signature on any receipt still fails.
+  // Only now, so that a bad signature, or a score that the readable receipts rule out, still fails.
+  if (receipts.some(isNewer) && claim.passed !== null) {
+    const failures = receipts.filter((receipt) => !isNewer(receipt) && receipt.task.passed === false).length;
+    expect(claim.passed + failures <= claim.total, `This page says that ${claim.passed} passed, but ${failures} are signed as failed.`);
+  }
   for (const [place, receipt] of receipts.entries()) refuseNewer(receipt, `Receipt ${place + 1}`);
   const keyIds = [...new Set(receipts.map((receipt) => receipt.key_id))];
   if (!receipts.length) return "No call was answered, so there is nothing signed to check";

@@ -14,7 +14,8 @@ from arena.evidence import OwnViews
 from arena.formats.v1 import Version1
 from arena.models import Run
 from catalogue import pricing
-from receipts import keys
+from evals.scoring import judge
+from receipts import chains, keys
 from receipts.append_only import guards_lifted
 from receipts.log import store
 from receipts.models import LogEntry, Receipt
@@ -172,6 +173,57 @@ def test_a_newer_receipt_counts_only_if_it_is_signed(run):
     assert found(audit(OwnViews())) == {("bad_signature", run.id)}
 
 
+def test_a_newer_receipt_may_hold_one_verdict_and_hides_no_other(run):
+    def make_a_pass_newer(payloads):
+        next(payload for payload in payloads if payload["task"]["passed"]).update(v=2)
+
+    rewrite_receipts(run, make_a_pass_newer)
+    rewrite_entry("run.closed", run, passed=3)
+    Run.objects.update(passed=3)
+    assert found(audit(OwnViews())) == {("wrong_score", run.id)}
+
+
+def test_a_key_is_excused_only_by_an_entry_that_names_it_before_the_closing(run):
+    rewrite_receipts(run, lambda payloads: payloads[0].update(key_id="f" * 16))
+    append("witness.signed", {})
+    append("key.added", {"key_id": "f" * 16}, 2)
+    assert found(audit(OwnViews())) == {("unknown_key", run.id)}
+    rewrite_log(lambda entries: entries.insert(3, entries.pop()))
+    assert is_only_incomplete(audit(OwnViews()))
+    rewrite_entry("run.closed", run, passed=3)
+    Run.objects.update(passed=3)
+    assert found(audit(OwnViews())) == {("wrong_score", run.id)}
+
+
+@pytest.mark.parametrize(
+    ("changes", "code"),
+    [
+        ({"passed": 3, "score_bps": 10_000, "ci95_bps": [4384, 10_000]}, "wrong_score"),
+        ({"score_bps": 10_000}, "board_mismatch"),
+        ({"model": "other"}, "board_mismatch"),
+    ],
+)
+def test_a_row_is_checked_although_its_closing_is_newer(run, changes, code):
+    rewrite_entry("run.closed", run, v=2)
+    forged = Edited({LEADERBOARD: lambda board: board["suites"][0]["standings"][0].update(changes)})
+    assert found(audit(forged)) == {(code, run.id)}
+
+
+def test_an_entry_that_names_nothing_excuses_no_invented_run_group_or_key(run, account):
+    finish(enter(publish_suite(slug="duel", challenge=OPEN), account))
+    append("witness.signed", {})
+    lies = {
+        LEADERBOARD: lambda board: put(board, "suites.0.standings.0.run_id", "run_invented"),
+        "/v1/arena/challenges/duel": lambda board: put(board, "groups.0.model", "other"),
+        "/v1/receipts/pubkey": lambda served: served.update(public_key="A" * 43),
+    }
+    assert found(audit(Edited(lies))) == {
+        ("row_unearned", "run_invented"),
+        ("board_mismatch", None),
+        ("keys_mismatch", None),
+    }
+
+
 def test_a_newer_policy_that_is_served_and_not_logged_is_a_finding(run):
     newer = run.policy.text.replace('"v":1', '"v":2')
     for path in ("/v1/arena/suites/sums", "/v1/arena/suites/sums?policy_version=1"):
@@ -214,5 +266,7 @@ def test_a_change_to_the_products_arithmetic_changes_no_past_verdict(run, monkey
 def test_the_product_cannot_yet_write_what_version_1_refuses():
     """If this fails, the new error class or limit needs a new version of the formats."""
     assert set(ErrorClass) <= set(v1.ERROR_CLASSES)
+    assert (judge.TRIES, pricing.TEMPLATE_TOKENS) == (v1.JUDGE_TRIES, v1.TEMPLATE_TOKENS)
+    assert chains.RUN_LIFETIME <= v1.RUN_LIFETIME
     assert limits.MAX_TASKS <= v1.MAX_TASKS
     assert limits.MAX_ASSERTIONS <= v1.MAX_ASSERTIONS
