@@ -1,20 +1,28 @@
 """A real deployment in a scratch folder, driven through the `sable` command as an operator would."""
 
+import atexit
 import json
 import os
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import psycopg
 import requests
 
 from tests.needs import ROOT
+
+# These make no difference to what `init` and `account` store. Any other change to `env` might.
+_IGNORED_BY_SET_UP = {"SABLE_LEASE_S", "SABLE_PASS_CEILING_USD", "SABLE_PASS_SCHEDULE"}
 
 
 def free_port():
@@ -50,12 +58,13 @@ class Deployment:
         self.env["SABLE_PASS_SCHEDULE"] = (
             f"0 {(time.gmtime().tm_hour + 12) % 24} * * *"  # never during a test
         )
-        self._processes = []
+        self._processes, self._used = [], False
         self._server_url = None if "DATABASE_URL" in settings else os.environ.get("SABLE_TEST_DATABASE_URL")
         if self._server_url:
             self._database = f"sable_{secrets.token_hex(6)}"
             self._administer(f"CREATE DATABASE {self._database}")
             self.env["DATABASE_URL"] = urlsplit(self._server_url)._replace(path=f"/{self._database}").geturl()
+        self._default_env = dict(self.env)
         self.env |= settings
 
     def __enter__(self):
@@ -68,6 +77,7 @@ class Deployment:
             self._administer(f"DROP DATABASE {self._database} WITH (FORCE)")
 
     def sable(self, *arguments, code=0, **env):
+        self._used = True
         command = [sys.executable, "-m", "sable", *map(str, arguments)]
         done = subprocess.run(
             command, env=self.env | env, cwd=self.folder, capture_output=True, text=True, timeout=600
@@ -82,7 +92,20 @@ class Deployment:
         (self.folder / name).write_text(json.dumps(document))
         return self.folder / name
 
-    def set_up(self, engine_url, models=("adder",), **engine):
+    def initialise(self, *, from_nothing=False):
+        """Runs `init` and funds the house, or copies a deployment where that was done if it is the same."""
+        if from_nothing or not self._is_new_and_ordinary():
+            self.sable("init")
+            self.sable("account", "house", "--credit-usd", "100")
+            return self
+        template = _template()
+        shutil.copytree(template.home, self.home)
+        if self._server_url:
+            self._administer(f"DROP DATABASE {self._database}")
+            self._administer(f"CREATE DATABASE {self._database} TEMPLATE {template._database}")
+        return self
+
+    def set_up(self, engine_url, models=("adder",), *, from_nothing=False, **engine):
         """Initialises, funds the house, and routes `models` to one engine."""
         prices = {"prompt_usd_per_mtok": "1", "completion_usd_per_mtok": "2"}
         catalogue = {
@@ -92,13 +115,13 @@ class Deployment:
                 for model in models
             ],
         }
-        self.sable("init")
-        self.sable("account", "house", "--credit-usd", "100")
+        self.initialise(from_nothing=from_nothing)
         self.sable("load_catalogue", self.write("catalogue.json", catalogue))
         return self
 
     def start(self, *arguments, module="sable", **env):
         """In a process group of its own, which `kill` ends."""
+        self._used = True
         with self.log.open("ab") as log:
             command = [sys.executable, "-m", module, *map(str, arguments)]
             options = {"cwd": self.folder, "stdout": log, "stderr": log, "start_new_session": True}
@@ -122,6 +145,20 @@ class Deployment:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
+    def _is_new_and_ordinary(self):
+        changed = {name for name, _ in self.env.items() ^ self._default_env.items()}
+        return not self._used and not self.home.exists() and changed <= _IGNORED_BY_SET_UP
+
     def _administer(self, statement):
         with psycopg.connect(self._server_url, autocommit=True) as server:
             server.execute(statement)
+
+
+@cache
+def _template():
+    """Made once in each process, since migrating takes seconds."""
+    folder = tempfile.mkdtemp(prefix="sable-template-")
+    atexit.register(shutil.rmtree, folder)
+    template = Deployment(Path(folder))
+    atexit.register(template.__exit__)
+    return template.initialise(from_nothing=True)

@@ -25,7 +25,7 @@ def test_set_up_is_private_repeatable_and_tied_to_one_secret(deployment):
 
 
 def test_an_operator_goes_from_nothing_to_a_pass(deployment, loopback):
-    deployment.set_up(loopback.url, ["adder", "broken"])
+    deployment.set_up(loopback.url, ["adder", "broken"], from_nothing=True)
     loopback.reply = lambda seen: Raw(status=401) if seen.model == "broken" else add_up(seen)
     account = deployment.json("account", "ada", "--credit-usd", "0.25", "--session", "--api-key")
     assert (account["balance_micro_usd"], account["session_token"][:5], account["api_key"][:9]) == (
@@ -51,7 +51,7 @@ def test_an_operator_goes_from_nothing_to_a_pass(deployment, loopback):
 
 
 def test_a_mistake_gets_a_short_message_and_exit_code_2(deployment):
-    deployment.sable("init")
+    deployment.initialise()
     suite = deployment.write("suite.json", {"slug": "s", "tasks": [{"prompt": "p", "assertions": []}]})
     mistakes = [
         (["load_suite", suite], {}, "tasks[0]"),
@@ -100,7 +100,7 @@ def test_manage_py_is_the_same_program(deployment):
 
 
 def test_an_https_deployment_passes_djangos_checks(deployment):
-    deployment.sable("init")
+    deployment.initialise()
     checked = deployment.sable(
         "check", "--deploy", "--fail-level=WARNING", SABLE_PUBLIC_URL="https://sable.test"
     )
