@@ -1,6 +1,7 @@
 """Real PostgreSQL and Redis servers on loopback, in scratch folders.
 
 `python -m tests.servers COMMAND...` runs a command with SABLE_TEST_DATABASE_URL naming a new PostgreSQL.
+That one never waits for the disk, which suits tests but would flatter a benchmark.
 """
 
 import os
@@ -26,7 +27,10 @@ class _Server:
 
 
 class PostgreSQL(_Server):
-    def __init__(self):
+    """One that is not `durable` never waits for the disk, so it is not for tests that crash it."""
+
+    def __init__(self, *, durable=True):
+        self._durable = durable
         found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
         self._programs = Path(require(found, "PostgreSQL")).resolve().parent
         self._folder, self._port = tempfile.mkdtemp(prefix="sable-postgresql-"), free_port()
@@ -44,6 +48,8 @@ class PostgreSQL(_Server):
 
     def start(self):
         options = f"-p {self._port} -h 127.0.0.1 -k {self._folder} -N 400"
+        if not self._durable:
+            options += " -c fsync=off -c full_page_writes=off"
         self._run("pg_ctl", "start", "--wait", "--log", f"{self._folder}/server.log", "--options", options)
 
     def crash(self):
@@ -78,7 +84,7 @@ class Redis(_Server):
 
 
 if __name__ == "__main__":
-    with PostgreSQL() as server:
+    with PostgreSQL(durable=False) as server:
         sys.exit(
             subprocess.run(sys.argv[1:], env=os.environ | {"SABLE_TEST_DATABASE_URL": server.url}).returncode
         )
