@@ -1,15 +1,20 @@
+import asyncio
+import gc
 import importlib
 import os
 import shutil
 import sys
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
 from django.apps import apps
 from django.core.cache import cache
 from django.core.management import call_command
+from django.core.servers.basehttp import WSGIRequestHandler
 from django.db import connection, transaction
 from hypothesis import settings as hypothesis_settings
+from whitenoise.middleware import WhiteNoiseMiddleware
 
 from receipts.append_only import guards_lifted
 from receipts.gateway import dispatch
@@ -23,11 +28,31 @@ from tests.needs import require
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
+# Otherwise each answer of `live_server` waits 40 ms for its headers to be acknowledged.
+WSGIRequestHandler.disable_nagle_algorithm = True
+
 _MADE_BY_MIGRATE = ("django_content_type", "auth_permission", "auth_group", "auth_group_permissions")
+
+
+def pytest_collection_modifyitems(items):
+    """The long tests go first, so that no worker is left with one when the others have finished."""
+    items.sort(
+        key=lambda test: (not test.get_closest_marker("services"), "deployment" not in test.fixturenames)
+    )
 
 
 def pytest_collection_finish():
     sys.setrecursionlimit(1000)  # the tests' wallet imports eth_account, which raises it past the stack's end
+    gc.freeze()  # what has been imported stays, so the collector need not search it again and again
+
+
+@pytest.fixture(scope="session", autouse=True)
+def static_files_listed_once():
+    """Each test client loads the middleware anew, and WhiteNoise would list every static file for each."""
+    files = WhiteNoiseMiddleware().files
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(WhiteNoiseMiddleware, "add_files_from_finders", lambda self: self.files.update(files))
+        yield
 
 
 def wipe_database():
@@ -133,16 +158,37 @@ def deployment(tmp_path):
         yield scratch
 
 
-@pytest.fixture
-def page():
-    """A Chromium page. An uncaught script error or a breach of the content policy fails the test."""
-    chromium = require(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
+@contextmanager
+def running_loop(loop):
+    """Playwright marks its event loop as running on this thread, which Django would take for async code."""
+    asyncio._set_running_loop(loop)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(None)
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    """One browser for all tests, and its event loop, which tests without a page must not see."""
+    program = require(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
     from playwright.sync_api import sync_playwright
 
-    # Playwright runs an event loop on this thread, which Django would take for async code.
-    with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
+    with running_loop(None):
+        playwright = sync_playwright().start()
+        browser, loop = playwright.chromium.launch(executable_path=program), asyncio.get_running_loop()
+    yield browser, loop
+    with running_loop(loop):
+        playwright.stop()
+
+
+@pytest.fixture
+def page(chromium):
+    """A page in a new profile. An uncaught script error or a breach of the content policy fails the test."""
+    browser, loop = chromium
+    with pytest.MonkeyPatch.context() as patch, running_loop(loop), browser.new_context() as profile:
         patch.setitem(os.environ, "DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-        tab, errors = playwright.chromium.launch(executable_path=chromium).new_page(), []
+        tab, errors = profile.new_page(), []
         tab.on("pageerror", lambda error: errors.append(str(error)))
         tab.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
         yield tab

@@ -1,9 +1,12 @@
 """The product's settings, cut off from the developer's own deployment."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
+
+gc.set_threshold(50_000)  # at the default of 700, a tenth of the tests' time goes to collecting garbage
 
 for name in [name for name in os.environ if name.startswith("SABLE_") and not name.startswith("SABLE_TEST_")]:
     del os.environ[name]
