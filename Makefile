@@ -1,6 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint requirements.lock
+# Workers take tests one at a time, or the first would get all the long ones.
+PYTEST := $(BIN)/python -m pytest --quiet --numprocesses auto --maxprocesses 4 --maxschedchunk 1
+
+# Container images often set this, and then every process that a test starts compiles Sable again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo serve test test-all lint bench lock
 
@@ -12,11 +17,11 @@ serve: .venv/.product
 
 # Needs no service, browser or model.
 test: .venv/.test
-	$(BIN)/python -m pytest --quiet --numprocesses auto --maxprocesses 4 -m "not services" $(ARGS)
+	$(PYTEST) -m "not services" $(ARGS)
 
 # Adds the tests that use Chromium, Redis, PostgreSQL or a model. Each skips without what it needs.
 test-all: .venv/.test
-	$(BIN)/python -m pytest --quiet --numprocesses auto --maxprocesses 4 $(ARGS)
+	$(PYTEST) $(ARGS)
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -45,3 +50,8 @@ $(BIN)/python:
 .venv/.test .venv/.lint: .venv/.%: .venv/.product
 	$(PIP) --editable '.[$*]'
 	@touch $@
+
+# The three above in one go, which is quicker.
+.venv/.all: pyproject.toml requirements.lock | $(BIN)/python
+	$(PIP) --editable '.[test,lint]'
+	@touch .venv/.product .venv/.test .venv/.lint $@
