@@ -1,3 +1,5 @@
+import atexit
+import gc
 import io
 import logging
 import os
@@ -25,6 +27,9 @@ usage: sable COMMAND [options]
 
 
 def main() -> None:
+    # Imports make many objects and little garbage. Collecting as usual, and at exit, is a third of a start.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # an ASCII terminal must not lose a paid-for report
     if sys.argv[1:] in ([], ["-h"], ["--help"], ["help"]):
