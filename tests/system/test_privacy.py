@@ -9,9 +9,9 @@ from tests.deployment import eventually
 from tests.engine import Raw, completion
 
 BREAK_THE_SCORER = """
-from evals.scoring import assertions
+from evals.scoring import kinds, values
 from sable.cli import main
-assertions._CHECKS["contains"] = lambda answer, value: int(answer)
+kinds.KINDS["contains"] = kinds.AssertionKind(values.TEXT, lambda answer, value: int(answer))
 main()
 """
 

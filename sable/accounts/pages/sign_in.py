@@ -8,7 +8,7 @@ from django.contrib.auth import login
 from django.contrib.auth import views as auth_views
 from django.contrib.messages.views import SuccessMessageMixin
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, resolve_url
 from django.urls import reverse_lazy
 from django.views import View
 from django.views.decorators.http import require_POST
@@ -46,7 +46,8 @@ def wallet_message(request: HttpRequest) -> JsonResponse:
 
 
 class WalletSignIn(auth_views.RedirectURLMixin, View):
-    next_page = settings.LOGIN_REDIRECT_URL
+    def get_default_redirect_url(self) -> str:
+        return resolve_url(settings.LOGIN_REDIRECT_URL)
 
     def post(self, request: HttpRequest) -> HttpResponse:
         count_public_request(request)
