@@ -11,7 +11,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from arena.models import Run
 from arena.runs import assignment_for
+from evals.client.progress import WaitNotices
 from evals.runner.driver import drive
+from receipts.gateway.patience import Wait
 from sable.shutdown import shutting_down, stopping_gently
 
 logger = logging.getLogger(__name__)
@@ -49,12 +51,17 @@ class _Bar:
     def __init__(self, progress: Progress, run: Run) -> None:
         self._progress = progress
         self._id = progress.add_task(f"{run.terms['suite']}  {run.model}", total=run.total)
+        # Printed above the bars, and also where there is no terminal to draw them on.
+        self._waits = WaitNotices(lambda text: progress.console.out(f"{run.model}: {text}", highlight=False))
 
     def show(self, verdicts: int) -> None:
         self._progress.update(self._id, completed=verdicts)
 
     def advance(self, _: object) -> None:
         self._progress.advance(self._id)
+
+    def show_wait(self, wait: Wait | None) -> None:
+        self._waits.show(wait.document() if wait else None)
 
     def close(self) -> None:
         self._progress.remove_task(self._id)
@@ -90,5 +97,5 @@ def _step(run_id: str, bar: _Bar) -> bool:
     run = Run.objects.select_related("chain").get(pk=run_id)
     bar.show(run.chain.verdicts)
     if not run.ending:
-        drive(assignment_for(run), on_result=bar.advance)
+        drive(assignment_for(run), on_result=bar.advance, on_wait=bar.show_wait)
     return Run.objects.filter(pk=run_id).exclude(ending="").exists()

@@ -17,7 +17,6 @@ from evals.content import (
     RunSettings,
     SuiteDraft,
     Task,
-    canonical_tasks,
     tasks_from_canonical,
 )
 from evals.scoring.scorers import Marking, newest_marking
@@ -94,7 +93,7 @@ def tasks_of(policy: Policy) -> tuple[Task, ...]:
 
 
 def draft_of(suite: Suite) -> SuiteDraft:
-    """The suite as it stands, ready to be edited and published again."""
+    """The suite as it stands, ready to be edited and published again, by the newest scorer if it changes."""
     policy, rules = suite.current, suite.current.terms["challenge"]
     challenge = rules and RunSettings(
         mode=Mode(rules["mode"]),
@@ -106,7 +105,7 @@ def draft_of(suite: Suite) -> SuiteDraft:
     )
     return SuiteDraft(
         tasks=tasks_of(policy),
-        settings=formats.settings_from(policy.terms, policy.system),
+        settings=replace(formats.settings_from(policy.terms, policy.system), scorer=None),
         name=suite.name,
         slug=suite.slug,
         roster=tuple(suite.roster.values_list("pk", flat=True)),
@@ -134,13 +133,14 @@ def _pinned(target: Target, challenge: RunSettings, faults: list[Fault]) -> Targ
 
 
 def _policy_for(suite: Suite, draft: SuiteDraft, cast: Cast) -> Policy:
-    canonical = canonical_tasks(draft.tasks)
+    version_due = formats.version_for(draft)
+    canonical = version_due.tasks_text(draft.tasks)
     # Writing over an equal hash changes nothing, unless the stored text was damaged, and then it mends it.
     tasks, _ = TaskList.objects.update_or_create(
         pk=sha256_hex(canonical), defaults={"canonical_tasks": canonical}
     )
     text_of = partial(
-        formats.version_for(draft).policy_text,
+        version_due.policy_text,
         slug=suite.slug,
         tasks_sha256=tasks.sha256,
         total=len(draft.tasks),
@@ -151,12 +151,16 @@ def _policy_for(suite: Suite, draft: SuiteDraft, cast: Cast) -> Policy:
     )
     current, system = suite.policy, draft.settings.system or ""
     # A newer scorer is no reason for a new version, which would unrank every row. It comes with the next.
-    if current and (marking := _marking_if_known(current)):
-        unchanged = text_of(version=current.version, marking=marking)
+    newest = newest_marking(draft.settings.scorer, cast.judge.judge_max_tokens if cast.judge else None)
+    if current and (kept := _marking_if_known(current)):
+        scorer = newest.scorer if draft.settings.scorer else kept.scorer
+        unchanged = text_of(
+            version=current.version, marking=replace(newest, scorer=scorer, template=kept.template)
+        )
         if (current.text, current.system) == (unchanged, system):
             return current
     version, now = current.version + 1 if current else 1, timezone.now()
-    text = text_of(version=version, marking=newest_marking())
+    text = text_of(version=version, marking=newest)
     store.append("policy.published", {"policy": text}, now)
     return suite.policies.create(
         version=version, text=text, sha256=sha256_hex(text), tasks=tasks, system=system, published_at=now

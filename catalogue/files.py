@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from sable.errors import InvalidInput
-from sable.limits import MAX_ID_CHARS, MAX_NAME_CHARS, MAX_PRICE_MICRO_USD
-from sable.money import format_usd
+from sable.errors import Fault, InvalidInput
+from sable.limits import MAX_COMPLETION_TOKENS, MAX_ID_CHARS, MAX_NAME_CHARS, MAX_PRICE_MICRO_USD
+from sable.money import MICRO, format_usd, plain_usd
 from sable.patterns import check_pattern
 from sable.reading.documents import decode_text, parse_json, parse_yaml, read_file
 from sable.reading.faults import Report, Trail, path_of, quoted
@@ -20,9 +20,11 @@ MAX_CONCURRENCY = 256
 MAX_TIMEOUT_S = 3600
 MAX_URL_CHARS = 500
 MAX_CONTEXT_TOKENS = 1_000_000_000
+_LOWEST_LIKELY_PRICE = 1000  # a tenth of a cent for a million tokens
+_TINY_PRICE = re.compile(r"0?\.0000[0-9]{3,20}|[0-9.]{1,20}[eE]-0?[4-9]")
 
 _PARSERS = {".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
-_CATALOGUE_KEYS = ("engines", "models", "judge", "guardrails")
+_CATALOGUE_KEYS = ("engines", "models", "judge", "judge_max_tokens", "guardrails")
 _ENGINE_KEYS = ("id", "base_url", "api_key_env", "concurrency", "timeout_s", "limit_field", "runner_keys")
 _PRICE_KEYS = ("prompt_usd_per_mtok", "completion_usd_per_mtok", "cached_usd_per_mtok")
 _MODEL_KEYS = ("id", "name", "aliases", "routes", *_PRICE_KEYS, "context_tokens", "omit")
@@ -79,6 +81,8 @@ class CatalogueDraft:
     models: tuple[ModelDraft, ...] = ()
     judge: str | None = None
     guardrails: tuple[GuardrailDraft, ...] = ()
+    judge_max_tokens: int | None = None
+    warnings: tuple[Fault, ...] = field(default=(), compare=False)
 
 
 def read_catalogue_file(path: Path) -> CatalogueDraft:
@@ -96,10 +100,32 @@ def read_catalogue(data: bytes, filename: str) -> CatalogueDraft:
         models=tuple(map(_model, fields.children("models", _MODEL_KEYS))),
         judge=fields.optional("judge", check_model_id, None),
         guardrails=tuple(map(_guardrail, fields.children("guardrails", ("name", "pattern")))),
+        judge_max_tokens=fields.optional("judge_max_tokens", whole_number(1, MAX_COMPLETION_TOKENS), None),
     )
     _check_names_are_unique(draft, report)
     report.raise_faults()
-    return draft
+    for index, engine in enumerate(draft.engines):
+        if doubt := doubt_about_url(engine.base_url):
+            report.warn(("engines", index, "base_url"), doubt)
+    for index, model in enumerate(draft.models):
+        for key, price in zip(
+            _PRICE_KEYS, (model.prompt_price, model.completion_price, model.cached_price), strict=True
+        ):
+            if doubt := doubt_about_price(price):
+                report.warn(("models", index, key), doubt)
+    return replace(draft, warnings=report.warnings)
+
+
+def doubt_about_url(base_url: str) -> str | None:
+    if base_url.endswith("/chat/completions"):
+        return "ends in /chat/completions, which Sable adds itself; remove that part"
+    return None
+
+
+def doubt_about_price(micro_usd: int | None) -> str | None:
+    if micro_usd and micro_usd < _LOWEST_LIKELY_PRICE:
+        return f"looks like the price of one token; for a million, write {plain_usd(micro_usd * MICRO)}"
+    return None
 
 
 def check_model_id(value: object) -> str:
@@ -222,7 +248,11 @@ def check_upstream_name(value: object) -> str:
 
 
 def check_price(value: object) -> int:
-    price = micro_usd(value)
+    try:
+        price = micro_usd(value)
+    except ValueError as error:
+        hint = "; this looks like the price of one token, so multiply it by a million"
+        raise ValueError(f"{error}{hint if _TINY_PRICE.fullmatch(str(value)) else ''}") from None
     if price > MAX_PRICE_MICRO_USD:
         raise ValueError(f"the highest price is {format_usd(MAX_PRICE_MICRO_USD)} per million tokens")
     return price

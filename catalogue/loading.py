@@ -23,6 +23,8 @@ def load_catalogue(draft: CatalogueDraft) -> None:
         Model.objects.filter(is_judge=True).update(is_judge=False)
         alias = Alias.objects.filter(name=draft.judge).first()
         Model.objects.filter(pk=alias.model_id if alias else draft.judge).update(is_judge=True)
+    if draft.judge or draft.judge_max_tokens:
+        Model.objects.filter(is_judge=True).update(judge_max_tokens=draft.judge_max_tokens)
 
 
 def _save_model(draft: ModelDraft) -> None:
@@ -61,4 +63,6 @@ def _dangling_names(draft: CatalogueDraft) -> list[Fault]:
     names = models | kept_aliases | {name for model in draft.models for name in model.aliases}
     if draft.judge and draft.judge not in names:
         faults.append(Fault("judge", f"there is no model {draft.judge!r}"))
+    if draft.judge_max_tokens and not (draft.judge or Model.objects.filter(is_judge=True).exists()):
+        faults.append(Fault("judge_max_tokens", "there is no judge; name one under judge"))
     return faults

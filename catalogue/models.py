@@ -41,6 +41,7 @@ class Model(models.Model):
     context_tokens = models.PositiveIntegerField(null=True, blank=True)
     omit = models.JSONField(default=list, blank=True, help_text="Parameters that this model refuses.")
     is_judge = models.BooleanField(default=False, help_text="Grades every rubric on this deployment.")
+    judge_max_tokens = models.PositiveIntegerField(null=True, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

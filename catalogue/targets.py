@@ -34,6 +34,7 @@ class Target:
     price: Price
     context_tokens: int | None = None
     omit: tuple[str, ...] = ()
+    judge_max_tokens: int | None = None
 
 
 def find_target(name: str) -> Target:
@@ -98,7 +99,15 @@ def _target(routes: list[Route], price: Price | None = None) -> Target:
     cached = model.prompt_price if model.cached_price is None else model.cached_price
     price = price or Price(model.prompt_price, cached, model.completion_price, settings.SABLE_MARGIN_BPS)
     endpoints = tuple(map(_endpoint, routes))
-    return Target(model.id, model.name, endpoints, price, model.context_tokens, tuple(model.omit))
+    return Target(
+        model.id,
+        model.name,
+        endpoints,
+        price,
+        model.context_tokens,
+        tuple(model.omit),
+        model.judge_max_tokens,
+    )
 
 
 def _endpoint(route: Route) -> Endpoint:

@@ -32,14 +32,14 @@ def review_run(run: Run, now: datetime) -> None:
     if monitor is None:
         return
     if run.error_class and run.error_class != ErrorClass.CANCELLED:
-        message = f"Run {run.number} failed ({run.error_class}). {ErrorClass(run.error_class).explanation}"
+        message = f"Run {run.number} failed ({run.error_class}). {run.failure}"
         _report(monitor, Alert.Kind.FAILED, message, now, run)
     elif run.baseline and run.is_significant_drop:
         message = (
             f"Run {run.number} passed {run.passed} of {run.total} cases, down from {run.baseline.passed} of "
             f"{run.baseline.total}: {len(run.broken)} broken, {len(run.fixed)} fixed, p={run.p_value:.2g}."
         )
-        _report(monitor, Alert.Kind.DROP, message, now, run)
+        _report(monitor, Alert.Kind.DROP, " ".join([message, *run.notes]), now, run)
 
 
 def report_once(monitor: Monitor, kind: Alert.Kind, message: str, now: datetime, *, since: datetime) -> None:

@@ -1,4 +1,4 @@
-"""Two runs, case by case. A case is known by its content, so that an edit pairs nothing falsely."""
+"""Two runs, case by case. A case is known by its id or else its content, so no edit pairs falsely."""
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from evals.content import Task
 from evals.models import Run
+from evals.notes import across_scorers
 from evals.scoring.statistics import mcnemar_p_value
 from evals.verdicts import passed_by_index
 
@@ -51,6 +52,10 @@ class Comparison:
     broken: list[int]
     p_value: float | None  # None unless both completed, since what a failed run got through is no fair sample
 
+    @property
+    def notes(self) -> list[str]:
+        return across_scorers(self.a.scorer, self.b.scorer)
+
     def task_of(self, pair: Pair) -> Task:
         if pair.b_index is not None:
             return self.b.revision.tasks[pair.b_index]
@@ -60,12 +65,19 @@ class Comparison:
 
 def match_cases(a: Sequence[Task], b: Sequence[Task]) -> list[tuple[int | None, int | None]]:
     """Indexes in the order of `b`, then those that only `a` has. Duplicates pair by their occurrence."""
-    places: defaultdict[Task, deque[int]] = defaultdict(deque)
+    places: defaultdict[object, deque[int]] = defaultdict(deque)
     for index, task in enumerate(a):
-        places[task].append(index)
-    kept = [(places[task].popleft() if places[task] else None, index) for index, task in enumerate(b)]
+        places[_identity(task)].append(index)
+    kept = [
+        (found.popleft() if (found := places[_identity(task)]) else None, index)
+        for index, task in enumerate(b)
+    ]
     removed = sorted(index for indexes in places.values() for index in indexes)
     return [*kept, *((index, None) for index in removed)]
+
+
+def _identity(task: Task) -> object:
+    return task.id or (task.prompt, task.assertions)
 
 
 def compare(a: Run, b: Run) -> Comparison:

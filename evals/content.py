@@ -16,6 +16,8 @@ from sable.errors import Fault
 class Task:
     prompt: str
     assertions: tuple[Assertion, ...]
+    id: str | None = None
+    tags: tuple[str, ...] = ()
 
     @property
     def rubric(self) -> str | None:
@@ -28,6 +30,7 @@ class Settings:
     temperature: str | None = "0"  # a decimal with no exponent or trailing zeros; None if a model omits it
     system: str | None = None  # never empty
     trim: bool = False
+    scorer: str | None = None  # None leaves it to Sable
 
 
 class Mode(StrEnum):
@@ -70,7 +73,10 @@ class SuiteDraft:
 
 def task_document(task: Task, prompt_key: str = "prompt") -> dict[str, Any]:
     assertions = [{"type": item.type, "value": item.value} for item in task.assertions]
-    return {prompt_key: task.prompt, "assertions": assertions}
+    labels = {"id": task.id, "tags": list(task.tags)}
+    return {prompt_key: task.prompt, "assertions": assertions} | {
+        key: value for key, value in labels.items() if value
+    }
 
 
 def canonical_tasks(tasks: Iterable[Task]) -> str:
@@ -79,7 +85,12 @@ def canonical_tasks(tasks: Iterable[Task]) -> str:
 
 def tasks_from_canonical(text: str) -> tuple[Task, ...]:
     return tuple(
-        Task(task["prompt"], tuple(_assertion(**item) for item in task["assertions"]))
+        Task(
+            task["prompt"],
+            tuple(_assertion(**item) for item in task["assertions"]),
+            task.get("id"),
+            tuple(task.get("tags", ())),
+        )
         for task in json.loads(text)
     )
 

@@ -6,6 +6,7 @@ from django.db.models import Q
 from django.urls import reverse
 
 from evals.content import Settings, SuiteDraft, Task, tasks_from_canonical
+from evals.notes import across_scorers, failure_of, notes_on_answers
 from evals.scoring.statistics import SIGNIFICANCE, score_bps, wilson_bps
 from receipts.models import Chain
 from sable.limits import MAX_ID_CHARS, MAX_NAME_CHARS
@@ -56,7 +57,9 @@ class Revision(models.Model):
     temperature = models.CharField(max_length=40)
     trim = models.BooleanField()
     system = models.TextField(blank=True)
-    canonical_tasks = models.TextField()  # last, so that SQLite reads the other columns without it
+    # SQLite reads through this to reach any later column, so lists defer those too.
+    canonical_tasks = models.TextField()
+    scorer = models.CharField(max_length=MAX_ID_CHARS, blank=True)  # blank for the newest
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["suite", "number"], name="one_revision_a_number")]
@@ -70,7 +73,9 @@ class Revision(models.Model):
 
     @property
     def settings(self) -> Settings:
-        return Settings(self.max_tokens, self.temperature, self.system or None, self.trim)
+        return Settings(
+            self.max_tokens, self.temperature, self.system or None, self.trim, self.scorer or None
+        )
 
 
 class Run(models.Model):
@@ -89,6 +94,8 @@ class Run(models.Model):
     price = models.JSONField()
     judge = models.CharField(max_length=MAX_ID_CHARS, blank=True)
     judge_price = models.JSONField(null=True)
+    judge_max_tokens = models.PositiveIntegerField(default=1024)
+    scorer = models.CharField(max_length=MAX_ID_CHARS, default="assertions/1")  # as before there was another
     ceiling_micro_usd = models.BigIntegerField()
     total = models.PositiveIntegerField()
     slot = models.DateTimeField(null=True)  # the time in its monitor's schedule; null if a person started it
@@ -128,6 +135,15 @@ class Run(models.Model):
     @property
     def ci95_bps(self) -> tuple[int, int] | None:
         return None if self.passed is None else wilson_bps(self.passed, self.total)
+
+    @property
+    def failure(self) -> str | None:
+        return failure_of(self.chain, self.error_class, "case")
+
+    @property
+    def notes(self) -> list[str]:
+        changed = across_scorers(self.baseline.scorer, self.scorer) if self.baseline else []
+        return [*notes_on_answers(self.chain, self.revision.max_tokens), *changed]
 
     @property
     def is_significant_drop(self) -> bool:

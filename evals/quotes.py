@@ -1,10 +1,11 @@
 """What a run of a suite would call, and the most that it could cost, at today's prices."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from catalogue.targets import Target, find_judge, find_target
 from evals import ceilings
 from evals.content import SuiteDraft
+from evals.scoring.scorers import Marking, newest_marking
 from sable.errors import SableError
 from sable.limits import MAX_AMOUNT_MICRO_USD
 from sable.money import format_usd
@@ -16,18 +17,20 @@ class Quote:
     judge: Target | None
     ceiling_micro_usd: int  # the judge's share included
     judge_ceiling_micro_usd: int
+    marking: Marking = field(default_factory=newest_marking)
 
 
 def quote(draft: SuiteDraft) -> Quote:
     """Refuses a model that the catalogue lacks, and a rubric with no judge."""
     target = find_target(draft.model or "")
     judge = find_judge() if any(task.rubric is not None for task in draft.tasks) else None
-    judging = ceilings.judge_ceiling(draft.tasks, draft.settings, judge.price if judge else None)
+    marking = newest_marking(draft.settings.scorer, judge.judge_max_tokens if judge else None)
+    judging = ceilings.judge_ceiling(draft.tasks, draft.settings, judge.price if judge else None, marking)
     ceiling = ceilings.answers_ceiling(draft.tasks, draft.settings, target.price) + judging
     if ceiling > MAX_AMOUNT_MICRO_USD:
         message = f"A run could cost more than {format_usd(MAX_AMOUNT_MICRO_USD)}. Lower max_tokens."
         raise SableError("ceiling_too_high", message, param="max_tokens")
-    return Quote(target, judge, ceiling, judging)
+    return Quote(target, judge, ceiling, judging, marking)
 
 
 def ceiling_today(draft: SuiteDraft) -> int | None:

@@ -16,6 +16,7 @@ from evals.models import Run, Suite
 from evals.quotes import Quote, quote
 from evals.runner.driver import Assignment, drive
 from evals.runner.plan import Outcome, Plan
+from evals.scoring.scorers import newest_marking
 from receipts import chains
 from receipts.formats import Payer
 from receipts.gateway.admit import screen
@@ -32,8 +33,14 @@ RUN_JOB = "evals.jobs.execute_run"
 
 def runs_of(account: Account) -> QuerySet[Run]:
     runs = Run.objects.filter(suite__account=account, suite__deleted=False)
-    runs = runs.select_related("chain", "suite", "revision")
-    return runs.defer("revision__canonical_tasks", "revision__system")
+    runs = runs.select_related("chain", "suite", "revision", "baseline")
+    return runs.defer(
+        "revision__canonical_tasks",
+        "revision__system",
+        "revision__scorer",
+        "baseline__fixed",
+        "baseline__broken",
+    )
 
 
 @transaction.atomic
@@ -68,6 +75,8 @@ def open_run(suite: Suite, terms: Quote, now: datetime, *, slot: datetime | None
         price=terms.target.price.document(),
         judge=terms.judge.model if terms.judge else "",
         judge_price=terms.judge.price.document() if terms.judge else None,
+        judge_max_tokens=terms.marking.judge_max_tokens,
+        scorer=terms.marking.scorer.name,
         ceiling_micro_usd=terms.ceiling_micro_usd,
         total=suite.current.total,
         slot=slot,
@@ -110,14 +119,18 @@ def _check_first_case_is_covered(run: Run) -> None:
 def _screened_plan(run: Run) -> Plan:
     """A blocked case would fail the run anyway, so it is looked for before the others are paid for."""
     plan = _plan(run)
-    if not run.chain.length and (refusal := screen(map(plan.calls_for, range(run.total)))[1]):
-        raise refusal
+    if not run.chain.length:
+        index, refusal = screen(map(plan.calls_for, range(run.total)))
+        if refusal:
+            chains.record_failure(run.chain_id, refusal.error_class, index)
+            raise refusal
     return plan
 
 
 def _plan(run: Run) -> Plan:
     judge = _billing(run, run.judge, run.judge_price) if run.judge_price else None
-    return Plan(run.id, run.revision.tasks, run.revision.settings, _billing(run, run.model, run.price), judge)
+    answers, marking = _billing(run, run.model, run.price), newest_marking(run.scorer, run.judge_max_tokens)
+    return Plan(run.id, run.revision.tasks, run.revision.settings, answers, judge, marking=marking)
 
 
 def _billing(run: Run, model: str, price: dict[str, int]) -> Billing:

@@ -8,6 +8,7 @@ from django.db.models import Max, QuerySet
 from evals.content import SuiteDraft, Task, canonical_tasks
 from evals.models import Monitor, Revision, Suite
 from evals.quotes import quote
+from evals.suitefiles.suite import lacking_kinds
 from evals.suitefiles.tasks import task_bytes
 from sable.accounts.models import Account
 from sable.canonical import sha256_hex
@@ -26,7 +27,9 @@ class SuiteChanged(SableError):
 def suites_of(account: Account) -> QuerySet[Suite]:
     """Cases can be large, so they are read only when they are used."""
     suites = Suite.objects.filter(account=account, deleted=False)
-    return suites.select_related("revision").defer("revision__canonical_tasks", "revision__system")
+    return suites.select_related("revision").defer(
+        "revision__canonical_tasks", "revision__system", "revision__scorer"
+    )
 
 
 def lock_suite(suite_id: str) -> Suite:
@@ -110,6 +113,8 @@ def _checked_name_and_model(draft: SuiteDraft) -> tuple[str, str]:
     if not (draft.name and draft.model):
         given = {"name": draft.name, "model": draft.model}
         raise InvalidInput(Fault(key, "is required") for key, value in given.items() if not value)
+    if cause := lacking_kinds(draft.settings.scorer, draft.tasks):  # a form changes only one of the two
+        raise InvalidInput.at("scorer", cause)
     quote(draft)
     return draft.name, draft.model
 
@@ -128,6 +133,7 @@ def _revision_for(suite: Suite, draft: SuiteDraft) -> Revision:
         temperature=settings.temperature or "0",
         trim=settings.trim,
         system=settings.system or "",
+        scorer=settings.scorer or "",
         canonical_tasks=text,
     )
     if last and not last.runs.exists():

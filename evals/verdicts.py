@@ -1,7 +1,7 @@
 """A run's results, read from its receipts. Nothing else records them."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from evals.content import Task
 from evals.models import Run
 from evals.scoring.assertions import Assertion
+from evals.scoring.judge import CUT_SHORT
 from receipts.models import Receipt
 
 
@@ -31,6 +32,19 @@ def read_verdicts(receipts: QuerySet[Receipt]) -> Iterator[Verdict]:
     for request_id, payload in receipts.values_list("request_id", "payload"):
         task = json.loads(payload)["task"]
         yield Verdict(task["index"], tuple(task["failed_assertions"]), request_id)
+
+
+def cut_short(run: Run, indexes: Iterable[int | None]) -> dict[int, str]:
+    """The finish reasons of those of these cases whose answers were truncated or filtered."""
+    if not (run.chain.truncated or run.chain.filtered):
+        return {}
+    calls = (
+        receipt.facts for receipt in Receipt.objects.filter(chain_id=run.chain_id, task_index__in=indexes)
+    )
+    answers = (
+        call for call in calls if call["task"]["role"] == "answer" and call["finish_reason"] in CUT_SHORT
+    )
+    return {call["task"]["index"]: call["finish_reason"] for call in answers}
 
 
 def passed_by_index(run: Run) -> dict[int, bool]:

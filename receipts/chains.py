@@ -83,9 +83,11 @@ def renew(chain: Chain, now: datetime) -> None:
     chain.save(force_update=True)
 
 
-def record_failure(chain_id: str, error_class: ErrorClass) -> None:
+def record_failure(chain_id: str, error_class: ErrorClass, index: int | None = None) -> None:
     """The first failure stands. Whoever holds the lease, now or next, closes the run."""
-    Chain.objects.filter(pk=chain_id, failure="", closed=False).update(failure=error_class)
+    Chain.objects.filter(pk=chain_id, failure="", closed=False).update(
+        failure=error_class, failed_index=index
+    )
 
 
 @transaction.atomic
@@ -100,7 +102,7 @@ def give_up(lease: Lease, now: datetime) -> None:
 def close(lease: Lease, now: datetime, *, share: bool) -> Chain:
     """Ends the chain in the caller's transaction."""
     chain = lock(lease)
-    chain.closed, chain.shared = True, share
+    chain.closed, chain.shared, chain.waiting = True, share, None
     _let_go(chain, now)
     return chain
 

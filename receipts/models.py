@@ -68,7 +68,15 @@ class Chain(models.Model):
     verdicts = models.PositiveIntegerField(default=0)
     passed = models.PositiveIntegerField(default=0)
     cost_micro_usd = models.BigIntegerField(default=0)
+    # Counts of answers, not of the judge's replies.
+    truncated = models.PositiveIntegerField(default=0)
+    filtered = models.PositiveIntegerField(default=0)
+    prompts_cut = models.PositiveIntegerField(default=0)  # the engine counted far fewer tokens than were sent
+    served_models = models.JSONField(default=list)  # the first few that the engine named
+    waiting = models.JSONField(null=True)  # the fields of a `Wait`, while the run waits for an engine
     failure = models.CharField(max_length=30, blank=True)
+    failed_index = models.PositiveIntegerField(null=True)
+    failure_message = models.TextField(blank=True)  # in Sable's own words, never the engine's
     closed = models.BooleanField(default=False)
     shared = models.BooleanField(default=False)
     deadline = models.DateTimeField()

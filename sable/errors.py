@@ -34,7 +34,10 @@ _EXPLANATIONS = {
     ErrorClass.CAP_EXCEEDED: "The worst-case cost of a call would pass a monthly cap.",
     ErrorClass.GUARDRAIL_BLOCK: "A prompt matches one of this deployment's guardrails.",
     ErrorClass.CONTEXT_EXCEEDED: "A prompt and its token limit do not fit the model's context.",
-    ErrorClass.JUDGE_ERROR: "The judge gave no clear verdict in two tries.",
+    ErrorClass.JUDGE_ERROR: (
+        "The judge gave no clear verdict in two tries. If it is a reasoning model, the operator should raise "
+        "judge_max_tokens in the catalogue."
+    ),
     ErrorClass.CANCELLED: "The run was cancelled.",
     ErrorClass.ABANDONED: "The run could not be finished. The server's log may say why.",
 }

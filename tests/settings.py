@@ -17,6 +17,7 @@ os.environ.update(
     SABLE_SECRET_KEY="for-tests-only-" + "0123456789" * 5,
     SABLE_HOUSE_ACCOUNT="house",
     DATABASE_URL=os.environ.get("SABLE_TEST_DATABASE_URL", ""),
+    SABLE_PATIENCE_S="0",  # the tests of patience set their own
     REDIS_URL="",
     EMAIL_URL="",
 )

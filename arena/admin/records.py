@@ -3,9 +3,9 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from arena.models import Policy, Run
+from evals.notes import failure_of
 from sable.admin.pages import Link, RecordAdmin, admin_url, preformatted
 from sable.money import format_usd
-from sable.templatetags.formats import explained
 
 
 @admin.register(Run)
@@ -39,7 +39,7 @@ class RunAdmin(RecordAdmin):
 
     @admin.display(description="Why it failed")
     def cause(self, run: Run) -> str:
-        return explained(run.error_class) or "-"
+        return failure_of(run.chain, run.error_class, "task") or "-"
 
     @admin.display(description="Contract")
     def contract_text(self, run: Run) -> str:

@@ -12,6 +12,7 @@ from arena.models import Suite
 from arena.policies import check_draft, draft_of
 from catalogue.models import Model
 from evals.content import Mode, PaymentRule, RunSettings, Settings, SuiteDraft, task_document
+from evals.scoring.scorers import SCORERS
 from evals.suitefiles import EXTENSIONS, Kind, read_suite, suite_from_document
 from sable.accounts.models import Account
 from sable.errors import Fault, InvalidInput, SableError
@@ -20,7 +21,7 @@ from sable.money import plain_usd
 from sable.reading.documents import parse_yaml
 from sable.reading.form_fields import VerbatimField, contents, verbatim
 
-SETTINGS = ("max_tokens", "temperature", "system", "trim")
+SETTINGS = ("max_tokens", "temperature", "system", "trim", "scorer")
 RUN_SETTINGS = ("mode", "models", "payer", "max_skill_bytes", "sponsor_budget_usd", "runs_per_day")
 MAX_EDITED_CHARS = 256 * KIB
 SLUG_TAKEN = "A suite with this slug exists already. To change a suite, open it from the list."
@@ -66,6 +67,14 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
     system = VerbatimField(rows=3, required=False, label="System message")
     trim = forms.BooleanField(
         required=False, help_text="Strips whitespace around an answer before scoring it."
+    )
+    scorer = forms.ChoiceField(
+        choices=lambda: [
+            ("", "As now, or the newest if anything else changes"),
+            *((name, name) for name in SCORERS),
+        ],
+        required=False,
+        help_text="Naming another scorer publishes a new version, on which every model must run again.",
     )
     mode = forms.ChoiceField(choices=_MODES, required=False, widget=forms.RadioSelect)
     models = _models("One for Pinned, at least one for Allowlist, none for Open.")

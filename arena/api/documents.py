@@ -7,7 +7,10 @@ from arena.api.schema import PublicRun, PublicRunSummary, PublicSuite, QuoteDocu
 from arena.challenges.cards import Card
 from arena.links import run_url
 from arena.models import Policy, Run
+from evals.notes import failure_of, notes_on_answers
 from evals.scoring.statistics import score_bps, wilson_bps
+from receipts.gateway.patience import wait_in
+from receipts.models import Chain
 from sable.canonical import sha256_hex, timestamp
 
 
@@ -31,6 +34,7 @@ def suite_document(policy: Policy) -> PublicSuite:
 
 def run_summary(run: Run) -> PublicRunSummary:
     """An open run shows no verdict, cost or receipt, since none is shared until it closes."""
+    chain = run.chain if run.ending else Chain()
     return {
         "run_id": run.id,
         "suite": run.terms["suite"],
@@ -49,11 +53,19 @@ def run_summary(run: Run) -> PublicRunSummary:
         "runner": run.terms["runner"],
         "receipt_count": run.receipt_count,
         "run_chain_id": run.chain_id,
-        "chain_head": run.chain.head if run.ending else None,
+        "chain_head": chain.head,
         "contract": run.contract,
         "contract_sha256": run.contract_sha256,
         "log_index": run.log_index,
         "run_url": run_url(run.id),
+        "scorer": run.terms["judge"]["scorer"],
+        "truncated": chain.truncated,
+        "filtered": chain.filtered,
+        "failed_index": chain.failed_index if run.error_class else None,
+        "error_message": failure_of(chain, run.error_class, "task"),
+        "served_models": chain.served_models,
+        "waiting": wait_in(run.chain.waiting),
+        "notes": notes_on_answers(chain, run.terms["settings"]["max_tokens"]),
     }
 
 

@@ -199,6 +199,9 @@ class _Audit:
         with report.checking(Check.RUNS, run.id):
             served = self._source.document(f"{sources.RUNS}/{run.id}")
             runs.check_document(served, run, self._log.size, chain.request_ids if chain else None)
+        if chain:
+            with report.checking(Check.OUTCOMES, run.id):
+                chain.check_claims()
 
     def _check_times(self, run: Run) -> None:
         if run.opened_at > self._source.as_of + CLOCK_SKEW:
@@ -222,8 +225,8 @@ class _Audit:
             with self._report.checking(Check.OUTCOMES, run.id):
                 if run.closing:
                     chain.check_outcome(run.closing)
-                for passed in run.claims["passed"]:
-                    chain.check_score(passed, "The server")
+                if chain.newer or not run.closing:  # otherwise after the run's document, which claims more
+                    chain.check_claims()
             if chain.newer:
                 raise chain.newer
             return chain

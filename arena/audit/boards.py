@@ -40,7 +40,7 @@ class Boards:
                 if board := listed.pop(slug, None):
                     self._compare_rows(board.get("standings"), _ranked(standings), f"{subject}, standings")
                     self._compare_rows(board.get("superseded"), superseded, f"{subject}, superseded")
-                    expect(board, _heading(policy), "board_mismatch", subject)
+                    expect(board, _heading(policy, board), "board_mismatch", subject)
                     self.report.counts["boards"] += 1
                 # A roster is not in the log, so a challenge with no house row may be listed or not.
                 elif standings or superseded or not suite.was_challenge(size):
@@ -88,7 +88,7 @@ class Boards:
         self._compare_rows(shown, ranked, f"{subject}, standings")
         self._compare_rows(served.get("superseded"), superseded, f"{subject}, superseded")
         rules = policy.terms["challenge"] or {}
-        expected = _heading(policy) | {
+        expected = _heading(policy, served) | {
             **{name: rules.get(name) for name in ("mode", "models", "payer", "max_skill_bytes")},
             "judge": policy.terms["judge"],
             "comparable": policy.comparable,
@@ -132,6 +132,7 @@ class Boards:
                         "row_hidden", f"{subject}: the latest run of {show(row['model'])} is left out."
                     )
                 expect(shown[run_id], self._with_skill(row, shown[run_id]), "board_mismatch", subject)
+                runs.check_later_fields(shown[run_id], self.history.runs[run_id], "board_mismatch", subject)
         if shown.keys() == due.keys() and [row["run_id"] for row in served] != list(due):
             self.report.add(
                 Check.BOARDS, "board_mismatch", f"{subject}: the rows are doubled or out of order."
@@ -161,6 +162,7 @@ class Boards:
         expected = {"run_id": run.id} if in_doubt else run.columns(run.closing)
         expected |= _runner_columns(run) if of_runners else {}
         expect(row, self._with_skill(expected, row), "board_mismatch", subject)
+        runs.check_later_fields(row, run, "board_mismatch", subject)
 
     def _report_unearned(self, run_id: str, subject: str) -> None:
         message = f"{subject}: going by the log, this run has no place there."
@@ -181,9 +183,10 @@ def _require_rows(rows: Any, subject: str) -> None:
         require(row.get("run_id"), identifier, f"{subject}, a run_id")
 
 
-def _heading(policy: Policy) -> Document:
+def _heading(policy: Policy, served: Document) -> Document:
     copied = {name: policy.terms[name] for name in ("suite", "tasks_sha256", "policy_version", "total")}
-    return copied | {"suite_url": f"/v1/arena/suites/{policy.slug}"}
+    later = {"scorer": policy.terms["judge"]["scorer"]} if "scorer" in served else {}  # not in release 0.1.0
+    return copied | later | {"suite_url": f"/v1/arena/suites/{policy.slug}"}
 
 
 def _rows(

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
@@ -10,7 +11,7 @@ from nacl.exceptions import CryptoError
 
 from arena.audit import formats
 from arena.audit.contracts import Role
-from arena.audit.facts import Key, Run
+from arena.audit.facts import ENDINGS, Key, Run
 from arena.audit.formats.version import Usage
 from arena.audit.report import Breach, NewerFormat
 from arena.audit.shapes import Document, expect, show
@@ -37,6 +38,7 @@ class Chain:
         self._unread_ids = unread_ids or {}
         self.newer: NewerFormat | None = None  # the first thing that could not be checked
         self.unread_count = 0
+        self._finish_reasons: Counter[str] = Counter()  # of answers
         self._earliest = timestamp(run.opened_at - CLOCK_SKEW)
         self._head: str | None = None
         self._answered: set[int] = set()
@@ -52,6 +54,8 @@ class Chain:
             self._check_terms(receipt, name)
             self._check_cost(receipt, name)
             self._count_verdict(receipt["task"], name)
+            if receipt["task"]["role"] == "answer" and receipt["finish_reason"] in ENDINGS.values():
+                self._finish_reasons[receipt["finish_reason"]] += 1
         self.request_ids[receipt["request_id"] if receipt else name] = None
         self._head = sha256_hex(payload)
 
@@ -71,6 +75,17 @@ class Chain:
             self.check_score(closing["passed"], "The log")
         if not self.unread_count:
             expect(closing, {"cost_micro_usd": self._cost_micro_usd}, "wrong_cost", "In the log")
+
+    def check_claims(self) -> None:
+        for passed in self._run.claims["passed"]:
+            self.check_score(passed, "The server")
+        for name, reason in ENDINGS.items():
+            signed = self._finish_reasons[reason]
+            for shown in self._run.claims[name]:
+                if not signed <= shown <= signed + self.unread_count:
+                    raise Breach(
+                        "wrong_count", f"The server shows {shown} {name} answers, and the receipts {signed}."
+                    )
 
     def check_score(self, passed: int, claimant: str) -> None:
         """Each receipt in a newer format may hold one more verdict, of either kind."""

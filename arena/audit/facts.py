@@ -12,6 +12,9 @@ from arena.audit.formats.version import Version
 from arena.audit.shapes import Document
 from sable.canonical import timestamp
 
+# Each count of answers that a run or a row may show, and the finish reason that it counts.
+ENDINGS = {"truncated": "length", "filtered": "content_filter"}
+
 
 @dataclass(frozen=True, slots=True)
 class Key:

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from arena.audit import sources
-from arena.audit.facts import Run
+from arena.audit.facts import ENDINGS, Run
 from arena.audit.formats.version import identifier
 from arena.audit.history import History
 from arena.audit.report import Breach, Check, Report
-from arena.audit.shapes import MIB, Document, OrNull, expect, flag, require, text, whole
+from arena.audit.shapes import MIB, Document, OrNull, count, expect, flag, require, text, whole
 from arena.audit.sources import Source
 from arena.audit.suites import system_settings
 from sable.canonical import compact_json
@@ -33,6 +33,17 @@ def check_summary(served: Document, run: Run, log_size_before: int, subject: str
         "log_index": run.index,
     }
     expect(served, expected, "run_mismatch", subject)
+    if closing:
+        check_later_fields(served, run, "run_mismatch", subject)
+
+
+def check_later_fields(served: Document, run: Run, code: str, subject: str) -> None:
+    """Release 0.1.0 served none of these. The counts are noted, to be recounted from the run's receipts."""
+    if "scorer" in served:
+        expect(served, {"scorer": run.contract["judge"]["scorer"]}, code, subject)
+    for name in ENDINGS.keys() & served.keys():
+        require(served[name], count, f"{subject}, {name}")
+        run.claims[name].add(served[name])
 
 
 def check_without_closing(served: Document, run: Run, code: str, subject: str) -> None:

@@ -53,6 +53,8 @@ _RUN_FIELDS = (
     "run__ran_at",
     "run__receipt_count",
     "run__cost_micro_usd",
+    "run__chain__truncated",
+    "run__chain__filtered",
 )
 _ROW_FIELDS = ("policy_id", "policy__suite_id", "model", "attempts", "failed_attempts", *_RUN_FIELDS)
 _RUNNER_FIELDS = (
@@ -133,6 +135,7 @@ def _suite_heading(suite: Suite) -> BoardHeading:
         "suite_url": suite_url(suite.slug),
         "policy_version": suite.current.version,
         "total": suite.current.terms["total"],
+        "scorer": suite.current.terms["judge"]["scorer"],
     }
 
 
@@ -165,6 +168,9 @@ def _row(values: dict[str, Any], policy: Policy) -> BoardRow:
         "policy_version": policy.version,
         "attempts": values["attempts"],
         "failed_attempts": values["failed_attempts"],
+        "scorer": policy.terms["judge"]["scorer"],
+        "truncated": values["run__chain__truncated"],
+        "filtered": values["run__chain__filtered"],
     }
 
 

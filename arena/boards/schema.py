@@ -32,6 +32,9 @@ class BoardRow(TypedDict):
     policy_version: Count
     attempts: Count
     failed_attempts: Count
+    scorer: str
+    truncated: Count
+    filtered: Count
 
 
 class RunnerRow(BoardRow):
@@ -51,6 +54,7 @@ class BoardHeading(TypedDict):
     suite_url: str
     policy_version: Count
     total: Count
+    scorer: str
 
 
 class SuiteBoard(BoardHeading):

@@ -1,12 +1,12 @@
 """Version 1, which is released: no byte that it writes may change."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from catalogue.pricing import Price
 from catalogue.targets import Target
 from evals.asking import text_bytes
-from evals.content import RunSettings, Settings, SuiteDraft, Task
+from evals.content import RunSettings, Settings, SuiteDraft, Task, canonical_tasks
 from evals.runner.plan import Outcome
 from evals.scoring import judge
 from evals.scoring.kinds import RUBRIC
@@ -24,6 +24,10 @@ class Version1:
         """By this version's own limits, which its auditors enforce whatever the product's become."""
         return len(draft.tasks) <= _MOST_TASKS and all(map(_fits, draft.tasks))
 
+    def tasks_text(self, tasks: Iterable[Task]) -> str:
+        """This version has no place for ids and tags."""
+        return canonical_tasks(Task(task.prompt, task.assertions) for task in tasks)
+
     def policy_text(
         self,
         *,
@@ -37,7 +41,7 @@ class Version1:
         pinned_model: Target | None,
         marking: Marking | None = None,
     ) -> str:
-        marking = marking or newest_marking()
+        marking = marking or newest_marking(settings.scorer)
         return compact_json(
             {
                 "type": "sable.policy",
@@ -99,7 +103,13 @@ class Version1:
 
     def settings_from(self, terms: Mapping[str, Any], system: str | None) -> Settings:
         stated = terms["settings"]
-        return Settings(stated["max_tokens"], stated["temperature"], system or None, stated["trim"])
+        return Settings(
+            stated["max_tokens"],
+            stated["temperature"],
+            system or None,
+            stated["trim"],
+            terms["judge"]["scorer"],
+        )
 
     def marking_from(self, terms: Mapping[str, Any]) -> Marking:
         """Raises KeyError for a scorer or a template that is not in its table."""

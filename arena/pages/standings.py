@@ -29,7 +29,7 @@ def board_under(policy: Policy) -> Board | None:
         return next(iter(current_boards(policy.suite.slug)), None)
     scored = policy.standings.filter(runner=None).select_related("run__chain", "run__policy")
     rows = [_last_row(standing, standing.run) for standing in scored.order_by("model") if standing.run]
-    return {"suite": policy.suite.slug, "name": policy.suite.name, "standings": rows, "plot": cost_plot(rows)}
+    return {"suite": policy.suite.slug, "name": policy.suite.name, "standings": rows, **_beside(rows)}
 
 
 def _last_row(standing: Standing, run: Run) -> Row:
@@ -46,7 +46,14 @@ def _drawn(board: Board, failures: list[Row], open_runs: list[Row], limit: int |
     }
     shown = {name: rows[:limit] for name, rows in lists.items()}
     left_out = sum(len(lists[name]) - len(shown[name]) for name in lists)
-    return board | shown | {"left_out": left_out, "plot": cost_plot(shown["standings"])}
+    return board | shown | {"left_out": left_out, **_beside(shown["standings"])}
+
+
+def _beside(rows: list[Row]) -> Board:
+    return {
+        "plot": cost_plot(rows),
+        "has_cut_answers": any(row["truncated"] or row["filtered"] for row in rows),
+    }
 
 
 def _unscored(board: Board, failures: list[Row]) -> list[Row]:

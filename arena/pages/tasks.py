@@ -11,6 +11,7 @@ from arena.models import Run
 from evals.content import Task, tasks_from_canonical
 from evals.scoring import judge
 from evals.scoring.assertions import Assertion
+from evals.scoring.display import shown_values
 from receipts.models import Receipt
 from sable.canonical import compact_json
 
@@ -69,4 +70,5 @@ def _shown(index: int, task: Task, failed: Sequence[int] = ()) -> dict[str, Any]
 
 
 def _value_text(assertion: Assertion) -> str:
-    return compact_json(assertion.value) if isinstance(assertion.value, tuple) else str(assertion.value)
+    shown = shown_values(assertion.type, assertion.value)
+    return compact_json(shown) if isinstance(assertion.value, tuple) else "".join(shown)

@@ -69,6 +69,7 @@ def run(request: HttpRequest, run_id: str) -> HttpResponse:
         context |= {
             "origin": site_origin(request),
             "document": document,
+            "failed_page": (run.chain.failed_index or 0) // tasks.TASKS_A_PAGE + 1,
             "only_failed": only_failed,
             "page": page,
             "verdicts": tasks.explain(run, list(page), document),

@@ -29,6 +29,7 @@ def reruns_by(account: Account, run: Run, published: Published) -> QuerySet[eval
         revision__temperature=settings.temperature,
         revision__system=settings.system or "",
         revision__trim=settings.trim,
+        scorer=settings.scorer,
     )
 
 

@@ -6,6 +6,7 @@ from django import forms
 
 from catalogue import files
 from catalogue.models import Alias, Engine, Guardrail, Model, Route
+from sable.limits import MAX_COMPLETION_TOKENS
 from sable.reading.fields import display_name, whole_number
 from sable.reading.form_fields import CheckedField, UsdField, VerbatimField, verbatim
 
@@ -72,10 +73,26 @@ class ModelForm(forms.ModelForm):  # type: ignore[type-arg]
         required=False,
         help_text="Grades rubrics in place of any other. A suite keeps its judge until it is saved again.",
     )
+    judge_max_tokens = CheckedField(
+        whole_number(1, MAX_COMPLETION_TOKENS),
+        required=False,
+        empty_value=None,
+        help_text="Its token limit when it judges; 1024 if empty. A reasoning model needs several thousand.",
+    )
 
     class Meta:
         model = Model
-        fields = ("id", "name", "prompt_price", "completion_price", "cached_price", "context_tokens", "omit")
+        fields = (
+            "id",
+            "name",
+            "prompt_price",
+            "completion_price",
+            "cached_price",
+            "context_tokens",
+            "omit",
+            "judge",
+            "judge_max_tokens",
+        )
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)

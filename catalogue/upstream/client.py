@@ -18,14 +18,15 @@ def complete(
     """Streams if `on_delta` is given. `deadline` is on the monotonic clock. Raises UpstreamError."""
     if endpoint.base_url == EMBEDDED:
         return in_process.complete(endpoint, request, deadline, on_delta)
-    body = compact_json(_body(endpoint, request, stream=on_delta is not None)).encode()
+    parameters = _body(endpoint, request, stream=on_delta is not None)
+    body = compact_json(parameters).encode()
     sizes = {"sent_bytes": len(body), "max_tokens": request.max_tokens}
     with transport.post(
         f"{endpoint.base_url}/chat/completions", _headers(endpoint), body, deadline
     ) as response:
         pieces = transport.pieces(response)
         if response.status != 200:
-            raise classify(response.status, _error(pieces), response.headers)
+            raise classify(response.status, _error(pieces), response.headers, parameters)
         if on_delta and "json" not in response.headers.get("content-type", ""):
             completion = replies.read_stream(pieces, on_delta, **sizes)
             transport.drain(pieces)

@@ -1,13 +1,14 @@
-"""An engine's error, reduced to a fixed class. Its words can echo a prompt, so none of them is kept."""
+"""An engine's error, reduced to a fixed class. Its words can echo a prompt or a key, so none is kept."""
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from catalogue.upstream.messages import UpstreamError
+from catalogue.files import LIMIT_FIELDS
+from catalogue.upstream.messages import ModelGone, Unanswered, UpstreamError
 from sable.errors import ErrorClass
 
 _PASSING_STATUSES = {408, 409, 429}
@@ -21,7 +22,29 @@ _STATUS_OF_WORD = {
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
 }
-_CONTEXT_WORDS = re.compile(r"context.(length|size|window)|prompt is too long", re.IGNORECASE)
+_CONTEXT_WORDS = re.compile(
+    r"context.(length|size|window)|prompt is too long"
+    r"|exceeds the maximum number of tokens|input token count is",
+    re.IGNORECASE,
+)
+_FILTER_CODES = {"content_filter", "content_policy_violation", "data_inspection_failed"}
+# These must open the message, since the rest of it may quote a prompt that has the same words.
+_FILTERED = re.compile(
+    r"Content Exists Risk|Content violates usage guidelines|Output blocked by content filter"
+)
+_NO_ROOM = re.compile(r"Could not finish the message because max_tokens")
+_NO_CREDIT = re.compile(
+    r"Your credit balance is too low|You have reached your (specified )?(workspace )?API usage"
+)
+_BAD_KEY = re.compile(
+    r"API key (not valid|expired)|Please pass a valid API key|Invalid Auth key", re.IGNORECASE
+)
+# OpenRouter gives the code invalid_prompt to malformed requests too.
+_MALFORMED_REQUEST = re.compile(r"Invalid [\w ]{1,30} request")
+_SPOKEN_WAIT = re.compile(
+    r"(?:try again in|retry (?:in|after)) ((?:[0-9.]{1,20} ?(?:ms|h|m(?!il)|s))+)", re.IGNORECASE
+)
+_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 def error_in(document: Any) -> Any:
@@ -33,20 +56,73 @@ def error_in(document: Any) -> Any:
     return document if document.get("object") == "error" else document.get("error") or None
 
 
-def classify(status: int, error: Any, headers: Mapping[str, str]) -> UpstreamError:
-    fields = error if isinstance(error, dict) else {}
-    words = [str(fields.get(name)) for name in ("code", "type", "status")]
+def classify(
+    status: int, error: Any, headers: Mapping[str, str], sent: Collection[str] = ()
+) -> UpstreamError:
+    """`sent` names the request's parameters. Only one of those names is ever repeated from an error."""
+    fields = error if isinstance(error, dict) else {"message": error}
+    words, message = (
+        [str(fields.get(name)) for name in ("code", "type", "status")],
+        str(fields.get("message"))[:1000],
+    )
+    if (status == 200 or 400 <= status < 429) and _is_filtered(fields, words, message):
+        return Unanswered("content_filter")
     if status == 200:
         status = _inner_status(words)
-    if status == 402 or "insufficient_quota" in words:
+    if status == 402 or "insufficient_quota" in words or _NO_CREDIT.match(message):
         return UpstreamError(ErrorClass.UPSTREAM_QUOTA)
-    if status in (401, 403):
+    if status in (401, 403) or _BAD_KEY.match(message) or "API_KEY_INVALID" in _details(fields, "reason"):
         return UpstreamError(ErrorClass.UPSTREAM_AUTH)
     if status in _PASSING_STATUSES or (status >= 500 and status != 501):
-        return UpstreamError(retry_after_s=_retry_after_s(headers), rate_limited=status == 429)
-    if _CONTEXT_WORDS.search(" ".join([*words, str(fields.get("message"))[:300]])):
+        wait_s = _retry_after_s(headers)
+        wait_s = _wait_in_body_s(fields, message) if wait_s is None else wait_s
+        return UpstreamError(retry_after_s=wait_s, rate_limited=status == 429)
+    if status in (404, 410) or {"model_not_found", "model_decommissioned"} & set(words):
+        return ModelGone()
+    if _NO_ROOM.match(message):
+        return Unanswered("length")
+    if _CONTEXT_WORDS.search(" ".join([*words, message[:300]])):
         return UpstreamError(ErrorClass.CONTEXT_EXCEEDED)
-    return UpstreamError(ErrorClass.UPSTREAM_REJECTED)
+    return _rejection(next((name for name in sent if name == fields.get("param")), None))
+
+
+def _is_filtered(fields: dict[str, Any], words: list[str], message: str) -> bool:
+    metadata = fields.get("metadata")
+    return bool(
+        _FILTER_CODES & set(words)
+        or ("invalid_prompt" in words and not _MALFORMED_REQUEST.match(message))
+        or (isinstance(metadata, dict) and "reasons" in metadata)
+        or _FILTERED.match(message)
+    )
+
+
+def _rejection(parameter: str | None) -> UpstreamError:
+    if parameter is None:
+        return UpstreamError(ErrorClass.UPSTREAM_REJECTED)
+    advice = "Change its value, or list it under the model's omit in the catalogue."
+    if parameter in LIMIT_FIELDS:
+        advice = "Change its value, or the engine's limit_field in the catalogue."
+    elif parameter in ("model", "messages", "stream"):
+        advice = "Check that the model takes such a value."
+    error = UpstreamError(
+        ErrorClass.UPSTREAM_REJECTED, message=f"The engine refused the parameter {parameter}. {advice}"
+    )
+    error.param = parameter
+    return error
+
+
+def _details(fields: dict[str, Any], key: str) -> list[str]:
+    details = fields.get("details")
+    items = details[:20] if isinstance(details, list) else []
+    return [item[key] for item in items if isinstance(item, dict) and isinstance(item.get(key), str)]
+
+
+def _wait_in_body_s(fields: dict[str, Any], message: str) -> float | None:
+    """From Gemini's `retryDelay: "53s"`, or from words such as "try again in 1m2.5s"."""
+    for duration in (*_details(fields, "retryDelay"), *_SPOKEN_WAIT.findall(message)):
+        if parts := re.findall(r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|h|m|s)", duration[:100]):
+            return sum(float(amount) * _SECONDS_IN[unit] for amount, unit in parts)
+    return None
 
 
 def _inner_status(words: list[str]) -> int:

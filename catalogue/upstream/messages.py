@@ -36,10 +36,32 @@ class UpstreamError(CallFailed):
         *,
         retry_after_s: float | None = None,
         rate_limited: bool = False,
+        message: str | None = None,
     ) -> None:
-        super().__init__(error_class)
+        super().__init__(error_class, message)
         self.retry_after_s = retry_after_s
         self.rate_limited = rate_limited
+
+
+class ModelGone(UpstreamError):
+    """This engine does not have the model, though another route may."""
+
+    def __init__(self) -> None:
+        message = "The engine has no such model. It may be retired; check the route's name and base_url."
+        super().__init__(ErrorClass.UPSTREAM_REJECTED, message=message)
+
+
+class Unanswered(UpstreamError):
+    """The provider declined this one request, in a way that a run may count as the model's answer."""
+
+    _MESSAGES = {
+        "content_filter": "The provider's content filter refused the prompt or the answer.",
+        "length": "The token limit left the model no room for an answer. Raise max_tokens.",
+    }
+
+    def __init__(self, finish_reason: str) -> None:
+        super().__init__(ErrorClass.UPSTREAM_REJECTED, message=self._MESSAGES[finish_reason])
+        self.finish_reason = finish_reason
 
 
 class Interrupted(UpstreamError):

@@ -9,11 +9,20 @@ from typing import Any
 
 from catalogue.pricing import Usage, typical_tokens
 from catalogue.upstream.failures import classify, error_in
-from catalogue.upstream.messages import CUT_OFF, Completion, Interrupted, OnDelta, UpstreamError, text_of
+from catalogue.upstream.messages import (
+    CUT_OFF,
+    Completion,
+    Interrupted,
+    OnDelta,
+    Unanswered,
+    UpstreamError,
+    text_of,
+)
 from sable.canonical import compact_json
 
 MAX_COUNT = 10**9
 _FINISH_REASONS = ("stop", "length", "tool_calls", "function_call", "content_filter")
+_BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9._:@+= -]")
@@ -43,9 +52,13 @@ def read_reply(raw: bytes, *, sent_bytes: int, max_tokens: int) -> Completion:
         _raise_any_error(document)
         choice = document["choices"][0]
         message = _message(choice)
+        is_refusal = not choice.get("message") and choice["finish_reason"] == "content_filter"
+        unreported = Usage(0, 0) if is_refusal else None  # nothing shows that a refused prompt was even read
         return Completion(
             text=text_of(message),
-            usage=_usage(document.get("usage")) or estimate(sent_bytes, _output_bytes(message), max_tokens),
+            usage=_usage(document.get("usage"))
+            or unreported
+            or estimate(sent_bytes, _output_bytes(message), max_tokens),
             finish_reason=_finish_reason(choice.get("finish_reason")),
             served_model=served_name(document.get("model")),
             choice={"message": message, "logprobs": choice.get("logprobs")},
@@ -112,7 +125,8 @@ def _events(pieces: Iterable[bytes]) -> Iterator[bytes]:
     data: list[bytes] = []
     for line in _lines(pieces):
         if line.startswith(b"data:"):
-            data.append(line[5:].strip())
+            if not (payload := line[5:].strip()).startswith(b":"):  # a proxy may wrap a keep-alive as data
+                data.append(payload)
         elif line.startswith(b"error:"):  # llama.cpp's own way to fail in a stream
             yield b'{"error":' + line[6:] + b"}"
         elif not line:
@@ -140,15 +154,15 @@ def _lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
 def _raise_any_error(document: Any) -> None:
     error = error_in(document)
     choice = {} if error else (document.get("choices") or [{}])[0]
-    if error or choice.get("error") or choice.get("finish_reason") in ("error", "abort"):
+    if error or choice.get("error") or choice.get("finish_reason") in _BROKEN_OFF:
         raise classify(200, error or choice.get("error"), {})
 
 
 def _message(choice: dict[str, Any]) -> dict[str, Any]:
     """An empty choice is an answer only if it says why it is empty."""
     message = choice.get("message")
-    if not message and choice.get("finish_reason") not in ("length", "content_filter"):
-        raise UpstreamError()
+    if not message and (reason := choice.get("finish_reason")) not in ("length", "content_filter"):
+        raise Unanswered("content_filter") if _finish_reason(reason) == "content_filter" else UpstreamError()
     if not all(isinstance(call, dict) for call in (message or {}).get("tool_calls") or []):
         raise UpstreamError()
     return {"role": "assistant", "content": None, **(message or {})}
@@ -156,6 +170,8 @@ def _message(choice: dict[str, Any]) -> dict[str, Any]:
 
 def _finish_reason(reason: Any) -> str:
     # A closed set, because this is signed and stored, and an engine could put any text here.
+    if isinstance(reason, str) and reason.startswith("content_filter"):  # Gemini adds the cause
+        return "content_filter"
     return str(reason) if reason in _FINISH_REASONS else "other" if reason else "stop"
 
 

@@ -22,8 +22,9 @@ from evals.models import Alert, Monitor, Run, Suite
 from evals.quotes import ceiling_today
 from evals.suitefiles import suite_document
 from evals.verdicts import read_verdicts, verdict_receipts
+from receipts.gateway.patience import wait_in
 from sable.canonical import timestamp
-from sable.errors import ErrorClass, Fault
+from sable.errors import Fault
 from sable.pages.refusals import fault_documents
 
 ALERTS_SHOWN = 20
@@ -53,6 +54,7 @@ def suite_detail(suite: Suite, warnings: Sequence[Fault] = ()) -> SuiteDocument:
         "temperature": saved["temperature"],
         "system": saved["system"],
         "trim": saved["trim"],
+        "scorer": saved.get("scorer"),
         "cases": saved["cases"],
     }
 
@@ -67,7 +69,7 @@ def run_summary(run: Run) -> RunSummary:
         "cost_micro_usd": run.chain.cost_micro_usd,
         "status": run.status,
         "error_class": run.error_class or None,
-        "error_message": ErrorClass(run.error_class).explanation if run.error_class else None,
+        "error_message": run.failure,
         "score_bps": run.score_bps,
         "ci95_bps": run.ci95_bps,
         "baseline_run_id": run.baseline_id,
@@ -83,6 +85,13 @@ def run_summary(run: Run) -> RunSummary:
         "scored": run.chain.verdicts,
         "ceiling_micro_usd": run.ceiling_micro_usd,
         "run_chain_id": run.chain_id,
+        "scorer": run.scorer,
+        "truncated": run.chain.truncated,
+        "filtered": run.chain.filtered,
+        "failed_index": run.chain.failed_index if run.error_class else None,
+        "served_models": run.chain.served_models,
+        "waiting": wait_in(run.chain.waiting),
+        "notes": run.notes,
     }
 
 
@@ -125,6 +134,7 @@ def comparison_document(comparison: Comparison) -> ComparisonDocument:
             }
             for pair in comparison.pairs
         ],
+        "notes": comparison.notes,
     }
 
 

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
+from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -16,6 +17,8 @@ from evals.api.schema import RunDocument
 from evals.models import Run
 from evals.runner.driver import Progress, drive
 from evals.runner.plan import Result
+from evals.scoring.display import shown_values
+from receipts.gateway.patience import Wait
 from sable.api.answers import JsonLines
 from sable.canonical import compact_json
 from sable.errors import SableError
@@ -29,28 +32,50 @@ QUIET_S = 2.0
 POLL_S = 0.25
 
 
+@dataclass(frozen=True, slots=True)
+class _Waiting:
+    wait: Wait | None  # None when it has ended
+
+
+_Event = Result | _Waiting
+
+
 def wait_for(run: Run, *, include_output: bool) -> RunDocument:
-    outputs = {result.index: result.output for result in _follow(run) if result and include_output}
+    outputs = {
+        result.index: result.output
+        for result in _follow(run)
+        if isinstance(result, Result) and include_output
+    }
     return _final_document(run, outputs if include_output else None)
 
 
-def stream(run: Run, *, include_output: bool, include_input: bool = False) -> JsonLines:
+def stream(
+    run: Run, *, include_output: bool, include_input: bool = False, include_waits: bool = False
+) -> JsonLines:
     headers = {"x-sable-run-id": run.id, "X-Accel-Buffering": "no", "Cache-Control": "no-store"}
-    lines = _lines(run, include_output, include_input)
+    lines = _lines(run, include_output, include_input, include_waits)
     return JsonLines(lines, headers)
 
 
-def _lines(run: Run, include_output: bool, include_input: bool) -> Iterator[str]:
+def _lines(run: Run, include_output: bool, include_input: bool, include_waits: bool) -> Iterator[str]:
     tasks = run.revision.tasks
     outputs: dict[int, str] = {}
 
     def line(result: Mapping[str, Any]) -> str:
-        asked = {"input": tasks[result["index"]].prompt} if include_input else {}
-        return compact_json({**result, **asked}) + "\n"
+        if include_input:  # for the portal's page
+            failed = [
+                {**item, "shown": shown_values(item["type"], item["value"])}
+                for item in result["failed_assertions"]
+            ]
+            result = {**result, "failed_assertions": failed, "input": tasks[result["index"]].prompt}
+        return compact_json(result) + "\n"
 
     with closing(_follow(run)) as results:
         for result in results:
-            if result is None:
+            if include_waits and isinstance(result, _Waiting):
+                yield compact_json({"waiting": result.wait and result.wait.document()}) + "\n"
+                continue
+            if not isinstance(result, Result):
                 # A caller that has hung up is noticed only on a write, so write a space, which JSON ignores.
                 yield " "
                 continue
@@ -66,12 +91,12 @@ def _lines(run: Run, include_output: bool, include_input: bool) -> Iterator[str]
     yield compact_json(final) + "\n"
 
 
-def _follow(run: Run) -> Generator[Result | None, None, None]:
-    """Yields each result as it settles, and None at first and after each quiet spell.
+def _follow(run: Run) -> Generator[_Event | None, None, None]:
+    """Yields each result as it settles and each change of wait, and None at first and after each quiet spell.
 
     If the caller closes this before the end, a worker finishes the run.
     """
-    settled: SimpleQueue[Result | None] = SimpleQueue()  # unbounded, so a slow caller slows no run
+    settled: SimpleQueue[_Event | None] = SimpleQueue()  # unbounded, so a slow caller slows no run
     gone = threading.Event()
     connection.close()  # the run's thread opens its own, and this one would sit idle until the run ends
     threading.Thread(target=_execute, args=(run, settled.put, gone.is_set), daemon=True).start()
@@ -93,12 +118,15 @@ def _follow(run: Run) -> Generator[Result | None, None, None]:
         yield None
 
 
-def _execute(run: Run, hand_on: Callable[[Result | None], None], reader_has_gone: Callable[[], bool]) -> None:
+def _execute(run: Run, hand_on: Callable[[_Event | None], None], reader_has_gone: Callable[[], bool]) -> None:
     try:
-        if (
-            drive(runs.assignment_for(run), on_result=hand_on, should_pause=reader_has_gone)
-            is Progress.PAUSED
-        ):
+        progress = drive(
+            runs.assignment_for(run),
+            on_result=hand_on,
+            should_pause=reader_has_gone,
+            on_wait=lambda wait: hand_on(_Waiting(wait)),
+        )
+        if progress is Progress.PAUSED:
             runs.queue(run)
     except Exception:
         logger.exception("%s stopped on an error; a worker takes it over when its lease ends", run.id)

@@ -28,7 +28,8 @@ class StartRun(EvalsView):
         """Run a suite. `Accept: application/x-ndjson` streams it; `Prefer: respond-async` queues it."""
         suite, body = self.find_suite(suite_id), self.body.read(request)
         include_output = body["include_output"]
-        in_background = "respond-async" in request.headers.get("prefer", "").lower()
+        preferences = request.headers.get("prefer", "").lower()
+        in_background = "respond-async" in preferences
         if in_background and include_output:
             raise InvalidInput.at(
                 "include_output", "outputs are never stored, so only a caller who waits gets them"
@@ -42,7 +43,9 @@ class StartRun(EvalsView):
             }
             return Accepted(documents.run_document(run), headers=headers)
         if live.NDJSON in request.headers.get("accept", "").lower():
-            return live.stream(run, include_output=include_output)
+            return live.stream(
+                run, include_output=include_output, include_waits="wait-notices" in preferences
+            )
         return Answer(live.wait_for(run, include_output=include_output), headers={"x-sable-run-id": run.id})
 
 

@@ -10,7 +10,9 @@ from typing_extensions import TypedDict
 from evals.comparisons import Change
 from evals.models import Alert
 from evals.scoring.kinds import KINDS
+from evals.scoring.scorers import SCORERS
 from evals.scoring.values import Value
+from receipts.gateway.patience import WaitDocument
 from sable.errors import ErrorClass
 from sable.json_types import Count, Keywords, Late, Time
 from sable.limits import MAX_ASSERTIONS, MAX_COMPLETION_TOKENS, MAX_TASKS
@@ -45,6 +47,8 @@ class CaseBody(TypedDict):
 
     input: str
     assertions: Annotated[list[AssertionBody], Keywords(minItems=1, maxItems=MAX_ASSERTIONS)]
+    id: NotRequired[str | None]
+    tags: NotRequired[list[str] | None]
 
 
 class SuiteBody(TypedDict):
@@ -56,12 +60,15 @@ class SuiteBody(TypedDict):
     temperature: NotRequired[Annotated[float, Keywords(minimum=0, maximum=2)] | str | None]
     system: NotRequired[str | None]
     trim: NotRequired[bool | None]
+    scorer: NotRequired[Annotated[str, Late(lambda: Annotated[str, Keywords(enum=list(SCORERS))])] | None]
     cases: Annotated[list[CaseBody], Keywords(minItems=1, maxItems=MAX_TASKS)]
 
 
 class CaseDocument(TypedDict):
     input: str
     assertions: list[AssertionDocument]
+    id: NotRequired[str]
+    tags: NotRequired[list[str]]
 
 
 class SuiteSummary(TypedDict):
@@ -81,6 +88,7 @@ class SuiteDocument(SuiteSummary):
     temperature: str | None
     system: str | None
     trim: bool
+    scorer: str | None
     cases: list[CaseDocument]
 
 
@@ -98,12 +106,19 @@ class AnyRun(TypedDict):
     cost_micro_usd: Count
     ran_at: Time
     run_chain_id: str
+    scorer: str
+    truncated: Count
+    filtered: Count
+    failed_index: Count | None
+    error_message: str | None
+    served_models: list[str]
+    waiting: WaitDocument | None
+    notes: list[str]
 
 
 class RunSummary(AnyRun):
     pass_rate: float | None
     regression: bool | None
-    error_message: str | None
     baseline_run_id: str | None
     fixed: list[Count]
     broken: list[Count]
@@ -148,6 +163,7 @@ class ComparisonDocument(TypedDict):
     broken: list[Count]
     p_value: float | None
     cases: list[PairDocument]
+    notes: list[str]
 
 
 class AlertDocument(TypedDict):

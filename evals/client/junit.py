@@ -12,7 +12,16 @@ from evals.content import Task
 from sable.errors import InvalidInput
 from sable.terminal import printable
 
-_PROPERTIES = ("run_id", "status", "pass_rate", "regression", "cost_micro_usd")
+_PROPERTIES = (
+    "run_id",
+    "status",
+    "pass_rate",
+    "regression",
+    "cost_micro_usd",
+    "scorer",
+    "truncated",
+    "filtered",
+)
 
 
 def prepare(path: Path) -> None:
@@ -40,7 +49,7 @@ def _suite(name: str, tasks: Sequence[Task], outcome: ModelOutcome) -> Element:
     if outcome.run:
         properties = SubElement(suite, "properties")
         for key in _PROPERTIES:
-            if (value := outcome.run[key]) is not None:
+            if (value := outcome.run.get(key)) is not None:
                 SubElement(properties, "property", name=key, value=str(value).lower())
     for index, task in enumerate(tasks):
         title = f"Case {index + 1}: {excerpt(task.prompt)}"

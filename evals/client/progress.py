@@ -1,16 +1,31 @@
 """Progress on standard error: a bar on a terminal, and a few plain lines in a log."""
 
 import sys
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 from sable.terminal import printable
 
 LINES_IN_A_LOG = 5
+NOTICE_EVERY_S = 30
 
 
 def announce(text: str) -> None:
     sys.stderr.write(f"{printable(text)}\n")
+
+
+class WaitNotices:
+    """Says why a run is waiting, at once and then twice a minute, since each of its calls waits anew."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say, self._quiet_until = say, 0.0
+
+    def show(self, wait: Mapping[str, Any] | None) -> None:
+        if wait and time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + NOTICE_EVERY_S
+            self._say(wait["message"])
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from typing import Any
 
 from evals.client.outcomes import ModelOutcome
 from evals.content import Task
+from evals.scoring.display import with_visible_ends
 from evals.scoring.kinds import value_form
 from sable.canonical import compact_json
 from sable.money import format_usd
@@ -21,7 +22,11 @@ def excerpt(text: str, limit: int = 80) -> str:
 def describe_assertion(assertion: dict[str, Any]) -> str:
     kind, value = assertion["type"], assertion["value"]
     # As JSON, so that the spaces and line breaks in a text show.
-    return f"{kind} /{value}/" if value_form(kind).is_pattern else f"{kind} {compact_json(value)}"
+    return (
+        f"{kind} /{with_visible_ends(value)}/"
+        if value_form(kind).is_pattern
+        else f"{kind} {compact_json(value)}"
+    )
 
 
 def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:

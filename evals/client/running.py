@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from evals.client.progress import announce, showing_progress
+from evals.client.progress import WaitNotices, announce, showing_progress
 from evals.client.server import Server
 from evals.content import SuiteDraft
 from evals.suitefiles import suite_document
@@ -39,6 +39,7 @@ class Follower:
         self._suite = suite
         self._suite_path = f"/v1/evals/{suite['id']}"
         self._cancelled = False
+        self._waits = WaitNotices(announce)
 
     def run(self, *, include_output: bool) -> dict[str, Any]:
         suite, ceiling = self._suite, format_usd(self._suite["ceiling_micro_usd"])
@@ -56,17 +57,19 @@ class Follower:
     def _stream(self, include_output: bool, show_scored: Callable[[int], None]) -> dict[str, Any]:
         # Another job may have saved its own cases under this name since we saved ours.
         body = {"include_output": include_output, "revision": self._suite["revision"]}
-        headers = {"Accept": "application/x-ndjson"}
+        headers = {"Accept": "application/x-ndjson", "Prefer": "wait-notices"}
         with self._server.open(
             "POST", f"{self._suite_path}/run", body, headers=headers, stream=True
         ) as reply:
             self.run_id = reply.headers.get("x-sable-run-id")
-            for scored, line in enumerate(self._lines(reply.iter_content(None)), 1):
+            scored = 0
+            for line in self._lines(reply.iter_content(None)):
                 document = self._server.parse(line)
                 if document.get("status") in ("completed", "failed"):
                     return document
                 if "index" in document:
-                    show_scored(scored)
+                    show_scored(scored := scored + 1)
+                self._waits.show(document.get("waiting"))
         raise Unreachable(f"{self._server.url} ended its answer before the run's.")
 
     def _lines(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -89,6 +92,7 @@ class Follower:
                 if run["status"] in ("completed", "failed"):
                     return run
                 show_scored(run["scored"])
+                self._waits.show(run.get("waiting"))
                 unanswered = 0
             time.sleep(POLL_S)
         raise Unreachable(

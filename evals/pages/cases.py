@@ -65,5 +65,10 @@ def _save(request: HttpRequest, suite: Suite, index: int | None, case: CaseForm)
 
 
 def _mentions(task: Task, query: str) -> bool:
-    texts = (task.prompt, *(f"{item.type} {item.value}" for item in task.assertions))
+    texts = (
+        task.prompt,
+        task.id or "",
+        *task.tags,
+        *(f"{item.type} {item.value}" for item in task.assertions),
+    )
     return query.casefold() in "\n".join(texts).casefold()

@@ -23,7 +23,7 @@ _RESULT_COLUMNS = ("index", "input", "passed", "failed_assertions", "request_id"
 _PAIR_COLUMNS = ("input", "a_index", "b_index", "a_passed", "b_passed", "change")
 _HISTORY_COLUMNS = (
     *("run_id", "ran_at", "model", "revision", "status", "error_class", "passed", "total", "pass_rate"),
-    *("regression", "p_value", "cost_micro_usd"),
+    *("regression", "p_value", "cost_micro_usd", "scorer", "truncated", "filtered"),
 )
 
 

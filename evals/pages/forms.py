@@ -12,6 +12,7 @@ from catalogue.models import Alias, Model
 from evals.content import Settings, SuiteDraft, Task
 from evals.scoring.assertions import Assertion
 from evals.scoring.kinds import KINDS, value_form
+from evals.scoring.scorers import SCORERS
 from evals.suitefiles import Kind, suite_from_document
 from sable.errors import Fault, InvalidInput, SableError
 from sable.limits import MAX_ASSERTIONS
@@ -49,10 +50,16 @@ class SettingsForm(forms.Form):
         label="System message", required=False, strip=False, widget=forms.Textarea({"rows": 3})
     )
     trim = forms.BooleanField(label="Strip whitespace from both ends of an answer", required=False)
+    scorer = forms.ChoiceField(
+        choices=lambda: [("", "The newest"), *((name, name) for name in SCORERS)],
+        required=False,
+        help_text="The rules by which assertions read an answer.",
+    )
 
     def __init__(self, data: QueryDict | None, shown: SuiteDraft) -> None:
         initial = {
-            key: getattr(shown.settings, key) for key in ("max_tokens", "temperature", "system", "trim")
+            key: getattr(shown.settings, key)
+            for key in ("max_tokens", "temperature", "system", "trim", "scorer")
         }
         super().__init__(data, initial=initial | {"name": shown.name, "model": shown.model}, label_suffix="")
         choices, chosen = model_choices(), self["model"].value()
@@ -96,6 +103,7 @@ class CaseForm:
 
     def __init__(self, data: QueryDict | None, shown: Task | None = None) -> None:
         self._shown = shown.assertions if shown else ()
+        self._labels = {"id": shown.id, "tags": shown.tags} if shown else {}
         self.input = shown.prompt if shown else ""
         self.rows = [AssertionRow(item.type, _as_text(item)) for item in self._shown]
         self.errors: list[str] = []
@@ -119,7 +127,7 @@ class CaseForm:
         return [name for name, kind in KINDS.items() if kind.value.is_absent]
 
     def task(self) -> Task | None:
-        case = {"input": self.input, "assertions": [self._document(row) for row in self.rows]}
+        case = {"input": self.input, "assertions": [self._document(row) for row in self.rows], **self._labels}
         try:
             draft = suite_from_document({"cases": [case]}, Kind.EVAL)
         except InvalidInput as error:
@@ -134,7 +142,9 @@ class CaseForm:
         for item in self._shown:  # a value that was left alone stays exact, whatever a text box did to it
             if item.type == row.type and typed_text(_as_text(item)) == row.value:
                 return {"type": item.type, "value": item.value}
-        value = list(filter(None, row.value.split("\n"))) if value_form(row.type).is_list else row.value
+        # Trimmed, since a stray Enter cannot be seen in a text box, and would be compared.
+        lines = [line.strip() for line in row.value.split("\n") if line.strip()]
+        value = lines if value_form(row.type).is_list else row.value.strip()
         return {"type": row.type, "value": value}
 
 

@@ -1,6 +1,6 @@
 """Starting a run, reading one, and putting two side by side."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from django.contrib import messages
@@ -17,7 +17,8 @@ from evals.api.documents import run_summary
 from evals.comparisons import Change, Comparison, Pair
 from evals.models import Run
 from evals.pages.owned import own_comparison, own_run, own_suite
-from evals.verdicts import Verdict, read_verdicts, verdict_receipts
+from evals.verdicts import cut_short, read_verdicts, verdict_receipts
+from receipts.gateway.patience import wait_in
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import InvalidInput, SableError
 from sable.pages.refusals import error_document
@@ -44,7 +45,7 @@ def start(request: HttpRequest, suite_id: str) -> HttpResponseBase:
         messages.error(request, error.message)
         return redirect(suite)
     if streamed:
-        return live.stream(run, include_output=True, include_input=True)
+        return live.stream(run, include_output=True, include_input=True, include_waits=True)
     runs.queue(run)
     return redirect(run)
 
@@ -74,11 +75,11 @@ def run_detail(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse
     )
     changes = dict.fromkeys(run.fixed, Change.FIXED) | dict.fromkeys(run.broken, Change.BROKEN)
     rows = [
-        _side(run, verdict)
-        | {"task": run.revision.tasks[verdict.index], "change": changes.get(verdict.index)}
-        for verdict in read_verdicts(receipts.filter(task_index__in=list(page)))
+        side | {"task": run.revision.tasks[index], "change": changes.get(index)}
+        for index, side in _sides(run, list(page)).items()
     ]
-    context = {"suite": run.suite, "run": run, "page": page, "rows": rows, "show": show}
+    context: dict[str, Any] = {"suite": run.suite, "run": run, "page": page, "rows": rows, "show": show}
+    context["waiting"] = wait_in(run.chain.waiting)
     return render(request, "evals/run.html", context)
 
 
@@ -120,17 +121,20 @@ def _paired_rows(compared: Comparison, pairs: list[Pair]) -> list[dict[str, Any]
         {
             "pair": pair,
             "task": compared.task_of(pair),
-            "a": in_a.get(pair.a_index),
-            "b": in_b.get(pair.b_index),
+            "a": None if pair.a_index is None else in_a.get(pair.a_index),
+            "b": None if pair.b_index is None else in_b.get(pair.b_index),
         }
         for pair in pairs
     ]
 
 
-def _sides(run: Run, indexes: list[int | None]) -> dict[int | None, dict[str, Any]]:
-    verdicts = read_verdicts(verdict_receipts(run).filter(task_index__in=indexes))
-    return {verdict.index: _side(run, verdict) for verdict in verdicts}
-
-
-def _side(run: Run, verdict: Verdict) -> dict[str, Any]:
-    return {"verdict": verdict, "failed": verdict.failures_in(run.revision.tasks[verdict.index])}
+def _sides(run: Run, indexes: Sequence[int | None]) -> dict[int, dict[str, Any]]:
+    endings = cut_short(run, indexes)
+    return {
+        verdict.index: {
+            "verdict": verdict,
+            "failed": verdict.failures_in(run.revision.tasks[verdict.index]),
+            "finish_reason": endings.get(verdict.index),
+        }
+        for verdict in read_verdicts(verdict_receipts(run).filter(task_index__in=indexes))
+    }

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from dataclasses import dataclass, field, replace
 
 from catalogue.upstream.messages import ChatRequest, Completion
@@ -12,6 +13,7 @@ from receipts.formats import TaskFacts
 from receipts.gateway.calls import Billing, Call
 from receipts.gateway.dispatch import dispatch, time_allowed_s
 from receipts.gateway.pacing import Pacer, Stopped
+from receipts.gateway.patience import Patience
 from receipts.gateway.settle import Ending
 from sable.errors import CallFailed, ErrorClass
 
@@ -25,6 +27,7 @@ class Attempt:
     answered: list[Ending] = field(default_factory=list)
     result: Result | None = None
     failure: ErrorClass | None = None
+    failure_message: str = ""
 
     @property
     def endings(self) -> list[Ending]:
@@ -36,11 +39,11 @@ def concurrency_of(billing: Billing) -> int:
 
 
 class Examiner:
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+    def __init__(self, plan: Plan, patience: Patience | None = None) -> None:
+        self._plan, self._patience = plan, patience or Patience(0)
         self._pacers = {
-            "answer": Pacer(concurrency_of(plan.answers)),
-            "judge": Pacer(concurrency_of(plan.judge or plan.answers)),
+            "answer": self._pacer_for(plan.answers),
+            "judge": self._pacer_for(plan.judge or plan.answers),
         }
         # A pause stops only new answers, so that those already paid for are judged. A failure stops both.
         self._stops = {"answer": threading.Event(), "judge": threading.Event()}
@@ -59,22 +62,41 @@ class Examiner:
         except Stopped:
             pass
         except CallFailed as error:
-            attempt.failure = error.error_class
+            attempt.failure, attempt.failure_message = error.error_class, error.message
         except Exception:
             logger.exception("Task %d of %s stopped on an error", attempt.index, self._plan.run_id)
             attempt.failure = ErrorClass.ABANDONED
+
+    def _pacer_for(self, billing: Billing) -> Pacer:
+        """A run that paused during a wait takes it up where it left off."""
+        wait, engines = self._patience.wait, [endpoint.engine for endpoint in billing.target.endpoints]
+        return Pacer(
+            concurrency_of(billing), wait.until - time.time() if wait and wait.engine in engines else 0
+        )
 
     def _examine(self, attempt: Attempt) -> None:
         plan, scorer = self._plan, self._plan.marking.scorer
         request = plan.request_for(attempt.index)
         reply = self._ask(attempt, request, "answer", request.chat())
         answer = scorer.answer_of(reply.text, trim=plan.settings.trim)
-        rubric_met = self._meets_rubric(attempt, request, answer)
-        failed = scorer.failed(answer, plan.tasks[attempt.index].assertions, rubric_met=rubric_met)
+        assertions = plan.tasks[attempt.index].assertions
+        if scorer.is_unanswered(answer, reply.finish_reason):
+            self._tell_the_judge(attempt, request, was_refused=reply.finish_reason == "content_filter")
+            failed = tuple(range(len(assertions)))
+        else:
+            failed = scorer.failed(
+                answer, assertions, rubric_met=self._meets_rubric(attempt, request, answer)
+            )
         last = attempt.answered[-1]
         assert last.task is not None
         attempt.answered[-1] = Ending(last.call, last.metered, replace(last.task, failed_assertions=failed))
         attempt.result = Result(attempt.index, failed, answer)
+
+    def _tell_the_judge(self, attempt: Attempt, request: TaskRequest, *, was_refused: bool) -> None:
+        """The verdict is settled, but format version 1 wants a judge's receipt for a rubric."""
+        if request.judge:
+            harmless = replace(request.judge, prompt=judge.WITHHELD) if was_refused else request.judge
+            self._ask(attempt, request, "judge", harmless.chat("", judge.new_marker()))
 
     def _meets_rubric(self, attempt: Attempt, request: TaskRequest, answer: str) -> bool:
         if request.judge is None:
@@ -85,12 +107,21 @@ class Examiner:
             verdict = self._plan.marking.scorer.read_verdict(reply.text, reply.finish_reason, marker)
             if verdict is not None:
                 return verdict
-        raise CallFailed(ErrorClass.JUDGE_ERROR)
+        message = "The content filter of the judge's provider refused to grade an answer."
+        raise CallFailed(ErrorClass.JUDGE_ERROR, message if reply.finish_reason == "content_filter" else None)
 
     def _ask(self, attempt: Attempt, request: TaskRequest, role: str, chat: ChatRequest) -> Completion:
         call, plan = attempt.calls[len(attempt.answered)], self._plan
         allowed_s = time_allowed_s(call.billing.target)
-        answer = dispatch(call, chat, pacer=self._pacers[role], stop=self._stops[role], allowed_s=allowed_s)
+        answer = dispatch(
+            call,
+            chat,
+            pacer=self._pacers[role],
+            stop=self._stops[role],
+            allowed_s=allowed_s,
+            patience=self._patience,
+            takes_refusals=plan.marking.scorer.fails_unanswered,
+        )
         hashes = (plan.contract_sha256, *request.hashes) if plan.contract_sha256 else ()
         attempt.answered.append(
             Ending(call, answer.metered, TaskFacts(plan.run_id, attempt.index, role, None, *hashes))

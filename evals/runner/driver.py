@@ -12,8 +12,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from evals.runner.plan import Outcome, Plan, Result
-from evals.runner.window import Window
+from evals.runner.window import OnWait, Window
 from receipts import chains, keys
+from receipts.gateway.patience import Wait
 from receipts.models import Chain
 from sable.errors import CallFailed, ErrorClass
 from sable.queue import enqueue
@@ -43,15 +44,18 @@ def drive(
     *,
     on_result: Callable[[Result], None] = lambda result: None,
     should_pause: Callable[[], bool] = lambda: False,
+    on_wait: OnWait = lambda wait: None,
 ) -> Progress:
-    """`on_result` is called on this thread, between settlements, so it must not block."""
+    """`on_result` and `on_wait` are called on this thread, between settlements, so they must not block."""
     keys.current_signer()  # a host with the wrong secret must not use up the run's claims
     lease = None if shutting_down.is_set() else chains.claim(assignment.chain_id, timezone.now())
     if lease is None:
         return Progress.ELSEWHERE
     try:
         plan = _plan(assignment)
-        if plan and not Window(plan, lease).run(on_result, lambda: shutting_down.is_set() or should_pause()):
+        if plan and not Window(plan, lease).run(
+            on_result, lambda: shutting_down.is_set() or should_pause(), on_wait
+        ):
             chains.give_up(lease, timezone.now())
             return Progress.PAUSED
         with transaction.atomic():
@@ -66,6 +70,11 @@ def drive_in_turns(assignment: Assignment, job: str, run_id: str) -> None:
     """For a worker: after a turn, a long run goes to the back of the queue so that short ones get through."""
     started = last_look = time.monotonic()
     progressed = threading.Event()
+    patient_until = 0.0
+
+    def note_wait(wait: Wait | None) -> None:
+        nonlocal patient_until
+        patient_until = (wait and wait.gives_up_at) or 0
 
     def turn_is_over() -> bool:
         nonlocal last_look
@@ -74,11 +83,15 @@ def drive_in_turns(assignment: Assignment, job: str, run_id: str) -> None:
         last_look = time.monotonic()
         if last_look - started > LONGEST_TURN_S:
             return True
-        # Pausing restarts the count of retries. A run that gave way before any verdict could thus keep
-        # trying a dead engine until its deadline.
-        return progressed.is_set() and chains.others_are_waiting(timezone.now())
+        # Pausing restarts a call's count of attempts, so a dead engine would never fail a run that always
+        # gave way. It may do so after a verdict, or during its patience, whose clock is stored.
+        may_give_way = progressed.is_set() or time.time() < patient_until
+        return may_give_way and chains.others_are_waiting(timezone.now())
 
-    if drive(assignment, on_result=lambda _: progressed.set(), should_pause=turn_is_over) is Progress.PAUSED:
+    progress = drive(
+        assignment, on_result=lambda _: progressed.set(), should_pause=turn_is_over, on_wait=note_wait
+    )
+    if progress is Progress.PAUSED:
         enqueue(job, run_id)
 
 

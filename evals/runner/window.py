@@ -4,9 +4,11 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import asdict
 from itertools import islice
 from queue import SimpleQueue
 
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
@@ -14,6 +16,7 @@ from evals.runner.attempts import Attempt, Examiner, concurrency_of
 from evals.runner.plan import Plan, Result
 from receipts import chains
 from receipts.gateway.admit import admit
+from receipts.gateway.patience import Patience, Wait
 from receipts.gateway.settle import settle
 from receipts.ledger.balances import lock_balances
 from receipts.ledger.holds import Shortage
@@ -23,11 +26,15 @@ BATCH_S = 0.04
 IDLE_S = 0.25  # how often a quiet run renews its lease and looks for a cancel
 
 
+OnWait = Callable[[Wait | None], None]  # told of each new wait for an engine, and of its end
+
+
 class Window:
     """Only the thread that calls `run` touches the database, and its every turn renews the lease."""
 
     def __init__(self, plan: Plan, lease: chains.Lease) -> None:
-        self._plan, self._lease, self._examiner = plan, lease, Examiner(plan)
+        self._plan, self._lease, self._patience = plan, lease, _patience_of(plan, lease.chain_id)
+        self._examiner = Examiner(plan, self._patience)
         recorded = Receipt.objects.filter(chain_id=lease.chain_id).values_list("task_index", flat=True)
         self._waiting = deque(sorted(set(range(len(plan.tasks))) - set(recorded)))
         self._threads = min(concurrency_of(plan.answers), len(self._waiting))
@@ -39,15 +46,23 @@ class Window:
         self._needs_a_turn = threading.Event()
         self._failed = self._pausing = self._short_of_money = False
 
-    def run(self, on_result: Callable[[Result], None], should_pause: Callable[[], bool]) -> bool:
+    def run(
+        self,
+        on_result: Callable[[Result], None],
+        should_pause: Callable[[], bool],
+        on_wait: OnWait = lambda wait: None,
+    ) -> bool:
         """True if the run is over, completed or failed; False if it paused with tasks still to ask."""
         for _ in range(self._threads):
             threading.Thread(target=self._work, daemon=True).start()
         try:
+            announced = None
             while True:
                 for attempt in self._turn():
                     if attempt.result:
                         on_result(attempt.result)
+                if (wait := self._patience.wait) != announced:
+                    on_wait(announced := wait)
                 if not self._unsettled and (self._failed or self._pausing or not self._waiting):
                     return self._failed or not self._waiting
                 self._wait(should_pause)
@@ -86,6 +101,7 @@ class Window:
                 lock_balances(self._payers)
             self._settle(finished, chain)
             admitted = self._admit(chain)
+            chain.waiting = asdict(wait) if (wait := self._patience.wait) and not chain.failure else None
             chains.renew(chain, timezone.now())
         if chain.failure:
             self._failed = True
@@ -98,9 +114,10 @@ class Window:
     def _settle(self, finished: list[Attempt], chain: Chain) -> None:
         settle([ending for attempt in finished for ending in attempt.endings], timezone.now(), chain)
         for attempt in finished:
-            if attempt.failure:
-                chain.failure = chain.failure or attempt.failure
-            elif not attempt.result:
+            if attempt.failure and not chain.failure:
+                chain.failure, chain.failed_index = attempt.failure, attempt.index
+                chain.failure_message = attempt.failure_message
+            elif not (attempt.failure or attempt.result):
                 self._waiting.appendleft(attempt.index)
 
     def _admit(self, chain: Chain) -> list[Attempt]:
@@ -111,8 +128,19 @@ class Window:
         count, refusal = admit([attempt.calls for attempt in attempts], timezone.now(), chain=chain)
         self._short_of_money = isinstance(refusal, Shortage) and refusal.may_pass
         if refusal and not self._short_of_money:
-            chain.failure = refusal.error_class
+            chain.failure, chain.failed_index = refusal.error_class, attempts[count].index
             return []  # closing the chain returns whatever was just held
         for _ in range(count):
             self._waiting.popleft()
         return attempts[:count]
+
+
+def _patience_of(plan: Plan, chain_id: str) -> Patience:
+    """As the run left it, if it has run before."""
+    chain = Chain.objects.get(pk=chain_id)
+    billings = (billing for billing in (plan.answers, plan.judge) if billing and chain.length)
+    engines = {endpoint.engine for billing in billings for endpoint in billing.target.endpoints}
+    answered = [
+        name for name in engines if chain.receipts.filter(payload__contains=f'"engine":"{name}"').exists()
+    ]
+    return Patience(settings.SABLE_PATIENCE_S, answered, Wait(**chain.waiting) if chain.waiting else None)

@@ -13,13 +13,6 @@ class Assertion:
     value: Value
 
 
-def answer_of(reply: str, *, trim: bool) -> str:
-    """The part of a reply that is scored: reasoning is not output."""
-    if reply.startswith("<think>"):
-        reply = reply.partition("</think>")[2].lstrip()
-    return reply.strip() if trim else reply
-
-
 def failed_assertions(
     answer: str,
     assertions: Sequence[Assertion],

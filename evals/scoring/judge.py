@@ -5,11 +5,18 @@ import secrets
 from dataclasses import dataclass
 from functools import cached_property
 
-from evals.scoring.assertions import answer_of
+from evals.scoring.reasoning import answer_of
 from sable.canonical import sha256_hex
 
-MAX_TOKENS = 1024
+MAX_TOKENS = 1024  # unless the catalogue sets `judge_max_tokens`
 TRIES = 2
+CUT_SHORT = ("length", "content_filter")  # finish reasons of a reply that is not whole
+WITHHELD = "(withheld)"  # takes the place of a prompt that the answering model's provider refused
+
+# A verdict is stated if it ends its line or its sentence, or is followed by a reason...
+_ENDS_A_STATEMENT = re.compile(r"""[*`"' \r]*+(?:$|[\n.!,;:(—–-]|because\b|since\b|as\b)""", re.IGNORECASE)
+# ...and does not follow words that make it a mere mention, as in "I was asked to write".
+_MENTIONS = re.compile(r"""\b(?:not|than|write|say|give|output|print|return|with)[*`"' ]*+$""", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -60,11 +67,14 @@ def new_marker() -> str:
 
 
 def read_verdict(reply: str, finish_reason: str, marker: str) -> bool | None:
-    """None unless the reply is whole and gives exactly one verdict, on a line of its own, with the marker."""
+    """None unless the reply is whole and states exactly one verdict, with the marker."""
     text = answer_of(reply, trim=True)
-    verdict = rf"VERDICT[:*` ]+{marker}[:*` ]+(PASS|FAIL)"
-    mentioned = {word.upper() for word in re.findall(verdict, text, re.IGNORECASE)}
-    stated = re.search(rf"^[*`# ]*{verdict}[*`. \r]*$", text, re.IGNORECASE | re.MULTILINE)
-    if finish_reason in ("length", "content_filter") or len(mentioned) != 1 or not stated:
+    words, stated = set(), False
+    verdict = rf"VERDICT[:*` ]{{1,20}}{marker}[:*` ]{{1,20}}(PASS|FAIL)"
+    for found in re.finditer(verdict, text, re.IGNORECASE):
+        words.add(found[1].upper())
+        if not stated and _ENDS_A_STATEMENT.match(text, found.end()):
+            stated = not _MENTIONS.search(text[max(0, found.start() - 20) : found.start()])
+    if finish_reason in CUT_SHORT or len(words) != 1 or not stated:
         return None
-    return mentioned == {"PASS"}
+    return words == {"PASS"}

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from evals.scoring import checks, values
+from evals.scoring import values
+from evals.scoring.choices import gives_choice
+from evals.scoring.json_text import is_json
+from evals.scoring.numbers import gives_number
 from evals.scoring.values import ValueForm
 from sable import patterns
 from sable.reading.fields import shown
@@ -21,6 +24,11 @@ class AssertionKind:
     also_called: tuple[str, ...] = ()  # in tables and promptfoo configs
 
 
+def _has_any_in_any_case(answer: str, texts: tuple[str, ...]) -> bool:
+    folded = answer.casefold()
+    return any(text.casefold() in folded for text in texts)
+
+
 KINDS: dict[str, AssertionKind] = {
     "contains": AssertionKind(values.TEXT, lambda answer, text: text in answer),
     "icontains": AssertionKind(values.TEXT, lambda answer, text: text.casefold() in answer.casefold()),
@@ -35,8 +43,11 @@ KINDS: dict[str, AssertionKind] = {
     "starts_with": AssertionKind(values.TEXT, lambda answer, text: answer.startswith(text)),
     "max_length": AssertionKind(values.LENGTH, lambda answer, length: len(answer) <= length),
     "contains_any": AssertionKind(values.TEXTS, lambda answer, texts: any(text in answer for text in texts)),
-    "number": AssertionKind(values.NUMBER, checks.is_last_number),
-    "is_json": AssertionKind(values.nothing("is_json"), checks.is_json),
+    "number": AssertionKind(values.NUMBER, gives_number),
+    "is_json": AssertionKind(values.nothing("is_json"), is_json),
+    "choice": AssertionKind(values.LETTER, gives_choice),
+    "not_equals": AssertionKind(values.TEXT_OR_EMPTY, lambda answer, text: answer != text),
+    "icontains_any": AssertionKind(values.TEXTS, _has_any_in_any_case),
     RUBRIC: AssertionKind(values.INSTRUCTIONS, None, also_called=("llm_rubric",)),
 }
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from evals.scoring import assertions, judge
+from evals.scoring import assertions, first, judge, reasoning
 from evals.scoring.assertions import Assertion
 from evals.scoring.judge import JudgeTemplate
 from evals.scoring.kinds import Check
@@ -20,6 +20,16 @@ class Scorer:
     answer_of: _AnswerReader
     read_verdict: Callable[[str, str, str], bool | None]
     own_checks: Mapping[str, Check] = field(default_factory=dict)  # where it differs from the table of kinds
+    only_kinds: frozenset[str] | None = None  # None if it has every kind
+    # Whether a provider's refusal, or a reply that ended before any answer, fails its task. If not, a refusal
+    # fails the run, and an empty answer is checked like any other.
+    fails_unanswered: bool = True
+
+    def has_kind(self, name: str) -> bool:
+        return self.only_kinds is None or name in self.only_kinds
+
+    def is_unanswered(self, answer: str, finish_reason: str) -> bool:
+        return self.fails_unanswered and finish_reason in judge.CUT_SHORT and (not answer or answer.isspace())
 
     def failed(self, answer: str, asserted: Sequence[Assertion], *, rubric_met: bool) -> tuple[int, ...]:
         return assertions.failed_assertions(
@@ -27,10 +37,18 @@ class Scorer:
         )
 
 
-ASSERTIONS_1 = Scorer("assertions/1", assertions.answer_of, judge.read_verdict)
+ASSERTIONS_1 = Scorer(
+    "assertions/1",
+    first.answer_of,
+    first.read_verdict,
+    own_checks={"number": first.is_last_number},
+    only_kinds=first.KINDS,
+    fails_unanswered=False,
+)
+ASSERTIONS_2 = Scorer("assertions/2", reasoning.answer_of, judge.read_verdict)
 
 # Oldest first. A policy names its scorer for ever, so a change to any result takes a new entry.
-SCORERS = {scorer.name: scorer for scorer in (ASSERTIONS_1,)}
+SCORERS = {scorer.name: scorer for scorer in (ASSERTIONS_1, ASSERTIONS_2)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +58,7 @@ class Marking:
     judge_max_tokens: int = judge.MAX_TOKENS
 
 
-def newest_marking() -> Marking:
-    """For a new policy, and for a private run."""
-    return Marking(next(reversed(SCORERS.values())), next(reversed(judge.TEMPLATES.values())))
+def newest_marking(scorer: str | None = None, judge_max_tokens: int | None = None) -> Marking:
+    """For a new policy or a private run: the newest of whatever the suite and the catalogue leave open."""
+    chosen = SCORERS[scorer] if scorer else next(reversed(SCORERS.values()))
+    return Marking(chosen, next(reversed(judge.TEMPLATES.values())), judge_max_tokens or judge.MAX_TOKENS)

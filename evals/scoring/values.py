@@ -3,9 +3,13 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Context, Inexact
+from fractions import Fraction
 from typing import Any
 
-from evals.scoring.checks import is_number
+from evals.scoring.first import is_number
+from evals.scoring.marks import REACH
+from evals.scoring.numerals import CURRENCY, numerals_in, plain
 from sable.limits import MAX_PROMPT_BYTES
 from sable.patterns import check_pattern
 from sable.reading.faults import quoted
@@ -24,6 +28,7 @@ class ValueForm:
     json_type: Any = str  # of the stored value, for the API's schema
     is_list: bool = False  # one item to a line in a form, and separated by commas in a table
     is_absent: bool = False  # a table's column for it holds ticks
+    is_exact: bool = False  # compared character by character, so unseen ones matter
     is_pattern: bool = False  # shown between slashes, since quotes would double its backslashes
 
 
@@ -58,15 +63,36 @@ def _pattern(value: object) -> str:
 
 
 def _number(value: object) -> str:
-    number = as_written(value).strip()
-    if not is_number(number):
-        raise ValueError(f"expected a plain number such as 42, -0.5 or 2,500, found {quoted(number)}")
-    # Commas are read as separators of thousands, so the decimal 1,5 would silently become 15.
-    if "," in number and not _THOUSANDS.fullmatch(number):
+    written = as_written(value).strip()
+    if is_number(written) and ("," not in written or _THOUSANDS.fullmatch(written)):
+        return written  # as it is, so that the hash of a suite does not depend on this reader
+    if (number := _one_number(written)) is None:
+        raise ValueError(f"expected a plain number such as 42, -0.5 or 2,500, found {quoted(written)}")
+    exact = Context(prec=4 * REACH, traps=[Inexact])
+    try:
+        return f"{exact.divide(number.numerator, number.denominator):f}"
+    except Inexact:
         raise ValueError(
-            f"commas only separate thousands; write the decimals of {quoted(number)} with a point"
-        )
-    return number
+            f"{quoted(written)} has no exact decimal; write the decimals that you expect"
+        ) from None
+
+
+def _one_number(written: str) -> Fraction | None:
+    spelled = plain(written) if len(written) <= 100 else ""
+    numerals = list(numerals_in(spelled))
+    if len(numerals) != 1:
+        return None
+    [numeral] = numerals
+    around = spelled[: numeral.start] + spelled[numeral.end :]
+    is_alone = re.fullmatch(rf"[-+]?{CURRENCY}?[-+]?\s?(?:%|{CURRENCY})?", around) and around.count("-") < 2
+    return numeral.value if is_alone and not spelled[numeral.end - 1].isalpha() else None
+
+
+def _letter(value: object) -> str:
+    written = as_written(value).strip()
+    if not (letter := re.fullmatch(r"\(?([A-Za-z])[).]?", written)):
+        raise ValueError(f"expected the letter of one option, such as B, found {quoted(written)}")
+    return letter[1].upper()
 
 
 def _alternatives(value: object) -> tuple[str, ...]:
@@ -96,10 +122,11 @@ def nothing(kind: str) -> ValueForm:
     return ValueForm(read, is_absent=True)
 
 
-TEXT = ValueForm(_filled)
-TEXT_OR_EMPTY = ValueForm(as_written)
-TEXTS = ValueForm(_alternatives, list[str], is_list=True)
-PATTERN = ValueForm(_pattern, is_pattern=True)
+TEXT = ValueForm(_filled, is_exact=True)
+TEXT_OR_EMPTY = ValueForm(as_written, is_exact=True)
+TEXTS = ValueForm(_alternatives, list[str], is_list=True, is_exact=True)
+PATTERN = ValueForm(_pattern, is_exact=True, is_pattern=True)
 LENGTH = ValueForm(whole_number(0, _MAX_LENGTH), int)
 NUMBER = ValueForm(_number)
 INSTRUCTIONS = ValueForm(_rubric)
+LETTER = ValueForm(_letter)

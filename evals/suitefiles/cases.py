@@ -33,9 +33,16 @@ class Cases:
     def add_document(self, place: str, document: object) -> None:
         self._add(_Origin(place), document)
 
-    def add(self, place: str, prompt_place: str, prompt: object, assertions: list[PlacedAssertion]) -> None:
+    def add(
+        self,
+        place: str,
+        prompt_place: str,
+        prompt: object,
+        assertions: list[PlacedAssertion],
+        **labels: object,
+    ) -> None:
         origin = _Origin(place, prompt_place, tuple(where for where, _ in assertions))
-        self._add(origin, {"input": prompt, "assertions": [document for _, document in assertions]})
+        self._add(origin, {"input": prompt, "assertions": [document for _, document in assertions], **labels})
 
     def count(self, place: str, size_bytes: int, values: int = 0) -> None:
         """Charges what a template or a list is about to expand to against the suite's limits."""

@@ -6,6 +6,7 @@ an unclosed quote to the end of the file, and its limit on a cell's size is a se
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from evals.suitefiles.rows import HeaderTest, Row, Table, find_table, no_header
 from sable.errors import InvalidInput
@@ -17,8 +18,8 @@ _QUOTE_FAULT = (
 )
 
 
-def delimited_table(text: str, is_header: HeaderTest, wanted: str) -> Table:
-    """The delimiter is the one that reveals the header soonest."""
+def delimited_table(text: str, is_header: HeaderTest, wanted: str, *fallbacks: HeaderTest) -> Table:
+    """The delimiter is the one that reveals the header soonest, by the first test that finds one."""
     text = plain_line_ends(text)
     tables, errors = [], []
     for delimiter in ",;\t":
@@ -30,6 +31,8 @@ def delimited_table(text: str, is_header: HeaderTest, wanted: str) -> Table:
     if not tables:
         if "\0" in text:
             raise InvalidInput.at("", "the text holds NUL characters; save it again as UTF-8")
+        if fallbacks:
+            return delimited_table(text, fallbacks[0], wanted, *fallbacks[1:])
         raise (
             errors[0] if len(errors) == 3 else no_header(f"{wanted}, separated by commas, semicolons or tabs")
         )
@@ -37,8 +40,8 @@ def delimited_table(text: str, is_header: HeaderTest, wanted: str) -> Table:
     # A header typed as "input, contains" shows that the space after each delimiter is only layout.
     later_names = [name for name in table.header.cells[1:] if name]
     if later_names and all(name.startswith(" ") for name in later_names):
-        return find_table(_Splitter(text, delimiter, is_spaced=True).rows(), is_header) or table
-    return table
+        table = find_table(_Splitter(text, delimiter, is_spaced=True).rows(), is_header) or table
+    return replace(table, delimiter=delimiter)
 
 
 class _Splitter:

@@ -29,7 +29,7 @@ def read_suite(data: bytes, filename: str, kind: Kind, *, folder: Path | None = 
     if not data or data.isspace():
         raise InvalidInput.at("", "the file is empty")
     if extension in TABLE_EXTENSIONS:
-        return read_table(data, extension, kind)
+        return read_table(data, extension, kind, Path(filename).name)
     if extension in JSON_LINES_EXTENSIONS:
         return _read_json_lines(decode_text(data), kind)
     document = _PARSERS[extension](decode_text(data))

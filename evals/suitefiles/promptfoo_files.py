@@ -6,15 +6,10 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from evals.suitefiles.columns import is_assertion_column, is_expected_column
 from evals.suitefiles.rows import Row
-from evals.suitefiles.tables import (
-    TABLE_EXTENSIONS,
-    Record,
-    is_assertion_column,
-    is_expected_column,
-    load_table,
-    records,
-)
+from evals.suitefiles.shorthand import known_type
+from evals.suitefiles.tables import TABLE_EXTENSIONS, Record, load_table, records
 from sable.errors import Fault, InvalidInput
 from sable.limits import MAX_TASKS
 from sable.reading.documents import read_file
@@ -46,7 +41,8 @@ def table_tests(name: str, data: bytes, used: set[str], report: Report) -> Itera
         return any(column in used or is_expected_column(column) for column in names)
 
     def is_assertion(column: str) -> bool:
-        return column not in used and is_assertion_column(column)
+        # Datasets often have a `choice` column that the prompt does not use.
+        return column not in used and is_assertion_column(column) and known_type(column) != "choice"
 
     file = f"{label(name)}, "
     wanted = "the column names: the prompt's variables, and assertion columns such as __expected"

@@ -32,6 +32,7 @@ class Row:
 
     number: int  # as a spreadsheet shows it: a cell of several lines is still one row
     cells: list[str]
+    is_hidden: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +40,7 @@ class Table:
     titles: list[Row]
     header: Row
     body: Iterator[Row]
+    delimiter: str = ""  # none in a workbook
 
 
 def find_table(rows: Iterable[Row], is_header: HeaderTest) -> Table | None:

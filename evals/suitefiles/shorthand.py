@@ -16,7 +16,7 @@ _CONTAINS_ALL = "contains_all"  # no kind of its own: it stands for one `contain
 _PROMPTFOO_ONLY = re.compile(
     r"""answer_relevance | assert_set | bleu | classifier | contains_(html|json|sql|xml)
     | context_(faithfulness|recall|relevance) | conversation_relevance | cost | eval | factuality
-    | finish_reason | fn | g_eval | gleu | guardrails | human | icontains_(all|any)
+    | finish_reason | fn | g_eval | gleu | guardrails | human | icontains_all
     | is_(html|refusal|sql|xml) | is_valid_\w+_call | javascript | latency | levenshtein | max_score | meteor
     | model_graded_\w+ | moderation | perplexity(_score)? | pi | python | rouge_[lns] | ruby | search_rubric
     | select_best | similar | skill_used | tool_call_f1 | trace_(error_spans|span_count|span_duration)
@@ -100,6 +100,9 @@ def split_expected(cell: str, warn: Callable[[str], None]) -> tuple[str, str]:
         if known_type(name) or _is_promptfoo_only(name):
             warn(f"{quoted(cell)} is read as the expected answer, not as a type; {_AS_TEXT}")
         return "equals", cell
+    if name == "choice" and not re.fullmatch(r"choice: *\(?[A-Za-z][).]?", cell):  # as in "Choice: red wine"
+        warn(f"{quoted(cell)} is read as the expected answer, not as a type; {_AS_TEXT}")
+        return "equals", cell
     if type_name := _cell_type(match[1], has_threshold=bool(match[2])):
         return type_name, value.strip()
     if colon and (meant := _similar_type(name)):
@@ -134,4 +137,5 @@ def _unsupported(name: str) -> str:
 
 @lru_cache(maxsize=256)
 def _similar_type(name: str) -> str | None:
-    return next(iter(get_close_matches(name, type_names(), n=1, cutoff=0.8)), None)
+    unlike_prose = [known for known in type_names() if known != "choice"]  # "Choices: a, b" is an answer
+    return next(iter(get_close_matches(name, unlike_prose, n=1, cutoff=0.8)), None)

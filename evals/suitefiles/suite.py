@@ -1,12 +1,14 @@
 """The validator that every format ends in, and its inverse."""
 
 import re
+from collections.abc import Iterable
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any
 
 from catalogue.files import check_model_id
 from evals.content import Mode, PaymentRule, RunSettings, Settings, SuiteDraft, Task, task_document
+from evals.scoring.scorers import SCORERS
 from evals.suitefiles.tasks import check_tasks
 from sable.limits import MAX_COMPLETION_TOKENS, MAX_ID_CHARS, MAX_PROMPT_BYTES, MAX_SKILL_BYTES
 from sable.reading.faults import Report, quoted
@@ -22,7 +24,18 @@ from sable.reading.fields import (
     whole_number,
 )
 
-OPTION_KEYS = ("name", "model", "slug", "roster", "max_tokens", "temperature", "system", "trim", "challenge")
+OPTION_KEYS = (
+    "name",
+    "model",
+    "slug",
+    "roster",
+    "max_tokens",
+    "temperature",
+    "system",
+    "trim",
+    "scorer",
+    "challenge",
+)
 _SUITE_KEYS = ("cases", "tasks", *OPTION_KEYS)
 _CHALLENGE_KEYS = ("mode", "models", "payer", "max_skill_bytes", "sponsor_budget_usd", "runs_per_day")
 _MAX_RUNS_PER_DAY = 1_000_000
@@ -53,6 +66,7 @@ def suite_document(draft: SuiteDraft) -> dict[str, Any]:
         "temperature": draft.settings.temperature,
         "system": draft.settings.system,
         "trim": draft.settings.trim,
+        **({"scorer": draft.settings.scorer} if draft.settings.scorer else {}),
         "cases": [task_document(task, "input") for task in draft.tasks],
     }
 
@@ -69,6 +83,12 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
         tasks = check_tasks(fields, fields.spelling("cases", "tasks"), "input")
     else:
         tasks = check_tasks(fields, fields.spelling("tasks", "cases"), "prompt")
+    if cause := lacking_kinds(settings.scorer, tasks):
+        fields.refuse("scorer", cause)
+    if kind is Kind.ARENA and any(task.id or task.tags for task in tasks):
+        report.warn(
+            "", "ids and tags are kept in private evals only, so this suite is published without them"
+        )
     challenge = None
     if fields.has("challenge"):
         challenge = _challenge(fields.child("challenge", _CHALLENGE_KEYS), tasks)
@@ -93,7 +113,21 @@ def _settings(fields: Fields, kind: Kind) -> Settings:
         temperature=fields.optional("temperature", _temperature, "0"),
         system=fields.optional("system", lambda value: bounded_text(value, MAX_PROMPT_BYTES), "") or None,
         trim=fields.optional("trim", flag, False),
+        scorer=fields.optional("scorer", _scorer, None),
     )
+
+
+def _scorer(value: object) -> str | None:
+    if (name := text(value).strip()) and name not in SCORERS:
+        raise ValueError(f"expected one of {', '.join(SCORERS)}, found {shown(value)}")
+    return name or None
+
+
+def lacking_kinds(scorer: str | None, tasks: Iterable[Task]) -> str | None:
+    """Why the scorer that a suite names cannot score its tasks, if it cannot."""
+    used = {item.type for task in tasks for item in task.assertions} if scorer else ()
+    lacking = sorted(name for name in used if not SCORERS[scorer or ""].has_kind(name))
+    return f"{scorer} has no {', '.join(lacking)}; name a later scorer, or none" if lacking else None
 
 
 def _temperature(value: object) -> str:

@@ -1,4 +1,4 @@
-"""What a table's columns mean, and the assertions and other texts that each row gives."""
+"""The assertions and other texts that each row of a table gives."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -8,9 +8,10 @@ from functools import partial
 from evals.content import SuiteDraft
 from evals.scoring.kinds import value_form
 from evals.suitefiles.cases import Cases
+from evals.suitefiles.columns import HEADER_TESTS, WANTED, Columns, place_columns
 from evals.suitefiles.delimited import delimited_table
 from evals.suitefiles.rows import HeaderTest, Row, Table, Unclear, find_table, no_header
-from evals.suitefiles.shorthand import expand, known_type, spelled, split_expected, takes_a_list, type_names
+from evals.suitefiles.shorthand import expand, known_type, split_expected, takes_a_list
 from evals.suitefiles.suite import Kind
 from evals.suitefiles.tasks import REFUSED
 from evals.suitefiles.workbook import workbook_rows
@@ -19,11 +20,9 @@ from sable.reading.faults import Report, label, quoted
 
 TABLE_EXTENSIONS = (".csv", ".tsv", ".xlsx")
 
-_PROMPT_NAMES = ("input", "prompt")
 _SUMMARY_LABELS = ("total", "totals", "subtotal", "grand total", "sum")
-_EXPECTED = re.compile(r"__expected_?[0-9]*")
 _TICKS = dict.fromkeys(("true", "yes", "x", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
-_HEADER = "the column names: input or prompt, and assertion columns such as contains or __expected"
+_COMMA_OF_EITHER_KIND = re.compile(r"-?[1-9][0-9]{0,2},[0-9]{3}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,37 +41,49 @@ class Record:
     assertions: list[Written] = field(default_factory=list)
 
 
-def load_table(data: bytes, extension: str, is_header: HeaderTest, wanted: str) -> Table:
+def load_table(
+    data: bytes, extension: str, is_header: HeaderTest, wanted: str, *fallbacks: HeaderTest
+) -> Table:
+    """Each of `fallbacks` looks for a header if no test before it has found one."""
     if extension != ".xlsx":
-        return delimited_table(decode_text(data), is_header, wanted)
-    if table := find_table(workbook_rows(data), is_header):
-        return table
+        return delimited_table(decode_text(data), is_header, wanted, *fallbacks)
+    rows = workbook_rows(data)
+    for test in (is_header, *fallbacks):
+        if table := find_table(rows, test):
+            return table
     raise no_header(wanted)
 
 
-def is_expected_column(name: str) -> bool:
-    return _EXPECTED.fullmatch(spelled(name)) is not None
-
-
-def is_assertion_column(name: str) -> bool:
-    return is_expected_column(name) or known_type(name) is not None
-
-
-def read_table(data: bytes, extension: str, kind: Kind) -> SuiteDraft:
-    table = load_table(data, extension, _is_suite_header, _HEADER)
+def read_table(data: bytes, extension: str, kind: Kind, filename: str = "") -> SuiteDraft:
+    table = load_table(data, extension, HEADER_TESTS[0], WANTED, *HEADER_TESTS[1:])
     cases = Cases()
-    prompt_name = _check_header(table.header, cases.report)
-    for record in records(table, is_assertion_column, cases.report):
-        prompt = record.texts.get(prompt_name, "")
+    columns = place_columns(table.header, filename or f"cases{extension}", cases.report)
+    for record in records(
+        table, columns.is_assertion, cases.report, is_needed=lambda name: name == columns.prompt
+    ):
+        prompt = record.texts.get(columns.prompt, "")
         if prompt.strip(" :").lower() in _SUMMARY_LABELS:
             cases.report.warn(record.place, "looks like a row of totals, but is read as a case")
         cases.add(
             record.place,
-            f"{record.place}, column {prompt_name}",
+            f"{record.place}, column {columns.prompt}",
             REFUSED if isinstance(prompt, Unclear) else prompt,
             [placed for written in record.assertions for placed in documents_of(written, cases)],
+            **_labels(record, columns),
         )
     return cases.draft(kind)
+
+
+def _labels(record: Record, columns: Columns) -> dict[str, object]:
+    def tidy(text: str) -> str:
+        return " ".join(text.split())
+
+    tags = [record.texts.get(name, "") for name in columns.tags]
+    tags += [tag for name in columns.tag_lists for tag in re.split("[,;]", record.texts.get(name, ""))]
+    return {
+        "id": tidy(record.texts.get(columns.id or "", "")) or None,
+        "tags": list(dict.fromkeys(filter(None, map(tidy, tags)))) or None,
+    }
 
 
 def documents_of(written: Written, cases: Cases) -> list[tuple[str, object]]:
@@ -87,42 +98,43 @@ def documents_of(written: Written, cases: Cases) -> list[tuple[str, object]]:
         return [(written.place, REFUSED)]
 
 
-def _is_suite_header(names: list[str]) -> bool:
-    # Either sign is enough, so that a header with a wrong name is refused by that name.
-    has_prompt = any(spelled(name) in _PROMPT_NAMES for name in names)
-    return len(names) > 1 and (has_prompt or any(map(is_assertion_column, names)))
-
-
-def _check_header(header: Row, report: Report) -> str:
-    """Returns the name of the prompt column."""
-    names = [cell.strip() for cell in header.cells if cell.strip()]
-    prompt_names = [name for name in names if spelled(name) in _PROMPT_NAMES]
-    if len(prompt_names) != 1:
-        cause = f"a table needs exactly one input or prompt column, and this has {len(prompt_names)}"
-        report.add(f"row {header.number}", cause)
-    for name in names:
-        if name not in prompt_names and not is_assertion_column(name):
-            choices = ", ".join((*_PROMPT_NAMES, "__expected", "__expected1", "…", *type_names()))
-            report.add(
-                f"row {header.number}, column {label(name)}", f"unknown column; the columns are {choices}"
-            )
-    report.raise_faults()
-    return prompt_names[0]
-
-
 def records(
-    table: Table, is_assertion: Callable[[str], bool], report: Report, file: str = ""
+    table: Table,
+    is_assertion: Callable[[str], bool],
+    report: Report,
+    file: str = "",
+    *,
+    is_needed: Callable[[str], bool] = lambda name: True,
 ) -> Iterator[Record]:
-    """`file` goes before each place, for a table that is not the file that the user named."""
+    """`file` goes before each place, for a table that is not the file that the user named.
+
+    A workbook's cell whose text is unclear is a fault only in a column that `is_needed`.
+    """
     for title in table.titles:
         if sum(bool(cell.strip()) for cell in title.cells) > 1:
             report.warn(
                 f"{file}row {title.number}", "is above the header, so it is read as a title, not a case"
             )
-    columns = [_Column.named(cell.strip(), is_assertion) for cell in table.header.cells]
+    columns = [_Column.named(cell.strip(), is_assertion, is_needed) for cell in table.header.cells]
     for row in table.body:
         if row.cells != table.header.cells:  # files joined end to end repeat their header
-            yield _record(row, columns, f"{file}row {row.number}", report)
+            record = _record(row, columns, f"{file}row {row.number}", report)
+            _raise_doubts(record, row, table, report)
+            yield record
+
+
+def _raise_doubts(record: Record, row: Row, table: Table, report: Report) -> None:
+    if row.is_hidden:
+        report.warn(
+            record.place, "is hidden in the workbook, but is read as a case; delete it to leave it out"
+        )
+    # Spreadsheets separate by semicolons where the comma is the decimal mark.
+    for written in record.assertions if table.delimiter == ";" else ():
+        if written.type == "number" and _COMMA_OF_EITHER_KIND.fullmatch(number := str(written.value)):
+            whole, decimal = number.replace(",", ""), number.replace(",", ".")
+            report.warn(
+                written.place, f"{number} is read as {whole}; if the comma is a decimal one, write {decimal}"
+            )
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,11 +142,14 @@ class _Column:
     name: str
     is_assertion: bool
     type: str | None  # None where each cell names its own
+    is_needed: bool
 
     @classmethod
-    def named(cls, name: str, is_assertion: Callable[[str], bool]) -> "_Column":
+    def named(
+        cls, name: str, is_assertion: Callable[[str], bool], is_needed: Callable[[str], bool]
+    ) -> "_Column":
         asserts = is_assertion(name)
-        return cls(name, asserts, known_type(name) if asserts else None)
+        return cls(name, asserts, known_type(name) if asserts else None, is_needed(name))
 
 
 def _record(row: Row, columns: list[_Column], place: str, report: Report) -> Record:
@@ -147,7 +162,7 @@ def _record(row: Row, columns: list[_Column], place: str, report: Report) -> Rec
                 report.add(f"{place}, column {index + 1}", cause)
         elif not column.is_assertion:
             record.texts[column.name] = cell
-            if isinstance(cell, Unclear):
+            if isinstance(cell, Unclear) and column.is_needed:
                 report.add(f"{place}, column {label(column.name)}", cell.cause)
         elif cell.strip():
             record.assertions += _cell_assertion(

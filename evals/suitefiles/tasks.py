@@ -1,23 +1,22 @@
 """Checks a suite's list of tasks."""
 
-import re
-
 from evals.content import Task
 from evals.scoring.assertions import Assertion, failed_assertions
 from evals.scoring.kinds import KINDS, RUBRIC, unknown_type
+from evals.suitefiles.doubts import doubts_about
 from sable.errors import InvalidInput
 from sable.limits import MAX_ASSERTIONS, MAX_PROMPT_BYTES, MAX_SUITE_BYTES, MAX_TASKS
 from sable.reading.bounds import TOO_LARGE, TOO_MANY_TASKS
-from sable.reading.faults import Report, Trail
-from sable.reading.fields import Fields, bounded_text, size_bytes
+from sable.reading.faults import Report, Trail, quoted
+from sable.reading.fields import Fields, bounded_text, display_name, size_bytes
 
 # Stands for a part whose fault is already reported, so that its absence is not reported as another.
 REFUSED = object()
 
 NO_ASSERTIONS = "has no assertions, so any answer would pass"
 
-_INVISIBLE = re.compile("[\u00a0\u200b\u202f\ufeff]")  # pasted from web pages and word processors
-_TASK_KEYS = ("input", "prompt", "assertions")
+_TASK_KEYS = ("input", "prompt", "assertions", "id", "tags")
+MAX_TAGS = 20
 _ASSERTION_KEYS = ("type", "value")
 
 
@@ -29,10 +28,16 @@ def check_tasks(suite: Fields, key: str, usual_prompt_key: str) -> tuple[Task, .
         raise InvalidInput.at(suite.report.locate((key,)), TOO_MANY_TASKS)
     tasks = []
     total_bytes = 0
+    ids: set[str | None] = set()
     for index, node in enumerate(nodes):
         if node is not REFUSED:
             tasks.append(_task(Fields(suite.report, (key, index), node, _TASK_KEYS), usual_prompt_key))
             total_bytes += task_bytes(tasks[-1])
+            if (name := tasks[-1].id) and name in ids:
+                suite.report.warn(
+                    (key, index), f"repeats the id {quoted(name)}, so runs pair such cases by their order"
+                )
+            ids.add(name)
         if total_bytes > MAX_SUITE_BYTES:
             raise InvalidInput.at(suite.report.locate((key, index)), f"the suite is {TOO_LARGE}")
     return tuple(tasks)
@@ -42,10 +47,24 @@ def _task(fields: Fields, usual_prompt_key: str) -> Task:
     faults_before = fields.report.count
     prompt_key = fields.spelling(usual_prompt_key, "prompt" if usual_prompt_key == "input" else "input")
     is_refused = fields.values.get(prompt_key) is REFUSED
-    task = Task("" if is_refused else fields.required(prompt_key, _prompt, ""), _assertions(fields))
+    task = Task(
+        "" if is_refused else fields.required(prompt_key, _prompt, ""),
+        _assertions(fields),
+        fields.optional("id", display_name, None),
+        _tags(fields),
+    )
     if fields.report.count == faults_before and _empty_answer_passes(task):
         fields.report.warn(fields.trail, "an empty answer would pass; add an assertion that needs some text")
     return task
+
+
+def _tags(task: Fields) -> tuple[str, ...]:
+    if not task.has("tags"):
+        return ()
+    if len(task.items("tags")) > MAX_TAGS:
+        task.refuse("tags", f"has more tags than the limit of {MAX_TAGS} a task")
+        return ()
+    return task.distinct("tags", display_name) if isinstance(task.values["tags"], list | tuple) else ()
 
 
 def _prompt(value: object) -> str:
@@ -89,10 +108,10 @@ def _assertion(node: object, trail: Trail, report: Report) -> Assertion | None:
     except ValueError as error:
         fields.refuse("value", str(error))
         return None
-    if name != RUBRIC and isinstance(value, str) and (unseen := _INVISIBLE.search(value)):
-        cause = f"holds the invisible character U+{ord(unseen[0]):04X}, which is compared like any other"
-        report.warn((*trail, "value"), cause)
-    return Assertion(name, value)
+    assertion = Assertion(name, value)
+    for doubt in doubts_about(assertion):
+        report.warn((*trail, "value"), doubt)
+    return assertion
 
 
 def _empty_answer_passes(task: Task) -> bool:
@@ -104,4 +123,7 @@ def task_bytes(task: Task) -> int:
     values = (
         "".join(item.value) if isinstance(item.value, tuple) else item.value for item in task.assertions
     )
-    return size_bytes(task.prompt) + sum(size_bytes(value) for value in values if isinstance(value, str))
+    labels = (task.id or "", *task.tags)
+    return sum(map(size_bytes, (task.prompt, *labels))) + sum(
+        size_bytes(value) for value in values if isinstance(value, str)
+    )

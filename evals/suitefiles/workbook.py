@@ -5,6 +5,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -17,6 +18,7 @@ from sable.reading.fields import plain_line_ends
 
 _RETYPE = "format the column as Text and type the value again"
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+([0-9]+)):[A-Z]+([0-9]+)"')
+_HIDDEN_ROW = re.compile(rb'<(?:\w{1,20}:)?row (?=[^<>]*?\bhidden="(?:1|true)")(?:[^<>]*? )?r="([0-9]{1,7})"')
 _ESCAPED_CONTROL = re.compile("_x(00[01][0-9A-F])_")
 _SHOWN_IN_FULL = re.compile(r"-?[0-9.]{1,11}")  # the General format rounds anything longer
 _MAX_FILLED_ROWS = MAX_TASKS + 1000  # with room for titles and repeated headers
@@ -29,7 +31,7 @@ def workbook_rows(data: bytes) -> list[Row]:
             warnings.filterwarnings(
                 "ignore", module="openpyxl"
             )  # about styles and features that hold no text
-            sheets = _filled_sheets(data, _inspect_archive(data))
+            sheets = _filled_sheets(data, *_inspect_archive(data))
     except InvalidInput:
         raise
     except Exception:  # a damaged file surfaces as any error of zipfile, zlib, the XML parser or openpyxl
@@ -43,18 +45,19 @@ def workbook_rows(data: bytes) -> list[Row]:
     return next(iter(sheets.values()), [])
 
 
-def _inspect_archive(data: bytes) -> set[str]:
-    """Checks the unpacked size, and returns the first cell of each merge that spans rows."""
+def _inspect_archive(data: bytes) -> tuple[set[str], set[int]]:
+    """Checks the unpacked size. Returns the first cell of each merge that spans rows, and the hidden rows."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         # The declared sizes can be trusted: zipfile stops reading a member at its own.
         if sum(member.file_size for member in archive.infolist()) > MAX_SUITE_BYTES:
             raise InvalidInput.at("", f"once unpacked, the workbook is {TOO_LARGE}")
-        sheets = (archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/"))
+        sheets = [archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/")]
         merges = (merge for sheet in sheets for merge in _MERGED.findall(sheet))
-        return {first.decode() for first, top, bottom in merges if top != bottom}
+        hidden = {int(number) for sheet in sheets for number in _HIDDEN_ROW.findall(sheet)}
+        return {first.decode() for first, top, bottom in merges if top != bottom}, hidden
 
 
-def _filled_sheets(data: bytes, merged: set[str]) -> dict[str, list[Row]]:
+def _filled_sheets(data: bytes, merged: set[str], hidden: set[int]) -> dict[str, list[Row]]:
     from openpyxl import load_workbook  # slow to import
 
     # openpyxl shows a cell's formula or its last result, never both.
@@ -66,7 +69,9 @@ def _filled_sheets(data: bytes, merged: set[str]) -> dict[str, list[Row]]:
         if len(rows) > _MAX_FILLED_ROWS:
             raise InvalidInput.at(f"row {rows[-1].number}", TOO_MANY_TASKS)
         if rows:
-            sheets[sheet.title] = rows
+            sheets[sheet.title] = [
+                replace(row, is_hidden=True) if row.number in hidden else row for row in rows
+            ]
         if len(sheets) > 1:
             break
     return sheets

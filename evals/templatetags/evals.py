@@ -1,7 +1,7 @@
 from django import template
 
 from evals.scoring.assertions import Assertion
-from evals.scoring.kinds import value_form
+from evals.scoring.display import shown_values
 from evals.scoring.statistics import SIGNIFICANCE
 
 register = template.Library()
@@ -9,9 +9,7 @@ register = template.Library()
 
 @register.filter
 def values(assertion: Assertion) -> tuple[str | int, ...]:
-    if value_form(assertion.type).is_absent:
-        return ()
-    return assertion.value if isinstance(assertion.value, tuple) else (assertion.value,)
+    return tuple(shown_values(assertion.type, assertion.value))
 
 
 @register.filter

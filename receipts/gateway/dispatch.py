@@ -1,4 +1,4 @@
-"""Step two: get an answer within a limited number of attempts. Nothing here touches the database."""
+"""Step two: get an answer within a call's attempts or its run's patience. It uses no database."""
 
 import random
 import threading
@@ -6,19 +6,23 @@ import time
 from bisect import insort
 from dataclasses import dataclass, replace
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
+from catalogue.pricing import Usage
 from catalogue.targets import Endpoint, Target
 from catalogue.upstream.client import complete
-from catalogue.upstream.messages import ChatRequest, Completion, OnDelta, UpstreamError
+from catalogue.upstream.messages import ChatRequest, Completion, ModelGone, OnDelta, Unanswered, UpstreamError
 from receipts.formats import Metered
 from receipts.gateway.calls import Call
 from receipts.gateway.pacing import Pacer
+from receipts.gateway.patience import Patience
 from sable.errors import ErrorClass
 
 MAX_ATTEMPTS = 4
 RETRY_WINDOW_S = 120
 FIRST_BACKOFF_S = 0.5
+# Most rate limits are by the minute. In first backoffs, the waits after a 429 that names none.
+_OVER_A_MINUTE = (1, 30, 92)
 # These say that one engine is unusable, not that the request is wrong, so another route may serve it.
 _ROUTE_FAULTS = (ErrorClass.UPSTREAM_AUTH, ErrorClass.UPSTREAM_QUOTA)
 
@@ -42,18 +46,31 @@ def dispatch(
     stop: threading.Event,
     allowed_s: float,
     on_delta: OnDelta | None = None,
+    patience: Patience | None = None,
+    takes_refusals: bool = False,
 ) -> Answer:
-    """Raises UpstreamError when the call fails for good, or Stopped."""
-    target = call.billing.target
+    """Raises UpstreamError when the call fails for good, or Stopped.
+
+    With `takes_refusals`, a provider's refusal of this one request is an empty answer that costs nothing.
+    """
+    target, patience = call.billing.target, patience or Patience(0)
     request = replace(request, options={k: v for k, v in request.options.items() if k not in target.omit})
     relay = _Relay(on_delta) if on_delta else None
     pacer.enter(stop, is_retry=False)
-    tries = _Tries(target.endpoints, allowed_s)
+    tries = _Tries(target.endpoints, allowed_s, patience)
     while True:
         endpoint, started, completion = tries.take(), time.monotonic(), None
         is_retry = tries.made > 1
         try:
-            completion = complete(endpoint, request, min(tries.deadline, started + endpoint.timeout_s), relay)
+            try:
+                completion = complete(
+                    endpoint, request, min(tries.deadline, started + endpoint.timeout_s), relay
+                )
+            except Unanswered as refusal:
+                if not takes_refusals:
+                    raise
+                completion = Completion("", Usage(0, 0), refusal.finish_reason, served_model="")
+            patience.heard_from(endpoint.engine)
             return Answer(completion, _metered(call, endpoint, completion, time.monotonic() - started))
         except UpstreamError as error:
             ready_at = None if relay and relay.began else tries.after(endpoint, error)
@@ -68,32 +85,80 @@ def dispatch(
         tries.postpone(time.monotonic() - due_at)
 
 
+class _Route(NamedTuple):
+    ready_at: float  # 0 until it has been tried
+    endpoint: Endpoint
+    is_patient: bool = False  # tried on the run's patience, and so not bound by the call's attempts
+
+
 class _Tries:
     """One call's routes and what is left of its attempts and time, on the monotonic clock."""
 
-    def __init__(self, endpoints: tuple[Endpoint, ...], allowed_s: float) -> None:
+    def __init__(self, endpoints: tuple[Endpoint, ...], allowed_s: float, patience: Patience) -> None:
         self.made = 0
         self.deadline = time.monotonic() + allowed_s
-        self._last_retry_at = time.monotonic() + min(RETRY_WINDOW_S, allowed_s)
-        self._routes = [(0.0, endpoint) for endpoint in endpoints]  # each with when it may be tried
+        self._window_s = min(RETRY_WINDOW_S, allowed_s)
+        self._last_retry_at = time.monotonic() + self._window_s
+        self._routes = [_Route(0, endpoint) for endpoint in endpoints]
+        self._patience = patience
+        self._down_since: float | None = None
 
     def take(self) -> Endpoint:
         self.made += 1
-        return self._routes.pop(0)[1]
+        route = self._routes.pop(0)
+        if route.is_patient:
+            self.deadline = max(self.deadline, time.monotonic() + route.endpoint.timeout_s)
+        return route.endpoint
 
     def after(self, endpoint: Endpoint, error: UpstreamError) -> float | None:
         """When the next attempt may start: 0 for an untried route, None if the failure is final."""
+        now = time.monotonic()
         if error.error_class is ErrorClass.UPSTREAM_UNAVAILABLE:
-            if (ready_at := time.monotonic() + _wait_s(error, self.made)) < self._last_retry_at:
-                insort(self._routes, (ready_at, endpoint), key=itemgetter(0))
-        elif error.error_class not in _ROUTE_FAULTS:
+            if (wait_s := self._patient_wait_s(endpoint, error, now)) is not None:
+                insort(self._routes, _Route(now + wait_s, endpoint, is_patient=True), key=itemgetter(0))
+            elif (ready_at := now + self._wait_s(error)) < self._last_retry_at:
+                insort(self._routes, _Route(ready_at, endpoint), key=itemgetter(0))
+        elif error.error_class not in _ROUTE_FAULTS and not isinstance(error, ModelGone):
             return None
-        return self._routes[0][0] if self._routes and self.made < MAX_ATTEMPTS else None
+        self._routes = [route for route in self._routes if route.is_patient or self.made < MAX_ATTEMPTS]
+        if not self._routes:
+            return None
+        ready_at, endpoint, is_patient = self._routes[0]
+        if ready_at:
+            self._patience.begin_wait(
+                endpoint.engine, ready_at - now, rate_limited=error.rate_limited, is_patient=is_patient
+            )
+        return ready_at
 
     def postpone(self, queued_s: float) -> None:
         """Time spent behind the run's other calls does not count, or a slowed run would time itself out."""
         self.deadline += queued_s
         self._last_retry_at += queued_s
+
+    def _wait_s(self, error: UpstreamError) -> float:
+        if error.retry_after_s is not None:
+            return error.retry_after_s
+        if not error.rate_limited:
+            return self._backoff_s() * random.uniform(0.75, 1.25)
+        steps = _OVER_A_MINUTE[min(self.made, len(_OVER_A_MINUTE)) - 1]
+        return FIRST_BACKOFF_S * steps * self._window_s / RETRY_WINDOW_S * random.uniform(1, 1.1)
+
+    def _backoff_s(self) -> float:
+        return FIRST_BACKOFF_S * 2.0 ** min(self.made - 1, 20)
+
+    def _patient_wait_s(self, endpoint: Endpoint, error: UpstreamError, now: float) -> float | None:
+        """None unless the run's patience covers the wait."""
+        # A call has a clock of its own too, so that one prompt which always breaks the engine fails the run.
+        self._down_since = None if error.rate_limited else self._down_since or now
+        failing_s = max(self._patience.failed(), now - (self._down_since or now))
+        left_s = self._patience.limit_s(endpoint.engine, rate_limited=error.rate_limited) - failing_s
+        if left_s <= 0 or (error.retry_after_s or 0) > left_s:
+            return None
+        if error.retry_after_s is not None:  # an engine that keeps saying "now" is not asked without a break
+            return max(error.retry_after_s, min(self._backoff_s(), 1) if self.made >= MAX_ATTEMPTS else 0)
+        # Refused calls can count against a rate limit, while an outage only needs to be seen to end.
+        longest_s = 30 if error.rate_limited else 10
+        return min(left_s, min(longest_s, max(self._backoff_s(), failing_s)) * random.uniform(0.75, 1.25))
 
 
 class _Relay:
@@ -108,12 +173,6 @@ class _Relay:
         if any(value for name, value in choice["delta"].items() if name != "role"):
             self.began = True
             self._on_delta(choice)
-
-
-def _wait_s(error: UpstreamError, attempt: int) -> float:
-    if error.retry_after_s is not None:
-        return error.retry_after_s
-    return FIRST_BACKOFF_S * 2.0 ** (attempt - 1) * random.uniform(0.75, 1.25)
 
 
 def _metered(call: Call, endpoint: Endpoint, completion: Completion, elapsed_s: float) -> Metered:

@@ -20,7 +20,7 @@ class Pacer:
     while one is outstanding: only first attempts test a higher pace.
     """
 
-    def __init__(self, concurrency: int) -> None:
+    def __init__(self, concurrency: int, paused_for_s: float = 0) -> None:
         self._changed = threading.Condition()
         self._most = concurrency
         self._allowed = float(concurrency)
@@ -28,7 +28,7 @@ class Pacer:
         self._in_flight = 0
         self._retries = 0  # from when they begin to wait until they leave
         self._retries_due = 0
-        self._paused_until = 0.0
+        self._paused_until = time.monotonic() + paused_for_s
 
     def enter(self, stop: threading.Event, *, is_retry: bool, not_before: float = 0.0) -> None:
         with self._changed:

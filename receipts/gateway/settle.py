@@ -1,17 +1,24 @@
 """Step three, in one transaction: end the holds, charge, sign, and link the chain."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import transaction
 
+from catalogue.pricing import Usage
 from receipts import keys
 from receipts.formats import ChainLink, Metered, TaskFacts, receipt_payload
+from receipts.gateway.admit import MOST_BYTES_A_TOKEN
 from receipts.gateway.calls import Call
 from receipts.ledger import holds
 from receipts.models import Chain, Receipt
 from sable.canonical import sha256_hex, timestamp
+
+MAX_SERVED_MODELS = 5
+_SHORTEST_DOUBTED_PROMPT_CHARS = 2000
+_REPEATS = re.compile(r"([\W_])\1++")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,4 +62,24 @@ def _receipt(
         chain.verdicts += task.passed is not None
         chain.passed += task.passed is True
         chain.claims_without_progress = 0
+        if task.role == "answer":
+            _count_answer(chain, ending.call, metered)
     return receipt
+
+
+def _count_answer(chain: Chain, call: Call, metered: Metered) -> None:
+    chain.truncated += metered.finish_reason == "length"
+    chain.filtered += metered.finish_reason == "content_filter"
+    chain.prompts_cut += _seems_cut(call.texts, metered.usage)
+    is_new = metered.served_model and metered.served_model not in chain.served_models
+    if is_new and len(chain.served_models) < MAX_SERVED_MODELS:
+        chain.served_models.append(metered.served_model)
+
+
+def _seems_cut(texts: Sequence[str], usage: Usage) -> bool:
+    """Ollama drops what does not fit its context, and says so only by its count of the prompt's tokens."""
+    most_chars = max(_SHORTEST_DOUBTED_PROMPT_CHARS, usage.prompt_tokens * MOST_BYTES_A_TOKEN)
+    if usage.estimated or not usage.prompt_tokens or sum(map(len, texts)) <= most_chars:
+        return False
+    # A run of spaces or dashes can be one token.
+    return sum(len(_REPEATS.sub(r"\1", text)) for text in texts) > most_chars

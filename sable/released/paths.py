@@ -63,7 +63,8 @@ MOVED: dict[str, str | dict[str, str]] = {
         "ASSERTION_TYPES": "evals.released",
         "RUBRIC": "evals.scoring.kinds",
         "SCORER_VERSION": "evals.scoring.scorers:ASSERTIONS_1.name",
-        "is_number": "evals.scoring.checks",
+        "answer_of": "evals.scoring.reasoning",
+        "is_number": "evals.scoring.first",
     },
     "evals.scoring.judge": {
         "TEMPLATE": "evals.scoring.judge:ONE_RUBRIC.text",
@@ -74,6 +75,7 @@ MOVED: dict[str, str | dict[str, str]] = {
     "evals.skill_forms": "evals.pages.skill_forms",
     "evals.skill_pages": "evals.pages.skills",
     "evals.suitefiles.shorthand": _names("evals.released", "LIST_TYPES TYPES"),
+    "evals.suitefiles.tables": _names("evals.suitefiles.columns", "is_assertion_column is_expected_column"),
     "evals.suitefiles.values": {
         **_names("evals.scoring.values", "Value as_written"),
         "VALUE_CHECKS": "evals.released",

@@ -46,10 +46,10 @@ function articleFor(result) {
   return article;
 }
 
-function itemFor({ type, value }) {
+function itemFor({ type, shown }) {
   const item = document.createElement("li");
   item.append(Object.assign(document.createElement("b"), { textContent: type }));
-  for (const textContent of type === "is_json" ? [] : [value].flat()) {
+  for (const textContent of shown) {
     item.append(" ", Object.assign(document.createElement("code"), { textContent, className: "text" }));
   }
   return item;

@@ -2,6 +2,7 @@
 import * as results from "./live-results.js";
 
 const SIGNIFICANCE = 0.05;
+const RUNNING = "Running. If you leave, the run goes on, but its outputs are gone.";
 const form = document.querySelector("#start");
 const [live, refusal, cancel, tally, ending, link] = ["live", "refusal", "cancel", "tally", "ending", "open-run"].map(
   (id) => document.getElementById(id),
@@ -41,12 +42,14 @@ async function start() {
   live.hidden = cancel.hidden = cancel.disabled = false;
   results.clear(total);
   showProgress(0, 0);
-  say("info", "Running. If you leave, the run goes on, but its outputs are gone.");
+  say("info", RUNNING);
+  showNotes([]);
   live.querySelector("h2").focus({ preventScroll: true });
   form.scrollIntoView();
   const last = await follow(response).catch(() => null);
   cancel.hidden = true;
   say(...conclusion(last));
+  showNotes(last?.notes ?? []);
   await refresh();
 }
 
@@ -60,7 +63,8 @@ async function follow(response) {
     unfinished = lines.pop();
     for (const line of lines.map((text) => JSON.parse(text))) {
       if (!("index" in line)) {
-        last = line;
+        if (line.status || line.error) last = line;
+        else if (!cancel.disabled) say(...(line.waiting ? ["warning", line.waiting.message] : ["info", RUNNING]));
         continue;
       }
       results.add(line);
@@ -76,6 +80,11 @@ async function follow(response) {
 function showProgress(scored, failed) {
   live.querySelector("progress").value = scored;
   tally.textContent = `${scored} of ${total} scored, ${failed} failed`;
+}
+
+function showNotes(notes) {
+  const paragraph = (textContent) => Object.assign(document.createElement("p"), { className: "notice warning", textContent });
+  document.getElementById("notes").replaceChildren(...notes.map(paragraph));
 }
 
 function conclusion(run) {

@@ -10,6 +10,7 @@ async function poll() {
     if (run.status === "completed" || run.status === "failed") return location.reload();
     panel.querySelector("progress").value = run.scored;
     panel.querySelector("[data-scored]").textContent = run.scored;
+    Object.assign(panel.querySelector("[data-waiting]"), { hidden: !run.waiting, textContent: run.waiting?.message ?? "" });
     document.querySelector("h1 .badge").textContent = run.status;
   }
   setTimeout(poll, POLL_MS);

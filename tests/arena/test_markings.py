@@ -31,7 +31,7 @@ def test_a_policy_keeps_its_scorer_until_the_suite_changes_anyway(add_scorer):
     add_scorer()
     assert publish_suite(name="Renamed").current.version == 1
     [before] = run_pass()
-    assert (before.terms["judge"]["scorer"], before.passed) == ("assertions/1", 3)
+    assert (before.terms["judge"]["scorer"], before.passed) == ("assertions/2", 3)
 
     assert publish_suite(tasks=sums(4)).current.version == 2
     [after] = run_pass()
@@ -75,4 +75,4 @@ def test_a_scorer_that_this_release_lacks_is_never_swapped_for_another(add_score
     with pytest.raises(SableError) as refusal:
         contracts.resolve(policy, "adder", Payer.HOUSE)
     assert (refusal.value.code, finish(opened).error_class, engine.seen) == ("judge_changed", "abandoned", [])
-    assert publish_suite().current.terms["judge"]["scorer"] == "assertions/1"
+    assert publish_suite().current.terms["judge"]["scorer"] == "assertions/2"

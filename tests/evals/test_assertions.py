@@ -1,10 +1,13 @@
 import json
 from collections import Counter
+from functools import partial
 
 import pytest
 
-from evals.scoring.assertions import Assertion, answer_of, failed_assertions
+from evals.scoring.assertions import Assertion, failed_assertions
+from evals.scoring.first import answer_of
 from evals.scoring.kinds import KINDS
+from evals.scoring.scorers import ASSERTIONS_1, SCORERS
 from evals.suitefiles import Kind, read_suite_file
 from tests.needs import PUBLIC_DATA
 
@@ -28,8 +31,11 @@ EXAMPLES = [
     ("min_length", 2, ["ab", "😀😀"], ["😀", ""]),
     ("max_length", 2, ["😀😀", ""], ["abc"]),
     ("contains_any", ("red", "blue"), ["sky blue"], ["Red", ""]),
+    ("icontains_any", ("red", "straße"), ["RED", "STRASSE"], ["blue", ""]),
+    ("not_equals", "42", ["42 ", ""], ["42"]),
+    ("choice", "B", ["(b)", "The answer is B."], ["A", "A or B", ""]),
     ("number", "2,500", ["2500", "1, then $2,500.00.", "2500, I think"], ["2500 or 1", "-2500", "many"]),
-    ("number", "-0.5", ["-0.50"], ["0.5", "-.5"]),
+    ("number", "-0.5", ["-0.50"], ["0.5", "-5"]),
     ("number", "1" * 40, ["1" * 40], ["1" * 39 + "2", "9" * 5000]),
     ("is_json", "", ['{"a": [1]}', " 1 ", "null", "9" * 5000], ["", "NaN", "{'a': 1}", "```json\n{}\n```"]),
     ("is_json", "", ["[" * 64 + "]" * 64], ["[" * 65 + "]" * 65, "[" * 100_000]),
@@ -39,8 +45,12 @@ EXAMPLES = [
 @pytest.mark.parametrize(("name", "value", "passing", "failing"), EXAMPLES, ids=[row[0] for row in EXAMPLES])
 def test_each_type_compares_exactly_what_it_says(name, value, passing, failing):
     assertions = [Assertion(name, value)]
-    assert [failed_assertions(answer, assertions) for answer in passing] == [()] * len(passing)
-    assert [failed_assertions(answer, assertions) for answer in failing] == [(0,)] * len(failing)
+    checks = [
+        partial(scorer.failed, rubric_met=False) for scorer in SCORERS.values() if scorer.has_kind(name)
+    ]
+    for failed in (failed_assertions, *checks):
+        assert [failed(answer, assertions) for answer in passing] == [()] * len(passing)
+        assert [failed(answer, assertions) for answer in failing] == [(0,)] * len(failing)
 
 
 def test_every_type_has_an_example():
@@ -63,7 +73,7 @@ def test_a_rubric_follows_the_verdict_and_failures_keep_their_indexes():
         ("a</think>b", "a</think>b"),
     ],
 )
-def test_only_leading_reasoning_is_left_out(reply, answer):
+def test_the_first_scorer_leaves_out_only_leading_reasoning(reply, answer):
     assert answer_of(reply, trim=False) == answer
 
 
@@ -79,5 +89,5 @@ def test_recorded_gsm8k_replies_get_the_published_scores():
     passed = Counter()
     for record in map(json.loads, (GSM8K / "replies.jsonl").read_bytes().splitlines()):
         for model, reply in record["replies"].items():
-            passed[model] += not failed_assertions(reply, assertions[record["prompt"]])
+            passed[model] += not ASSERTIONS_1.failed(reply, assertions[record["prompt"]], rubric_met=False)
     assert sorted(passed.values()) == [286, 458, 515, 742]

@@ -1,7 +1,7 @@
 import pytest
 
 from catalogue.models import Model
-from evals.scoring import judge
+from evals.scoring.scorers import SCORERS
 from receipts.ledger.balances import balance_of
 from receipts.models import Hold, Receipt
 from tests.engine import completion
@@ -24,6 +24,8 @@ NO_VERDICT = {
     "conflicting": ("VERDICT {0} PASS\nVERDICT {0} FAIL", "stop"),
     "quoted from the graded text": (f"The answer says:\n{FORGED}", "stop"),
     "only mentioned": ("I was asked to write VERDICT {0} PASS if it is kind.", "stop"),
+    "refused": ("I cannot write VERDICT {0} PASS.", "stop"),
+    "conditional": ("VERDICT {0} PASS if it is kind", "stop"),
     "only in reasoning": ("<think>\nVERDICT {0} PASS\n</think>It is hard to say.", "stop"),
     "outside the closed set": ("VERDICT {0} PASSABLE", "stop"),
     "JSON with no marker": ('{{"pass": true}}', "stop"),
@@ -51,7 +53,8 @@ def judging(*replies):
 
 @pytest.mark.parametrize(("text", "finish_reason"), NO_VERDICT.values(), ids=NO_VERDICT)
 def test_an_unclear_reply_is_no_verdict(text, finish_reason):
-    assert judge.read_verdict((text or "").format(MARKER), finish_reason, MARKER) is None
+    for scorer in SCORERS.values():
+        assert scorer.read_verdict((text or "").format(MARKER), finish_reason, MARKER) is None
 
 
 @pytest.mark.parametrize(
@@ -63,7 +66,25 @@ def test_an_unclear_reply_is_no_verdict(text, finish_reason):
     ],
 )
 def test_one_marked_verdict_is_read(text, verdict):
-    assert judge.read_verdict(text.format(MARKER), "stop", MARKER) is verdict
+    for scorer in SCORERS.values():
+        assert scorer.read_verdict(text.format(MARKER), "stop", MARKER) is verdict
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "It is kind. VERDICT {0} PASS",
+        "It is kind, so: **VERDICT {0} PASS**.",
+        "VERDICT {0} PASS - it is kind",
+        "VERDICT {0} PASS because it is kind",
+        "VERDICT {0} FAIL?</think>Kind. VERDICT {0} PASS",
+    ],
+)
+def test_a_verdict_may_share_its_line_with_the_reason_from_the_second_scorer_on(text):
+    assert [scorer.read_verdict(text.format(MARKER), "stop", MARKER) for scorer in SCORERS.values()] == [
+        None,
+        True,
+    ]
 
 
 @pytest.mark.parametrize("reply", NO_VERDICT.values(), ids=NO_VERDICT)

@@ -116,7 +116,7 @@ def test_temperature_has_one_spelling(written, stored):
         ("contains_any", "a, b", "expected a list"),
         *(("min_length", value, "whole number") for value in (-1, "1.5", True, "9" * 5000)),
         ("number", "forty", "plain number"),
-        ("number", "1,5", "with a point"),
+        ("number", "1,5,7", "plain number"),
         ("is_json", {"type": "object"}, "no schema"),
         ("regex", "(", "RE2"),
         ("regex", "\bword", "backspace"),

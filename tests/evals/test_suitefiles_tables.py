@@ -102,7 +102,7 @@ def test_a_cell_that_only_looks_typed_means_equals_with_a_warning(cell):
     [
         ("javascript: output.length > 1", "'javascript' is not supported"),
         ("similar(0.8): Hello", "'similar' is not supported"),
-        ("not-equals: a", "'not-equals' is not supported"),
+        ("not-starts-with: a", "'not-starts-with' is not supported"),
         ("is-xml", "'is-xml' is not supported"),
         ("contians: Oslo", "Did you mean contains?"),
         ("Grade: A", "could be a type or text"),
@@ -124,10 +124,10 @@ def test_a_bad_cell_is_refused_once_by_row_and_column(cell, cause):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("input,contains,notes\na,b,c", "row 1, column notes: unknown column; the columns are input"),
-        ("input,prompt,contains\na,b,c", "row 1: a table needs exactly one input or prompt column"),
-        ("question,contains\na,b", "row 1: a table needs exactly one input or prompt column"),
-        ("a,b\nc,d", "found no header row"),
+        ("input,contains,context\na,b,c", "row 1, column context: unknown column\nA column can be input"),
+        ("input,prompt,contains\na,b,c", "row 1: a table needs exactly one input, prompt or question column"),
+        ("a,b\nc,d", "row 1: a table needs exactly one input, prompt or question column"),
+        ("Is it red?,Yes.\nIs it blue?,No.", "found no header row"),
         ("input,contains\n", "a suite needs cases"),
         ("input,contains\nSay 2,500,b", "row 2, column 3: 'b' has no header"),
         ('input,contains\n"a\nb",c\n\nd,', "row 4: has no assertions"),

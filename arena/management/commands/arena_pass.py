@@ -4,12 +4,12 @@ from django.core.management.base import CommandParser
 
 from arena import foreground, passes
 from arena.api.documents import run_document
+from arena.api.schema import PublicRun
 from arena.models import Run
-from evals.scoring.statistics import score_bps
 from receipts import keys
 from sable.commands import SableCommand
 from sable.money import format_usd
-from sable.templatetags.formats import explained, percent
+from sable.templatetags.formats import percent
 from sable.terminal import Exit
 
 
@@ -32,9 +32,12 @@ class Command(SableCommand):
         proposal, runs = passes.start(options["suite"], options["model"])
         self._announce(proposal)
         runs = foreground.finish(runs)
-        for run in runs:
-            self.say(f"{run.suite.slug}  {run.model}  {_result(run)}  {run.id}")
-        self.emit({"ceiling_micro_usd": proposal.ceiling_micro_usd, "runs": list(map(run_document, runs))})
+        documents = list(map(run_document, runs))
+        for run in documents:
+            self.say(f"{run['suite']}  {run['model']}  {_result(run)}  {run['run_id']}")
+            for note in run["notes"]:
+                self.say(f"  {note}")
+        self.emit({"ceiling_micro_usd": proposal.ceiling_micro_usd, "runs": documents})
         completed = all(run.ending == Run.Ending.COMPLETED for run in runs)
         return Exit.GOOD if completed and not proposal.skipped else Exit.INCOMPLETE
 
@@ -49,10 +52,10 @@ class Command(SableCommand):
         self.say(f"The pass costs at most {format_usd(proposal.ceiling_micro_usd)}.")
 
 
-def _result(run: Run) -> str:
-    if run.passed is not None:
-        score = percent(score_bps(run.passed, run.total))
-        return f"{run.passed}/{run.total}  {score}  {format_usd(run.cost_micro_usd)}"
-    if run.error_class:
-        return f"failed with {run.error_class}, so no score. {explained(run.error_class)}"
+def _result(run: PublicRun) -> str:
+    if run["passed"] is not None:
+        score, cost = percent(run["score_bps"]), format_usd(run["cost_micro_usd"])
+        return f"{run['passed']}/{run['total']}  {score}  {cost}"
+    if run["error_class"]:
+        return f"failed with {run['error_class']}, so no score. {run['error_message']}"
     return "interrupted. The next pass or a worker will finish it."

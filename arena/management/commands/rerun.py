@@ -43,6 +43,7 @@ class Command(SableCommand):
             *_differences(published, agreement),
             *_summary(published, rerun, agreement),
             *caveats,
+            *rerun.get("notes", ()),
         ):
             self.say(line)
         self.say(f"It cost {format_usd(rerun['cost_micro_usd'])}: {page_of(server, rerun)}")

@@ -24,6 +24,8 @@ class Command(SableCommand):
             "guardrails": len(draft.guardrails),
         }
         self.say("Loaded " + ", ".join(f"{kind}: {count}" for kind, count in counts.items()))
+        for warning in draft.warnings:
+            self.warn(f"Warning: {warning}")
         for engine in draft.engines:
             if engine.api_key_env and not os.environ.get(engine.api_key_env):
                 self.warn(

@@ -88,7 +88,15 @@ class Command(SableCommand):
             for fault in gates.faults(outcome.run)
         ]
         pages = [page_of(server, run) for run in runs]
-        for line in (*report.summary_lines(outcomes), "", *pages, *(faults + problems or ["Passed."])):
+        # A server of release 0.1.0 sends no notes.
+        notes = [f"{run['model']}: {note}" for run in runs for note in run.get("notes", ())]
+        for line in (
+            *report.summary_lines(outcomes),
+            "",
+            *notes,
+            *pages,
+            *(faults + problems or ["Passed."]),
+        ):
             self.say(line)
         self.emit({"runs": runs, "ok": not (faults or problems), "reasons": faults + problems})
         return Exit.INCOMPLETE if problems else Exit.FAULT_FOUND if faults else Exit.GOOD

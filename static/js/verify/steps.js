@@ -158,6 +158,9 @@ function recount({ claim, run, tasks, receipts }) {
   const verdicts = verdictsOf(receipts, tasks);
   const cost = receipts.reduce((sum, receipt) => sum + receipt.cost_micro_usd, 0);
   expect(cost === claim.costMicroUsd, `The receipts add up to ${usd(cost)}, but this page says ${usd(claim.costMicroUsd)}.`);
+  const answers = receipts.filter((receipt) => receipt.task.role === "answer");
+  const ended = (reason) => answers.filter((receipt) => receipt.finish_reason === reason).length;
+  expectFields(run, "run", { truncated: ended("length"), filtered: ended("content_filter") });
   const decided = `${verdicts.length.toLocaleString("en")} of ${count(tasks.length, "task")}`;
   if (claim.passed === null && claim.scoreBps === null) {
     expect(verdicts.length < tasks.length, "Every task has a verdict, yet this page shows no score.");

@@ -37,7 +37,7 @@ KEYS, NUMBERS = json.loads(text("keys.json")), json.loads(text("numbers.json"))
 
 def test_a_suite_gives_the_same_tasks_policy_and_contract(model):
     ModelFactory(id="referee", is_judge=True)
-    policy = publish_suite(**json.loads(text("suite.json"))).current
+    policy = publish_suite(**json.loads(text("suite.json")), scorer="assertions/1").current
     assert policy.tasks.canonical_tasks == text("canonical-tasks.json")
     assert policy.text == text("policy.json")
     assert contracts.resolve(policy, "adder", Payer.HOUSE).text == text("contract.json")

@@ -1,23 +1,10 @@
-"""The checks that take more than a line. Published policies depend on every result, so change none."""
+"""Whether an answer is JSON."""
 
 import json
-import re
-from decimal import Decimal
 from typing import NoReturn
 
-_NUMBER = re.compile(r"-?[0-9][0-9,]*(?:\.[0-9]+)?")
 # Fixed here, because the depth at which Python's parser gives up differs between interpreters.
 _DEEPEST_JSON = 64
-
-
-def is_number(text: str) -> bool:
-    """Whether `text` can be the value of a `number` assertion."""
-    return _NUMBER.fullmatch(text) is not None
-
-
-def is_last_number(answer: str, expected: str) -> bool:
-    numbers = _NUMBER.findall(answer)
-    return bool(numbers) and Decimal(numbers[-1].replace(",", "")) == Decimal(expected.replace(",", ""))
 
 
 def _refuse_constant(name: str) -> NoReturn:

@@ -1,0 +1,51 @@
+"""What a reader should know about a run beside its score, in plain words, for pages, JSON and commands."""
+
+from receipts.models import Chain
+from sable.errors import ErrorClass
+
+
+def failure_of(chain: Chain, error_class: str, noun: str) -> str | None:
+    """`noun` is what the reader calls a task."""
+    if not error_class:
+        return None
+    place = "" if chain.failed_index is None else f" It stopped at {noun} {chain.failed_index + 1:,}."
+    return (chain.failure_message or ErrorClass(error_class).explanation) + place
+
+
+def notes_on_answers(chain: Chain, max_tokens: int) -> list[str]:
+    notes = []
+    if chain.truncated:
+        notes.append(
+            f"{_some(chain.truncated, 'answer')} truncated at the limit of {max_tokens:,} tokens. "
+            "A reasoning model can spend all of it before it answers. "
+            "For whole answers, raise the suite's max_tokens."
+        )
+    if chain.filtered:
+        notes.append(
+            f"{_some(chain.filtered, 'answer')} filtered: refused or cut short by the provider's content "
+            "filter. Reword such prompts, or use a provider that allows them."
+        )
+    if chain.prompts_cut:
+        notes.append(
+            f"{_some(chain.prompts_cut, 'prompt')} counted by the engine as far fewer tokens than were "
+            "sent, so the model may have seen only a part. "
+            "Raise the engine's context size (OLLAMA_CONTEXT_LENGTH in Ollama)."
+        )
+    if len(chain.served_models) > 1:
+        notes.append(
+            f"The engine reported several models in this run: {', '.join(chain.served_models)}. "
+            "For a score of one model, give it one route in the catalogue, with an exact version."
+        )
+    return notes
+
+
+def across_scorers(earlier: str, later: str) -> list[str]:
+    if earlier == later:
+        return []
+    return [
+        f"The runs were scored by different scorers, {earlier} and {later}, which may explain a difference."
+    ]
+
+
+def _some(count: int, noun: str) -> str:
+    return f"1 {noun} was" if count == 1 else f"{count:,} {noun}s were"

@@ -1,0 +1,147 @@
+"""Reads the numbers in a short text, each as a whole: with its sign, grouping, fraction and exponent."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+
+_LARGEST_EXPONENT = 1000
+_THIN = "\u202f"  # stands for every space that does not break a number
+_SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+_SCALES |= {"k": 3, "K": 3, "m": 6, "M": 6, "B": 9, "bn": 9}
+CURRENCY = r"(?:[A-Z]{0,2}[$£€¥₹₩₽₺₪₫₱¤]|USD|EUR|GBP|INR|Rs\.?)"
+
+_CHARACTERS = str.maketrans(
+    dict.fromkeys("−–‐‑﹣－", "-")
+    | dict.fromkeys("\u00a0\u2007\u2009\u200a", _THIN)
+    | dict.fromkeys("·⋅∙", "×")
+    | {"⁄": "/", "’": "'", "．": ".", "٫": ".", "٬": ",", "≈": "=", "＄": "$"}
+)
+_SUPERSCRIPT = "[⁻⁺]?[⁰¹²³⁴-⁹]++"
+_BRACED = r"\{((?:[^{}]|\{[^{}]*+\})*+)\}"
+_EXPONENT = r"\^ ?(?:\{[^{}]*+\}|\([^()]*+\)|[-+]?[\d.]*\d)"
+_UNREADABLE = " √0"  # takes the place of a formula, so that none of its digits passes for the number
+
+
+def _fraction(found: re.Match[str]) -> str:
+    whole = found[1] or ""
+    top, bottom = (found[2] or found[3] or "").strip(), (found[4] or found[5] or "").strip()
+    if all(re.fullmatch(rf"-?\d[\d,.{_THIN}]*+", part) for part in (top, bottom)):
+        return (
+            f"{whole} {top}/{bottom}"
+            if whole
+            else f"({top}/{bottom})"
+            if top[0] == "-"
+            else f"{top}/{bottom}"
+        )
+    return whole + (_UNREADABLE if re.search(r"\d", top + bottom) else " ")
+
+
+def _vulgar_fraction(found: re.Match[str]) -> str:
+    return (f"{found[1]} " if found[1] else "") + unicodedata.normalize("NFKC", found[2]).replace("⁄", "/")
+
+
+# In this order, they turn LaTeX and typography into plain spelling.
+_REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
+    (r"(?![0-9])\d", lambda digit: str(int(digit[0]))),
+    (_SUPERSCRIPT, lambda raised: "^" + unicodedata.normalize("NFKC", raised[0]).replace("−", "-")),
+    (r"(?:(\d) ?)?([¼-¾⅐-⅞])", _vulgar_fraction),
+    (r"\\(?:text[a-z]*+|math[a-z]++|mbox|boldsymbol|num) ?\{((?:[^{}]|\{[^{}]*+\})*+)\}", r"\1"),
+    (r"\{([,.])\}", r"\1"),
+    (r"\\!|\\left\b|\\right\b|\^ ?\{?\\circ\}?|\\(?=[$%])", ""),
+    (r"\\[,;: ]|(?<=\d)~(?=\d{3})", _THIN),
+    (rf"(?<=\d,){_THIN}(?=\d{{3}}(?!\d))", ""),
+    (r"\\(?:times|cdot)(?![a-z])|(?<=\d)x(?=\d)", "×"),
+    (r"\\approx(?![a-z])", "="),
+    (r"\\pi(?![a-z])", "π"),
+    (rf"(?<=[^\W\dπ]){_EXPONENT}|(?<=[A-Za-z])_(?:\{{\w*+\}}|\d++)", ""),  # as in cm^2 and x_1
+    (r"(?:\\pm(?![a-z])|±|\+/-) ?[\d.]*\d", ""),
+    (rf"(?:(\d) ?)?\\[dtc]?frac ?(?:{_BRACED}|(\d)) ?(?:{_BRACED}|(\d))", _fraction),
+    (rf"\\sqrt ?(?:\[\d\])?(?:{_BRACED}|\d++)|\bsqrt\([^()]*+\)|\\(?:overline|bar|dot) ?\{{\d++\}}", "√0"),
+    (r"\\[A-Za-z]++|(?<=USD|EUR|GBP|INR)(?=\d)|(?<=Rs)(?=\d)", " "),
+]
+_COMPILED_REWRITES = [(re.compile(pattern), replacement) for pattern, replacement in _REWRITES]
+
+# Commas between digits are grouping if they can be, else one is a decimal comma, else they separate a list.
+_GROUPED = rf"""
+    [1-9]\d{{0,2}} (?:,\d{{3}})++ (?:\.\d++)? | [1-9]\d? (?:,\d\d(?=,))++ ,\d{{3}} (?:\.\d++)?
+    | [1-9]\d{{0,2}} (?:[\ {_THIN}'_]\d{{3}}(?!\d))++ (?:[.,]\d++)?"""
+_GROUPED_BY_POINTS = r"[1-9]\d{0,2} (?: (?:\.\d{3}){2,}+ (?:,\d++)? | \.\d{3},\d++ )"
+_NUMERAL = rf"""(?:
+    (?<!\d,) (?:{_GROUPED} | {_GROUPED_BY_POINTS} | \d++,\d++) (?![.,]?\d)
+    | (?: \d++ (?:\.\d++ (?:{_THIN}\d++)*+)? | (?<![\w.)\]])\.\d++ ) (?!\.\d)
+)"""
+_SCALE_WORD = rf"[\ {_THIN}](?i:hundred|thousand|million|billion|trillion)\b"
+_TOKEN = re.compile(
+    rf"""
+    (?P<name> (?<=[A-Za-z]) \d++ (?:\.\d++)*+ )                 # H2O, m2
+    | (?: \d++ (?:[/-]\d++){{2,}} | \d++ (?::\d++)++ | √\ ?\(?[\d.]*\d )  # a date, a time, a root
+    | (?: (?P<whole>\d++) (?:\ |\ and\ ) (?=\d{{1,3}}/\d) )?
+      (?P<top>{_NUMERAL}) (?: \ ?/\ ? (?P<bottom>-?{_NUMERAL}) )?
+      (?: (?: [eE] | [\ {_THIN}]*+[×x*][\ {_THIN}]*+10\ ?\^\ ?[({{]? )
+            (?P<tens>[-+]?\d++) [)}}]?
+          | (?:\ ?\^\ ?|\*\*(?=\d)) [({{]? (?P<power>[-+]?\d++) (?![./]\d) [)}}]? )?
+      (?P<scale> (?:{_SCALE_WORD})++ | (?:bn|[kKmMB])\b )?
+      (?P<rest> \.?\ ?(?:π|√[\d.]*+) | \ ?\^(?!\{{?[a-z]{{2}}) | _\{{?\d++ | (?<=[dn])\ \d++{_SCALE_WORD} )?
+    | \d++ (?:\.\d++)++                                         # a version
+    """,
+    re.VERBOSE,
+)
+_BEFORE_A_NEGATIVE = re.compile(
+    rf"""(?: (?<![\w)\]}}%-]) - | (?:[=({{]|\bis:?)\ ?\$?-[ ]
+        | \b[Nn]egative[ ] | (?:=|\bis|\bequals)\ ?minus[ ] )
+    [*_]*+ (?:{CURRENCY}[\ {_THIN}]?)? [*_]*+ $""",
+    re.VERBOSE,
+)
+_BEFORE_MONEY = re.compile(rf"{CURRENCY} ?$")
+_BEFORE_A_PART = re.compile(r"(?:[\w)}]\ ?/\ ?|\^[({]?-?)$")  # of a formula that cannot be read, as in π/2
+
+
+@dataclass(frozen=True, slots=True)
+class Numeral:
+    start: int
+    end: int
+    value: Fraction | None  # None for what holds digits but is no plain number, such as 12:30 or 2√3
+
+
+def plain(text: str) -> str:
+    text = text.translate(_CHARACTERS)
+    for pattern, replacement in _COMPILED_REWRITES:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+def numerals_in(text: str) -> Iterator[Numeral]:
+    """`text` has been through `plain`, and is at most a few thousand characters long."""
+    for token in _TOKEN.finditer(text):
+        if token["name"]:
+            continue
+        before = text[max(0, token.start() - 24) : token.start()]
+        is_whole = token["top"] and not token["rest"] and not _BEFORE_A_PART.search(before)
+        value = _value(token, is_money=bool(_BEFORE_MONEY.search(before))) if is_whole else None
+        yield Numeral(
+            token.start(), token.end(), -value if value and _BEFORE_A_NEGATIVE.search(before) else value
+        )
+
+
+def _value(token: re.Match[str], *, is_money: bool) -> Fraction | None:
+    top, bottom = _decimal(token["top"]), _decimal(token["bottom"] or "1")
+    tens, power = int(token["tens"] or 0), int(token["power"] or 1)
+    too_large = abs(tens) > _LARGEST_EXPONENT or (abs(power) - 1) * len(token["top"]) > _LARGEST_EXPONENT
+    if too_large or not bottom or (power < 0 and not top) or (token["power"] and token["bottom"]):
+        return None
+    for word in (token["scale"] or "").split():
+        # A lone letter is more often a unit, as in 5m or 300K, unless the number is money.
+        if len(word) > 2 or word == "k" or is_money:
+            tens += _SCALES.get(word) or _SCALES[word.lower()]
+    return (int(token["whole"] or 0) + top**power / bottom) * Fraction(10) ** tens
+
+
+def _decimal(numeral: str) -> Fraction:
+    unsigned = numeral.removeprefix("-")
+    if re.fullmatch(_GROUPED_BY_POINTS, unsigned, re.VERBOSE):
+        numeral = numeral.replace(".", "").replace(",", ".")
+    elif re.fullmatch(r"[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d+)?", unsigned):
+        numeral = numeral.replace(",", "")
+    return Fraction(re.sub(f"[ {_THIN}'_]", "", numeral).replace(",", "."))

@@ -1,0 +1,131 @@
+"""What the columns of a table of cases are for, going by their names."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from evals.suitefiles.rows import HeaderTest, Row
+from evals.suitefiles.shorthand import known_type, spelled, type_names
+from sable.canonical import compact_json
+from sable.reading.faults import Report, label
+
+WANTED = "the column names: input or question, and answer or assertion columns such as contains"
+
+_OWN_PROMPTS = ("input", "prompt")
+# The names that people use, each list with the likeliest first.
+_PROMPTS = (*_OWN_PROMPTS, "question", "query", "problem", "user_input")
+_ANSWERS = (
+    *("expected", "expected_output", "expected_answer", "correct_answer", "answer", "ideal", "ideal_answer"),
+    *("target", "reference", "reference_answer", "ground_truth", "gold", "gold_answer"),
+)
+_IDS = ("id", "case_id", "test_id", "question_id", "task_id")
+_TAGS = ("category", "tag", "topic", "subject", "difficulty")
+_TAG_LISTS = ("tags", "categories")
+_REMARKS = re.compile(
+    r"(remark|note|comment|description|explanation|rationale|source|author|owner|reviewer|status|date|title)s?"
+    r"(_?[0-9]+)?|name|no\.?|#|index|unnamed:_[0-9]+"
+)
+_EXPECTED = re.compile(r"__expected_?[0-9]*")
+
+
+@dataclass(frozen=True, slots=True)
+class Columns:
+    prompt: str
+    answer: str | None  # read like `__expected`
+    id: str | None
+    tags: list[str]
+    tag_lists: list[str]
+
+    def is_assertion(self, name: str) -> bool:
+        return name == self.answer or is_assertion_column(name)
+
+
+def is_expected_column(name: str) -> bool:
+    return _EXPECTED.fullmatch(spelled(name)) is not None
+
+
+def is_assertion_column(name: str) -> bool:
+    return is_expected_column(name) or known_type(name) is not None
+
+
+def _is_prompt(name: str) -> bool:
+    return spelled(name) in _PROMPTS
+
+
+def _checks_answers(name: str) -> bool:
+    return is_assertion_column(name) or spelled(name) in _ANSWERS
+
+
+def _has(*tests: Callable[[str], bool]) -> HeaderTest:
+    return lambda names: len(names) > 1 and all(any(map(test, names)) for test in tests)
+
+
+# Tried in turn, so that a title or a case is not taken for the header while a likelier row exists. The last
+# two find a header that is wrong, so that it can be refused by its names.
+HEADER_TESTS: tuple[HeaderTest, ...] = (
+    _has(lambda name: spelled(name) in _OWN_PROMPTS, is_assertion_column),
+    _has(_is_prompt, _checks_answers),
+    _has(lambda name: _is_prompt(name) or _checks_answers(name)),
+    lambda names: len(names) > 1 and all(len(name) <= 40 and name[-1] not in "?.!" for name in names),
+)
+
+
+def place_columns(header: Row, filename: str, report: Report) -> Columns:
+    """Raises InvalidInput unless every column is used, or plainly holds only remarks."""
+    names, place = [cell.strip() for cell in header.cells if cell.strip()], f"row {header.number}"
+    prompt, answer, id_name = (_likeliest(names, known) for known in (_PROMPTS, _ANSWERS, _IDS))
+    tags, tag_lists = ([name for name in names if spelled(name) in known] for known in (_TAGS, _TAG_LISTS))
+    rest = [name for name in names if name not in (*tags, *tag_lists) and not is_assertion_column(name)]
+    for used in filter(None, (prompt, answer, id_name)):
+        rest.remove(used)
+    remarks = [name for name in rest if _REMARKS.fullmatch(spelled(name))]
+    unplaced = [name for name in rest if not _REMARKS.fullmatch(spelled(name))]
+    prompts = [name for name in names if name == prompt or spelled(name) in _OWN_PROMPTS]
+    if len(prompts) != 1:
+        report.add(
+            place, f"a table needs exactly one input, prompt or question column, and this has {len(prompts)}"
+        )
+    for name in unplaced:
+        if name not in prompts:
+            report.add(f"{place}, column {label(name)}", "unknown column")
+    if report.count:
+        report.add("", _advice(filename, prompt, answer, unplaced))
+    report.raise_faults()
+    if answer:
+        report.warn(
+            f"{place}, column {label(answer)}",
+            "is checked by equals, so only that exact reply passes; "
+            "for another check, name the column after it, such as number, choice or icontains",
+        )
+    if answer and (numbering := next((name for name in names if spelled(name) == "number"), None)):
+        report.warn(f"{place}, column {label(numbering)}", "is a check; if it numbers the rows, name it id")
+    if remarks:
+        report.warn(place, f"these columns are left out: {', '.join(map(label, remarks[:20]))}")
+    return Columns(prompt or "", answer, id_name, tags, tag_lists)
+
+
+def _likeliest(names: list[str], known: tuple[str, ...]) -> str | None:
+    return min(
+        (name for name in names if spelled(name) in known),
+        key=lambda name: known.index(spelled(name)),
+        default=None,
+    )
+
+
+def _advice(filename: str, prompt: str | None, answer: str | None, unplaced: list[str]) -> str:
+    asked = [*unplaced[:10], *filter(None, [prompt])]
+    expected = answer or (asked.pop() if not prompt and len(asked) > 1 else "answer")
+    is_plain = all(name.isidentifier() for name in (*asked, expected))
+    variables = [
+        "{{" + (name if name.isidentifier() else re.sub(r"\W+", "_", name[:60])) + "}}"
+        for name in (*asked, expected)
+    ]
+    return (
+        f"A column can be input or question, answer or __expected, id, category, tags, remarks, or a type: "
+        f"{', '.join(type_names())}. Rename or remove the others. "
+        f"Or, to make the prompt from several columns, {'' if is_plain else 'give them one-word names and '}"
+        "load a file such as suite.yaml beside the table, with this template:\n"
+        f"  prompts: [{compact_json(' '.join(variables[:-1]))}]\n"
+        f"  defaultTest: {{assert: [{{type: equals, value: {compact_json(variables[-1])}}}]}}\n"
+        f"  tests: {compact_json(f'file://{filename}')}"
+    )

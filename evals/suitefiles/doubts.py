@@ -1,0 +1,65 @@
+"""Values that are valid but seldom mean what their writer meant. Each doubt gives the form that works."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from evals.scoring.assertions import Assertion
+from evals.scoring.display import with_visible_ends
+from evals.scoring.kinds import value_form
+from sable.reading.faults import quoted
+
+_INVISIBLE = re.compile("[\u00a0\u200b\u202f\ufeff]")  # pasted from web pages and word processors
+_BETWEEN_SLASHES = re.compile(r"/(.+)/([dgimsuy]*)", re.DOTALL)
+_ESCAPE_OR_CLASS = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]?", re.DOTALL)
+_LETTERS = r"\pL\pM\pN_"
+_LONGEST_SHOWN = 200
+
+
+def doubts_about(assertion: Assertion) -> list[str]:
+    form = value_form(assertion.type)
+    if not form.is_exact:
+        return []
+    texts = assertion.value if isinstance(assertion.value, tuple) else (str(assertion.value),)
+    found = (doubt for text in texts for doubt in _about_text(text))
+    doubts = [doubt] if (doubt := next(found, None)) else []
+    return [*doubts, *_about_pattern(texts[0])] if form.is_pattern else doubts
+
+
+def _about_text(text: str) -> Iterator[str]:
+    if unseen := _INVISIBLE.search(text):
+        yield f"holds the invisible character U+{ord(unseen[0]):04X}, which is compared like any other"
+    if text.strip() and text != text.strip():
+        cure = "; in YAML, write >- or |- to drop a last newline" if text.endswith("\n") else ""
+        yield (
+            f"has space or a newline at an end, {quoted(with_visible_ends(text))}, which is compared too; "
+            f"if that is not meant, write {quoted(text.strip())}{cure}"
+        )
+    if not unicodedata.is_normalized("NFC", text):
+        composed = quoted(unicodedata.normalize("NFC", text))
+        yield f"has decomposed accents, which differ from the composed ones of models; write {composed}"
+
+
+def _about_pattern(pattern: str) -> Iterator[str]:
+    if slashed := _BETWEEN_SLASHES.fullmatch(pattern):
+        flags = "".join(flag for flag in "ims" if flag in slashed[2])
+        meant = f"(?{flags}){slashed[1]}" if flags else slashed[1]
+        yield f"looks for the slashes themselves; if they are not meant, write {_as_typed(meant)}"
+    if not pattern.isascii() and any(c.isalpha() and not c.isascii() for c in pattern):
+        meant = _ESCAPE_OR_CLASS.sub(_for_any_alphabet, pattern)
+        if meant != pattern:
+            yield rf"has \b or \w, which know only ASCII letters; for any alphabet, write {_as_typed(meant)}"
+
+
+def _for_any_alphabet(found: re.Match[str]) -> str:
+    piece = found[0]
+    if piece == r"\b":
+        return f"(?:^|$|[^{_LETTERS}])"
+    if piece.startswith("["):
+        return re.sub(r"\\.", lambda escape: _LETTERS if escape[0] == r"\w" else escape[0], piece)
+    return {r"\w": f"[{_LETTERS}]", r"\W": f"[^{_LETTERS}]"}.get(piece, piece)
+
+
+def _as_typed(pattern: str) -> str:
+    """With single backslashes, so that it can be pasted."""
+    return pattern if len(pattern) <= _LONGEST_SHOWN and pattern.isprintable() else quoted(pattern)

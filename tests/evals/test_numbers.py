@@ -1,0 +1,313 @@
+"""`number` under `assertions/2`."""
+
+import json
+from decimal import Decimal
+from fractions import Fraction
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from evals.scoring import first, marks, numerals
+from evals.scoring.kinds import KINDS
+from evals.scoring.numbers import final_number, gives_number
+from tests.needs import public_data
+
+READINGS = {
+    # Signs
+    "It is −3": "-3",
+    "The balance is -$5.": "-5",
+    "$-5": "-5",
+    r"-\$5": "-5",
+    "–7 °C": "-7",
+    "−€1,200": "-1200",
+    "x = - 4": "-4",
+    "negative 12": "-12",
+    "It is minus 3": "-3",
+    "**-8**": "-8",
+    "+6": "6",
+    "(-2)": "-2",
+    "- 5 apples": "5",
+    "10 - 3": "3",
+    "ages 3-5": "5",
+    "3–5": "5",
+    "total—9": "9",
+    "10 minus 4": "4",
+    # Grouping and decimals
+    "1,234,567.5": "1234567.5",
+    r"9{,}500": "9500",
+    r"$9\,500$": "9500",
+    r"9,\!500": "9500",
+    r"9\ 500": "9500",
+    "2\u202f602": "2602",
+    "2\u00a0602,5": "2602.5",
+    "1 000 000": "1000000",
+    "1'234'567": "1234567",
+    "1_000": "1000",
+    "12,34,567": "1234567",
+    "1.234.567": "1234567",
+    "1.234,56": "1234.56",
+    "4,2": "4.2",
+    "3,14159": "3.14159",
+    "0,125": "0.125",
+    "1234,567": "1234.567",
+    "4{,}2": "4.2",
+    "1.234": "1.234",
+    "It is .5": "0.5",
+    "-.25": "-0.25",
+    "$.75": "0.75",
+    "hmm...5": "5",
+    "Rs.500": "500",
+    "42.": "42",
+    "2,3,4": "4",
+    "1.5,2.5": "2.5",
+    "72, in total": "72",
+    "1, 2, 300": "300",
+    "in 2020 100 came": "100",
+    "４２": "42",
+    "٤٢": "42",
+    "答案是42。": "42",
+    "007": "7",
+    "USD500": "500",
+    r"\approx5": "5",
+    "__42__": "42",
+    # Exponents, fractions and scales
+    "1e3": "1000",
+    "2.5E-2": "0.025",
+    "1.5 × 10^3": "1500",
+    r"6 \times 10^{-2}": "0.06",
+    "3 x 10⁸": "300000000",
+    "1.2*10^3": "1200",
+    "2^10": "1024",
+    "10^{3}": "1000",
+    "5²": "25",
+    "2**5": "32",
+    "1/2": "1/2",
+    "-3/4": "-3/4",
+    "2 1/2": "5/2",
+    "-2 1/2": "-5/2",
+    "½": "1/2",
+    "1½ cups": "3/2",
+    "1/3": "1/3",
+    r"\frac{1}{2}": "1/2",
+    r"-\dfrac{3}{4}": "-3/4",
+    r"\frac{-3}{4}": "-3/4",
+    r"\frac12": "1/2",
+    r"2\frac{1}{2}": "5/2",
+    r"\frac{1,000}{8}": "125",
+    "2.5 million": "2500000",
+    "5k": "5000",
+    "$1.5M": "1500000",
+    "3 hundred thousand": "300000",
+    "5m": "5",
+    "300K": "300",
+    # Units
+    r"25 \text{ cm}^2": "25",
+    "25 cm²": "25",
+    "25 m2": "25",
+    "9.8 m/s^2": "9.8",
+    r"3 \mathrm{s^{-1}}": "3",
+    r"30^\circ": "30",
+    "20%": "20",
+    r"20\%": "20",
+    "4 moles of H2O": "4",
+    "7, says x_1": "7",
+    "$5/day": "5",
+    "5 ± 0.1": "5",
+    "the 3rd": "3",
+    r"9.8 \frac{m}{s^2}": "9.8",
+    "6, not 5": "6",
+    r"5^{th}": "5",
+    # Marks
+    "#### 5\nThat took 3 steps.": "5",
+    r"\boxed{5} after 3 steps": "5",
+    r"\boxed{x = -2}, in 3 steps": "-2",
+    r"\boxed{\textbf{1,200} \text{ m}^2} (2 ways)": "1200",
+    r"\boxed{4}. Wait, the answer is 5. 2 tries.": "5",
+    "The answer is 18 dollars, which is 9 times 2.": "18",
+    "The answer is **$1,250**. Check: 5 * 250": "1250",
+    "The answer is 3 + 4 = 7. Tip 1.": "7",
+    "The answer is 7 = 3 + 4": "7",
+    "The answer is about 3.5 (7 by 2)": "3.5",
+    "Answer: 12\nExplanation: 3 * 4": "12",
+    "**Final Answer**\n\n42\n\nAsk 2 more?": "42",
+    '{"answer": 42, "confidence": 0.9}': "42",
+    "<answer>42</answer> 1 more": "42",
+    "The answer is five. 2+3": "5",
+    "9 * 2.\n**Answer:** She makes **$18** from 9 eggs.\nSee 1.": "18",
+    "The answer is 1/2 or 0.5. 3": "1/2",
+    "Answer: 16 - 3 = 13 eggs.\n13 * 2 = 26": "26",
+    "Answer: She has 16 eggs. She sells 9.": "9",
+    r"\boxed{5}. The answer is correct since 2 + 3 is 4 + 1.": "5",
+    "#### 1. Add\n2 + 2 = 4": "4",
+    "#### Step 2\nIt is 9": "9",
+    r"Put it in \boxed{}: 8": "8",
+    "If the answer is 3, no. So it is 4": "4",
+    "The answer is 6. If she had 2 more, the answer would be 8.": "6",
+    "A common wrong answer is 3. It's 4": "4",
+    "The answer is not 5. It is 6": "6",
+    "The final answer is:\n\\[\n72\n\\]\nIn 2 steps.": "72",
+}
+NO_NUMBER = [
+    *(
+        "",
+        "many",
+        "12:30",
+        "2024-01-02",
+        "3/4/2020",
+        "v1.2.3",
+        "1.2.3",
+        "1/0",
+        "1e99999",
+        "9^99999",
+        "π/2",
+        "x/2",
+    ),
+    *(
+        r"2\sqrt{3}",
+        "√2",
+        r"3\pi",
+        "2π",
+        r"\frac{\sqrt{3}}{2}",
+        r"\frac{1+2}{3}",
+        r"0.\overline{3}",
+        "2^{1/2}",
+    ),
+    *(
+        "(3+4)^2",
+        "101_2",
+        "2 million 500 thousand",
+        "The answer is 5 or 6.",
+        "The answer is 3 + 4.",
+        "9" * 5000,
+    ),
+    *(r"\boxed{3, 4}", r"\boxed{2x+3}", r"2 + 3. \boxed{\text{none}}", "The answer is 3 to 5"),
+]
+
+
+@pytest.mark.parametrize(("reply", "number"), READINGS.items())
+def test_a_number_is_read_whole(reply, number):
+    assert final_number(reply) == Fraction(number)
+
+
+@pytest.mark.parametrize("reply", NO_NUMBER, ids=lambda reply: reply[:30])
+def test_no_part_of_a_formula_a_date_or_a_hedge_is_the_answer(reply):
+    assert final_number(reply) is None
+
+
+def grouped(separator, point="."):
+    return lambda number: f"{number:,f}".translate({ord(","): separator, ord("."): point})
+
+
+def ratio(spelling):
+    return lambda number: spelling.format(*number.as_integer_ratio())
+
+
+def scientific(spelling):
+    return lambda number: spelling.format(number.scaleb(-number.adjusted()), number.adjusted())
+
+
+def with_a_decimal_comma(number):
+    written = f"{number:f}".replace(".", ",")
+    return written + "0" if written[-4:-3] == "," else written  # 1,125 would be read as thousands
+
+
+FORMS = [
+    "{:f}".format,
+    lambda number: f"{number:f}".removeprefix("0") if 0 < number < 1 else f"{number:f}",
+    with_a_decimal_comma,
+    *map(grouped, (",", "{,}", "\\,", ",\\!", "\u202f", "\u00a0", "\u2009", " ", "'")),
+    *map(ratio, ("{}/{}", "\\frac{{{}}}{{{}}}")),
+    *map(scientific, ("{:f}e{}", "{:f}E{:+03}", "{:f} × 10^{}", "{:f} \\times 10^{{{}}}")),
+]
+SIGNS = [(1, ""), (1, "$"), (1, "\\$"), (-1, "-"), (-1, "−"), (-1, "-$"), (-1, "$-"), (-1, "−€")]
+UNITS = ["", "%", " apples", " cm^2", " \\text{ cm}^2", " m²", " m/s^{2}"]
+SENTENCES = [
+    "{}",
+    "From 17 and 4.5, it comes to {}.",
+    "So **{}**",
+    "17 + 4 = 21.\n\\boxed{{{}}}\nThat took 3 steps.",
+    "17 + 4 = 21.\n#### {}\nThat took 3 steps.",
+    "So the answer is {}. That took 3 steps.",
+]
+NUMBERS = st.builds(
+    lambda digits, places: Decimal(digits).scaleb(-places), st.integers(1, 10**12), st.integers(0, 6)
+)
+
+
+@pytest.mark.parametrize("form", FORMS, ids=range(len(FORMS)))
+@settings(max_examples=60)
+@given(NUMBERS, st.sampled_from(SIGNS), st.sampled_from(UNITS), st.sampled_from(SENTENCES))
+def test_a_random_number_passes_in_every_form_and_no_other_does(form, size, sign, unit, sentence):
+    number, written = size * sign[0], form(size)
+    reply = sentence.format(sign[1] + written + unit)
+    assert gives_number(reply, f"{number:f}")
+    pieces = "".join(c if c.isdecimal() else " " for c in reply).split()
+    others = {*map(Decimal, pieces), -number, number * 10, number / 1000, number + Decimal("1e-9")} - {number}
+    assert not any(gives_number(reply, f"{other:f}") for other in others)
+
+
+@given(st.text("0123456789.,-/^{}()\\ e×²½$#:=frac boxed answer is\n", max_size=40))
+def test_any_text_is_read_without_an_error(reply):
+    assert isinstance(final_number(reply), Fraction | None)
+
+
+@pytest.mark.parametrize(
+    "filler", ["1,", "9", "\\boxed{", "the answer is ", "#### ", "{", "\\frac{", " ", "1 "]
+)
+def test_a_reply_that_is_made_to_be_slow_is_read_only_in_short_pieces(filler, monkeypatch):
+    read, token = [], numerals._TOKEN
+
+    class Counting:
+        def finditer(self, text):
+            read.append(len(text))
+            return token.finditer(text)
+
+    monkeypatch.setattr(numerals, "_TOKEN", Counting())
+    final_number("1 " + filler * 200_000)
+    assert 0 < sum(read) <= 201 * (marks.REACH + 50)
+
+
+def test_a_mark_is_found_however_much_talk_follows():
+    assert final_number("#### 5\n" + "And 1 more thing. " * 100_000) == 5
+
+
+@pytest.mark.parametrize(
+    ("written", "stored"),
+    [
+        ("2,500", "2,500"),
+        ("2.5E+00", "2.5"),
+        ("2,5", "2.5"),
+        ("−3", "-3"),
+        ("1e3", "1000"),
+        (".5", "0.5"),
+        ("1 000", "1000"),
+        ("1/2", "0.5"),
+        ("$5", "5"),
+        ("20%", "20"),
+        ("1.234,5", "1234.5"),
+        ("1E-7", "0.0000001"),
+    ],
+)
+def test_an_expected_number_may_be_written_in_other_forms(written, stored):
+    assert KINDS["number"].value.read(written) == stored
+
+
+@pytest.mark.parametrize("written", ["1/3", "1,2,3", "5 apples", "5m", "--5", "1e99999", "12:30", "NaN", ""])
+def test_an_expected_number_that_is_unclear_is_refused(written):
+    with pytest.raises(ValueError, match=r"plain number|no exact decimal"):
+        KINDS["number"].value.read(written)
+
+
+def test_both_scorers_agree_with_gsm8ks_labels():
+    rows = map(json.loads, public_data("data/gsm8k/test.jsonl").read_bytes().splitlines())
+    expected = {row["question"]: row["answer"].rpartition("#### ")[2] for row in rows}
+    verdicts = [
+        (
+            row["correct"][model],
+            *(check(reply, expected[row["prompt"]]) for check in (first.is_last_number, gives_number)),
+        )
+        for row in map(json.loads, public_data("data/gsm8k/replies.jsonl").read_bytes().splitlines())
+        for model, reply in row["replies"].items()
+    ]
+    assert (len(verdicts), set(verdicts)) == (4 * 1319, {(True,) * 3, (False,) * 3})

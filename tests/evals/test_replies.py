@@ -1,0 +1,156 @@
+"""How `assertions/2` reads choices and reasoning, and what `assertions/1` goes on doing."""
+
+import json
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evals.scoring.assertions import Assertion
+from evals.scoring.choices import final_choice
+from evals.scoring.kinds import KINDS
+from evals.scoring.reasoning import answer_of
+from evals.scoring.scorers import ASSERTIONS_1, ASSERTIONS_2
+from tests.needs import public_data
+
+GIVES_B = [
+    *(
+        "b",
+        "B",
+        "(B)",
+        "B.",
+        "**B**",
+        " b)\n",
+        "Option B",
+        "B. Oslo",
+        "(B) Oslo",
+        "B\n\nOslo is the capital.",
+    ),
+    *(
+        "The answer is B",
+        "the answer is b.",
+        "Answer: **(B)**",
+        "ANSWER: $B$",
+        r"\boxed{B}",
+        r"\boxed{\text{(B) }5}",
+    ),
+    *("#### B", '{"answer": "B"}', "<answer>B</answer>", "The correct answer is option B, Oslo.", "答案是B"),
+    *(
+        "The answer is:\n\nB) Oslo",
+        "The answer is Oslo (B).",
+        "The correct option is B.",
+        "I would choose (B).",
+    ),
+    "At first (A) looks right, but the answer is **(B)**.",
+    "A cat is a mammal, so the answer is B.",
+    "The answer is A. Wait, it's B.",
+    "The answer is (A). No: the final answer is (B).",
+    "The answer is B. Option C is wrong, and so is (D).",
+    "The answer is B, and A is wrong.",
+    "The answer is B because A is too small. The answer is not C.",
+    "Answer: I think that it is clear.\nB",
+    "(A) is wrong. (B) is correct. (C) is wrong.",
+    "The only one that fits is (B).",
+    "A) 3 is odd\nB) 4 is even\n\nB",
+    'The answer is (B). I was to end with "the answer is (X)".',
+]
+GIVES_NONE = [
+    *("", "Either A or B.", "A cat is a mammal.", "I am not sure.", "The answer is A or B.", "Answer: A, B"),
+    *("The answer is (A) and (C).", "The answer is a cat.", "The answer is B12.", "The answer is C++."),
+    *(
+        "The answer is not B.",
+        "(B) is wrong.",
+        "A) 3\nB) 4\nC) 5",
+        "A\nB",
+        "The answer is either (A) or (B).",
+    ),
+    *(
+        "The answer is (A) 3 or (B) 4.",
+        "The answer is A. No, the answer is none of them.",
+        "It might be (B).",
+    ),
+    *(
+        "If the answer is B, then 4 is odd.",
+        "A is correct. B is correct.",
+        "Answer: I don't know",
+        "Vitamin B",
+    ),
+]
+
+
+@pytest.mark.parametrize("reply", GIVES_B)
+def test_the_option_that_a_reply_finally_gives_is_read(reply):
+    assert final_choice(reply) == "B"
+
+
+@pytest.mark.parametrize("reply", GIVES_NONE)
+def test_no_option_is_guessed(reply):
+    assert final_choice(reply) is None
+
+
+@pytest.mark.parametrize(
+    "reply", ["The answer is A.", "The answer is A because it is even.", "A", "Answer: (A) One"]
+)
+def test_a_is_an_option_where_it_is_no_word(reply):
+    assert final_choice(reply) == "A"
+
+
+@given(st.text("ABab().,*:\n or and the answer is \\boxed{}", max_size=40))
+def test_any_text_gives_one_capital_letter_or_none(reply):
+    assert re.fullmatch("[A-Z]?", final_choice(reply) or "")
+
+
+def test_choices_agree_with_what_recorded_mmlu_pro_replies_state():
+    rows = map(json.loads, public_data("data/mmlu-pro/replies.jsonl").read_bytes().splitlines())
+    replies = [reply.strip() for row in rows for reply in row["replies"].values()]
+    stated = {reply: last[1] for reply in replies if (last := re.search(r"answer is \(([A-J])\)\.$", reply))}
+    assert len(stated) > 400
+    assert [reply for reply, letter in stated.items() if final_choice(reply) != letter] == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("<think>41?</think>\n\n42 ", "42 "),
+        (" \n<think>a</think>b", "b"),
+        ("a</think>b", "b"),
+        ("a</think>b</think>c", "c"),
+        ("<THINKING>a</THINKING>b", "b"),
+        ("<think>a <think> b</think>c", "c"),
+        ("<think>a</think>\n<think>b</think>c", "c"),
+        ("Sure. <thought>a</thought>b", "Sure. b"),
+        ("[THINK]a[/THINK]b", "b"),
+        ("◁think▷a◁/think▷b", "b"),
+        ("<|channel|>analysis<|message|>a<|end|><|start|>assistant<|channel|>final<|message|>b", "b"),
+        ("<|channel>thought\n<channel|>b", "b"),
+        ("\n<think>never ends", ""),
+        ("<think></think>" * 501 + "b", ""),
+        *((text, text) for text in (" plain ", "Use <think> and </think> tags.", "It ends with `</think>`.")),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_reasoning_is_left_out(reply, answer):
+    assert answer_of(reply, trim=False) == answer
+
+
+def test_the_collected_verdicts_are_right():
+    rows = list(map(json.loads, public_data("inputs/verdicts.jsonl").read_bytes().splitlines()))
+    assert len(rows) > 30
+    for row in rows:
+        assertion = Assertion(row["type"], KINDS[row["type"]].value.read(row["value"]))
+        answer = ASSERTIONS_2.answer_of(row["reply"], trim=False)
+        assert ASSERTIONS_2.failed(answer, [assertion], rubric_met=False) == (
+            () if row["passes"] else (0,)
+        ), row
+
+
+@pytest.mark.parametrize(
+    ("reply", "value"), [("It is −3", "3"), ("4,2", "42"), ("1/2", "2"), ("-.5", "5"), ("#### 5\n3", "3")]
+)
+def test_the_first_scorer_keeps_its_readings(reply, value):
+    verdicts = [
+        scorer.failed(reply, [Assertion("number", value)], rubric_met=False)
+        for scorer in (ASSERTIONS_1, ASSERTIONS_2)
+    ]
+    assert verdicts == [(), (0,)]
