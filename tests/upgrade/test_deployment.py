@@ -8,9 +8,10 @@ import pytest
 import requests
 
 from tests.deployment import Deployment, eventually
-from tests.engine import FakeEngine, Raw, add_up
+from tests.engine import FakeEngine, Raw, add_up, completion
 from tests.factories import sums
 from tests.needs import ROOT
+from tests.providers import UNANSWERED_TASKS, refusing
 from tests.servers import Redis
 from tests.stored.test_samples import holds_all_of
 
@@ -19,13 +20,17 @@ pytestmark = pytest.mark.services
 JUDGED = {"prompt": "Say 2 + 2 in words: «ja» ✓", "assertions": [{"type": "rubric", "value": "Is a number"}]}
 # The first scorer reads "B-2" as minus two. Whatever was opened or published under it must go on doing so.
 AS_FIRST_SCORED = {"prompt": "Name a part.", "assertions": [{"type": "number", "value": "-2"}]}
-TASKS = [*sums(2), JUDGED, AS_FIRST_SCORED]
+# The release did not count truncated answers, so a migration has to.
+CUT_OFF = {"prompt": "Go on.", "assertions": [{"type": "contains", "value": "2"}]}
+TASKS = [*sums(1), CUT_OFF, JUDGED, AS_FIRST_SCORED]
 CHALLENGE = {"mode": "pinned", "models": ["adder"], "sponsor_budget_usd": "1"}
 
 
 def reply(seen):
     if seen.model == "broken":
         return Raw(status=400)
+    if seen.prompt == CUT_OFF["prompt"]:
+        return completion("2, or", finish_reason="length")
     return "Part B-2" if seen.prompt == AS_FIRST_SCORED["prompt"] else add_up(seen)
 
 
@@ -114,6 +119,7 @@ def test_a_released_deployment_is_upgraded_opens_whole_and_serves_released_clien
         assert code_in_use(deployment) == str(ROOT / "arena")
         now = everything_served(api, finished)
         assert [path for path in before if not holds_all_of(now[path], before[path])] == []
+        assert (now[finished]["scorer"], now[finished]["truncated"]) == ("assertions/1", 1)
         assert [api("GET", path)["status"] for path in queued] == ["queued", "queued"]
 
         # With no beat there is no sweep, so only the jobs that the release queued can start these runs.
@@ -131,3 +137,19 @@ def test_a_released_deployment_is_upgraded_opens_whole_and_serves_released_clien
             report = deployment.json("audit", deployment.url, "--state", "state.json", **auditor)
             assert (report["ok"], report["counts"]["runs"], report["counts"]["receipts"]) == (True, 4, 15)
         assert deployment.json("check_books") == {"ok": True, "findings": [], "live_holds": 0}
+
+
+def test_a_released_auditor_passes_a_run_with_refusals(release, deployment):
+    judged = UNANSWERED_TASKS[0] | {"assertions": JUDGED["assertions"]}
+    chosen = {"prompt": "0 + 1", "assertions": [{"type": "not_equals", "value": "2"}]}
+    suite = {"slug": "refused", "roster": ["adder"], "tasks": [chosen, judged, *UNANSWERED_TASKS]}
+    with FakeEngine(refusing) as engine:
+        deployment.set_up(engine.url)
+        deployment.sable("load_catalogue", deployment.write("judge.json", {"judge": "adder"}))
+        deployment.sable("load_suite", deployment.write("refused.json", suite))
+        [run] = deployment.json("arena_pass")["runs"]
+    assert (run["passed"], run["filtered"], run["truncated"]) == (1, 5, 2)
+    deployment.serve("--web-only")
+    for source in (release, ROOT):
+        report = deployment.json("audit", deployment.url, PYTHONPATH=str(source))
+        assert (report["ok"], report["counts"]["receipts"]) == (True, 9)

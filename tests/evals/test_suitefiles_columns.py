@@ -1,0 +1,69 @@
+"""Tables whose columns have the names that people give them."""
+
+import textwrap
+
+import pytest
+
+from tests.evals.suitefile_samples import outline, read, refusal
+from tests.needs import public_data
+
+
+def warnings(draft):
+    return "\n".join(map(str, draft.warnings))
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["question,answer", "input,expected", "Question;Answer", "prompt\tExpected Output", "query,ground_truth"],
+)
+@pytest.mark.parametrize("above", ["", "Capitals of Europe\n\n"])
+def test_the_commonest_tables_load_with_a_word_on_other_checks(header, above):
+    delimiter = next(mark for mark in ",;\t" if mark in header)
+    draft = read(
+        f"{above}{header}\nOf Norway?,Oslo\nOf Peru?,icontains: lima".replace(",", delimiter), "a.csv"
+    )
+    assert outline(draft) == [("Of Norway?", [("equals", "Oslo")]), ("Of Peru?", [("icontains", "lima")])]
+    assert "such as number, choice or icontains" in warnings(draft)
+
+
+def test_ids_and_tags_are_kept_and_remarks_are_left_out_by_name():
+    draft = read(
+        'ID,category,question,number,tags,Notes,source\nq1,sums,2 + 2?,4,"easy, short",ok,me', "a.csv"
+    )
+    [task] = draft.tasks
+    assert (task.id, task.tags) == ("q1", ("sums", "easy", "short"))
+    assert outline(draft) == [("2 + 2?", [("number", "4")])]
+    assert warnings(draft) == "row 1: these columns are left out: Notes, source"
+
+
+def test_a_repeated_id_is_a_warning():
+    assert "row 3: repeats the id '1'" in warnings(read("id,input,contains\n1,a,b\n1,c,d", "a.csv"))
+
+
+@pytest.mark.parametrize(
+    ("table", "unplaced", "prompt"),
+    [
+        ("context,question,answer\nIt rains.,Wet?,yes", ["context"], "It rains. Wet?"),
+        ("english,french\nindeed,yes", ["english", "french"], "indeed"),
+    ],
+)
+def test_columns_that_cannot_be_placed_are_listed_with_a_template_that_works(
+    table, unplaced, prompt, tmp_path
+):
+    message = refusal(table, "my cases.csv")
+    assert all(f"column {name}: unknown column" in message for name in unplaced)
+    (tmp_path / "my cases.csv").write_text(table)
+    template = textwrap.dedent(message.partition("this template:\n")[2])
+    assert outline(read(template, "suite.yaml", folder=tmp_path)) == [(prompt, [("equals", "yes")])]
+
+
+@pytest.mark.parametrize(
+    ("name", "warned"),
+    [
+        ("question-answer.csv", "left out: remarks"),
+        ("decimal-comma.csv", "if the comma is a decimal one"),
+        ("folded-value.yaml", "a newline at an end"),
+    ],
+)
+def test_the_collected_files_load_with_their_warnings(name, warned):
+    assert warned in warnings(read(public_data(f"inputs/{name}").read_bytes(), name))
