@@ -28,6 +28,7 @@ engines:
     api_key_env: OPENROUTER_API_KEY
     runner_keys: true
 
+  # OLLAMA_CONTEXT_LENGTH=8192 ollama serve
   # ollama pull llama3.2:3b
   - id: ollama
     base_url: http://127.0.0.1:11434/v1
@@ -49,12 +50,13 @@ engines:
     timeout_s: 300
 
 models:
-  - id: gpt-5-mini
-    name: GPT-5 mini
-    routes: [{engine: openai, model: gpt-5-mini}]
-    prompt_usd_per_mtok: "0.25"
-    cached_usd_per_mtok: "0.025"
-    completion_usd_per_mtok: "2.00"
+  - id: gpt-6.1-terra
+    name: GPT-6.1 Terra
+    routes: [{engine: openai, model: gpt-6.1-terra}]
+    prompt_usd_per_mtok: "1.00"
+    cached_usd_per_mtok: "0.05"
+    completion_usd_per_mtok: "5.00"
+    context_tokens: 1050000
     omit: [temperature, top_p] # it takes only its own sampling settings
 
   - id: claude-opus-4-6
@@ -67,6 +69,7 @@ models:
     name: Gemini 3 Flash
     routes: [{engine: gemini, model: gemini-3-flash-preview}]
     prompt_usd_per_mtok: "0.50"
+    cached_usd_per_mtok: "0.05"
     completion_usd_per_mtok: "3.00" # thinking tokens are billed at this price too
 
   # Chat fails over from your own server to OpenRouter. One price covers both, so use the dearer route's.
@@ -84,6 +87,7 @@ models:
     routes: [{engine: ollama, model: "llama3.2:3b"}]
     prompt_usd_per_mtok: "0" # a free model runs on an empty balance
     completion_usd_per_mtok: "0"
+    context_tokens: 8192 # as in OLLAMA_CONTEXT_LENGTH: Ollama cuts a longer prompt without a word
 
   - id: smollm2-360m-gguf
     name: SmolLM2 360M (GGUF)
@@ -92,6 +96,7 @@ models:
     completion_usd_per_mtok: "0.02"
 
 judge: claude-opus-4-6
+judge_max_tokens: 1024 # a judge that reasons before it answers needs several thousand
 
 guardrails:
   - {name: private-keys, pattern: 'BEGIN [A-Z ]*PRIVATE KEY'}

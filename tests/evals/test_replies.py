@@ -2,6 +2,7 @@
 
 import json
 import re
+from fractions import Fraction
 
 import pytest
 from hypothesis import given
@@ -10,9 +11,10 @@ from hypothesis import strategies as st
 from evals.scoring.assertions import Assertion
 from evals.scoring.choices import final_choice
 from evals.scoring.kinds import KINDS
+from evals.scoring.numbers import final_number
 from evals.scoring.reasoning import answer_of
 from evals.scoring.scorers import ASSERTIONS_1, ASSERTIONS_2
-from tests.needs import public_data
+from tests.needs import ROOT, public_data
 
 GIVES_B = [
     *(
@@ -154,3 +156,18 @@ def test_the_first_scorer_keeps_its_readings(reply, value):
         for scorer in (ASSERTIONS_1, ASSERTIONS_2)
     ]
     assert verdicts == [(), (0,)]
+
+
+@pytest.mark.parametrize(
+    ("heading", "read", "written"),
+    [
+        ("Answer", lambda reply: answer_of(reply, trim=False) or None, str),
+        ("Number", final_number, Fraction),
+        ("Option", final_choice, str),
+    ],
+)
+def test_the_manuals_examples_are_right(heading, read, written):
+    table = (ROOT / "docs/assertions.md").read_text().split(f"| Reply | {heading} |\n")[1].split("\n\n")[0]
+    examples = re.findall(r"^\| `(.+?)` \| (?:`(.+)`|nothing) \|$", table, re.MULTILINE)
+    assert len(examples) == table.count("\n")
+    assert [read(reply) for reply, _ in examples] == [written(due) if due else None for _, due in examples]
