@@ -76,7 +76,7 @@ def classify(
     if status in _PASSING_STATUSES or (status >= 500 and status != 501):
         wait_s = _retry_after_s(headers)
         wait_s = _wait_in_body_s(fields, message) if wait_s is None else wait_s
-        return UpstreamError(retry_after_s=wait_s, rate_limited=status == 429)
+        return _rate_limit(wait_s) if status == 429 else UpstreamError(retry_after_s=wait_s)
     if status in (404, 410) or {"model_not_found", "model_decommissioned"} & set(words):
         return ModelGone()
     if _NO_ROOM.match(message):
@@ -94,6 +94,13 @@ def _is_filtered(fields: dict[str, Any], words: list[str], message: str) -> bool
         or (isinstance(metadata, dict) and "reasons" in metadata)
         or _FILTERED.match(message)
     )
+
+
+def _rate_limit(wait_s: float | None) -> UpstreamError:
+    asked = f", and asks for a wait of {min(wait_s, 10**9):,.0f} s" if wait_s and wait_s >= 1 else ""
+    advice = "Try again later. The operator can lower its concurrency, or raise SABLE_PATIENCE_S for runs."
+    message = f"The engine is limiting the rate of calls{asked}. {advice}"
+    return UpstreamError(retry_after_s=wait_s, rate_limited=True, message=message)
 
 
 def _rejection(parameter: str | None) -> UpstreamError:

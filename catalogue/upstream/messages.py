@@ -27,6 +27,7 @@ class Completion:
     finish_reason: str
     served_model: str
     choice: Mapping[str, Any] = field(default_factory=dict, repr=False)  # to pass on; empty for a stream
+    is_refusal: bool = False  # the provider's filter stopped the model before it wrote anything
 
 
 class UpstreamError(CallFailed):

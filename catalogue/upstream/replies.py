@@ -52,16 +52,15 @@ def read_reply(raw: bytes, *, sent_bytes: int, max_tokens: int) -> Completion:
         _raise_any_error(document)
         choice = document["choices"][0]
         message = _message(choice)
-        is_refusal = not choice.get("message") and choice["finish_reason"] == "content_filter"
-        unreported = Usage(0, 0) if is_refusal else None  # nothing shows that a refused prompt was even read
+        finish_reason, usage = _finish_reason(choice.get("finish_reason")), _usage(document.get("usage"))
+        has_written = "content" in (choice.get("message") or {}) or (usage and usage.completion_tokens)
         return Completion(
             text=text_of(message),
-            usage=_usage(document.get("usage"))
-            or unreported
-            or estimate(sent_bytes, _output_bytes(message), max_tokens),
-            finish_reason=_finish_reason(choice.get("finish_reason")),
+            usage=usage or estimate(sent_bytes, _output_bytes(message), max_tokens),
+            finish_reason=finish_reason,
             served_model=served_name(document.get("model")),
             choice={"message": message, "logprobs": choice.get("logprobs")},
+            is_refusal=finish_reason == "content_filter" and not has_written,
         )
     except _MALFORMED:
         raise UpstreamError() from None

@@ -4,44 +4,62 @@ import heapq
 import re
 from collections.abc import Iterator
 
-from evals.scoring.marks import REACH, Form, Mark, marks_in, sentence_at
+from evals.scoring.marks import REACH, Form, Mark, after_retraction, first_reading, marks_in, sentence_at
 
-_DRESS = r"""(?:[\s*_`"'$:({\[]|\\(?:text[a-z]*+|math[a-z]++|boxed|[(\[]))"""
-_UNDRESS = r"""(?:[*_`"'$)}\]]|\\[)\]])"""
-_LETTER = r"(?P<letter>[A-Za-z])(?![^\W_]|[+#]|['’.-]\w|_[^\W_])"
-_LEAD_IN = r"(?i:option|choice|letter|therefore|thus|clearly|indeed|still|actually|probably|(?:most )?likely)"
+_UNCLEAR = "?"
+_SHORT_LINE = 40
+
+# Markdown, LaTeX and brackets around a letter.
+_DRESS = r"""(?:[\s*_`"'$:,({\[>#（✅✔\ufe0f👉]|-\ |\\(?:text[a-z]*+|math[a-z]++|boxed|[(\[]))"""
+_UNDRESS = r"""(?:[*_`"'$)}\]）]|\\[)\]])"""
+_LETTER = r"(?P<letter>[A-Za-z])(?![^\W_\u3040-\ud7af]|[+#]|['’.-]\w|_[^\W_])"
+_LEAD_IN = (
+    r"(?i:option|choice|letter|therefore|thus|then|indeed|still|(?:most )?(?!hardly|unlikely)[a-z]{3,}ly"
+    r"|I (?:think|believe)(?: it is| it['’]s)?|not \(?[A-Z]\)?,? but|la(?: opción)?|a letra)"
+)
 _OPENING = re.compile(rf"(?:{_DRESS}|{_LEAD_IN},? )*+{_LETTER}(?P<closed>{_UNDRESS}*+)")
-_ONLY_A_LETTER = re.compile(rf"{_OPENING.pattern}[.:]?{_UNDRESS}*+\s*+")
+_ONLY_A_LETTER = re.compile(rf"{_OPENING.pattern}[.:。]?{_UNDRESS}*+\s*+")
+_WITH_ITS_TEXT = re.compile(
+    rf"{_OPENING.pattern}(?:(?<=[)*])|[.:]\**+| [-–—]| (?=\())[ (](?!is |seems |looks )"
+)
 # After these, "A" or "I" is an option and not a word.
 _NOT_A_WORD = re.compile(
-    r"\s*+(?:$|[^\w\s]|(?:because|since|as|and|or|which|given|is|based|due|with|for|but)\b)"
+    r"\s*+(?:$|[^\w\s]|[A-Z][a-z]|(?:because|since|as|and|or|which|given|is|based|due|with|for|but)\b)"
 )
 _SECOND_OPTION = re.compile(
     rf"""\s*+ (?: ,?\ ?(?:or|/)\ ?(?:maybe\ |possibly\ |perhaps\ |option\ )?{_DRESS}*+ [A-Z]\b
-        | (?:,\ ?|,?\ ?(?:and|&)\ ) {_DRESS}*+ [A-Z] {_UNDRESS}*+ (?:$|[,.]|\ and\ |\ or\ |\ both\ ) )
-    | .*?\ or\ [*]*+\(?[A-Z]\)""",
+        | (?:[,;]\ ?|,?\ ?(?:and|&)\ ) {_DRESS}*+ [A-Z] {_UNDRESS}*+ (?:$|[,.]|\ (?:and|or|both|are)\ ) )
+    | \ [A-Z]$ | [^()]*?\ (?:or|and)\ [*]*+\(?[A-Z]\)(?!\**+\ is\ )""",
     re.VERBOSE,
 )
+_NAME_THEN_LABEL = re.compile(r"\.? [a-z]++,? (?:\(|\(?option )([A-Z])\)?$")  # as in "E. coli (B)"
 _LABEL = re.compile(r"(?<![\w)])\(([A-Z])\)|\b(?i:option|choice) ([A-Z])\b")
-_LISTED = re.compile(r"^[-* ]*+\(?([A-Z])(?:[.):]\**+ |$)", re.MULTILINE)
+_LISTED = re.compile(r"^[-*# ]*+(?:Option )?\(?([A-Z])(?:[.):]\**+ |$)", re.MULTILINE)
 _NONE_OF_THEM = re.compile(rf"{_DRESS}*+(?:none|neither|either|both)\b", re.IGNORECASE)
 _DOUBT = re.compile(
-    r"\b(?:not|no|neither|nor|either|if|wrong|incorrect|false|\w+n['’]t|cannot|might|could|may)\b",
-    re.IGNORECASE,
+    r"""\b(?: not | no | neither | nor | either | or | if | whether | wrong | incorrect | false | \w++['’]t
+        | cannot | might | could | may | worst | eliminate | except | anything\ but )\b""",
+    re.VERBOSE | re.IGNORECASE,
 )
 _DECISION = re.compile(
     r"""\b(?: I(?:['’]ll|\ will|\ would|['’]d)?\ (?:choose|pick|select|go\ with)
-        | (?:correct|right|best|final|closest|my)\ (?:option|choice)(?:\ is:?|:)
-        | (?:actually|wait|no|sorry|correction)\W{1,3}it(?:['’]s|\ is|\ should\ be) )""",
+        | (?<!next\ )(?<!second[- ]) (?:correct|right|best|final|closest|my)\ (?:option|choice)(?:\ is:?|:)
+        | (?:actually|wait|no|sorry|correction)\W{1,3}it(?:['’]s|\ is|\ should\ be) )
+    | 故选 | 正确选项[是为]""",
     re.VERBOSE | re.IGNORECASE,
 )
 _CALLED_CORRECT = re.compile(
-    r"(?<![\w'’])([A-Z])[)*]*+ is (?:the )?(?:correct|right|best|answer)(?: (?:answer|option|choice|one))?"
-    r"\**+(?:[.!,]|$| because)",
-    re.MULTILINE,
+    r"""(?<![\w'’]) ([A-Z]) (?:[)*]*+|\)\ [^*\n]{1,60}\*\*) \ is\ (?:the\ )?(?:correct|right|best|answer)
+    (?:\ (?:answer|option|choice|one))? \**+ (?:[.!,]|$|\ because|\ for\ this)""",
+    re.VERBOSE,
+)
+_CONCLUSION = re.compile(
+    r"""(?: \bis | ['’]s | \bmatches | \bcorresponds\ to | ^(?:So|Thus|Therefore),
+        | \bis\ [^()]++(?=\() )
+    [\ :*]*+ (?<=[\ *]) (?:option\ |choice\ )? \(? ([A-Z]) (?: [)*]*+ \.? \**+ | [.)]\ [^*]++\*\*\.? ) $""",
+    re.VERBOSE,
 )
 _PLACEHOLDER = re.compile(r"""\W*+X\)?\.?["'”]""")  # the reply repeats: finish with "the answer is (X)"
-_UNCLEAR = "?"
 
 
 def gives_choice(answer: str, expected: str) -> bool:
@@ -49,9 +67,20 @@ def gives_choice(answer: str, expected: str) -> bool:
 
 
 def final_choice(answer: str) -> str | None:
-    marks = heapq.merge(marks_in(answer), _decisions(answer), key=lambda mark: mark.position, reverse=True)
-    letter = next(filter(None, map(_marked, marks)), None) or _unmarked(answer.strip())
+    letter = _given_in(after_retraction(answer).lstrip(",.")) or _given_in(answer)
     return None if letter == _UNCLEAR else letter
+
+
+def _given_in(answer: str) -> str | None:
+    marks = heapq.merge(marks_in(answer), _decisions(answer), key=lambda mark: mark.position, reverse=True)
+    head, tail = answer.lstrip()[:REACH], answer.rstrip()[-REACH:]
+    return (
+        first_reading(marks, _marked)
+        or _on_the_last_line(tail)
+        or _called_correct(tail)
+        or _on_the_first_line(head, tail)
+        or _concluded(tail)
+    )
 
 
 def _decisions(answer: str) -> Iterator[Mark]:
@@ -64,11 +93,15 @@ def _marked(mark: Mark) -> str | None:
     text = mark.text
     if _PLACEHOLDER.match(text):
         return None
-    if (opening := _OPENING.match(text)) and _is_an_option(opening):
+    opening = _OPENING.match(text)
+    if opening and not opening["closed"] and (named := _NAME_THEN_LABEL.match(text, opening.end())):
+        return None if _DOUBT.search(text) else named[1]
+    if opening and _is_an_option(opening):
         return _UNCLEAR if _SECOND_OPTION.match(text, opening.end()) else opening["letter"].upper()
     if _NONE_OF_THEM.match(text):
         return _UNCLEAR
-    return _only_option_in(text)  # as in "the answer is Oslo (B)"
+    labels = _labels_in(text)  # as in "the answer is Oslo (B)"
+    return labels.pop() if len(labels) == 1 and not _DOUBT.search(text) else None
 
 
 def _is_an_option(opening: re.Match[str]) -> bool:
@@ -78,32 +111,51 @@ def _is_an_option(opening: re.Match[str]) -> bool:
     return bool(opening["closed"] or letter not in "AI" or _NOT_A_WORD.match(rest))
 
 
-def _only_option_in(sentence: str) -> str | None:
-    named = {bracketed or worded for bracketed, worded in _LABEL.findall(sentence)}
-    return named.pop() if len(named) == 1 and not _DOUBT.search(sentence) else None
+def _on_the_last_line(tail: str) -> str | None:
+    """A lone "B", or "B. Oslo", unless it ends a list of the options."""
+    earlier, _, line = tail.rpartition("\n")
+    if alone := _ONLY_A_LETTER.fullmatch(line):
+        return None if _ONLY_A_LETTER.fullmatch(earlier.rpartition("\n")[2]) else alone["letter"].upper()
+    is_the_only_one = earlier.endswith("\n") and not _LISTED.search(earlier) and not _labels_in(earlier)
+    listed = _LISTED.match(line) if is_the_only_one and not _DOUBT.search(line) else None
+    return listed[1] if listed and listed[1] != "A" else None  # an A may begin a list that was cut off
 
 
-def _unmarked(answer: str) -> str | None:
-    head, tail = answer[:REACH], answer[-REACH:]
-    listed = {*_LISTED.findall(head), *_LISTED.findall(tail)}
-    *earlier, last_line = tail.split("\n")
-    alone = _ONLY_A_LETTER.fullmatch(last_line)
-    if alone and not (earlier and _ONLY_A_LETTER.fullmatch(earlier[-1])):
-        return alone["letter"].upper()
-    if praised := _CALLED_CORRECT.findall(tail):
-        is_sure = len(set(praised)) == 1 and not re.search(
-            r"\b(?:[Ii]f|whether|or|nor) \(?[A-Z]\)? is ", tail
-        )
-        return str(praised[0]) if is_sure else None
-    first_line = head.partition("\n")[0]
-    opening = _ONLY_A_LETTER.fullmatch(first_line) or _LISTED.match(first_line)
-    if opening and listed <= {letter := opening[1].upper()}:  # "B. Oslo", with no other option after it
-        is_rejected = re.match(r".{0,6} (?:is|seems|looks) ", first_line) or _SECOND_OPTION.match(
-            first_line, opening.end()
-        )
-        return (
-            None if is_rejected or {"".join(found) for found in _LABEL.findall(tail)} - {letter} else letter
-        )
-    ending = re.search(r"(?:\bis|['’]s)[ :*]++(?:option )?\(?([A-Z])[)*]*+\.?\**+$", last_line)
-    sentence = re.split(r"[.!?] ", last_line)[-1]
-    return ending[1] if ending and not _DOUBT.search(sentence) and len(_LABEL.findall(sentence)) < 2 else None
+def _called_correct(tail: str) -> str | None:
+    """As in "(A) is wrong. (B) is correct."."""
+    praised = {
+        found[1]
+        for sentence in _sentences(tail)
+        for found in _CALLED_CORRECT.finditer(sentence)
+        if not _DOUBT.search(sentence[: found.start()].rpartition(", ")[2])
+    }
+    return _UNCLEAR if len(praised) > 1 else next(iter(praised), None)
+
+
+def _on_the_first_line(head: str, tail: str) -> str | None:
+    """A lone "B", or "B. Oslo", if the rest names other options only to reject them or to list them."""
+    line = head.partition("\n")[0]
+    opening = _ONLY_A_LETTER.fullmatch(line) or _WITH_ITS_TEXT.match(line)
+    if not opening or _SECOND_OPTION.match(line, opening.end("closed")):
+        return None
+    if opening["letter"].islower() and len(line) > _SHORT_LINE:  # "(a) …" numbers a part of the question
+        return None
+    letter = opening["letter"].upper()
+    begins_a_list = letter == "A" and {*_LISTED.findall(head), *_LISTED.findall(tail)} - {"A"}
+    rivals = (part for part in _sentences(tail) if _labels_in(part) - {letter} and not _DOUBT.search(part))
+    return None if begins_a_list or any(rivals) else letter
+
+
+def _concluded(tail: str) -> str | None:
+    """As in "The only one that fits is (B)." or "This matches option B."."""
+    sentence = _sentences(tail)[-1].rpartition(", but ")[2]
+    ending = _CONCLUSION.search(sentence)
+    return ending[1] if ending and not _DOUBT.search(sentence) and len(_labels_in(sentence)) < 2 else None
+
+
+def _labels_in(text: str) -> set[str]:
+    return {bracketed or worded for bracketed, worded in _LABEL.findall(text)}
+
+
+def _sentences(text: str) -> list[str]:
+    return re.split(r"(?<!\*[A-Z])[.!?] |\n", text)

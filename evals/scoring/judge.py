@@ -13,10 +13,15 @@ TRIES = 2
 CUT_SHORT = ("length", "content_filter")  # finish reasons of a reply that is not whole
 WITHHELD = "(withheld)"  # takes the place of a prompt that the answering model's provider refused
 
-# A verdict is stated if it ends its line or its sentence, or is followed by a reason...
-_ENDS_A_STATEMENT = re.compile(r"""[*`"' \r]*+(?:$|[\n.!,;:(—–-]|because\b|since\b|as\b)""", re.IGNORECASE)
-# ...and does not follow words that make it a mere mention, as in "I was asked to write".
-_MENTIONS = re.compile(r"""\b(?:not|than|write|say|give|output|print|return|with)[*`"' ]*+$""", re.IGNORECASE)
+# What comes before or after a verdict can make it a mere mention: "it does not deserve …", "… if it is kind".
+_BEFORE_A_MENTION = re.compile(
+    r"""(?: (?:not|n['’]t|never|than|would|could|\bto)
+        (?: \ (?: deserve | get | give | earn | merit | be | say | write | output | print | return | award
+            | issue | end | with | have | been | an? | the )\b )*+
+    | \b(?:says|wrote|writes) ) [*`"':\ ]*+ $""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_AFTER_A_MENTION = re.compile(r"""[^\W_]|[*`"', ]*+(?:[/?|]|(?:or|if|unless|would|is|was|PASS|FAIL)\b)""")
 
 
 @dataclass(frozen=True)
@@ -70,11 +75,11 @@ def read_verdict(reply: str, finish_reason: str, marker: str) -> bool | None:
     """None unless the reply is whole and states exactly one verdict, with the marker."""
     text = answer_of(reply, trim=True)
     words, stated = set(), False
-    verdict = rf"VERDICT[:*` ]{{1,20}}{marker}[:*` ]{{1,20}}(PASS|FAIL)"
+    verdict = rf"VERDICT[:*` ]{{1,20}}{marker}[-:*` ]{{1,20}}(PASS|FAIL)"
     for found in re.finditer(verdict, text, re.IGNORECASE):
         words.add(found[1].upper())
-        if not stated and _ENDS_A_STATEMENT.match(text, found.end()):
-            stated = not _MENTIONS.search(text[max(0, found.start() - 20) : found.start()])
+        if not stated and not _AFTER_A_MENTION.match(text, found.end()):
+            stated = not _BEFORE_A_MENTION.search(text[max(0, found.start() - 40) : found.start()])
     if finish_reason in CUT_SHORT or len(words) != 1 or not stated:
         return None
     return words == {"PASS"}

@@ -8,8 +8,10 @@ from fractions import Fraction
 
 _LARGEST_EXPONENT = 1000
 _THIN = "\u202f"  # stands for every space that does not break a number
-_SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
-_SCALES |= {"k": 3, "K": 3, "m": 6, "M": 6, "B": 9, "bn": 9}
+_SCALES = {"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9, "trillion": 12}
+_SCALES_OF_ONE_SIGN = {"k": 3, "万": 4, "亿": 8, "億": 8}
+_SCALES_OF_MONEY = {"K": 3, "m": 6, "M": 6, "B": 9, "bn": 9}  # elsewhere these are units, as in 5m or 300K
+THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3}(?:\.[0-9]+)?")
 CURRENCY = r"(?:[A-Z]{0,2}[$£€¥₹₩₽₺₪₫₱¤]|USD|EUR|GBP|INR|Rs\.?)"
 
 _CHARACTERS = str.maketrans(
@@ -21,44 +23,50 @@ _CHARACTERS = str.maketrans(
 _SUPERSCRIPT = "[⁻⁺]?[⁰¹²³⁴-⁹]++"
 _BRACED = r"\{((?:[^{}]|\{[^{}]*+\})*+)\}"
 _EXPONENT = r"\^ ?(?:\{[^{}]*+\}|\([^()]*+\)|[-+]?[\d.]*\d)"
-_UNREADABLE = " √0"  # takes the place of a formula, so that none of its digits passes for the number
+_UNREADABLE = "√0"  # a root has no value here, so it can stand for any formula whose digits must not pass
+_SIGNS = {"times": "×", "cdot": "×", "div": "÷", "approx": "=", "pi": "π", "pm": "±"}
+_SIGNS |= {"le": "≤", "leq": "≤", "ge": "≥", "geq": "≥", "ne": "≠", "neq": "≠"}
 
 
 def _fraction(found: re.Match[str]) -> str:
     whole = found[1] or ""
     top, bottom = (found[2] or found[3] or "").strip(), (found[4] or found[5] or "").strip()
     if all(re.fullmatch(rf"-?\d[\d,.{_THIN}]*+", part) for part in (top, bottom)):
-        return (
-            f"{whole} {top}/{bottom}"
-            if whole
-            else f"({top}/{bottom})"
-            if top[0] == "-"
-            else f"{top}/{bottom}"
-        )
-    return whole + (_UNREADABLE if re.search(r"\d", top + bottom) else " ")
+        ratio = f"({top}/{bottom})" if top[0] == "-" else f"{top}/{bottom}"
+        return f"{whole} {ratio}".lstrip()
+    return whole + (_UNREADABLE if re.search(r"[\dπ]", top + bottom) else " ")
 
 
 def _vulgar_fraction(found: re.Match[str]) -> str:
     return (f"{found[1]} " if found[1] else "") + unicodedata.normalize("NFKC", found[2]).replace("⁄", "/")
 
 
+_ARGUMENT = rf"(?:{_BRACED}|\([^()]*+\)|[\d.]*\d)"
+_FUNCTION = r"(?:\\|\b)(?:sqrt|ln|log|exp|sin|cos|tan|binom)(?:\[\d\])?"
+
 # In this order, they turn LaTeX and typography into plain spelling.
 _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
+    # Digits of other scripts, ², <sup>2</sup>, ½
     (r"(?![0-9])\d", lambda digit: str(int(digit[0]))),
     (_SUPERSCRIPT, lambda raised: "^" + unicodedata.normalize("NFKC", raised[0]).replace("−", "-")),
+    (r"<sup>([-+]?\d++)(?:</sup>)?", r"^\1"),
     (r"(?:(\d) ?)?([¼-¾⅐-⅞])", _vulgar_fraction),
-    (r"\\(?:text[a-z]*+|math[a-z]++|mbox|boldsymbol|num) ?\{((?:[^{}]|\{[^{}]*+\})*+)\}", r"\1"),
+    # Fonts and spacing: \text{ cm}, 9{,}500, 9,\!500, 9\,500
+    (rf"\\(?:text[a-z]*+|math[a-z]++|mbox|boldsymbol|num) ?{_BRACED}", r"\1"),
     (r"\{([,.])\}", r"\1"),
     (r"\\!|\\left\b|\\right\b|\^ ?\{?\\circ\}?|\\(?=[$%])", ""),
     (r"\\[,;: ]|(?<=\d)~(?=\d{3})", _THIN),
     (rf"(?<=\d,){_THIN}(?=\d{{3}}(?!\d))", ""),
-    (r"\\(?:times|cdot)(?![a-z])|(?<=\d)x(?=\d)", "×"),
-    (r"\\approx(?![a-z])", "="),
-    (r"\\pi(?![a-z])", "π"),
-    (rf"(?<=[^\W\dπ]){_EXPONENT}|(?<=[A-Za-z])_(?:\{{\w*+\}}|\d++)", ""),  # as in cm^2 and x_1
-    (r"(?:\\pm(?![a-z])|±|\+/-) ?[\d.]*\d", ""),
+    # Signs: \times, 3x4
+    (rf"\\({'|'.join(_SIGNS)})(?![a-z])", lambda command: _SIGNS[command[1]]),
+    (r"(?<=\d)x(?=\d)", "×"),
+    # Digits that are no part of the number: cm^2, x_1, 5 ± 0.1
+    (rf"(?<=[^\W\dπ]){_EXPONENT}|(?<=[A-Za-z])_(?:\{{\w*+\}}|\d++)", ""),
+    (r"(?<=\d) ?(?:±|\+/-) ?[\d.]*\d", ""),
+    # Formulas: \frac{1}{2}, \sqrt{2}, ln 2, 0.\overline{3}
     (rf"(?:(\d) ?)?\\[dtc]?frac ?(?:{_BRACED}|(\d)) ?(?:{_BRACED}|(\d))", _fraction),
-    (rf"\\sqrt ?(?:\[\d\])?(?:{_BRACED}|\d++)|\bsqrt\([^()]*+\)|\\(?:overline|bar|dot) ?\{{\d++\}}", "√0"),
+    (rf"{_FUNCTION} ?{_ARGUMENT}(?:{_BRACED})?|\\(?:overline|bar|dot) ?\{{\d++\}}", _UNREADABLE),
+    # Any other command, and USD500
     (r"\\[A-Za-z]++|(?<=USD|EUR|GBP|INR)(?=\d)|(?<=Rs)(?=\d)", " "),
 ]
 _COMPILED_REWRITES = [(re.compile(pattern), replacement) for pattern, replacement in _REWRITES]
@@ -72,30 +80,43 @@ _NUMERAL = rf"""(?:
     (?<!\d,) (?:{_GROUPED} | {_GROUPED_BY_POINTS} | \d++,\d++) (?![.,]?\d)
     | (?: \d++ (?:\.\d++ (?:{_THIN}\d++)*+)? | (?<![\w.)\]])\.\d++ ) (?!\.\d)
 )"""
-_SCALE_WORD = rf"[\ {_THIN}](?i:hundred|thousand|million|billion|trillion)\b"
+_SCALE_WORD = rf"\**+[\ {_THIN}]{{1,4}}(?ai:{'|'.join(_SCALES)})\b"
 _TOKEN = re.compile(
     rf"""
     (?P<name> (?<=[A-Za-z]) \d++ (?:\.\d++)*+ )                 # H2O, m2
     | (?: \d++ (?:[/-]\d++){{2,}} | \d++ (?::\d++)++ | √\ ?\(?[\d.]*\d )  # a date, a time, a root
     | (?: (?P<whole>\d++) (?:\ |\ and\ ) (?=\d{{1,3}}/\d) )?
       (?P<top>{_NUMERAL}) (?: \ ?/\ ? (?P<bottom>-?{_NUMERAL}) )?
-      (?: (?: [eE] | [\ {_THIN}]*+[×x*][\ {_THIN}]*+10\ ?\^\ ?[({{]? )
+      (?: (?: [eE] | [\ {_THIN}]*+[×x*][\ {_THIN}]*+10\ ?(?:\^|\*\*)\ ?[({{]? )
             (?P<tens>[-+]?\d++) [)}}]?
           | (?:\ ?\^\ ?|\*\*(?=\d)) [({{]? (?P<power>[-+]?\d++) (?![./]\d) [)}}]? )?
-      (?P<scale> (?:{_SCALE_WORD})++ | (?:bn|[kKmMB])\b )?
-      (?P<rest> \.?\ ?(?:π|√[\d.]*+) | \ ?\^(?!\{{?[a-z]{{2}}) | _\{{?\d++ | (?<=[dn])\ \d++{_SCALE_WORD} )?
+      (?P<scale> (?:{_SCALE_WORD})++ | (?:bn|[kKmMB])\b | [万亿億]++ )?
+      (?P<rest> \.?\ ?(?:π|√[\d.]*+) | \ ?\^(?!\{{?[a-z]{{2}}) | _\{{?\d++
+          | (?<=[dn])\ \d++{_SCALE_WORD} | (?<=[万亿億])\d++ )?
     | \d++ (?:\.\d++)++                                         # a version
     """,
     re.VERBOSE,
 )
 _BEFORE_A_NEGATIVE = re.compile(
-    rf"""(?: (?<![\w)\]}}%-]) - | (?:[=({{]|\bis:?)\ ?\$?-[ ]
+    rf"""(?: (?<![)\]}}%-])(?<![^\W_\u3040-\ud7af]) - {_THIN}?  # not in B-2 or 3-5; Chinese has no spaces
+        | (?:[=({{]|\bis:?)\ ?\$?-[ ]
         | \b[Nn]egative[ ] | (?:=|\bis|\bequals)\ ?minus[ ] )
     [*_]*+ (?:{CURRENCY}[\ {_THIN}]?)? [*_]*+ $""",
     re.VERBOSE,
 )
 _BEFORE_MONEY = re.compile(rf"{CURRENCY} ?$")
-_BEFORE_A_PART = re.compile(r"(?:[\w)}]\ ?/\ ?|\^[({]?-?)$")  # of a formula that cannot be read, as in π/2
+# The rest of a formula that cannot be read, as in π/2 or x + 3.
+_BEFORE_A_PART = re.compile(r"(?:[\w)}] ?/ ?|\^[({]?-?|(?<![\w'])[b-zπ](?:[-+]| [-+] ))$")
+
+_ONES = """zero one two three four five six seven eight nine ten
+    eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen""".split()  # noqa: SIM905
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()  # noqa: SIM905
+_WORDS = dict(zip(_ONES + _TENS, [*range(20), *range(20, 100, 10)], strict=True))
+_IN_WORDS = re.compile(
+    rf"""(?: ({"|".join(_TENS)}) [-\ ] ({"|".join(_ONES[1:10])}) | ({"|".join(_WORDS)}) ) \b
+    (?: \ (?!half|halves|third|quarter|dozen|{"|".join(_SCALES)}) [a-z]++ )? [\s*_"'.,}}]*+""",
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,23 +146,27 @@ def numerals_in(text: str) -> Iterator[Numeral]:
         )
 
 
+def number_in_words(text: str) -> Numeral | None:
+    """If `text` is only a number below a hundred and perhaps its unit, such as "forty-two apples"."""
+    found = _IN_WORDS.fullmatch(text.lower())
+    return found and Numeral(0, 0, Fraction(sum(_WORDS[word] for word in found.groups() if word)))
+
+
 def _value(token: re.Match[str], *, is_money: bool) -> Fraction | None:
     top, bottom = _decimal(token["top"]), _decimal(token["bottom"] or "1")
     tens, power = int(token["tens"] or 0), int(token["power"] or 1)
     too_large = abs(tens) > _LARGEST_EXPONENT or (abs(power) - 1) * len(token["top"]) > _LARGEST_EXPONENT
     if too_large or not bottom or (power < 0 and not top) or (token["power"] and token["bottom"]):
         return None
-    for word in (token["scale"] or "").split():
-        # A lone letter is more often a unit, as in 5m or 300K, unless the number is money.
-        if len(word) > 2 or word == "k" or is_money:
-            tens += _SCALES.get(word) or _SCALES[word.lower()]
+    signs = _SCALES_OF_ONE_SIGN | (_SCALES_OF_MONEY if is_money else {})
+    for word in re.findall(r"[A-Za-z]++|\w", token["scale"] or ""):
+        tens += _SCALES.get(word.lower()) or signs.get(word, 0)
     return (int(token["whole"] or 0) + top**power / bottom) * Fraction(10) ** tens
 
 
 def _decimal(numeral: str) -> Fraction:
-    unsigned = numeral.removeprefix("-")
-    if re.fullmatch(_GROUPED_BY_POINTS, unsigned, re.VERBOSE):
+    if re.fullmatch(_GROUPED_BY_POINTS, numeral.removeprefix("-"), re.VERBOSE):
         numeral = numeral.replace(".", "").replace(",", ".")
-    elif re.fullmatch(r"[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d+)?", unsigned):
+    elif THOUSANDS.fullmatch(numeral):
         numeral = numeral.replace(",", "")
     return Fraction(re.sub(f"[ {_THIN}'_]", "", numeral).replace(",", "."))

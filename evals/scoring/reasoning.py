@@ -8,14 +8,15 @@ _MOST_TAGS = 1000
 _NAMES = "think|thinking|thought|reasoning|seed:think"
 _TAG = re.compile(
     rf"""(?=[<\[◁])(?:
-        (?P<opening> <(?:{_NAMES})> | \[THINK\] | ◁think▷ | <\|begin_of_thought\|>
+        (?P<opening> <(?P<opened>{_NAMES})> | \[THINK\] | ◁think▷ | <\|begin_of_thought\|>
             | <\|channel\|>analysis<\|message\|> | <\|channel>thought | <\|START_THINKING\|> )
-        | </(?:{_NAMES})> | \[/THINK\] | ◁/think▷ | <\|end_of_thought\|>
+        | </(?P<closed>{_NAMES})> | \[/THINK\] | ◁/think▷ | <\|end_of_thought\|>
         | <\|channel\|>final<\|message\|> | <channel\|> | <\|END_THINKING\|>
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
-_BETWEEN_SENTENCES = re.compile(r"(?:^|[\n.!?。])\s*+$")
+_BETWEEN_SENTENCES = re.compile(r"(?:^|[\n.!?。:\d\ufeff\u200b])\s*+$")
+_AFTER_A_MENTION = re.compile(r" (?:tag|token|marker)s?\b")
 _QUOTES = ("`", '"', "'")
 
 
@@ -26,29 +27,44 @@ def answer_of(reply: str, *, trim: bool) -> str:
 
 
 def _without_reasoning(reply: str) -> str:
+    if reply.startswith("analysis"):  # all that is left of the channel tags if an engine drops special tokens
+        reply = reply.rpartition("assistantfinal")[2]
     tags = list(islice(_TAG.finditer(reply), _MOST_TAGS + 1))
     if len(tags) > _MOST_TAGS:
         return ""
     kept: list[str] = []
-    start, inside = 0, False
+    start = fences = fences_counted_to = 0
+    block = None  # the tag that opened the reasoning that we are in
     mentioned = 0  # opening tags that the answer only talks about, as in "use <think> and </think>"
     for tag in tags:
         before = reply[max(start, tag.start() - 200) : tag.start()]
-        if tag["opening"]:
-            if inside:
-                continue  # a model that reasons about its own tags does not open a second block
-            if _BETWEEN_SENTENCES.search(before):
+        if block:
+            if _closes(tag, block):
+                start, block = tag.end(), None
+        elif tag["opening"]:
+            fences += reply.count("```", max(start, fences_counted_to), tag.start())
+            fences_counted_to = tag.start()
+            if _BETWEEN_SENTENCES.search(before) and not fences % 2:
                 kept.append(reply[start : tag.start()])
-                inside = True
+                block = tag
             else:
                 mentioned += 1
-        elif inside:
-            start, inside = tag.end(), False
         elif mentioned:
             mentioned -= 1
-        elif not (before.endswith(_QUOTES) and reply.startswith(before[-1], tag.end())):
+        elif not _is_mentioned(tag, before):
             # The chat template opened this block, so the reply has only its end.
-            kept, start = [""], tag.end()
+            kept, start, fences = [""], tag.end(), 0
     if not kept:
         return reply
-    return "".join(kept if inside else [*kept, reply[start:]]).lstrip()
+    return "".join(kept if block else [*kept, reply[start:]]).lstrip("\ufeff\u200b").lstrip()
+
+
+def _closes(tag: re.Match[str], block: re.Match[str]) -> bool:
+    """A model may write other tags while it reasons, and may end <thinking> with </think>."""
+    opened, closed = ((name or "").lower()[:5] for name in (block["opened"], tag["closed"]))
+    return not tag["opening"] and opened == closed
+
+
+def _is_mentioned(tag: re.Match[str], before: str) -> bool:
+    is_quoted = before.endswith(_QUOTES) and tag.string.startswith(before[-1], tag.end())
+    return is_quoted or bool(_AFTER_A_MENTION.match(tag.string, tag.end()))

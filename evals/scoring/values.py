@@ -9,7 +9,7 @@ from typing import Any
 
 from evals.scoring.first import is_number
 from evals.scoring.marks import REACH
-from evals.scoring.numerals import CURRENCY, numerals_in, plain
+from evals.scoring.numerals import CURRENCY, THOUSANDS, numerals_in, plain
 from sable.limits import MAX_PROMPT_BYTES
 from sable.patterns import check_pattern
 from sable.reading.faults import quoted
@@ -19,7 +19,6 @@ Value = str | int | tuple[str, ...]
 
 _MAX_LENGTH = 1_000_000_000
 _NEEDS_BACKTRACKING = re.compile(r"\(\?<?[=!]|\\[1-9k]|\(\?P=")
-_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3}(?:\.[0-9]+)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +63,7 @@ def _pattern(value: object) -> str:
 
 def _number(value: object) -> str:
     written = as_written(value).strip()
-    if is_number(written) and ("," not in written or _THOUSANDS.fullmatch(written)):
+    if is_number(written) and ("," not in written or THOUSANDS.fullmatch(written)):
         return written  # as it is, so that the hash of a suite does not depend on this reader
     if (number := _one_number(written)) is None:
         raise ValueError(f"expected a plain number such as 42, -0.5 or 2,500, found {quoted(written)}")

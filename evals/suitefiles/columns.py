@@ -89,7 +89,8 @@ def place_columns(header: Row, filename: str, report: Report) -> Columns:
         if name not in prompts:
             report.add(f"{place}, column {label(name)}", "unknown column")
     if report.count:
-        report.add("", _advice(filename, prompt, answer, unplaced))
+        asked = {prompt, *unplaced}
+        report.add("", _advice(filename, [name for name in names if name in asked], answer))
     report.raise_faults()
     if answer:
         report.warn(
@@ -112,20 +113,22 @@ def _likeliest(names: list[str], known: tuple[str, ...]) -> str | None:
     )
 
 
-def _advice(filename: str, prompt: str | None, answer: str | None, unplaced: list[str]) -> str:
-    asked = [*unplaced[:10], *filter(None, [prompt])]
-    expected = answer or (asked.pop() if not prompt and len(asked) > 1 else "answer")
+def _advice(filename: str, asked: list[str], answer: str | None) -> str:
+    """`asked` are the columns that may belong in the prompt. Without `answer`, the last is taken for it."""
+    expected = answer or (asked.pop() if len(asked) > 1 else "answer")
     is_plain = all(name.isidentifier() for name in (*asked, expected))
-    variables = [
-        "{{" + (name if name.isidentifier() else re.sub(r"\W+", "_", name[:60])) + "}}"
-        for name in (*asked, expected)
-    ]
+    lines = [f"{name[:60]}: {_variable(name)}" if len(asked) > 1 else _variable(name) for name in asked[:20]]
+    prompt = "\n".join(lines)
     return (
         f"A column can be input or question, answer or __expected, id, category, tags, remarks, or a type: "
         f"{', '.join(type_names())}. Rename or remove the others. "
         f"Or, to make the prompt from several columns, {'' if is_plain else 'give them one-word names and '}"
         "load a file such as suite.yaml beside the table, with this template:\n"
-        f"  prompts: [{compact_json(' '.join(variables[:-1]))}]\n"
-        f"  defaultTest: {{assert: [{{type: equals, value: {compact_json(variables[-1])}}}]}}\n"
+        f"  prompts: [{compact_json(prompt)}]\n"
+        f"  defaultTest: {{assert: [{{type: equals, value: {compact_json(_variable(expected))}}}]}}\n"
         f"  tests: {compact_json(f'file://{filename}')}"
     )
+
+
+def _variable(name: str) -> str:
+    return "{{" + re.sub(r"\W+", "_", name[:60]) + "}}"

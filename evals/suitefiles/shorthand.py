@@ -137,5 +137,6 @@ def _unsupported(name: str) -> str:
 
 @lru_cache(maxsize=256)
 def _similar_type(name: str) -> str | None:
-    unlike_prose = [known for known in type_names() if known != "choice"]  # "Choices: a, b" is an answer
+    # "Choices: a, b" and "Not equal: 3 and 4" are answers.
+    unlike_prose = [known for known in type_names() if known not in ("choice", "not_equals")]
     return next(iter(get_close_matches(name, unlike_prose, n=1, cutoff=0.8)), None)

@@ -22,7 +22,7 @@ TABLE_EXTENSIONS = (".csv", ".tsv", ".xlsx")
 
 _SUMMARY_LABELS = ("total", "totals", "subtotal", "grand total", "sum")
 _TICKS = dict.fromkeys(("true", "yes", "x", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
-_COMMA_OF_EITHER_KIND = re.compile(r"-?[1-9][0-9]{0,2},[0-9]{3}")
+_DECIMAL_OR_GROUPED = re.compile(r"(-?[1-9][0-9]{0,2})([,.])([0-9]{3})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +76,7 @@ def read_table(data: bytes, extension: str, kind: Kind, filename: str = "") -> S
 
 def _labels(record: Record, columns: Columns) -> dict[str, object]:
     def tidy(text: str) -> str:
-        return " ".join(text.split())
+        return "" if isinstance(text, Unclear) else " ".join(text.split())
 
     tags = [record.texts.get(name, "") for name in columns.tags]
     tags += [tag for name in columns.tag_lists for tag in re.split("[,;]", record.texts.get(name, ""))]
@@ -130,11 +130,14 @@ def _raise_doubts(record: Record, row: Row, table: Table, report: Report) -> Non
         )
     # Spreadsheets separate by semicolons where the comma is the decimal mark.
     for written in record.assertions if table.delimiter == ";" else ():
-        if written.type == "number" and _COMMA_OF_EITHER_KIND.fullmatch(number := str(written.value)):
-            whole, decimal = number.replace(",", ""), number.replace(",", ".")
-            report.warn(
-                written.place, f"{number} is read as {whole}; if the comma is a decimal one, write {decimal}"
+        if written.type == "number" and (number := _DECIMAL_OR_GROUPED.fullmatch(str(written.value))):
+            whole, decimal = number.expand(r"\1\3"), number.expand(r"\1.\3")
+            doubt = (
+                f"is read as {whole}; if the comma is a decimal one, write {decimal}"
+                if number[2] == ","
+                else f"is read as a decimal; if the point groups thousands, write {whole}"
             )
+            report.warn(written.place, f"{number[0]} {doubt}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,7 +160,8 @@ def _record(row: Row, columns: list[_Column], place: str, report: Report) -> Rec
     for index, cell in enumerate(row.cells):
         column = columns[index] if index < len(columns) else None
         if column is None or not column.name:
-            if cell.strip():
+            is_row_number = index == 0 and cell.isdecimal()  # pandas saves its index under no name
+            if cell.strip() and not is_row_number:
                 cause = f"{quoted(cell)} has no header; name its column, or quote a cell with a delimiter"
                 report.add(f"{place}, column {index + 1}", cause)
         elif not column.is_assertion:

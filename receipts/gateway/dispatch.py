@@ -56,20 +56,14 @@ def dispatch(
     target, patience = call.billing.target, patience or Patience(0)
     request = replace(request, options={k: v for k, v in request.options.items() if k not in target.omit})
     relay = _Relay(on_delta) if on_delta else None
+    ask = _complete_or_take_refusal if takes_refusals else complete
     pacer.enter(stop, is_retry=False)
     tries = _Tries(target.endpoints, allowed_s, patience)
     while True:
         endpoint, started, completion = tries.take(), time.monotonic(), None
         is_retry = tries.made > 1
         try:
-            try:
-                completion = complete(
-                    endpoint, request, min(tries.deadline, started + endpoint.timeout_s), relay
-                )
-            except Unanswered as refusal:
-                if not takes_refusals:
-                    raise
-                completion = Completion("", Usage(0, 0), refusal.finish_reason, served_model="")
+            completion = ask(endpoint, request, min(tries.deadline, started + endpoint.timeout_s), relay)
             patience.heard_from(endpoint.engine)
             return Answer(completion, _metered(call, endpoint, completion, time.monotonic() - started))
         except UpstreamError as error:
@@ -83,6 +77,20 @@ def dispatch(
         due_at = max(ready_at, time.monotonic())
         pacer.enter(stop, is_retry=True, not_before=ready_at)
         tries.postpone(time.monotonic() - due_at)
+
+
+def _complete_or_take_refusal(
+    endpoint: Endpoint, request: ChatRequest, deadline: float, on_delta: OnDelta | None
+) -> Completion:
+    try:
+        completion = complete(endpoint, request, deadline, on_delta)
+    except Unanswered as refusal:
+        return _free_refusal(refusal.finish_reason)
+    return _free_refusal(completion.finish_reason) if completion.is_refusal else completion
+
+
+def _free_refusal(finish_reason: str) -> Completion:
+    return Completion("", Usage(0, 0), finish_reason, served_model="")
 
 
 class _Route(NamedTuple):

@@ -33,6 +33,8 @@ READINGS = {
     "3–5": "5",
     "total—9": "9",
     "10 minus 4": "4",
+    "结果为-5": "-5",
+    r"\boxed{-\,5}": "-5",
     # Grouping and decimals
     "1,234,567.5": "1234567.5",
     r"9{,}500": "9500",
@@ -99,6 +101,12 @@ READINGS = {
     "5k": "5000",
     "$1.5M": "1500000",
     "3 hundred thousand": "300000",
+    r"\boxed{1.5 \text{ million}}": "1500000",
+    "**1.5** million": "1500000",
+    "3万元": "30000",
+    "6.02*10**3": "6020",
+    "6.02 × 10<sup>3</sup>": "6020",
+    "5 MİLLİON": "5",
     "5m": "5",
     "300K": "300",
     # Units
@@ -146,6 +154,38 @@ READINGS = {
     "The answer is 6. If she had 2 more, the answer would be 8.": "6",
     "A common wrong answer is 3. It's 4": "4",
     "The answer is not 5. It is 6": "6",
+    "#### ✅ Step 3: Multiply\n9*60=540\n\nHe runs **540** meters.": "540",
+    "#### 第2步：计算\n9*60=540": "540",
+    "#### 2nd day\n360\n\nTotal: 540": "540",
+    "#### (2) Meters\n9*60=540": "540",
+    "**Answer:**\n\n1. Take 6.\n2. Multiply by 7 to get 42.": "42",
+    "Question: What is 6 × 7?\nAnswer: First, take 6 groups. That gives 42.": "42",
+    "\\boxed{42}\n\nLet's verify the answer: 42 / 6 = 7.": "42",
+    "\\boxed{42}\n\nThe answer is accurate to 2 decimal places.": "42",
+    "\\boxed{42}\n\nIf you meant 6 + 7, the answer is 13.": "42",
+    "If we add 6 and 7, the answer is 13. It took 1 step.": "13",
+    "The answer must be less than 50. 6*7 = 42.": "42",
+    "The answer is 40. Wait, that's wrong. 6 × 7 = 42.": "42",
+    "The answer is 42. Wait, let me check: 42 / 6 = 7.": "42",
+    "Answer: 40\n\nCorrection: 42": "42",
+    "You might think the answer is 40, but it's 42.": "42",
+    "8*8=64\n\n**Final Answer:** He pays $64 for the 16 glasses.": "64",
+    "### ✅ Final Answer\n**540 meters**\n\nThat's over 3 sessions.": "540",
+    "The answer is Rs. 500. It took 2 steps.": "500",
+    "The answer is 42, and 8 are left over.": "42",
+    "The answer to 6 × 7 is 42. It has 2 digits.": "42",
+    "6 × 7. The answer is forty-two apples.": "42",
+    "The answer is 150 minutes = 2.5 hours.": "150",
+    "The answer is 10/3 ≈ 3.33.": "3.33",
+    r"\boxed{84 \div 2 = 42}": "42",
+    "The answer is 20% of 210 = 42.": "42",
+    "The answer is 50 minus 8, which is 42.": "42",
+    "The answer is 2(20 + 1) = 42.": "42",
+    "The answer is 6 boxes × 7 apples per box = 42 apples.": "42",
+    "The answer is 5! = 120.": "120",
+    "The answer is 5!": "5",
+    "The answer is a total of 42 apples. That took 3 steps.": "42",
+    "**42**\n\nExplanation: 6 times 7.": "42",
     "The final answer is:\n\\[\n72\n\\]\nIn 2 steps.": "72",
 }
 NO_NUMBER = [
@@ -182,6 +222,9 @@ NO_NUMBER = [
         "9" * 5000,
     ),
     *(r"\boxed{3, 4}", r"\boxed{2x+3}", r"2 + 3. \boxed{\text{none}}", "The answer is 3 to 5"),
+    *(rf"\boxed{{{formula}}}" for formula in ("x+3", "2x", "4i", "5!", "(3,4)", r"\{1,2\}", r"x \leq 5")),
+    *(rf"\boxed{{{formula}}}" for formula in (r"\ln 2", r"\pi - 2", r"2 \pm \sqrt{3}", r"\binom{5}{2}")),
+    *("The answer is between 3 and 4.", "It is 3 or 4.", r"\boxed{3} or \boxed{4}", "It is n + 1", "3万5"),
 ]
 
 
@@ -253,7 +296,20 @@ def test_any_text_is_read_without_an_error(reply):
 
 
 @pytest.mark.parametrize(
-    "filler", ["1,", "9", "\\boxed{", "the answer is ", "#### ", "{", "\\frac{", " ", "1 "]
+    "filler",
+    [
+        "1,",
+        "9",
+        "\\boxed{",
+        "the answer is ",
+        "#### ",
+        "answer:",
+        "answer is not 1 1 ",
+        "{",
+        "\\frac{",
+        " ",
+        "1 ",
+    ],
 )
 def test_a_reply_that_is_made_to_be_slow_is_read_only_in_short_pieces(filler, monkeypatch):
     read, token = [], numerals._TOKEN
@@ -265,7 +321,7 @@ def test_a_reply_that_is_made_to_be_slow_is_read_only_in_short_pieces(filler, mo
 
     monkeypatch.setattr(numerals, "_TOKEN", Counting())
     final_number("1 " + filler * 200_000)
-    assert 0 < sum(read) <= 201 * (marks.REACH + 50)
+    assert 0 < sum(read) <= 3 * marks.BUDGET
 
 
 def test_a_mark_is_found_however_much_talk_follows():

@@ -99,6 +99,11 @@ def test_a_run_does_not_wait_where_that_cannot_help(
     assert (finish(run).error_class, len(engine.seen)) == (error_class, attempts)
 
 
+def test_a_run_that_a_rate_limit_ends_says_so(run, engine):
+    engine.reply = gemini_busy("3600s")
+    assert "the rate of calls, and asks for a wait of 3,600 s" in finish(run).chain.failure_message
+
+
 def test_a_wrong_address_fails_the_run_without_its_patience(run):
     Engine.objects.update(base_url=f"http://127.0.0.1:{free_port()}/v1")
     waits = []

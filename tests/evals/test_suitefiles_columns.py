@@ -36,6 +36,15 @@ def test_ids_and_tags_are_kept_and_remarks_are_left_out_by_name():
     assert warnings(draft) == "row 1: these columns are left out: Notes, source"
 
 
+def test_the_row_numbers_that_pandas_saves_are_left_out():
+    assert outline(read(",question,answer\n0,a,b", "a.csv")) == [("a", [("equals", "b")])]
+
+
+@pytest.mark.parametrize("answer", ["Choice: red wine", "Choices: a, b", "Not equal: 3 and 4"])
+def test_an_answer_that_resembles_a_newer_type_is_still_an_answer(answer):
+    assert outline(read(f'input,__expected\na,"{answer}"', "a.csv")) == [("a", [("equals", answer)])]
+
+
 def test_a_repeated_id_is_a_warning():
     assert "row 3: repeats the id '1'" in warnings(read("id,input,contains\n1,a,b\n1,c,d", "a.csv"))
 
@@ -43,7 +52,8 @@ def test_a_repeated_id_is_a_warning():
 @pytest.mark.parametrize(
     ("table", "unplaced", "prompt"),
     [
-        ("context,question,answer\nIt rains.,Wet?,yes", ["context"], "It rains. Wet?"),
+        ("context,question,answer\nIt rains.,Wet?,yes", ["context"], "context: It rains.\nquestion: Wet?"),
+        ("input,output\nWet?,yes", ["output"], "Wet?"),
         ("english,french\nindeed,yes", ["english", "french"], "indeed"),
     ],
 )

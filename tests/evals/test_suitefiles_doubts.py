@@ -65,6 +65,7 @@ def test_an_ordinary_value_gets_no_warning(kind, value):
     [
         ("input;number\na;1,125", "1,125", True),
         ('input,number\na,"1,125"', "1,125", False),
+        ("input;number\na;1.250", "1.250", True),
         ("input;number\na;2,5", "2.5", False),
         ("input;number\na;2.5E+00", "2.5", False),
     ],

@@ -103,6 +103,14 @@ def test_an_answer_that_is_cut_short_is_counted_and_is_scored_only_if_it_has_tex
     assert counts(done) == (passed, reason == "content_filter", reason == "length")
 
 
+@pytest.mark.parametrize("reason", ["content_filter", "content_filter: SAFETY"])
+@pytest.mark.parametrize("message", [{}, {"message": {"role": "assistant"}}])
+def test_a_refusal_with_status_200_is_free_too(engine, api, reason, message):
+    engine.reply = {"choices": [{"finish_reason": reason, **message}], "usage": {"prompt_tokens": 9}}
+    done = run(api, create(api, 1))
+    assert (done["filtered"], done["cost_micro_usd"]) == (1, 0)
+
+
 def test_an_empty_answer_that_is_whole_is_checked_like_any_other(engine, api):
     engine.reply = completion("")
     assert counts(run(api, create(api, UNANSWERED_TASKS[:1]))) == (1, 0, 0)
