@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from arena import formats
@@ -15,7 +15,7 @@ from catalogue import provider_keys
 from catalogue.pricing import Price
 from catalogue.targets import Target, fixed_target
 from evals.models import Skill
-from evals.runner.driver import Assignment
+from evals.runner.driver import Assignment, drive
 from evals.runner.plan import Outcome, Plan
 from receipts import chains
 from receipts.formats import Payer
@@ -60,6 +60,22 @@ def open_run(contract: Contract, suite: Suite, house: Account, *, house_pass: Pa
         ran_at=now,
         total=len(contract.tasks),
     )
+
+
+def runs_owned_by(account: Account) -> QuerySet[Run]:
+    """An operator acts for the house, and for any runner."""
+    return Run.objects.all() if account.is_superuser else Run.objects.filter(runner=account)
+
+
+def cancel(run: Run) -> None:
+    """Only while it waits for its engine: a runner must not be able to drop a run that is going badly."""
+    if run.ending:
+        return
+    if not run.chain.waiting and not run.chain.failure:
+        message = "A public run can be cancelled only while it waits for its engine."
+        raise SableError("run_in_progress", message, status=409)
+    chains.record_failure(run.chain_id, ErrorClass.CANCELLED)
+    drive(assignment_for(run))  # closes it, unless another process holds it and will
 
 
 def assignment_for(run: Run) -> Assignment:

@@ -9,6 +9,7 @@ board_pages = [
     path("arena/suites/<slug>", views.suite, name="arena-suite"),
     path("arena/runs", views.run_list, name="arena-runs"),
     path("arena/runs/<run_id>", views.run, name="arena-run"),
+    path("arena/runs/<run_id>/cancel", views.cancel_run, name="arena-cancel"),
 ]
 challenge_pages = [
     path("arena/challenges", board.challenge_list, name="challenges"),
@@ -26,6 +27,7 @@ routes = [
     path("v1/arena/suites/<slug>", suites.SuiteDetail.as_view(), name="api-arena-suite"),
     path("v1/arena/runs", runs.RunList.as_view(), name="api-arena-runs"),
     path("v1/arena/runs/<run_id>", runs.RunDetail.as_view(), name="api-arena-run"),
+    path("v1/arena/runs/<run_id>/cancel", runs.CancelRun.as_view(), name="api-arena-cancel"),
     path("v1/arena/runs/<run_id>/receipts", runs.RunReceipts.as_view(), name="api-arena-receipts"),
     path("v1/arena/runs/<run_id>/bundle", runs.RunBundle.as_view(), name="api-arena-bundle"),
     path("v1/arena/challenges", challenges.ChallengeList.as_view(), name="api-challenges"),

@@ -34,7 +34,7 @@ def notes_on_answers(chain: Chain, max_tokens: int) -> list[str]:
     if len(chain.served_models) > 1:
         notes.append(
             f"The engine reported several models in this run: {', '.join(chain.served_models)}. "
-            "For a score of one model, give it one route in the catalogue, with an exact version."
+            "For a score of one model, route it to one exact version in the catalogue."
         )
     return notes
 

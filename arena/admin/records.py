@@ -4,6 +4,7 @@ from django.urls import reverse
 
 from arena.models import Policy, Run
 from evals.notes import failure_of
+from receipts.gateway.patience import wait_in
 from sable.admin.pages import Link, RecordAdmin, admin_url, preformatted
 from sable.money import format_usd
 
@@ -27,7 +28,7 @@ class RunAdmin(RecordAdmin):
 
     @admin.display(description="Status")
     def state(self, run: Run) -> str:
-        return run.status
+        return wait["message"] if (wait := wait_in(run.chain.waiting)) else run.status
 
     def result(self, run: Run) -> str:
         if run.passed is not None:

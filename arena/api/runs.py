@@ -8,12 +8,13 @@ from arena.api import documents
 from arena.api.schema import PublicRun, PublicRunSummary, RunnersRun
 from arena.evidence import bundle_of
 from arena.models import Run
+from arena.runs import cancel, runs_owned_by
 from evals.api.schema import RunStatus
 from receipts.formats import ReceiptEnvelope
 from receipts.models import Receipt
 from sable.api.answers import Answer, JsonLines, Paged
 from sable.api.paging import page
-from sable.api.views import PublicView
+from sable.api.views import PublicView, SessionView
 from sable.errors import InvalidInput
 
 _STARTED = ~Q(chain__lease_token="") | Q(chain__length__gt=0)
@@ -48,6 +49,14 @@ class RunDetail(PublicView):
         """A run, its contract, and its receipts' ids."""
         runs = Run.objects.select_related("chain", "policy", "runner", "skill")
         return Answer(documents.run_document(get_object_or_404(runs, pk=run_id)))
+
+
+class CancelRun(SessionView):
+    def post(self, request: Request, run_id: str) -> Answer[PublicRun | RunnersRun]:
+        """Stop your run while it waits for its engine. It counts as a failed attempt."""
+        own = runs_owned_by(self.account)
+        cancel(get_object_or_404(own, pk=run_id))
+        return Answer(documents.run_document(own.get(pk=run_id)))
 
 
 class RunReceipts(PublicView):

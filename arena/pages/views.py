@@ -1,13 +1,17 @@
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
-from django.views.decorators.http import require_safe
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST, require_safe
 
-from arena import boards
+from arena import boards, runs
 from arena.api import documents
 from arena.models import Policy, Run, Suite
 from arena.pages import history, standings, tasks
+from sable.accounts.pages.signed_in import account_of
 from sable.api.paging import whole_number
+from sable.errors import SableError
 from sable.origin import site_origin
 
 ROWS_A_SUITE = 10
@@ -74,4 +78,16 @@ def run(request: HttpRequest, run_id: str) -> HttpResponse:
             "page": page,
             "verdicts": tasks.explain(run, list(page), document),
         }
+    elif run.chain.waiting and request.user.is_authenticated:
+        context["may_cancel"] = runs.runs_owned_by(account_of(request)).filter(pk=run_id).exists()
     return render(request, "arena/run.html", context)
+
+
+@login_required
+@require_POST
+def cancel_run(request: HttpRequest, run_id: str) -> HttpResponse:
+    try:
+        runs.cancel(get_object_or_404(runs.runs_owned_by(account_of(request)), pk=run_id))
+    except SableError as refusal:
+        messages.warning(request, refusal.message)
+    return redirect("arena-run", run_id)

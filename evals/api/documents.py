@@ -21,7 +21,7 @@ from evals.content import Task
 from evals.models import Alert, Monitor, Run, Suite
 from evals.quotes import ceiling_today
 from evals.suitefiles import suite_document
-from evals.verdicts import read_verdicts, verdict_receipts
+from evals.verdicts import read_verdicts, task_receipts
 from receipts.gateway.patience import wait_in
 from sable.canonical import timestamp
 from sable.errors import Fault
@@ -99,8 +99,9 @@ def run_document(run: Run, outputs: Mapping[int, str] | None = None) -> RunDocum
     """`outputs` has the answers that this process saw. Those of cases that a worker scored are null."""
     results = []
     # An open run gains receipts meanwhile. Those that came after its totals were read are left out.
-    for verdict in read_verdicts(verdict_receipts(run).filter(seq__lt=run.chain.length)):
-        result = result_document(verdict.index, run.revision.tasks[verdict.index], verdict.failed_assertions)
+    for verdict in read_verdicts(task_receipts(run).filter(seq__lt=run.chain.length)):
+        task = run.revision.tasks[verdict.index]
+        result = result_document(verdict.index, task, verdict.failed_assertions, verdict.finish_reason)
         result["request_id"] = verdict.request_id
         if outputs is not None:
             result["output"] = outputs.get(verdict.index)
@@ -108,12 +109,14 @@ def run_document(run: Run, outputs: Mapping[int, str] | None = None) -> RunDocum
     return {**run_summary(run), "results": results}
 
 
-def result_document(index: int, task: Task, failed_assertions: Sequence[int]) -> ResultDocument:
+def result_document(
+    index: int, task: Task, failed_assertions: Sequence[int], finish_reason: str = "stop"
+) -> ResultDocument:
     failed: list[FailedAssertion] = [
         {"index": place, "type": task.assertions[place].type, "value": task.assertions[place].value}
         for place in failed_assertions
     ]
-    return {"index": index, "passed": not failed, "failed_assertions": failed}
+    return {"index": index, "passed": not failed, "failed_assertions": failed, "finish_reason": finish_reason}
 
 
 def comparison_document(comparison: Comparison) -> ComparisonDocument:

@@ -80,7 +80,9 @@ def _lines(run: Run, include_output: bool, include_input: bool, include_waits: b
                 yield " "
                 continue
             outputs[result.index] = result.output if include_output else ""
-            document = result_document(result.index, tasks[result.index], result.failed_assertions)
+            document = result_document(
+                result.index, tasks[result.index], result.failed_assertions, result.finish_reason
+            )
             yield line(document | {"output": result.output} if include_output else document)
     try:
         final = _final_document(run, outputs if include_output else None)

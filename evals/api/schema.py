@@ -139,6 +139,7 @@ class ResultDocument(TypedDict):
     index: Count
     passed: bool
     failed_assertions: list[FailedAssertion]
+    finish_reason: str
     request_id: NotRequired[str]
     output: NotRequired[str | None]
 

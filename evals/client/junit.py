@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from evals.client.outcomes import ModelOutcome
-from evals.client.report import describe_assertion, excerpt
+from evals.client.report import describe_assertion, ending_of, excerpt
 from evals.content import Task
 from sable.errors import InvalidInput
 from sable.terminal import printable
@@ -59,7 +59,8 @@ def _suite(name: str, tasks: Sequence[Task], outcome: ModelOutcome) -> Element:
             SubElement(case, "error", message=_text(outcome.problem or ""))
         elif not result["passed"]:
             failed = [describe_assertion(item) for item in result["failed_assertions"]]
-            failure = SubElement(case, "failure", message=_text("; ".join(map(excerpt, failed))))
+            message = "; ".join(map(excerpt, failed)) + ending_of(result)
+            failure = SubElement(case, "failure", message=_text(message))
             failure.text = _text("\n".join(failed))
     _count(suite)
     return suite

@@ -29,6 +29,13 @@ def describe_assertion(assertion: dict[str, Any]) -> str:
     )
 
 
+def ending_of(result: dict[str, Any]) -> str:
+    """A server of release 0.1.0 sends no finish reason."""
+    return {"length": " (truncated)", "content_filter": " (filtered)"}.get(
+        result.get("finish_reason", ""), ""
+    )
+
+
 def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
@@ -64,7 +71,7 @@ def _verdict(result: dict[str, Any] | None) -> str:
     if result is None:
         return "not scored"
     failed = "; ".join(excerpt(describe_assertion(item)) for item in result["failed_assertions"])
-    return "pass" if result["passed"] else f"FAIL  {failed}"
+    return ("pass" if result["passed"] else f"FAIL  {failed}") + ending_of(result)
 
 
 def _quoted(output: str | None) -> list[str]:

@@ -19,7 +19,7 @@ from evals.suitefiles import suite_document
 from sable.accounts.pages.signed_in import account_of
 from sable.canonical import compact_json
 
-_RESULT_COLUMNS = ("index", "input", "passed", "failed_assertions", "request_id")
+_RESULT_COLUMNS = ("index", "input", "passed", "failed_assertions", "request_id", "finish_reason")
 _PAIR_COLUMNS = ("input", "a_index", "b_index", "a_passed", "b_passed", "change")
 _HISTORY_COLUMNS = (
     *("run_id", "ran_at", "model", "revision", "status", "error_class", "passed", "total", "pass_rate"),

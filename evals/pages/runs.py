@@ -17,10 +17,11 @@ from evals.api.documents import run_summary
 from evals.comparisons import Change, Comparison, Pair
 from evals.models import Run
 from evals.pages.owned import own_comparison, own_run, own_suite
-from evals.verdicts import cut_short, read_verdicts, verdict_receipts
+from evals.verdicts import read_verdicts, task_receipts, verdict_receipts
 from receipts.gateway.patience import wait_in
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import InvalidInput, SableError
+from sable.money import format_usd
 from sable.pages.refusals import error_document
 
 ROWS_A_PAGE = 50
@@ -62,7 +63,8 @@ def cancel(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
 @never_cache
 @require_safe
 def progress(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
-    return JsonResponse(run_summary(own_run(request, suite_id, run_id)))
+    summary = run_summary(own_run(request, suite_id, run_id))
+    return JsonResponse({**summary, "cost": format_usd(summary["cost_micro_usd"])})
 
 
 @login_required
@@ -129,12 +131,10 @@ def _paired_rows(compared: Comparison, pairs: list[Pair]) -> list[dict[str, Any]
 
 
 def _sides(run: Run, indexes: Sequence[int | None]) -> dict[int, dict[str, Any]]:
-    endings = cut_short(run, indexes)
     return {
         verdict.index: {
             "verdict": verdict,
             "failed": verdict.failures_in(run.revision.tasks[verdict.index]),
-            "finish_reason": endings.get(verdict.index),
         }
-        for verdict in read_verdicts(verdict_receipts(run).filter(task_index__in=indexes))
+        for verdict in read_verdicts(task_receipts(run).filter(task_index__in=indexes))
     }

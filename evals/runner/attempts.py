@@ -90,7 +90,7 @@ class Examiner:
         last = attempt.answered[-1]
         assert last.task is not None
         attempt.answered[-1] = Ending(last.call, last.metered, replace(last.task, failed_assertions=failed))
-        attempt.result = Result(attempt.index, failed, answer)
+        attempt.result = Result(attempt.index, failed, answer, reply.finish_reason)
 
     def _tell_the_judge(self, attempt: Attempt, request: TaskRequest, *, was_refused: bool) -> None:
         """The verdict is settled, but format version 1 wants a judge's receipt for a rubric."""

@@ -45,6 +45,7 @@ class Result:
     index: int
     failed_assertions: tuple[int, ...]
     output: str = field(repr=False)
+    finish_reason: str = "stop"
 
 
 @dataclass(frozen=True, slots=True)

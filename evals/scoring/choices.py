@@ -15,7 +15,7 @@ _UNDRESS = r"""(?:[*_`"'$)}\]）]|\\[)\]])"""
 _LETTER = r"(?P<letter>[A-Za-z])(?![^\W_\u3040-\ud7af]|[+#]|['’.-]\w|_[^\W_])"
 _LEAD_IN = (
     r"(?i:option|choice|letter|therefore|thus|then|indeed|still|(?:most )?(?!hardly|unlikely)[a-z]{3,}ly"
-    r"|I (?:think|believe)(?: it is| it['’]s)?|not \(?[A-Z]\)?,? but|la(?: opción)?|a letra)"
+    r"|I (?:think|believe)|it(?: is|['’]s)|not \(?[A-Z]\)?,? but|la(?: opción)?|a letra)"
 )
 _OPENING = re.compile(rf"(?:{_DRESS}|{_LEAD_IN},? )*+{_LETTER}(?P<closed>{_UNDRESS}*+)")
 _ONLY_A_LETTER = re.compile(rf"{_OPENING.pattern}[.:。]?{_UNDRESS}*+\s*+")
@@ -44,19 +44,24 @@ _DOUBT = re.compile(
 _DECISION = re.compile(
     r"""\b(?: I(?:['’]ll|\ will|\ would|['’]d)?\ (?:choose|pick|select|go\ with)
         | (?<!next\ )(?<!second[- ]) (?:correct|right|best|final|closest|my)\ (?:option|choice)(?:\ is:?|:)
+        | That\ leaves | (?<!next\ )(?<!second[- ]) (?:most\ \w++|correct|best)\ [a-z\ ]{1,30}?\ is:?
+          (?= (?-i: \s*+\*\*\(?[A-Z](?:[.)]|\*\*) | \n++[A-Z][.)]\ (?!.*+\n++B[.)]) | \ [B-H][,.] ) )
         | (?:actually|wait|no|sorry|correction)\W{1,3}it(?:['’]s|\ is|\ should\ be) )
     | 故选 | 正确选项[是为]""",
     re.VERBOSE | re.IGNORECASE,
 )
 _CALLED_CORRECT = re.compile(
     r"""(?<![\w'’]) ([A-Z]) (?:[)*]*+|\)\ [^*\n]{1,60}\*\*) \ is\ (?:the\ )?(?:correct|right|best|answer)
-    (?:\ (?:answer|option|choice|one))? \**+ (?:[.!,]|$|\ because|\ for\ this)""",
+    (?:\ (?:answer|option|choice|one))? \**+ (?:[.!,]|$|\ because|\ for\ this)
+    | \b(?:Option|Choice|Response)\ ([A-Z])\ (?:best\ |is\ the\ most\ (?:accurate|appropriate|likely))
+    | ^[-*\ (]*+([A-Z])[.)]\**+\ \**+Correct\b""",
     re.VERBOSE,
 )
 _CONCLUSION = re.compile(
     r"""(?: \bis | ['’]s | \bmatches | \bcorresponds\ to | ^(?:So|Thus|Therefore),
-        | \bis\ [^()]++(?=\() )
-    [\ :*]*+ (?<=[\ *]) (?:option\ |choice\ )? \(? ([A-Z]) (?: [)*]*+ \.? \**+ | [.)]\ [^*]++\*\*\.? ) $""",
+        | \bis\ [^()]++(?=\() | \bdescribed\ by )
+    [\ :*]*+ (?<=[\ *]) \(? (?:option\ |choice\ )? [*(]*+ ([A-Z])
+    (?: [)*]*+ \.? \**+ | [.)]\ [^*]++\*\*\.? ) $""",
     re.VERBOSE,
 )
 _PLACEHOLDER = re.compile(r"""\W*+X\)?\.?["'”]""")  # the reply repeats: finish with "the answer is (X)"
@@ -124,7 +129,7 @@ def _on_the_last_line(tail: str) -> str | None:
 def _called_correct(tail: str) -> str | None:
     """As in "(A) is wrong. (B) is correct."."""
     praised = {
-        found[1]
+        "".join(filter(None, found.groups()))
         for sentence in _sentences(tail)
         for found in _CALLED_CORRECT.finditer(sentence)
         if not _DOUBT.search(sentence[: found.start()].rpartition(", ")[2])

@@ -18,11 +18,12 @@ BUDGET = 3 * REACH  # characters in all of a reply's marks
 
 _WORDS: tuple[str, ...] = ("answer", "antwort", "réponse", "respuesta", "resposta", "risposta", "ответ")
 _WORDS += ("答案", "答え", "正解", "정답")
-_CUES = {"\\boxed", "\\fbox", "####"} | {
+_BOX_TOKEN = "<|begin_of_box|>"
+_CUES = {"\\boxed", "\\fbox", "####", _BOX_TOKEN} | {
     form(word) for word in _WORDS for form in (str, str.title, str.upper)
 }
 _BOX = re.compile(r"\\(?:boxed|fbox)(?![a-z])\s*+(\{)?")
-_BOX_AND_AN_OR = re.compile(r"\\boxed\{(.+)\}[\s$\\)(]*+or[\s$\\)(]*+$")
+_OTHER_BOX = re.compile(r"\\boxed\{(.+)\}[\s$\\)(]*+(?:or|and)[\s$\\)(]*+$")
 _PHRASE = re.compile(
     rf"""(?:{"|".join(_WORDS)})
     (?: \ (?:to|for)\ (?: (?:the|this|your)\ [\w-]++(?:\ question)? | [-+×x*/÷^()\d\ ]{{1,40}}(?<!\ ) )
@@ -141,9 +142,11 @@ def _places_of(cue: str, answer: str) -> Iterator[int]:
 def _mark_at(position: int, before: str, text: str) -> Mark | None:
     if box := _BOX.match(text):
         inside = _up_to_the_closing_brace(text[box.end() :]) if box[1] else sentence_at(text, box.end())
-        if other := _BOX_AND_AN_OR.search(before):
+        if other := _OTHER_BOX.search(before):
             inside = f"{other[1]} or {inside}"
         return Mark(Form.BOX, position, inside) if inside.strip() else None
+    if text.startswith(_BOX_TOKEN):
+        return Mark(Form.BOX, position, text.removeprefix(_BOX_TOKEN).partition("<|")[0])
     if text.startswith("####"):
         is_heading = before.endswith("#") or _HEADING.match(text, 4)
         return None if is_heading else Mark(Form.STATEMENT, position, sentence_at(text, 4))

@@ -3,15 +3,15 @@
 import re
 from decimal import Decimal
 from fractions import Fraction
-from itertools import islice, pairwise
+from itertools import islice
 
 from evals.scoring.marks import REACH, Form, Mark, after_retraction, first_reading, marks_in
-from evals.scoring.numerals import CURRENCY, Numeral, number_in_words, numerals_in, plain
+from evals.scoring.numerals import CURRENCY, NO_NUMBER, Numeral, number_in_words, numerals_in, plain
+from evals.scoring.sums import are_alike, result_of
 
-_MOST_IN_A_MARK = 24
+_MOST_IN_A_SENTENCE = 24
 _RECENT = 300  # characters of working that are looked at before a mark
 _DIGIT = re.compile(r"[\d¼-¾⅐-⅞]")
-_NO_NUMBER = Numeral(0, 0, None)
 _LEAD_IN = re.compile(
     rf"""(?: [\W_] | {CURRENCY} | [A-Za-z]\w{{0,20}}\ ?=
         | (?i: (?!unlikely|hardly)[a-z]{{3,}}ly | approx | about | around | therefore | thus | then | indeed
@@ -22,15 +22,18 @@ _LEAD_IN = re.compile(
 _ONLY_WORKING_FOLLOWS = re.compile(r"[\s*_=]*+(?:not|(?:in)?correct|wrong|given|based|\w+ed)\b")
 _FEW_WORDS = re.compile(r"[^\w,(]*+(?:\w++[^\w,(]*+){0,3}+(?:$|[,(])|.{0,30}\b(?:because|since)\b")
 _FORMULA = re.compile(r"[<>≤≥≠±π√]|\d!|\d(?:[abcinxyzθ]|e(?![-+]\d))\b|^[\s\\]*+[(\[{][^,]*+,.*[)\]}]\s*+$")
-
-# What can stand between two numerals, once spaces, stars and the signs of money are taken out.
-_PADDING = re.compile(rf"(?:\s|\*\*|%|{CURRENCY})++")
-_UNIT = r"(?: ?/?[A-Za-z]++){0,3}?"
-_EQUALS = re.compile(rf"{_UNIT}[ !)]*+(?:=|,? ?(?:which|that) (?:is|equals|gives)|equals)[ (-]*+")
-_OPERATOR = re.compile(
-    rf"{_UNIT}[ )]*+(?:[-+×*/÷]|\b(?:x|times|plus|minus|(?:divided|multiplied) by))[ (]*+|\)?\("
+_CIRCUMSTANCE = re.compile(  # as in "over 3 days" or "for the 16 glasses"
+    r"\b(?:(?:over|after|within|during|across)(?: the)?|(?:for|in|of|among) (?:the|th[eo]se|all))"
+    r"(?: remaining)? $"
 )
-_ALTERNATIVE = re.compile(r"[ )]*+(?:,|,? ?(?:or|to)(?: maybe| possibly| perhaps)?|and|[a-z]++ or)[ (-]*+")
+_BOLD_RESULT = re.compile(  # not a heading, a term of a sum, or a step to something else
+    rf"""\*\* (?:[-−\\(]|{CURRENCY})*+ \d (?![.)]\ ) [^*\n:]{{0,40}} \*\*
+    (?![/^.,]?\d|\ ?[-+×x*/÷=]\ ) (?![^\n]*?\b(?:so|then|thus|therefore|leaving|but)\b)""",
+    re.VERBOSE,
+)
+_BETWEEN = re.compile(r"\bbetween \S++ and \W?$")
+_SENTENCE_END = re.compile(r"[.!?]\s|\n")
+_UNANSWERABLE = re.compile(r"(?:it )?cannot be|no (?:real )?solution|undefined|not enough", re.IGNORECASE)
 _DENIED = re.compile(
     rf"(?:\bnot|n't|cannot be|\binstead of|\b(?:rather|greater|less) than) [*-]*+{CURRENCY}?$|~~$"
 )
@@ -45,27 +48,31 @@ def final_number(answer: str) -> Fraction | None:
     if _DIGIT.search(corrected := after_retraction(answer)):
         answer = corrected
     marked = first_reading(marks_in(answer), lambda mark: _marked(mark, answer))
-    return (marked or _last(answer)).value
+    return (marked or _unmarked(answer)).value
 
 
 def _marked(mark: Mark, answer: str) -> Numeral | None:
     """None if the mark turns out to introduce no number. A numeral with no value is an answer that fails."""
     text = "=" + plain(mark.text)  # after which a minus is a sign, even with a space
-    numerals = [item for item in islice(numerals_in(text), _MOST_IN_A_MARK) if not _is_denied(item, text)]
+    numerals = _asserted(text)
     if mark.form is Form.BOX and _FORMULA.search(text.rpartition("=")[2]):
-        return _NO_NUMBER
+        return NO_NUMBER
     if not numerals:
-        return number_in_words(text.lstrip(" =*_$\"':")) or (_NO_NUMBER if mark.form is Form.BOX else None)
+        words = text.lstrip(" \n=*_$\"':")
+        is_an_answer = mark.form is Form.BOX or _UNANSWERABLE.match(words)
+        return number_in_words(words) or (NO_NUMBER if is_an_answer else None)
     first, working = numerals[0], answer[max(0, mark.position - _RECENT) : mark.position]
+    following = answer[mark.position : mark.position + REACH].partition(mark.text)[2]
     is_direct = _LEAD_IN.fullmatch(text, 0, first.start)
     is_bold = len(_in_bold(numerals, text)) == 1
     if mark.form is Form.LABEL and "=" not in working:
         # With no working before it, "Answer:" may only be where the working begins.
         is_brief = is_direct and _FEW_WORDS.match(text, first.end)
-        if "=" in text[1:] or not (is_brief or is_bold):
+        is_all = len(numerals) > 1 == len(_subjects(numerals, text)) and not _DIGIT.search(following)
+        if "=" in text[1:] or not (is_brief or is_bold or is_all):
             return None
     if is_direct:
-        return _result(text, numerals)
+        return result_of(text, numerals)
     # "The answer is a multiple of 7" describes the answer, and does not give it.
     is_description = mark.form is Form.STATEMENT and not (is_bold or text.startswith("= that "))
     if is_description or (mark.form is not Form.BOX and _ONLY_WORKING_FOLLOWS.match(text)):
@@ -78,50 +85,60 @@ def _meant(sentence: str, numerals: list[Numeral], working: str) -> Numeral:
     if len(bold := _in_bold(numerals, sentence)) == 1:
         return bold[0]
     reached = _last(working).value if len(numerals) > 1 and "=" not in sentence[1:] else None
-    return next((item for item in numerals if reached and item.value == reached), numerals[-1])
+    restated = [item for item in numerals if reached and item.value == reached]
+    return (restated or _subjects(numerals, sentence) or numerals)[-1]
+
+
+def _subjects(numerals: list[Numeral], sentence: str) -> list[Numeral]:
+    return [item for item in numerals if not _CIRCUMSTANCE.search(sentence[: item.start][-30:])]
 
 
 def _in_bold(numerals: list[Numeral], sentence: str) -> list[Numeral]:
-    return [item for item in numerals if sentence.count("**", item.end) % 2]
+    return [item for item in numerals if sentence.count("**", item.start) % 2]
 
 
-def _result(text: str, numerals: list[Numeral]) -> Numeral:
-    """Of "7", "3 + 4 = 7" or "7 = 3 + 4". A sum that is not worked out has none, nor has "7 or 8"."""
-    sides = [[numerals[0]]]
-    for left, right in pairwise(numerals):
-        written = text[left.end : right.start]
-        gap = _PADDING.sub(" ", written).strip()
-        is_a_remark = gap == "(" and written != "("  # as in "2 (3 ways)", unlike "2(3)"
-        is_a_sum = (_OPERATOR.fullmatch(gap) and not is_a_remark) or written == "% of "
-        if _EQUALS.fullmatch(gap):
-            sides.append([right])
-        elif is_a_sum or (_ALTERNATIVE.fullmatch(gap) and not _are_alike(left, right)):
-            sides[-1].append(right)
-        else:
-            break
-    lone = [side[0] for side in sides if len(side) == 1] or [_NO_NUMBER]
-    # The first stands, as in "150 minutes = 2.5 hours", unless it is a sum itself, as in 10/3 or 5!.
-    is_unfinished = lone[0].value is None or re.search("[/!]", text[lone[0].start : lone[0].end + 1])
-    return lone[-1] if is_unfinished else lone[0]
+def _unmarked(answer: str) -> Numeral:
+    """The last number, unless bold type or the working singles out another of its sentence."""
+    *earlier, sentence = list(filter(_DIGIT.search, _SENTENCE_END.split(answer[-REACH:]))) or [""]
+    if len(sentence) > _RECENT:
+        return _last(answer)
+    if bold := _bold_result(sentence):
+        return bold
+    opens_with_it = earlier and len(answer) <= REACH and answer.count("**") == 2 and "=" not in answer
+    if opens_with_it and (bold := _bold_result(earlier[0])):
+        return bold
+    if earlier and "=" in earlier[-1] and "=" not in sentence:
+        subjects = _subjects(_asserted(text := plain(sentence)), text)
+        if len(subjects) == 1 and subjects[0].value == _last(earlier[-1]).value:
+            return subjects[0]
+    return _last(answer)
 
 
-def _are_alike(a: Numeral, b: Numeral) -> bool:
-    """As in "1/2 or 0.5" and "50%, or 0.5"."""
-    return a.value is not None and b.value in (a.value, a.value * 100, a.value / 100)
+def _bold_result(sentence: str) -> Numeral | None:
+    if not _BOLD_RESULT.search(sentence):
+        return None
+    bold = _in_bold(_asserted(text := plain(sentence)), text)
+    return bold[0] if len(bold) == 1 else None
+
+
+def _asserted(text: str) -> list[Numeral]:
+    return [item for item in islice(numerals_in(text), _MOST_IN_A_SENTENCE) if not _is_denied(item, text)]
 
 
 def _last(answer: str) -> Numeral:
     digit = _DIGIT.search(answer[::-1])
     if digit is None:
-        return _NO_NUMBER
+        return NO_NUMBER
     end = len(answer) - digit.start()
     start = max(0, end - REACH)
     text = plain(answer[start : end + 40])
-    *earlier, last = [item for item in numerals_in(text) if not _is_denied(item, text)] or [_NO_NUMBER]
+    *earlier, last = [item for item in numerals_in(text) if not _is_denied(item, text)] or [NO_NUMBER]
     if start and last.start <= 24:  # it may have begun before the excerpt did
-        return _NO_NUMBER
-    follows_an_or = earlier and text[earlier[-1].end : last.start] == " or "
-    return _NO_NUMBER if follows_an_or and not _are_alike(earlier[-1], last) else last
+        return NO_NUMBER
+    follows_an_or = earlier and (
+        text[earlier[-1].end : last.start] == " or " or _BETWEEN.search(text[: last.start][-40:])
+    )
+    return NO_NUMBER if follows_an_or and not are_alike(earlier[-1], last) else last
 
 
 def _is_denied(numeral: Numeral, text: str) -> bool:

@@ -106,7 +106,7 @@ _BEFORE_A_NEGATIVE = re.compile(
 )
 _BEFORE_MONEY = re.compile(rf"{CURRENCY} ?$")
 # The rest of a formula that cannot be read, as in π/2 or x + 3.
-_BEFORE_A_PART = re.compile(r"(?:[\w)}] ?/ ?|\^[({]?-?|(?<![\w'])[b-zπ](?:[-+]| [-+] ))$")
+_BEFORE_A_PART = re.compile(r"(?:[\w)}] ?/ ?|\^[({]?-?|(?<![\w'])(?:[b-zπ]|\d+[xyn])(?:[-+]| [-+<>≤≥] ))$")
 
 _ONES = """zero one two three four five six seven eight nine ten
     eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen""".split()  # noqa: SIM905
@@ -124,6 +124,9 @@ class Numeral:
     start: int
     end: int
     value: Fraction | None  # None for what holds digits but is no plain number, such as 12:30 or 2√3
+
+
+NO_NUMBER = Numeral(0, 0, None)
 
 
 def plain(text: str) -> str:

@@ -82,9 +82,13 @@ def _one_number(written: str) -> Fraction | None:
     if len(numerals) != 1:
         return None
     [numeral] = numerals
-    around = spelled[: numeral.start] + spelled[numeral.end :]
-    is_alone = re.fullmatch(rf"[-+]?{CURRENCY}?[-+]?\s?(?:%|{CURRENCY})?", around) and around.count("-") < 2
-    return numeral.value if is_alone and not spelled[numeral.end - 1].isalpha() else None
+    before, after = spelled[: numeral.start], spelled[numeral.end :]
+    is_alone = re.fullmatch(rf"[-+]?(?:{CURRENCY}\s?[-+]?)?", before) and re.fullmatch(
+        rf"-?\s?(?:%|{CURRENCY})?", after
+    )
+    if not is_alone or (before + after).count("-") > 1 or spelled[numeral.end - 1].isalpha():
+        return None
+    return numeral.value and -numeral.value if "-" in after else numeral.value  # ledgers write 3- for -3
 
 
 def _letter(value: object) -> str:

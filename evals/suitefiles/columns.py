@@ -118,14 +118,14 @@ def _advice(filename: str, asked: list[str], answer: str | None) -> str:
     expected = answer or (asked.pop() if len(asked) > 1 else "answer")
     is_plain = all(name.isidentifier() for name in (*asked, expected))
     lines = [f"{name[:60]}: {_variable(name)}" if len(asked) > 1 else _variable(name) for name in asked[:20]]
-    prompt = "\n".join(lines)
+    prompt, kind = "\n".join(lines), "choice" if {"A", "B"} <= {*asked} else "equals"
     return (
         f"A column can be input or question, answer or __expected, id, category, tags, remarks, or a type: "
         f"{', '.join(type_names())}. Rename or remove the others. "
         f"Or, to make the prompt from several columns, {'' if is_plain else 'give them one-word names and '}"
-        "load a file such as suite.yaml beside the table, with this template:\n"
+        "save this template as suite.yaml beside the table, adapt it, and load it on the command line:\n"
         f"  prompts: [{compact_json(prompt)}]\n"
-        f"  defaultTest: {{assert: [{{type: equals, value: {compact_json(_variable(expected))}}}]}}\n"
+        f"  defaultTest: {{assert: [{{type: {kind}, value: {compact_json(_variable(expected))}}}]}}\n"
         f"  tests: {compact_json(f'file://{filename}')}"
     )
 

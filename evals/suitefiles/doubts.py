@@ -23,6 +23,8 @@ def doubts_about(assertion: Assertion) -> list[str]:
     texts = assertion.value if isinstance(assertion.value, tuple) else (str(assertion.value),)
     found = (doubt for text in texts for doubt in _about_text(text))
     doubts = [doubt] if (doubt := next(found, None)) else []
+    if form.is_list and len(texts) == 1 and ", " in texts[0]:
+        doubts.append("is one text, comma and all; for several, give each a line or an item of its own")
     return [*doubts, *_about_pattern(texts[0])] if form.is_pattern else doubts
 
 

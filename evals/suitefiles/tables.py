@@ -62,6 +62,8 @@ def read_table(data: bytes, extension: str, kind: Kind, filename: str = "") -> S
         table, columns.is_assertion, cases.report, is_needed=lambda name: name == columns.prompt
     ):
         prompt = record.texts.get(columns.prompt, "")
+        if not (prompt or record.assertions):
+            continue  # it has only a remark, or an id that was filled in ahead
         if prompt.strip(" :").lower() in _SUMMARY_LABELS:
             cases.report.warn(record.place, "looks like a row of totals, but is read as a case")
         cases.add(

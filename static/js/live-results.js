@@ -1,5 +1,6 @@
 // The cases of a live run. Outputs exist only here, in this tab's memory, and are only ever set as text.
 const CASES_AT_A_TIME = 100;
+const ENDINGS = { length: "truncated", content_filter: "filtered" };
 const list = document.querySelector("#results");
 const more = document.querySelector("#more");
 const failuresOnly = document.querySelector("#failures-only");
@@ -38,6 +39,9 @@ function articleFor(result) {
   article.querySelector("[data-index]").textContent = `Case ${result.index + 1}`;
   article.querySelector(".badge").textContent = result.passed ? "Passed" : "Failed";
   article.querySelector(".badge").classList.add(result.passed ? "good" : "bad");
+  const ending = article.querySelector("[data-ending]");
+  if (result.finish_reason in ENDINGS) ending.textContent = ENDINGS[result.finish_reason];
+  else ending.remove();
   article.querySelector("[data-input]").textContent = result.input;
   article.querySelector("[data-output]").textContent = result.output ?? "";
   article.querySelector("[data-output]").classList.toggle("absent", result.output === null);

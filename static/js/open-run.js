@@ -11,6 +11,8 @@ async function poll() {
     panel.querySelector("progress").value = run.scored;
     panel.querySelector("[data-scored]").textContent = run.scored;
     Object.assign(panel.querySelector("[data-waiting]"), { hidden: !run.waiting, textContent: run.waiting?.message ?? "" });
+    panel.querySelector("[data-queued]")?.toggleAttribute("hidden", run.status !== "queued");
+    document.querySelector("[data-cost]").textContent = run.cost;
     document.querySelector("h1 .badge").textContent = run.status;
   }
   setTimeout(poll, POLL_MS);

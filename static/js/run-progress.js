@@ -7,8 +7,9 @@ async function refresh() {
   if (!response?.ok) return;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const progress = page.getElementById("progress");
-  if (progress) document.getElementById("progress").replaceWith(progress);
-  else location.reload();
+  const shown = document.getElementById("progress");
+  if (!progress) location.reload();
+  else if (progress.textContent !== shown.textContent) shown.replaceWith(progress);
 }
 
 async function follow() {

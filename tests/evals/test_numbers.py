@@ -184,6 +184,21 @@ READINGS = {
     "The answer is 6 boxes × 7 apples per box = 42 apples.": "42",
     "The answer is 5! = 120.": "120",
     "The answer is 5!": "5",
+    "Answer: 12 kg over 3 days": "12",
+    "**Final Answer:** It had 366 downloads over the 3 months.": "366",
+    "<|begin_of_box|>5<|end_of_box|> in 2 steps": "5",
+    # No mark
+    "He pays **$64** for the 16 glasses.": "64",
+    "The root of 144 is **12**, because 12 × 12 = 144.": "12",
+    "An adult has **206 bones**. A baby has about 270.": "206",
+    "36 + 48 = 84\n\nSo she read 84 pages over the 3 days.": "84",
+    "16 - 7 = 9. She sells the 9 eggs for $18.": "18",
+    "She had **16** eggs, so she makes 26 dollars.": "26",
+    "It is -**5** after 2 days": "-5",
+    "**3** × 4 = 12": "12",
+    "**Step 2:** it comes to 12": "12",
+    "**2 boxes:** 12 eggs": "12",
+    "It is not **5**. It is 6.": "6",
     "The answer is a total of 42 apples. That took 3 steps.": "42",
     "**42**\n\nExplanation: 6 times 7.": "42",
     "The final answer is:\n\\[\n72\n\\]\nIn 2 steps.": "72",
@@ -225,6 +240,8 @@ NO_NUMBER = [
     *(rf"\boxed{{{formula}}}" for formula in ("x+3", "2x", "4i", "5!", "(3,4)", r"\{1,2\}", r"x \leq 5")),
     *(rf"\boxed{{{formula}}}" for formula in (r"\ln 2", r"\pi - 2", r"2 \pm \sqrt{3}", r"\binom{5}{2}")),
     *("The answer is between 3 and 4.", "It is 3 or 4.", r"\boxed{3} or \boxed{4}", "It is n + 1", "3万5"),
+    *("It takes between 10 and 15 minutes.", "So $3x^2 + 2$.", "So x > 4", r"$\boxed{-1}$ and $\boxed{4}$"),
+    "There are 3 boxes.\n\n**Answer: Cannot be determined.**",
 ]
 
 
@@ -335,6 +352,8 @@ def test_a_mark_is_found_however_much_talk_follows():
         ("2.5E+00", "2.5"),
         ("2,5", "2.5"),
         ("−3", "-3"),
+        ("3-", "-3"),
+        ("€ -3", "-3"),
         ("1e3", "1000"),
         (".5", "0.5"),
         ("1 000", "1000"),
@@ -349,7 +368,9 @@ def test_an_expected_number_may_be_written_in_other_forms(written, stored):
     assert KINDS["number"].value.read(written) == stored
 
 
-@pytest.mark.parametrize("written", ["1/3", "1,2,3", "5 apples", "5m", "--5", "1e99999", "12:30", "NaN", ""])
+@pytest.mark.parametrize(
+    "written", ["1/3", "1,2,3", "5 apples", "5m", "--5", "-5-", "1e99999", "12:30", "NaN", ""]
+)
 def test_an_expected_number_that_is_unclear_is_refused(written):
     with pytest.raises(ValueError, match=r"plain number|no exact decimal"):
         KINDS["number"].value.read(written)

@@ -8,6 +8,7 @@ import pytest
 
 from arena import jobs as arena_jobs
 from arena import passes
+from arena.evidence import audit_own_boards
 from arena.models import Run
 from arena.runs import assignment_for
 from catalogue.models import Engine
@@ -18,11 +19,12 @@ from receipts.gateway.dispatch import MAX_ATTEMPTS
 from receipts.ledger.books import check_books
 from receipts.models import Chain, Hold
 from sable.errors import ErrorClass
+from tests.arena.audit.staging import OPEN, enter
 from tests.deployment import eventually, free_port
 from tests.engine import DROP, Raw, add_up
 from tests.evals.runs import NDJSON, create, lines
 from tests.evals.test_runner import Background
-from tests.factories import finish, publish_suite, sums
+from tests.factories import AccountFactory, ApiClient, finish, portal_for, publish_suite, sums
 from tests.providers import ECHO, error, gemini_busy
 from tests.receipts.chatting import COST
 
@@ -125,6 +127,25 @@ def test_a_waiting_run_says_why_and_can_be_cancelled(run, engine, public):
         chains.record_failure(run.chain_id, ErrorClass.CANCELLED)
     assert (worker.result(), Run.objects.get().error_class) == (Progress.CLOSED, "cancelled")
     assert (waiting(), Hold.objects.count(), check_books()) == (None, 0, [])
+
+
+@pytest.mark.parametrize("by_page", [False, True])
+def test_only_its_runner_cancels_a_challenge_run_and_only_while_it_waits(run, engine, api, portal, by_page):
+    entered = enter(publish_suite(slug="duel", challenge=OPEN), api.account)
+    page, route = f"/arena/runs/{entered.id}", f"/v1/arena/runs/{entered.id}/cancel"
+    assert api.post(route).status_code == 409
+    engine.reply = gemini_busy("200s")
+    drive(assignment_for(entered), should_pause=lambda: Chain.objects.get(pk=entered.chain_id).waiting)
+
+    outsider = AccountFactory()
+    assert ["Cancel run" in client.get(page).text for client in (portal, portal_for(outsider))] == [
+        True,
+        False,
+    ]
+    assert ApiClient(outsider).post(route).status_code == 404
+    assert portal_for(outsider).post(f"{page}/cancel").status_code == 404
+    portal.post(f"{page}/cancel") if by_page else api.post(route)
+    assert (Run.objects.get(pk=entered.id).error_class, audit_own_boards().ok) == ("cancelled", True)
 
 
 def test_a_retry_after_is_kept_across_a_pause(run, engine):

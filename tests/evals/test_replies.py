@@ -66,6 +66,9 @@ GIVES_B = [
     *("Option B: Oslo", "B - Oslo", "B (Oslo)", "b) Oslo", "Oslo is the capital.\n\n**B. Oslo**"),
     *("The capital is **B) Oslo**.", "This matches option (B).", "So **(B) Oslo** is the correct answer."),
     *("The capital is Oslo (B).", "La respuesta correcta es B.", "答案是B选项。", "故选B。", "答えはBです。"),
+    "The most likely diagnosis is **B. Embolism**.\n\nThe surgery points to it.",
+    "- (A) Incorrect: it is a port.\n- (B) Correct: it is the capital.",
+    *("It is 12, which is option **B**.", "A is too large. That leaves B.", "Choice B best describes it."),
     'The answer is (B). I was to end with "the answer is (X)".',
 ]
 GIVES_NONE = [

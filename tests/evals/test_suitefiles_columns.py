@@ -45,6 +45,16 @@ def test_an_answer_that_resembles_a_newer_type_is_still_an_answer(answer):
     assert outline(read(f'input,__expected\na,"{answer}"', "a.csv")) == [("a", [("equals", answer)])]
 
 
+def test_a_row_with_only_an_id_or_a_remark_is_no_case():
+    assert len(read("id,question,answer,notes\n1,a,b,\n2,,,\n,,,more to come", "a.csv").tasks) == 1
+
+
+def test_the_template_for_lettered_options_checks_a_choice():
+    message = refusal("question,A,B,answer\nWhich?,x,y,B", "a.csv")
+    assert r"question: {{question}}\nA: {{A}}\nB: {{B}}" in message
+    assert "type: choice" in message
+
+
 def test_a_repeated_id_is_a_warning():
     assert "row 3: repeats the id '1'" in warnings(read("id,input,contains\n1,a,b\n1,c,d", "a.csv"))
 
@@ -63,7 +73,7 @@ def test_columns_that_cannot_be_placed_are_listed_with_a_template_that_works(
     message = refusal(table, "my cases.csv")
     assert all(f"column {name}: unknown column" in message for name in unplaced)
     (tmp_path / "my cases.csv").write_text(table)
-    template = textwrap.dedent(message.partition("this template:\n")[2])
+    template = textwrap.dedent(message.partition("command line:\n")[2])
     assert outline(read(template, "suite.yaml", folder=tmp_path)) == [(prompt, [("equals", "yes")])]
 
 

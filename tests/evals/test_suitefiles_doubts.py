@@ -27,6 +27,7 @@ def only_warning(draft):
         ("equals", "Oslo\n", "'Oslo↵'"),
         ("contains", " Oslo", "'␣Oslo'"),
         ("icontains_any", ["a", "Oslo\t"], "'Oslo⇥'"),
+        ("icontains_any", ["tokyo, edo"], "is one text"),
         ("contains", "Zu\u0308rich", "write 'Zürich'"),
     ],
 )

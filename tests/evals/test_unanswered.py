@@ -77,6 +77,7 @@ def test_a_private_run_shows_its_counts_with_advice(engine, api, portal):
     engine.reply = refusing
     done = run(api, suite := create(api, TASKS))
     assert counts(done) == (2, 4, 2)
+    assert [result["finish_reason"] for result in done["results"]][1::5] == ["stop", "length"]
     assert "2 answers were truncated at the limit of 1,024 tokens" in done["notes"][0]
     assert ADVICE in portal.get(portal_path(f"{suite}/runs/{done['run_id']}")).text
     assert ECHO not in json.dumps(done)
@@ -89,6 +90,7 @@ def test_the_commands_print_the_counts(engine, client_command, tmp_path):
     for done in (client_command("arena_pass"), client_command("eval", file)):
         assert "2 answers were truncated" in done.out
         assert "4 answers were filtered" in done.out
+    assert 'FAIL  not_contains "sorry" (filtered)' in done.out
 
 
 @pytest.mark.parametrize(
@@ -179,6 +181,7 @@ def test_a_reasoning_judge_needs_judge_max_tokens_and_is_held_for_them(engine, a
     call_command("load_catalogue", file)
     after = run(api, suite)
     more = judge.TRIES * 3000 * 2  # at two micro-USD a token
+    assert after["results"][0]["finish_reason"] == "stop"
     assert (after["passed"], after["ceiling_micro_usd"]) == (1, before["ceiling_micro_usd"] + more)
     publish_suite(roster=["adder"], tasks=tasks)
     assert (run_pass()[0].passed, audit_own_boards().ok) == (1, True)
