@@ -1,13 +1,15 @@
 import pytest
 from playwright.sync_api import expect
 
+from catalogue.models import Engine
 from evals.models import Run, Suite
 from receipts.ledger.balances import add_credit
 from sable.accounts.models import Account
 from tests.deployment import eventually
 from tests.engine import add_up
 from tests.evals.runs import Gate, create, portal_path, wrong_on
-from tests.factories import portal_for
+from tests.factories import portal_for, sums
+from tests.providers import UNANSWERED_TASKS, gemini_busy, refusing
 from tests.wallet import install_wallet
 
 pytestmark = [pytest.mark.services, pytest.mark.usefixtures("model")]
@@ -69,6 +71,19 @@ def test_a_live_run_shows_cases_as_they_settle_and_can_be_cancelled(api, visit, 
     expect(page.locator("#ending")).to_contain_text("Stopping")
     gate.opened.set()
     expect(page.locator("#ending")).to_contain_text("The run was cancelled")
+
+
+def test_a_live_run_says_what_it_waits_for_and_which_answers_were_cut(api, visit, page, engine, settings):
+    settings.SABLE_PATIENCE_S = 300
+    engine.reply = lambda seen: gemini_busy("200s") if "+" in seen.prompt else refusing(seen)
+    Engine.objects.update(concurrency=1)
+    visit(create(api, [*UNANSWERED_TASKS, *sums(1)]))
+    press(page, "Run now")
+    expect(page.locator("#ending")).to_contain_text("is limiting the rate of calls")
+    expect(page.locator("[data-ending]")).to_have_text(["filtered"] * 4 + ["truncated"] * 2)
+    press(page, "Cancel run")
+    expect(page.locator("#ending")).to_contain_text("The run was cancelled")
+    expect(page.locator("#notes")).to_contain_text("raise the suite's max_tokens")
 
 
 def test_the_page_of_a_background_run_follows_it_to_its_end(api, visit, page, jobs):
