@@ -7,7 +7,7 @@ from itertools import islice
 _MOST_TAGS = 1000
 _NAMES = "think|thinking|thought|reasoning|seed:think"
 _TAG = re.compile(
-    rf"""(?=[<\[◁])(?:
+    rf"""(?=[<\[◁][/|]?[a-z]{{3}}) (?:  # the look ahead only saves time
         (?P<opening> <(?P<opened>{_NAMES})> | \[THINK\] | ◁think▷ | <\|begin_of_thought\|>
             | <\|channel\|>analysis<\|message\|> | <\|channel>thought | <\|START_THINKING\|> )
         | </(?P<closed>{_NAMES})> | \[/THINK\] | ◁/think▷ | <\|end_of_thought\|>
