@@ -122,6 +122,7 @@ def test_a_waiting_run_says_why_and_can_be_cancelled(run, engine, public):
         assert (shown["reason"], shown["engine"]) == ("rate_limited", "loopback")
         assert shown["since"] < shown["next_try_at"] < shown["gives_up_at"]
         assert "is limiting the rate of calls" in public.get(f"/arena/runs/{run.id}").text
+        assert "waiting for its engine" in public.get("/arena/runs").text
         assert ECHO not in json.dumps(waiting())
     finally:
         chains.record_failure(run.chain_id, ErrorClass.CANCELLED)
