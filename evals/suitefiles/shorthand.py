@@ -96,12 +96,12 @@ def split_expected(cell: str, warn: Callable[[str], None]) -> tuple[str, str]:
         return "equals", cell
     name = spelled(match[1])
     # With no colon, "python" or "is json" is more likely an answer, while "is-json" is surely a type.
-    if not colon and "-" not in head and "_" not in head:
+    is_bare = not colon and "-" not in head and "_" not in head
+    # "Choice: red wine" is an answer too, since a choice is one letter.
+    is_prose = name == "choice" and not re.fullmatch(r"choice: *\(?[A-Za-z][).]?", cell)
+    if is_bare or is_prose:
         if known_type(name) or _is_promptfoo_only(name):
             warn(f"{quoted(cell)} is read as the expected answer, not as a type; {_AS_TEXT}")
-        return "equals", cell
-    if name == "choice" and not re.fullmatch(r"choice: *\(?[A-Za-z][).]?", cell):  # as in "Choice: red wine"
-        warn(f"{quoted(cell)} is read as the expected answer, not as a type; {_AS_TEXT}")
         return "equals", cell
     if type_name := _cell_type(match[1], has_threshold=bool(match[2])):
         return type_name, value.strip()

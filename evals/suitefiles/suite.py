@@ -125,8 +125,10 @@ def _scorer(value: object) -> str | None:
 
 def lacking_kinds(scorer: str | None, tasks: Iterable[Task]) -> str | None:
     """Why the scorer that a suite names cannot score its tasks, if it cannot."""
-    used = {item.type for task in tasks for item in task.assertions} if scorer else ()
-    lacking = sorted(name for name in used if not SCORERS[scorer or ""].has_kind(name))
+    if not scorer:
+        return None
+    used = {item.type for task in tasks for item in task.assertions}
+    lacking = sorted(name for name in used if not SCORERS[scorer].has_kind(name))
     return f"{scorer} has no {', '.join(lacking)}; name a later scorer, or none" if lacking else None
 
 
