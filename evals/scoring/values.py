@@ -29,6 +29,8 @@ class ValueForm:
     is_absent: bool = False  # a table's column for it holds ticks
     is_exact: bool = False  # compared character by character, so unseen ones matter
     is_pattern: bool = False  # shown between slashes, since quotes would double its backslashes
+    is_optional: bool = False  # a table's cell for it holds a value or a tick
+    is_json: bool = False  # structured, and stored as its JSON text
 
 
 def as_written(value: object) -> str:

@@ -32,6 +32,12 @@ class Null(str):
     __slots__ = ()
 
 
+class Bare(str):
+    """A number, `true` or `false` that YAML had unquoted. It is text, except where `json_value` reads it."""
+
+    __slots__ = ()
+
+
 def is_given(value: object) -> bool:
     return value is not None and not isinstance(value, Null)
 

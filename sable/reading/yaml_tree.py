@@ -14,10 +14,14 @@ from sable.errors import InvalidInput
 from sable.limits import MAX_NESTING, MAX_SUITE_BYTES, MAX_TASKS
 from sable.reading.bounds import MAX_VALUES, TOO_DEEP, TOO_LARGE, TOO_MANY_TASKS, TOO_MANY_VALUES
 from sable.reading.faults import Report, Trail, quoted
-from sable.reading.fields import Null, size_bytes, unstorable
+from sable.reading.fields import Bare, Null, size_bytes, unstorable
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+# A leading zero, as in a postcode, makes text.
+_NUMBER_OR_FLAG = re.compile(
+    r"[-+]?(?:(?:0|[1-9][0-9]*+)(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE][-+]?[0-9]++)?|true|True|TRUE|false|False|FALSE"
+)
 _TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "map", "seq"))
 # Where a file's tasks can be. YAML is slow to parse, so too many are refused before the rest is read.
 _TASK_LISTS = ((), ("tasks",), ("cases",), ("tests",))
@@ -124,7 +128,7 @@ class _Builder:
         if event.tag:
             self._check_tag(event)
         elif not event.style:
-            value = Null(value) if value in _NULLS else _MergeKey(value) if value == "<<" else value
+            value = _unquoted(value)
         # The file's own characters are checked already, but an escape in double quotes can spell a NUL.
         if event.style == '"' and (cause := unstorable(value)):
             self._report.add(self._trail(), cause)
@@ -223,6 +227,14 @@ class _Builder:
     def _trail(self) -> Trail:
         steps = (len(level.node) if type(level.node) is list else level.key for level in self._stack[1:])
         return tuple(step for step in steps if step is not None)
+
+
+def _unquoted(value: str) -> str:
+    if value in _NULLS:
+        return Null(value)
+    if value == "<<":
+        return _MergeKey(value)
+    return Bare(value) if _NUMBER_OR_FLAG.fullmatch(value) else value
 
 
 def _stop(event: Any, cause: str) -> NoReturn:
