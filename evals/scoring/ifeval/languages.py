@@ -16,6 +16,7 @@ LANGUAGE_NAMES = {
 # of the model's 139, plain Arabic and English would lose to their dialects.
 _RIVALS = "af ca cs cy da el et hr hu id lt lv mk nl no ro sk sl so sq sv tl tr zh"
 _SAMPLE_CHARS = 10_000  # as much as the authors' detector reads
+_MOSTLY = 0.55  # about the share of English at which their detector tips
 _LOADING = threading.Lock()
 
 
@@ -34,6 +35,12 @@ def is_written_in(answer: str, language: str) -> bool:
     sample = answer.lstrip()[:_SAMPLE_CHARS]
     if not any(map(str.isalpha, sample)):
         return False
+    return _main_language(sample) == language
+
+
+def _main_language(sample: str) -> str:
     with _LOADING:
         identifier = _identifier()
-    return bool(identifier.classify(sample)[0] == language)
+    # Given the whole text, the model lets a short foreign passage outweigh much more English.
+    english_chars = sum(len(line) for line in sample.splitlines() if identifier.classify(line)[0] == "en")
+    return "en" if english_chars > _MOSTLY * len(sample) else str(identifier.classify(sample)[0])
