@@ -1,0 +1,70 @@
+"""Reads a schema or an expected call as a person wrote it. Each reader raises ValueError with the cause."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from evals.scoring.structured.validators import compiled
+from sable.canonical import compact_json
+from sable.limits import MAX_NAME_CHARS, MAX_PROMPT_BYTES
+from sable.reading.faults import quoted
+from sable.reading.fields import bounded_text, is_given, shown
+from sable.reading.json_values import json_value, structure
+
+_TOOL_NAME = re.compile(rf"[\w.:/-]{{1,{MAX_NAME_CHARS}}}")
+_CALL_FORM = "{name: refund, arguments: SCHEMA}"
+
+
+def read_schema(value: object) -> str:
+    schema = _structure(value)
+    if schema is None:
+        raise ValueError("is required; give a JSON Schema, such as {type: object, required: [order]}")
+    if schema is False:
+        raise ValueError("is false, so no answer could pass")
+    return _checked(_stored(schema))
+
+
+def read_optional_schema(value: object) -> str:
+    return read_schema(value) if is_given(value) and value != "" else ""
+
+
+def read_call(value: object) -> str:
+    is_name = isinstance(value, str) and is_given(value) and _TOOL_NAME.fullmatch(value)
+    call = str(value) if is_name else _structure(value)
+    if not isinstance(call, dict):
+        call = {"name": call}
+    for key in call:
+        if key not in ("name", "arguments"):
+            raise ValueError(f"unknown key {quoted(key)}; write {_CALL_FORM}")
+    name = call.get("name")
+    if not (isinstance(name, str) and _TOOL_NAME.fullmatch(name)):
+        raise ValueError(f"expected a tool's name, or {_CALL_FORM}; found {shown(name)} for the name")
+    if call.get("arguments") in (None, ""):
+        return _stored({"name": name})
+    try:
+        read_schema(call["arguments"])
+    except ValueError as error:
+        raise ValueError(f"arguments: {error}") from None
+    # Checks the depth again, since a schema that was given as text now lies one level deeper.
+    return _stored(json_value({"name": name, "arguments": _structure(call["arguments"])}))
+
+
+def _structure(value: object) -> Any:
+    return _parsed(value) if type(value) is str else structure(value)
+
+
+@lru_cache(maxsize=16)
+def _parsed(written: str) -> Any:
+    """A table may repeat one cell in every row. The result is shared, so it must not be changed."""
+    return structure(bounded_text(written, MAX_PROMPT_BYTES)) if written.strip() else None
+
+
+def _stored(value: Any) -> str:
+    return bounded_text(compact_json(value), MAX_PROMPT_BYTES)
+
+
+@lru_cache(maxsize=256)
+def _checked(stored: str) -> str:
+    """Gives the first of equal texts, so that a suite holds one copy."""
+    compiled(stored)
+    return stored

@@ -1,0 +1,159 @@
+"""Validates values within an allowance of steps, so that no schema and answer together can take long.
+
+The library has no such limit. So each subschema is put behind a keyword of ours, which charges for the visit
+and fails once the allowance is spent. Steps are counted, never timed; one is at most about a microsecond.
+"""
+
+import json
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any, NoReturn
+
+from evals.scoring.structured.decoding import decode_shallow
+from evals.scoring.structured.keywords import BOUNDS
+from evals.scoring.structured.patterns import engine_options
+from evals.scoring.structured.subschemas import Subschema, reference, take_apart
+from sable.limits import KIB
+
+_FREE_STEPS = 100_000
+_STEPS_PER_ANSWER_CHAR = 20
+_MAX_STEPS = 5_000_000
+
+_CHARS_PER_STEP = 200  # of text, for each unit of its patterns' width
+_FORMAT_WIDTH = 20
+_ENTRIES_PER_STEP = 4
+_STEPS_PER_DIVISION = 50
+_STEPS_PER_HUGE_COMPARISON = 50
+_STEPS_PER_SPELLING = 3
+_SPELLED_CHARS_PER_STEP = 8
+
+# The library compares huge numbers pair by pair, for minutes. The gate checks these keywords with sets.
+_COMPARING = ("const", "enum", "uniqueItems")
+_spelling = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
+
+
+@dataclass(slots=True)
+class _Allowance:
+    steps: int
+
+
+_allowance: ContextVar[_Allowance] = ContextVar("allowance")
+
+
+def any_fits(values: Iterable[Any], stored: str, answer_chars: int) -> bool:
+    """False too if the allowance is spent first. With no schema, any value fits."""
+    if not stored:
+        return any(True for _ in values)
+    is_valid = compiled(stored)
+    allowance = _Allowance(min(_FREE_STEPS + _STEPS_PER_ANSWER_CHAR * answer_chars, _MAX_STEPS))
+    _allowance.set(allowance)
+    for value in values:
+        fits = is_valid(value)
+        if allowance.steps < 0:  # first, since `not` turns a gate's failure into a pass
+            return False
+        if fits:
+            return True
+    return False
+
+
+def compiled(stored: str) -> Callable[[Any], bool]:
+    """Raises ValueError for a schema that is refused."""
+    is_light = len(stored) <= 4 * KIB and '"pattern' not in stored and '"unevaluated' not in stored
+    return _light(stored) if is_light else _heavy(stored)
+
+
+def _compile(stored: str) -> Callable[[Any], bool]:
+    from jsonschema_rs import Draft202012Validator
+
+    parts = take_apart(decode_shallow(stored))
+    gates = [_Gate(part) for part in parts]
+    definitions = {
+        str(number): {"if": {"gate": number}, "then": _for_library(part), "else": False}
+        for number, part in enumerate(parts)
+    }
+    own_keywords: dict[str, Any] = {"gate": partial(_gate_at, gates)}
+    return Draft202012Validator(
+        {"$defs": definitions, **reference(0)},
+        keywords=own_keywords,
+        validate_formats=True,
+        pattern_options=engine_options(),
+        retriever=_refuse_to_fetch,
+    ).is_valid
+
+
+_light = lru_cache(maxsize=256)(_compile)
+_heavy = lru_cache(maxsize=16)(_compile)  # one of these can hold tens of megabytes
+
+
+def _refuse_to_fetch(address: str) -> NoReturn:
+    raise ValueError("nothing is fetched")
+
+
+def _for_library(part: Subschema) -> dict[str, Any]:
+    return {keyword: value for keyword, value in part.rules.items() if keyword not in _COMPARING}
+
+
+def _gate_at(gates: list["_Gate"], _parent: object, number: int, _path: object) -> "_Gate":
+    return gates[number]
+
+
+def _is_huge(number: float) -> bool:
+    return not (1e-15 < abs(number) < 1e15 or number == 0)
+
+
+def _identity(value: Any, allowance: _Allowance) -> str | tuple[str]:
+    """Equal for values that JSON Schema holds equal, which `True` and `1` are not."""
+    if type(value) is str:
+        allowance.steps -= len(value) // _CHARS_PER_STEP
+        return value
+    spelled = _spelling(value)
+    allowance.steps -= _STEPS_PER_SPELLING + len(spelled) // _SPELLED_CHARS_PER_STEP
+    return (spelled,)
+
+
+class _Gate:
+    """The library calls `validate` before each visit to a subschema, and takes any exception as a failure."""
+
+    def __init__(self, part: Subschema) -> None:
+        rules = part.rules
+        self.steps = 1 + len(_spelling(_for_library(part))) // _CHARS_PER_STEP
+        self.width = 1 + part.pattern_width + _FORMAT_WIDTH * ("format" in rules or part.pattern_width > 0)
+        self.key_steps = len(rules.get("patternProperties", ()))
+        bounds = [rules[keyword] for keyword in BOUNDS if keyword in rules]
+        self.number_steps = _STEPS_PER_DIVISION * ("multipleOf" in rules)
+        self.number_steps += _STEPS_PER_HUGE_COMPARISON * any(map(_is_huge, bounds))
+        self.wants_unique = rules.get("uniqueItems", False)
+        lists = [rules["enum"]] if "enum" in rules else []
+        lists += [[rules["const"]]] if "const" in rules else []
+        self.choices = [{_identity(value, _Allowance(0)) for value in values} for values in lists]
+
+    def validate(self, value: Any) -> None:
+        allowance = _allowance.get()
+        if allowance.steps >= 0:
+            allowance.steps -= self.steps + self._steps_for(value)
+        if allowance.steps < 0:
+            raise ValueError("the allowance is spent")
+        for choices in self.choices:
+            if _identity(value, allowance) not in choices:
+                raise ValueError("not one of the choices")
+        if (
+            self.wants_unique
+            and type(value) is list
+            and len({_identity(item, allowance) for item in value}) < len(value)
+        ):
+            raise ValueError("an item is repeated")
+
+    def _steps_for(self, value: Any) -> int:
+        kind = type(value)
+        if kind is str:
+            return len(value) * self.width // _CHARS_PER_STEP
+        if kind is dict:
+            matching = sum(map(len, value)) * self.width // _CHARS_PER_STEP
+            return matching + len(value) * (1 + self.key_steps) // _ENTRIES_PER_STEP
+        if kind is list:
+            return len(value) // _ENTRIES_PER_STEP
+        if kind in (int, float):
+            return self.number_steps + _STEPS_PER_HUGE_COMPARISON * _is_huge(value)
+        return 0
