@@ -12,7 +12,7 @@ _MAX_PATTERNS = 100
 _MAX_TOTAL_CHARS = 10_000
 _MAX_TOTAL_BYTES = 8 * MIB
 _SIZES_BYTES = (16 * KIB, 128 * KIB, MIB, 4 * MIB)
-_CASELESS_FACTOR = 10  # folding the case of one wide class takes milliseconds
+_CASELESS_FACTOR = 20
 
 _TOKEN = re.compile(
     r"""(?P<lookahead>\(\?[=!])
@@ -25,6 +25,9 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _CASELESS = re.compile(r"\(\?[msu]*i")
+_SHORTHAND = re.compile(r"\\[cdswDSW]")
+_ONE_CLASS_COUNTED = re.compile(r"\^(?:\.|\\[dswDSW]|\\p\{\w+\}|\[[^\]]+\])\{[0-9,]+\}\$")
+_TOO_LARGE = "the schema's patterns are too large; use fewer or shorter ones"
 _NOT_LINEAR = (
     "cannot be matched in linear time; backreferences and lookaround are not supported, "
     "except (?=…) and (?!…) straight after the ^ that begins a pattern"
@@ -35,6 +38,7 @@ _NOT_LINEAR = (
 class Pattern:
     text: str
     width: int  # its length with every {n} written out, which bounds the work for each character matched
+    weighed_chars: int
     size_bytes: int
 
 
@@ -50,10 +54,10 @@ class Patterns:
             if len(self._seen) > _MAX_PATTERNS:
                 raise ValueError(f"the schema has more than {_MAX_PATTERNS} different patterns")
             if (
-                sum(_weighed_chars(each.text) for each in self._seen) > _MAX_TOTAL_CHARS
+                sum(each.weighed_chars for each in self._seen) > _MAX_TOTAL_CHARS
                 or sum(each.size_bytes for each in self._seen) > _MAX_TOTAL_BYTES
             ):
-                raise ValueError("the schema's patterns are too large together; use fewer or shorter ones")
+                raise ValueError(_TOO_LARGE)
         return pattern
 
 
@@ -82,7 +86,9 @@ def without_lookaheads(written: str) -> list[tuple[str, bool]]:
 
 
 def _weighed_chars(text: str) -> int:
-    return len(text) * (_CASELESS_FACTOR if _CASELESS.search(text) else 1)
+    """Follows the time to compile: folding case is slow, and each \\d has the pattern parsed again."""
+    chars = len(text) * (_CASELESS_FACTOR if _CASELESS.search(text) else 1)
+    return chars + len(_SHORTHAND.findall(text)) ** 2 // 2
 
 
 @lru_cache(maxsize=1024)
@@ -91,13 +97,17 @@ def _pattern(written: str) -> Pattern:
         raise ValueError(f"has {len(written):,} characters; the limit for a pattern is {_MAX_CHARS:,}")
     if "\b" in written:
         raise ValueError(r"holds a backspace, which is what \b means in double quotes; write \\b")
+    if (weighed_chars := _weighed_chars(written)) > _MAX_TOTAL_CHARS:
+        raise ValueError(_TOO_LARGE)
     tokens = list(_TOKEN.finditer(written))
     width = _width(tokens)
+    if _ONE_CLASS_COUNTED.fullmatch(written):  # ^.{1,500}$ is only ever at one place in its count
+        width = len(tokens)
     # The engine sets memory aside for each capturing group in each state.
     text = "".join(
         "(?:" if token.lastgroup == "open" and token[0][-1] != ":" else token[0] for token in tokens
     )
-    return Pattern(text, width, _size_bytes(text))
+    return Pattern(text, width, weighed_chars, _size_bytes(text))
 
 
 def _width(tokens: list[re.Match[str]]) -> int:

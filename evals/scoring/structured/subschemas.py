@@ -19,6 +19,7 @@ from sable.reading.fields import shown
 _MAX_SUBSCHEMAS = 5_000
 _MAX_CHAIN = 32  # times the depth of an answer, this bounds the library's stack
 _MAX_VISITS = 5_000
+_PROPERTIES_PER_VISIT = 20
 _IGNORES_BESIDE_REF = re.compile(r"draft-0[467]/")
 
 
@@ -27,6 +28,7 @@ class Subschema:
     trail: Trail
     rules: dict[str, Any] = field(default_factory=dict)  # with `reference(n)` for each schema inside
     in_place: list[int] = field(default_factory=list)  # the subschemas that it applies to the same value
+    properties: dict[str, int] = field(default_factory=dict)
     pattern_width: int = 0
 
 
@@ -107,6 +109,8 @@ class _Splitter:
             number = self._number(place, node)
             if keyword in keywords.IN_PLACE:
                 part.in_place.append(number)
+            elif keyword == "properties":
+                part.properties[str(place[-1])] = number
             return reference(number)
 
         def pattern(written: str) -> str:
@@ -175,7 +179,8 @@ def _check_references_end(parts: list[Subschema]) -> None:
         if number not in measures:
             inner = [chain_and_visits(each, (*path, number)) for each in part.in_place]
             chain = max((1 + length for length, _ in inner), default=0)
-            visits = 1 + sum(count for _, count in inner) * (1 + _looks_back(part))
+            own = 1 + len(part.properties) // _PROPERTIES_PER_VISIT
+            visits = own + sum(count for _, count in inner) * (1 + _looks_back(part))
             if chain > _MAX_CHAIN or visits > _MAX_VISITS:
                 raise _fault(part.trail, too_long if chain > _MAX_CHAIN else too_many)
             measures[number] = chain, visits

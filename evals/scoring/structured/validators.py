@@ -16,13 +16,15 @@ from evals.scoring.structured.keywords import BOUNDS
 from evals.scoring.structured.patterns import engine_options
 from evals.scoring.structured.subschemas import Subschema, reference, take_apart
 from sable.limits import KIB
+from sable.reading.fields import size_bytes
 
 _FREE_STEPS = 100_000
 _STEPS_PER_ANSWER_CHAR = 20
 _MAX_STEPS = 5_000_000
 
-_CHARS_PER_STEP = 200  # of text, for each unit of its patterns' width
-_FORMAT_WIDTH = 20
+_CHARS_PER_STEP = 200
+_MATCHED_BYTES_PER_STEP = 40  # for each unit of the patterns' width
+_FORMAT_WIDTH = 4
 _ENTRIES_PER_STEP = 4
 _STEPS_PER_DIVISION = 50
 _STEPS_PER_HUGE_COMPARISON = 50
@@ -68,7 +70,7 @@ def _compile(stored: str) -> Callable[[Any], bool]:
     from jsonschema_rs import Draft202012Validator
 
     parts = take_apart(decode_shallow(stored))
-    gates = [_Gate(part) for part in parts]
+    gates = [_Gate(part, parts) for part in parts]
     definitions = {
         str(number): {"if": {"gate": number}, "then": _for_library(part), "else": False}
         for number, part in enumerate(parts)
@@ -113,21 +115,30 @@ def _identity(value: Any, allowance: _Allowance) -> str | tuple[str]:
     return (spelled,)
 
 
+def _choices(part: Subschema) -> list[set[str | tuple[str]]]:
+    lists = [part.rules["enum"]] if "enum" in part.rules else []
+    lists += [[part.rules["const"]]] if "const" in part.rules else []
+    return [{_identity(value, _Allowance(0)) for value in values} for values in lists]
+
+
 class _Gate:
     """The library calls `validate` before each visit to a subschema, and takes any exception as a failure."""
 
-    def __init__(self, part: Subschema) -> None:
+    def __init__(self, part: Subschema, parts: list[Subschema]) -> None:
         rules = part.rules
         self.steps = 1 + len(_spelling(_for_library(part))) // _CHARS_PER_STEP
-        self.width = 1 + part.pattern_width + _FORMAT_WIDTH * ("format" in rules or part.pattern_width > 0)
+        self.width = part.pattern_width + _FORMAT_WIDTH * ("format" in rules)
         self.key_steps = len(rules.get("patternProperties", ()))
         bounds = [rules[keyword] for keyword in BOUNDS if keyword in rules]
         self.number_steps = _STEPS_PER_DIVISION * ("multipleOf" in rules)
         self.number_steps += _STEPS_PER_HUGE_COMPARISON * any(map(_is_huge, bounds))
         self.wants_unique = rules.get("uniqueItems", False)
-        lists = [rules["enum"]] if "enum" in rules else []
-        lists += [[rules["const"]]] if "const" in rules else []
-        self.choices = [{_identity(value, _Allowance(0)) for value in values} for values in lists]
+        self.choices = _choices(part)
+        # Checked before the library goes into any property. Otherwise a recursive union tries every one of
+        # its kinds at every level, and a right answer would spend its allowance.
+        self.tags = [
+            (name, choices) for name, number in part.properties.items() for choices in _choices(parts[number])
+        ]
 
     def validate(self, value: Any) -> None:
         allowance = _allowance.get()
@@ -138,6 +149,9 @@ class _Gate:
         for choices in self.choices:
             if _identity(value, allowance) not in choices:
                 raise ValueError("not one of the choices")
+        for name, choices in self.tags if type(value) is dict else ():
+            if name in value and _identity(value[name], allowance) not in choices:
+                raise ValueError("of another kind")
         if (
             self.wants_unique
             and type(value) is list
@@ -148,12 +162,16 @@ class _Gate:
     def _steps_for(self, value: Any) -> int:
         kind = type(value)
         if kind is str:
-            return len(value) * self.width // _CHARS_PER_STEP
+            return self._steps_for_text(value)
         if kind is dict:
-            matching = sum(map(len, value)) * self.width // _CHARS_PER_STEP
-            return matching + len(value) * (1 + self.key_steps) // _ENTRIES_PER_STEP
+            entries = len(value) * (1 + self.key_steps)
+            return self._steps_for_text("".join(value)) + entries // _ENTRIES_PER_STEP
         if kind is list:
             return len(value) // _ENTRIES_PER_STEP
         if kind in (int, float):
             return self.number_steps + _STEPS_PER_HUGE_COMPARISON * _is_huge(value)
         return 0
+
+    def _steps_for_text(self, text: str) -> int:
+        matching = self.width and size_bytes(text) * self.width // _MATCHED_BYTES_PER_STEP
+        return len(text) // _CHARS_PER_STEP + matching
