@@ -1,5 +1,6 @@
 """Resolving a contract: what will run, who pays and who judges, settled before anything is spent."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -7,13 +8,15 @@ from typing import Any
 from django.conf import settings as deployment
 
 from arena import formats
+from arena.formats.notices import first_use_notice
 from arena.models import Policy
 from arena.policies import tasks_of
 from catalogue import provider_keys
 from catalogue.targets import Endpoint, Target, find_target, fixed_target
 from evals import ceilings
 from evals.asking import text_bytes
-from evals.content import Mode, PaymentRule, Settings, Task
+from evals.content import Mode, PaymentRule, Settings, Task, json_object, json_text
+from evals.quotes import check_model_takes
 from evals.scoring.scorers import Marking
 from receipts.formats import Payer
 from sable.accounts.models import Account
@@ -48,6 +51,10 @@ class Contract:
     @property
     def marking(self) -> Marking:
         return formats.marking_from(self.policy.terms)
+
+    @property
+    def format_notice(self) -> str | None:
+        return first_use_notice(json.loads(self.text)["v"])
 
     @property
     def house_share_micro_usd(self) -> int:
@@ -96,13 +103,12 @@ def resolve(
     target = _target(policy, model, payer, runner)
     marking, judge_model = formats.marking_from(policy.terms), judge_of(policy)
     tasks = tasks or tasks_of(policy)
-    settings = formats.settings_from(policy.terms, skill or policy.system)
-    if "temperature" in target.omit:
-        settings = replace(settings, temperature=None)
+    settings = _as_sent(formats.settings_from(policy.terms, skill or policy.system), target)
+    check_model_takes(target, tasks, settings)
     judge_price = judge_model.price if judge_model else None
     ceiling = ceilings.answers_ceiling(tasks, settings, target.price)
     judge_ceiling = ceilings.judge_ceiling(tasks, settings, judge_price, marking)
-    text = formats.version_of(policy.terms).contract_text(
+    text = formats.contract_version(policy.terms, settings).contract_text(
         policy=policy.terms,
         policy_sha256=policy.sha256,
         target=target,
@@ -122,7 +128,25 @@ def judge_of(policy: Policy) -> Target | None:
     """Refuses a policy whose scorer or template this release lacks."""
     formats.marking_from(policy.terms)
     llm = policy.terms["judge"]["llm"]
-    return fixed_target(llm["model"], llm["engine"], llm["upstream_model"]) if llm else None
+    return _as_published(llm["model"], llm) if llm else None
+
+
+def _as_published(model: str, route: dict[str, Any]) -> Target:
+    """On the route and with the parameters that a policy fixes. Version 1 fixes that there are none."""
+    target = fixed_target(model, route["engine"], route["upstream_model"])
+    return replace(target, parameters=json_object(route.get("parameters")))
+
+
+def _as_sent(settings: Settings, target: Target) -> Settings:
+    """Without what the model refuses, and with its own parameters where the suite sets none."""
+    taken = {
+        name: value for name, value in json_object(settings.parameters).items() if name not in target.omit
+    }
+    return replace(
+        settings,
+        temperature=None if "temperature" in target.omit else settings.temperature,
+        parameters=json_text(dict(sorted({**target.parameters, **taken}.items()))),
+    )
 
 
 def _check_choices(policy: Policy, payer: Payer, skill: str) -> None:
@@ -141,7 +165,7 @@ def _target(policy: Policy, model: str, payer: Payer, runner: Account | None) ->
         message = f"This challenge allows only: {', '.join(rules['models'])}."
         raise SableError("model_not_allowed", message, param="model")
     if route := rules and rules["pinned_route"]:
-        target = fixed_target(target.model, route["engine"], route["upstream_model"])
+        target = _as_published(target.model, route)
     if runner and payer is Payer.RUNNER_KEY:
         # The margin is on what the platform buys, and here it buys nothing.
         return replace(

@@ -112,12 +112,14 @@ class Run(models.Model):
     chain = models.OneToOneField("receipts.Chain", models.PROTECT, related_name="+")
     reserved_micro_usd = models.PositiveBigIntegerField(default=0)  # of the sponsor's budget
     ran_at = models.DateTimeField()
-    total = models.PositiveIntegerField()
+    total = models.PositiveIntegerField()  # like `passed`, it counts each sample of each task
+    samples = models.PositiveIntegerField(default=1)
     ending = models.CharField(max_length=10, choices=Ending, blank=True)  # blank while the run is open
     error_class = models.CharField(max_length=30, blank=True)
     passed = models.PositiveIntegerField(null=True)
     cost_micro_usd = models.PositiveBigIntegerField(default=0)
     receipt_count = models.PositiveIntegerField(default=0)
+    tag_counts = models.JSONField(default=list)
 
     class Meta:
         indexes = [models.Index(fields=["suite", "model", "log_index"])]

@@ -9,6 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from arena import formats
+from arena.formats.notices import first_use_notice
 from arena.models import Policy, Suite, TaskList
 from catalogue.targets import Target, find_judge, find_target
 from evals.content import (
@@ -17,6 +18,8 @@ from evals.content import (
     RunSettings,
     SuiteDraft,
     Task,
+    canonical_tasks,
+    finished,
     tasks_from_canonical,
 )
 from evals.scoring.scorers import Marking, newest_marking
@@ -55,6 +58,13 @@ def publish(draft: SuiteDraft, *, author: Account | None = None) -> Suite:
     return suite
 
 
+def warnings_before(draft: SuiteDraft) -> tuple[Fault, ...]:
+    """What its publisher should know. Call it first: publishing ends a notice about the format."""
+    cast = check_draft(draft)
+    notice = first_use_notice(formats.version_for(draft, cast.judge, cast.pinned).number)
+    return (*draft.warnings, Fault("", notice)) if notice else draft.warnings
+
+
 def lock_suite(slug: str) -> Suite:
     """Orders publishing, opening and closing, so each sees the policy and budget that the last left."""
     return Suite.objects.select_for_update(no_key=True).get(slug=slug)
@@ -72,7 +82,7 @@ def check_draft(draft: SuiteDraft) -> Cast:
             pinned = _pinned(next(iter(allowed.values())), challenge, faults)
         if allowed and (outside := set(roster) - set(allowed)):
             faults.append(Fault("roster", f"the challenge does not allow {', '.join(sorted(outside))}"))
-    if any(task.rubric is not None for task in draft.tasks):
+    if any(task.rubrics for task in draft.tasks):
         try:
             judge = find_judge()
         except SableError as error:
@@ -133,8 +143,9 @@ def _pinned(target: Target, challenge: RunSettings, faults: list[Fault]) -> Targ
 
 
 def _policy_for(suite: Suite, draft: SuiteDraft, cast: Cast) -> Policy:
-    version_due = formats.version_for(draft)
-    canonical = version_due.tasks_text(draft.tasks)
+    version_due = formats.version_for(draft, cast.judge, cast.pinned)
+    # Each task carries the suite's tools, so that its receipts sign all that was sent.
+    canonical = canonical_tasks(finished(task, draft.settings) for task in draft.tasks)
     # Writing over an equal hash changes nothing, unless the stored text was damaged, and then it mends it.
     tasks, _ = TaskList.objects.update_or_create(
         pk=sha256_hex(canonical), defaults={"canonical_tasks": canonical}
@@ -154,9 +165,8 @@ def _policy_for(suite: Suite, draft: SuiteDraft, cast: Cast) -> Policy:
     newest = newest_marking(draft.settings.scorer, cast.judge.judge_max_tokens if cast.judge else None)
     if current and (kept := _marking_if_known(current)):
         scorer = newest.scorer if draft.settings.scorer else kept.scorer
-        unchanged = text_of(
-            version=current.version, marking=replace(newest, scorer=scorer, template=kept.template)
-        )
+        as_before = replace(kept, scorer=scorer, judge_max_tokens=newest.judge_max_tokens)
+        unchanged = text_of(version=current.version, marking=as_before)
         if (current.text, current.system) == (unchanged, system):
             return current
     version, now = current.version + 1 if current else 1, timezone.now()

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from django.db import transaction
 from django.db.models import F, QuerySet
@@ -17,6 +18,7 @@ from catalogue.targets import Target, fixed_target
 from evals.models import Skill
 from evals.runner.driver import Assignment, drive
 from evals.runner.plan import Outcome, Plan
+from evals.scoring.tallies import passes_by_task, tag_counts
 from receipts import chains
 from receipts.formats import Payer
 from receipts.gateway.calls import Billing
@@ -58,7 +60,8 @@ def open_run(contract: Contract, suite: Suite, house: Account, *, house_pass: Pa
         chain=chain,
         reserved_micro_usd=reserved_micro_usd,
         ran_at=now,
-        total=len(contract.tasks),
+        total=len(contract.tasks) * contract.settings.samples,
+        samples=contract.settings.samples,
     )
 
 
@@ -98,8 +101,9 @@ def _plan(run: Run) -> Plan:
     if judge_model:
         judge = Billing(replace(judge_model, price=Price(**terms["judge_price"])), run.house_id, Payer.HOUSE)
     settings = formats.settings_from(terms, run.skill.text if run.skill else run.policy.system)
-    answers = _answer_billing(run, replace(target, omit=()))
-    return Plan(run.id, tasks, settings, answers, judge, run.contract_sha256, marking)
+    answers = _answer_billing(run, replace(target, omit=(), parameters={}))
+    judges_unanswered = formats.version_of(terms).judges_unanswered
+    return Plan(run.id, tasks, settings, answers, judge, run.contract_sha256, marking, judges_unanswered)
 
 
 def _answer_billing(run: Run, target: Target) -> Billing:
@@ -117,6 +121,8 @@ def _answer_billing(run: Run, target: Target) -> Billing:
 
 @transaction.atomic(savepoint=False)
 def _close(run: Run, outcome: Outcome) -> None:
+    if outcome.passed is not None:
+        run.tag_counts = _tag_counts(run)  # before the lock, since it reads every task
     suite = lock_suite(run.suite.slug)
     run.ending = Run.Ending.FAILED if outcome.error_class else Run.Ending.COMPLETED
     run.error_class, run.passed = outcome.error_class or "", outcome.passed
@@ -127,6 +133,20 @@ def _close(run: Run, outcome: Outcome) -> None:
     _update_standing(run)
     version = formats.version_of(run.terms)
     store.append("run.closed", version.closing_entry(run.id, run.total, outcome), version=version.number)
+
+
+def verdicts_of(run: Run) -> dict[int, bool]:
+    """By the index of the call."""
+    verdicts: Any = run.chain.receipts.filter(passed__isnull=False).values_list("task_index", "passed")
+    return dict(verdicts)
+
+
+def _tag_counts(run: Run) -> list[list[Any]]:
+    try:
+        tags = [task.tags for task in tasks_of(run.policy)] if run.policy.terms["v"] > 1 else []
+    except SableError:
+        return []  # the stored tasks were damaged meanwhile, which must not keep the run open
+    return tag_counts(tags, passes_by_task(verdicts_of(run), run.samples), run.samples) if any(tags) else []
 
 
 def _use_budget(suite: Suite, change_micro_usd: int) -> None:

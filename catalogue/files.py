@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from catalogue.parameters import MODELS_OWN
 from sable.errors import Fault, InvalidInput
 from sable.limits import MAX_COMPLETION_TOKENS, MAX_ID_CHARS, MAX_NAME_CHARS, MAX_PRICE_MICRO_USD
 from sable.money import MICRO, format_usd, plain_usd
@@ -27,7 +28,7 @@ _PARSERS = {".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
 _CATALOGUE_KEYS = ("engines", "models", "judge", "judge_max_tokens", "guardrails")
 _ENGINE_KEYS = ("id", "base_url", "api_key_env", "concurrency", "timeout_s", "limit_field", "runner_keys")
 _PRICE_KEYS = ("prompt_usd_per_mtok", "completion_usd_per_mtok", "cached_usd_per_mtok")
-_MODEL_KEYS = ("id", "name", "aliases", "routes", *_PRICE_KEYS, "context_tokens", "omit")
+_MODEL_KEYS = ("id", "name", "aliases", "routes", *_PRICE_KEYS, "context_tokens", "omit", "parameters")
 _ALWAYS_SENT = ("model", "messages", "stream", *LIMIT_FIELDS)
 
 _MODEL_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:/-]*")
@@ -67,6 +68,7 @@ class ModelDraft:
     cached_price: int | None = None
     context_tokens: int | None = None
     omit: tuple[str, ...] = ()
+    parameters: dict[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,6 +174,11 @@ def check_omit(value: object) -> str:
     return name
 
 
+def check_level(value: object) -> str:
+    """The value of a model's own parameter, such as `low`. Providers add levels, so any word will do."""
+    return _identifier(value, _PARAMETER, "lower-case letters, digits and _")
+
+
 def _identifier(value: object, pattern: re.Pattern[str], alphabet: str) -> str:
     name = text(value)
     if len(name) > MAX_ID_CHARS:
@@ -222,7 +229,12 @@ def _model(fields: Fields) -> ModelDraft:
         cached_price=fields.optional("cached_usd_per_mtok", check_price, None),
         context_tokens=fields.optional("context_tokens", whole_number(1, MAX_CONTEXT_TOKENS), None),
         omit=fields.distinct("omit", check_omit),
+        parameters=_own_parameters(fields.child("parameters", MODELS_OWN)),
     )
+
+
+def _own_parameters(fields: Fields) -> dict[str, str]:
+    return {name: fields.optional(name, check_level, "") for name in MODELS_OWN if fields.has(name)}
 
 
 def _routes(model: Fields) -> tuple[RouteDraft, ...]:

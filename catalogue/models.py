@@ -40,6 +40,7 @@ class Model(models.Model):
     cached_price = models.PositiveBigIntegerField(null=True, blank=True)
     context_tokens = models.PositiveIntegerField(null=True, blank=True)
     omit = models.JSONField(default=list, blank=True, help_text="Parameters that this model refuses.")
+    parameters = models.JSONField(default=dict, blank=True)  # sent unless a request has its own
     is_judge = models.BooleanField(default=False, help_text="Grades every rubric on this deployment.")
     judge_max_tokens = models.PositiveIntegerField(null=True, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)

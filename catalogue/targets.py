@@ -1,6 +1,7 @@
 """Catalogue rows as frozen values, so that a call needs no database and no edit reaches one in flight."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from django.conf import settings
@@ -35,6 +36,7 @@ class Target:
     context_tokens: int | None = None
     omit: tuple[str, ...] = ()
     judge_max_tokens: int | None = None
+    parameters: Mapping[str, str] = field(default_factory=dict, hash=False)
 
 
 def find_target(name: str) -> Target:
@@ -107,6 +109,8 @@ def _target(routes: list[Route], price: Price | None = None) -> Target:
         model.context_tokens,
         tuple(model.omit),
         model.judge_max_tokens,
+        # Sorted, since contracts record them and PostgreSQL keeps no order of keys.
+        {name: value for name, value in sorted(model.parameters.items()) if name not in model.omit},
     )
 
 

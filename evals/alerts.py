@@ -35,8 +35,9 @@ def review_run(run: Run, now: datetime) -> None:
         message = f"Run {run.number} failed ({run.error_class}). {run.failure}"
         _report(monitor, Alert.Kind.FAILED, message, now, run)
     elif run.baseline and run.is_significant_drop:
+        noun = "cases" if run.samples == 1 else "samples"
         message = (
-            f"Run {run.number} passed {run.passed} of {run.total} cases, down from {run.baseline.passed} of "
+            f"Run {run.number} passed {run.passed} of {run.total} {noun}, down from {run.baseline.passed} of "
             f"{run.baseline.total}: {len(run.broken)} broken, {len(run.fixed)} fixed, p={run.p_value:.2g}."
         )
         _report(monitor, Alert.Kind.DROP, " ".join([message, *run.notes]), now, run)

@@ -4,14 +4,17 @@ The call, its hold, the text that guardrails read and the hashes that a receipt 
 value that `request_for` returns, so they cannot disagree.
 """
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from catalogue.pricing import Usage, answer_bound, judge_bound
-from catalogue.upstream.messages import ChatRequest
-from evals.content import Settings, Task
-from evals.scoring.judge import JudgeTemplate
+from catalogue.upstream.messages import ChatRequest, strings_in
+from evals.content import Settings, Task, finished, json_object
+from evals.scoring.answers import Answer
+from evals.scoring.judge import LISTED_RUBRIC_BYTES, JudgeTemplate
 from evals.scoring.scorers import Marking, newest_marking
-from sable.canonical import sha256_hex
+from sable.canonical import compact_json, sha256_hex
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,67 +22,99 @@ class JudgeRequest:
     """One try of the judge, as far as it is known before there is an answer to grade."""
 
     template: JudgeTemplate = field(repr=False)
-    prompt: str = field(repr=False)
-    rubric: str = field(repr=False)
+    prompt: str = field(repr=False)  # as the judge reads it
+    prompt_bytes: int  # as it was hashed, which is never less
+    rubrics: tuple[str, ...] = field(repr=False)
     answer_max_tokens: int
     max_tokens: int
 
     @property
     def texts(self) -> tuple[str, ...]:
-        return self.prompt, self.rubric
+        return self.prompt, *self.rubrics
 
     @property
     def bound(self) -> Usage:
-        sizes = (self.template.size_bytes, text_bytes(self.prompt), text_bytes(self.rubric))
+        wording_bytes = LISTED_RUBRIC_BYTES if len(self.rubrics) > 1 else 0
+        rubric_bytes = sum(text_bytes(rubric) + wording_bytes for rubric in self.rubrics)
+        sizes = (self.template.size_bytes, self.prompt_bytes, rubric_bytes)
         return judge_bound(*sizes, self.answer_max_tokens, self.max_tokens)
 
-    def chat(self, answer: str, marker: str) -> ChatRequest:
-        question = self.template.filled(prompt=self.prompt, rubric=self.rubric, answer=answer, marker=marker)
+    def chat(self, answer: Answer, marker: str) -> ChatRequest:
+        calls = compact_json([call.document() for call in answer.tool_calls])
+        shown = f"{answer.text}\n\nTool calls: {calls}".lstrip() if answer.tool_calls else answer.text
+        question = self.template.asking(self.prompt, self.rubrics, shown, marker)
         return ChatRequest([{"role": "user", "content": question}], self.max_tokens, {"temperature": 0})
 
 
 @dataclass(frozen=True, slots=True)
 class TaskRequest:
-    system: str | None = field(repr=False)
-    prompt: str = field(repr=False)
-    max_tokens: int
-    temperature: str | None
+    task: Task = field(repr=False)
+    settings: Settings = field(repr=False)
     judge: JudgeRequest | None  # None unless the task has a rubric
+
+    @property
+    def max_tokens(self) -> int:
+        return self.settings.max_tokens
 
     @property
     def texts(self) -> tuple[str, ...]:
         """What guardrails and the check of the context's size read."""
-        return (self.system, self.prompt) if self.system else (self.prompt,)
+        system, parameters = self.settings.system, self.settings.parameters
+        if self.task.request or parameters:
+            return (*self.chat().texts, *strings_in(list(json_object(parameters).values())))
+        return (system, self.task.prompt) if system else (self.task.prompt,)
 
     @property
     def bound(self) -> Usage:
         """The most that the call can use, which its hold pays for."""
-        return answer_bound(text_bytes(self.system), text_bytes(self.prompt), self.max_tokens)
+        return answer_bound(text_bytes(self.settings.system), text_bytes(_signed(self.task)), self.max_tokens)
 
     @property
     def hashes(self) -> tuple[str, str | None]:
         """Of the prompt and the system text, for the receipts of a public run."""
-        return sha256_hex(self.prompt), sha256_hex(self.system) if self.system else None
+        system = self.settings.system
+        return sha256_hex(_signed(self.task)), sha256_hex(system) if system else None
 
     def chat(self) -> ChatRequest:
-        preamble = [{"role": "system", "content": self.system}] if self.system else []
-        options = {} if self.temperature is None else {"temperature": _number(self.temperature)}
-        return ChatRequest([*preamble, {"role": "user", "content": self.prompt}], self.max_tokens, options)
+        settings, asked = self.settings, self.task.asked
+        turns = asked.pop("messages", None) or [{"role": "user", "content": asked.pop("prompt")}]
+        preamble = [{"role": "system", "content": settings.system}] if settings.system else []
+        options = {} if settings.temperature is None else {"temperature": _number(settings.temperature)}
+        options |= json_object(settings.parameters) | asked
+        if "tools" not in options:
+            options.pop("parallel_tool_calls", None)  # providers refuse it with no tools
+        return ChatRequest([*preamble, *turns], self.max_tokens, options)
 
 
 def request_for(task: Task, settings: Settings, marking: Marking | None = None) -> TaskRequest:
     """`marking` matters only to the judge's part. A public run passes the one that its policy names."""
-    judge = None
-    if (rubric := task.rubric) is not None:
+    task, judge = finished(task, settings), None
+    if rubrics := task.rubrics:
         marking = marking or newest_marking()
-        judge = JudgeRequest(
-            marking.template, task.prompt, rubric, settings.max_tokens, marking.judge_max_tokens
-        )
-    return TaskRequest(settings.system, task.prompt, settings.max_tokens, settings.temperature, judge)
+        template = marking.list_template if len(rubrics) > 1 else marking.template
+        question = "\n\n".join(_transcript(task.asked))
+        limits = settings.max_tokens, marking.judge_max_tokens
+        judge = JudgeRequest(template, question, text_bytes(_signed(task)), rubrics, *limits)
+    return TaskRequest(task, settings, judge)
 
 
 def text_bytes(text: str | None) -> int:
     return len(text.encode()) if text else 0
+
+
+def _signed(task: Task) -> str:
+    return task.request or task.prompt
+
+
+def _transcript(asked: Mapping[str, Any]) -> Iterator[str]:
+    """Each part is shorter than its JSON, so the judge's hold covers them all."""
+    if "prompt" in asked:
+        yield asked["prompt"]
+    for turn in asked.get("messages", ()):
+        calls = turn.get("tool_calls") and compact_json([call["function"] for call in turn["tool_calls"]])
+        yield f"{turn['role']}: {turn['content'] or ''}" + (f"\nTool calls: {calls}" if calls else "")
+    if "tools" in asked:
+        yield f"Tools: {compact_json(asked['tools'])}"
 
 
 def _number(decimal: str) -> int | float:

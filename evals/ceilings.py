@@ -18,22 +18,24 @@ def answer_hold(task: Task, settings: Settings, price: Price) -> int:
 
 def judge_hold(task: Task, settings: Settings, price: Price, marking: Marking | None = None) -> int:
     """For one try, and nothing for a task with no rubric."""
-    request = request_for(task, settings, marking).judge
+    request = request_for(task, settings, marking).judge if task.rubrics else None
     return price.cost_micro_usd(request.bound) if request else 0
 
 
 def answers_ceiling(tasks: Sequence[Task], settings: Settings, price: Price) -> int:
-    return sum(answer_hold(task, settings, price) for task in tasks)
+    return settings.samples * sum(answer_hold(task, settings, price) for task in tasks)
 
 
 def judge_ceiling(
     tasks: Sequence[Task], settings: Settings, price: Price | None, marking: Marking | None = None
 ) -> int:
-    return judge.TRIES * sum(judge_hold(task, settings, price, marking) for task in tasks) if price else 0
+    holds = (judge_hold(task, settings, price, marking) for task in tasks) if price else ()
+    return judge.TRIES * settings.samples * sum(holds)
 
 
 def answers_estimate(tasks: Sequence[Task], settings: Settings, price: Price) -> int:
-    return sum(price.cost_micro_usd(_typical_usage(request_for(task, settings))) for task in tasks)
+    usages = (_typical_usage(request_for(task, settings)) for task in tasks)
+    return settings.samples * sum(map(price.cost_micro_usd, usages))
 
 
 def _typical_usage(request: TaskRequest) -> Usage:

@@ -7,9 +7,9 @@ from enum import StrEnum
 
 from evals.content import Task
 from evals.models import Run
-from evals.notes import across_scorers
+from evals.notes import across_runs
 from evals.scoring.statistics import mcnemar_p_value
-from evals.verdicts import passed_by_index
+from evals.verdicts import passes_by_case
 
 
 class Change(StrEnum):
@@ -25,8 +25,10 @@ class Change(StrEnum):
 class Pair:
     a_index: int | None
     b_index: int | None
-    a_passed: bool | None
+    a_passed: bool | None  # in every sample
     b_passed: bool | None
+    a_passes: int = 0  # how many samples
+    b_passes: int = 0
 
     @property
     def change(self) -> Change:
@@ -36,9 +38,10 @@ class Pair:
             return Change.REMOVED
         if self.a_passed is None or self.b_passed is None:
             return Change.UNKNOWN
-        if self.a_passed == self.b_passed:
+        before, after = (self.a_passed, self.a_passes), (self.b_passed, self.b_passes)
+        if before == after:
             return Change.SAME
-        return Change.FIXED if self.b_passed else Change.BROKEN
+        return Change.FIXED if after > before else Change.BROKEN
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +57,11 @@ class Comparison:
 
     @property
     def notes(self) -> list[str]:
-        return across_scorers(self.a.scorer, self.b.scorer)
+        return across_runs(self.a.scorer, self.b.scorer, self.a.samples, self.b.samples)
+
+    @property
+    def samples(self) -> int:
+        return _shared_samples(self.a, self.b)
 
     def task_of(self, pair: Pair) -> Task:
         if pair.b_index is not None:
@@ -77,7 +84,12 @@ def match_cases(a: Sequence[Task], b: Sequence[Task]) -> list[tuple[int | None, 
 
 
 def _identity(task: Task) -> object:
-    return task.id or (task.prompt, task.assertions)
+    return task.id or (task.request or task.prompt, task.assertions)
+
+
+def _shared_samples(a: Run, b: Run) -> int:
+    """More samples have more chances to fail, so the test is fair only over equal numbers of them."""
+    return min(a.samples, b.samples)
 
 
 def compare(a: Run, b: Run) -> Comparison:
@@ -85,17 +97,24 @@ def compare(a: Run, b: Run) -> Comparison:
     if a.revision_id == b.revision_id:
         a.revision = b.revision  # so that the cases are parsed at most once
     if a.revision.tasks_sha256 == b.revision.tasks_sha256:
-        matches = [(index, index) for index in range(b.total)]
+        matches = [(index, index) for index in range(b.case_count)]
     else:
         matches = match_cases(a.revision.tasks, b.revision.tasks)
-    in_a, in_b = passed_by_index(a), passed_by_index(b)
+    samples = _shared_samples(a, b)
+    in_a, in_b = passes_by_case(a, samples), passes_by_case(b, samples)
     pairs = [
-        Pair(i, j, None if i is None else in_a.get(i), None if j is None else in_b.get(j)) for i, j in matches
+        _pair(i, j, None if i is None else in_a.get(i), None if j is None else in_b.get(j), samples)
+        for i, j in matches
     ]
     fixed, broken = _indexes(pairs, Change.FIXED), _indexes(pairs, Change.BROKEN)
     completed = a.ending == b.ending == Run.Ending.COMPLETED
     p_value = mcnemar_p_value(len(fixed), len(broken)) if completed else None
     return Comparison(a, b, pairs, fixed, broken, p_value)
+
+
+def _pair(i: int | None, j: int | None, a_passes: int | None, b_passes: int | None, samples: int) -> Pair:
+    a_passed, b_passed = (None if passes is None else passes == samples for passes in (a_passes, b_passes))
+    return Pair(i, j, a_passed, b_passed, a_passes or 0, b_passes or 0)
 
 
 def _indexes(pairs: list[Pair], change: Change) -> list[int]:

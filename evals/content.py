@@ -1,7 +1,7 @@
 """What a suite asks, as frozen values, and the canonical text that is stored and hashed."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -11,17 +11,43 @@ from evals.scoring.kinds import RUBRIC
 from sable.canonical import compact_json
 from sable.errors import Fault
 
+# What a task may send beside its prompt or messages. A suite may give each for the tasks that do not.
+OPTIONS = ("tools", "tool_choice", "response_format")
+
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    prompt: str
+    prompt: str  # of a conversation, the last thing that its user says, for lists and reports
     assertions: tuple[Assertion, ...]
     id: str | None = None
     tags: tuple[str, ...] = ()
+    # `asked` as JSON text, unless that is only a prompt. As text it needs no canonical form to be hashed.
+    request: str | None = None
+
+    @classmethod
+    def asking(
+        cls,
+        asked: Mapping[str, Any],
+        assertions: tuple[Assertion, ...],
+        id: str | None = None,
+        tags: tuple[str, ...] = (),
+    ) -> "Task":
+        request = None if asked.keys() == {"prompt"} else compact_json(asked)
+        return cls(_headline(asked), assertions, id, tags, request)
+
+    @property
+    def asked(self) -> dict[str, Any]:
+        """`prompt` or `messages`, and then any of `OPTIONS`."""
+        return json_object(self.request) or {"prompt": self.prompt}
+
+    @property
+    def rubrics(self) -> tuple[str, ...]:
+        return tuple(str(item.value) for item in self.assertions if item.type == RUBRIC)
 
     @property
     def rubric(self) -> str | None:
-        return next((str(item.value) for item in self.assertions if item.type == RUBRIC), None)
+        """The first."""
+        return next(iter(self.rubrics), None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +57,10 @@ class Settings:
     system: str | None = None  # never empty
     trim: bool = False
     scorer: str | None = None  # None leaves it to Sable
+    samples: int = 1
+    extract: str | None = None
+    parameters: str | None = None  # a JSON object's text, and never that of an empty one
+    options: str | None = None  # the same, of the suite's `OPTIONS`
 
 
 class Mode(StrEnum):
@@ -71,28 +101,66 @@ class SuiteDraft:
     warnings: tuple[Fault, ...] = ()
 
 
+def json_object(text: str | None) -> dict[str, Any]:
+    mapping: dict[str, Any] = json.loads(text) if text else {}
+    return mapping
+
+
+def json_text(mapping: Mapping[str, Any]) -> str | None:
+    return compact_json(mapping) if mapping else None
+
+
+def finished(task: Task, settings: Settings) -> Task:
+    """The task as it is sent and published: with the suite's options, and with none that have no effect."""
+    if not (task.request or settings.options):
+        return task
+    given = json_object(settings.options) | task.asked
+    if not given.get("tools"):  # providers refuse an empty list, and a choice among no tools
+        given["tools"] = given["tool_choice"] = None
+    asked = {key: given[key] for key in ("prompt", "messages", *OPTIONS) if given.get(key)}
+    return Task.asking(asked, task.assertions, task.id, task.tags)
+
+
 def task_document(task: Task, prompt_key: str = "prompt") -> dict[str, Any]:
-    assertions = [{"type": item.type, "value": item.value} for item in task.assertions]
-    labels = {"id": task.id, "tags": list(task.tags)}
-    return {prompt_key: task.prompt, "assertions": assertions} | {
-        key: value for key, value in labels.items() if value
-    }
+    """As a suite file would give it."""
+    asked = {prompt_key if key == "prompt" else key: value for key, value in task.asked.items()}
+    return asked | _checks_and_labels(task)
 
 
 def canonical_tasks(tasks: Iterable[Task]) -> str:
-    return compact_json([task_document(task) for task in tasks])
+    return compact_json(
+        [
+            ({"request": task.request} if task.request else {"prompt": task.prompt})
+            | _checks_and_labels(task)
+            for task in tasks
+        ]
+    )
 
 
 def tasks_from_canonical(text: str) -> tuple[Task, ...]:
     return tuple(
         Task(
-            task["prompt"],
+            task["prompt"] if "prompt" in task else _headline(json.loads(task["request"])),
             tuple(_assertion(**item) for item in task["assertions"]),
             task.get("id"),
             tuple(task.get("tags", ())),
+            task.get("request"),
         )
         for task in json.loads(text)
     )
+
+
+def _checks_and_labels(task: Task) -> dict[str, Any]:
+    assertions = [{"type": item.type, "value": item.value} for item in task.assertions]
+    labels = {"id": task.id, "tags": list(task.tags)}
+    return {"assertions": assertions} | {key: value for key, value in labels.items() if value}
+
+
+def _headline(asked: Mapping[str, Any]) -> str:
+    if "prompt" in asked:
+        return str(asked["prompt"])
+    last_first = asked["messages"][::-1]
+    return str(next((turn for turn in last_first if turn["role"] == "user"), last_first[0])["content"] or "")
 
 
 def _assertion(type: str, value: str | int | list[str]) -> Assertion:

@@ -1,4 +1,6 @@
+from dataclasses import asdict
 from functools import cached_property
+from typing import Any
 
 from django.conf import settings
 from django.db import models
@@ -6,10 +8,17 @@ from django.db.models import Q
 from django.urls import reverse
 
 from evals.content import Settings, SuiteDraft, Task, tasks_from_canonical
-from evals.notes import across_scorers, failure_of, notes_on_answers
+from evals.notes import across_runs, failure_of, notes_on_answers
 from evals.scoring.statistics import SIGNIFICANCE, score_bps, wilson_bps
+from evals.scoring.tallies import TagScore, tag_scores
 from receipts.models import Chain
 from sable.limits import MAX_ID_CHARS, MAX_NAME_CHARS
+
+# SQLite reads through the cases to reach any later column, so lists defer those too.
+BULKY_REVISION_FIELDS = tuple(
+    f"revision__{name}"
+    for name in ("system", "canonical_tasks", "scorer", "samples", "extract", "parameters", "options")
+)
 
 
 class Suite(models.Model):
@@ -57,9 +66,12 @@ class Revision(models.Model):
     temperature = models.CharField(max_length=40)
     trim = models.BooleanField()
     system = models.TextField(blank=True)
-    # SQLite reads through this to reach any later column, so lists defer those too.
     canonical_tasks = models.TextField()
     scorer = models.CharField(max_length=MAX_ID_CHARS, blank=True)  # blank for the newest
+    samples = models.PositiveIntegerField(default=1)
+    extract = models.TextField(blank=True)
+    parameters = models.TextField(blank=True)
+    options = models.TextField(blank=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["suite", "number"], name="one_revision_a_number")]
@@ -74,8 +86,21 @@ class Revision(models.Model):
     @property
     def settings(self) -> Settings:
         return Settings(
-            self.max_tokens, self.temperature, self.system or None, self.trim, self.scorer or None
+            self.max_tokens,
+            self.temperature,
+            self.system or None,
+            self.trim,
+            self.scorer or None,
+            self.samples,
+            self.extract or None,
+            self.parameters or None,
+            self.options or None,
         )
+
+    @staticmethod
+    def columns_for(settings: Settings) -> dict[str, Any]:
+        columns = {name: "" if value is None else value for name, value in asdict(settings).items()}
+        return columns | {"temperature": settings.temperature or "0"}
 
 
 class Run(models.Model):
@@ -97,7 +122,8 @@ class Run(models.Model):
     judge_max_tokens = models.PositiveIntegerField(default=1024)
     scorer = models.CharField(max_length=MAX_ID_CHARS, default="assertions/1")  # as before there was another
     ceiling_micro_usd = models.BigIntegerField()
-    total = models.PositiveIntegerField()
+    total = models.PositiveIntegerField()  # like `passed`, it counts each sample of each case
+    samples = models.PositiveIntegerField(default=1)
     slot = models.DateTimeField(null=True)  # the time in its monitor's schedule; null if a person started it
     ran_at = models.DateTimeField()
 
@@ -109,6 +135,8 @@ class Run(models.Model):
     fixed = models.JSONField(default=list)
     broken = models.JSONField(default=list)
     p_value = models.FloatField(null=True)
+    flaky = models.JSONField(default=list)
+    tag_counts = models.JSONField(default=list)
 
     class Meta:
         constraints = [
@@ -134,7 +162,15 @@ class Run(models.Model):
 
     @property
     def ci95_bps(self) -> tuple[int, int] | None:
-        return None if self.passed is None else wilson_bps(self.passed, self.total)
+        return None if self.passed is None else wilson_bps(self.passed, self.total, self.samples)
+
+    @property
+    def case_count(self) -> int:
+        return self.total // self.samples
+
+    @property
+    def tags(self) -> list[TagScore]:
+        return tag_scores(self.tag_counts, self.samples)
 
     @property
     def failure(self) -> str | None:
@@ -142,7 +178,8 @@ class Run(models.Model):
 
     @property
     def notes(self) -> list[str]:
-        changed = across_scorers(self.baseline.scorer, self.scorer) if self.baseline else []
+        before = self.baseline or self
+        changed = across_runs(before.scorer, self.scorer, before.samples, self.samples)
         return [*notes_on_answers(self.chain, self.revision.max_tokens), *changed]
 
     @property

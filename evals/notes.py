@@ -39,12 +39,21 @@ def notes_on_answers(chain: Chain, max_tokens: int) -> list[str]:
     return notes
 
 
-def across_scorers(earlier: str, later: str) -> list[str]:
-    if earlier == later:
-        return []
-    return [
-        f"The runs were scored by different scorers, {earlier} and {later}, which may explain a difference."
-    ]
+def across_runs(
+    earlier_scorer: str, later_scorer: str, earlier_samples: int, later_samples: int
+) -> list[str]:
+    notes = []
+    if earlier_scorer != later_scorer:
+        notes.append(
+            f"The runs were scored by different scorers, {earlier_scorer} and {later_scorer}, "
+            "which may explain a difference."
+        )
+    if earlier_samples != later_samples:
+        notes.append(
+            f"The runs have {earlier_samples} and {later_samples} samples of each case, "
+            f"so cases are compared on their first {min(earlier_samples, later_samples)}."
+        )
+    return notes
 
 
 def _some(count: int, noun: str) -> str:

@@ -1,10 +1,11 @@
 """What a run of a suite would call, and the most that it could cost, at today's prices."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from catalogue.targets import Target, find_judge, find_target
 from evals import ceilings
-from evals.content import SuiteDraft
+from evals.content import OPTIONS, Settings, SuiteDraft, Task, finished
 from evals.scoring.scorers import Marking, newest_marking
 from sable.errors import SableError
 from sable.limits import MAX_AMOUNT_MICRO_USD
@@ -23,7 +24,8 @@ class Quote:
 def quote(draft: SuiteDraft) -> Quote:
     """Refuses a model that the catalogue lacks, and a rubric with no judge."""
     target = find_target(draft.model or "")
-    judge = find_judge() if any(task.rubric is not None for task in draft.tasks) else None
+    check_model_takes(target, draft.tasks, draft.settings)
+    judge = find_judge() if any(task.rubrics for task in draft.tasks) else None
     marking = newest_marking(draft.settings.scorer, judge.judge_max_tokens if judge else None)
     judging = ceilings.judge_ceiling(draft.tasks, draft.settings, judge.price if judge else None, marking)
     ceiling = ceilings.answers_ceiling(draft.tasks, draft.settings, target.price) + judging
@@ -31,6 +33,15 @@ def quote(draft: SuiteDraft) -> Quote:
         message = f"A run could cost more than {format_usd(MAX_AMOUNT_MICRO_USD)}. Lower max_tokens."
         raise SableError("ceiling_too_high", message, param="max_tokens")
     return Quote(target, judge, ceiling, judging, marking)
+
+
+def check_model_takes(target: Target, tasks: Iterable[Task], settings: Settings) -> None:
+    """A parameter that a model refuses is left out. Without its tools or format, a task would be another."""
+    refused = [name for name in OPTIONS if name in target.omit]
+    for task in tasks if refused else ():
+        if used := [name for name in refused if name in finished(task, settings).asked]:
+            message = f"The suite sends {' and '.join(used)}, which {target.model} does not take."
+            raise SableError("model_not_allowed", f"{message} Choose another model.", param="model")
 
 
 def ceiling_today(draft: SuiteDraft) -> int | None:

@@ -12,11 +12,13 @@ from catalogue.pricing import Price
 from catalogue.targets import find_target
 from evals import alerts, suites
 from evals.comparisons import compare
-from evals.models import Run, Suite
+from evals.models import BULKY_REVISION_FIELDS, Run, Suite
 from evals.quotes import Quote, quote
 from evals.runner.driver import Assignment, drive
 from evals.runner.plan import Outcome, Plan
 from evals.scoring.scorers import newest_marking
+from evals.scoring.tallies import flaky_tasks, tag_counts
+from evals.verdicts import passes_by_case
 from receipts import chains
 from receipts.formats import Payer
 from receipts.gateway.admit import screen
@@ -35,11 +37,7 @@ def runs_of(account: Account) -> QuerySet[Run]:
     runs = Run.objects.filter(suite__account=account, suite__deleted=False)
     runs = runs.select_related("chain", "suite", "revision", "baseline")
     return runs.defer(
-        "revision__canonical_tasks",
-        "revision__system",
-        "revision__scorer",
-        "baseline__fixed",
-        "baseline__broken",
+        *BULKY_REVISION_FIELDS, *(f"baseline__{name}" for name in ("fixed", "broken", "flaky", "tag_counts"))
     )
 
 
@@ -78,7 +76,8 @@ def open_run(suite: Suite, terms: Quote, now: datetime, *, slot: datetime | None
         judge_max_tokens=terms.marking.judge_max_tokens,
         scorer=terms.marking.scorer.name,
         ceiling_micro_usd=terms.ceiling_micro_usd,
-        total=suite.current.total,
+        total=suite.current.total * suite.current.samples,
+        samples=suite.current.samples,
         slot=slot,
         ran_at=now,
     )
@@ -120,7 +119,7 @@ def _screened_plan(run: Run) -> Plan:
     """A blocked case would fail the run anyway, so it is looked for before the others are paid for."""
     plan = _plan(run)
     if not run.chain.length:
-        index, refusal = screen(map(plan.calls_for, range(run.total)))
+        index, refusal = screen(plan.calls_by_task())
         if refusal:
             chains.record_failure(run.chain_id, refusal.error_class, index)
             raise refusal
@@ -144,6 +143,8 @@ def _billing(run: Run, model: str, price: dict[str, int]) -> Billing:
 
 
 def _close(run: Run, outcome: Outcome) -> None:
+    if outcome.passed is not None:
+        _tally(run)
     # Under this lock, of two runs that close at once the second sees the first.
     Suite.objects.select_for_update(no_key=True).get(pk=run.suite_id)
     run.ending = Run.Ending.FAILED if outcome.error_class else Run.Ending.COMPLETED
@@ -154,6 +155,13 @@ def _close(run: Run, outcome: Outcome) -> None:
     if run.slot:
         alerts.review_run(run, timezone.now())
     suites.remove_if_retired(run.suite_id)
+
+
+def _tally(run: Run) -> None:
+    tags = [task.tags for task in run.revision.tasks]
+    if run.samples > 1 or any(tags):
+        passes = passes_by_case(run)
+        run.flaky, run.tag_counts = flaky_tasks(passes, run.samples), tag_counts(tags, passes, run.samples)
 
 
 def _compare_with_baseline(run: Run, passed: int) -> None:

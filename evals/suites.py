@@ -6,9 +6,9 @@ from django.db import transaction
 from django.db.models import Max, QuerySet
 
 from evals.content import SuiteDraft, Task, canonical_tasks
-from evals.models import Monitor, Revision, Suite
+from evals.models import BULKY_REVISION_FIELDS, Monitor, Revision, Suite
 from evals.quotes import quote
-from evals.suitefiles.suite import lacking_kinds
+from evals.suitefiles.clashes import check_together
 from evals.suitefiles.tasks import task_bytes
 from sable.accounts.models import Account
 from sable.canonical import sha256_hex
@@ -16,6 +16,7 @@ from sable.errors import Fault, InvalidInput, SableError
 from sable.ids import new_id
 from sable.limits import MAX_SUITE_BYTES, MAX_TASKS
 from sable.reading.bounds import TOO_LARGE, TOO_MANY_TASKS
+from sable.reading.faults import Report, path_of
 
 
 class SuiteChanged(SableError):
@@ -27,9 +28,7 @@ class SuiteChanged(SableError):
 def suites_of(account: Account) -> QuerySet[Suite]:
     """Cases can be large, so they are read only when they are used."""
     suites = Suite.objects.filter(account=account, deleted=False)
-    return suites.select_related("revision").defer(
-        "revision__canonical_tasks", "revision__system", "revision__scorer"
-    )
+    return suites.select_related("revision").defer(*BULKY_REVISION_FIELDS)
 
 
 def lock_suite(suite_id: str) -> Suite:
@@ -113,8 +112,9 @@ def _checked_name_and_model(draft: SuiteDraft) -> tuple[str, str]:
     if not (draft.name and draft.model):
         given = {"name": draft.name, "model": draft.model}
         raise InvalidInput(Fault(key, "is required") for key, value in given.items() if not value)
-    if cause := lacking_kinds(draft.settings.scorer, draft.tasks):  # a form changes only one of the two
-        raise InvalidInput.at("scorer", cause)
+    report = Report(lambda trail: f"case {trail[-1] + 1}" if isinstance(trail[-1], int) else path_of(trail))
+    check_together(draft.settings, draft.tasks, report, "cases")
+    report.raise_faults()
     quote(draft)
     return draft.name, draft.model
 
@@ -129,12 +129,8 @@ def _revision_for(suite: Suite, draft: SuiteDraft) -> Revision:
         number=last.number + 1 if last else 1,
         total=len(draft.tasks),
         tasks_sha256=tasks_sha256,
-        max_tokens=settings.max_tokens,
-        temperature=settings.temperature or "0",
-        trim=settings.trim,
-        system=settings.system or "",
-        scorer=settings.scorer or "",
         canonical_tasks=text,
+        **Revision.columns_for(settings),
     )
     if last and not last.runs.exists():
         last.delete()  # or each small edit of a large suite would keep a whole copy of it

@@ -10,15 +10,17 @@ from django.db.models import QuerySet
 from evals.content import Task
 from evals.models import Run
 from evals.scoring.assertions import Assertion
+from evals.scoring.tallies import passes_by_task
 from receipts.models import Receipt
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    index: int
+    index: int  # of the case
     failed_assertions: tuple[int, ...]
     request_id: str  # of the receipt that signs it
     finish_reason: str = ""  # of the answer
+    sample: int = 0
 
     def failures_in(self, task: Task) -> list[Assertion]:
         return [task.assertions[place] for place in self.failed_assertions]
@@ -32,7 +34,7 @@ def verdict_receipts(run: Run) -> QuerySet[Receipt]:
     return task_receipts(run).filter(passed__isnull=False)
 
 
-def read_verdicts(receipts: QuerySet[Receipt]) -> Iterator[Verdict]:
+def read_verdicts(receipts: QuerySet[Receipt], samples: int = 1) -> Iterator[Verdict]:
     """A judged case has its finish reason only if its answer's receipt is among `receipts` too."""
     finish_reasons = {}
     for request_id, payload in receipts.values_list("request_id", "payload"):
@@ -41,10 +43,15 @@ def read_verdicts(receipts: QuerySet[Receipt]) -> Iterator[Verdict]:
         if call["task"]["role"] == "answer":
             finish_reasons[index] = call["finish_reason"]
         if failed is not None:
-            yield Verdict(index, tuple(failed), request_id, finish_reasons.pop(index, ""))
+            case, sample = divmod(index, samples)
+            yield Verdict(case, tuple(failed), request_id, finish_reasons.pop(index, ""), sample)
 
 
 def passed_by_index(run: Run) -> dict[int, bool]:
-    """A case with no verdict is absent."""
+    """By the index of the call, which with one sample is its case's. One with no verdict is absent."""
     rows: Any = verdict_receipts(run).values_list("task_index", "passed")
     return dict(rows)
+
+
+def passes_by_case(run: Run, counted_samples: int | None = None) -> dict[int, int]:
+    return passes_by_task(passed_by_index(run), run.samples, counted_samples)

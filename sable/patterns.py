@@ -1,17 +1,16 @@
 """Regular expressions from users. RE2 matches in linear time, so no result depends on the machine."""
 
+from collections import deque
 from functools import lru_cache
 
 import re2
 
-_OPTIONS = re2.Options()
-_OPTIONS.log_errors = False
-_OPTIONS.never_capture = True
-
 
 @lru_cache(maxsize=512)
-def _compile(pattern: str) -> "re2._Regexp":
-    return re2.compile(pattern, _OPTIONS)
+def _compile(pattern: str, *, captures: bool = False) -> "re2._Regexp":
+    options = re2.Options()
+    options.log_errors, options.never_capture = False, not captures
+    return re2.compile(pattern, options)
 
 
 def check_pattern(pattern: str) -> None:
@@ -26,3 +25,14 @@ def check_pattern(pattern: str) -> None:
 def found(pattern: str, text: str) -> bool:
     # Searching bytes spares the binding its conversion of match offsets to code points.
     return _compile(pattern).search(text.encode()) is not None
+
+
+def has_group(pattern: str) -> bool:
+    return bool(_compile(pattern, captures=True).groups)
+
+
+def last_group(pattern: str, text: str) -> str | None:
+    """Group 1 of the last match. None if nothing matches, or if that group has no part in the match."""
+    last = deque(_compile(pattern, captures=True).finditer(text.encode()), maxlen=1)
+    group: bytes | None = last[0].group(1) if last else None
+    return None if group is None else group.decode(errors="replace")

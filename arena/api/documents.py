@@ -9,6 +9,7 @@ from arena.links import run_url
 from arena.models import Policy, Run
 from evals.notes import failure_of, notes_on_answers
 from evals.scoring.statistics import score_bps, wilson_bps
+from evals.scoring.tallies import tag_scores
 from receipts.gateway.patience import wait_in
 from receipts.models import Chain
 from sable.canonical import sha256_hex, timestamp
@@ -42,7 +43,7 @@ def run_summary(run: Run) -> PublicRunSummary:
         "status": run.status,
         "error_class": run.error_class or None,
         "score_bps": None if run.passed is None else score_bps(run.passed, run.total),
-        "ci95_bps": None if run.passed is None else list(wilson_bps(run.passed, run.total)),
+        "ci95_bps": None if run.passed is None else list(wilson_bps(run.passed, run.total, run.samples)),
         "passed": run.passed,
         "total": run.total,
         "ran_at": timestamp(run.ran_at),
@@ -66,6 +67,8 @@ def run_summary(run: Run) -> PublicRunSummary:
         "served_models": chain.served_models,
         "waiting": wait_in(run.chain.waiting),
         "notes": notes_on_answers(chain, run.terms["settings"]["max_tokens"]),
+        "samples": run.samples,
+        "tags": tag_scores(run.tag_counts, run.samples),
     }
 
 
@@ -83,9 +86,13 @@ def run_document(run: Run) -> PublicRun | RunnersRun:
 
 def _stored_tasks(canonical: str) -> Any:
     try:
-        return json.loads(canonical)
-    except ValueError:
+        return [_spelled_out(task) if "request" in task else task for task in json.loads(canonical)]
+    except (ValueError, TypeError, AttributeError):
         return []  # the stored text is damaged, which `tasks_sha256_matches` tells the reader
+
+
+def _spelled_out(task: dict[str, Any]) -> dict[str, Any]:
+    return {**json.loads(task.pop("request")), **task}
 
 
 def quote_document(card: Card) -> QuoteDocument:
@@ -99,4 +106,5 @@ def quote_document(card: Card) -> QuoteDocument:
         "button": card.button,
         "obstacles": [{"code": error.code, "message": error.message} for error in card.obstacles],
         "log_size": card.log_size,
+        "warnings": [notice] if (notice := card.contract.format_notice) else [],
     }

@@ -1,16 +1,23 @@
 """The types of the Arena's suites, runs and quotes. Those of its boards are in `arena.boards.schema`."""
 
+from typing import NotRequired
+
 from typing_extensions import TypedDict
 
 from arena.boards.schema import Badge
-from evals.api.schema import AnyRun, AssertionDocument
+from evals.api.schema import AnyRun, AssertionDocument, Options, Turn
 from receipts.formats import PayerName
 from sable.json_types import Count, Hash
 
 
-class PublicTask(TypedDict):
-    prompt: str
+class PublicTask(Options):
+    """It has `prompt` or `messages`."""
+
+    prompt: NotRequired[str]
+    messages: NotRequired[list[Turn]]
     assertions: list[AssertionDocument]
+    id: NotRequired[str]
+    tags: NotRequired[list[str]]
 
 
 class PublicSuite(TypedDict):
@@ -66,6 +73,7 @@ class QuoteDocument(TypedDict):
     button: str
     obstacles: list[Obstacle]
     log_size: Count
+    warnings: list[str]
 
 
 class StartedRun(TypedDict):

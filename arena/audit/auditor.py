@@ -89,11 +89,14 @@ class _Audit:
         if not self._log.extends_remembered:
             self._report.unshown.insert(0, _NOT_COMPARED)
         chosen = (run for run in self._history.runs.values() if self._run_id in (None, run.id))
-        if models := {
-            run.contract["model"] for run in chosen if run.contract["settings"]["temperature"] is None
-        }:
-            names = ", ".join(map(show, sorted(models)[:10]))
-            self._report.unshown.insert(0, f"No temperature was sent to {names}; the log does not show why.")
+        models: dict[str, set[str]] = {}
+        for run in chosen:
+            for name in contracts.unsent_parameters(run.contract, run.policy):
+                models.setdefault(name, set()).add(run.contract["model"])
+        for name in sorted(models)[:10]:
+            parameter = name if name.isidentifier() and len(name) < 40 else show(name)
+            names = ", ".join(map(show, sorted(models[name])[:10]))
+            self._report.unshown.insert(0, f"No {parameter} was sent to {names}; the log does not show why.")
 
     def _later(self, check: Check, judge: Callable[[], None], run_id: str | None = None) -> None:
         self._waiting.append((check, run_id, judge))
@@ -175,11 +178,12 @@ class _Audit:
                         self._check_run(run, tasks)
 
     def _tasks_of(self, policy: Policy) -> list[Task] | None:
+        """By the index of the call, so each task stands once for each sample."""
         with self._report.checking(Check.SUITES, self._run_id):
             claim, tasks = read_suite(self._source, sources.suite_path(policy.slug, policy.version))
             claim.check(policy)
             self._report.counts["policies"] += 1
-            return tasks
+            return [task for task in tasks for _sample in range(policy.samples)]
         return None
 
     def _check_run(self, run: Run, tasks: list[Task] | None) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from nacl.exceptions import CryptoError
 
-from arena.audit import formats
+from arena.audit import formats, tags
 from arena.audit.contracts import Role
 from arena.audit.facts import ENDINGS, Key, Run
 from arena.audit.formats.version import Usage
@@ -39,6 +39,7 @@ class Chain:
         self.newer: NewerFormat | None = None  # the first thing that could not be checked
         self.unread_count = 0
         self._finish_reasons: Counter[str] = Counter()  # of answers
+        self._passed_by_tag: Counter[str] = Counter()
         self._earliest = timestamp(run.opened_at - CLOCK_SKEW)
         self._head: str | None = None
         self._answered: set[int] = set()
@@ -53,7 +54,7 @@ class Chain:
             self._check_turn(receipt["task"], name)
             self._check_terms(receipt, name)
             self._check_cost(receipt, name)
-            self._count_verdict(receipt["task"], name)
+            self._count_verdict(receipt, name)
             if receipt["task"]["role"] == "answer" and receipt["finish_reason"] in ENDINGS.values():
                 self._finish_reasons[receipt["finish_reason"]] += 1
         self.request_ids[receipt["request_id"] if receipt else name] = None
@@ -86,6 +87,11 @@ class Chain:
                     raise Breach(
                         "wrong_count", f"The server shows {shown} {name} answers, and the receipts {signed}."
                     )
+        if not self.unread_count:
+            scored = self._tasks if self._verdicts == len(self._tasks) else ()
+            tags.check_claims(
+                self._run, self._passed_by_tag, Counter(tag for task in scored for tag in task.tags)
+            )
 
     def check_score(self, passed: int, claimant: str) -> None:
         """Each receipt in a newer format may hold one more verdict, of either kind."""
@@ -188,7 +194,8 @@ class Chain:
             expect(receipt, {"held_micro_usd": held, "cost_micro_usd": cost}, "wrong_cost", name)
         self._cost_micro_usd += cost
 
-    def _count_verdict(self, facts: Document, name: str) -> None:
+    def _count_verdict(self, receipt: Document, name: str) -> None:
+        facts = receipt["task"]
         task, passed, failed = self._tasks[facts["index"]], facts["passed"], facts["failed_assertions"]
         if passed is None and failed is None:
             return
@@ -196,8 +203,17 @@ class Chain:
             raise Breach("bad_verdict", f"In {name.lower()}, passed and failed_assertions disagree.")
         if failed and (failed != sorted(set(failed)) or failed[-1] >= task.assertion_count):
             raise Breach("bad_verdict", f"{name} does not list assertions of its task in rising order.")
-        if task.rubric_bytes is not None and facts["role"] != "judge":
+        if task.rubric_bytes is not None and facts["role"] != "judge" and not self._is_unanswered(receipt):
             raise Breach("bad_verdict", f"{name} gives a verdict on a rubric without the judge.")
         self._awaiting_verdict = None
         self._verdicts += 1
         self._passed += passed
+        if passed and task.tags:
+            self._passed_by_tag.update(task.tags)
+
+    def _is_unanswered(self, receipt: Document) -> bool:
+        """Whether it fails every assertion for a cause that leaves a judge nothing to grade."""
+        facts, contract = receipt["task"], self._run.contract
+        has_cause = receipt["finish_reason"] in ENDINGS.values() or contract["settings"].get("extract")
+        fails_all = len(facts["failed_assertions"]) == self._tasks[facts["index"]].assertion_count
+        return bool(has_cause and fails_all and not formats.VERSIONS[contract["v"]].judges_unanswered)

@@ -1,10 +1,11 @@
 """Check 5: a contract fits the policy that the log held when its run opened."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from arena.audit.facts import Policy
-from arena.audit.formats import VERSIONS
+from arena.audit.formats import VERSIONS, v2
 from arena.audit.formats.v1 import Price
 from arena.audit.formats.version import Version
 from arena.audit.report import Breach
@@ -20,12 +21,22 @@ class Role:
 
     terms: Document  # the fields that a receipt repeats
     price: Price
-    holds_micro_usd: list[int]  # by task
+    holds_micro_usd: list[int]  # by the index of the call
 
 
 def check_fit(contract: Document, policy: Policy) -> None:
     terms, rules, settings = policy.terms, policy.terms["challenge"], contract["settings"]
-    fixed = dict(terms["settings"])
+    fixed, judge = dict(terms["settings"]), terms["judge"]
+    if contract["v"] < terms["v"]:
+        raise _breach(f"The contract is in an older version of the format than {policy}.")
+    if contract["v"] > terms["v"]:
+        fixed, judge = (
+            fixed | v2.FIRST_SETTINGS,
+            judge | {"llm": judge["llm"] and judge["llm"] | v2.FIRST_LLM},
+        )
+    pin = dict((rules and rules["pinned_route"]) or {})
+    _check_parameters(settings.get("parameters"), fixed.pop("parameters", None), pin, policy)
+    pin.pop("parameters", None)
     if settings["temperature"] is None:
         fixed["temperature"] = None  # the model takes none
     if contract["runner"] is None:
@@ -42,8 +53,8 @@ def check_fit(contract: Document, policy: Policy) -> None:
         "policy_version": policy.version,
         "policy_sha256": policy.sha256,
         "settings": fixed,
-        "judge": terms["judge"],
-        **((rules and rules["pinned_route"]) or {}),
+        "judge": judge,
+        **pin,
     }
     expect(contract, expected, "contract_breach", f"In the contract under {policy}")
     if contract["payer"] not in payers:
@@ -56,7 +67,25 @@ def check_fit(contract: Document, policy: Policy) -> None:
         raise _breach("The contract has a judge with no price, or a price with no judge.")
 
 
+def unsent_parameters(contract: Document, policy: Policy) -> list[str]:
+    """Those of the policy that the contract leaves out, as it may for a model that refuses them."""
+    settings = contract["settings"]
+    wanted, sent = (v2.carried(terms.get("parameters")) for terms in (policy.terms["settings"], settings))
+    return ["temperature"] * (settings["temperature"] is None) + [name for name in wanted if name not in sent]
+
+
+def _check_parameters(contracts: str | None, policys: str | None, pin: Document, policy: Policy) -> None:
+    sent, wanted, pinned = map(v2.carried, (contracts, policys, pin.get("parameters")))
+    for name in sent.keys() | pinned.keys():
+        is_free = not pin and name in v2.MODELS_OWN_PARAMETERS
+        due = wanted.get(name, pinned.get(name, sent.get(name) if is_free else None))
+        is_refused = name not in sent and name in wanted
+        if not is_refused and (due is None or json.dumps(sent.get(name)) != json.dumps(due)):
+            raise _breach(f"The parameter {show(name)} is not as {policy} allows.")
+
+
 def roles_of(contract: Document, tasks: Sequence[Task]) -> dict[str, Role]:
+    """`tasks` has each task once for each sample."""
     version = VERSIONS[contract["v"]]
     price, llm = Price(**contract["price"]), contract["judge"]["llm"]
     system_bytes, max_tokens = contract["settings"]["system_bytes"], contract["settings"]["max_tokens"]
@@ -84,7 +113,8 @@ def check_ceilings(contract: Document, roles: dict[str, Role]) -> None:
 def _judge_hold(version: Version, task: Task, llm: Document, answer_max_tokens: int, price: Price) -> int:
     if task.rubric_bytes is None:
         return 0
-    sizes = (llm["template_bytes"], task.prompt_bytes, task.rubric_bytes)
+    template_bytes = llm.get("list_template_bytes", 0) if task.has_several_rubrics else llm["template_bytes"]
+    sizes = (template_bytes, task.prompt_bytes, task.rubric_bytes)
     return price.cost_micro_usd(version.judge_bound(*sizes, answer_max_tokens, llm["max_tokens"]))
 
 

@@ -41,12 +41,24 @@ class Policy:
         return int(self.terms["policy_version"])
 
     @property
+    def samples(self) -> int:
+        return int(self.terms["settings"].get("samples", 1))
+
+    @property
+    def calls(self) -> int:
+        """The total of a run: each sample of each task."""
+        return int(self.terms["total"]) * self.samples
+
+    @property
     def format(self) -> Version:
         return VERSIONS[self.terms["v"]]
 
     @property
     def comparable(self) -> bool:
         return bool(self.terms["challenge"] and self.terms["challenge"]["mode"] == "pinned")
+
+    def score(self, passed: int, total: int) -> tuple[int, list[int]]:
+        return self.format.score(passed, total, self.samples)
 
 
 @dataclass(slots=True)
@@ -63,6 +75,7 @@ class Run:
     closed_index: int = 0
     # What is served of it that the log does not fix, by field, to be compared with its receipts.
     claims: defaultdict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    tag_claims: set[str] = field(default_factory=set)  # the same, each the hash of a list of scores by tag
 
     @property
     def subject(self) -> tuple[str, str]:
@@ -79,8 +92,8 @@ class Run:
 
     def columns(self, closing: Document | None) -> Document:
         """What a board's row and a run's document have in common."""
-        passed, total = closing["passed"] if closing else None, self.policy.terms["total"]
-        score_bps, ci95_bps = (None, None) if passed is None else self.policy.format.score(passed, total)
+        passed, total = closing["passed"] if closing else None, self.policy.calls
+        score_bps, ci95_bps = (None, None) if passed is None else self.policy.score(passed, total)
         return {
             "run_id": self.id,
             "model": self.contract["model"],

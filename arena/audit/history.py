@@ -113,12 +113,14 @@ class History:
             return
         if run is None or run.closing:
             raise Breach("bad_entry", f"Log entry {index} closes a run that is not open.")
-        total, completed = run.policy.terms["total"], entry["status"] == "completed"
+        total, completed = run.policy.calls, entry["status"] == "completed"
         scored, faultless = entry["passed"] is not None, entry["error_class"] is None
         if entry["total"] != total or not completed == scored == faultless or (entry["passed"] or 0) > total:
             raise Breach(
                 "bad_entry", f"The status, score and total of log entry {index} do not fit together."
             )
+        if entry["v"] != run.contract["v"] or entry["cost_micro_usd"] is None:
+            raise Breach("bad_entry", f"Log entry {index} lacks the cost, or its contract's version.")
         run.closing, run.closed_index = entry, index
         if self._open.get(key := (run.policy.slug, *run.subject)) is run:
             del self._open[key]

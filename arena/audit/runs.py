@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from arena.audit import sources
+from arena.audit import sources, tags
 from arena.audit.facts import ENDINGS, Run
 from arena.audit.formats.version import identifier
 from arena.audit.history import History
@@ -44,12 +44,16 @@ def check_later_fields(served: Document, run: Run, code: str, subject: str) -> N
     for name in ENDINGS.keys() & served.keys():
         require(served[name], count, f"{subject}, {name}")
         run.claims[name].add(served[name])
+    if "samples" in served or run.policy.terms["v"] > 1:
+        expect(served, {"samples": run.policy.samples}, code, subject)
+    if "tags" in served or run.policy.terms["v"] > 1:
+        tags.note_claim(served.get("tags"), run, f"{subject}, tags")
 
 
 def check_without_closing(served: Document, run: Run, code: str, subject: str) -> None:
     """For a run that a newer entry may have closed. Its score is noted, to be recounted from its receipts."""
     passed = served.get("passed")
-    require(passed, OrNull(whole(0, run.policy.terms["total"])), f"{subject}, passed")
+    require(passed, OrNull(whole(0, run.policy.calls)), f"{subject}, passed")
     unknown = dict.fromkeys(("receipt_count", "cost_micro_usd"))
     columns = run.columns({"passed": passed, **unknown})
     expect(served, {name: value for name, value in columns.items() if name not in unknown}, code, subject)

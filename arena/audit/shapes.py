@@ -85,6 +85,10 @@ def usual_spelling(shape: Any) -> str:
     return f"(?:{shape.usual})"
 
 
+def fits(value: Any, shape: Any) -> bool:
+    return _misfit(value, shape) is None
+
+
 def require(value: Any, shape: Any, subject: str) -> None:
     if fault := _misfit(value, shape):
         raise Breach("malformed", f"{subject}{fault}.")

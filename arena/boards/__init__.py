@@ -19,6 +19,7 @@ from arena.links import run_url, suite_url
 from arena.models import Policy, Standing, Suite
 from evals.content import Mode
 from evals.scoring.statistics import score_bps, wilson_bps
+from evals.scoring.tallies import tag_scores
 from receipts.formats import Payer
 from receipts.log import store
 from sable.canonical import timestamp
@@ -50,6 +51,8 @@ _RUN_FIELDS = (
     "run_id",
     "run__passed",
     "run__total",
+    "run__samples",
+    "run__tag_counts",
     "run__ran_at",
     "run__receipt_count",
     "run__cost_micro_usd",
@@ -151,12 +154,12 @@ def _rows_by_suite(
 
 
 def _row(values: dict[str, Any], policy: Policy) -> BoardRow:
-    passed, total = values["run__passed"], values["run__total"]
+    passed, total, samples = values["run__passed"], values["run__total"], values["run__samples"]
     return {
         "rank": None,
         "model": values["model"],
         "score_bps": score_bps(passed, total),
-        "ci95_bps": list(wilson_bps(passed, total)),
+        "ci95_bps": list(wilson_bps(passed, total, samples)),
         "passed": passed,
         "total": total,
         "ran_at": timestamp(values["run__ran_at"]),
@@ -171,6 +174,8 @@ def _row(values: dict[str, Any], policy: Policy) -> BoardRow:
         "scorer": policy.terms["judge"]["scorer"],
         "truncated": values["run__chain__truncated"],
         "filtered": values["run__chain__filtered"],
+        "samples": samples,
+        "tags": tag_scores(values["run__tag_counts"], samples),
     }
 
 

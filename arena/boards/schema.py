@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from typing_extensions import TypedDict
 
 from evals.content import Mode, PaymentRule
+from evals.scoring.tallies import TagScore
 from receipts.formats import PayerName
 from sable.json_types import Count, Hash, Late, Time
 
@@ -35,6 +36,8 @@ class BoardRow(TypedDict):
     scorer: str
     truncated: Count
     filtered: Count
+    samples: Count
+    tags: list[TagScore]
 
 
 class RunnerRow(BoardRow):

@@ -121,4 +121,4 @@ def _prompt_refusal(contract: Contract) -> CallFailed | None:
     judge = Billing(contract.judge, 0, Payer.HOUSE) if contract.judge else None
     answers = Billing(contract.target, 0, contract.payer)  # nobody is charged, so no account is named
     plan = Plan("", contract.tasks, contract.settings, answers, judge, marking=contract.marking)
-    return screen(map(plan.calls_for, range(len(plan.tasks))))[1]
+    return screen(plan.calls_by_task())[1]

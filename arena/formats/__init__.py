@@ -1,27 +1,36 @@
 """Writes policies, contracts and closing entries, each in the version that is due. See docs/formats.md.
 
 A policy takes the oldest version that can hold its suite, so that released auditors can check as much as
-possible. Its runs take the policy's.
+possible. Its runs take the policy's, or a later one if their model has parameters of its own.
 """
 
 from collections.abc import Mapping
 from typing import Any
 
 from arena.formats.v1 import Version1
+from arena.formats.v2 import Version2
+from catalogue.targets import Target
 from evals.content import Settings, SuiteDraft
 from evals.scoring.scorers import Marking
 from sable.errors import InvalidInput, SableError
 
 V1 = Version1()
 # Oldest first. A released version is never edited or removed; a new one is a subclass with its own number.
-VERSIONS = {version.number: version for version in (V1,)}
+VERSIONS = {version.number: version for version in (V1, Version2())}
 
 
-def version_for(draft: SuiteDraft) -> Version1:
+def version_for(draft: SuiteDraft, *models: Target | None) -> Version1:
+    """`models` are those that the policy fixes."""
     for version in VERSIONS.values():
-        if version.holds(draft):
+        if version.holds(draft) and all(map(version.holds_model, filter(None, models))):
             return version
     raise InvalidInput.at("tasks", "no version of the published formats can hold this suite")
+
+
+def contract_version(policy: Mapping[str, Any], settings: Settings) -> Version1:
+    """`settings` are those that the run will send."""
+    oldest = version_of(policy).number
+    return next(v for v in VERSIONS.values() if v.number >= oldest and v.holds_settings(settings))
 
 
 def version_of(terms: Mapping[str, Any]) -> Version1:

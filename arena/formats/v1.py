@@ -1,15 +1,14 @@
 """Version 1, which is released: no byte that it writes may change."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from catalogue.pricing import Price
 from catalogue.targets import Target
 from evals.asking import text_bytes
-from evals.content import RunSettings, Settings, SuiteDraft, Task, canonical_tasks
+from evals.content import RunSettings, Settings, SuiteDraft, Task, finished
 from evals.runner.plan import Outcome
 from evals.scoring import judge
-from evals.scoring.kinds import RUBRIC
 from evals.scoring.scorers import SCORERS, Marking, newest_marking
 from receipts.formats import Payer
 from sable.canonical import compact_json, sha256_hex
@@ -19,14 +18,21 @@ _MOST_TASKS, _MOST_ASSERTIONS = 20_000, 50
 
 class Version1:
     number = 1
+    judges_unanswered = True  # a task with a rubric has a judge's receipt, even with nothing to grade
 
     def holds(self, draft: SuiteDraft) -> bool:
         """By this version's own limits, which its auditors enforce whatever the product's become."""
-        return len(draft.tasks) <= _MOST_TASKS and all(map(_fits, draft.tasks))
+        tasks = (finished(task, draft.settings) for task in draft.tasks)
+        return (
+            within_limits(draft.tasks) and self.holds_settings(draft.settings) and all(map(_is_plain, tasks))
+        )
 
-    def tasks_text(self, tasks: Iterable[Task]) -> str:
-        """This version has no place for ids and tags."""
-        return canonical_tasks(Task(task.prompt, task.assertions) for task in tasks)
+    def holds_settings(self, settings: Settings) -> bool:
+        return settings.samples == 1 and not (settings.extract or settings.parameters)
+
+    def holds_model(self, target: Target) -> bool:
+        """Of a judge, or of a challenge's pinned model."""
+        return not target.parameters
 
     def policy_text(
         self,
@@ -42,17 +48,19 @@ class Version1:
         marking: Marking | None = None,
     ) -> str:
         marking = marking or newest_marking(settings.scorer)
+        pin = self._pin(pinned_model) if pinned_model else None
+        llm = judge_model and self._judge(judge_model, marking)
         return compact_json(
             {
                 "type": "sable.policy",
                 "v": self.number,
                 "suite": slug,
                 "policy_version": version,
-                "tasks_sha256": tasks_sha256,
+                **self._tasks(tasks_sha256),
                 "total": total,
-                "settings": _settings(settings),
-                "judge": {"scorer": marking.scorer.name, "llm": judge_model and _judge(judge_model, marking)},
-                "challenge": challenge and _challenge(challenge, pinned_model),
+                "settings": self._settings(settings),
+                "judge": {"scorer": marking.scorer.name, "llm": llm},
+                "challenge": challenge and _challenge(challenge, pin),
             }
         )
 
@@ -80,8 +88,8 @@ class Version1:
                 **_route(target),
                 "payer": payer.value,
                 "runner": runner_id,
-                "settings": _settings(settings),
-                "judge": policy["judge"],
+                "settings": self._settings(settings),
+                "judge": self._contracts_judge(policy["judge"]),
                 "price": target.price.document(),
                 "judge_price": judge_price and judge_price.document(),
                 "ceiling_micro_usd": ceiling_micro_usd,
@@ -118,50 +126,60 @@ class Version1:
             return Marking(scorer, judge.ONE_RUBRIC)  # no task has a rubric, so any template will do
         return Marking(scorer, judge.TEMPLATES[llm["template_sha256"]], llm["max_tokens"])
 
+    def _tasks(self, tasks_sha256: str) -> dict[str, Any]:
+        return {"tasks_sha256": tasks_sha256}
 
-def _fits(task: Task) -> bool:
-    return (
-        len(task.assertions) <= _MOST_ASSERTIONS
-        and sum(item.type == RUBRIC for item in task.assertions) <= 1
-        and all(_is_plain(item.value) for item in task.assertions)
+    def _settings(self, settings: Settings) -> dict[str, Any]:
+        return {
+            "max_tokens": settings.max_tokens,
+            "temperature": settings.temperature,
+            "trim": settings.trim,
+            "system_sha256": sha256_hex(settings.system) if settings.system else None,
+            "system_bytes": text_bytes(settings.system),
+        }
+
+    def _judge(self, target: Target, marking: Marking) -> dict[str, Any]:
+        return {
+            "model": target.model,
+            **_route(target),
+            "max_tokens": marking.judge_max_tokens,
+            "template_sha256": marking.template.sha256,
+            "template_bytes": marking.template.size_bytes,
+        }
+
+    def _contracts_judge(self, policys: dict[str, Any]) -> dict[str, Any]:
+        return policys
+
+    def _pin(self, target: Target) -> dict[str, Any]:
+        return _route(target)
+
+
+def within_limits(tasks: Sequence[Task]) -> bool:
+    return len(tasks) <= _MOST_TASKS and all(
+        len(task.assertions) <= _MOST_ASSERTIONS and all(_is_value(item.value) for item in task.assertions)
+        for task in tasks
     )
 
 
-def _is_plain(value: object) -> bool:
+def _is_plain(task: Task) -> bool:
+    return not (task.request or task.id or task.tags) and len(task.rubrics) <= 1
+
+
+def _is_value(value: object) -> bool:
     if isinstance(value, tuple):
         return all(isinstance(item, str) for item in value)
     return isinstance(value, str) or (type(value) is int and value >= 0)
-
-
-def _settings(settings: Settings) -> dict[str, Any]:
-    return {
-        "max_tokens": settings.max_tokens,
-        "temperature": settings.temperature,
-        "trim": settings.trim,
-        "system_sha256": sha256_hex(settings.system) if settings.system else None,
-        "system_bytes": text_bytes(settings.system),
-    }
 
 
 def _route(target: Target) -> dict[str, str]:
     return {"engine": target.endpoints[0].engine, "upstream_model": target.endpoints[0].upstream_model}
 
 
-def _judge(target: Target, marking: Marking) -> dict[str, Any]:
-    return {
-        "model": target.model,
-        **_route(target),
-        "max_tokens": marking.judge_max_tokens,
-        "template_sha256": marking.template.sha256,
-        "template_bytes": marking.template.size_bytes,
-    }
-
-
-def _challenge(challenge: RunSettings, pinned_model: Target | None) -> dict[str, Any]:
+def _challenge(challenge: RunSettings, pin: dict[str, Any] | None) -> dict[str, Any]:
     return {
         "mode": challenge.mode.value,
         "models": challenge.models,
         "payer": challenge.payer.value,
         "max_skill_bytes": challenge.max_skill_bytes,
-        "pinned_route": pinned_model and _route(pinned_model),
+        "pinned_route": pin,
     }

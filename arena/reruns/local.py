@@ -1,13 +1,12 @@
 """Reruns of this deployment's own public runs. A rerun is an ordinary eval run, known by its content."""
 
-from typing import Any
-
 from django.db import transaction
 from django.db.models import QuerySet
 
 from arena.models import Run
 from arena.policies import tasks_of
 from arena.reruns.published import Published, require_closed, settings_for
+from arena.runs import verdicts_of
 from evals import models as eval_models
 from evals import runs, suites
 from sable.accounts.models import Account
@@ -16,8 +15,7 @@ from sable.accounts.models import Account
 def published_from(run: Run) -> Published:
     require_closed(run.ending)
     settings = settings_for(run.terms, run.policy.terms, run.skill.text if run.skill else run.policy.system)
-    verdicts: Any = run.chain.receipts.filter(passed__isnull=False).values_list("task_index", "passed")
-    return Published(run.id, run.terms, tasks_of(run.policy), settings, dict(verdicts))
+    return Published(run.id, run.terms, tasks_of(run.policy), settings, verdicts_of(run))
 
 
 def reruns_by(account: Account, run: Run, published: Published) -> QuerySet[eval_models.Run]:
@@ -29,6 +27,13 @@ def reruns_by(account: Account, run: Run, published: Published) -> QuerySet[eval
         revision__temperature=settings.temperature,
         revision__system=settings.system or "",
         revision__trim=settings.trim,
+        revision__extract=settings.extract or "",
+        revision__parameters__in={
+            settings.parameters or "",
+            published.settings_on(run.model).parameters or "",
+        },
+        revision__options="",
+        samples=settings.samples,
         scorer=settings.scorer,
     )
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from arena import formats
-from evals.content import Settings, SuiteDraft, Task
+from evals.content import Settings, SuiteDraft, Task, json_object, json_text
 from evals.scoring.statistics import mcnemar_p_value
+from evals.scoring.tallies import passes_by_task
 from sable.canonical import sha256_hex
 from sable.errors import SableError
 
@@ -14,8 +15,10 @@ from sable.errors import SableError
 @dataclass(frozen=True, slots=True)
 class TaskPair:
     index: int
-    published: bool | None  # None where a run ended before the task had a verdict
+    published: bool | None  # in every sample; None where a run ended before the task had its verdicts
     rerun: bool | None
+    published_passes: int = 0  # how many samples
+    rerun_passes: int = 0
 
     @property
     def number(self) -> int:
@@ -23,7 +26,8 @@ class TaskPair:
 
     @property
     def differs(self) -> bool:
-        return None not in (self.published, self.rerun) and self.published != self.rerun
+        before, after = (self.published, self.published_passes), (self.rerun, self.rerun_passes)
+        return None not in (self.published, self.rerun) and before != after
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +35,7 @@ class Agreement:
     pairs: list[TaskPair]
     compared: int
     agreed: int
-    fixed: list[int]  # failed as published, and passed in the rerun
+    fixed: list[int]  # passed more often in the rerun than as published
     broken: list[int]
     p_value: float | None  # None unless both completed, since what a failed run got through is no fair sample
 
@@ -42,24 +46,43 @@ class Published:
     contract: dict[str, Any]
     tasks: tuple[Task, ...]
     settings: Settings
-    verdicts: Mapping[int, bool]
+    verdicts: Mapping[int, bool]  # by the index of the call
 
     @property
     def passed(self) -> int | None:
-        return sum(self.verdicts.values()) if len(self.verdicts) == len(self.tasks) else None
+        is_whole = len(self.verdicts) == len(self.tasks) * self.settings.samples
+        return sum(self.verdicts.values()) if is_whole else None
 
     @property
     def eval_name(self) -> str:
         return f"Rerun of {self.run_id}"
 
     def draft(self, model: str) -> SuiteDraft:
-        return SuiteDraft(self.tasks, self.settings, self.eval_name, model)
+        return SuiteDraft(self.tasks, self.settings_on(model), self.eval_name, model)
+
+    def settings_on(self, model: str) -> Settings:
+        """The run's own model is sent what it was sent then. Another has its own parameters."""
+        if model != self.contract["model"]:
+            return self.settings
+        sent = json_object(self.settings.parameters) | json_object(
+            self.contract["settings"].get("parameters")
+        )
+        return replace(self.settings, parameters=json_text(dict(sorted(sent.items()))))
 
     def compare(self, rerun: Mapping[int, bool]) -> Agreement:
-        pairs = [TaskPair(i, self.verdicts.get(i), rerun.get(i)) for i in range(len(self.tasks))]
-        compared = len(self.verdicts.keys() & rerun.keys())
-        fixed = [pair.index for pair in pairs if pair.differs and pair.rerun]
-        broken = [pair.index for pair in pairs if pair.differs and pair.published]
+        samples = self.settings.samples
+        before, after = passes_by_task(self.verdicts, samples), passes_by_task(rerun, samples)
+
+        def passed(passes: Mapping[int, int], index: int) -> bool | None:
+            return passes[index] == samples if index in passes else None
+
+        pairs = [
+            TaskPair(i, passed(before, i), passed(after, i), before.get(i, 0), after.get(i, 0))
+            for i in range(len(self.tasks))
+        ]
+        compared = len(before.keys() & after.keys())
+        fixed = [pair.index for pair in pairs if pair.differs and pair.rerun_passes > pair.published_passes]
+        broken = [pair.index for pair in pairs if pair.differs and pair.rerun_passes < pair.published_passes]
         p_value = mcnemar_p_value(len(fixed), len(broken)) if compared == len(pairs) else None
         return Agreement(pairs, compared, compared - len(fixed) - len(broken), fixed, broken, p_value)
 
@@ -86,5 +109,5 @@ def settings_for(contract: dict[str, Any], policy: dict[str, Any], system: str |
     if (sha256_hex(system) if system else None) != contract["settings"]["system_sha256"]:
         message = "The run's skill or system text is withdrawn, or is not the one that its contract names."
         raise SableError("system_mismatch", message, status=409)
-    # A contract has no temperature if its model refuses one. Another model should get the policy's.
-    return replace(formats.settings_from(contract, system), temperature=policy["settings"]["temperature"])
+    # A contract leaves out what its model refuses, and adds that model's own. Another gets the policy's.
+    return formats.settings_from(policy, system)

@@ -43,8 +43,10 @@ def _read(source: Source, run_id: str, run: Document) -> Published:
     system = run.get("skill") or suite.get("system")
     require(system, OrNull(text), "The system text")
     tasks = tasks_from_canonical(suite["canonical_tasks"])
-    verdicts = _verdicts(source, run_id, sha256_hex(run["contract"]), len(tasks), version.judge_tries)
-    published = Published(run_id, contract, tasks, settings_for(contract, policy, system), verdicts)
+    settings = settings_for(contract, policy, system)
+    total = len(tasks) * settings.samples
+    verdicts = _verdicts(source, run_id, sha256_hex(run["contract"]), total, version.judge_tries)
+    published = Published(run_id, contract, tasks, settings, verdicts)
     expect(run, {"passed": published.passed}, "score_mismatch", "Going by the receipts of the run")
     return published
 

@@ -6,12 +6,17 @@ from django import forms
 
 from catalogue import files
 from catalogue.models import Alias, Engine, Guardrail, Model, Route
+from catalogue.parameters import MODELS_OWN
 from sable.limits import MAX_COMPLETION_TOKENS
 from sable.reading.fields import display_name, whole_number
 from sable.reading.form_fields import CheckedField, UsdField, VerbatimField, verbatim
 
 _USUAL = files.EngineDraft("", "")
 _FIXED_ID = "Receipts and contracts name it, so it cannot be changed later."
+_OWN_PARAMETER = (
+    "Such as low or high. It is sent unless a suite or a chat request sets its own. "
+    "Public runs that use it are logged in format version 2, which Sable 0.1.0 cannot audit."
+)
 
 
 class EngineForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -69,6 +74,8 @@ class ModelForm(forms.ModelForm):  # type: ignore[type-arg]
     omit = ParametersField(
         required=False, help_text="Parameters that it refuses, such as: temperature, top_p"
     )
+    reasoning_effort = CheckedField(files.check_level, required=False, help_text=_OWN_PARAMETER)
+    verbosity = CheckedField(files.check_level, required=False, help_text=_OWN_PARAMETER)
     judge = forms.BooleanField(
         required=False,
         help_text="Grades rubrics in place of any other. A suite keeps its judge until it is saved again.",
@@ -90,6 +97,7 @@ class ModelForm(forms.ModelForm):  # type: ignore[type-arg]
             "cached_price",
             "context_tokens",
             "omit",
+            *MODELS_OWN,
             "judge",
             "judge_max_tokens",
         )
@@ -97,6 +105,11 @@ class ModelForm(forms.ModelForm):  # type: ignore[type-arg]
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.initial["judge"] = self.instance.is_judge
+        self.initial |= self.instance.parameters
+
+    def save(self, commit: bool = True) -> Any:
+        self.instance.parameters = {name: level for name in MODELS_OWN if (level := self.cleaned_data[name])}
+        return super().save(commit)
 
     def clean_id(self) -> str:
         model_id: str = self.cleaned_data["id"]

@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import Literal, NotRequired
 
 from rest_framework.request import Request
 from typing_extensions import TypedDict
@@ -25,6 +25,7 @@ class ModelDocument(TypedDict):
     aliases: list[str]
     engines: list[EngineDocument]
     context_tokens: Count | None
+    parameters: NotRequired[dict[str, str]]
     price: PriceDocument
     judge: bool
 
@@ -49,19 +50,22 @@ class ModelDetail(PublicView):
 
 def _model_documents(targets: list[Target]) -> list[ModelDocument]:
     rows = Model.objects.prefetch_related("aliases").in_bulk([target.model for target in targets])
-    return [
-        {
-            "id": target.model,
-            "object": "model",
-            "created": int(row.created_at.timestamp()),
-            "owned_by": target.endpoints[0].engine,
-            "name": target.name,
-            "aliases": [alias.name for alias in row.aliases.all()],
-            "engines": [{"id": end.engine, "runner_keys": end.runner_keys} for end in target.endpoints],
-            "context_tokens": target.context_tokens,
-            "price": target.price.document(),
-            "judge": row.is_judge,
-        }
-        for target in targets
-        if (row := rows.get(target.model))
-    ]
+    return [_model_document(target, row) for target in targets if (row := rows.get(target.model))]
+
+
+def _model_document(target: Target, row: Model) -> ModelDocument:
+    document: ModelDocument = {
+        "id": target.model,
+        "object": "model",
+        "created": int(row.created_at.timestamp()),
+        "owned_by": target.endpoints[0].engine,
+        "name": target.name,
+        "aliases": [alias.name for alias in row.aliases.all()],
+        "engines": [{"id": end.engine, "runner_keys": end.runner_keys} for end in target.endpoints],
+        "context_tokens": target.context_tokens,
+        "price": target.price.document(),
+        "judge": row.is_judge,
+    }
+    if target.parameters:
+        document["parameters"] = dict(target.parameters)
+    return document

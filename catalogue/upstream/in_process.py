@@ -14,7 +14,8 @@ def complete(
 ) -> Completion:
     options, served_model = request.options, replies.served_name(endpoint.upstream_model)
     if options.get("tools") or options.get("response_format", {}).get("type", "text") != "text":
-        raise UpstreamError(ErrorClass.UPSTREAM_REJECTED)  # these models can do neither
+        message = "The embedded models take neither tools nor a response_format. Use another model."
+        raise UpstreamError(ErrorClass.UPSTREAM_REJECTED, message=message)
     messages = [(item["role"].replace("developer", "system"), text_of(item)) for item in request.messages]
     stop, streamed_bytes = options.get("stop", ()), 0
 

@@ -1,6 +1,6 @@
 """What goes to an engine and what comes back. Text is kept out of reprs, and so out of logs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,14 @@ class ChatRequest:
     messages: Sequence[Mapping[str, Any]] = field(repr=False)
     max_tokens: int
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)  # OpenAI's other parameters
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """All that the model will read, so that no field is a way around a guardrail."""
+        turns = self.messages
+        beside_content = [v for turn in turns for k, v in turn.items() if k not in ("role", "content")]
+        tools, response_format = self.options.get("tools"), self.options.get("response_format")
+        return (*map(text_of, turns), *strings_in([beside_content, tools, response_format]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,3 +86,11 @@ def text_of(message: Mapping[str, Any]) -> str:
     if isinstance(content, list):
         return "".join(part["text"] for part in content if part.get("type") == "text")
     return "" if content is None else "" + content
+
+
+def strings_in(node: Any) -> Iterator[str]:
+    if isinstance(node, str):
+        yield node
+    elif isinstance(node, dict | list):
+        for item in [*node, *node.values()] if isinstance(node, dict) else node:
+            yield from strings_in(item)

@@ -10,16 +10,20 @@ from evals.api.schema import (
     ComparisonDocument,
     FailedAssertion,
     MonitorDocument,
+    Outputs,
+    PairDocument,
     ResultDocument,
     RunDocument,
     RunSummary,
     SuiteDocument,
     SuiteSummary,
 )
-from evals.comparisons import Comparison
+from evals.comparisons import Comparison, Pair
 from evals.content import Task
 from evals.models import Alert, Monitor, Run, Suite
 from evals.quotes import ceiling_today
+from evals.runner.plan import Result
+from evals.scoring.display import expectation
 from evals.suitefiles import suite_document
 from evals.verdicts import read_verdicts, task_receipts
 from receipts.gateway.patience import wait_in
@@ -28,6 +32,7 @@ from sable.errors import Fault
 from sable.pages.refusals import fault_documents
 
 ALERTS_SHOWN = 20
+_UNSEEN: Outputs = {"output": None, "tool_calls": None, "judge_reason": None}
 # The keys that a GET adds to a suite. A PUT ignores them, so that a client can edit what it got and send it.
 READ_ONLY_KEYS = ("id", "total", "revision", "created_at", "updated_at", "ceiling_micro_usd", "warnings")
 
@@ -55,6 +60,12 @@ def suite_detail(suite: Suite, warnings: Sequence[Fault] = ()) -> SuiteDocument:
         "system": saved["system"],
         "trim": saved["trim"],
         "scorer": saved.get("scorer"),
+        "samples": saved.get("samples", 1),
+        "extract": saved.get("extract"),
+        "parameters": saved.get("parameters"),
+        "tools": saved.get("tools"),
+        "tool_choice": saved.get("tool_choice"),
+        "response_format": saved.get("response_format"),
         "cases": saved["cases"],
     }
 
@@ -92,31 +103,58 @@ def run_summary(run: Run) -> RunSummary:
         "served_models": run.chain.served_models,
         "waiting": wait_in(run.chain.waiting),
         "notes": run.notes,
+        "samples": run.samples,
+        "flaky": run.flaky,
+        "tags": run.tags,
     }
 
 
-def run_document(run: Run, outputs: Mapping[int, str] | None = None) -> RunDocument:
-    """`outputs` has the answers that this process saw. Those of cases that a worker scored are null."""
+def run_document(run: Run, outputs: Mapping[int, str | Outputs] | None = None) -> RunDocument:
+    """`outputs` has what this process saw, by the index of the call. Those that a worker scored are null."""
     results = []
     # An open run gains receipts meanwhile. Those that came after its totals were read are left out.
-    for verdict in read_verdicts(task_receipts(run).filter(seq__lt=run.chain.length)):
-        task = run.revision.tasks[verdict.index]
-        result = result_document(verdict.index, task, verdict.failed_assertions, verdict.finish_reason)
+    for verdict in read_verdicts(task_receipts(run).filter(seq__lt=run.chain.length), run.samples):
+        index, sample, task = verdict.index, verdict.sample, run.revision.tasks[verdict.index]
+        result = result_document(index, task, verdict.failed_assertions, verdict.finish_reason, sample)
         result["request_id"] = verdict.request_id
         if outputs is not None:
-            result["output"] = outputs.get(verdict.index)
+            seen = outputs.get(index * run.samples + sample, _UNSEEN)
+            result = with_outputs(result, _UNSEEN | {"output": seen} if isinstance(seen, str) else seen)
         results.append(result)
     return {**run_summary(run), "results": results}
 
 
 def result_document(
-    index: int, task: Task, failed_assertions: Sequence[int], finish_reason: str = "stop"
+    index: int, task: Task, failed_assertions: Sequence[int], finish_reason: str = "stop", sample: int = 0
 ) -> ResultDocument:
-    failed: list[FailedAssertion] = [
-        {"index": place, "type": task.assertions[place].type, "value": task.assertions[place].value}
-        for place in failed_assertions
-    ]
-    return {"index": index, "passed": not failed, "failed_assertions": failed, "finish_reason": finish_reason}
+    return {
+        "index": index,
+        "id": task.id,
+        "sample": sample,
+        "passed": not failed_assertions,
+        "failed_assertions": [_failed_assertion(task, place) for place in failed_assertions],
+        "finish_reason": finish_reason,
+    }
+
+
+def outputs_of(result: Result) -> Outputs:
+    return {
+        "output": result.output,
+        "tool_calls": [{"name": call.name, "arguments": call.arguments} for call in result.tool_calls],
+        "judge_reason": result.judge_reason,
+    }
+
+
+def with_outputs(result: ResultDocument, outputs: Outputs) -> ResultDocument:
+    return {**result, **outputs}
+
+
+def _failed_assertion(task: Task, place: int) -> FailedAssertion:
+    kind, value = task.assertions[place].type, task.assertions[place].value
+    failed: FailedAssertion = {"index": place, "type": kind, "value": value}
+    if expected := expectation(kind, value):
+        failed["expected"] = expected
+    return failed
 
 
 def comparison_document(comparison: Comparison) -> ComparisonDocument:
@@ -126,19 +164,24 @@ def comparison_document(comparison: Comparison) -> ComparisonDocument:
         "fixed": comparison.fixed,
         "broken": comparison.broken,
         "p_value": comparison.p_value,
-        "cases": [
-            {
-                "input": comparison.task_of(pair).prompt,
-                "a_index": pair.a_index,
-                "b_index": pair.b_index,
-                "a_passed": pair.a_passed,
-                "b_passed": pair.b_passed,
-                "change": pair.change.value,
-            }
-            for pair in comparison.pairs
-        ],
+        "samples": comparison.samples,
+        "cases": [_pair_document(comparison, pair) for pair in comparison.pairs],
         "notes": comparison.notes,
     }
+
+
+def _pair_document(comparison: Comparison, pair: Pair) -> PairDocument:
+    document: PairDocument = {
+        "input": comparison.task_of(pair).prompt,
+        "a_index": pair.a_index,
+        "b_index": pair.b_index,
+        "a_passed": pair.a_passed,
+        "b_passed": pair.b_passed,
+        "change": pair.change.value,
+    }
+    if comparison.samples > 1:
+        document["a_passes"], document["b_passes"] = pair.a_passes, pair.b_passes
+    return document
 
 
 def monitor_document(monitor: Monitor) -> MonitorDocument:

@@ -12,8 +12,8 @@ from typing import Any
 from django.db import connection
 
 from evals import runs
-from evals.api.documents import result_document, run_document
-from evals.api.schema import RunDocument
+from evals.api.documents import outputs_of, result_document, run_document, with_outputs
+from evals.api.schema import Outputs, RunDocument
 from evals.models import Run
 from evals.runner.driver import Progress, drive
 from evals.runner.plan import Result
@@ -42,7 +42,7 @@ _Event = Result | _Waiting
 
 def wait_for(run: Run, *, include_output: bool) -> RunDocument:
     outputs = {
-        result.index: result.output
+        result.index: outputs_of(result)
         for result in _follow(run)
         if isinstance(result, Result) and include_output
     }
@@ -59,7 +59,7 @@ def stream(
 
 def _lines(run: Run, include_output: bool, include_input: bool, include_waits: bool) -> Iterator[str]:
     tasks = run.revision.tasks
-    outputs: dict[int, str] = {}
+    outputs: dict[int, Outputs] = {}  # by the index of the call
 
     def line(result: Mapping[str, Any]) -> str:
         if include_input:  # for the portal's page
@@ -79,17 +79,19 @@ def _lines(run: Run, include_output: bool, include_input: bool, include_waits: b
                 # A caller that has hung up is noticed only on a write, so write a space, which JSON ignores.
                 yield " "
                 continue
-            outputs[result.index] = result.output if include_output else ""
-            document = result_document(
-                result.index, tasks[result.index], result.failed_assertions, result.finish_reason
-            )
-            yield line(document | {"output": result.output} if include_output else document)
+            outputs[result.index] = outputs_of(result) if include_output else {}
+            index, sample = divmod(result.index, run.samples)
+            failed, finish_reason = result.failed_assertions, result.finish_reason
+            document = result_document(index, tasks[index], failed, finish_reason, sample)
+            yield line(with_outputs(document, outputs[result.index]))
     try:
         final = _final_document(run, outputs if include_output else None)
     except SableError as error:
         yield compact_json(error_document(error)) + "\n"
         return
-    yield from (line(late) for late in final["results"] if late["index"] not in outputs)
+    for late in final["results"]:
+        if late["index"] * run.samples + late["sample"] not in outputs:
+            yield line(late)
     yield compact_json(final) + "\n"
 
 
@@ -137,7 +139,7 @@ def _execute(run: Run, hand_on: Callable[[_Event | None], None], reader_has_gone
         hand_on(None)
 
 
-def _final_document(run: Run, outputs: dict[int, str] | None) -> RunDocument:
+def _final_document(run: Run, outputs: dict[int, Outputs] | None) -> RunDocument:
     latest = Run.objects.select_related("chain").filter(pk=run.pk).first()
     if latest is None:
         raise SableError("not_found", "The suite was deleted, which cancelled this run.", status=404)

@@ -11,11 +11,13 @@ from evals.comparisons import Change
 from evals.models import Alert
 from evals.scoring.kinds import KINDS
 from evals.scoring.scorers import SCORERS
+from evals.scoring.tallies import TagScore
 from evals.scoring.values import Value
+from evals.suitefiles.turns import ROLES
 from receipts.gateway.patience import WaitDocument
 from sable.errors import ErrorClass
 from sable.json_types import Count, Keywords, Late, Time
-from sable.limits import MAX_ASSERTIONS, MAX_COMPLETION_TOKENS, MAX_TASKS
+from sable.limits import MAX_ASSERTIONS, MAX_COMPLETION_TOKENS, MAX_SAMPLES, MAX_TASKS
 from sable.pages.refusals import FaultDocument
 
 
@@ -39,19 +41,34 @@ class AssertionDocument(TypedDict):
 
 class AssertionBody(TypedDict):
     type: KindName
-    value: NotRequired[KindValue | float | bool | None]
+    value: NotRequired[KindValue | float | bool | dict[str, Any] | None]
 
 
-class CaseBody(TypedDict):
-    """`prompt` is another name for `input`."""
+class Turn(TypedDict):
+    role: Annotated[str, Keywords(enum=list(ROLES))]
+    content: NotRequired[str | None]
+    name: NotRequired[str]
+    tool_calls: NotRequired[list[dict[str, Any]]]
+    tool_call_id: NotRequired[str]
 
-    input: str
+
+class Options(TypedDict, total=False):
+    tools: list[dict[str, Any]] | None
+    tool_choice: str | dict[str, Any] | None
+    response_format: dict[str, Any] | None
+
+
+class CaseBody(Options):
+    """It has `input` or `messages`. `prompt` is another name for `input`."""
+
+    input: NotRequired[str]
+    messages: NotRequired[list[Turn]]
     assertions: Annotated[list[AssertionBody], Keywords(minItems=1, maxItems=MAX_ASSERTIONS)]
     id: NotRequired[str | None]
     tags: NotRequired[list[str] | None]
 
 
-class SuiteBody(TypedDict):
+class SuiteBody(Options):
     """`tasks` is another name for `cases`. Unknown keys are refused, but not those that a GET adds."""
 
     name: str
@@ -61,11 +78,15 @@ class SuiteBody(TypedDict):
     system: NotRequired[str | None]
     trim: NotRequired[bool | None]
     scorer: NotRequired[Annotated[str, Late(lambda: Annotated[str, Keywords(enum=list(SCORERS))])] | None]
+    samples: NotRequired[Annotated[int, Keywords(minimum=1, maximum=MAX_SAMPLES)] | None]
+    extract: NotRequired[str | None]
+    parameters: NotRequired[dict[str, Any] | None]
     cases: Annotated[list[CaseBody], Keywords(minItems=1, maxItems=MAX_TASKS)]
 
 
-class CaseDocument(TypedDict):
-    input: str
+class CaseDocument(Options):
+    input: NotRequired[str]
+    messages: NotRequired[list[Turn]]
     assertions: list[AssertionDocument]
     id: NotRequired[str]
     tags: NotRequired[list[str]]
@@ -81,7 +102,7 @@ class SuiteSummary(TypedDict):
     updated_at: Time
 
 
-class SuiteDocument(SuiteSummary):
+class SuiteDocument(SuiteSummary, Options):
     ceiling_micro_usd: Count | None
     warnings: list[FaultDocument]
     max_tokens: Count
@@ -89,11 +110,14 @@ class SuiteDocument(SuiteSummary):
     system: str | None
     trim: bool
     scorer: str | None
+    samples: Count
+    extract: str | None
+    parameters: dict[str, Any] | None
     cases: list[CaseDocument]
 
 
 class AnyRun(TypedDict):
-    """What private and public runs have in common."""
+    """What private and public runs have in common. `passed` and `total` count each sample of each task."""
 
     run_id: str
     model: str
@@ -113,6 +137,8 @@ class AnyRun(TypedDict):
     error_message: str | None
     served_models: list[str]
     waiting: WaitDocument | None
+    samples: Count
+    tags: list[TagScore]
     notes: list[str]
 
 
@@ -128,20 +154,36 @@ class RunSummary(AnyRun):
     judge: str | None
     scheduled: bool
     scored: Count
+    flaky: list[Count]
     ceiling_micro_usd: Count
 
 
 class FailedAssertion(AssertionDocument):
     index: Count
+    expected: NotRequired[str]
 
 
-class ResultDocument(TypedDict):
+class ToolCallDocument(TypedDict):
+    name: str
+    arguments: str
+
+
+class Outputs(TypedDict, total=False):
+    """What models wrote, for a caller who waited and asked for it."""
+
+    output: str | None
+    tool_calls: list[ToolCallDocument] | None
+    judge_reason: str | None
+
+
+class ResultDocument(Outputs):
     index: Count
+    id: str | None
+    sample: Count
     passed: bool
     failed_assertions: list[FailedAssertion]
     finish_reason: str
     request_id: NotRequired[str]
-    output: NotRequired[str | None]
 
 
 class RunDocument(RunSummary):
@@ -154,6 +196,8 @@ class PairDocument(TypedDict):
     b_index: Count | None
     a_passed: bool | None
     b_passed: bool | None
+    a_passes: NotRequired[Count]
+    b_passes: NotRequired[Count]
     change: Annotated[str, Late(lambda: Change)]
 
 
@@ -163,6 +207,7 @@ class ComparisonDocument(TypedDict):
     fixed: list[Count]
     broken: list[Count]
     p_value: float | None
+    samples: Count
     cases: list[PairDocument]
     notes: list[str]
 

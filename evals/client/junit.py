@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from evals.client.outcomes import ModelOutcome
-from evals.client.report import describe_assertion, ending_of, excerpt
+from evals.client.report import brief_assertion, case_title, describe_assertion, ending_of, share_of
 from evals.content import Task
 from sable.errors import InvalidInput
 from sable.terminal import printable
@@ -52,14 +52,14 @@ def _suite(name: str, tasks: Sequence[Task], outcome: ModelOutcome) -> Element:
             if (value := outcome.run.get(key)) is not None:
                 SubElement(properties, "property", name=key, value=str(value).lower())
     for index, task in enumerate(tasks):
-        title = f"Case {index + 1}: {excerpt(task.prompt)}"
-        case = SubElement(suite, "testcase", name=_text(title), classname=_text(name))
+        case = SubElement(suite, "testcase", name=_text(case_title(index, task)), classname=_text(name))
         result = outcome.results.get(index)
         if result is None:
             SubElement(case, "error", message=_text(outcome.problem or ""))
         elif not result["passed"]:
             failed = [describe_assertion(item) for item in result["failed_assertions"]]
-            message = "; ".join(map(excerpt, failed)) + ending_of(result)
+            message = "; ".join(map(brief_assertion, result["failed_assertions"])) + ending_of(result)
+            message += share_of(outcome.samples[index])
             failure = SubElement(case, "failure", message=_text(message))
             failure.text = _text("\n".join(failed))
     _count(suite)

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 from sable.errors import InvalidInput
@@ -26,8 +27,24 @@ class ModelOutcome:
         return self.refusal
 
     @cached_property
+    def samples(self) -> dict[int, list[dict[str, Any]]]:
+        """The results of each case."""
+        by_case: dict[int, list[dict[str, Any]]] = {}
+        for result in self.run["results"] if self.run else ():
+            by_case.setdefault(result["index"], []).append(result)
+        return by_case
+
+    @cached_property
     def results(self) -> dict[int, dict[str, Any]]:
-        return {result["index"]: result for result in self.run["results"]} if self.run else {}
+        """Of each case, the first sample that failed, or else the first."""
+        return {index: min(each, key=itemgetter("passed")) for index, each in self.samples.items()}
+
+    @property
+    def verdicts(self) -> dict[int, bool]:
+        """By the index of the call. A server of release 0.1.0 knows no samples."""
+        count = self.run.get("samples", 1) if self.run else 1
+        results = (result for each in self.samples.values() for result in each)
+        return {result["index"] * count + result.get("sample", 0): result["passed"] for result in results}
 
 
 @dataclass(frozen=True, slots=True)

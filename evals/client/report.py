@@ -12,6 +12,7 @@ from sable.money import format_usd
 from sable.templatetags.formats import percent
 
 CASES_LISTED = 25
+TAGS_LISTED = 40
 
 
 def excerpt(text: str, limit: int = 80) -> str:
@@ -21,6 +22,8 @@ def excerpt(text: str, limit: int = 80) -> str:
 
 def describe_assertion(assertion: dict[str, Any]) -> str:
     kind, value = assertion["type"], assertion["value"]
+    if expected := assertion.get("expected"):
+        return f"{kind}: expected {expected}"
     # As JSON, so that the spaces and line breaks in a text show.
     return (
         f"{kind} /{with_visible_ends(value)}/"
@@ -29,11 +32,27 @@ def describe_assertion(assertion: dict[str, Any]) -> str:
     )
 
 
+def brief_assertion(assertion: dict[str, Any]) -> str:
+    """Plain words are short already, and are of no use cut off."""
+    return excerpt(describe_assertion(assertion), 300 if "expected" in assertion else 80)
+
+
 def ending_of(result: dict[str, Any]) -> str:
     """A server of release 0.1.0 sends no finish reason."""
     return {"length": " (truncated)", "content_filter": " (filtered)"}.get(
         result.get("finish_reason", ""), ""
     )
+
+
+def case_title(index: int, task: Task) -> str:
+    return f"Case {index + 1}{f' ({excerpt(task.id)})' if task.id else ''}: {excerpt(task.prompt)}"
+
+
+def share_of(samples: Sequence[dict[str, Any]]) -> str:
+    passes = sum(result["passed"] for result in samples)
+    if len(samples) < 2:
+        return ""
+    return f" [{'flaky: ' * (0 < passes < len(samples))}{passes} of {len(samples)} samples passed]"
 
 
 def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
@@ -51,12 +70,14 @@ def case_lines(
     listed = indexes if show_output else indexes[:CASES_LISTED]
     width = max(len(outcome.model) for outcome in outcomes)
     for index in listed:
-        yield f"Case {index + 1}: {excerpt(tasks[index].prompt)}"
+        yield case_title(index, tasks[index])
         for outcome in outcomes:
-            result = outcome.results.get(index)
-            yield f"  {outcome.model.ljust(width)}  {_verdict(result)}"
-            if show_output and result:
-                yield from _quoted(result.get("output"))
+            samples = outcome.samples.get(index, [])
+            yield f"  {outcome.model.ljust(width)}  {_verdict(outcome.results.get(index))}{share_of(samples)}"
+            for result in samples if show_output else ():
+                if len(samples) > 1:
+                    yield f"    sample {result['sample'] + 1}: {'pass' if result['passed'] else 'FAIL'}"
+                yield from _outputs(result)
         yield ""
     if len(indexes) > len(listed):
         yield f"{len(indexes) - len(listed)} more failed. --json, --junit and the portal list them all.\n"
@@ -64,14 +85,45 @@ def case_lines(
 
 def summary_lines(outcomes: Sequence[ModelOutcome]) -> Iterator[str]:
     header = ("Model", "Passed", "Rate", "95% interval", "Cost", "Against the previous run")
-    return table([header, *map(_summary, outcomes)])
+    yield from table([header, *map(_summary, outcomes)])
+    yield from _tag_lines([outcome for outcome in outcomes if outcome.run and outcome.run.get("tags")])
+    for outcome in outcomes:
+        if flaky := outcome.run and outcome.run.get("flaky"):
+            numbers = excerpt(", ".join(str(index + 1) for index in flaky))
+            yield f"\n{outcome.model} passed some samples and failed others in these cases: {numbers}"
+
+
+def _tag_lines(outcomes: Sequence[ModelOutcome]) -> Iterator[str]:
+    if not outcomes:
+        return
+    by_tag = list(zip(*(outcome.run["tags"] for outcome in outcomes if outcome.run), strict=False))
+    rows = [(excerpt(scores[0]["tag"], 40), *map(_tag_score, scores)) for scores in by_tag[:TAGS_LISTED]]
+    yield ""
+    yield from table([("Tag", *(outcome.model for outcome in outcomes)), *rows])
+    if len(by_tag) > len(rows):
+        yield f"{len(by_tag) - len(rows)} more tags. --json and the portal list them all."
+
+
+def _tag_score(score: dict[str, Any]) -> str:
+    interval = " to ".join(map(percent, score["ci95_bps"]))
+    return f"{score['passed']}/{score['total']}  {percent(score['score_bps'])} ({interval})"
 
 
 def _verdict(result: dict[str, Any] | None) -> str:
     if result is None:
         return "not scored"
-    failed = "; ".join(excerpt(describe_assertion(item)) for item in result["failed_assertions"])
+    failed = "; ".join(map(brief_assertion, result["failed_assertions"]))
     return ("pass" if result["passed"] else f"FAIL  {failed}") + ending_of(result)
+
+
+def _outputs(result: dict[str, Any]) -> Iterator[str]:
+    calls = result.get("tool_calls") or ()
+    if result.get("output") or not calls:
+        yield from _quoted(result.get("output"))
+    for call in calls:
+        yield from _quoted(f"called {call['name']} with {call['arguments']}")
+    if reason := result.get("judge_reason"):
+        yield from _quoted(f"the judge: {reason}")
 
 
 def _quoted(output: str | None) -> list[str]:

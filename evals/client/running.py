@@ -44,7 +44,7 @@ class Follower:
     def run(self, *, include_output: bool) -> dict[str, Any]:
         suite, ceiling = self._suite, format_usd(self._suite["ceiling_micro_usd"])
         announce(f"Running {suite['name']} on {suite['model']}, for at most {ceiling}")
-        with showing_progress(suite["model"], suite["total"]) as show_scored:
+        with showing_progress(suite["model"], suite["total"] * suite.get("samples", 1)) as show_scored:
             try:
                 return self._stream(include_output, show_scored)
             except Unreachable:

@@ -9,6 +9,7 @@ from catalogue.upstream.messages import ChatRequest, Completion
 from evals.asking import TaskRequest
 from evals.runner.plan import Plan, Result
 from evals.scoring import judge
+from evals.scoring.answers import Answer, tool_calls_in
 from receipts.formats import TaskFacts
 from receipts.gateway.calls import Billing, Call
 from receipts.gateway.dispatch import dispatch, time_allowed_s
@@ -75,38 +76,46 @@ class Examiner:
         )
 
     def _examine(self, attempt: Attempt) -> None:
-        plan, scorer = self._plan, self._plan.marking.scorer
+        plan, scorer, settings = self._plan, self._plan.marking.scorer, self._plan.settings
         request = plan.request_for(attempt.index)
-        reply = self._ask(attempt, request, "answer", request.chat())
-        answer = scorer.answer_of(reply.text, trim=plan.settings.trim)
-        assertions = plan.tasks[attempt.index].assertions
-        if scorer.is_unanswered(answer, reply.finish_reason):
-            self._tell_the_judge(attempt, request, was_refused=reply.finish_reason == "content_filter")
-            failed = tuple(range(len(assertions)))
+        answer, assertions, reason = self._answer(attempt, request), request.task.assertions, None
+        if checked := scorer.to_check(answer, settings.extract, trim=settings.trim):
+            rubrics_met, reason = self._judge(attempt, request, checked)
+            failed = scorer.failed(checked, assertions, rubric_met=rubrics_met)
         else:
-            failed = scorer.failed(
-                answer, assertions, rubric_met=self._meets_rubric(attempt, request, answer)
-            )
+            self._tell_the_judge(attempt, request, was_refused=answer.finish_reason == "content_filter")
+            failed = tuple(range(len(assertions)))
         last = attempt.answered[-1]
         assert last.task is not None
         attempt.answered[-1] = Ending(last.call, last.metered, replace(last.task, failed_assertions=failed))
-        attempt.result = Result(attempt.index, failed, answer, reply.finish_reason)
+        attempt.result = Result(
+            attempt.index, failed, answer.text, answer.finish_reason, answer.tool_calls, reason
+        )
+
+    def _answer(self, attempt: Attempt, request: TaskRequest) -> Answer:
+        reply = self._ask(attempt, request, "answer", request.chat())
+        text = self._plan.marking.scorer.answer_of(reply.text, trim=self._plan.settings.trim)
+        tool_calls, metered = tool_calls_in(reply.choice.get("message", {})), attempt.answered[-1].metered
+        assert metered is not None
+        return Answer(text, tool_calls, reply.finish_reason, metered.latency_ms, metered.cost_micro_usd)
 
     def _tell_the_judge(self, attempt: Attempt, request: TaskRequest, *, was_refused: bool) -> None:
-        """The verdict is settled, but format version 1 wants a judge's receipt for a rubric."""
-        if request.judge:
+        if request.judge and self._plan.judges_unanswered:
             harmless = replace(request.judge, prompt=judge.WITHHELD) if was_refused else request.judge
-            self._ask(attempt, request, "judge", harmless.chat("", judge.new_marker()))
+            self._ask(attempt, request, "judge", harmless.chat(Answer(""), judge.new_marker()))
 
-    def _meets_rubric(self, attempt: Attempt, request: TaskRequest, answer: str) -> bool:
+    def _judge(self, attempt: Attempt, request: TaskRequest, answer: Answer) -> tuple[list[bool], str | None]:
+        """Whether the answer meets each rubric, and why."""
         if request.judge is None:
-            return False
+            return [], None
+        read_verdict = self._plan.marking.scorer.read_verdict
         for _ in range(judge.TRIES):
             marker = judge.new_marker()
             reply = self._ask(attempt, request, "judge", request.judge.chat(answer, marker))
-            verdict = self._plan.marking.scorer.read_verdict(reply.text, reply.finish_reason, marker)
-            if verdict is not None:
-                return verdict
+            markers = judge.verdict_markers(marker, len(request.judge.rubrics))
+            verdicts = [read_verdict(reply.text, reply.finish_reason, quoted) for quoted in markers]
+            if None not in verdicts:
+                return list(map(bool, verdicts)), judge.reason_in(reply.text, marker)
         message = "The content filter of the judge's provider refused to grade an answer."
         raise CallFailed(ErrorClass.JUDGE_ERROR, message if reply.finish_reason == "content_filter" else None)
 

@@ -1,9 +1,10 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from evals.asking import JudgeRequest, TaskRequest, request_for
 from evals.content import Settings, Task
 from evals.scoring import judge
+from evals.scoring.answers import ToolCall
 from evals.scoring.scorers import Marking, newest_marking
 from receipts.gateway.calls import Billing, Call
 from sable.errors import ErrorClass
@@ -18,9 +19,22 @@ class Plan:
     judge: Billing | None = None
     contract_sha256: str | None = None  # public runs only; it makes receipts sign the hashes of their text
     marking: Marking = field(default_factory=newest_marking, repr=False)
+    judges_unanswered: bool = False  # format version 1 wants a judge's receipt even for a settled verdict
+
+    @property
+    def total(self) -> int:
+        """Each sample of each task has an index below this."""
+        return len(self.tasks) * self.settings.samples
+
+    def task_index(self, index: int) -> int:
+        return index // self.settings.samples
 
     def request_for(self, index: int) -> TaskRequest:
-        return request_for(self.tasks[index], self.settings, self.marking)
+        return request_for(self.tasks[self.task_index(index)], self.settings, self.marking)
+
+    def calls_by_task(self) -> Iterator[list[Call]]:
+        """Of each task's first sample, since the others are the same."""
+        return map(self.calls_for, range(0, self.total, self.settings.samples))
 
     def calls_for(self, index: int) -> list[Call]:
         """The answer, then each try of the judge. Held together, so a paid answer gets its verdict."""
@@ -40,12 +54,14 @@ def _call(billing: Billing, request: TaskRequest | JudgeRequest) -> Call:
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """A task's verdict, once it has settled. `output` is for a caller who is waiting, and nobody else."""
+    """A call's verdict, once it has settled. What models wrote is only for a caller who is waiting."""
 
     index: int
     failed_assertions: tuple[int, ...]
     output: str = field(repr=False)
     finish_reason: str = "stop"
+    tool_calls: tuple[ToolCall, ...] = ()
+    judge_reason: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

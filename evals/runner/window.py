@@ -36,7 +36,7 @@ class Window:
         self._plan, self._lease, self._patience = plan, lease, _patience_of(plan, lease.chain_id)
         self._examiner = Examiner(plan, self._patience)
         recorded = Receipt.objects.filter(chain_id=lease.chain_id).values_list("task_index", flat=True)
-        self._waiting = deque(sorted(set(range(len(plan.tasks))) - set(recorded)))
+        self._waiting = deque(sorted(set(range(plan.total)) - set(recorded)))
         self._threads = min(concurrency_of(plan.answers), len(self._waiting))
         self._size = 2 * self._threads  # so that a thread that finishes has its next task ready
         self._payers = {billing.account_id for billing in (plan.answers, plan.judge) if billing}
@@ -115,7 +115,7 @@ class Window:
         settle([ending for attempt in finished for ending in attempt.endings], timezone.now(), chain)
         for attempt in finished:
             if attempt.failure and not chain.failure:
-                chain.failure, chain.failed_index = attempt.failure, attempt.index
+                chain.failure, chain.failed_index = attempt.failure, self._plan.task_index(attempt.index)
                 chain.failure_message = attempt.failure_message
             elif not (attempt.failure or attempt.result):
                 self._waiting.appendleft(attempt.index)
@@ -128,7 +128,8 @@ class Window:
         count, refusal = admit([attempt.calls for attempt in attempts], timezone.now(), chain=chain)
         self._short_of_money = isinstance(refusal, Shortage) and refusal.may_pass
         if refusal and not self._short_of_money:
-            chain.failure, chain.failed_index = refusal.error_class, attempts[count].index
+            chain.failure = refusal.error_class
+            chain.failed_index = self._plan.task_index(attempts[count].index)
             return []  # closing the chain returns whatever was just held
         for _ in range(count):
             self._waiting.popleft()

@@ -4,17 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from evals.scoring import values
+from evals.scoring import ifeval, structured, values
 from evals.scoring.choices import gives_choice
 from evals.scoring.json_text import is_json
 from evals.scoring.numbers import gives_number
 from evals.scoring.values import ValueForm
 from sable import patterns
+from sable.money import format_usd, parse_usd
 from sable.reading.fields import shown
 
 RUBRIC = "rubric"
 
-Check = Callable[[str, Any], bool]  # takes the answer and the assertion's value
+Check = Callable[
+    [Any, Any], bool
+]  # takes the part of the answer that its kind reads, and the assertion's value
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +25,13 @@ class AssertionKind:
     value: ValueForm
     passes: Check | None  # None for the rubric alone, which the judge decides
     also_called: tuple[str, ...] = ()  # in tables and promptfoo configs
+    reads: str = "text"  # the field of an `Answer` that `passes` is given
+    expects: Callable[[Any], str] | None = None  # in plain words, where the type and value are not plain
+
+    @property
+    def is_private(self) -> bool:
+        """A public score must not turn on one deployment's prices or load."""
+        return self.reads in ("latency_ms", "cost_micro_usd")
 
 
 def _has_any_in_any_case(answer: str, texts: tuple[str, ...]) -> bool:
@@ -48,6 +58,43 @@ KINDS: dict[str, AssertionKind] = {
     "choice": AssertionKind(values.LETTER, gives_choice),
     "not_equals": AssertionKind(values.TEXT_OR_EMPTY, lambda answer, text: answer != text),
     "icontains_any": AssertionKind(values.TEXTS, _has_any_in_any_case),
+    "json_schema": AssertionKind(
+        ValueForm(structured.read_schema, is_json=True),
+        structured.fits_schema,
+        expects=structured.schema_in_words,
+    ),
+    "contains_json": AssertionKind(
+        ValueForm(structured.read_optional_schema, is_json=True, is_optional=True),
+        structured.contains_json,
+        expects=lambda schema: f"somewhere in the answer, {structured.schema_in_words(schema)}",
+    ),
+    "tool_call": AssertionKind(
+        ValueForm(structured.read_call, is_json=True),
+        structured.has_call,
+        reads="tool_calls",
+        expects=structured.call_in_words,
+    ),
+    "no_tool_call": AssertionKind(
+        values.nothing("no_tool_call"),
+        lambda calls, _: not calls,
+        reads="tool_calls",
+        expects=lambda _: "no call of any tool",
+    ),
+    "ifeval": AssertionKind(
+        ValueForm(ifeval.read_instruction, is_json=True), ifeval.follows, expects=ifeval.expectation
+    ),
+    "max_latency_ms": AssertionKind(
+        values.LENGTH,
+        lambda latency_ms, limit_ms: latency_ms <= limit_ms,
+        reads="latency_ms",
+        expects=lambda limit_ms: f"an answer within {limit_ms:,} ms",
+    ),
+    "max_cost_usd": AssertionKind(
+        values.DOLLARS,
+        lambda cost_micro_usd, limit_usd: cost_micro_usd <= parse_usd(limit_usd),
+        reads="cost_micro_usd",
+        expects=lambda limit_usd: f"an answer that costs at most {format_usd(parse_usd(limit_usd))}",
+    ),
     RUBRIC: AssertionKind(values.INSTRUCTIONS, None, also_called=("llm_rubric",)),
 }
 

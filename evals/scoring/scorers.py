@@ -1,13 +1,15 @@
 """The scorers by name, and the choice of scorer and judge's template by which one run is marked."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from evals.scoring import assertions, first, judge, reasoning
+from evals.scoring.answers import Answer
 from evals.scoring.assertions import Assertion
 from evals.scoring.judge import JudgeTemplate
 from evals.scoring.kinds import Check
+from sable import patterns
 
 
 class _AnswerReader(Protocol):
@@ -28,10 +30,19 @@ class Scorer:
     def has_kind(self, name: str) -> bool:
         return self.only_kinds is None or name in self.only_kinds
 
-    def is_unanswered(self, answer: str, finish_reason: str) -> bool:
-        return self.fails_unanswered and finish_reason in judge.CUT_SHORT and (not answer or answer.isspace())
+    def to_check(self, answer: Answer, extract: str | None, *, trim: bool) -> Answer | None:
+        """What the assertions see. None if there is nothing, which fails every one of them."""
+        is_empty = not answer.tool_calls and (not answer.text or answer.text.isspace())
+        if self.fails_unanswered and is_empty and answer.finish_reason in judge.CUT_SHORT:
+            return None
+        if extract is None:
+            return answer
+        part = patterns.last_group(extract, answer.text)
+        return None if part is None else replace(answer, text=part.strip() if trim else part)
 
-    def failed(self, answer: str, asserted: Sequence[Assertion], *, rubric_met: bool) -> tuple[int, ...]:
+    def failed(
+        self, answer: str | Answer, asserted: Sequence[Assertion], *, rubric_met: bool | Sequence[bool]
+    ) -> tuple[int, ...]:
         return assertions.failed_assertions(
             answer, asserted, rubric_met=rubric_met, own_checks=self.own_checks
         )
@@ -56,9 +67,13 @@ class Marking:
     scorer: Scorer
     template: JudgeTemplate
     judge_max_tokens: int = judge.MAX_TOKENS
+    list_template: JudgeTemplate = judge.SEVERAL_RUBRICS  # for a task with several rubrics
 
 
 def newest_marking(scorer: str | None = None, judge_max_tokens: int | None = None) -> Marking:
     """For a new policy or a private run: the newest of whatever the suite and the catalogue leave open."""
     chosen = SCORERS[scorer] if scorer else next(reversed(SCORERS.values()))
-    return Marking(chosen, next(reversed(judge.TEMPLATES.values())), judge_max_tokens or judge.MAX_TOKENS)
+    template, for_lists = (
+        next(reversed(table.values())) for table in (judge.TEMPLATES, judge.LIST_TEMPLATES)
+    )
+    return Marking(chosen, template, judge_max_tokens or judge.MAX_TOKENS, for_lists)

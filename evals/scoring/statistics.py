@@ -11,11 +11,15 @@ def score_bps(passed: int, total: int) -> int:
     return passed * WHOLE_BPS // total
 
 
-def wilson_bps(passed: int, total: int) -> tuple[int, int]:
-    """The 95% Wilson interval, rounded outward."""
-    centre = passed + _Z**2 / 2
-    spread = _Z * math.sqrt(passed * (total - passed) / total + _Z**2 / 4)
-    scale = WHOLE_BPS / (total + _Z**2)
+def wilson_bps(passed: int, total: int, samples: int = 1) -> tuple[int, int]:
+    """The 95% Wilson interval, rounded outward.
+
+    `passed` and `total` count calls. Repeats of one task are not independent, so only tasks narrow it.
+    """
+    passes, tasks = passed / samples, total // samples
+    centre = passes + _Z**2 / 2
+    spread = _Z * math.sqrt(passes * (tasks - passes) / tasks + _Z**2 / 4)
+    scale = WHOLE_BPS / (tasks + _Z**2)
     low, high = math.floor((centre - spread) * scale), math.ceil((centre + spread) * scale)
     return max(0, low), min(WHOLE_BPS, high)
 

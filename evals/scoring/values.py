@@ -11,6 +11,7 @@ from evals.scoring.first import is_number
 from evals.scoring.marks import REACH
 from evals.scoring.numerals import CURRENCY, THOUSANDS, numerals_in, plain
 from sable.limits import MAX_PROMPT_BYTES
+from sable.money import parse_usd, plain_usd
 from sable.patterns import check_pattern
 from sable.reading.faults import quoted
 from sable.reading.fields import Null, bounded_text, is_given, kind_of, text, whole_number
@@ -118,6 +119,11 @@ def _rubric(value: object) -> str:
     return rubric
 
 
+def _dollars(value: object) -> str:
+    written = f"{value:f}" if isinstance(value, float) else as_written(value)
+    return plain_usd(parse_usd(written.strip().removeprefix("$")))
+
+
 def nothing(kind: str) -> ValueForm:
     def read(value: object) -> str:
         if is_given(value) and value != "":
@@ -135,3 +141,4 @@ LENGTH = ValueForm(whole_number(0, _MAX_LENGTH), int)
 NUMBER = ValueForm(_number)
 INSTRUCTIONS = ValueForm(_rubric)
 LETTER = ValueForm(_letter)
+DOLLARS = ValueForm(_dollars)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evals.suitefiles.columns import is_assertion_column, is_expected_column
 from evals.suitefiles.rows import Row
-from evals.suitefiles.shorthand import known_type
+from evals.suitefiles.shorthand import is_later_type
 from evals.suitefiles.tables import TABLE_EXTENSIONS, Record, load_table, records
 from sable.errors import Fault, InvalidInput
 from sable.limits import MAX_TASKS
@@ -41,8 +41,7 @@ def table_tests(name: str, data: bytes, used: set[str], report: Report) -> Itera
         return any(column in used or is_expected_column(column) for column in names)
 
     def is_assertion(column: str) -> bool:
-        # Datasets often have a `choice` column that the prompt does not use.
-        return column not in used and is_assertion_column(column) and known_type(column) != "choice"
+        return column not in used and is_assertion_column(column) and not is_later_type(column)
 
     file = f"{label(name)}, "
     wanted = "the column names: the prompt's variables, and assertion columns such as __expected"

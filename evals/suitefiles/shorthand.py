@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
+from evals.scoring import first
 from evals.scoring.kinds import KINDS, RUBRIC, unknown_type, value_form
 from sable.limits import MAX_ASSERTIONS
 from sable.reading.faults import quoted
@@ -14,7 +15,7 @@ from sable.reading.fields import kind_of
 _CONTAINS_ALL = "contains_all"  # no kind of its own: it stands for one `contains` for each item
 
 _PROMPTFOO_ONLY = re.compile(
-    r"""answer_relevance | assert_set | bleu | classifier | contains_(html|json|sql|xml)
+    r"""answer_relevance | assert_set | bleu | classifier | contains_(html|sql|xml)
     | context_(faithfulness|recall|relevance) | conversation_relevance | cost | eval | factuality
     | finish_reason | fn | g_eval | gleu | guardrails | human | icontains_all
     | is_(html|refusal|sql|xml) | is_valid_\w+_call | javascript | latency | levenshtein | max_score | meteor
@@ -45,6 +46,11 @@ def known_type(name: str) -> str | None:
     if name in KINDS or name == _CONTAINS_ALL:
         return name
     return next((own for own, kind in KINDS.items() if name in kind.also_called), None)
+
+
+def is_later_type(name: str) -> bool:
+    """Tables were written before these types came, and may use their names as ordinary words."""
+    return known_type(name) not in (None, _CONTAINS_ALL, *first.KINDS)
 
 
 def takes_a_list(type_name: str) -> bool:
@@ -97,8 +103,9 @@ def split_expected(cell: str, warn: Callable[[str], None]) -> tuple[str, str]:
     name = spelled(match[1])
     # With no colon, "python" or "is json" is more likely an answer, while "is-json" is surely a type.
     is_bare = not colon and "-" not in head and "_" not in head
-    # "Choice: red wine" is an answer too, since a choice is one letter.
-    is_prose = name == "choice" and not re.fullmatch(r"choice: *\(?[A-Za-z][).]?", cell)
+    # So are "Tool call: none" and, since a choice is one letter, "choice: red wine".
+    is_prose = is_later_type(name) and match[1].replace("-", "_") != name
+    is_prose |= name == "choice" and not re.fullmatch(r"choice: *\(?[A-Za-z][).]?", cell)
     if is_bare or is_prose:
         if known_type(name) or _is_promptfoo_only(name):
             warn(f"{quoted(cell)} is read as the expected answer, not as a type; {_AS_TEXT}")
@@ -138,5 +145,5 @@ def _unsupported(name: str) -> str:
 @lru_cache(maxsize=256)
 def _similar_type(name: str) -> str | None:
     # "Choices: a, b" and "Not equal: 3 and 4" are answers.
-    unlike_prose = [known for known in type_names() if known not in ("choice", "not_equals")]
+    unlike_prose = [known for known in type_names() if not is_later_type(known)]
     return next(iter(get_close_matches(name, unlike_prose, n=1, cutoff=0.8)), None)

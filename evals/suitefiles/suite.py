@@ -1,16 +1,37 @@
 """The validator that every format ends in, and its inverse."""
 
 import re
-from collections.abc import Iterable
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any
 
 from catalogue.files import check_model_id
-from evals.content import Mode, PaymentRule, RunSettings, Settings, SuiteDraft, Task, task_document
+from evals.content import (
+    OPTIONS,
+    Mode,
+    PaymentRule,
+    RunSettings,
+    Settings,
+    SuiteDraft,
+    Task,
+    json_object,
+    json_text,
+    task_document,
+)
 from evals.scoring.scorers import SCORERS
+from evals.scoring.values import PATTERN
+from evals.suitefiles.clashes import check_together
+from evals.suitefiles.options import check_options, check_parameters
 from evals.suitefiles.tasks import check_tasks
-from sable.limits import MAX_COMPLETION_TOKENS, MAX_ID_CHARS, MAX_PROMPT_BYTES, MAX_SKILL_BYTES
+from sable import patterns
+from sable.limits import (
+    KIB,
+    MAX_COMPLETION_TOKENS,
+    MAX_ID_CHARS,
+    MAX_PROMPT_BYTES,
+    MAX_SAMPLES,
+    MAX_SKILL_BYTES,
+)
 from sable.reading.faults import Report, quoted
 from sable.reading.fields import (
     Fields,
@@ -34,11 +55,16 @@ OPTION_KEYS = (
     "system",
     "trim",
     "scorer",
+    "samples",
+    "extract",
+    "parameters",
+    *OPTIONS,
     "challenge",
 )
 _SUITE_KEYS = ("cases", "tasks", *OPTION_KEYS)
 _CHALLENGE_KEYS = ("mode", "models", "payer", "max_skill_bytes", "sponsor_budget_usd", "runs_per_day")
 _MAX_RUNS_PER_DAY = 1_000_000
+_MAX_EXTRACT_BYTES = 4 * KIB  # every run's contract carries it into the log
 _SLUG = re.compile(r"[a-z0-9][a-z0-9._-]*")
 _DECIMAL = re.compile(r"(?=\.?[0-9])[0-9]{0,3}(?:\.[0-9]{0,20})?(?:[eE][-+]?0?[0-9])?")
 
@@ -66,9 +92,20 @@ def suite_document(draft: SuiteDraft) -> dict[str, Any]:
         "temperature": draft.settings.temperature,
         "system": draft.settings.system,
         "trim": draft.settings.trim,
-        **({"scorer": draft.settings.scorer} if draft.settings.scorer else {}),
+        **later_settings(draft.settings),
         "cases": [task_document(task, "input") for task in draft.tasks],
     }
+
+
+def later_settings(settings: Settings) -> dict[str, Any]:
+    """Those that release 0.1.0 lacks. Each is left out unless it is used, so that it can take the rest."""
+    given = {
+        "scorer": settings.scorer,
+        "samples": settings.samples > 1 and settings.samples,
+        "extract": settings.extract,
+        "parameters": json_object(settings.parameters),
+    }
+    return {key: value for key, value in given.items() if value} | json_object(settings.options)
 
 
 def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
@@ -79,16 +116,11 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
     slug = fields.optional("slug", check_slug, None)
     roster = fields.distinct("roster", check_model_id) if fields.has("roster") else None
     settings = _settings(fields, kind)
-    if kind is Kind.EVAL:
-        tasks = check_tasks(fields, fields.spelling("cases", "tasks"), "input")
-    else:
-        tasks = check_tasks(fields, fields.spelling("tasks", "cases"), "prompt")
-    if cause := lacking_kinds(settings.scorer, tasks):
-        fields.refuse("scorer", cause)
-    if kind is Kind.ARENA and any(task.id or task.tags for task in tasks):
-        report.warn(
-            "", "ids and tags are kept in private evals only, so this suite is published without them"
-        )
+    is_public = kind is Kind.ARENA
+    key = fields.spelling("tasks", "cases") if is_public else fields.spelling("cases", "tasks")
+    tasks = check_tasks(fields, key, "prompt" if is_public else "input", is_public=is_public)
+    if not report.count:  # or a part that was refused would be reported again as missing
+        check_together(settings, tasks, report, key)
     challenge = None
     if fields.has("challenge"):
         challenge = _challenge(fields.child("challenge", _CHALLENGE_KEYS), tasks)
@@ -107,29 +139,36 @@ def check_slug(value: object) -> str:
 
 
 def _settings(fields: Fields, kind: Kind) -> Settings:
-    max_tokens = whole_number(1, MAX_COMPLETION_TOKENS)
+    max_tokens, parameters = whole_number(1, MAX_COMPLETION_TOKENS), check_parameters(fields)
+    if "temperature" in parameters and fields.has("temperature"):
+        fields.refuse("temperature", "is among the parameters too; give it once")
+    usual_temperature = _temperature(f"{abs(parameters.pop('temperature', 0)):.9f}")
+    options = check_options(fields)
     return Settings(
         max_tokens=fields.optional("max_tokens", max_tokens, kind.default_max_tokens),
-        temperature=fields.optional("temperature", _temperature, "0"),
+        temperature=fields.optional("temperature", _temperature, usual_temperature),
         system=fields.optional("system", lambda value: bounded_text(value, MAX_PROMPT_BYTES), "") or None,
         trim=fields.optional("trim", flag, False),
         scorer=fields.optional("scorer", _scorer, None),
+        samples=fields.optional("samples", whole_number(1, MAX_SAMPLES), 1),
+        extract=fields.optional("extract", _extract, None),
+        parameters=json_text(parameters),
+        options=json_text({key: value for key, value in options.items() if value}),
     )
+
+
+def _extract(value: object) -> str | None:
+    if not bounded_text(value, _MAX_EXTRACT_BYTES):
+        return None
+    if not patterns.has_group(pattern := str(PATTERN.read(value))):
+        raise ValueError("needs a group: put parentheses around the part to check, as in 'answer is (.*)'")
+    return pattern
 
 
 def _scorer(value: object) -> str | None:
     if (name := text(value).strip()) and name not in SCORERS:
         raise ValueError(f"expected one of {', '.join(SCORERS)}, found {shown(value)}")
     return name or None
-
-
-def lacking_kinds(scorer: str | None, tasks: Iterable[Task]) -> str | None:
-    """Why the scorer that a suite names cannot score its tasks, if it cannot."""
-    if not scorer:
-        return None
-    used = {item.type for task in tasks for item in task.assertions}
-    lacking = sorted(name for name in used if not SCORERS[scorer].has_kind(name))
-    return f"{scorer} has no {', '.join(lacking)}; name a later scorer, or none" if lacking else None
 
 
 def _temperature(value: object) -> str:
@@ -150,7 +189,7 @@ def _challenge(fields: Fields, tasks: tuple[Task, ...]) -> RunSettings:
     if fields.is_mapping and not fields.has("sponsor_budget_usd"):
         if payer is PaymentRule.SPONSORED:
             fields.refuse("sponsor_budget_usd", "is required, because the house pays for sponsored runs")
-        elif any(task.rubric for task in tasks):
+        elif any(task.rubrics for task in tasks):
             fields.refuse("sponsor_budget_usd", "is required, because the house pays the judge of a rubric")
     return RunSettings(
         mode=mode,

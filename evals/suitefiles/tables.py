@@ -179,7 +179,8 @@ def _record(row: Row, columns: list[_Column], place: str, report: Report) -> Rec
 
 def _cell_assertion(cell: str, column: _Column, place: str, report: Report) -> list[Written]:
     try:
-        if column.type and value_form(column.type).is_absent:
+        form = value_form(column.type or "")
+        if form.is_absent or (form.is_optional and cell.strip().lower() in _TICKS):
             return [Written(place, column.type)] if _is_ticked(cell) else []
         if isinstance(cell, Unclear):
             raise ValueError(cell.cause)

@@ -1,11 +1,15 @@
 """Checks a suite's list of tasks."""
 
-from evals.content import Task
+from typing import Any
+
+from evals.content import OPTIONS, Task
 from evals.scoring.assertions import Assertion, failed_assertions
 from evals.scoring.kinds import KINDS, RUBRIC, unknown_type
 from evals.suitefiles.doubts import doubts_about
+from evals.suitefiles.options import check_options
+from evals.suitefiles.turns import check_turns
 from sable.errors import InvalidInput
-from sable.limits import MAX_ASSERTIONS, MAX_PROMPT_BYTES, MAX_SUITE_BYTES, MAX_TASKS
+from sable.limits import KIB, MAX_ASSERTIONS, MAX_PROMPT_BYTES, MAX_RUBRICS, MAX_SUITE_BYTES, MAX_TASKS
 from sable.reading.bounds import TOO_LARGE, TOO_MANY_TASKS
 from sable.reading.faults import Report, Trail, quoted
 from sable.reading.fields import Fields, bounded_text, display_name, size_bytes
@@ -15,12 +19,14 @@ REFUSED = object()
 
 NO_ASSERTIONS = "has no assertions, so any answer would pass"
 
-_TASK_KEYS = ("input", "prompt", "assertions", "id", "tags")
+_TASK_KEYS = ("input", "prompt", "messages", "assertions", "id", "tags", *OPTIONS)
 MAX_TAGS = 20
 _ASSERTION_KEYS = ("type", "value")
 
 
-def check_tasks(suite: Fields, key: str, usual_prompt_key: str) -> tuple[Task, ...]:
+def check_tasks(
+    suite: Fields, key: str, usual_prompt_key: str, *, is_public: bool = False
+) -> tuple[Task, ...]:
     if suite.lacks_items(key):
         suite.refuse(key, f"a suite needs {key}, and this has none")
     nodes = suite.items(key)
@@ -31,7 +37,8 @@ def check_tasks(suite: Fields, key: str, usual_prompt_key: str) -> tuple[Task, .
     ids: set[str | None] = set()
     for index, node in enumerate(nodes):
         if node is not REFUSED:
-            tasks.append(_task(Fields(suite.report, (key, index), node, _TASK_KEYS), usual_prompt_key))
+            fields = Fields(suite.report, (key, index), node, _TASK_KEYS)
+            tasks.append(_task(fields, usual_prompt_key, is_public))
             total_bytes += task_bytes(tasks[-1])
             if (name := tasks[-1].id) and name in ids:
                 suite.report.warn(
@@ -43,19 +50,31 @@ def check_tasks(suite: Fields, key: str, usual_prompt_key: str) -> tuple[Task, .
     return tuple(tasks)
 
 
-def _task(fields: Fields, usual_prompt_key: str) -> Task:
+def _task(fields: Fields, usual_prompt_key: str, is_public: bool) -> Task:
     faults_before = fields.report.count
-    prompt_key = fields.spelling(usual_prompt_key, "prompt" if usual_prompt_key == "input" else "input")
-    is_refused = fields.values.get(prompt_key) is REFUSED
-    task = Task(
-        "" if is_refused else fields.required(prompt_key, _prompt, ""),
-        _assertions(fields),
+    task = Task.asking(
+        _text(fields, usual_prompt_key) | check_options(fields),
+        _assertions(fields, is_public),
         fields.optional("id", display_name, None),
         _tags(fields),
     )
+    if (size := size_bytes(task.request or "")) > MAX_PROMPT_BYTES:
+        cause = f"its text and tools are {size:,} bytes; the limit is {MAX_PROMPT_BYTES // KIB} KiB"
+        fields.report.add(fields.trail, cause)
     if fields.report.count == faults_before and _empty_answer_passes(task):
         fields.report.warn(fields.trail, "an empty answer would pass; add an assertion that needs some text")
     return task
+
+
+def _text(task: Fields, usual_key: str) -> dict[str, Any]:
+    key = task.spelling(usual_key, "prompt" if usual_key == "input" else "input")
+    if task.values.get(key) is REFUSED or task.values.get("messages") is REFUSED:
+        return {"prompt": ""}
+    if not task.has("messages"):
+        return {"prompt": task.required(key, _prompt, "")}
+    if task.has(key):
+        task.refuse("messages", f"give {key} or messages, not both")
+    return {"messages": turns} if (turns := check_turns(task)) else {"prompt": ""}
 
 
 def _tags(task: Fields) -> tuple[str, ...]:
@@ -68,13 +87,15 @@ def _tags(task: Fields) -> tuple[str, ...]:
 
 
 def _prompt(value: object) -> str:
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        raise ValueError("expected text, found a list; give the turns of a conversation as messages")
     prompt = bounded_text(value, MAX_PROMPT_BYTES)
     if not prompt or prompt.isspace():
         raise ValueError("the prompt is blank")
     return prompt
 
 
-def _assertions(task: Fields) -> tuple[Assertion, ...]:
+def _assertions(task: Fields, is_public: bool) -> tuple[Assertion, ...]:
     if task.lacks_items("assertions"):
         task.report.add(task.trail, NO_ASSERTIONS)
     nodes = task.items("assertions")
@@ -82,14 +103,17 @@ def _assertions(task: Fields) -> tuple[Assertion, ...]:
         task.refuse("assertions", f"has {len(nodes):,} assertions; the limit is {MAX_ASSERTIONS} a task")
         return ()
     assertions = []
-    has_rubric = False
     for index, node in enumerate(nodes):
         trail = (*task.trail, "assertions", index)
         if assertion := _assertion(node, trail, task.report):
-            if assertion.type == RUBRIC and has_rubric:
-                task.report.add(trail, "a task can have only one rubric; join them into one")
-            has_rubric |= assertion.type == RUBRIC
+            if is_public and KINDS[assertion.type].is_private:
+                cause = "is for private evals only: a public score must not turn on one site's load or prices"
+                task.report.add(trail, f"{assertion.type} {cause}")
             assertions.append(assertion)
+    if (count := sum(item.type == RUBRIC for item in assertions)) > MAX_RUBRICS:
+        task.refuse(
+            "assertions", f"has {count} rubrics; the limit is {MAX_RUBRICS}, since one call judges all"
+        )
     return tuple(assertions)
 
 
@@ -124,6 +148,6 @@ def task_bytes(task: Task) -> int:
         "".join(item.value) if isinstance(item.value, tuple) else item.value for item in task.assertions
     )
     labels = (task.id or "", *task.tags)
-    return sum(map(size_bytes, (task.prompt, *labels))) + sum(
+    return sum(map(size_bytes, (task.request or task.prompt, *labels))) + sum(
         size_bytes(value) for value in values if isinstance(value, str)
     )

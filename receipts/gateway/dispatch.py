@@ -54,7 +54,8 @@ def dispatch(
     With `takes_refusals`, a provider's refusal of this one request is an empty answer that costs nothing.
     """
     target, patience = call.billing.target, patience or Patience(0)
-    request = replace(request, options={k: v for k, v in request.options.items() if k not in target.omit})
+    options = {**target.parameters, **request.options}
+    request = replace(request, options={k: v for k, v in options.items() if k not in target.omit})
     relay = _Relay(on_delta) if on_delta else None
     ask = _complete_or_take_refusal if takes_refusals else complete
     pacer.enter(stop, is_retry=False)

@@ -190,11 +190,11 @@ def test_a_newer_contract_or_receipt_is_neither_passed_nor_failed(engine, verify
         Receipt.objects.filter(seq=0).update(signature=Receipt.objects.get(seq=1).signature)
     assert verify()[1] == fails_at(2)
 
-    unsigned = run.contract.replace('"v":1', '"v":2')
+    unsigned = run.contract.replace('"v":1', '"v":3')
     Run.objects.update(contract=unsigned, contract_sha256=sha256_hex(unsigned))
     assert verify()[1] == fails_at(0)
 
-    rewrite_contract(run, {"v": 2})
+    rewrite_contract(run, {"v": 3})
     conclusion, steps = verify()
     assert (steps, "(newer_format)" in conclusion) == (["skipped"] * 6, True)
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from catalogue.models import Guardrail
@@ -25,7 +27,7 @@ def padded(monkeypatch, model, house):
     """Changes the request in the one place where it is made, and returns the prompt that results."""
     made, padding = asking.TaskRequest, " Please." * 100
     monkeypatch.setattr(
-        asking, "TaskRequest", lambda system, prompt, *rest: made(system, prompt + padding, *rest)
+        asking, "TaskRequest", lambda task, *rest: made(replace(task, prompt=task.prompt + padding), *rest)
     )
     publish_suite(roster=["adder"], tasks=sums(1), max_tokens=10)
     return sums(1)[0]["prompt"] + padding

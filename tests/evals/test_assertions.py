@@ -53,8 +53,9 @@ def test_each_type_compares_exactly_what_it_says(name, value, passing, failing):
         assert [failed(answer, assertions) for answer in failing] == [(0,)] * len(failing)
 
 
-def test_every_type_has_an_example():
-    assert {row[0] for row in EXAMPLES} | {"rubric"} == set(KINDS)
+def test_every_type_with_a_plain_value_has_an_example():
+    plain = {name for name, kind in KINDS.items() if not kind.expects}
+    assert {row[0] for row in EXAMPLES} | {"rubric"} == plain
 
 
 def test_a_rubric_follows_the_verdict_and_failures_keep_their_indexes():

@@ -5,12 +5,12 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from arena.audit.formats import v1
+from arena.audit.formats import v1, v2
 from arena.audit.formats.version import Version
 from arena.audit.report import Breach, NewerFormat
 from arena.audit.shapes import Document, read_exact, read_json, show, usual_spelling
 
-VERSIONS = {1: v1.VERSION}
+VERSIONS = {1: v1.VERSION, 2: v2.VERSION}
 _USUAL_RECEIPT = re.compile(usual_spelling(v1.RECEIPT))
 
 
@@ -33,12 +33,21 @@ def read_entry(leaf: str, subject: str) -> Document:
         raise Breach("bad_entry", f"{subject} has no type.")
     shape = version_of(loose, subject).entries.get(loose["type"])
     if shape is None:
-        raise NewerFormat(f"{subject} is of the type {show(loose['type'])}.")
+        raise NewerFormat(
+            f"{subject} is of the type {show(loose['type'])}, in version {show(loose.get('v'))}."
+        )
     return _read(leaf, shape, subject)
 
 
 def read_policy(source: Any, subject: str) -> Document:
-    return _read(source, version_of(read_json(source, subject), subject).policy, subject)
+    policy = _read(source, version_of(read_json(source, subject), subject).policy, subject)
+    if (policy["tasks_sha256"] is None) == (policy.get("seal") is None):
+        raise Breach("malformed", f"{subject} needs either a tasks_sha256 or a seal.")
+    if policy["total"] * policy["settings"].get("samples", 1) > v2.MAX_CALLS:
+        raise Breach("malformed", f"{subject} has more than {v2.MAX_CALLS:,} calls a run.")
+    if policy.get("seal"):
+        raise NewerFormat(f"{subject} seals its tasks.")
+    return policy
 
 
 def read_contract(source: Any, subject: str) -> Document:
@@ -50,7 +59,8 @@ def read_receipt(source: str, subject: str) -> Document:
     if _USUAL_RECEIPT.fullmatch(source):
         receipt: Document = json.loads(source)
         return receipt
-    return _read(source, version_of(read_json(source, subject), subject).receipt, subject)
+    refuse_newer(read_json(source, subject), [1], subject)
+    return _read(source, v1.RECEIPT, subject)
 
 
 def _read(source: Any, shape: Any, subject: str) -> Document:

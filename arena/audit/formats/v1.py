@@ -180,5 +180,13 @@ def score(passed: int, total: int) -> tuple[int, list[int]]:
 
 
 VERSION = Version(
-    TASKS, POLICY, CONTRACT, RECEIPT, ENTRIES, JUDGE_TRIES, RUN_LIFETIME, answer_bound, judge_bound, score
+    TASKS,
+    POLICY,
+    CONTRACT,
+    ENTRIES,
+    JUDGE_TRIES,
+    RUN_LIFETIME,
+    answer_bound,
+    judge_bound,
+    lambda passed, total, _samples: score(passed, total),
 )

@@ -29,13 +29,17 @@ class Usage(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Version:
-    tasks: Any  # these four are shapes
+    tasks: Any  # these three are shapes
     policy: Any
     contract: Any
-    receipt: Any
     entries: Mapping[str, Any]  # shapes by type
     judge_tries: int
     run_lifetime: timedelta
     answer_bound: Callable[[int, int, int], Usage]
     judge_bound: Callable[[int, int, int, int, int], Usage]
-    score: Callable[[int, int], tuple[int, list[int]]]  # from passed and total, the score and its interval
+    # From passed, total and samples, the score and its interval.
+    score: Callable[[int, int, int], tuple[int, list[int]]]
+    listed_rubric_bytes: int | None = (
+        None  # held for each of a task's several rubrics; None if it may have one
+    )
+    judges_unanswered: bool = True  # whether even a task with nothing to grade has a judge's receipt

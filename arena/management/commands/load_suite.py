@@ -6,7 +6,7 @@ from django.core.management.base import CommandParser
 from django.template.defaultfilters import pluralize
 
 from arena.api.documents import suite_document
-from arena.policies import publish
+from arena.policies import publish, warnings_before
 from evals.suitefiles import Kind, read_suite_file
 from evals.suitefiles.suite import check_slug
 from sable.commands import SableCommand
@@ -36,9 +36,9 @@ class Command(SableCommand):
             raise InvalidInput.at("--slug", "is required, because the file has no slug")
         if options["roster"] is not None:
             draft = replace(draft, roster=tuple(filter(None, map(str.strip, options["roster"].split(",")))))
-        suite = publish(draft)
-        for warning in draft.warnings:
+        for warning in warnings_before(draft):
             self.warn(f"Warning: {warning}")
+        suite = publish(draft)
         policy = suite.current
         tasks = f"{len(draft.tasks)} task{pluralize(draft.tasks)}"
         self.say(f"{suite.slug} is at policy version {policy.version}: {tasks}, {policy.tasks_id}")

@@ -36,7 +36,7 @@ class Command(SableCommand):
         with stopping_gently():
             rerun = Follower(server, suite).run(include_output=False)
         outcome = ModelOutcome(rerun["model"], rerun)
-        agreement = published.compare({index: result["passed"] for index, result in outcome.results.items()})
+        agreement = published.compare(outcome.verdicts)
         caveats = published.caveats(rerun["model"], rerun["judge"])
         for line in (
             "",
@@ -66,12 +66,16 @@ def _differences(published: Published, agreement: Agreement) -> Iterator[str]:
     differing = [pair for pair in agreement.pairs if pair.differs]
     if not differing:
         return
-    words = {True: "pass", False: "fail", None: "-"}
+    samples = published.settings.samples
+
+    def shown(passes: int) -> str:
+        return f"{passes}/{samples}" if samples > 1 else "pass" if passes else "fail"
+
     rows = [
         (
             str(pair.number),
-            words[pair.published],
-            words[pair.rerun],
+            shown(pair.published_passes),
+            shown(pair.rerun_passes),
             excerpt(published.tasks[pair.index].prompt),
         )
         for pair in differing[:CASES_LISTED]
@@ -96,11 +100,14 @@ def _summary(published: Published, rerun: dict[str, Any], agreement: Agreement) 
     if agreement.agreed < agreement.compared:
         chance = "" if agreement.p_value is None else f" (paired test, p = {agreement.p_value:.2g})"
         fixed, broken = len(agreement.fixed), len(agreement.broken)
-        yield f"{fixed} passed only in the rerun, and {broken} only as published{chance}."
+        how = "only" if published.settings.samples == 1 else "more often"
+        yield f"{fixed} passed {how} in the rerun, and {broken} {how} as published{chance}."
 
 
 def _document(published: Published, rerun: dict[str, Any], agreement: Agreement) -> dict[str, Any]:
     comparison = asdict(agreement)
+    for pair in comparison["pairs"] if published.settings.samples == 1 else ():
+        del pair["published_passes"], pair["rerun_passes"]  # they would only repeat the verdicts
     original = {key: published.contract[key] for key in ("suite", "policy_version", "model")}
     return {
         "published": {

@@ -4,12 +4,16 @@ import { byteLength } from "./crypto.js";
 import { expect, same } from "./evidence.js";
 
 const TEMPLATE_TOKENS = 64;
+const LISTED_RUBRIC_BYTES = 128;
 const JUDGE_TRIES = 2;
 const PRICE_SCALE = 1_000_000n * 10_000n;
 
 export const MAX_RECEIPTS_A_TASK = 1 + JUDGE_TRIES;
 
-const rubricOf = (task) => task.assertions.find((assertion) => assertion.type === "rubric")?.value;
+const rubricsOf = (task) => task.assertions.filter(({ type }) => type === "rubric").map(({ value }) => value);
+
+/** The text that a task's receipts sign, and that its holds pay for. */
+export const signedText = (task) => task.request ?? task.prompt;
 
 // BigInt, because the product passes 2^53 at ordinary prices.
 function costOf(price, promptTokens, cachedTokens, completionTokens) {
@@ -21,12 +25,14 @@ function costOf(price, promptTokens, cachedTokens, completionTokens) {
 }
 
 function answerTerms({ model, engine, payer, price, settings }, task) {
-  const bound = Math.max(settings.system_bytes + byteLength(task.prompt) + TEMPLATE_TOKENS, settings.max_tokens);
+  const bound = Math.max(settings.system_bytes + byteLength(signedText(task)) + TEMPLATE_TOKENS, settings.max_tokens);
   return { model, engine, payer, price, held_micro_usd: costOf(price, bound, 0, settings.max_tokens) };
 }
 
 function judgeTerms({ judge: { llm }, judge_price: price, settings }, task) {
-  const textBytes = llm.template_bytes + byteLength(task.prompt) + byteLength(rubricOf(task));
+  const rubrics = rubricsOf(task);
+  const wording = rubrics.length > 1 ? llm.list_template_bytes + rubrics.length * LISTED_RUBRIC_BYTES : llm.template_bytes;
+  const textBytes = wording + byteLength(signedText(task)) + byteLength(rubrics.join(""));
   const held = costOf(price, textBytes + 2 * settings.max_tokens + TEMPLATE_TOKENS, 0, llm.max_tokens);
   return { model: llm.model, engine: llm.engine, payer: "house", price, held_micro_usd: held };
 }
@@ -38,7 +44,7 @@ export function checkCall(receipt, contract, task, hashes) {
   for (const [field, value] of Object.entries(hashes)) {
     expect(receipt.task[field] === value, `${name} signs another ${field} than this run's.`);
   }
-  expect(role === "answer" || (role === "judge" && rubricOf(task) !== undefined), `${name} has no part in its task.`);
+  expect(role === "answer" || (role === "judge" && rubricsOf(task).length > 0), `${name} has no part in its task.`);
   const terms = role === "answer" ? answerTerms(contract, task) : judgeTerms(contract, task);
   for (const [field, value] of Object.entries(terms)) {
     expect(same(receipt[field], value), `${name} signs another ${field} than the contract gives.`);
@@ -47,18 +53,30 @@ export function checkCall(receipt, contract, task, hashes) {
   expect(receipt.cost_micro_usd === Math.min(cost, terms.held_micro_usd), `${name} has a cost that its tokens do not give.`);
 }
 
-/** The signed verdicts. A task is answered once, then judged if it has a rubric, and its last receipt decides. */
-export function verdictsOf(receipts, tasks) {
+// From version 2, the judge is not asked about an answer that was cut to nothing or that `extract` missed.
+function isUnanswered(receipt, contract, task) {
+  const hasCause = ["length", "content_filter"].includes(receipt.finish_reason) || contract.settings.extract;
+  return contract.v > 1 && hasCause && receipt.task.failed_assertions.length === task.assertions.length;
+}
+
+/**
+ * The signed verdicts, with their tasks. A task is answered once, then judged if it has a rubric, and its last
+ * receipt decides. `tasks` has each task once for each sample.
+ */
+export function verdictsOf(receipts, tasks, contract) {
   return [...Map.groupBy(receipts, (receipt) => receipt.task.index)].flatMap(([index, group]) => {
+    const task = tasks[index];
+    const number = Math.floor(index / (contract.settings.samples ?? 1)) + 1;
     const calls = group.map((receipt) => receipt.task);
     const inOrder = calls.every(
       (call, place) => call.role === (place ? "judge" : "answer") && (call.passed === null || place === calls.length - 1),
     );
-    expect(inOrder && calls.length <= MAX_RECEIPTS_A_TASK, `Task ${index + 1} was answered or judged too often.`);
+    expect(inOrder && calls.length <= MAX_RECEIPTS_A_TASK, `Task ${number} was answered or judged too often.`);
     const { role, passed, failed_assertions: failed } = calls.at(-1);
     if (passed === null) return [];
-    expect(role === "judge" || rubricOf(tasks[index]) === undefined, `Task ${index + 1} has a verdict but no judge.`);
-    expect(passed === (failed.length === 0), `The verdict of task ${index + 1} contradicts its failed assertions.`);
-    return [passed];
+    const needsJudge = rubricsOf(task).length > 0 && !isUnanswered(group.at(-1), contract, task);
+    expect(role === "judge" || !needsJudge, `Task ${number} has a verdict but no judge.`);
+    expect(passed === (failed.length === 0), `The verdict of task ${number} contradicts its failed assertions.`);
+    return [{ passed, task }];
   });
 }

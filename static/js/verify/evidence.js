@@ -12,9 +12,11 @@ export class Unreachable extends Error {}
 /** The evidence is in a format that came after this script, which also counts neither way. */
 export class NewerFormat extends Error {}
 
-const NEWEST_VERSION = 1;
+const NEWEST_VERSION = 2;
+const NEWEST_RECEIPT_VERSION = 1;
 
-export const isNewer = (document) => Number.isInteger(document.v) && document.v > NEWEST_VERSION;
+export const isNewer = ({ type, v }) =>
+  Number.isInteger(v) && v > (type === "sable.receipt" ? NEWEST_RECEIPT_VERSION : NEWEST_VERSION);
 
 export function refuseNewer(document, name) {
   if (isNewer(document)) throw new NewerFormat(`${name} is in version ${document.v} of its format.`);

@@ -1,9 +1,10 @@
 // The checks behind the Verify button, in order. Each adds what it has checked to `evidence` for the later
 // ones, and returns a sentence about what it found. `evidence.claim` is what the page shows.
 
-import { checkCall, MAX_RECEIPTS_A_TASK, verdictsOf } from "./calls.js";
+import { checkCall, MAX_RECEIPTS_A_TASK, signedText, verdictsOf } from "./calls.js";
 import { fromBase64url, importKey, isSignedBy, sha256 } from "./crypto.js";
-import { expect, fetchJson, inBatches, isNewer, refuseNewer, same } from "./evidence.js";
+import { expect, fetchJson, inBatches, isNewer, NewerFormat, refuseNewer, same } from "./evidence.js";
+import { expectAllowed } from "./terms.js";
 
 const decoder = new TextDecoder();
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
@@ -12,21 +13,12 @@ const usd = (microUsd) => `$${(microUsd / 1e6).toFixed(6).replace(/0{1,4}$/, "")
 const runPath = (claim) => `/v1/arena/runs/${encodeURIComponent(claim.runId)}`;
 const hashOrNull = (text) => (text ? sha256(text) : null);
 const ED25519_KEY = /^[\w-]{43}$/;
-const PAYERS = { either: ["credits", "runner_key"], runner_key: ["runner_key"], sponsored: ["sponsor"] };
+const spelledOut = ({ request, ...rest }) => ({ ...(request && JSON.parse(request)), ...rest });
 
 function expectFields(document, name, fields) {
   for (const [field, value] of Object.entries(fields)) {
     expect(same(document[field], value), `In the ${name}'s document, ${field} is not what the evidence gives.`);
   }
-}
-
-function expectAllowed(contract, rules) {
-  const payers = contract.runner ? (PAYERS[rules?.payer] ?? []) : ["house"];
-  expect(payers.includes(contract.payer), "The policy does not allow the contract's payer.");
-  if (!rules) return;
-  expect(rules.mode === "open" || rules.models.includes(contract.model), "The policy does not allow the contract's model.");
-  const pinned = Object.entries(rules.pinned_route ?? {});
-  expect(pinned.every(([field, value]) => contract[field] === value), "The contract's route is not the pinned one.");
 }
 
 async function expectContractHash(run) {
@@ -55,16 +47,21 @@ async function rehashTasks(evidence) {
   const version = encodeURIComponent(contract.policy_version);
   const suite = await fetchJson(`/v1/arena/suites/${encodeURIComponent(contract.suite)}?policy_version=${version}`, signal);
   const policy = JSON.parse(suite.policy);
-  if (isNewer(policy)) await expectPolicyHash(suite, contract);
+  if (isNewer(policy) || policy.seal) await expectPolicyHash(suite, contract);
   refuseNewer(policy, "The suite's policy");
+  if (policy.seal) throw new NewerFormat("The suite's policy seals its tasks.");
   const hash = await sha256(suite.canonical_tasks);
   expect(hash === claim.tasksSha256, `The tasks hash to ${short(hash)}, but this page says ${short(claim.tasksSha256)}`);
-  const tasks = JSON.parse(suite.canonical_tasks);
-  expect(tasks.length === claim.total, `The suite has ${count(tasks.length, "task")}, but this page says ${claim.total}.`);
-  expectFields(suite, "suite", { tasks, tasks_sha256: hash, tasks_sha256_recomputed: hash, tasks_sha256_matches: true });
-  expectFields(run, "run", { run_id: claim.runId, tasks_sha256: hash, total: tasks.length });
+  const listed = JSON.parse(suite.canonical_tasks);
+  const samples = policy.settings.samples ?? 1;
+  const found = count(listed.length, "task") + (samples > 1 ? ` of ${samples} samples each` : "");
+  expect(listed.length * samples === claim.total, `The suite has ${found}, but this page says ${claim.total}.`);
+  const hashes = { tasks_sha256: hash, tasks_sha256_recomputed: hash, tasks_sha256_matches: true };
+  expectFields(suite, "suite", { tasks: listed.map(spelledOut), ...hashes });
+  expectFields(run, "run", { run_id: claim.runId, tasks_sha256: hash, total: claim.total, samples });
+  const tasks = listed.flatMap((task) => Array(samples).fill(task)); // by the index of the call
   Object.assign(evidence, { run, contract, suite, policy, tasks });
-  return `${count(tasks.length, "task")}, with SHA-256 ${short(hash)}`;
+  return `${found}, with SHA-256 ${short(hash)}`;
 }
 
 async function rehashTerms({ claim, run, contract, suite, policy }) {
@@ -73,16 +70,7 @@ async function rehashTerms({ claim, run, contract, suite, policy }) {
   expect(policy.tasks_sha256 === claim.tasksSha256, "The policy names other tasks than this page does.");
   expect(contract.model === (claim.model || run.model), `The contract is for another model: ${contract.model}.`);
   expect((await hashOrNull(suite.system)) === policy.settings.system_sha256, "The system text does not match its hash.");
-  // A contract may differ from its policy in two ways: no temperature, and a runner's skill as the system text.
-  const allowed = { ...policy.settings };
-  if (contract.settings.temperature === null) allowed.temperature = null;
-  if (contract.runner && (run.skill || run.skill_withdrawn)) {
-    allowed.system_sha256 = run.skill ? await sha256(run.skill) : contract.settings.system_sha256;
-    allowed.system_bytes = contract.settings.system_bytes;
-  }
-  expect(same(contract.settings, allowed), "The contract's settings or skill are not the published ones.");
-  expect(same(contract.judge, policy.judge), "The contract's judge is not the policy's.");
-  expectAllowed(contract, policy.challenge);
+  await expectAllowed(contract, policy, run);
   const version = { suite: policy.suite, policy_version: policy.policy_version };
   expectFields(suite, "suite", { ...version, policy_sha256: contract.policy_sha256 });
   expectFields(run, "run", { ...version, model: contract.model, payer: contract.payer, runner: contract.runner });
@@ -149,26 +137,38 @@ async function matchCalls({ claim, run, contract, tasks, receipts, signal }) {
   await inBatches(receipts, signal, async (receipt) => {
     const task = Number.isInteger(receipt.task?.index) && tasks[receipt.task.index];
     expect(task, `Receipt ${receipt.request_id} is for no task of this suite.`);
-    checkCall(receipt, contract, task, { ...shared, prompt_sha256: await sha256(task.prompt) });
+    checkCall(receipt, contract, task, { ...shared, prompt_sha256: await sha256(signedText(task)) });
   });
   return `Run, task, prompt, system text, model and price agree on ${count(receipts.length, "receipt")}`;
 }
 
-function recount({ claim, run, tasks, receipts }) {
-  const verdicts = verdictsOf(receipts, tasks);
+function expectTagScores(run, verdicts) {
+  const tagged = verdicts.flatMap(({ passed, task }) => (task.tags ?? []).map((tag) => ({ tag, passed })));
+  const byTag = Map.groupBy(tagged, ({ tag }) => tag);
+  const isRight = ({ tag, passed, total, score_bps: scoreBps }) => {
+    const calls = byTag.get(tag) ?? [];
+    const passes = calls.filter((call) => call.passed).length;
+    return same([passed, total, scoreBps], [passes, calls.length, Math.floor((passes * 10_000) / calls.length)]);
+  };
+  const isWhole = new Set(run.tags.map(({ tag }) => tag)).size === byTag.size;
+  expect(isWhole && run.tags.every(isRight), "The scores by tag are not those of the signed verdicts.");
+}
+
+function recount({ claim, run, contract, tasks, receipts }) {
+  const verdicts = verdictsOf(receipts, tasks, contract);
   const cost = receipts.reduce((sum, receipt) => sum + receipt.cost_micro_usd, 0);
   expect(cost === claim.costMicroUsd, `The receipts add up to ${usd(cost)}, but this page says ${usd(claim.costMicroUsd)}.`);
   const answers = receipts.filter((receipt) => receipt.task.role === "answer");
   const ended = (reason) => answers.filter((receipt) => receipt.finish_reason === reason).length;
   expectFields(run, "run", { truncated: ended("length"), filtered: ended("content_filter") });
-  const decided = `${verdicts.length.toLocaleString("en")} of ${count(tasks.length, "task")}`;
+  const decided = `${verdicts.length.toLocaleString("en")} of ${count(tasks.length, run.samples > 1 ? "sample" : "task")}`;
   if (claim.passed === null && claim.scoreBps === null) {
     expect(verdicts.length < tasks.length, "Every task has a verdict, yet this page shows no score.");
     expectFields(run, "run", { status: "failed", passed: null, score_bps: null, cost_micro_usd: cost });
     return `The run stopped with verdicts on ${decided}, so it has no score. It cost ${usd(cost)}.`;
   }
   expect(verdicts.length === tasks.length, `This page shows a score, but there are verdicts on only ${decided}.`);
-  const passed = verdicts.filter(Boolean).length;
+  const passed = verdicts.filter((verdict) => verdict.passed).length;
   const scoreBps = Math.floor((passed * 10_000) / tasks.length);
   const found = `${passed.toLocaleString("en")} of ${tasks.length.toLocaleString("en")} (${scoreBps / 100}%)`;
   expect(
@@ -176,6 +176,7 @@ function recount({ claim, run, tasks, receipts }) {
     `The signed verdicts give ${found}, but this page says ${claim.passed} (${claim.scoreBps / 100}%).`,
   );
   expectFields(run, "run", { status: "completed", error_class: null, passed, score_bps: scoreBps, cost_micro_usd: cost });
+  expectTagScores(run, verdicts);
   return `The signed verdicts give ${found} for ${usd(cost)}, as this page says.`;
 }
 

@@ -42,13 +42,13 @@ UNKNOWN = {
     "a type that names nothing": ("witness.signed", {"witness": "w1"}, 1),
     "a type that names the suite": ("suite.revealed", {"suite": "sums"}, 1),
     "a type that names another run": ("run.resumed", {"run_id": "run_other"}, 1),
-    "a version": ("key.added", {"key_id": "0" * 16, "scheme": "ml-dsa"}, 2),
+    "a version": ("key.added", {"key_id": "0" * 16, "scheme": "ml-dsa"}, 3),
 }
 each_unknown = pytest.mark.parametrize("entry", UNKNOWN.values(), ids=UNKNOWN)
 
 
-class Version2(Version1):
-    number = 2
+class Version3(Version1):
+    number = 3
 
     def holds(self, draft):
         return draft.name == "Newer"
@@ -62,8 +62,8 @@ def run():
 
 @pytest.fixture
 def later_release(monkeypatch):
-    """Writes version 2 for any suite that is named Newer."""
-    monkeypatch.setattr(writers, "VERSIONS", {2: Version2(), **writers.VERSIONS})
+    """Writes version 3 for any suite that is named Newer."""
+    monkeypatch.setattr(writers, "VERSIONS", {3: Version3(), **writers.VERSIONS})
 
 
 def append(kind, fields, version=1):
@@ -104,7 +104,7 @@ def test_the_report_for_people_never_says_ok(run, live_server, capsys, tmp_path)
     said = capsys.readouterr().out
     assert "OK" not in said
     assert "newer_format" in said
-    assert "Log entry 4 is of the type 'witness.signed'." in said
+    assert "Log entry 4 is of the type 'witness.signed', in version 1." in said
     assert main([str(tmp_path / "bundle")]) == main([live_server.url, "--run", run.id]) == 3
 
 
@@ -127,7 +127,7 @@ def test_a_later_releases_suites_and_runs_are_no_fraud(
     finish(enter(duel, account))
     enter(duel, account)
     closing = json.loads(LogEntry.objects.get(index=newer.log_index + 1).text)
-    assert (newer.policy.terms["v"], newer.terms["v"], closing["v"]) == (2, 2, 2)
+    assert (newer.policy.terms["v"], newer.terms["v"], closing["v"]) == (3, 3, 3)
     report = audit(OwnViews())
     assert is_only_incomplete(report)
     assert (report.counts["runs"], report.counts["receipts"]) == (1, 3)
@@ -151,7 +151,7 @@ def test_whichever_entry_is_newer_nothing_is_called_fraud(run, account):
     passes.start()
     size = store.size()
     for index in range(size):
-        for field, value in (("v", 2), ("type", "renamed")):
+        for field, value in (("v", 3), ("type", "renamed")):
             was = json.loads(LogEntry.objects.get(index=index).text)[field]
             rewrite_log(lambda entries: entries[index].update({field: value}))  # noqa: B023
             assert is_only_incomplete(audit(OwnViews())), (index, field)
@@ -160,7 +160,7 @@ def test_whichever_entry_is_newer_nothing_is_called_fraud(run, account):
 
 
 def test_a_score_is_recounted_although_its_closing_is_newer(run):
-    rewrite_entry("run.closed", run, v=2)
+    rewrite_entry("run.closed", run, v=3)
     Run.objects.update(passed=3)
     assert found(audit(OwnViews())) == {("wrong_score", run.id)}
 
@@ -186,7 +186,7 @@ def test_a_newer_receipt_may_hold_one_verdict_and_hides_no_other(run):
 def test_a_key_is_excused_only_by_an_entry_that_names_it_before_the_closing(run):
     rewrite_receipts(run, lambda payloads: payloads[0].update(key_id="f" * 16))
     append("witness.signed", {})
-    append("key.added", {"key_id": "f" * 16}, 2)
+    append("key.added", {"key_id": "f" * 16}, 3)
     assert found(audit(OwnViews())) == {("unknown_key", run.id)}
     rewrite_log(lambda entries: entries.insert(3, entries.pop()))
     assert is_only_incomplete(audit(OwnViews()))
@@ -204,7 +204,7 @@ def test_a_key_is_excused_only_by_an_entry_that_names_it_before_the_closing(run)
     ],
 )
 def test_a_row_is_checked_although_its_closing_is_newer(run, changes, code):
-    rewrite_entry("run.closed", run, v=2)
+    rewrite_entry("run.closed", run, v=3)
     forged = Edited({LEADERBOARD: lambda board: board["suites"][0]["standings"][0].update(changes)})
     assert found(audit(forged)) == {(code, run.id)}
 
@@ -225,7 +225,7 @@ def test_an_entry_that_names_nothing_excuses_no_invented_run_group_or_key(run, a
 
 
 def test_a_newer_policy_that_is_served_and_not_logged_is_a_finding(run):
-    newer = run.policy.text.replace('"v":1', '"v":2')
+    newer = run.policy.text.replace('"v":1', '"v":3')
     for path in ("/v1/arena/suites/sums", "/v1/arena/suites/sums?policy_version=1"):
         assert found(audit(Edited({path: lambda suite: suite.update(policy=newer)}))) == {
             ("suite_mismatch", None)

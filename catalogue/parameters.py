@@ -1,0 +1,70 @@
+"""The parameters of OpenAI's protocol that Sable passes on to an engine, from chat, suites and models."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
+
+from sable.json_types import Keywords
+
+# Those that a catalogue may fix for a model. They choose how it works, and leave sampling to the suite.
+MODELS_OWN = ("reasoning_effort", "verbosity")
+
+
+class Rule(NamedTuple):
+    accepts: Callable[[Any], bool]
+    expected: str
+    json_type: Any  # for the API's schema
+
+
+def _between(lowest: int, highest: int) -> Rule:
+    return Rule(
+        lambda v: type(v) in (int, float) and lowest <= v <= highest,
+        f"a number from {lowest} to {highest}",
+        Annotated[float, Keywords(minimum=lowest, maximum=highest)],
+    )
+
+
+def is_list_of(value: Any, check: Callable[[Any], bool]) -> bool:
+    return isinstance(value, list) and all(map(check, value))
+
+
+def has_type(value: Any, kind: str) -> bool:
+    return isinstance(value, dict) and value.get("type") == kind
+
+
+TEXT = Rule(lambda v: isinstance(v, str), "a string", str)
+FLAG = Rule(lambda v: isinstance(v, bool), "true or false", bool)
+_WHOLE = Rule(lambda v: type(v) is int, "a whole number", int)
+OBJECT = Rule(lambda v: isinstance(v, dict), "an object", dict)
+# A list of what is allowed, because engines have extras (best_of, web search, service tiers, other models)
+# that cost more than the catalogue's price.
+FORWARDED: dict[str, Rule] = {
+    "temperature": _between(0, 2),
+    "top_p": _between(0, 1),
+    "top_k": _WHOLE,
+    "min_p": _between(0, 1),
+    "presence_penalty": _between(-2, 2),
+    "frequency_penalty": _between(-2, 2),
+    "repetition_penalty": _between(0, 10),
+    "stop": Rule(
+        lambda v: isinstance(v, str) or is_list_of(v, TEXT.accepts),
+        "a string or a list of strings",
+        str | list[str],
+    ),
+    "seed": _WHOLE,
+    "logit_bias": OBJECT,
+    "logprobs": FLAG,
+    "top_logprobs": _WHOLE,
+    "tools": Rule(
+        lambda v: is_list_of(v, lambda tool: has_type(tool, "function")),
+        "a list of function tools",
+        list[dict[str, Any]],
+    ),
+    "tool_choice": Rule(lambda v: isinstance(v, str | dict), "a string or an object", str | dict),
+    "parallel_tool_calls": FLAG,
+    "response_format": OBJECT,
+    "reasoning_effort": TEXT,
+    "verbosity": TEXT,
+    "user": TEXT,
+    "safety_identifier": TEXT,
+    "prompt_cache_key": TEXT,
+}

@@ -1,0 +1,126 @@
+"""Checks what is sent beside a task's text: tools, the choice among them, a format, and parameters.
+
+Each may also be written as JSON or YAML text, which is how a form or a cell gives it.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from catalogue.parameters import FORWARDED
+from evals.content import OPTIONS
+from sable.canonical import compact_json
+from sable.limits import KIB, MAX_PROMPT_BYTES
+from sable.reading.faults import quoted
+from sable.reading.fields import Fields, bounded_text, kind_of, shown
+from sable.reading.json_values import structure
+
+PARAMETERS = tuple(name for name in FORWARDED if name not in OPTIONS)
+MAX_PARAMETERS_BYTES = 8 * KIB  # every run's contract carries them into the log
+TOOL_CHOICES = ("auto", "none", "required")
+_FORMATS = ("text", "json_object", "json_schema")
+_A_TOOL = "{type: function, function: {name: NAME, description: TEXT, parameters: SCHEMA}}"
+_OWN_KEYS = {name: name for name in OPTIONS} | {
+    "max_tokens": "max_tokens",
+    "max_completion_tokens": "max_tokens",
+    "n": "samples",
+}
+
+
+def check_options(fields: Fields) -> dict[str, Any]:
+    """Those of `OPTIONS` that a suite or a task gives."""
+    checks = {"tools": _tools, "tool_choice": _tool_choice, "response_format": _response_format}
+    given = {key: fields.optional(key, checks[key], None) for key in OPTIONS if fields.has(key)}
+    return {key: value for key, value in given.items() if value is not None}
+
+
+def check_parameters(suite: Fields) -> dict[str, Any]:
+    """In order of name, so that rearranging a file publishes no new version."""
+    given: dict[str, Any] = suite.optional("parameters", _mapping, {})
+    parameters = {}
+    for name, value in sorted(given.items()):
+        trail = (*suite.trail, "parameters", name)
+        if name in _OWN_KEYS:
+            suite.report.add(
+                trail, f"changes what a call may cost, so give it as the suite's {_OWN_KEYS[name]}"
+            )
+        elif name not in PARAMETERS:
+            suite.report.add(trail, f"unknown parameter; the parameters are {', '.join(PARAMETERS)}")
+        elif value is not None and not FORWARDED[name].accepts(value):
+            found = f"the text {quoted(value)}" if isinstance(value, str) else shown(value)
+            suite.report.add(trail, f"expected {FORWARDED[name].expected}, found {found}")
+        elif value is not None:
+            parameters[name] = value
+    return parameters
+
+
+def tool_names(asked: Mapping[str, Any]) -> list[str]:
+    return [tool["function"]["name"] for tool in asked.get("tools", ())]
+
+
+def impossible_choice(asked: Mapping[str, Any]) -> str | None:
+    """Why no provider could honour the `tool_choice`, if none could."""
+    choice, names = asked.get("tool_choice"), tool_names(asked)
+    if choice in (None, "auto", "none"):
+        return None
+    if not names:
+        return "tool_choice wants a call, and there are no tools"
+    if isinstance(choice, dict) and choice["type"] == "function" and _name_in(choice) not in names:
+        return f"tool_choice names {quoted(_name_in(choice))}; the tools are {quoted(', '.join(names))}"
+    return None
+
+
+def _mapping(value: object) -> dict[str, Any]:
+    mapping = _bounded(structure(value), MAX_PARAMETERS_BYTES)
+    if not isinstance(mapping, dict | None):
+        raise ValueError(f"expected a mapping such as {{top_p: 0.9, seed: 7}}, found {kind_of(mapping)}")
+    return mapping or {}
+
+
+def _bounded(value: Any, max_bytes: int = MAX_PROMPT_BYTES) -> Any:
+    bounded_text(compact_json(value), max_bytes)
+    return value
+
+
+def _tools(value: object) -> list[dict[str, Any]] | None:
+    tools = _bounded(structure(value))
+    if not isinstance(tools, list | None):
+        raise ValueError(f"expected a list of tools, each written {_A_TOOL}; found {kind_of(tools)}")
+    names = set()
+    for number, tool in enumerate(tools or (), start=1):
+        # Other types are tools that the provider runs and bills, which no hold could bound.
+        if not (name := _name_in(tool)) or tool.get("type") != "function":
+            raise ValueError(f"tool {number} must be written {_A_TOOL}")
+        if name in names:
+            raise ValueError(f"the tool {quoted(name)} is listed twice")
+        names.add(name)
+    return tools
+
+
+def _name_in(tool: Any) -> str:
+    function = tool.get("function") if isinstance(tool, dict) else None
+    name = function.get("name") if isinstance(function, dict) else None
+    return name if isinstance(name, str) else ""
+
+
+def _tool_choice(value: object) -> Any:
+    choice = _bounded(structure(value))
+    if choice is None or choice in TOOL_CHOICES:
+        return choice
+    if isinstance(choice, str):
+        return {"type": "function", "function": {"name": choice}}
+    kind = choice.get("type") if isinstance(choice, dict) else None
+    if kind != "allowed_tools" and not (kind == "function" and _name_in(choice)):
+        raise ValueError(f"expected {', '.join(TOOL_CHOICES)} or a tool's name, found {shown(choice)}")
+    return choice
+
+
+def _response_format(value: object) -> Any:
+    written = _bounded(structure(value))
+    given = {"type": written} if isinstance(written, str) else written
+    if given is None:
+        return None
+    if not isinstance(given, dict) or given.get("type") not in _FORMATS:
+        raise ValueError(f"expected a mapping whose type is one of {', '.join(_FORMATS)}")
+    if given["type"] == "json_schema" and not isinstance(given.get("json_schema"), dict):
+        raise ValueError("write it {type: json_schema, json_schema: {name: NAME, schema: SCHEMA}}")
+    return given

@@ -1,0 +1,53 @@
+// What a policy allows of a contract under it. docs/formats.md gives the rules.
+
+import { sha256 } from "./crypto.js";
+import { expect, same } from "./evidence.js";
+
+const PAYERS = { either: ["credits", "runner_key"], runner_key: ["runner_key"], sponsored: ["sponsor"] };
+const MODELS_OWN_PARAMETERS = ["reasoning_effort", "verbosity"];
+// A version 2 contract may stand under a version 1 policy, which has these for the keys that it lacks.
+const FIRST_SETTINGS = { samples: 1, extract: null, parameters: null };
+const FIRST_LLM = { list_template_sha256: null, list_template_bytes: 0, parameters: null };
+
+const parametersIn = (terms) => new Map(Object.entries(JSON.parse(terms?.parameters ?? "{}")));
+
+function expectParameters(contract, policy) {
+  const pin = policy.challenge?.pinned_route;
+  const [sent, wanted, pinned] = [contract.settings, policy.settings, pin].map(parametersIn);
+  for (const name of [...sent.keys(), ...pinned.keys()]) {
+    const isFree = !pin && MODELS_OWN_PARAMETERS.includes(name);
+    const due = wanted.get(name) ?? pinned.get(name) ?? (isFree ? sent.get(name) : undefined);
+    const isRefused = wanted.has(name) && !sent.has(name);
+    expect(isRefused || same(sent.get(name), due), `The policy does not allow the contract's ${name}.`);
+  }
+}
+
+// A contract may have no temperature, other parameters, and a runner's skill as the system text.
+async function expectSettings(contract, policy, run) {
+  const allowed = { ...policy.settings, ...(contract.v > policy.v && FIRST_SETTINGS) };
+  if (contract.settings.temperature === null) allowed.temperature = null;
+  if (contract.v > 1) allowed.parameters = contract.settings.parameters;
+  if (contract.runner && (run.skill || run.skill_withdrawn)) {
+    allowed.system_sha256 = run.skill ? await sha256(run.skill) : contract.settings.system_sha256;
+    allowed.system_bytes = contract.settings.system_bytes;
+  }
+  expect(same(contract.settings, allowed), "The contract's settings or skill are not the published ones.");
+}
+
+function expectChoices(contract, rules) {
+  const payers = contract.runner ? (PAYERS[rules?.payer] ?? []) : ["house"];
+  expect(payers.includes(contract.payer), "The policy does not allow the contract's payer.");
+  if (!rules) return;
+  expect(rules.mode === "open" || rules.models.includes(contract.model), "The policy does not allow the contract's model.");
+  const pin = rules.pinned_route ?? contract;
+  const isOnRoute = contract.engine === pin.engine && contract.upstream_model === pin.upstream_model;
+  expect(isOnRoute, "The contract's route is not the pinned one.");
+}
+
+export async function expectAllowed(contract, policy, run) {
+  await expectSettings(contract, policy, run);
+  expectParameters(contract, policy);
+  const llm = policy.judge.llm && { ...policy.judge.llm, ...(contract.v > policy.v && FIRST_LLM) };
+  expect(same(contract.judge, { ...policy.judge, llm }), "The contract's judge is not the policy's.");
+  expectChoices(contract, policy.challenge);
+}
