@@ -1,10 +1,12 @@
 from django import template
 
+from evals.pages.asked import shown_task
 from evals.scoring.assertions import Assertion
 from evals.scoring.display import shown_values
 from evals.scoring.statistics import SIGNIFICANCE
 
 register = template.Library()
+register.filter(shown_task)
 
 
 @register.filter
