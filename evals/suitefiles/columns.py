@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from evals.suitefiles.rows import HeaderTest, Row
 from evals.suitefiles.shorthand import known_type, spelled, type_names
 from sable.canonical import compact_json
+from sable.errors import InvalidInput
 from sable.reading.faults import Report, label
 
 WANTED = "the column names: input or question, and answer or assertion columns such as contains"
@@ -25,6 +26,7 @@ _REMARKS = re.compile(
     r"(remark|note|comment|description|explanation|rationale|source|author|owner|reviewer|status|date|title)s?"
     r"(_?[0-9]+)?|name|no\.?|#|index|unnamed:_[0-9]+"
 )
+_JINJA_WORDS = ("true", "false", "none", "not", "in", "is", "if", "else", "and", "or", "loop", "self")
 _EXPECTED = re.compile(r"__expected_?[0-9]*")
 
 
@@ -70,9 +72,17 @@ HEADER_TESTS: tuple[HeaderTest, ...] = (
 )
 
 
-def place_columns(header: Row, filename: str, report: Report) -> Columns:
+def can_place(names: list[str]) -> bool:
+    try:
+        place_columns(Row(1, names), "", Report())
+    except InvalidInput:
+        return False
+    return any(map(_checks_answers, names))
+
+
+def place_columns(header: Row, filename: str, report: Report, unit: str = "row") -> Columns:
     """Raises InvalidInput unless every column is used, or plainly holds only remarks."""
-    names, place = [cell.strip() for cell in header.cells if cell.strip()], f"row {header.number}"
+    names, place = [cell.strip() for cell in header.cells if cell.strip()], f"{unit} {header.number}"
     prompt, answer, id_name = (_likeliest(names, known) for known in (_PROMPTS, _ANSWERS, _IDS))
     tags, tag_lists = ([name for name in names if spelled(name) in known] for known in (_TAGS, _TAG_LISTS))
     rest = [name for name in names if name not in (*tags, *tag_lists) and not is_assertion_column(name)]
@@ -116,19 +126,25 @@ def _likeliest(names: list[str], known: tuple[str, ...]) -> str | None:
 def _advice(filename: str, asked: list[str], answer: str | None) -> str:
     """`asked` are the columns that may belong in the prompt. Without `answer`, the last is taken for it."""
     expected = answer or (asked.pop() if len(asked) > 1 else "answer")
-    is_plain = all(name.isidentifier() for name in (*asked, expected))
-    lines = [f"{name[:60]}: {_variable(name)}" if len(asked) > 1 else _variable(name) for name in asked[:20]]
+    lines = [f"{_caption(name)}: {_field(name)}" if len(asked) > 1 else _field(name) for name in asked[:20]]
     prompt, kind = "\n".join(lines), "choice" if {"A", "B"} <= {*asked} else "equals"
     return (
         f"A column can be input or question, answer or __expected, id, category, tags, remarks, or a type: "
         f"{', '.join(type_names())}. Rename or remove the others. "
-        f"Or, to make the prompt from several columns, {'' if is_plain else 'give them one-word names and '}"
-        "save this template as suite.yaml beside the table, adapt it, and load it on the command line:\n"
-        f"  prompts: [{compact_json(prompt)}]\n"
-        f"  defaultTest: {{assert: [{{type: {kind}, value: {compact_json(_variable(expected))}}}]}}\n"
-        f"  tests: {compact_json(f'file://{filename}')}"
+        "Or, to make the prompt from several columns, save this template as suite.yaml beside the table, "
+        "adapt it, and upload it as the table's recipe or load it on the command line:\n"
+        f"  data: {compact_json(filename)}\n"
+        "  template:\n"
+        f"    input: {compact_json(prompt)}\n"
+        f"    assertions: [{{type: {kind}, value: {compact_json(_field(expected))}}}]"
     )
 
 
-def _variable(name: str) -> str:
-    return "{{" + re.sub(r"\W+", "_", name[:60]) + "}}"
+def _caption(name: str) -> str:
+    return name[:60].replace("{", "(").replace("}", ")")
+
+
+def _field(name: str) -> str:
+    is_plain = name.isascii() and name.isidentifier() and name.lower() not in _JINJA_WORDS
+    escaped = name[:200].replace("\\", "\\\\").replace("'", "\\'")
+    return f"{{{{ {name[:200]} }}}}" if is_plain else f"{{{{ row['{escaped}'] }}}}"

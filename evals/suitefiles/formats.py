@@ -1,49 +1,124 @@
-"""Chooses a reader by the file's extension."""
+"""Chooses a reader by the file's extension, and by the keys of its document."""
 
+from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from evals.content import SuiteDraft
 from evals.suitefiles.cases import Cases
+from evals.suitefiles.data.expansion import expand, suite_options
+from evals.suitefiles.data.files import DataFile, files_beside
+from evals.suitefiles.data.recipes import read_path_with_recipe
+from evals.suitefiles.json_rows import data_fields, needs_a_template, read_as_table, refuse_wrapped_rows
 from evals.suitefiles.jsonlines import JSON_LINES_EXTENSIONS, json_records
 from evals.suitefiles.promptfoo import is_promptfoo, read_promptfoo
 from evals.suitefiles.suite import Kind, check_suite, suite_from_document
 from evals.suitefiles.tables import TABLE_EXTENSIONS, read_table
 from sable.errors import InvalidInput
+from sable.limits import MAX_TASKS
 from sable.reading.documents import check_size, decode_text, parse_json, parse_yaml, read_file
 from sable.reading.faults import Report, path_of, quoted
+from sable.reading.fields import Fields, text
 
 _PARSERS = {".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
 EXTENSIONS = (*_PARSERS, *JSON_LINES_EXTENSIONS, *TABLE_EXTENSIONS)
 
 
-def read_suite_file(path: Path, kind: Kind) -> SuiteDraft:
-    return read_suite(read_file(path), path.name, kind, folder=path.parent)
+def read_suite_file(path: Path, kind: Kind, recipe: str | None = None) -> SuiteDraft:
+    """With `recipe`, a built-in's name or a file's path, `path` is the data: a file, a folder or a glob."""
+    if recipe is not None:
+        return read_path_with_recipe(path, recipe, kind)
+    try:
+        data = read_file(path)
+    except InvalidInput as error:
+        if isinstance(error.__context__, IsADirectoryError):
+            raise InvalidInput.at("", f"{error.message}; a folder of data needs --recipe") from None
+        raise
+    return read_suite(data, path.name, kind, folder=path.parent)
 
 
 def read_suite(data: bytes, filename: str, kind: Kind, *, folder: Path | None = None) -> SuiteDraft:
-    """`folder` lets a promptfoo config read a table from disk, so never pass it for an upload."""
+    """`folder` lets the suite read its data from disk, so never pass it for an upload."""
+    extension = _extension_of(data, filename)
+    if extension not in _PARSERS:
+        return _read_rows(data, filename, kind, {})
+    document = _PARSERS[extension](decode_text(data))
+    if isinstance(document, list):
+        return _read_list(document, kind, {})
+    if is_promptfoo(document):
+        return read_promptfoo(document, kind, folder)
+    if isinstance(document, dict) and "template" not in document:
+        refuse_wrapped_rows(document)
+    if isinstance(document, dict) and ("data" in document or "template" in document):
+        return _read_with_data(document, filename, kind, folder)
+    return suite_from_document(document, kind)
+
+
+def _extension_of(data: bytes, filename: str) -> str:
     extension = Path(filename).suffix.lower()
+    if extension == ".parquet":
+        raise needs_a_template()
     if extension not in EXTENSIONS:
         raise InvalidInput.at("", f"{quoted(filename)} must end in one of {', '.join(EXTENSIONS)}")
     check_size(data)
     if not data or data.isspace():
         raise InvalidInput.at("", "the file is empty")
+    return extension
+
+
+def _read_with_data(document: dict[str, Any], filename: str, kind: Kind, folder: Path | None) -> SuiteDraft:
+    options = suite_options(document)
+    fields = Fields(Report(), (), document, document)
+    if not fields.has("data"):
+        cause = "is required beside a template; or give this file as the recipe (--recipe) of a data file"
+        raise InvalidInput.at("data", cause)
+    reference = fields.required("data", text, "")
+    fields.report.raise_faults()
+    if folder is None:
+        cause = "a path is read only from the command line; upload the data, with this file as its recipe"
+        raise InvalidInput.at("data", cause)
+    files = files_beside(reference, folder, filename)
+    if "template" in document:
+        return expand(document, files, kind)
+    if len(files) > 1:
+        raise InvalidInput.at("template", "is required, because the data is in several files")
+    return _read_own_cases(files[0], kind, options)
+
+
+def _read_own_cases(file: DataFile, kind: Kind, options: Mapping[str, Any]) -> SuiteDraft:
+    if _extension_of(file.content, file.name) != ".json":
+        return _read_rows(file.content, file.name, kind, options)
+    document = parse_json(decode_text(file.content))
+    if not isinstance(document, list):
+        raise needs_a_template()
+    return _read_list(document, kind, options)
+
+
+def _read_rows(data: bytes, filename: str, kind: Kind, options: Mapping[str, Any]) -> SuiteDraft:
+    extension = Path(filename).suffix.lower()
     if extension in TABLE_EXTENSIONS:
-        return read_table(data, extension, kind, Path(filename).name)
-    if extension in JSON_LINES_EXTENSIONS:
-        return _read_json_lines(decode_text(data), kind)
-    document = _PARSERS[extension](decode_text(data))
-    if is_promptfoo(document):
-        return read_promptfoo(document, kind, folder)
-    if isinstance(document, list):  # the cases alone
-        return check_suite({"cases": document}, kind, Report(lambda trail: path_of(trail[1:])))
-    return suite_from_document(document, kind)
+        return read_table(data, extension, kind, Path(filename).name, options)
+    return _read_json_lines(decode_text(data), kind, options)
 
 
-def _read_json_lines(text: str, kind: Kind) -> SuiteDraft:
-    if text.lstrip().startswith("["):
+def _read_list(records: list[Any], kind: Kind, options: Mapping[str, Any]) -> SuiteDraft:
+    if names := data_fields(records):
+        return read_as_table(list(enumerate(records, 1)), "row", names, kind, options)
+    report = Report(lambda trail: path_of(trail[1:] if trail[:1] == ("cases",) else trail))
+    return check_suite({**options, "cases": records}, kind, report)
+
+
+def _read_json_lines(content: str, kind: Kind, options: Mapping[str, Any]) -> SuiteDraft:
+    if content.lstrip().startswith("["):
         raise InvalidInput.at("line 1", "this is a JSON list, not one case to a line; name the file .json")
     cases = Cases()
-    for place, record in json_records(text, cases.report):
+    placed = list(islice(json_records(content, cases.report), MAX_TASKS + 1))
+    if names := data_fields([record for _, record in placed if isinstance(record, dict)]):
+        cases.report.raise_faults()
+        if all(isinstance(record, dict) for _, record in placed):
+            rows = [(int(place.removeprefix("line ")), record) for place, record in placed]
+            return read_as_table(rows, "line", names, kind, options)
+    for place, record in placed:
         cases.add_document(place, record)
-    return cases.draft(kind)
+    return cases.draft(kind, options)

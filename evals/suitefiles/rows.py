@@ -41,6 +41,7 @@ class Table:
     header: Row
     body: Iterator[Row]
     delimiter: str = ""  # none in a workbook
+    unit: str = "row"  # what a message calls a row
 
 
 def find_table(rows: Iterable[Row], is_header: HeaderTest) -> Table | None:

@@ -1,9 +1,10 @@
 """The assertions and other texts that each row of a table gives."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from evals.content import SuiteDraft
 from evals.scoring.kinds import value_form
@@ -54,18 +55,23 @@ def load_table(
     raise no_header(wanted)
 
 
-def read_table(data: bytes, extension: str, kind: Kind, filename: str = "") -> SuiteDraft:
+def read_table(
+    data: bytes, extension: str, kind: Kind, filename: str = "", options: Mapping[str, Any] | None = None
+) -> SuiteDraft:
     table = load_table(data, extension, HEADER_TESTS[0], WANTED, *HEADER_TESTS[1:])
+    return table_draft(table, kind, filename or f"cases{extension}", options)
+
+
+def table_draft(table: Table, kind: Kind, filename: str, options: Mapping[str, Any] | None) -> SuiteDraft:
     cases = Cases()
-    columns = place_columns(table.header, filename or f"cases{extension}", cases.report)
+    columns = place_columns(table.header, filename, cases.report, table.unit)
     for record in records(
         table, columns.is_assertion, cases.report, is_needed=lambda name: name == columns.prompt
     ):
         prompt = record.texts.get(columns.prompt, "")
         if not (prompt or record.assertions):
             continue  # it has only a remark, or an id that was filled in ahead
-        if prompt.strip(" :").lower() in _SUMMARY_LABELS:
-            cases.report.warn(record.place, "looks like a row of totals, but is read as a case")
+        _doubt_totals(record.place, prompt, cases.report)
         cases.add(
             record.place,
             f"{record.place}, column {columns.prompt}",
@@ -73,7 +79,7 @@ def read_table(data: bytes, extension: str, kind: Kind, filename: str = "") -> S
             [placed for written in record.assertions for placed in documents_of(written, cases)],
             **_labels(record, columns),
         )
-    return cases.draft(kind)
+    return cases.draft(kind, options)
 
 
 def _labels(record: Record, columns: Columns) -> dict[str, object]:
@@ -120,7 +126,7 @@ def records(
     columns = [_Column.named(cell.strip(), is_assertion, is_needed) for cell in table.header.cells]
     for row in table.body:
         if row.cells != table.header.cells:  # files joined end to end repeat their header
-            record = _record(row, columns, f"{file}row {row.number}", report)
+            record = _record(row, columns, f"{file}{table.unit} {row.number}", report)
             _raise_doubts(record, row, table, report)
             yield record
 
@@ -130,16 +136,33 @@ def _raise_doubts(record: Record, row: Row, table: Table, report: Report) -> Non
         report.warn(
             record.place, "is hidden in the workbook, but is read as a case; delete it to leave it out"
         )
+    for written in record.assertions:
+        if written.type == "number":
+            _doubt_number(written.place, str(written.value), table, report)
+
+
+def doubts_about_cells(place: str, cells: dict[str, str], table: Table, report: Report) -> None:
+    """For the cells that a template uses, any of which may be a prompt or a number."""
+    _doubt_totals(place, next(iter(cells.values()), ""), report)
+    for name, cell in cells.items():
+        _doubt_number(f"{place}, column {label(name)}", cell, table, report)
+
+
+def _doubt_totals(place: str, cell: str, report: Report) -> None:
+    if cell.strip(" :").lower() in _SUMMARY_LABELS:
+        report.warn(place, "looks like a row of totals, but is read as a case")
+
+
+def _doubt_number(place: str, cell: str, table: Table, report: Report) -> None:
     # Spreadsheets separate by semicolons where the comma is the decimal mark.
-    for written in record.assertions if table.delimiter == ";" else ():
-        if written.type == "number" and (number := _DECIMAL_OR_GROUPED.fullmatch(str(written.value))):
-            whole, decimal = number.expand(r"\1\3"), number.expand(r"\1.\3")
-            doubt = (
-                f"is read as {whole}; if the comma is a decimal one, write {decimal}"
-                if number[2] == ","
-                else f"is read as a decimal; if the point groups thousands, write {whole}"
-            )
-            report.warn(written.place, f"{number[0]} {doubt}")
+    if table.delimiter == ";" and (number := _DECIMAL_OR_GROUPED.fullmatch(cell)):
+        whole, decimal = number.expand(r"\1\3"), number.expand(r"\1.\3")
+        doubt = (
+            f"is read as {whole}; if the comma is a decimal one, write {decimal}"
+            if number[2] == ","
+            else f"is read as a decimal; if the point groups thousands, write {whole}"
+        )
+        report.warn(place, f"{number[0]} {doubt}")
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,13 +20,18 @@ class Command(SableCommand):
         parser.add_argument(
             "file", type=Path, help="YAML, JSON, JSON Lines, CSV, TSV, xlsx or a promptfoo config"
         )
+        parser.add_argument(
+            "--recipe",
+            metavar="NAME_OR_FILE",
+            help="read the file, or a folder or quoted glob, as this recipe's data; see `sable recipe`",
+        )
         parser.add_argument("--slug", metavar="S", help="in place of the file's slug")
         parser.add_argument(
             "--roster", metavar="A,B", help="the models of a house pass, in place of the file's"
         )
 
     def run(self, **options: Any) -> None:
-        draft = read_suite_file(Path(options["file"]), Kind.ARENA)
+        draft = read_suite_file(Path(options["file"]), Kind.ARENA, options.get("recipe"))
         if options["slug"] is not None:
             try:
                 draft = replace(draft, slug=check_slug(options["slug"]))

@@ -31,6 +31,11 @@ class Command(SableCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE", help=", ".join(EXTENSIONS))
         parser.add_argument(
+            "--recipe",
+            metavar="NAME_OR_FILE",
+            help="read FILE, or a folder or quoted glob, as this recipe's data; see `sable recipe`",
+        )
+        parser.add_argument(
             "--model", action="append", metavar="M", help="in place of the file's model; repeat it to compare"
         )
         parser.add_argument("--min-pass-rate", metavar="R", help="fail below this share, such as 0.8")
@@ -42,7 +47,7 @@ class Command(SableCommand):
 
     def run(self, **options: Any) -> Exit:
         gates = Gates.from_flags(options["min_pass_rate"], options["fail_on_regression"])
-        draft = read_suite_file(options["file"], Kind.EVAL)
+        draft = read_suite_file(options["file"], Kind.EVAL, options.get("recipe"))
         name, models = draft.name or _name_of(options["file"]), _models(options["model"], draft)
         for warning in warnings_of(draft):
             self.warn(f"Warning: {warning}")

@@ -1,0 +1,88 @@
+"""Runs a function in a process of its own, with limits on its memory and time.
+
+MiniJinja's fuel does not stop a wide `format`, the printing of a list that holds another twice at each of 60
+levels, or a stack overflow on a very long expression. A small Parquet file can unpack to any size. Each of
+these ends or hangs a whole process, so no check inside the server's own could catch them.
+"""
+
+import io
+import os
+import pickle
+import resource
+import signal
+import subprocess
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+from sable.errors import Fault, InvalidInput
+from sable.limits import MIB
+
+T = TypeVar("T")
+
+MAX_MEMORY_BYTES = 1024 * MIB
+_MAX_WAIT_S = 300  # for a child that is given no CPU; its own timer ends a busy one far sooner
+
+
+def confined(function: Callable[..., T], *arguments: object) -> T:
+    """The function's result, or its InvalidInput. It must call `begin_step` before it reads any input."""
+    reader = io.BytesIO(_output_of(pickle.dumps((function, arguments))))
+    outcome: tuple[str, Any] = ("bug", "The process that expands templates did not start.")
+    with suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            outcome = pickle.load(reader)
+    kind, content = outcome
+    if kind == "bug":
+        raise RuntimeError(content)
+    if kind == "faults":
+        raise InvalidInput(content)
+    return cast(T, content)
+
+
+def begin_step(place: str, cause: str, *, cpu_s: float | None = None) -> None:
+    """Gives the fault to report if the process dies from here on, and may set its time afresh."""
+    _send("faults", [Fault(place, cause)])
+    if cpu_s:
+        signal.setitimer(signal.ITIMER_PROF, cpu_s)  # the signal is not handled, so it ends Rust code too
+
+
+def _output_of(request: bytes) -> bytes:
+    # It runs the code that this process runs, and is given none of its secrets. NumPy, which openpyxl
+    # imports, would reserve memory for a thread on each core.
+    environment = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
+    environment |= {key: os.environ[key] for key in ("LD_LIBRARY_PATH", "PYTHONHOME") if key in os.environ}
+    command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
+    try:
+        return subprocess.run(
+            command,
+            input=request,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=environment,
+            timeout=_MAX_WAIT_S,
+        ).stdout
+    except subprocess.TimeoutExpired as error:
+        return error.stdout or b""
+
+
+def serve() -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(ValueError):  # macOS has no such limit, and a container may have set a lower one
+        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+    function, arguments = pickle.load(sys.stdin.buffer)
+    try:
+        _send("result", function(*arguments))
+    except InvalidInput as error:
+        _send("faults", error.faults)
+    except MemoryError:
+        pass  # the step's own fault stands
+    except Exception:
+        _send("bug", traceback.format_exc())
+    os._exit(0)  # freeing the rows one by one would only take time
+
+
+def _send(kind: str, content: object) -> None:
+    sys.stdout.buffer.write(pickle.dumps((kind, content)))
+    sys.stdout.buffer.flush()

@@ -1,0 +1,132 @@
+"""Finds the data files that a path, folder or glob names, and reads their bytes."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path, PurePath
+
+from evals.suitefiles.jsonlines import JSON_LINES_EXTENSIONS
+from evals.suitefiles.tables import TABLE_EXTENSIONS
+from sable.errors import InvalidInput
+from sable.limits import MAX_SUITE_BYTES
+from sable.reading.bounds import TOO_LARGE
+from sable.reading.documents import read_file
+from sable.reading.faults import quoted
+
+DATA_EXTENSIONS = (*TABLE_EXTENSIONS, ".json", *JSON_LINES_EXTENSIONS, ".parquet")
+MAX_FILES = 1000
+
+_WILDCARD = re.compile(r"[*?\[]")
+# Hidden files, Excel's locks, and what comes with a download.
+_NOT_DATA = re.compile(r"\.|~\$|__MACOSX$|(?:readme|licen[cs]e|dataset_infos?)(?:\.|$)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class DataFile:
+    name: str  # for messages: its path below the folder that was searched
+    content: bytes = field(repr=False)
+    folder: str = ""  # the name of the folder that holds it; an upload has none
+
+    @property
+    def extension(self) -> str:
+        return PurePath(self.name).suffix.lower()
+
+
+def files_beside(reference: str, folder: Path, suite_name: str) -> list[DataFile]:
+    """For a suite's `data`. The suite may come from a stranger, and whatever it reads is sent to a model."""
+    path = folder / reference
+
+    def check_inside(found: Path) -> None:
+        if not Path(os.path.realpath(found)).is_relative_to(folder.resolve()):
+            cause = f"{quoted(reference)} leads outside the suite's folder; move the data beside the suite"
+            raise InvalidInput.at("data", cause)
+
+    check_inside(path)
+    if "://" in reference:
+        raise InvalidInput.at("data", f"expected a path such as test.jsonl, found {quoted(reference)}")
+    base, paths = _search(folder, PurePath(reference), folder / suite_name, "data")
+    for found in paths:
+        check_inside(found)
+    return _read(base, paths, "data")
+
+
+def files_at(path: Path, recipe: Path | None) -> list[DataFile]:
+    """For a path that the user typed, which may lead anywhere."""
+    return _read(*_search(Path(), path, recipe, ""), "")
+
+
+def uploaded_files(files: Sequence[tuple[str, bytes]]) -> list[DataFile]:
+    if not files:
+        raise InvalidInput.at("", f"a recipe needs a data file: {', '.join(DATA_EXTENSIONS)}")
+    _check_amount(len(files), sum(len(content) for _, content in files), "")
+    for name, _ in files:
+        _check_extension(name, "")
+    return [DataFile(name, content) for name, content in sorted(files, key=lambda file: file[0])]
+
+
+def _search(folder: Path, reference: PurePath, suite: Path | None, place: str) -> tuple[Path, list[Path]]:
+    """The folder that was searched, and the files in order of name."""
+    path, shown = folder / reference, quoted(str(reference))
+    try:
+        if path.is_file():
+            _check_extension(path.name, place)
+            return path.parent, [path]
+        base, pattern = (path, "*") if path.is_dir() else _split_glob(folder, reference)
+        if not pattern:
+            raise InvalidInput.at(place, f"there is no file or folder {shown}")
+        paths = _data_among(base.glob(pattern), base, suite)
+    except OSError as error:
+        raise InvalidInput.at(place, f"cannot read {shown}: {error.strerror}") from None
+    except ValueError:
+        cause = f"{shown} is not a usable glob: ** stands alone between slashes, and .. before any *"
+        raise InvalidInput.at(place, cause) from None
+    if not paths:
+        raise InvalidInput.at(
+            place,
+            f"found no {', '.join(DATA_EXTENSIONS)} file in {shown}; "
+            "for files in folders below it, give a glob such as '*/test*.parquet'",
+        )
+    return base, paths
+
+
+def _split_glob(folder: Path, reference: PurePath) -> tuple[Path, str]:
+    parts = reference.parts
+    first = next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
+    if ".." in parts[first:]:
+        raise ValueError
+    return folder.joinpath(*parts[:first]), "/".join(parts[first:])
+
+
+def _data_among(paths: Iterable[Path], base: Path, suite: Path | None) -> list[Path]:
+    own = suite and suite.resolve()
+    data = (
+        path
+        for path in paths
+        if path.suffix.lower() in DATA_EXTENSIONS
+        and not any(map(_NOT_DATA.match, path.relative_to(base).parts))
+        and path.is_file()
+        and path.resolve() != own
+    )
+    return sorted(islice(data, MAX_FILES + 1))
+
+
+def _read(base: Path, paths: list[Path], place: str) -> list[DataFile]:
+    _check_amount(len(paths), sum(path.stat().st_size for path in paths), place)
+    return [
+        DataFile(str(path.relative_to(base)), read_file(path), path.parent.resolve().name) for path in paths
+    ]
+
+
+def _check_amount(count: int, size_bytes: int, place: str) -> None:
+    if count > MAX_FILES:
+        raise InvalidInput.at(place, f"the data has more files than the limit of {MAX_FILES:,}")
+    if size_bytes > MAX_SUITE_BYTES:
+        raise InvalidInput.at(place, f"the data is {TOO_LARGE}")
+
+
+def _check_extension(name: str, place: str) -> None:
+    if PurePath(name).suffix.lower() not in DATA_EXTENSIONS:
+        cause = f"the data file {quoted(name)} must end in one of {', '.join(DATA_EXTENSIONS)}"
+        raise InvalidInput.at(place, cause)

@@ -1,0 +1,154 @@
+"""Renders one string of a template with MiniJinja, and says in plain words what went wrong."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from evals.suitefiles.data.filters import FILTERS
+from evals.suitefiles.data.values import number_of, printed
+from sable.reading.faults import label, quoted
+
+FUEL = 1_000_000  # about one for each step, and for each few bytes of text that a step makes
+
+_GLOBALS = frozenset({"range", "dict", "namespace", "cycler", "joiner", "loop"})
+_OPENING = re.compile(r"\{[{%#]")
+_CONDITIONAL = re.compile(r"\b(?:if|or|and|defined|undefined)\b|\|\s*d(?:efault)?\b")
+_OF_THE_ROW = re.compile(r"""\b_?row(?:(?:\[|\.get\()\s*(?:"([^"]*)"|'([^']*)')|\.(\w++)(?!\())""")
+_SLICED = re.compile(r"(?<![\w.])([^\W\d]\w*+)\[[^\[\]:]*+:")
+_MOST_FIELDS_SHOWN = 30
+
+
+class Exhausted(ValueError):
+    """Trying the other rows would only take as long again for each."""
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """A string that has Jinja in it."""
+
+    name: str
+    source: str
+    words: frozenset[str]  # every name that it could look up, and more
+    variables: frozenset[str]
+    row_fields: frozenset[str]  # those written as row["name"] or row.name
+    is_conditional: bool
+
+
+def has_jinja(source: str) -> bool:
+    return _OPENING.search(source) is not None
+
+
+class Jinja:
+    """Its methods raise ValueError with the cause."""
+
+    def __init__(self) -> None:
+        from minijinja import Environment  # slow to import
+
+        # With no loader, `include` and `import` can read no file.
+        self._environment = Environment(
+            fuel=FUEL,
+            undefined_behavior="strict",
+            keep_trailing_newline=True,
+            auto_escape_callback=lambda name: False,
+            finalizer=self._print,
+            filters=FILTERS,
+        )
+        self._environment.remove_global("debug")
+        self._printed: list[object] = []
+        self._count = 0
+        self.printed_null = False  # in the last text that was rendered
+
+    def compile(self, source: str) -> Text:
+        from minijinja import TemplateError
+
+        self._count += 1
+        name = f"text {self._count}"
+        try:
+            self._environment.add_template(name, source)
+        except TemplateError as error:
+            line = f" on its line {error.line}" if "\n" in source.strip() else ""
+            raise ValueError(f"not valid Jinja{line}: {error.detail}") from None
+        row_fields = ("".join(groups) for groups in _OF_THE_ROW.findall(source))
+        return Text(
+            name,
+            source,
+            frozenset(re.findall(r"\w+", source)),
+            frozenset(self._environment.undeclared_variables_in_template(name) - _GLOBALS),
+            frozenset(row_fields),
+            any(map(_CONDITIONAL.search, _tags_in(source))),
+        )
+
+    def render(self, text: Text, scope: Mapping[str, Any]) -> Any:
+        """Text, or the value itself where the source is exactly one `{{ expression }}`."""
+        # Strict mode misses some: a missing field has a length of 0, and is null in a list.
+        if not text.is_conditional and (missing := _missing(text, scope)):
+            raise ValueError(_no_field(missing[0], scope))
+        self._printed.clear()
+        context = {word: scope[word] for word in text.words if word in scope}
+        try:
+            output = self._environment.render_template(text.name, **context)
+        except MemoryError:
+            raise
+        except Exception as error:  # a filter's own error comes through as it is
+            raise _explained(error, text, scope) from None
+        self.printed_null = False
+        if len(self._printed) == 1 and _is_one_expression(text.source):
+            [value] = self._printed
+            return number_of(output) if type(value) in (int, float) else value
+        self.printed_null = any(value is None for value in self._printed) and not text.is_conditional
+        return output
+
+    def _print(self, value: object) -> object:
+        self._printed.append(value)
+        # MiniJinja prints numbers itself, since it hands 1.0 over as 1.
+        return NotImplemented if type(value) in (str, int, float) else printed(value)
+
+
+def names_in(text: Text) -> frozenset[str]:
+    """MiniJinja's own list of variables lacks one that is only sliced, as in `answer[:1]`."""
+    sliced = {name for tag in _tags_in(text.source) for name in _SLICED.findall(tag)}
+    return text.variables | text.row_fields | sliced
+
+
+def _tags_in(source: str) -> list[str]:
+    return re.findall(r"\{\{.*?\}\}|\{%.*?%\}", source, re.DOTALL)
+
+
+def _is_one_expression(source: str) -> bool:
+    if not (source.startswith("{{") and source.endswith("}}")) or _OPENING.search(source, 3):
+        return False
+    return source.count("{") == source.count("}") or source.count("}}") == 1
+
+
+def _missing(text: Text, scope: Mapping[str, Any]) -> list[str]:
+    return sorted(name for name in text.variables if name not in scope)
+
+
+def _no_field(name: str, scope: Mapping[str, Any]) -> str:
+    return f"this row has no field {quoted(name)}; {_fields_of(scope)}"
+
+
+def _fields_of(scope: Mapping[str, Any]) -> str:
+    names = list(scope["_row"])
+    rest = f" and {len(names) - _MOST_FIELDS_SHOWN:,} more" if len(names) > _MOST_FIELDS_SHOWN else ""
+    return f"its fields are {', '.join(map(label, names[:_MOST_FIELDS_SHOWN])) or 'none'}{rest}"
+
+
+def _explained(error: Exception, text: Text, scope: Mapping[str, Any]) -> ValueError:
+    kind, detail = getattr(error, "kind", ""), str(getattr(error, "detail", None) or error)
+    detail = label(detail) if not detail.isprintable() else detail[:300]
+    if kind == "OutOfFuel":
+        return Exhausted("takes too many steps, or makes too much text, for one row")
+    if kind in ("TemplateNotFound", "BadInclude"):
+        return Exhausted("a template cannot include or import another, or read a file")
+    missing = _missing(text, scope) + sorted(name for name in text.row_fields if name not in scope["_row"])
+    if missing and (kind == "UndefinedError" or not kind):
+        return ValueError(_no_field(next((name for name in missing if name in detail), missing[0]), scope))
+    if kind == "UndefinedError":
+        hint = "; a table's cell is text, so index with `| int`" if "[" in detail else ""
+        return ValueError(f"{detail} in this row; {_fields_of(scope)}{hint}")
+    if "unsupported types" in detail or "plain object" in detail:
+        hint = "to calculate with text, or with a number written as 1.10, add `| float` or `| int`"
+        return ValueError(f"{detail.replace('plain object', 'written number')}; {hint}")
+    return ValueError(detail)

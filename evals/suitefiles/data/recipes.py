@@ -1,0 +1,65 @@
+"""Recipes: suite files with a template and no data. The built-in ones are the files of evals/recipes."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path, PurePath
+from typing import Any
+
+from evals.content import SuiteDraft
+from evals.suitefiles.data.expansion import expand
+from evals.suitefiles.data.files import files_at, uploaded_files
+from evals.suitefiles.suite import Kind
+from sable.errors import Fault, InvalidInput
+from sable.reading.documents import decode_text, parse_json, parse_yaml, read_file
+from sable.reading.faults import label, quoted
+
+_FOLDER = Path(__file__).parents[2] / "recipes"
+_PARSERS = {".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
+
+
+def recipe_names() -> dict[str, str]:
+    """The title of each built-in recipe, by its name."""
+    return {name: _title(name) for name in _built_in()}
+
+
+def builtin_recipe(name: str) -> tuple[str, bytes]:
+    """Its file's name and bytes. The name may come from a form, since it is never taken for a path."""
+    if not (path := _built_in().get(name)):
+        cause = f"there is no built-in recipe {quoted(name)}; the recipes are {', '.join(_built_in())}"
+        raise InvalidInput.at("recipe", cause)
+    return path.name, path.read_bytes()
+
+
+def read_with_recipe(recipe: tuple[str, bytes], files: Sequence[tuple[str, bytes]], kind: Kind) -> SuiteDraft:
+    """For uploads, each a name and its bytes. It opens no file, and ignores the recipe's own `data`."""
+    return expand(_document(*recipe), uploaded_files(files), kind)
+
+
+def read_path_with_recipe(path: Path, recipe: str, kind: Kind) -> SuiteDraft:
+    """For the command line, where `recipe` is a built-in's name or a file's path."""
+    file = Path(recipe) if Path(recipe).suffix or "/" in recipe else None
+    source = (file.name, read_file(file)) if file else builtin_recipe(recipe)
+    return expand(_document(*source), files_at(path, file), kind)
+
+
+def _built_in() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_FOLDER.glob("*.yaml"))}
+
+
+@cache
+def _title(name: str) -> str:
+    return str(_document(*builtin_recipe(name))["name"])
+
+
+def _document(filename: str, content: bytes) -> dict[str, Any]:
+    name = label(filename)
+    if not (parse := _PARSERS.get(PurePath(filename).suffix.lower())):
+        raise InvalidInput.at(name, f"a recipe must end in one of {', '.join(_PARSERS)}")
+    try:
+        document = parse(decode_text(content))
+    except InvalidInput as error:
+        faults = (Fault(f"{name}, {fault.place}".removesuffix(", "), fault.cause) for fault in error.faults)
+        raise InvalidInput(faults) from None
+    if not isinstance(document, dict) or "template" not in document:
+        raise InvalidInput.at(name, "a recipe needs a template; `sable recipe gsm8k` prints an example")
+    return document

@@ -1,0 +1,82 @@
+"""Places each fault by its row and its key of the template, and lists only a few of each kind."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from sable.errors import Fault, InvalidInput
+from sable.reading.faults import Report, Trail, path_of, path_within
+
+_LISTED_OF_A_KIND = 3
+_PARTICULARS = re.compile(r"""(?<!\w)'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[0-9]++""")
+
+_Kind = tuple[str, str]  # the key of the template, and the cause without its particulars
+
+
+class RowReport(Report):
+    """A trail that starts ("cases", index) is one of the validator's, and leads into that row's case."""
+
+    def __init__(self) -> None:
+        super().__init__(self._locate)
+        self._rows: list[tuple[str, dict[str, list[int]]]] = []
+        self._fault_kinds: Counter[_Kind] = Counter()
+        self._warning_kinds: Counter[_Kind] = Counter()
+
+    def add_row(self, place: str, origins: dict[str, list[int]]) -> None:
+        self._rows.append((place, origins))
+
+    def add_in_row(self, place: str, trail: Trail, cause: str) -> None:
+        if _is_listed(self._fault_kinds, ("template", *trail), cause):
+            super().add(path_within(place, ("template", *trail)), cause)
+
+    def warn_in_row(self, place: str, trail: Trail, cause: str) -> None:
+        if _is_listed(self._warning_kinds, ("template", *trail), cause):
+            super().warn(path_within(place, ("template", *trail)), cause)
+
+    def add(self, where: Trail | str, cause: str) -> None:
+        if in_row := self._in_row(where):
+            self.add_in_row(*in_row, cause)
+        else:
+            super().add(where, cause)
+
+    def warn(self, where: Trail | str, cause: str) -> None:
+        if in_row := self._in_row(where):
+            self.warn_in_row(*in_row, cause)
+        else:
+            super().warn(where, cause)
+
+    @property
+    def warnings(self) -> tuple[Fault, ...]:
+        return (*super().warnings, *_unlisted(self._warning_kinds, "warning"))
+
+    def raise_faults(self) -> None:
+        try:
+            super().raise_faults()
+        except InvalidInput as error:
+            raise InvalidInput([*error.faults, *_unlisted(self._fault_kinds, "fault")]) from None
+
+    def _in_row(self, where: Trail | str) -> tuple[str, Trail] | None:
+        match where:
+            case ("cases", int(index), str(key), int(item), *rest) if key in self._rows[index][1]:
+                place, origins = self._rows[index]
+                return place, (key, origins[key][item], *rest)
+            case ("cases", int(index), *rest):
+                return self._rows[index][0], tuple(rest)
+        return None
+
+    def _locate(self, trail: Trail) -> str:
+        if in_row := self._in_row(trail):
+            return in_row[0]
+        return "data" if trail == ("cases",) else path_of(trail)
+
+
+def _is_listed(kinds: Counter[_Kind], trail: Trail, cause: str) -> bool:
+    kind = (path_of(trail), _PARTICULARS.sub("", cause).partition("; ")[0])
+    kinds[kind] += 1
+    return kinds[kind] <= _LISTED_OF_A_KIND
+
+
+def _unlisted(kinds: Counter[_Kind], noun: str) -> Iterator[Fault]:
+    for (place, _), count in kinds.most_common(20):
+        if (rest := count - _LISTED_OF_A_KIND) > 0:
+            yield Fault(place, f"the same {noun} comes {rest:,} more time{'s' * (rest > 1)}")

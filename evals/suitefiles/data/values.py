@@ -1,0 +1,128 @@
+"""A row's values as a template sees them, as it prints them, and as the validator takes them back."""
+
+import json
+import re
+from collections.abc import ItemsView, KeysView, ValuesView
+from typing import Any
+
+from sable.errors import InvalidInput
+from sable.limits import MAX_NESTING, MAX_SUITE_BYTES
+from sable.reading.bounds import MAX_VALUES, TOO_DEEP, TOO_LARGE, TOO_MANY_VALUES
+from sable.reading.documents import Number
+from sable.reading.fields import Bare, Null, size_bytes
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_LISTS = (list, tuple, KeysView, ValuesView, ItemsView)
+
+
+class Record(dict[str, Any]):
+    """MiniJinja lets a template call any public method of a Python value, so this hides most of them."""
+
+    def __getattribute__(self, name: str) -> Any:
+        if name not in ("get", "items", "keys", "values", "__class__"):
+            raise AttributeError(name)
+        return super().__getattribute__(name)
+
+
+class _List(list[Any]):
+    def __getattribute__(self, name: str) -> Any:
+        if name not in ("count", "index", "__class__"):
+            raise AttributeError(name)
+        return super().__getattribute__(name)
+
+
+class Spelled:
+    """A number such as 1.10, which a float would print otherwise. As text, `* 2` would repeat it."""
+
+    __slots__ = ("_written",)
+
+    def __init__(self, written: str) -> None:
+        self._written = written
+
+    def __str__(self) -> str:
+        return self._written
+
+    def __bool__(self) -> bool:
+        return bool(float(self._written))
+
+
+def for_template(node: Any) -> Any:
+    if isinstance(node, Number | Bare):
+        return node.lower() == "true" if node.lower() in ("true", "false") else number_of(str(node))
+    if isinstance(node, dict):
+        return Record({key: for_template(value) for key, value in node.items()})
+    if isinstance(node, list):
+        return _List(map(for_template, node))
+    return None if isinstance(node, Null) else node
+
+
+def number_of(written: str) -> int | float | Spelled:
+    if _INTEGER.fullmatch(written):
+        return int(written)
+    is_usual = "e" not in written and repr(float(written)) == written
+    return float(written) if is_usual else Spelled(written)
+
+
+def for_document(value: object, depth: int = 0) -> Any:
+    """With the markers that a parsed file has. Raises ValueError for what a file could not hold."""
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, bool):
+        return Bare("true" if value else "false")
+    if isinstance(value, int | float | Spelled):
+        return Number(value)
+    if depth >= MAX_NESTING:
+        raise ValueError(f"gives a value {TOO_DEEP}")
+    if isinstance(value, dict):
+        return {printed(key): for_document(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, _LISTS):
+        return [for_document(item, depth + 1) for item in value]
+    raise ValueError("gives a method, not a value; call it with (), or write a field as in row['items']")
+
+
+def printed(value: object) -> str:
+    """Null is nothing, as an empty cell is, and a list or mapping is JSON."""
+    node = for_document(value)
+    return json_text(node) if isinstance(node, dict | list) else str(node or "")
+
+
+def json_text(node: object, indent: int = 0, depth: int = 0) -> str:
+    """Of a document. The json module would respell its numbers."""
+    if isinstance(node, Number | Bare):
+        return str(node)
+    if not (node and isinstance(node, dict | list)):
+        return json.dumps(node, ensure_ascii=False)
+    if isinstance(node, dict):
+        ends = "{}"
+        items = [f"{json_text(key)}: {json_text(item, indent, depth + 1)}" for key, item in node.items()]
+    else:
+        ends, items = "[]", [json_text(item, indent, depth + 1) for item in node]
+    if not indent:
+        return ends[0] + ", ".join(items) + ends[1]
+    outer, inner = ("\n" + " " * indent * level for level in (depth, depth + 1))
+    return ends[0] + inner + f",{inner}".join(items) + outer + ends[1]
+
+
+class Budget:
+    """Holds many documents together to the limits of one."""
+
+    def __init__(self, what: str) -> None:
+        self._what = what
+        self._size_bytes = 0
+        self._values = 0
+
+    def charge(self, place: str, document: object) -> None:
+        nodes = [document]
+        while nodes:
+            node = nodes.pop()
+            self._values += 1
+            if isinstance(node, str):
+                self._size_bytes += size_bytes(node)
+            elif isinstance(node, dict | list):
+                nodes += node.values() if isinstance(node, dict) else node
+        if self._size_bytes > MAX_SUITE_BYTES:
+            raise InvalidInput.at(place, f"{self._what} is {TOO_LARGE}")
+        if self._values > MAX_VALUES:
+            raise InvalidInput.at(place, f"{self._what} has {TOO_MANY_VALUES}")

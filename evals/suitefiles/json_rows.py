@@ -1,0 +1,72 @@
+"""JSON objects that are rows of data and not cases, such as {"question": …, "answer": …}."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from evals.content import OPTIONS, SuiteDraft
+from evals.suitefiles.columns import can_place
+from evals.suitefiles.rows import Row, Table
+from evals.suitefiles.suite import OPTION_KEYS, Kind
+from evals.suitefiles.tables import table_draft
+from sable.errors import InvalidInput
+from sable.limits import MAX_TASKS
+from sable.reading.bounds import TOO_MANY_TASKS
+from sable.reading.faults import label
+from sable.reading.fields import is_given
+
+_CASE_KEYS = frozenset({"input", "prompt", "messages", "id", "tags", *OPTIONS})
+_MOST_FIELDS = 100
+
+
+def lists_of_rows(document: object) -> dict[str, list[Any]]:
+    """The lists of objects that an object holds, as BBH's files hold `examples`."""
+    items = document.items() if isinstance(document, dict) else ()
+    return {key: node for key, node in items if isinstance(node, list) and node and isinstance(node[0], dict)}
+
+
+def data_fields(records: Sequence[object]) -> list[str]:
+    """Their fields, or none if they seem to be meant as cases, whose faults the validator should list."""
+    if not all(isinstance(record, dict) for record in records):
+        return []
+    names = list({name: None for record in records if isinstance(record, dict) for name in record})
+    return [] if _CASE_KEYS.issuperset(names) or any(name.startswith("assert") for name in names) else names
+
+
+def refuse_wrapped_rows(document: object) -> None:
+    if isinstance(document, dict) and not ("cases" in document or "tasks" in document):
+        for key, rows in lists_of_rows(document).items():
+            if key not in OPTION_KEYS and (names := data_fields(rows)):
+                raise needs_a_template(names)
+
+
+def needs_a_template(names: Collection[str] = ()) -> InvalidInput:
+    fields = f" with the fields {', '.join(map(label, list(names)[:20]))}" if names else ""
+    return InvalidInput.at(
+        "",
+        f"this is data{fields}, not cases with an input and assertions, so it needs a recipe or a template. "
+        "Choose a recipe (--recipe NAME; `sable recipe` lists them), "
+        "or name the data in a suite file with `data:` and `template:`",
+    )
+
+
+def read_as_table(
+    rows: Sequence[tuple[int, Any]], unit: str, names: list[str], kind: Kind, options: Mapping[str, Any]
+) -> SuiteDraft:
+    """Each row has its number, which a fault gives after `unit`."""
+    if len(names) > _MOST_FIELDS or not can_place(names):
+        raise needs_a_template(names)
+    if len(rows) > MAX_TASKS:
+        raise InvalidInput.at(f"{unit} {rows[MAX_TASKS][0]}", TOO_MANY_TASKS)
+    body = [Row(number, [_cell(row, name) for name in names]) for number, row in rows]
+    return table_draft(Table([], Row(rows[0][0], names), iter(body), unit=unit), kind, "", options)
+
+
+def _cell(row: dict[str, Any], name: str) -> str:
+    value = row.get(name)
+    if name == "tags" and isinstance(value, list) and all(isinstance(tag, str) for tag in value):
+        return ",".join(value)
+    if isinstance(value, dict | list):
+        raise needs_a_template(row)
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return str(value) if is_given(value) else ""
