@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from decimal import Context, Inexact
+from decimal import Context, Decimal, Inexact
 from fractions import Fraction
 from typing import Any
 
@@ -19,6 +19,7 @@ from sable.reading.fields import Null, bounded_text, is_given, kind_of, text, wh
 Value = str | int | tuple[str, ...]
 
 _MAX_LENGTH = 1_000_000_000
+_SMALL_FLOAT = re.compile(r"[0-9](?:\.[0-9]{1,20})?[eE]-[0-9]{1,2}")
 _NEEDS_BACKTRACKING = re.compile(r"\(\?<?[=!]|\\[1-9k]|\(\?P=")
 
 
@@ -120,8 +121,10 @@ def _rubric(value: object) -> str:
 
 
 def _dollars(value: object) -> str:
-    written = f"{value:f}" if isinstance(value, float) else as_written(value)
-    return plain_usd(parse_usd(written.strip().removeprefix("$")))
+    written = (repr(value) if isinstance(value, float) else as_written(value)).strip().removeprefix("$")
+    if _SMALL_FLOAT.fullmatch(written):  # as JSON writers spell 0.00005
+        written = f"{Decimal(written):f}"
+    return plain_usd(parse_usd(written))
 
 
 def nothing(kind: str) -> ValueForm:

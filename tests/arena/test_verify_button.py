@@ -5,15 +5,18 @@ import json
 import pytest
 
 from arena import passes
-from arena.models import Run
+from arena.models import Run, TaskList
+from catalogue.models import Model
 from evals.models import Skill
 from receipts import keys
 from receipts.append_only import guards_lifted
 from receipts.models import Chain, Receipt
 from sable.canonical import compact_json, sha256_hex
-from tests.arena.audit.staging import PINNED, enter, put, rewrite_contract
+from tests.arena.audit.staging import JUDGED, PINNED, enter, put, rewrite_contract
 from tests.arena.page_scenes import challenge_run, change_stored_tasks, failed_run, judged_run, scored_run
-from tests.factories import finish, publish_suite, run_pass, sums
+from tests.engine import completion
+from tests.factories import ModelFactory, finish, publish_suite, run_pass, sums
+from tests.support_bot import support_bot, support_suite
 
 pytestmark = [pytest.mark.services, pytest.mark.usefixtures("model", "house")]
 
@@ -240,3 +243,41 @@ def test_an_open_runs_page_follows_it_to_its_score(page, live_server):
     assert "0 of 3 tasks done" in page.locator("#progress").inner_text()
     finish(run)
     assert page.locator(".score strong").inner_text() == "100%"
+
+
+@pytest.fixture
+def support_run(engine, model, house):
+    engine.reply = support_bot()
+    ModelFactory(id="referee", is_judge=True)
+    Model.objects.update(parameters={"verbosity": "low"})
+    publish_suite(**support_suite(roster=["adder"], challenge=PINNED))
+    return run_pass()[0]
+
+
+def test_a_run_with_turns_tools_and_samples_verifies_until_a_tool_is_changed(support_run, verify):
+    conclusion, steps = verify()
+    assert steps == ["passed"] * 6
+    assert "give 5 of 6 (83.33%)" in conclusion
+    TaskList.objects.update(canonical_tasks=TaskList.objects.get().canonical_tasks.replace("an order", "all"))
+    assert verify()[1] == fails_at(0)
+
+
+@pytest.mark.parametrize("sent", ['{"seed":8,"top_p":0.9,"verbosity":"low"}', '{"seed":7,"top_p":0.9}'])
+def test_parameters_other_than_the_suites_and_the_pins_fail(support_run, verify, sent):
+    rewrite_contract(support_run, {"settings.parameters": sent})
+    assert verify()[1] == fails_at(1)
+
+
+def test_a_false_score_by_tag_fails(support_run, verify):
+    Run.objects.update(tag_counts=[["billing", 4, 4], ["tone", 2, 2], ["tools", 2, 2]])
+    assert verify()[1] == fails_at(5)
+
+
+def test_a_version_2_contract_verifies_under_a_version_1_policy_and_may_skip_the_judge(engine, verify):
+    engine.reply = completion("", finish_reason="length")
+    ModelFactory(id="referee", is_judge=True)
+    publish_suite(roster=["adder"], tasks=JUDGED)
+    Model.objects.filter(pk="adder").update(parameters={"reasoning_effort": "high"})
+    [run] = run_pass()
+    assert (run.policy.terms["v"], run.terms["v"], run.receipt_count) == (1, 2, 2)
+    assert verify()[1] == ["passed"] * 6
