@@ -8,7 +8,8 @@ from django.db import transaction
 from nacl.signing import SigningKey
 
 from arena import contracts
-from arena.audit.formats import v1
+from arena.audit.formats import v1, v2
+from catalogue.models import Model
 from catalogue.pricing import Price, Usage, answer_bound, judge_bound
 from evals.scoring.statistics import score_bps, wilson_bps
 from receipts.append_only import guards_lifted
@@ -43,7 +44,16 @@ def test_a_suite_gives_the_same_tasks_policy_and_contract(model):
     assert contracts.resolve(policy, "adder", Payer.HOUSE).text == text("contract.json")
 
 
-@pytest.mark.parametrize("envelope", [json.loads(line) for line in lines("receipts.jsonl")])
+def test_a_suite_gives_the_same_texts_in_version_2(model):
+    ModelFactory(id="referee", is_judge=True)
+    Model.objects.update(parameters={"reasoning_effort": "low"})
+    policy = publish_suite(**json.loads(text("v2/suite.json"))).current
+    assert policy.tasks.canonical_tasks == text("v2/canonical-tasks.json")
+    assert policy.text == text("v2/policy.json")
+    assert contracts.resolve(policy, "adder", Payer.HOUSE).text == text("v2/contract.json")
+
+
+@pytest.mark.parametrize("envelope", [*map(json.loads, lines("receipts.jsonl") + lines("v2/receipts.jsonl"))])
 def test_the_same_call_gives_the_same_receipt_and_signature(envelope):
     facts = json.loads(payload := from_base64url(envelope["receipt"]))
     call = Metered(
@@ -64,15 +74,16 @@ def test_the_same_call_gives_the_same_receipt_and_signature(envelope):
     assert (written.encode(), signer.sign(payload)) == (payload, envelope["signature"])
 
 
-def test_the_same_entries_give_the_same_checkpoint(db):
+@pytest.mark.parametrize("folder", ["", "v2/"])
+def test_the_same_entries_give_the_same_checkpoint(db, folder):
     seed, origin = bytes.fromhex(KEYS["log_seed"]), KEYS["log_key"].partition("+")[0]
     LogKey.objects.update(origin=origin, sealed_seed=seal(seed, context="log-key"))
     with guards_lifted(), transaction.atomic():
         LogEntry.objects.all().delete()
-        for entry in map(json.loads, lines("log.jsonl")):
-            kind, _, at = (entry.pop(name) for name in ("type", "v", "at"))
-            store.append(kind, entry, datetime.fromisoformat(at))
-    assert store.checkpoint() == text("checkpoint.txt")
+        for entry in map(json.loads, lines(f"{folder}log.jsonl")):
+            kind, version, at = (entry.pop(name) for name in ("type", "v", "at"))
+            store.append(kind, entry, datetime.fromisoformat(at), version=version)
+    assert store.checkpoint() == text(f"{folder}checkpoint.txt")
     assert note.format_log_key(origin, bytes(SigningKey(seed).verify_key)) == KEYS["log_key"]
 
 
@@ -97,12 +108,21 @@ def test_costs_holds_and_intervals_are_as_listed():
         assert (score_bps(*counts), list(wilson_bps(*counts))) == (case["score_bps"], case["ci95_bps"])
 
 
-@pytest.mark.parametrize(("name", "runs"), [("board.sable.jsonl", 4), ("run.sable.jsonl", 1)])
-def test_the_bundles_audit_clean_and_hold_the_other_vectors(command, name, runs):
-    result = command(VECTORS / name, "--key", KEYS["log_key"])
-    assert (result["exit"], result["counts"]["runs"], result["checkpoint"]) == (
-        0,
-        runs,
-        text("checkpoint.txt"),
-    )
-    assert all(json.loads(line)["receipt"] in text(name) for line in lines("receipts.jsonl"))
+def test_intervals_with_samples_are_as_listed_for_the_product_and_the_auditor():
+    for case in json.loads(text("v2/numbers.json"))["scores"]:
+        counts = case["passed"], case["total"], case["samples"]
+        assert v2.score(*counts) == (case["score_bps"], case["ci95_bps"])
+        assert list(wilson_bps(*counts)) == case["ci95_bps"]
+    for samples in (1, 3, 7, 32):
+        for passed in range((total := 11 * samples) + 1):
+            assert v2.score(passed, total, samples)[1] == list(wilson_bps(passed, total, samples))
+
+
+@pytest.mark.parametrize(
+    ("folder", "name", "runs"), [("", "board", 4), ("", "run", 1), ("v2/", "board", 3), ("v2/", "run", 1)]
+)
+def test_the_bundles_audit_clean_and_hold_the_other_vectors(command, folder, name, runs):
+    bundle, checkpoint = f"{folder}{name}.sable.jsonl", text(f"{folder}checkpoint.txt")
+    result = command(VECTORS / bundle, "--key", KEYS["log_key"])
+    assert (result["exit"], result["counts"]["runs"], result["checkpoint"]) == (0, runs, checkpoint)
+    assert all(json.loads(line)["receipt"] in text(bundle) for line in lines(f"{folder}receipts.jsonl"))
