@@ -10,7 +10,7 @@ from typing import Any
 
 from catalogue.pricing import Usage, answer_bound, judge_bound
 from catalogue.upstream.messages import ChatRequest, strings_in
-from evals.content import Settings, Task, finished, json_object
+from evals.content import Settings, Task, finished, in_effect, json_object
 from evals.scoring.answers import Answer
 from evals.scoring.judge import LISTED_RUBRIC_BYTES, JudgeTemplate
 from evals.scoring.scorers import Marking, newest_marking
@@ -76,7 +76,7 @@ class TaskRequest:
         return sha256_hex(_signed(self.task)), sha256_hex(system) if system else None
 
     def chat(self) -> ChatRequest:
-        settings, asked = self.settings, self.task.asked
+        settings, asked = self.settings, in_effect(self.task.asked)
         turns = asked.pop("messages", None) or [{"role": "user", "content": asked.pop("prompt")}]
         preamble = [{"role": "system", "content": settings.system}] if settings.system else []
         options = {} if settings.temperature is None else {"temperature": _number(settings.temperature)}
@@ -88,11 +88,13 @@ class TaskRequest:
 
 def request_for(task: Task, settings: Settings, marking: Marking | None = None) -> TaskRequest:
     """`marking` matters only to the judge's part. A public run passes the one that its policy names."""
-    task, judge = finished(task, settings), None
+    if settings.options:  # a published task has them already
+        task = finished(task, settings)
+    judge = None
     if rubrics := task.rubrics:
         marking = marking or newest_marking()
         template = marking.list_template if len(rubrics) > 1 else marking.template
-        question = "\n\n".join(_transcript(task.asked))
+        question = "\n\n".join(_transcript(in_effect(task.asked)))
         limits = settings.max_tokens, marking.judge_max_tokens
         judge = JudgeRequest(template, question, text_bytes(_signed(task)), rubrics, *limits)
     return TaskRequest(task, settings, judge)

@@ -114,11 +114,14 @@ def finished(task: Task, settings: Settings) -> Task:
     """The task as it is sent and published: with the suite's options, and with none that have no effect."""
     if not (task.request or settings.options):
         return task
-    given = json_object(settings.options) | task.asked
-    if not given.get("tools"):  # providers refuse an empty list, and a choice among no tools
-        given["tools"] = given["tool_choice"] = None
-    asked = {key: given[key] for key in ("prompt", "messages", *OPTIONS) if given.get(key)}
+    asked = in_effect(json_object(settings.options) | task.asked)
     return Task.asking(asked, task.assertions, task.id, task.tags)
+
+
+def in_effect(asked: Mapping[str, Any]) -> dict[str, Any]:
+    """Providers refuse an empty list of tools, and a choice among none."""
+    options = OPTIONS if asked.get("tools") else ("response_format",)
+    return {key: asked[key] for key in ("prompt", "messages", *options) if key in asked}
 
 
 def task_document(task: Task, prompt_key: str = "prompt") -> dict[str, Any]:

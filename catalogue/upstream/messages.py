@@ -1,6 +1,6 @@
 """What goes to an engine and what comes back. Text is kept out of reprs, and so out of logs."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -88,9 +88,13 @@ def text_of(message: Mapping[str, Any]) -> str:
     return "" if content is None else "" + content
 
 
-def strings_in(node: Any) -> Iterator[str]:
-    if isinstance(node, str):
-        yield node
-    elif isinstance(node, dict | list):
-        for item in [*node, *node.values()] if isinstance(node, dict) else node:
-            yield from strings_in(item)
+def strings_in(tree: Any) -> list[str]:
+    """Keys too, in no particular order."""
+    nodes = [tree]
+    for node in nodes:
+        if isinstance(node, dict):
+            nodes += node
+            nodes += node.values()
+        elif isinstance(node, list):
+            nodes += node
+    return [node for node in nodes if isinstance(node, str)]

@@ -72,7 +72,11 @@ class Connection(asyncio.Protocol):
 
 
 def _completion(request):
-    message = {"role": "assistant", "content": workload.answer(request["messages"][-1]["content"])}
+    question = request["messages"][-1]["content"]
+    if "tools" in request:
+        message = {"role": "assistant", "content": None, "tool_calls": [workload.tool_call(question)]}
+    else:
+        message = {"role": "assistant", "content": workload.answer(question)}
     return {
         "id": "chatcmpl-1",
         "object": "chat.completion",

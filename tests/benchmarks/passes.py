@@ -28,6 +28,12 @@ def per_task(rig):
     yield Figure("CPU per further task", "ms", further_ms(_sable), "bare `requests`", further_ms(_bare), 2.5)
 
 
+def conversations(rig):
+    count = rig.sizes.many_tasks
+    ours, plain = (1000 * tool(rig, count, 0).cpu_s / count for tool in (_sable_with_tools, _sable))
+    yield Figure("CPU per task with turns, tools and a schema", "ms", ours, "a plain task", plain, 1.5)
+
+
 def slow_engine(rig):
     count, delay_ms = rig.sizes.tasks, rig.sizes.delay_ms
     ours, peer = _sable(rig, count, delay_ms), _promptfoo(rig, count, delay_ms)
@@ -69,6 +75,13 @@ def _sable(rig, count, delay_ms):
         cost = _repeated(rig, count, lambda: run_pass(site, count))
         site.sable("check_books")
     return cost
+
+
+@_once
+def _sable_with_tools(rig, count, delay_ms):
+    with rig.deployment(delay_ms=delay_ms) as site:
+        site.sable("load_suite", site.write("suite.json", workload.conversation_suite("sums", count)))
+        return _repeated(rig, count, lambda: run_pass(site, count))
 
 
 @_once

@@ -19,6 +19,7 @@ from tests.deployment import Deployment, eventually, free_port
 class Sizes:
     tasks: int = 1000
     many_tasks: int = 10_000
+    rows: int = 12_000
     delay_ms: int = 200
     repeats: int = 3
     chat_calls: int = 500

@@ -1,5 +1,7 @@
 """The tasks that every tool is given, and what the engine answers."""
 
+import json
+
 IN_FLIGHT = 32
 MODEL = "adder"
 
@@ -29,6 +31,55 @@ def assertions(number):
 def suite(slug, count, roster=(MODEL,)):
     tasks = [{"prompt": prompt(number), "assertions": assertions(number)} for number in range(count)]
     return {"slug": slug, "name": slug, "roster": list(roster), "tasks": tasks}
+
+
+TOOLS = [
+    {
+        "type": "function",
+        "function": {
+            "name": name,
+            "description": f"Works out the {name} of two whole numbers, and shows it to the customer.",
+            "parameters": {
+                "type": "object",
+                "properties": {"left": {"type": "integer"}, "right": {"type": "integer"}},
+                "required": ["left", "right"],
+            },
+        },
+    }
+    for name in ("sum", "difference", "product")
+]
+
+
+def tool_call(question):
+    """As `answer`, for a request with tools."""
+    number = int(question.split()[2])
+    arguments = json.dumps({"left": number, "right": 2 if number % 10 == 9 else 1})
+    return {"id": "call_1", "type": "function", "function": {"name": "sum", "arguments": arguments}}
+
+
+def conversation_suite(slug, count):
+    earlier = [{"role": "user", "content": "Can you add?"}, {"role": "assistant", "content": "Yes. Ask me."}]
+
+    def task(number):
+        # Each task has a schema of its own, so none gains from one that is already compiled.
+        arguments = {"left": {"const": number}, "right": {"type": "integer", "maximum": 1}}
+        call = {"name": "sum", "arguments": {"properties": arguments, "required": list(arguments)}}
+        messages = [*earlier, *earlier, {"role": "user", "content": prompt(number)}]
+        return {"messages": messages, "assertions": [{"type": "tool_call", "value": call}]}
+
+    return {"slug": slug, "roster": [MODEL], "tools": TOOLS, "tasks": list(map(task, range(count)))}
+
+
+def row(number):
+    """With the fields and about the size of one of MMLU-Pro's."""
+    return {
+        "question_id": number,
+        "question": prompt(number) * 6,
+        "options": [f"It is {number + step}, or so it would seem at first sight." for step in range(10)],
+        "answer": "B",
+        "answer_index": 1,
+        "category": f"subject {number % 14}",
+    }
 
 
 def chat_body(number):
