@@ -31,9 +31,10 @@ class RunAdmin(RecordAdmin):
         return wait["message"] if (wait := wait_in(run.chain.waiting)) else run.status
 
     def result(self, run: Run) -> str:
+        samples = f" ({run.samples} samples a task)" if run.samples > 1 else ""
         if run.passed is not None:
-            return f"{run.passed} of {run.total} passed"
-        return run.error_class or f"{run.chain.verdicts} of {run.total} done"
+            return f"{run.passed} of {run.total} passed{samples}"
+        return run.error_class or f"{run.chain.verdicts} of {run.total} done{samples}"
 
     def cost(self, run: Run) -> str:
         return format_usd(run.chain.cost_micro_usd)

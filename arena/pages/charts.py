@@ -71,7 +71,8 @@ def _history_mark(run: Row, share: float) -> Row:
     mark, passed, total = run | {"x": _across(share)}, run["passed"], run["total"]
     if passed is None:
         return mark
-    score = {"score_bps": score_bps(passed, total), "ci95_bps": wilson_bps(passed, total)}
+    interval = wilson_bps(passed, total, run.get("samples", 1))
+    score = {"score_bps": score_bps(passed, total), "ci95_bps": interval}
     return mark | score | _heights(score, _HISTORY_BOTTOM)
 
 

@@ -30,7 +30,7 @@ def by_model(suite: Suite) -> list[dict[str, Any]]:
     """The house's latest closed runs of each model, under every policy."""
     recency = Window(RowNumber(), partition_by="model", order_by="-log_index")
     closed = suite.runs.filter(runner=None).exclude(ending="").annotate(recency=recency)
-    fields = ("id", "model", "passed", "total", "error_class", "ran_at", "policy__version")
+    fields = ("id", "model", "passed", "total", "samples", "error_class", "ran_at", "policy__version")
     latest = closed.filter(recency__lte=HISTORY_SLOTS).order_by("model", "log_index").values(*fields)
     histories = []
     for model, runs in groupby(latest, lambda run: run["model"]):

@@ -10,9 +10,11 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 
 from arena.models import Run
+from arena.pages.shown_tasks import listing, shown
 from arena.reruns import local
 from arena.reruns.published import Published
 from catalogue.targets import all_targets
+from evals.notes import failure_of
 from evals.quotes import quote
 from evals.verdicts import passed_by_index
 from receipts.ledger.balances import balance_of
@@ -69,7 +71,8 @@ def compare(request: HttpRequest, run_id: str, rerun_id: str) -> HttpResponse:
         context |= {
             "agreement": agreement,
             "caveats": published.caveats(rerun.model, rerun.judge),
+            "failure": failure_of(rerun.chain, rerun.error_class, "task"),
             "page": page,
-            "rows": [(pair, published.tasks[pair.index]) for pair in page],
+            **listing([shown(pair.index, published.tasks[pair.index]) | {"pair": pair} for pair in page]),
         }
     return render(request, "arena/reruns/compare.html", context)

@@ -1,74 +1,111 @@
 """One page of a suite's tasks, and the signed verdicts on them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Count, F, Q, QuerySet
 
 from arena.api.schema import PublicSuite
 from arena.boards import Row
 from arena.models import Run
-from evals.content import Task, tasks_from_canonical
+from arena.pages.shown_tasks import Shown, shown
+from evals.content import OPTIONS, Task, tasks_from_canonical
 from evals.scoring import judge
-from evals.scoring.assertions import Assertion
-from evals.scoring.display import shown_values
+from evals.scoring.tallies import passes_by_task
 from receipts.models import Receipt
 from sable.canonical import compact_json
 
 TASKS_A_PAGE = 25
 
+_KEPT_BY_FILTER = {"failed": Q(failures__gt=0), "flaky": Q(failures__gt=0, passes__gt=0)}
+FILTERS = tuple(_KEPT_BY_FILTER)
 
-def numbered(document: PublicSuite, indexes: Iterable[int]) -> list[dict[str, Any]]:
+
+def page_of_task(index: int) -> int:
+    return index // TASKS_A_PAGE + 1
+
+
+def numbered(document: PublicSuite, indexes: Iterable[int]) -> list[Shown]:
     """Tasks of a suite document. Pages count them from 1, and receipts from 0."""
-    return [_shown(index, _stored_task(document, index)) for index in indexes]
+    return [_stored(document, index) for index in indexes]
 
 
 def verdict_grid(rows: Sequence[Row], indexes: Sequence[int]) -> list[dict[str, Any]]:
+    """Gives each row its `verdicts`: how many samples of each task passed. The rows share a policy."""
+    samples = rows[0].get("samples", 1) if rows else 1
     chains = dict(Run.objects.filter(pk__in=[row["run_id"] for row in rows]).values_list("pk", "chain_id"))
+    calls = (indexes[0] * samples, (indexes[-1] + 1) * samples - 1)
     receipts = Receipt.objects.filter(
-        chain__in=chains.values(), passed__isnull=False, task_index__range=(indexes[0], indexes[-1])
+        chain__in=chains.values(), passed__isnull=False, task_index__range=calls
     )
-    verdicts = {
-        (chain_id, index): passed
-        for chain_id, index, passed in receipts.values_list("chain_id", "task_index", "passed")
-    }
-    return [row | {"verdicts": [verdicts.get((chains[row["run_id"]], i)) for i in indexes]} for row in rows]
+    verdicts = defaultdict[str, dict[Any, Any]](dict)
+    for chain_id, call, passed in receipts.values_list("chain_id", "task_index", "passed"):
+        verdicts[chain_id][call] = passed
+    passes = {run_id: passes_by_task(verdicts[chain_id], samples) for run_id, chain_id in chains.items()}
+    return [row | {"verdicts": [passes[row["run_id"]].get(index) for index in indexes]} for row in rows]
 
 
-def verdict_receipts(run: Run, *, only_failed: bool) -> QuerySet[Receipt]:
+def verdict_receipts(run: Run, *, only_failed: bool = False) -> QuerySet[Receipt]:
     receipts = Receipt.objects.filter(chain=run.chain_id, chain__shared=True, passed__isnull=False)
     return (receipts.filter(passed=False) if only_failed else receipts).order_by("task_index")
 
 
-def explain(run: Run, verdicts: Sequence[Receipt], document: PublicSuite) -> list[dict[str, Any]]:
-    """Each verdict with its task, the assertions that failed, and the receipts of the task's calls."""
-    # A task's receipts are neighbours in the chain, and the verdict is on the last.
+def decided_tasks(run: Run, only: str = "") -> Any:
+    """The indexes of the tasks that have a verdict, for a paginator. `only` is blank or one of `FILTERS`."""
+    if run.passed is not None and not only:
+        return range(run.total // run.samples)
+    by_task = verdict_receipts(run).annotate(task=F("task_index") / run.samples).values("task")
+    counted = by_task.annotate(
+        passes=Count("pk", filter=Q(passed=True)), failures=Count("pk", filter=Q(passed=False))
+    )
+    return counted.filter(_KEPT_BY_FILTER.get(only, Q())).order_by("task").values_list("task", flat=True)
+
+
+def verdicts_on(run: Run, indexes: Iterable[int]) -> list[Receipt]:
+    calls = [index * run.samples + sample for index in indexes for sample in range(run.samples)]
+    return list(verdict_receipts(run).filter(task_index__in=calls))
+
+
+def explain(run: Run, verdicts: Sequence[Receipt], document: PublicSuite) -> list[Shown]:
+    """The tasks of these verdicts, each with the assertions that failed and its samples' receipts."""
+    # A sample's receipts are neighbours in the chain, and the verdict is on the last.
     places = {(receipt.seq or 0) - back for receipt in verdicts for back in range(judge.TRIES + 1)}
-    calls = [receipt.facts for receipt in run.chain.receipts.filter(seq__in=places).order_by("seq")]
-    explained = []
-    for signed in (receipt.facts["task"] for receipt in verdicts):
-        index = signed["index"]
-        task = _shown(index, _stored_task(document, index), signed["failed_assertions"])
-        receipts = [call for call in calls if call["task"]["index"] == index]
-        explained.append(task | {"passed": signed["passed"], "receipts": receipts})
-    return explained
-
-
-def _stored_task(document: PublicSuite, index: int) -> Task:
-    try:
-        return tasks_from_canonical(compact_json([document["tasks"][index]]))[0]
-    except (LookupError, TypeError, ValueError):
-        return Task("", ())  # damaged beyond reading; the page warns that the hash no longer matches
-
-
-def _shown(index: int, task: Task, failed: Sequence[int] = ()) -> dict[str, Any]:
-    assertions = [
-        {"type": assertion.type, "value": _value_text(assertion), "failed": place in failed}
-        for place, assertion in enumerate(task.assertions)
+    calls = defaultdict[int, list[dict[str, Any]]](list)
+    for receipt in run.chain.receipts.filter(seq__in=places).order_by("seq"):
+        facts = receipt.facts
+        calls[facts["task"]["index"]].append(facts)
+    samples = [
+        signed | {"number": signed["index"] % run.samples + 1, "receipts": calls[signed["index"]]}
+        for signed in (receipt.facts["task"] for receipt in verdicts)
     ]
-    return {"number": index + 1, "prompt": task.prompt, "assertions": assertions}
+    by_task = groupby(samples, lambda sample: sample["index"] // run.samples)
+    return [_decided(document, index, list(its_samples)) for index, its_samples in by_task]
 
 
-def _value_text(assertion: Assertion) -> str:
-    shown = shown_values(assertion.type, assertion.value)
-    return compact_json(shown) if isinstance(assertion.value, tuple) else "".join(shown)
+def _decided(document: PublicSuite, index: int, samples: list[dict[str, Any]]) -> Shown:
+    passes = sum(sample["passed"] for sample in samples)
+    endings = [sample["receipts"][0]["finish_reason"] for sample in samples]
+    failed = [place for sample in samples for place in sample["failed_assertions"]]
+    return _stored(document, index, failed) | {
+        "samples": samples,
+        "passes": passes,
+        "passed": passes == len(samples),
+        "truncated": endings.count("length"),
+        "filtered": endings.count("content_filter"),
+        "receipts": [receipt for sample in samples for receipt in sample["receipts"]],
+    }
+
+
+def _stored(document: PublicSuite, index: int, failed: Sequence[int] = ()) -> Shown:
+    try:
+        return shown(index, _task_from(dict(document["tasks"][index])), failed)
+    except (LookupError, TypeError, ValueError, AttributeError):
+        return shown(index, Task("", ()))  # damaged; the page warns that the hash no longer matches
+
+
+def _task_from(spelled_out: dict[str, Any]) -> Task:
+    asked = {key: spelled_out.pop(key) for key in ("prompt", "messages", *OPTIONS) if key in spelled_out}
+    [checks] = tasks_from_canonical(compact_json([spelled_out | {"prompt": ""}]))
+    return Task.asking(asked, checks.assertions, checks.id, checks.tags)

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
@@ -9,6 +11,8 @@ from arena import boards, runs
 from arena.api import documents
 from arena.models import Policy, Run, Suite
 from arena.pages import history, standings, tasks
+from arena.pages.shown_tasks import listing
+from arena.pages.tag_grid import tag_grid
 from sable.accounts.pages.signed_in import account_of
 from sable.api.paging import whole_number
 from sable.errors import SableError
@@ -36,6 +40,7 @@ def suite(request: HttpRequest, slug: str) -> HttpResponse:
     policy = get_object_or_404(Policy.objects.select_related("tasks", "suite"), suite=suite, version=version)
     document, board = documents.suite_document(policy), standings.board_under(policy)
     page = Paginator(range(policy.terms["total"]), tasks.TASKS_A_PAGE).get_page(request.GET.get("page"))
+    rows = board["standings"] if board else []
     context = {
         "suite": suite,
         "policy": policy,
@@ -43,8 +48,9 @@ def suite(request: HttpRequest, slug: str) -> HttpResponse:
         "versions": suite.policies.defer("system").order_by("-version"),
         "board": board,
         "page": page,
-        "tasks": tasks.numbered(document, page),
-        "grid": tasks.verdict_grid(board["standings"] if board else [], page),
+        **listing(tasks.numbered(document, page)),
+        "grid": tasks.verdict_grid(rows, page),
+        "tag_grid": tag_grid(rows, request.GET.get("tag", "")),
         "histories": history.by_model(suite),
     }
     return render(request, "arena/suite.html", context)
@@ -66,21 +72,25 @@ def run(request: HttpRequest, run_id: str) -> HttpResponse:
     )
     context = {"run": run, "row": documents.run_summary(run), "skill_notice": boards.SKILL_NOTICE}
     if run.ending:
-        only_failed = request.GET.get("show") == "failed"
-        verdicts = tasks.verdict_receipts(run, only_failed=only_failed)
-        page = Paginator(verdicts, tasks.TASKS_A_PAGE).get_page(request.GET.get("page"))
-        document = documents.suite_document(run.policy)
-        context |= {
-            "origin": site_origin(request),
-            "document": document,
-            "failed_page": (run.chain.failed_index or 0) // tasks.TASKS_A_PAGE + 1,
-            "only_failed": only_failed,
-            "page": page,
-            "verdicts": tasks.explain(run, list(page), document),
-        }
+        context |= _closed_run(request, run)
     elif run.chain.waiting and request.user.is_authenticated:
         context["may_cancel"] = runs.runs_owned_by(account_of(request)).filter(pk=run_id).exists()
     return render(request, "arena/run.html", context)
+
+
+def _closed_run(request: HttpRequest, run: Run) -> dict[str, Any]:
+    only = show if (show := request.GET.get("show", "")) in tasks.FILTERS else ""
+    page = Paginator(tasks.decided_tasks(run, only), tasks.TASKS_A_PAGE).get_page(request.GET.get("page"))
+    document = documents.suite_document(run.policy)
+    return {
+        "origin": site_origin(request),
+        "document": document,
+        "failed_page": tasks.page_of_task(run.chain.failed_index or 0),
+        "flaky_count": tasks.decided_tasks(run, "flaky").count() if run.samples > 1 else 0,
+        "only": only,
+        "page": page,
+        **listing(tasks.explain(run, tasks.verdicts_on(run, page), document)),
+    }
 
 
 @login_required

@@ -12,6 +12,8 @@ from arena.boards import Row
 from arena.boards.schema import ChallengeBoard, RunnerRow
 from arena.challenges.entries import challenge_suites, runs_left_today
 from arena.models import Run, Suite
+from arena.pages.tag_grid import tag_grid
+from evals.notes import failure_of
 from evals.scoring.statistics import score_bps
 from sable.accounts.models import Account
 from sable.database import snapshot
@@ -36,18 +38,22 @@ def challenge_list(request: HttpRequest) -> HttpResponse:
 def challenge(request: HttpRequest, slug: str) -> HttpResponse:
     model = request.GET.get("model", "")
     with snapshot():
-        suite = get_object_or_404(challenge_suites(), slug=slug)
+        suite = get_object_or_404(challenge_suites().select_related("policy"), slug=slug)
         [board] = boards.challenge_boards(challenge_suites().filter(pk=suite.pk))
     rows = _ranked(board) + board["superseded"]
     chosen = [row for row in rows if model in ("", row["model"])]
     page = Paginator(chosen, ROWS_A_PAGE).get_page(request.GET.get("page"))
     shown = _with_contracts(list(page))
+    ranked = [row for row in shown if row["rank"]]
+    has_one_model = len({row["model"] for row in ranked}) == 1
     context = {
         "board": board,
+        "terms": suite.current.terms,
         "model": model,
         "models": sorted({row["model"] for row in rows}),
         "page": page,
-        "ranked": [row for row in shown if row["rank"]],
+        "ranked": ranked,
+        "tag_grid": tag_grid(ranked, request.GET.get("tag", ""), comparable=has_one_model),
         "superseded": [row for row in shown if not row["rank"]],
         "skill_notice": boards.SKILL_NOTICE,
     }
@@ -70,9 +76,9 @@ def _with_contracts(rows: list[RunnerRow]) -> list[Row]:
 def _own_record(suite: Suite, runner: Account) -> dict[str, Any]:
     """Open and failed runs are on no board, so a runner finds them here."""
     latest = suite.runs.filter(runner=runner).select_related("chain").order_by("-log_index")[:OWN_RUNS_SHOWN]
-    return {
-        "runs_left": runs_left_today(suite, runner),
-        "own_runs": [
-            (run, None if run.passed is None else score_bps(run.passed, run.total)) for run in latest
-        ],
-    }
+    return {"runs_left": runs_left_today(suite, runner), "own_runs": [_attempt(run) for run in latest]}
+
+
+def _attempt(run: Run) -> tuple[Run, int | None, str | None]:
+    score = None if run.passed is None else score_bps(run.passed, run.total)
+    return run, score, failure_of(run.chain, run.error_class, "task")

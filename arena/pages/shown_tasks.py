@@ -1,0 +1,60 @@
+"""Tasks as a list on a page draws them."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from arena.pages.shared_options import split_shared
+from evals.content import Task
+from evals.pages.asked import pretty_json, shown_task
+from evals.scoring.assertions import Assertion
+from evals.scoring.display import expectation, shown_values
+from evals.scoring.kinds import value_form
+from sable.canonical import compact_json
+
+Shown = dict[str, Any]
+
+MAX_CHARS_A_TEXT = 1500
+
+
+def shown(index: int, task: Task, failed: Sequence[int] = ()) -> Shown:
+    """`failed` has an assertion's place once for each sample that failed it."""
+    failures = Counter(failed)
+    return {
+        "number": index + 1,
+        "prompt": task.prompt,
+        "content": task,
+        "max_chars": MAX_CHARS_A_TEXT,
+        "is_cut": _is_cut(task),
+        "assertions": [
+            _assertion(item) | {"failed": failures[place]} for place, item in enumerate(task.assertions)
+        ],
+    }
+
+
+def listing(tasks: Sequence[Shown]) -> dict[str, Any]:
+    """The `tasks` of one list, and as `sent_with_each` any tools and format that they all have."""
+    shared, contents = split_shared([task["content"] for task in tasks])
+    if len(tasks) < 2 or not shared:
+        return {"tasks": tasks}
+    return {
+        "tasks": [task | {"content": content} for task, content in zip(tasks, contents, strict=True)],
+        "sent_with_each": Task.asking({"prompt": "", **shared}, ()),
+    }
+
+
+def _is_cut(task: Task) -> bool:
+    asked = shown_task(task)
+    texts = [task.prompt, *(turn["content"] or "" for turn in asked.first_turns + asked.last_turns)]
+    return bool(asked.turns_left_out or asked.tools_left_out) or max(map(len, texts)) > MAX_CHARS_A_TEXT
+
+
+def _assertion(assertion: Assertion) -> dict[str, str | None]:
+    kind, value = assertion.type, assertion.value
+    if value and value_form(kind).is_json:
+        text = pretty_json(json.loads(str(value)))
+    else:
+        items = shown_values(kind, value)
+        text = compact_json(items) if isinstance(value, tuple) else "".join(items)
+    return {"type": kind, "value": text, "expected": expectation(kind, value)}
