@@ -33,12 +33,13 @@ template:
       {%- else %}a {{ form }}{% endif %}
 
     # The rest are pieces of RE2 patterns, for the forms that `choice` and `number` do not read.
+    # An empty Jinja comment, {# #}, joins two lines of a pattern.
     # Space, Markdown, quotes and LaTeX around an answer:
     dress: '(?:[\s*_`"''“”$]|\\(?:boxed|text|textbf)\{)*'
-    # "So the answer is" or "Answer:", and not "if the answer is":
+    # "The answer is" or "Answer:", but not after a word that ends as "if" and "whether" do:
     mark: >-
-      (?:^|[^\w\s]|\b(?:so|thus|therefore|hence|and|then|think|means))[ *_]*(?:(?:the|my|our) )?{#
-      #}(?:(?:final|correct) )?answer(?: to (?:the|this) question)?[*_]*(?: is[ *]*:?|:|$)
+      (?:(?:^|[^\w\s]|\bso)[ *_]*(?:(?:the|my) )?|[^\Wfr] (?:the|my) )(?:(?:final|correct) )?{#
+      #}answer(?: to (?:the|this) question)?[*_]*(?: is[ *]*:?|:|$)
     # What an unmarked verdict follows, as in "the argument is invalid":
     subject: '(?:^|[,.] )(?:the|this) (?:argument|expression|result) (?:is(?: deductively)?|evaluates to)'
     # Any text to the end in which "answer" does not come again. RE2 has no lookahead to say it shortly.
@@ -78,10 +79,13 @@ template:
         #}{{ opposites[gold | lower] }}[ *_`"'”$}]*(?:$|[.!;:,(–—-]| because| since){#
         #}|(?:[\n.,:]|\bso|{{ subject }}){{ dress }}{{ opposites[gold | lower] }}[\s*_`"'$}.!]*\z)
 
-    # The whole list is the last answer that is given, and is not taken back.
+    # The whole list is the last answer given, or for words ends the reply, and is not taken back.
     - if: form in ["brackets", "words"]
       type: regex
-      value: '(?im){{ list_given }}{{ no_answer }}\z'
+      value: >-
+        (?im){{ list_given }}{{ no_answer }}\z
+        {%- if form == "words" %}|:{{ dress }}{{ listed }}[\s*_`"'”.]*\z{% endif %}
     - if: form in ["brackets", "words"]
       type: not_regex
-      value: '(?im){{ list_given }}{{ no_answer }}\b(?:wait|actually|correction|sorry|boxed)\b{{ no_answer }}\z'
+      value: >-
+        (?im){{ list_given }}{{ no_answer }}\b(?:wait|actually|correction|sorry|boxed)\b{{ no_answer }}\z

@@ -7,9 +7,8 @@ from typing import Any
 
 from evals.content import SuiteDraft
 from evals.suitefiles.cases import Cases
-from evals.suitefiles.data.expansion import expand, suite_options
 from evals.suitefiles.data.files import DataFile, files_beside
-from evals.suitefiles.data.recipes import read_path_with_recipe
+from evals.suitefiles.data.recipes import apply_recipe, read_path_with_recipe, suite_options
 from evals.suitefiles.json_rows import data_fields, needs_a_template, read_as_table, refuse_wrapped_rows
 from evals.suitefiles.jsonlines import JSON_LINES_EXTENSIONS, json_records
 from evals.suitefiles.promptfoo import is_promptfoo, read_promptfoo
@@ -80,7 +79,7 @@ def _read_with_data(document: dict[str, Any], filename: str, kind: Kind, folder:
         raise InvalidInput.at("data", cause)
     files = files_beside(reference, folder, filename)
     if "template" in document:
-        return expand(document, files, kind)
+        return apply_recipe(document, files, kind)
     if len(files) > 1:
         raise InvalidInput.at("template", "is required, because the data is in several files")
     return _read_own_cases(files[0], kind, options)

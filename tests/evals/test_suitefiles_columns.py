@@ -1,5 +1,6 @@
 """Tables whose columns have the names that people give them."""
 
+import json
 import textwrap
 
 import pytest
@@ -51,7 +52,7 @@ def test_a_row_with_only_an_id_or_a_remark_is_no_case():
 
 def test_the_template_for_lettered_options_checks_a_choice():
     message = refusal("question,A,B,answer\nWhich?,x,y,B", "a.csv")
-    assert r"question: {{question}}\nA: {{A}}\nB: {{B}}" in message
+    assert r"question: {{ question }}\nA: {{ A }}\nB: {{ B }}" in message
     assert "type: choice" in message
 
 
@@ -65,6 +66,11 @@ def test_a_repeated_id_is_a_warning():
         ("context,question,answer\nIt rains.,Wet?,yes", ["context"], "context: It rains.\nquestion: Wet?"),
         ("input,output\nWet?,yes", ["output"], "Wet?"),
         ("english,french\nindeed,yes", ["english", "french"], "indeed"),
+        (
+            'Pupil\'s "words",none,Best Answer\na,b,yes',
+            ["none", "Best Answer"],
+            'Pupil\'s "words": a\nnone: b',
+        ),
     ],
 )
 def test_columns_that_cannot_be_placed_are_listed_with_a_template_that_works(
@@ -75,6 +81,41 @@ def test_columns_that_cannot_be_placed_are_listed_with_a_template_that_works(
     (tmp_path / "my cases.csv").write_text(table)
     template = textwrap.dedent(message.partition("command line:\n")[2])
     assert outline(read(template, "suite.yaml", folder=tmp_path)) == [(prompt, [("equals", "yes")])]
+
+
+ROWS = [
+    {"id": 1, "question": "Of Norway?", "answer": "Oslo", "tags": ["north", "easy"]},
+    {"id": 2, "question": "Half of 5?", "answer": 2.5, "tags": None},
+]
+
+
+@pytest.mark.parametrize(
+    ("filename", "content"), [("a.json", json.dumps(ROWS)), ("a.jsonl", "\n".join(map(json.dumps, ROWS)))]
+)
+def test_json_rows_load_as_the_same_table_would(filename, content):
+    table = read('id,question,answer,tags\n1,Of Norway?,Oslo,"north,easy"\n2,Half of 5?,2.5,', "a.csv")
+    assert read(content, filename).tasks == table.tasks
+
+
+def test_a_fault_in_json_rows_names_its_line():
+    message = refusal('{"question": "a", "answer": "b"}\n\n{"question": " ", "answer": "b"}', "a.jsonl")
+    assert message == "line 3, column question: the prompt is blank"
+
+
+@pytest.mark.parametrize(
+    ("filename", "content"),
+    [
+        ("a.parquet", "PAR1"),
+        ("a.json", '{"canary": "x", "examples": [{"input": "a", "target": "b"}]}'),
+        ("a.json", '{"data": [{"question": "a", "answer": "b"}]}'),
+        ("a.jsonl", '{"question": "a", "choices": ["x", "y"], "answer": 1}\n' * 500),
+        ("a.jsonl", '{"input": [{"role": "user", "content": "a"}], "ideal": "b"}'),
+    ],
+)
+def test_data_with_no_recipe_gets_one_line_that_points_to_recipes(filename, content):
+    [line] = refusal(content, filename).splitlines()
+    assert "--recipe NAME" in line
+    assert "`template:`" in line
 
 
 @pytest.mark.parametrize(

@@ -11,28 +11,19 @@ from evals.suitefiles.data.sources import DataRow, read_rows
 from evals.suitefiles.data.template import CaseTemplate, FilledCase
 from evals.suitefiles.data.values import Budget
 from evals.suitefiles.suite import Kind, check_suite
-from sable.errors import InvalidInput
-from sable.reading.fields import kind_of
+from sable.reading.faults import quoted
 
-# Each step has this much time, which is several times what a built-in recipe needs.
+# Each step's time, and what a row adds to it. The built-in recipes need about a fifth of that.
 _STEP_CPU_S = 3
-_ROW_CPU_S = 0.001
+_FILLING_CPU_S = 0.001
+_CHECKING_CPU_S = 0.002
 _TOO_MUCH = "takes too much time or memory"
 
 
-def suite_options(document: dict[str, Any]) -> dict[str, Any]:
-    for key in ("cases", "tasks"):
-        if key in document:
-            raise InvalidInput.at(key, f"give {key}, or data and a template, not both")
-    return {key: value for key, value in document.items() if key not in ("data", "template")}
-
-
-def expand(document: dict[str, Any], files: list[DataFile], kind: Kind) -> SuiteDraft:
-    template = document.get("template")
-    if not isinstance(template, dict):
-        cause = f"expected one case, as a mapping with input and assertions; found {kind_of(template)}"
-        raise InvalidInput.at("template", cause)
-    return confined(_expand, template, suite_options(document), files, kind)
+def expand(
+    template: dict[str, Any], options: dict[str, Any], files: list[DataFile], kind: Kind
+) -> SuiteDraft:
+    return confined(_expand, template, options, files, kind)
 
 
 def _expand(source: dict[str, Any], options: dict[str, Any], files: list[DataFile], kind: Kind) -> SuiteDraft:
@@ -40,11 +31,12 @@ def _expand(source: dict[str, Any], options: dict[str, Any], files: list[DataFil
     begin_step("template", f"{_TOO_MUCH} to read; shorten its longest expression", cpu_s=_STEP_CPU_S)
     template = CaseTemplate(source)
     rows = read_rows(files, template.used_fields, report)
-    cpu_s = _STEP_CPU_S + _ROW_CPU_S * len(rows)
+    cpu_s = _STEP_CPU_S + _FILLING_CPU_S * len(rows)
     begin_step("template", f"{_TOO_MUCH} to fill in; look for a long loop or a value that grows", cpu_s=cpu_s)
     cases = _cases(template, rows, report)
     if isinstance(options.get("system"), str) and has_jinja(options["system"]):
         report.warn("system", "is sent as it is written; for one that varies, give the template messages")
+    cpu_s = _STEP_CPU_S + _CHECKING_CPU_S * len(rows)
     begin_step("template", f"makes a suite that {_TOO_MUCH} to check", cpu_s=cpu_s)
     return check_suite({**options, "cases": cases}, kind, report)
 
@@ -56,8 +48,10 @@ def _cases(template: CaseTemplate, rows: list[DataRow], report: RowReport) -> li
         case = template.fill(row)
         for trail, error in case.faults:
             report.add_in_row(row.place, trail, str(error))
-        for trail in case.printed_nulls:
-            report.warn_in_row(row.place, trail, "a field is null, and is printed as nothing")
+        for trail, name in case.gaps:
+            report.warn_in_row(
+                row.place, trail, f"the field {quoted(name)} is empty, so it adds nothing here"
+            )
         if case.is_exhausted:
             break
         budget.charge(row.place, case.document)

@@ -13,9 +13,15 @@ FUEL = 1_000_000  # about one for each step, and for each few bytes of text that
 
 _GLOBALS = frozenset({"range", "dict", "namespace", "cycler", "joiner", "loop"})
 _OPENING = re.compile(r"\{[{%#]")
-_CONDITIONAL = re.compile(r"\b(?:if|or|and|defined|undefined)\b|\|\s*d(?:efault)?\b")
-_OF_THE_ROW = re.compile(r"""\b_?row(?:(?:\[|\.get\()\s*(?:"([^"]*)"|'([^']*)')|\.(\w++)(?!\())""")
-_SLICED = re.compile(r"(?<![\w.])([^\W\d]\w*+)\[[^\[\]:]*+:")
+_CONDITIONAL = re.compile(r"\b(?:if|or|and|defined|undefined)\b|\|\s*d(?:efault)?\b|\.get\(")
+_OF_THE_ROW = re.compile(
+    r"""(?<![\w.]) _?row (?: \.(\w++)(?!\()
+    | (?:\[|\.get\() \s*+ (?: "((?:[^"\\]|\\["'\\])*+)" | '((?:[^'\\]|\\["'\\])*+)' ) \s*+ [\],)] )""",
+    re.VERBOSE,
+)
+_TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
+_SLICED = re.compile(r"""(?<![\w.'"])([^\W\d]\w*+)\[[-\w ]*+:[-\w :]*+\]""")
+_DECLARED = re.compile(r"\b(?:for|set|with|macro|call)\b[\w\s,()=]+?(?:\bin\b|=|%\})")
 _MOST_FIELDS_SHOWN = 30
 
 
@@ -33,6 +39,15 @@ class Text:
     variables: frozenset[str]
     row_fields: frozenset[str]  # those written as row["name"] or row.name
     is_conditional: bool
+    is_one_expression: bool
+
+    def gaps_in(self, row: Mapping[str, Any]) -> list[str]:
+        """The empty fields that leave a gap in longer text, where the validator would not see it."""
+        if self.is_conditional or self.is_one_expression:
+            return []
+        return sorted(
+            name for name in self.variables | self.row_fields if name in row and row[name] in (None, "")
+        )
 
 
 def has_jinja(source: str) -> bool:
@@ -57,7 +72,6 @@ class Jinja:
         self._environment.remove_global("debug")
         self._printed: list[object] = []
         self._count = 0
-        self.printed_null = False  # in the last text that was rendered
 
     def compile(self, source: str) -> Text:
         from minijinja import TemplateError
@@ -69,14 +83,19 @@ class Jinja:
         except TemplateError as error:
             line = f" on its line {error.line}" if "\n" in source.strip() else ""
             raise ValueError(f"not valid Jinja{line}: {error.detail}") from None
-        row_fields = ("".join(groups) for groups in _OF_THE_ROW.findall(source))
+        code = " ".join(_TAG.findall(source))
+        variables = self._environment.undeclared_variables_in_template(name) - _GLOBALS
+        # MiniJinja's list lacks a variable that is only sliced, as in `answer[:1]`.
+        variables |= {*_SLICED.findall(code)} - {*re.findall(r"\w+", " ".join(_DECLARED.findall(code)))}
+        row_fields = map("".join, _OF_THE_ROW.findall(code)) if variables & {"row", "_row"} else ()
         return Text(
             name,
             source,
             frozenset(re.findall(r"\w+", source)),
-            frozenset(self._environment.undeclared_variables_in_template(name) - _GLOBALS),
-            frozenset(row_fields),
-            any(map(_CONDITIONAL.search, _tags_in(source))),
+            frozenset(variables),
+            frozenset(re.sub(r"\\(.)", r"\1", name) for name in row_fields),
+            _CONDITIONAL.search(code) is not None,
+            _is_one_expression(source),
         )
 
     def render(self, text: Text, scope: Mapping[str, Any]) -> Any:
@@ -92,27 +111,15 @@ class Jinja:
             raise
         except Exception as error:  # a filter's own error comes through as it is
             raise _explained(error, text, scope) from None
-        self.printed_null = False
-        if len(self._printed) == 1 and _is_one_expression(text.source):
+        if text.is_one_expression and len(self._printed) == 1:
             [value] = self._printed
             return number_of(output) if type(value) in (int, float) else value
-        self.printed_null = any(value is None for value in self._printed) and not text.is_conditional
         return output
 
     def _print(self, value: object) -> object:
         self._printed.append(value)
         # MiniJinja prints numbers itself, since it hands 1.0 over as 1.
         return NotImplemented if type(value) in (str, int, float) else printed(value)
-
-
-def names_in(text: Text) -> frozenset[str]:
-    """MiniJinja's own list of variables lacks one that is only sliced, as in `answer[:1]`."""
-    sliced = {name for tag in _tags_in(text.source) for name in _SLICED.findall(tag)}
-    return text.variables | text.row_fields | sliced
-
-
-def _tags_in(source: str) -> list[str]:
-    return re.findall(r"\{\{.*?\}\}|\{%.*?%\}", source, re.DOTALL)
 
 
 def _is_one_expression(source: str) -> bool:
@@ -122,7 +129,9 @@ def _is_one_expression(source: str) -> bool:
 
 
 def _missing(text: Text, scope: Mapping[str, Any]) -> list[str]:
-    return sorted(name for name in text.variables if name not in scope)
+    is_the_row = scope["row"] is scope["_row"]  # and not a field or an item of that name
+    lacking = [name for name in text.row_fields if name not in scope["_row"]] if is_the_row else []
+    return sorted([*lacking, *(name for name in text.variables if name not in scope)])
 
 
 def _no_field(name: str, scope: Mapping[str, Any]) -> str:
@@ -142,9 +151,10 @@ def _explained(error: Exception, text: Text, scope: Mapping[str, Any]) -> ValueE
         return Exhausted("takes too many steps, or makes too much text, for one row")
     if kind in ("TemplateNotFound", "BadInclude"):
         return Exhausted("a template cannot include or import another, or read a file")
-    missing = _missing(text, scope) + sorted(name for name in text.row_fields if name not in scope["_row"])
-    if missing and (kind == "UndefinedError" or not kind):
-        return ValueError(_no_field(next((name for name in missing if name in detail), missing[0]), scope))
+    missing = _missing(text, scope)
+    named = [name for name in missing if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", detail)]
+    if kind == "UndefinedError" and (named or (missing and "`" not in detail)):
+        return ValueError(_no_field((named or missing)[0], scope))
     if kind == "UndefinedError":
         hint = "; a table's cell is text, so index with `| int`" if "[" in detail else ""
         return ValueError(f"{detail} in this row; {_fields_of(scope)}{hint}")

@@ -12,7 +12,7 @@ from sable.reading.documents import Number
 from sable.reading.faults import label
 
 _BATCH_ROWS = 256
-_DAMAGED = "not a readable Parquet file; it may be cut short or damaged, so download it again"
+_DAMAGED = "not a readable Parquet file; it is cut short or damaged, or too large once unpacked"
 
 
 def parquet_rows(content: bytes, used: Collection[str]) -> Iterator[dict[str, Any]]:

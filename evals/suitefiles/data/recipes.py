@@ -6,12 +6,12 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from evals.content import SuiteDraft
-from evals.suitefiles.data.expansion import expand
-from evals.suitefiles.data.files import files_at, uploaded_files
+from evals.suitefiles.data.files import DataFile, files_at, uploaded_files
 from evals.suitefiles.suite import Kind
 from sable.errors import Fault, InvalidInput
 from sable.reading.documents import decode_text, parse_json, parse_yaml, read_file
 from sable.reading.faults import label, quoted
+from sable.reading.fields import kind_of
 
 _FOLDER = Path(__file__).parents[2] / "recipes"
 _PARSERS = {".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
@@ -32,14 +32,31 @@ def builtin_recipe(name: str) -> tuple[str, bytes]:
 
 def read_with_recipe(recipe: tuple[str, bytes], files: Sequence[tuple[str, bytes]], kind: Kind) -> SuiteDraft:
     """For uploads, each a name and its bytes. It opens no file, and ignores the recipe's own `data`."""
-    return expand(_document(*recipe), uploaded_files(files), kind)
+    return apply_recipe(_document(*recipe), uploaded_files(files), kind)
 
 
 def read_path_with_recipe(path: Path, recipe: str, kind: Kind) -> SuiteDraft:
     """For the command line, where `recipe` is a built-in's name or a file's path."""
     file = Path(recipe) if Path(recipe).suffix or "/" in recipe else None
     source = (file.name, read_file(file)) if file else builtin_recipe(recipe)
-    return expand(_document(*source), files_at(path, file), kind)
+    return apply_recipe(_document(*source), files_at(path, file), kind)
+
+
+def apply_recipe(document: dict[str, Any], files: list[DataFile], kind: Kind) -> SuiteDraft:
+    from evals.suitefiles.data.expansion import expand  # most commands read no template
+
+    template = document.get("template")
+    if not isinstance(template, dict):
+        cause = f"expected one case, as a mapping with input and assertions; found {kind_of(template)}"
+        raise InvalidInput.at("template", cause)
+    return expand(template, suite_options(document), files, kind)
+
+
+def suite_options(document: dict[str, Any]) -> dict[str, Any]:
+    for key in ("cases", "tasks"):
+        if key in document:
+            raise InvalidInput.at(key, f"give {key}, or data and a template, not both")
+    return {key: value for key, value in document.items() if key not in ("data", "template")}
 
 
 def _built_in() -> dict[str, Path]:

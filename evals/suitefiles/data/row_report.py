@@ -8,6 +8,7 @@ from sable.errors import Fault, InvalidInput
 from sable.reading.faults import Report, Trail, path_of, path_within
 
 _LISTED_OF_A_KIND = 3
+_REQUIRED = "is required, but the template lacks it or gives null for this row"
 _PARTICULARS = re.compile(r"""(?<!\w)'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[0-9]++""")
 
 _Kind = tuple[str, str]  # the key of the template, and the cause without its particulars
@@ -35,7 +36,8 @@ class RowReport(Report):
 
     def add(self, where: Trail | str, cause: str) -> None:
         if in_row := self._in_row(where):
-            self.add_in_row(*in_row, cause)
+            # The validator's own advice here is about quoting in YAML.
+            self.add_in_row(*in_row, _REQUIRED if cause.startswith("is required") else cause)
         else:
             super().add(where, cause)
 

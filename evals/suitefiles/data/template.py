@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from evals.suitefiles.data.jinja import Exhausted, Jinja, Text, has_jinja, names_in
+from evals.suitefiles.data.jinja import Exhausted, Jinja, Text, has_jinja
 from evals.suitefiles.data.sources import DataRow
 from evals.suitefiles.data.values import Record, for_document, for_template
 from sable.reading.faults import Report, Trail
@@ -33,7 +33,7 @@ class FilledCase:
     document: dict[str, Any] = field(default_factory=dict)
     origins: dict[str, list[int]] = field(default_factory=dict)  # of each list's items, in the template
     faults: list[tuple[Trail, ValueError]] = field(default_factory=list)
-    printed_nulls: list[Trail] = field(default_factory=list)
+    gaps: list[tuple[Trail, str]] = field(default_factory=list)
 
     @property
     def is_exhausted(self) -> bool:
@@ -121,7 +121,7 @@ class CaseTemplate:
         except ValueError as error:
             self._refuse(trail, str(error))
             return None
-        self._names |= (names_in(text) - self._own_names) | text.row_fields
+        self._names |= (text.variables - self._own_names) | text.row_fields
         return text
 
     def _refuse(self, trail: Trail, cause: str) -> None:
@@ -165,6 +165,5 @@ class CaseTemplate:
         except ValueError as error:
             case.faults.append((trail, error))
             return None
-        if self._jinja.printed_null:
-            case.printed_nulls.append(trail)
+        case.gaps += [(trail, name) for name in node.gaps_in(scope["_row"])]
         return value
