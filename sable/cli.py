@@ -15,6 +15,7 @@ usage: sable COMMAND [options]
   account          Create an account, add credit, issue tokens
   load_catalogue   Create or update engines, models, the judge and guardrails
   load_suite       Publish a suite, or its next policy
+  recipe           List or print the recipes that load benchmarks from their own files
   arena_pass       Run the roster of each suite now
   eval             Run your own cases against models, with gates for CI
   audit            Check a deployment's boards, or an evidence bundle

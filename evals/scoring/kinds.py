@@ -6,6 +6,7 @@ from typing import Any
 
 from evals.scoring import ifeval, structured, values
 from evals.scoring.choices import gives_choice
+from evals.scoring.final_answers import gives_final_answer
 from evals.scoring.json_text import is_json
 from evals.scoring.numbers import gives_number
 from evals.scoring.values import ValueForm
@@ -58,6 +59,9 @@ KINDS: dict[str, AssertionKind] = {
     "choice": AssertionKind(values.LETTER, gives_choice),
     "not_equals": AssertionKind(values.TEXT_OR_EMPTY, lambda answer, text: answer != text),
     "icontains_any": AssertionKind(values.TEXTS, _has_any_in_any_case),
+    "final_answer": AssertionKind(
+        values.SHORT_ANSWER, gives_final_answer, expects=lambda text: f"the final answer “{text}”"
+    ),
     "json_schema": AssertionKind(
         ValueForm(structured.read_schema, is_json=True),
         structured.fits_schema,

@@ -19,6 +19,7 @@ from sable.reading.fields import Null, bounded_text, is_given, kind_of, text, wh
 Value = str | int | tuple[str, ...]
 
 _MAX_LENGTH = 1_000_000_000
+_MAX_ANSWER_CHARS = REACH // 2  # with room for the Markdown around it
 _SMALL_FLOAT = re.compile(r"[0-9](?:\.[0-9]{1,20})?[eE]-[0-9]{1,2}")
 _NEEDS_BACKTRACKING = re.compile(r"\(\?<?[=!]|\\[1-9k]|\(\?P=")
 
@@ -102,6 +103,15 @@ def _letter(value: object) -> str:
     return letter[1].upper()
 
 
+def _short_answer(value: object) -> str:
+    written = " ".join(_filled(value).split())
+    if not written.strip(" ,.:*_`\"'$\\"):
+        raise ValueError("has only punctuation that an answer may be dressed in; use equals or regex")
+    if len(written) > _MAX_ANSWER_CHARS:
+        raise ValueError(f"has {len(written):,} characters; a final answer has at most {_MAX_ANSWER_CHARS}")
+    return written
+
+
 def _alternatives(value: object) -> tuple[str, ...]:
     if not isinstance(value, list | tuple):
         raise ValueError(f"expected a list of texts, found {kind_of(value)}")
@@ -145,3 +155,4 @@ NUMBER = ValueForm(_number)
 INSTRUCTIONS = ValueForm(_rubric)
 LETTER = ValueForm(_letter)
 DOLLARS = ValueForm(_dollars)
+SHORT_ANSWER = ValueForm(_short_answer)

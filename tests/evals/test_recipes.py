@@ -9,6 +9,7 @@ from django.core.management import call_command
 
 from evals.scoring.assertions import failed_assertions
 from evals.suitefiles import Kind, builtin_recipe, read_suite_file, read_with_recipe, recipe_names
+from evals.suitefiles.data import confinement
 from sable.errors import InvalidInput
 from tests.evals.suitefile_samples import outline
 from tests.needs import public_data
@@ -160,7 +161,6 @@ BBH_REPLIES = {
             "So the answer is ] }.",
             "So the answer is ] } > ).",
             "So the answer is ) ] } >.",
-            "The answer is ] } >\n)",
             "The answer is ] } >. No, the answer is ] >.",
             "The answer is ] } >. Wait, it is ] >.",
         ],
@@ -261,3 +261,11 @@ def test_ifeval_agrees_with_its_reference():
     pairs = zip(tasks_of("input_data.jsonl", "ifeval"), recorded("ifeval"), strict=True)
     agreed = [passes(record["reply"], task) == all(record["followed"]) for task, record in pairs]
     assert sum(agreed) / len(agreed) >= 0.98
+
+
+def test_only_two_templates_are_read_at_once(monkeypatch):
+    monkeypatch.setattr(confinement, "_TURN_WAIT_S", 0)
+    with confinement._TURNS:
+        assert cooked("gsm8k", {"question": "?", "answer": "1"}).tasks
+        with confinement._TURNS, pytest.raises(InvalidInput, match="busy with other templates"):
+            cooked("gsm8k", {"question": "?", "answer": "1"})

@@ -12,6 +12,7 @@ import resource
 import signal
 import subprocess
 import sys
+import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -24,6 +25,8 @@ T = TypeVar("T")
 
 MAX_MEMORY_BYTES = 1024 * MIB
 _MAX_WAIT_S = 300  # for a child that is given no CPU; its own timer ends a busy one far sooner
+_TURNS = threading.BoundedSemaphore(2)  # or each web thread could have a child, and all of its memory
+_TURN_WAIT_S = 10
 
 
 def confined(function: Callable[..., T], *arguments: object) -> T:
@@ -54,6 +57,8 @@ def _output_of(request: bytes) -> bytes:
     environment = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
     environment |= {key: os.environ[key] for key in ("LD_LIBRARY_PATH", "PYTHONHOME") if key in os.environ}
     command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
+    if not _TURNS.acquire(timeout=_TURN_WAIT_S):
+        raise InvalidInput.at("", "the server is busy with other templates; send the file again in a minute")
     try:
         return subprocess.run(
             command,
@@ -65,6 +70,8 @@ def _output_of(request: bytes) -> bytes:
         ).stdout
     except subprocess.TimeoutExpired as error:
         return error.stdout or b""
+    finally:
+        _TURNS.release()
 
 
 def serve() -> None:

@@ -1,0 +1,138 @@
+"""Whether a reply finally gives a short answer in words or signs, such as "no", "ant bee cat" or "] }"."""
+
+import heapq
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from evals.scoring.marks import REACH, Form, Mark, after_retraction, first_reading, marks_in, sentence_at
+
+_RIGHT, _WRONG = "right", "wrong"
+_PAIRS = (("yes", "no"), ("true", "false"), ("valid", "invalid"))
+
+_LATEX = re.compile(r"\\(?:text[a-z]*+|math[a-z]++|boxed)(?=\{)|\\[()\[\]]")
+_LATEX_TEXT = re.compile(r"\s*+\\(?:text[a-z]*+|math[a-z]++)\{(.*)\}\s*+")
+_ITEM_OR_FENCE = re.compile(r"^ *+(?:[-•] |\d{1,3}[.)] |```\w*+)", re.MULTILINE)
+_AROUND_A_WORD = "*_`\"'“”‘’$.:;!()[]{}"
+_AROUND_SIGNS = re.compile(r"""```\w*+|[\s,.:*_`"'“”$\\]""")
+_OPTION_LABEL = re.compile(r"[\s*]*+\([A-Z]\) ")
+_REMARK = re.compile(r",? (?:because|since)\b|, which\b| [(–—]")
+_PLACEHOLDER = re.compile(r"""\W*+X\W{0,2}["'”]""")  # the reply repeats: finish with "The answer is X"
+# It opens a sentence, since a sorted list may hold any of these words.
+_CORRECTION = re.compile(
+    r"""(?:[.!?\n—]\s?|\b(?:but|no,|or)\ ) (?:wait|actually|maybe|sorry|correction)
+    (?: [,:.!]?\ it(?:['’]s|\ is|\ should\ be)\  | [,:.!]\  )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+_DRESS = r"""[\s*_`"'“$:({]*+"""
+_UNDRESS = r"""[*_`"'”$)}]*+"""
+_ADVERB = r"(?:(?:therefore|[a-z]{3,}ly),? )?"
+_WORD = rf"{_DRESS}(?P<word>[a-z]++){_UNDRESS}"
+_OPENING_WORD = re.compile(rf"{_DRESS}{_ADVERB}(?P<negated>not )?{_WORD}(?P<rest>.*)")
+_ENDS_A_WORD = re.compile(r" *+(?:$|[.!,;:(–—]|- |because|since|as )")
+_CONCLUSION = re.compile(rf"(?: is|evaluates to|[,:]|\bso) {_ADVERB}{_WORD}[.!]?{_UNDRESS}$")
+_DOUBT = re.compile(r"\b(?:if|whether|unless|either|might|may|could)\b")
+
+
+def gives_final_answer(answer: str, expected: str) -> bool:
+    word = " ".join(_words(expected))
+    pair = next((pair for pair in _PAIRS if word in pair), None)
+    reader = (
+        _OneOfTwo(word, pair) if pair else _Phrase(expected, is_signs=not any(map(str.isalnum, expected)))
+    )
+    retracted = after_retraction(answer).lstrip(",. ")
+    return (_reading(retracted, reader) or _reading(answer, reader)) == _RIGHT
+
+
+def _reading(answer: str, reader: "_OneOfTwo | _Phrase") -> str | None:
+    marks = heapq.merge(marks_in(answer), _corrections(answer), key=lambda mark: mark.position, reverse=True)
+    marked = first_reading(
+        marks, lambda mark: None if _PLACEHOLDER.match(mark.text) else reader.marked(mark, answer)
+    )
+    return marked or reader.unmarked(answer.strip())
+
+
+def _corrections(answer: str) -> Iterator[Mark]:
+    """As in "Wait, it is no", near the end. Like a bare label, it may lead to a mere remark."""
+    for found in reversed(list(_CORRECTION.finditer(answer, max(0, len(answer) - REACH)))):
+        yield Mark(Form.LABEL, found.start(), sentence_at(answer, found.end()))
+
+
+def _words(text: str) -> list[str]:
+    bare = _ITEM_OR_FENCE.sub("", _LATEX.sub("", text)).casefold().replace("’", "'").replace(",", " ")
+    return [word for written in bare.split() if (word := written.strip(_AROUND_A_WORD))]
+
+
+@dataclass(frozen=True, slots=True)
+class _OneOfTwo:
+    """The other word is known, so a verdict can be told from a remark and read where nothing marks it."""
+
+    expected: str
+    pair: tuple[str, str]
+
+    def marked(self, mark: Mark, _answer: str) -> str | None:
+        return self._opening(mark.text)
+
+    def unmarked(self, answer: str) -> str | None:
+        *earlier, last = _LATEX.sub("", answer[-REACH:]).casefold().split("\n")
+        if len(_words(last)) == 1 and _words(last)[0] in self.pair:
+            ends_the_options = earlier and _words(earlier[-1]) in ([word] for word in self.pair)
+            return _WRONG if ends_the_options else self._verdict(_words(last)[0])
+        sentence = re.split(r"[.!?] ", last)[-1]
+        if (ending := _CONCLUSION.search(sentence)) and ending[1] in self.pair:
+            return None if _DOUBT.search(sentence) else self._verdict(ending[1])
+        return self._opening(answer[:REACH].partition("\n")[0])
+
+    def _opening(self, text: str) -> str | None:
+        opening = _OPENING_WORD.match(_LATEX.sub("", text).casefold())
+        if not opening or opening["word"] not in self.pair:
+            return None
+        rival = self.pair[opening["word"] == self.pair[0]]
+        if opening["negated"] or re.match(rf",? ?(?:or|and|/)\W*+{rival}\b", opening["rest"]):
+            return _WRONG
+        return self._verdict(opening["word"]) if _ENDS_A_WORD.match(opening["rest"]) else None
+
+    def _verdict(self, word: str) -> str:
+        return _RIGHT if word == self.expected else _WRONG
+
+
+@dataclass(frozen=True, slots=True)
+class _Phrase:
+    expected: str
+    is_signs: bool
+
+    def marked(self, mark: Mark, answer: str) -> str | None:
+        texts = list(self._spans(mark, answer[mark.position : mark.position + REACH]))
+        if any(map(self._is_it, texts)):
+            return _RIGHT
+        given = self._parts(texts[0])
+        if mark.form is not Form.LABEL:
+            return _WRONG if given else None
+        is_a_remark = set(given).isdisjoint(self._parts(self.expected))
+        return None if is_a_remark else self.unmarked(answer) or _WRONG
+
+    def unmarked(self, answer: str) -> str | None:
+        """The whole reply, or what follows its last colon or blank line."""
+        tail = answer[-REACH:]
+        # Signs after a colon are as likely a step of the working.
+        endings = [tail.rpartition("\n\n")[2], *([] if self.is_signs else [tail.rpartition(":")[2]])]
+        return _RIGHT if any(map(self._is_it, [answer[: REACH + 1], *endings])) else None
+
+    def _spans(self, mark: Mark, onward: str) -> Iterator[str]:
+        if self.is_signs and mark.form is Form.BOX:  # its braces need not balance
+            inside = onward.partition("\n")[0].partition("{")[2].rpartition("}")[0]
+            yield dressed[1] if (dressed := _LATEX_TEXT.fullmatch(inside)) else inside
+            return
+        yield mark.text
+        if mark.text.lstrip(" *:").startswith("\n"):  # a list or a code block, down to the next blank line
+            yield onward[onward.find(mark.text) :].lstrip(" *:\n").partition("\n\n")[0]
+        if not self.is_signs:
+            yield _REMARK.split(mark.text, maxsplit=1)[0]
+            yield _OPTION_LABEL.sub("", mark.text, count=1)
+
+    def _is_it(self, text: str) -> bool:
+        return bool(parts := self._parts(text)) and parts == self._parts(self.expected)
+
+    def _parts(self, text: str) -> list[str]:
+        return list(_AROUND_SIGNS.sub("", text)) if self.is_signs else _words(text)
