@@ -1,11 +1,11 @@
 """What a task asks, as text to show. Of a tool, only its name is sure to be there."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evals.content import Task
+from evals.content import Settings, Task, json_object
 
 # A list shows fifty tasks, and each may have a thousand turns.
 _FIRST_TURNS, _LAST_TURNS = 2, 8
@@ -33,7 +33,31 @@ class ShownTask:
 
 
 def shown_task(task: Task) -> ShownTask:
+    return _shown(task.asked)
+
+
+def shown_options(settings: Settings) -> ShownTask:
+    """What a suite sends with each of its tasks."""
+    return _shown(json_object(settings.options))
+
+
+def shared_tool_names(settings: Settings) -> list[str]:
+    return [tool["function"]["name"] for tool in json_object(settings.options).get("tools", ())]
+
+
+def texts_of(task: Task) -> Iterator[str]:
+    """What a search looks through."""
     asked = task.asked
+    yield task.prompt
+    for turn in asked.get("messages", ()):
+        yield turn["content"] or ""
+        for call in turn.get("tool_calls", ()):
+            yield from call["function"].values()
+    for tool in asked.get("tools", ()):
+        yield f"{tool['function']['name']} {tool['function'].get('description') or ''}"
+
+
+def _shown(asked: Mapping[str, Any]) -> ShownTask:
     turns, tools = asked.get("messages", []), asked.get("tools") or []
     later, answer_format = turns[_FIRST_TURNS:], asked.get("response_format") or {}
     return ShownTask(

@@ -11,7 +11,9 @@ from django.views.decorators.http import require_safe
 from evals import suites
 from evals.content import Task
 from evals.models import Suite
-from evals.pages.forms import CaseForm
+from evals.pages.asked import shared_tool_names, texts_of
+from evals.pages.forms.case import CaseForm
+from evals.pages.forms.rows import is_editing
 from evals.pages.owned import own_suite
 from sable.errors import SableError
 
@@ -34,7 +36,8 @@ def edit_case(request: HttpRequest, suite_id: str, index: int | None = None) -> 
         raise Http404
     sent = request.POST if request.method == "POST" else None
     case = CaseForm(sent, None if index is None else suite.current.tasks[index])
-    if sent is not None:
+    is_saving = sent is not None and not is_editing(sent)
+    if is_saving:
         try:
             if saved := _save(request, suite, index, case):
                 return saved
@@ -42,12 +45,13 @@ def edit_case(request: HttpRequest, suite_id: str, index: int | None = None) -> 
             case.errors.append(error.message)
     revision = suite.current.number if sent is None else sent.get("revision", "")
     context = {"suite": suite, "case": case, "index": index, "revision": revision}
-    return render(request, "evals/case.html", context, status=200 if sent is None else 400)
+    context["suite_tools"] = shared_tool_names(suite.current.settings)
+    return render(request, "evals/case.html", context, status=400 if is_saving else 200)
 
 
 def _save(request: HttpRequest, suite: Suite, index: int | None, case: CaseForm) -> HttpResponse | None:
     removing = index is not None and "remove" in request.POST
-    task = None if removing else case.task()
+    task = None if removing else case.task(suite.current.settings)
     if not (removing or task):
         return None
     revision = suite.current.number
@@ -66,7 +70,7 @@ def _save(request: HttpRequest, suite: Suite, index: int | None, case: CaseForm)
 
 def _mentions(task: Task, query: str) -> bool:
     texts = (
-        task.prompt,
+        *texts_of(task),
         task.id or "",
         *task.tags,
         *(f"{item.type} {item.value}" for item in task.assertions),

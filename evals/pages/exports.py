@@ -1,4 +1,4 @@
-"""Downloads. The JSON is the API's, and a suite's can be uploaded again."""
+"""Downloads. The JSON is the API's, with what each case asks. A suite's can be uploaded again."""
 
 import csv
 import io
@@ -14,16 +14,27 @@ from django.views.decorators.http import require_safe
 from evals import runs
 from evals.api import documents
 from evals.api.schema import RunSummary
+from evals.comparisons import Comparison, Pair
+from evals.content import OPTIONS, Task
 from evals.pages.owned import own_comparison, own_run, own_suite
+from evals.scoring.display import shown_values
 from evals.suitefiles import suite_document
 from sable.accounts.pages.signed_in import account_of
 from sable.canonical import compact_json
 
-_RESULT_COLUMNS = ("index", "input", "passed", "failed_assertions", "request_id", "finish_reason")
-_PAIR_COLUMNS = ("input", "a_index", "b_index", "a_passed", "b_passed", "change")
+# New columns go at the end, since a spreadsheet may refer to the others by their place.
+_CASE_COLUMNS = ("tags", "messages", *OPTIONS)
+_RESULT_COLUMNS = (
+    *("index", "input", "passed", "failed_assertions", "request_id", "finish_reason"),
+    *("id", "sample", "number", "expected", *_CASE_COLUMNS),
+)
+_PAIR_COLUMNS = (
+    *("input", "a_index", "b_index", "a_passed", "b_passed", "change"),
+    *("id", "samples", "a_passes", "b_passes", *_CASE_COLUMNS),
+)
 _HISTORY_COLUMNS = (
     *("run_id", "ran_at", "model", "revision", "status", "error_class", "passed", "total", "pass_rate"),
-    *("regression", "p_value", "cost_micro_usd", "scorer", "truncated", "filtered"),
+    *("regression", "p_value", "cost_micro_usd", "scorer", "truncated", "filtered", "samples"),
 )
 
 
@@ -54,19 +65,28 @@ def run_json(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
 @login_required
 @require_safe
 def run_csv(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
-    return _csv(run_id, _RESULT_COLUMNS, _run_with_inputs(request, suite_id, run_id)["results"])
+    rows = (
+        result | {"number": result["index"] + 1, "expected": _expected(result["failed_assertions"])}
+        for result in _run_with_inputs(request, suite_id, run_id)["results"]
+    )
+    return _csv(run_id, _RESULT_COLUMNS, rows)
 
 
 @login_required
 @require_safe
 def comparison_json(request: HttpRequest) -> HttpResponse:
-    return _json("comparison", documents.comparison_document(own_comparison(request)))
+    return _json("comparison", _comparison_with_cases(own_comparison(request)))
 
 
 @login_required
 @require_safe
 def comparison_csv(request: HttpRequest) -> HttpResponse:
-    return _csv("comparison", _PAIR_COLUMNS, documents.comparison_document(own_comparison(request))["cases"])
+    compared = own_comparison(request)
+    rows = (
+        case | {"samples": compared.samples} | _passes(pair)
+        for case, pair in zip(_comparison_with_cases(compared)["cases"], compared.pairs, strict=True)
+    )
+    return _csv("comparison", _PAIR_COLUMNS, rows)
 
 
 def _history(request: HttpRequest, suite_id: str) -> list[RunSummary]:
@@ -77,10 +97,35 @@ def _history(request: HttpRequest, suite_id: str) -> list[RunSummary]:
 def _run_with_inputs(request: HttpRequest, suite_id: str, run_id: str) -> dict[str, Any]:
     run = own_run(request, suite_id, run_id)
     document = documents.run_document(run)
-    results = [
-        {**result, "input": run.revision.tasks[result["index"]].prompt} for result in document["results"]
-    ]
+    results = [{**result, **_case(run.revision.tasks[result["index"]])} for result in document["results"]]
     return {**document, "results": results}
+
+
+def _comparison_with_cases(compared: Comparison) -> dict[str, Any]:
+    document = documents.comparison_document(compared)
+    pairs = zip(document["cases"], compared.pairs, strict=True)
+    return {**document, "cases": [{**case, **_case(compared.task_of(pair))} for case, pair in pairs]}
+
+
+def _case(task: Task) -> dict[str, Any]:
+    """Its `input`, and whichever it has of the rest."""
+    rest = {"id": task.id, "tags": list(task.tags), **task.asked, "prompt": None}
+    return {"input": task.prompt} | {key: value for key, value in rest.items() if value}
+
+
+def _passes(pair: Pair) -> dict[str, int | None]:
+    return {
+        "a_passes": None if pair.a_passed is None else pair.a_passes,
+        "b_passes": None if pair.b_passed is None else pair.b_passes,
+    }
+
+
+def _expected(failed: Iterable[Mapping[str, Any]]) -> str:
+    return "; ".join(
+        item.get("expected")
+        or f"{item['type']} {', '.join(shown_values(item['type'], item['value']))}".strip()
+        for item in failed
+    )
 
 
 def _json(name: str, document: Mapping[str, Any]) -> HttpResponse:
@@ -92,7 +137,7 @@ def _csv(name: str, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -
     csv.writer(table).writerow(columns)
     # Text is always quoted, or a spreadsheet that splits on semicolons could find a formula inside a cell.
     csv.writer(table, quoting=csv.QUOTE_NONNUMERIC).writerows(
-        [_cell(row[key]) for key in columns] for row in rows
+        [_cell(row.get(key)) for key in columns] for row in rows
     )
     text = table.getvalue()
     # Excel reads UTF-8 only after a byte-order mark.
@@ -100,7 +145,7 @@ def _csv(name: str, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, bool | list):
+    if isinstance(value, bool | list | dict):
         return compact_json(value)
     if not isinstance(value, str):
         return value

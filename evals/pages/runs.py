@@ -1,6 +1,6 @@
 """Starting a run, reading one, and putting two side by side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib import messages
@@ -15,9 +15,8 @@ from evals import runs
 from evals.api import live
 from evals.api.documents import run_summary
 from evals.comparisons import Change, Comparison, Pair
-from evals.models import Run
 from evals.pages.owned import own_comparison, own_run, own_suite
-from evals.verdicts import read_verdicts, task_receipts, verdict_receipts
+from evals.pages.results import case_results, scored_cases
 from receipts.gateway.patience import wait_in
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import InvalidInput, SableError
@@ -26,6 +25,7 @@ from sable.pages.refusals import error_document
 
 ROWS_A_PAGE = 50
 RUNS_OFFERED = 200
+_MOST_ASKED = 100  # as many as a live run shows at a time
 _PAIR_FILTERS: dict[str, Callable[[Pair], bool]] = {
     "all": lambda pair: True,
     "failures": lambda pair: False in (pair.a_passed, pair.b_passed),
@@ -70,19 +70,23 @@ def progress(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
 @login_required
 @require_safe
 def run_detail(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
-    run, show = own_run(request, suite_id, run_id), request.GET.get("show")
-    receipts = verdict_receipts(run).filter(passed=False) if show == "failures" else verdict_receipts(run)
-    page = Paginator(receipts.values_list("task_index", flat=True), ROWS_A_PAGE).get_page(
-        request.GET.get("page")
-    )
+    run, show = own_run(request, suite_id, run_id), request.GET.get("show", "")
+    page = Paginator(scored_cases(run, show), ROWS_A_PAGE).get_page(request.GET.get("page"))
     changes = dict.fromkeys(run.fixed, Change.FIXED) | dict.fromkeys(run.broken, Change.BROKEN)
-    rows = [
-        side | {"task": run.revision.tasks[index], "change": changes.get(index)}
-        for index, side in _sides(run, list(page)).items()
-    ]
+    rows = [(result, changes.get(index)) for index, result in case_results(run, page, run.samples).items()]
     context: dict[str, Any] = {"suite": run.suite, "run": run, "page": page, "rows": rows, "show": show}
     context["waiting"] = wait_in(run.chain.waiting)
     return render(request, "evals/run.html", context)
+
+
+@login_required
+@require_safe
+def asked(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
+    """The turns, tools and tags of each `case` in the query. A live run's stream has only their inputs."""
+    tasks = own_run(request, suite_id, run_id).revision.tasks
+    wanted = set(request.GET.getlist("case")[:_MOST_ASKED])
+    cases = [(index, task) for index, task in enumerate(tasks) if str(index) in wanted]
+    return render(request, "evals/live_cases.html", {"cases": cases})
 
 
 @login_required
@@ -117,8 +121,8 @@ def _agreed_micro_usd(request: HttpRequest) -> int:
 
 
 def _paired_rows(compared: Comparison, pairs: list[Pair]) -> list[dict[str, Any]]:
-    in_a = _sides(compared.a, [pair.a_index for pair in pairs])
-    in_b = _sides(compared.b, [pair.b_index for pair in pairs])
+    in_a = case_results(compared.a, [pair.a_index for pair in pairs], compared.samples)
+    in_b = case_results(compared.b, [pair.b_index for pair in pairs], compared.samples)
     return [
         {
             "pair": pair,
@@ -128,13 +132,3 @@ def _paired_rows(compared: Comparison, pairs: list[Pair]) -> list[dict[str, Any]
         }
         for pair in pairs
     ]
-
-
-def _sides(run: Run, indexes: Sequence[int | None]) -> dict[int, dict[str, Any]]:
-    return {
-        verdict.index: {
-            "verdict": verdict,
-            "failed": verdict.failures_in(run.revision.tasks[verdict.index]),
-        }
-        for verdict in read_verdicts(task_receipts(run).filter(task_index__in=indexes))
-    }

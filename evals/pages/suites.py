@@ -16,7 +16,9 @@ from evals import runs, suites
 from evals.content import SuiteDraft
 from evals.models import Monitor, Run, Suite
 from evals.pages.chart import RUNS_CHARTED, chart_of
-from evals.pages.forms import DEFAULT_SETTINGS, CaseForm, SettingsForm, model_choices
+from evals.pages.forms.case import CaseForm
+from evals.pages.forms.rows import is_editing
+from evals.pages.forms.settings import DEFAULT_SETTINGS, SettingsForm, model_choices
 from evals.pages.owned import own_suite
 from evals.quotes import quote
 from receipts.ledger.balances import balance_of
@@ -41,9 +43,11 @@ def suite_list(request: HttpRequest) -> HttpResponse:
 @login_required
 def new_suite(request: HttpRequest) -> HttpResponse:
     sent = request.POST if request.method == "POST" else None
-    form, case = SettingsForm(sent, SuiteDraft((), DEFAULT_SETTINGS)), CaseForm(sent)
-    if sent is not None:
-        task, draft = case.task(), form.draft(())
+    form, case = SettingsForm(sent, SuiteDraft((), DEFAULT_SETTINGS)), CaseForm(sent, options_prefix="case-")
+    is_saving = sent is not None and not is_editing(sent)
+    if is_saving:
+        draft = form.draft(())
+        task = case.task(draft.settings if draft else None)
         if task and draft:
             try:
                 suite = suites.create_suite(account_of(request), replace(draft, tasks=(task,)))
@@ -53,9 +57,7 @@ def new_suite(request: HttpRequest) -> HttpResponse:
                 for warning in case.warnings:
                     messages.warning(request, warning)
                 return redirect(suite)
-    return render(
-        request, "evals/new.html", {"form": form, "case": case}, status=200 if sent is None else 400
-    )
+    return render(request, "evals/new.html", {"form": form, "case": case}, status=400 if is_saving else 200)
 
 
 @login_required
@@ -88,7 +90,7 @@ def edit_settings(request: HttpRequest, suite_id: str) -> HttpResponse:
             messages.success(request, "Saved. Earlier runs keep the settings that they had.")
             return redirect(suite)
     context = {"suite": suite, "form": form, "models": model_choices()}
-    return render(request, "evals/settings.html", context, status=200 if sent is None else 400)
+    return render(request, "evals/settings.html", context, status=400 if form.is_bound else 200)
 
 
 @login_required
@@ -114,4 +116,10 @@ def _before_a_run(suite: Suite) -> dict[str, Any]:
     except SableError as error:
         return {"refusal": error.message}
     balance = balance_of(suite.account).balance_micro_usd
-    return {"quote": terms, "balance_micro_usd": balance, "may_run_dry": balance < terms.ceiling_micro_usd}
+    return {
+        "quote": terms,
+        "balance_micro_usd": balance,
+        "may_run_dry": balance < terms.ceiling_micro_usd,
+        "calls": suite.current.total * suite.current.samples,
+        "has_plain_cases": not any(task.request or task.id or task.tags for task in suite.current.tasks),
+    }

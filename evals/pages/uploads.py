@@ -1,9 +1,6 @@
-"""A suite from a file, in two steps: read it and show what was read, then save that."""
+"""A suite from files, in two steps: read them and show what was read, then save that."""
 
-import base64
-import zlib
 from dataclasses import replace
-from pathlib import PurePath
 from typing import Any
 
 from django.contrib import messages
@@ -14,62 +11,83 @@ from django.shortcuts import redirect, render
 from evals import suites
 from evals.content import SuiteDraft
 from evals.models import Suite
-from evals.pages.forms import DEFAULT_SETTINGS, SettingsForm
+from evals.pages.forms.settings import DEFAULT_SETTINGS, SettingsForm, model_choices
 from evals.pages.owned import own_suite
-from evals.suitefiles import EXTENSIONS, Kind, read_suite
+from evals.pages.sent_files import ACCEPTED_EXTENSIONS, SentFiles, is_from_preview, sent_files
+from evals.quotes import quote
+from evals.suitefiles import Kind, recipe_names
+from evals.suitefiles.suite import later_settings
 from sable.accounts.pages.signed_in import account_of
-from sable.errors import InvalidInput, SableError
-from sable.limits import MAX_NAME_CHARS, MAX_SUITE_BYTES
+from sable.errors import Fault, InvalidInput, SableError
 
 CASES_PREVIEWED = 20
 
 
 @login_required
 def upload(request: HttpRequest, suite_id: str | None = None) -> HttpResponse:
-    """With a `suite_id`, the file replaces that suite's cases."""
+    """With a `suite_id`, the files replace that suite's cases."""
     suite = own_suite(request, suite_id) if suite_id else None
-    context: dict[str, Any] = {"suite": suite, "extensions": ",".join(EXTENSIONS)}
     if request.method != "POST":
-        return render(request, "evals/upload.html", context)
+        return _ask_for_files(request, suite)
     try:
-        filename, data = _sent_file(request)
-        draft = _with_defaults(read_suite(data, filename, Kind.EVAL), filename, suite)
+        sent = sent_files(request)
+        draft, carried = _with_defaults(sent.draft(Kind.EVAL), sent, suite), sent.hidden_fields()
     except InvalidInput as error:
-        return render(request, "evals/upload.html", context | {"faults": error.faults}, status=400)
-    form = SettingsForm(request.POST if "packed" in request.POST else None, draft)
-    if confirmed := form.draft(draft.tasks):
+        return _ask_for_files(request, suite, error)
+    form = SettingsForm(request.POST if is_from_preview(request) else None, draft)
+    confirmed = form.draft(draft.tasks)
+    if confirmed and "requote" not in request.POST:
         try:
             return _save(request, suite, confirmed)
         except SableError as error:
             form.refuse(error)
-    context |= {
+    context = {
+        "suite": suite,
         "form": form,
-        "filename": filename,
-        "packed": base64.b64encode(zlib.compress(data)).decode(),
+        "sent": sent,
+        "carried": carried,
         "total": len(draft.tasks),
         "cases": list(enumerate(draft.tasks[:CASES_PREVIEWED])),
-        "warnings": suites.warnings_of(draft),
+        "warnings": (*suites.warnings_of(draft), *_settings_dropped(draft, suite)),
+        **_ceiling(confirmed or draft),
     }
-    return render(request, "evals/preview.html", context, status=400 if form.errors else 200)
+    status = 400 if form.errors or form.options.has_errors else 200
+    return render(request, "evals/preview.html", context, status=status)
 
 
-def _sent_file(request: HttpRequest) -> tuple[str, bytes]:
-    """The preview carries the file back in a field, so the server keeps nothing until it is saved."""
-    if file := request.FILES.get("file"):
-        return file.name or "", file.read(MAX_SUITE_BYTES + 1)
-    try:
-        packed = base64.b64decode(request.POST["packed"])
-        return request.POST["filename"], zlib.decompressobj().decompress(packed, MAX_SUITE_BYTES + 1)
-    except (KeyError, ValueError, zlib.error):
-        raise InvalidInput.at("", "Choose a file.") from None
+def _ask_for_files(
+    request: HttpRequest, suite: Suite | None, error: InvalidInput | None = None
+) -> HttpResponse:
+    context = {
+        "suite": suite,
+        "extensions": ",".join(ACCEPTED_EXTENSIONS),
+        "recipes": recipe_names(),
+        "chosen_recipe": request.POST.get("recipe"),
+        "faults": error.faults if error else (),
+    }
+    return render(request, "evals/upload.html", context, status=400 if error else 200)
 
 
-def _with_defaults(draft: SuiteDraft, filename: str, suite: Suite | None) -> SuiteDraft:
+def _with_defaults(draft: SuiteDraft, sent: SentFiles, suite: Suite | None) -> SuiteDraft:
     """What the form starts with. A table has no place for a name, a model or settings."""
     if suite is None:
-        return replace(draft, name=draft.name or PurePath(filename).stem[:MAX_NAME_CHARS])
+        model = draft.model or next(iter(model_choices()), None)
+        return replace(draft, name=draft.name or sent.stem, model=model)
     settings = suite.current.settings if draft.settings == DEFAULT_SETTINGS else draft.settings
     return replace(draft, name=draft.name or suite.name, model=draft.model or suite.model, settings=settings)
+
+
+def _settings_dropped(draft: SuiteDraft, suite: Suite | None) -> list[Fault]:
+    before, after = later_settings(suite.current.settings) if suite else {}, later_settings(draft.settings)
+    cause = "the suite has this, and the file's settings, which replace the suite's, do not"
+    return [Fault(key, cause) for key in before if key not in after]
+
+
+def _ceiling(draft: SuiteDraft) -> dict[str, Any]:
+    try:
+        return {"quote": quote(draft), "quoted_settings": draft.settings}
+    except SableError as error:
+        return {"refusal": error.message}
 
 
 def _save(request: HttpRequest, suite: Suite | None, draft: SuiteDraft) -> HttpResponse:

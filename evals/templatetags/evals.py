@@ -1,17 +1,23 @@
 from django import template
 
-from evals.pages.asked import shown_task
+from evals.pages.asked import shown_options, shown_task
 from evals.scoring.assertions import Assertion
-from evals.scoring.display import shown_values
+from evals.scoring.display import expectation, shown_values
 from evals.scoring.statistics import SIGNIFICANCE
 
 register = template.Library()
 register.filter(shown_task)
+register.filter(shown_options)
 
 
 @register.filter
 def values(assertion: Assertion) -> tuple[str | int, ...]:
     return tuple(shown_values(assertion.type, assertion.value))
+
+
+@register.filter
+def expected(assertion: Assertion) -> str | None:
+    return expectation(assertion.type, assertion.value)
 
 
 @register.filter

@@ -59,6 +59,12 @@ MOVED: dict[str, str | dict[str, str]] = {
     "evals.documents": "evals.api.documents",
     "evals.live": "evals.api.live",
     "evals.openapi": _names("arena.released", "ASSERTION RUN"),
+    "evals.pages.forms": {
+        **_names("evals.pages.forms.settings", "DEFAULT_SETTINGS SettingsForm model_choices"),
+        "AssertionRow": "evals.pages.forms.assertions",
+        "CaseForm": "evals.pages.forms.case",
+        "typed_text": "evals.pages.forms.texts",
+    },
     "evals.scoring.assertions": {
         "ASSERTION_TYPES": "evals.released",
         "RUBRIC": "evals.scoring.kinds",

@@ -1,66 +1,87 @@
-// The cases of a live run. Outputs exist only here, in this tab's memory, and are only ever set as text.
-const CASES_AT_A_TIME = 100;
-const ENDINGS = { length: "truncated", content_filter: "filtered" };
+// The cases of a live run, each with the answers that it has so far.
+import { fetchPage } from "./fetch-page.js";
+import { answerFor } from "./live-answer.js";
+
+const ANSWERS_AT_A_TIME = 100;
 const list = document.querySelector("#results");
 const more = document.querySelector("#more");
 const failuresOnly = document.querySelector("#failures-only");
 const template = document.querySelector("#result").content.firstElementChild;
 
-let results = [];
-let articles = new Map();
-let limit = CASES_AT_A_TIME;
+let run;
 
-export function clear(total) {
-  [results, articles, limit] = [[], new Map(), CASES_AT_A_TIME];
-  failuresOnly.checked ||= total > CASES_AT_A_TIME;
+// `askedUrl` has the cases' turns, tools, ids and tags, and is null if they have none.
+export function clear({ total, samples, askedUrl }) {
+  const step = Math.ceil(ANSWERS_AT_A_TIME / samples);
+  run = { samples, askedUrl, step, limit: step, cases: [], undescribed: [], isFetching: false };
+  failuresOnly.checked ||= total > ANSWERS_AT_A_TIME;
   draw();
 }
 
 export function add(result) {
-  results[result.index] = result;
+  const { index, input } = result;
+  const entry = (run.cases[index] ??= { index, input, results: [], answers: [], passes: 0, failures: 0 });
+  entry.results[result.sample] = result;
+  entry[result.passed ? "passes" : "failures"] += 1;
 }
 
-// Cases that are shown already stay in place, so that a reader keeps their selection while more arrive.
 export function draw() {
-  const wanted = results.filter((result) => !(failuresOnly.checked && result.passed));
-  const shown = new Set(wanted.slice(0, limit).map(articleFor));
-  for (const article of [...list.children]) if (!shown.has(article)) article.remove();
-  let next = list.firstElementChild;
-  for (const article of shown) {
-    if (article === next) next = next.nextElementSibling;
-    else list.insertBefore(article, next);
-  }
-  more.hidden = wanted.length <= limit;
+  const wanted = run.cases.filter((entry) => entry.failures || !failuresOnly.checked);
+  arrange(list, wanted.slice(0, run.limit).map(articleFor));
+  more.hidden = wanted.length <= run.limit;
+  describe(run);
 }
 
-function articleFor(result) {
-  if (articles.has(result.index)) return articles.get(result.index);
-  const article = template.cloneNode(true);
-  article.querySelector("[data-index]").textContent = `Case ${result.index + 1}`;
-  article.querySelector(".badge").textContent = result.passed ? "Passed" : "Failed";
-  article.querySelector(".badge").classList.add(result.passed ? "good" : "bad");
-  const ending = article.querySelector("[data-ending]");
-  if (result.finish_reason in ENDINGS) ending.textContent = ENDINGS[result.finish_reason];
-  else ending.remove();
-  article.querySelector("[data-input]").textContent = result.input;
-  article.querySelector("[data-output]").textContent = result.output ?? "";
-  article.querySelector("[data-output]").classList.toggle("absent", result.output === null);
-  article.querySelector("ul").append(...result.failed_assertions.map(itemFor));
-  articles.set(result.index, article);
+// What is shown already stays in place, so that a reader keeps their selection while more arrives.
+function arrange(parent, children) {
+  const kept = new Set(children);
+  for (const child of [...parent.children]) if (!kept.has(child)) child.remove();
+  let next = parent.firstElementChild;
+  for (const child of kept) {
+    if (child === next) next = next.nextElementSibling;
+    else parent.insertBefore(child, next);
+  }
+}
+
+function articleFor(entry) {
+  const { passes, failures } = entry;
+  const article = (entry.article ??= newArticle(entry));
+  if (entry.drawn === passes + failures) return article;
+  entry.drawn = passes + failures;
+  const isFlaky = passes > 0 && failures > 0;
+  const verdict = article.querySelector("h3 [data-verdict]");
+  verdict.textContent = run.samples > 1 ? `${passes}/${passes + failures} passed` : passes ? "Passed" : "Failed";
+  verdict.className = `badge ${isFlaky ? "warning" : passes ? "good" : "bad"}`;
+  article.querySelector("[data-flaky]").hidden = !isFlaky;
+  entry.results.forEach((result, sample) => (entry.answers[sample] ??= answerFor(result, run.samples > 1)));
+  arrange(article.querySelector(".answers"), entry.answers.filter(Boolean));
   return article;
 }
 
-function itemFor({ type, shown }) {
-  const item = document.createElement("li");
-  item.append(Object.assign(document.createElement("b"), { textContent: type }));
-  for (const textContent of shown) {
-    item.append(" ", Object.assign(document.createElement("code"), { textContent, className: "text" }));
+function newArticle(entry) {
+  const article = template.cloneNode(true);
+  article.querySelector("[data-index]").textContent = `Case ${entry.index + 1}`;
+  article.querySelector("[data-input]").textContent = entry.input;
+  if (run.askedUrl) run.undescribed.push(entry.index);
+  return article;
+}
+
+// One request at a time, for all the cases that have appeared since the last. Until then they show their input.
+async function describe(its) {
+  if (its.isFetching) return;
+  its.isFetching = true;
+  while (its.undescribed.length) {
+    const query = new URLSearchParams(its.undescribed.splice(0, ANSWERS_AT_A_TIME).map((index) => ["case", index]));
+    const page = await fetchPage(`${its.askedUrl}?${query}`);
+    for (const asked of page?.querySelectorAll("[data-case]") ?? []) {
+      its.cases[asked.dataset.case].article.querySelector("[data-asked]").replaceChildren(asked);
+    }
   }
-  return item;
+  its.isFetching = false;
 }
 
 failuresOnly.addEventListener("change", draw);
 more.addEventListener("click", () => {
-  limit += CASES_AT_A_TIME;
+  run.limit += run.step;
   draw();
 });

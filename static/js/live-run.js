@@ -1,4 +1,5 @@
 // Starts a run and follows its stream. If this tab goes away, a worker finishes the run.
+import { fetchPage } from "./fetch-page.js";
 import * as results from "./live-results.js";
 
 const SIGNIFICANCE = 0.05;
@@ -7,7 +8,9 @@ const form = document.querySelector("#start");
 const [live, refusal, cancel, tally, ending, link] = ["live", "refusal", "cancel", "tally", "ending", "open-run"].map(
   (id) => document.getElementById(id),
 );
-const total = Number(form.dataset.total);
+const tags = document.querySelector("#live-tags");
+const [total, samples] = [form.dataset.total, form.dataset.samples].map(Number);
+const unit = samples > 1 ? " calls" : "";
 
 form.addEventListener("submit", async (event) => {
   if (event.submitter?.name === "background") return;
@@ -40,7 +43,8 @@ async function start() {
   }
   link.href = `${form.dataset.suite}/runs/${runId}`;
   live.hidden = cancel.hidden = cancel.disabled = false;
-  results.clear(total);
+  results.clear({ total, samples, askedUrl: "plain" in form.dataset ? null : `${link.href}/asked` });
+  tags.replaceChildren();
   showProgress(0, 0);
   say("info", RUNNING);
   showNotes([]);
@@ -51,6 +55,7 @@ async function start() {
   say(...conclusion(last));
   showNotes(last?.notes ?? []);
   await refresh();
+  if (last?.tags?.length) await showTags();
 }
 
 // Returns the stream's last line, which is the run, or an error.
@@ -79,7 +84,7 @@ async function follow(response) {
 
 function showProgress(scored, failed) {
   live.querySelector("progress").value = scored;
-  tally.textContent = `${scored} of ${total} scored, ${failed} failed`;
+  tally.textContent = `${scored} of ${total}${unit} scored, ${failed} failed`;
 }
 
 function showNotes(notes) {
@@ -91,7 +96,8 @@ function conclusion(run) {
   if (run?.error) return ["error", run.error.message];
   if (run?.status === "failed") return ["error", `${run.error_message} It has no pass rate.`];
   if (run?.status !== "completed") return ["warning", "The connection ended. A worker will finish the run; open its page."];
-  const score = `${run.passed} of ${run.total} passed (${run.score_bps / 100}%).`;
+  const flaky = run.flaky.length ? `, with ${run.flaky.length} flaky case${run.flaky.length > 1 ? "s" : ""}` : "";
+  const score = `${run.passed} of ${run.total}${unit} passed (${run.score_bps / 100}%)${flaky}.`;
   if (!run.baseline_run_id) return ["info", `${score} Later runs will be compared with this one.`];
   const changes = `${run.broken.length} broken and ${run.fixed.length} fixed since the previous run.`;
   if (!run.regression) return ["success", `${score} No regression: ${changes}`];
@@ -107,11 +113,14 @@ function say(tone, text) {
 
 // A reload would lose the outputs, so only the parts that the run changed are fetched again.
 async function refresh() {
-  const response = await fetch(form.dataset.suite).catch(() => null);
-  if (!response?.ok) return;
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const page = await fetchPage(form.dataset.suite);
   for (const id of ["history", "balance"]) {
-    const fresh = page.getElementById(id);
+    const fresh = page?.getElementById(id);
     if (fresh) document.getElementById(id).replaceWith(fresh);
   }
+}
+
+async function showTags() {
+  const chart = (await fetchPage(link.href))?.querySelector(".tag-scores");
+  if (chart) tags.replaceChildren(chart);
 }

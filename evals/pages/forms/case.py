@@ -1,0 +1,96 @@
+"""The form of one case."""
+
+import re
+from collections.abc import Sequence
+
+from django.http import QueryDict
+
+from evals.content import Settings, Task, json_object
+from evals.pages.forms.assertions import AssertionRow, assertion_documents, assertion_rows
+from evals.pages.forms.hints import Hint, hint_for
+from evals.pages.forms.options import OptionsForm
+from evals.pages.forms.rows import NOTHING_SENT
+from evals.pages.forms.texts import sentence
+from evals.pages.forms.turns import TurnsForm
+from evals.scoring.kinds import KINDS
+from evals.suitefiles import Kind, suite_from_document
+from sable.errors import Fault, InvalidInput
+from sable.limits import MAX_ASSERTIONS
+
+_FIELD = re.compile(r"cases\[0]\.([a-z_]+)(?:\[([0-9]+)])?")
+_TAG = re.compile(r'"((?:[^"]|"")*+)"(?=\s*+(?:,|$))|([^,\s][^,]*)')  # in quotes if it holds a comma
+
+
+class CaseForm:
+    """One case, with as many rows of turns, tools and assertions as the page sends."""
+
+    types = KINDS.keys()
+
+    def __init__(self, data: QueryDict | None, shown: Task | None = None, options_prefix: str = "") -> None:
+        sent, self._shown = data or NOTHING_SENT, shown or Task("", ())
+        self.said = TurnsForm(sent, self._shown.asked, self._shown.prompt)
+        self.options = OptionsForm(sent, self._shown.asked, options_prefix)
+        self.rows = assertion_rows(data, self._shown.assertions)
+        self.is_editing_assertions = "assertion" in sent.get("edit", "")
+        self.id = sent.get("id", self._shown.id or "")
+        self.tags = sent.get("tags", _tags_text(self._shown.tags))
+        self.label_errors: dict[str, list[str]] = {}
+        self.errors: list[str] = []
+        self.warnings: list[str] = []
+
+    @property
+    def rows_to_show(self) -> list[AssertionRow]:
+        spare = [AssertionRow("" if self.rows else "contains")]
+        return self.rows + spare if len(self.rows) < MAX_ASSERTIONS else self.rows
+
+    @property
+    def hints(self) -> dict[str, Hint]:
+        return {name: hint_for(name) for name in KINDS}
+
+    @property
+    def list_types(self) -> list[str]:
+        return [name for name, kind in KINDS.items() if kind.value.is_list]
+
+    @property
+    def valueless_types(self) -> list[str]:
+        return [name for name, kind in KINDS.items() if kind.value.is_absent]
+
+    def task(self, settings: Settings | None = None) -> Task | None:
+        """`settings` are the suite's, whose tools the case may choose from and expect."""
+        case = self.said.document() | self.options.document()
+        case["assertions"] = assertion_documents(self.rows, self._shown.assertions)
+        case["id"], case["tags"] = self.id.strip() or None, _tags_in(self.tags)
+        shared = json_object(settings.options if settings else None)
+        try:
+            draft = suite_from_document({"cases": [case], **shared}, Kind.EVAL)
+        except InvalidInput as error:
+            for fault in error.faults:
+                self._refuse(fault)
+            return None
+        if self.said.errors or self.options.has_errors:
+            return None
+        self.warnings = [
+            sentence(warning, "tool’s turn" if ".messages[" in warning.place else "case")
+            for warning in draft.warnings
+        ]
+        return draft.tasks[0]
+
+    def _refuse(self, fault: Fault) -> None:
+        field, index = place.groups() if (place := _FIELD.match(fault.place)) else ("", None)
+        if field in ("input", "messages"):
+            self.said.refuse(fault)
+        elif field == "assertions" and index:
+            self.rows[int(index)].errors.append(sentence(fault))
+        elif field in ("id", "tags"):
+            message = sentence(fault, "tag") if index or field == "id" else f"The case {fault.cause}."
+            self.label_errors.setdefault(field, []).append(message)
+        elif not self.options.takes(fault):
+            self.errors.append(sentence(Fault("case", fault.cause)))
+
+
+def _tags_text(tags: Sequence[str]) -> str:
+    return ", ".join('"{}"'.format(tag.replace('"', '""')) if {*',"'} & {*tag} else tag for tag in tags)
+
+
+def _tags_in(text: str) -> list[str]:
+    return [bare or quoted.replace('""', '"') for quoted, bare in _TAG.findall(text)]

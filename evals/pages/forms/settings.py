@@ -1,0 +1,126 @@
+"""The form of a suite's name, model and settings."""
+
+from dataclasses import replace
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+
+from catalogue.models import Alias, Model
+from evals.content import Settings, SuiteDraft, Task, json_object
+from evals.pages.asked import pretty_json
+from evals.pages.forms.options import OptionsForm
+from evals.pages.forms.rows import NOTHING_SENT, is_editing
+from evals.pages.forms.texts import one_line, typed_text
+from evals.scoring.scorers import SCORERS
+from evals.suitefiles import Kind, suite_from_document
+from sable.errors import Fault, InvalidInput, SableError
+from sable.limits import MAX_SAMPLES
+from sable.reading.fields import plain_line_ends
+
+DEFAULT_SETTINGS = Settings(Kind.EVAL.default_max_tokens)
+# It clashes with no settings. Saving checks them against the real cases.
+_ANY_CASE = {"input": "?", "tool_choice": "auto", "assertions": [{"type": "min_length", "value": 1}]}
+_FOLDED = ("extract", "parameters")
+
+
+def model_choices() -> dict[str, str]:
+    aliases = {name: f"{name} (now {model})" for name, model in Alias.objects.values_list("name", "model")}
+    return aliases | {
+        model: model for model in Model.objects.exclude(routes=None).values_list("pk", flat=True)
+    }
+
+
+class SettingsForm(forms.Form):
+    name = forms.CharField()
+    model = forms.CharField(widget=forms.Select)
+    max_tokens = forms.CharField(
+        label="Token limit",
+        help_text="For each answer.",
+        widget=forms.TextInput({"inputmode": "numeric"}),
+    )
+    temperature = forms.CharField(
+        help_text="From 0 (steadiest) to 2.", widget=forms.TextInput({"inputmode": "decimal"})
+    )
+    samples = forms.CharField(
+        required=False,
+        help_text=f"Calls for each case, 1 to {MAX_SAMPLES}.",
+        widget=forms.TextInput({"inputmode": "numeric"}),
+    )
+    system = forms.CharField(
+        label="System message", required=False, strip=False, widget=forms.Textarea({"rows": 3})
+    )
+    trim = forms.BooleanField(label="Strip whitespace from both ends of an answer", required=False)
+    scorer = forms.ChoiceField(
+        choices=lambda: [("", "The newest"), *((name, name) for name in SCORERS)],
+        required=False,
+        help_text="The rules by which assertions read an answer.",
+    )
+    extract = forms.CharField(
+        required=False,
+        strip=False,
+        help_text="An RE2 pattern. Assertions see group 1 of its last match, and no match fails the case.",
+        widget=forms.TextInput({"class": "code", "spellcheck": "false", "placeholder": r"answer is (.*)\."}),
+    )
+    parameters = forms.CharField(
+        required=False,
+        strip=False,
+        help_text="Sent with every call, in JSON or YAML.",
+        widget=forms.Textarea(
+            {"rows": 1, "class": "code", "spellcheck": "false", "placeholder": "{top_p: 0.9, seed: 7}"}
+        ),
+    )
+
+    def __init__(self, data: QueryDict | None, shown: SuiteDraft) -> None:
+        settings = shown.settings
+        # For each field that a post may lack: its text on the page, and its value.
+        self._stored: dict[str, tuple[str, Any]] = {
+            "samples": (str(settings.samples), settings.samples),
+            "extract": (one_line(settings.extract), settings.extract),
+            "parameters": (pretty_json(json_object(settings.parameters) or None), settings.parameters),
+        }
+        texts = {key: text for key, (text, _) in self._stored.items()}
+        initial = {
+            key: getattr(settings, key) for key in ("max_tokens", "temperature", "system", "trim", "scorer")
+        }
+        initial |= texts | {"name": shown.name, "model": shown.model}
+        typed = texts | (data or NOTHING_SENT).dict()
+        if is_editing(data):  # shown again as it was typed, and not yet checked
+            super().__init__(initial=typed, label_suffix="")
+        else:
+            super().__init__(None if data is None else typed, initial=initial, label_suffix="")
+        self.options = OptionsForm(data or NOTHING_SENT, json_object(settings.options))
+        choices, chosen = model_choices(), self["model"].value()
+        if chosen and chosen not in choices:
+            choices = {chosen: f"{chosen} (not in the catalogue)"} | choices
+        self.fields["model"].widget.choices = list(choices.items())
+
+    @property
+    def has_folded_values(self) -> bool:
+        return any(self[key].value() for key in _FOLDED)
+
+    def draft(self, tasks: tuple[Task, ...]) -> SuiteDraft | None:
+        if not self.is_valid():
+            return None
+        given = self.cleaned_data | self.options.document()
+        given["system"] = typed_text(given["system"], self.initial["system"] or "")
+        for key, (text, value) in self._stored.items():
+            typed = plain_line_ends(given[key])
+            given[key] = value if typed == text else typed or None
+        try:
+            draft = suite_from_document(given | {"cases": [_ANY_CASE]}, Kind.EVAL)
+        except InvalidInput as error:
+            self.refuse(error)
+            return None
+        return None if self.options.has_errors else replace(draft, tasks=tasks)
+
+    def refuse(self, error: SableError) -> None:
+        faults = (
+            error.faults if isinstance(error, InvalidInput) else [Fault(error.param or "", error.message)]
+        )
+        for fault in faults:
+            field, _, within = fault.place.partition(".")
+            if field in self.fields:
+                self.add_error(field, f"{within}: {fault.cause}" if within else fault.cause)
+            elif not self.options.takes(fault):
+                self.add_error(None, str(fault))

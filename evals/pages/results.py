@@ -1,0 +1,68 @@
+"""A run's verdicts as its pages show them, with each case's samples together."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.db.models import Count, F, Q
+
+from evals.content import Task
+from evals.models import Run
+from evals.scoring.assertions import Assertion
+from evals.verdicts import Verdict, read_verdicts, task_receipts, verdict_receipts
+
+_FILTERS = {"failures": Q(failures__gt=0), "flaky": Q(failures__gt=0, passes__gt=0)}
+
+
+@dataclass(frozen=True, slots=True)
+class CaseResult:
+    index: int
+    task: Task
+    samples: int
+    verdicts: list[Verdict]  # fewer than `samples` if the run stopped part of the way
+
+    @property
+    def passes(self) -> int:
+        return sum(not verdict.failed_assertions for verdict in self.verdicts)
+
+    @property
+    def unscored(self) -> int:
+        return self.samples - len(self.verdicts)
+
+    @property
+    def is_flaky(self) -> bool:
+        return 0 < self.passes < len(self.verdicts)
+
+    @property
+    def finish_reasons(self) -> list[str]:
+        return sorted({verdict.finish_reason for verdict in self.verdicts})
+
+    @property
+    def failures(self) -> list[tuple[Assertion, list[int]]]:
+        """Each assertion that failed, with the samples that failed it, counted from 1."""
+        failing: dict[int, list[int]] = {}
+        for verdict in self.verdicts:
+            for place in verdict.failed_assertions:
+                failing.setdefault(place, []).append(verdict.sample + 1)
+        return [(self.task.assertions[place], failing[place]) for place in sorted(failing)]
+
+
+def scored_cases(run: Run, show: str) -> list[int]:
+    """The indexes of the cases with a verdict: all, or those that `show` names."""
+    by_case = verdict_receipts(run).values(case=F("task_index") / run.samples)
+    counted = by_case.annotate(
+        passes=Count("pk", filter=Q(passed=True)), failures=Count("pk", filter=Q(passed=False))
+    )
+    return list(counted.filter(_FILTERS.get(show, Q())).order_by("case").values_list("case", flat=True))
+
+
+def case_results(run: Run, indexes: Iterable[int | None], samples: int) -> dict[int, CaseResult]:
+    """Of each case's first `samples` samples. A case with no verdict is absent."""
+    calls = [
+        index * run.samples + sample for index in indexes if index is not None for sample in range(samples)
+    ]
+    verdicts: dict[int, list[Verdict]] = {}
+    for verdict in read_verdicts(task_receipts(run).filter(task_index__in=calls), run.samples):
+        verdicts.setdefault(verdict.index, []).append(verdict)
+    return {
+        index: CaseResult(index, run.revision.tasks[index], samples, its) for index, its in verdicts.items()
+    }

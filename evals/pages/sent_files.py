@@ -1,0 +1,117 @@
+"""The files of an upload, for the portal and the admin: a suite file, or data files with a recipe.
+
+A form has the fields `file` (one or several), `recipe` (a built-in's name, or blank) and `recipe_file`.
+A preview carries all three back in `hidden_fields()`, so the server keeps nothing until it is saved.
+Every name here is only a label. None is ever opened.
+"""
+
+import base64
+import json
+import zlib
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+from pathlib import PurePath
+
+from django.core.files.uploadedfile import UploadedFile
+from django.http import HttpRequest, QueryDict
+
+from evals.content import SuiteDraft
+from evals.suitefiles import DATA_EXTENSIONS, EXTENSIONS, Kind, builtin_recipe, read_suite, read_with_recipe
+from sable.errors import InvalidInput
+from sable.limits import MAX_NAME_CHARS, MAX_SUITE_BYTES, MIB
+from sable.reading.bounds import TOO_LARGE
+from sable.reading.fields import unstorable
+
+ACCEPTED_EXTENSIONS = tuple(dict.fromkeys((*EXTENSIONS, *DATA_EXTENSIONS)))
+
+File = tuple[str, bytes]  # a name and its content
+
+
+@dataclass(frozen=True, slots=True)
+class SentFiles:
+    files: tuple[File, ...] = field(repr=False)
+    recipe: File | None = field(default=None, repr=False)
+
+    @property
+    def label(self) -> str:
+        return self.files[0][0] if len(self.files) == 1 else f"{len(self.files)} files"
+
+    @property
+    def stem(self) -> str:
+        """A name for a suite that gives none."""
+        return PurePath((self.recipe or self.files[0])[0]).stem[:MAX_NAME_CHARS]
+
+    def draft(self, kind: Kind) -> SuiteDraft:
+        """Raises InvalidInput with every fault."""
+        if self.recipe:
+            return read_with_recipe(self.recipe, self.files, kind)
+        (name, content), *others = self.files
+        if others or PurePath(name).suffix.lower() in set(DATA_EXTENSIONS) - set(EXTENSIONS):
+            what = "Several files are" if others else "A file of this type is"
+            raise InvalidInput.at("", f"{what} read as data. Choose a recipe that turns the rows into cases.")
+        return read_suite(content, name, kind)
+
+    def hidden_fields(self) -> dict[str, str]:
+        """Post them as multipart/form-data. Raises InvalidInput if they would not fit in a request."""
+        parts = [*self.files, *([self.recipe] if self.recipe else [])]
+        packed = _encoded(zlib.compress(b"".join(content for _, content in parts)))
+        if len(packed) > MAX_SUITE_BYTES:
+            limit_mib = MAX_SUITE_BYTES * 3 // 4 // MIB
+            raise InvalidInput.at("", f"Compressed, the upload is larger than the limit of {limit_mib} MiB.")
+        fields = {"filename": self.files[0][0], "packed": packed}
+        if self.recipe:  # which is the last of the parts
+            fields["parts"] = _encoded(json.dumps([[name, len(content)] for name, content in parts]).encode())
+        return fields
+
+
+def sent_files(request: HttpRequest) -> SentFiles:
+    """From an upload's form or from its preview. Raises InvalidInput."""
+    uploads = request.FILES.getlist("file")
+    sent = _uploaded(request, uploads) if uploads else _unpacked(request.POST)
+    # A single suite file is left to its reader, which has a message of its own.
+    if sent.recipe and sum(len(content) for _, content in (*sent.files, sent.recipe)) > MAX_SUITE_BYTES:
+        raise InvalidInput.at("", f"The upload is {TOO_LARGE}.")
+    return sent
+
+
+def is_from_preview(request: HttpRequest) -> bool:
+    return "packed" in request.POST
+
+
+def _uploaded(request: HttpRequest, uploads: list[UploadedFile]) -> SentFiles:
+    name, own = request.POST.get("recipe"), request.FILES.get("recipe_file")
+    if name and own:
+        raise InvalidInput.at("", "Choose a built-in recipe or a recipe file, not both.")
+    recipe = _read(own) if own else builtin_recipe(name) if name else None
+    return SentFiles(tuple(map(_read, uploads)), recipe)
+
+
+def _read(upload: UploadedFile) -> File:
+    return upload.name or "", upload.read(MAX_SUITE_BYTES + 1)
+
+
+def _unpacked(post: QueryDict) -> SentFiles:
+    try:
+        whole = zlib.decompressobj().decompress(base64.b64decode(post.get("packed", "")), MAX_SUITE_BYTES + 1)
+        if not whole:
+            raise ValueError
+        if "parts" not in post:
+            return SentFiles(((_name(post.get("filename")), whole),))
+        names, sizes = zip(*json.loads(base64.b64decode(post.get("parts", ""))), strict=True)
+        if min(sizes) < 0:  # parts that overlapped could be far larger than the whole
+            raise ValueError
+        contents = (whole[start:end] for start, end in pairwise(accumulate(sizes, initial=0)))
+        first, *others, recipe = zip(map(_name, names), contents, strict=True)
+    except (TypeError, ValueError, RecursionError, zlib.error):
+        raise InvalidInput.at("", "Choose a file.") from None
+    return SentFiles((first, *others), recipe)
+
+
+def _name(name: object) -> str:
+    if not isinstance(name, str) or unstorable(name):
+        raise ValueError
+    return name
+
+
+def _encoded(content: bytes) -> str:
+    return base64.b64encode(content).decode()
