@@ -2,32 +2,50 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from django import forms
 
+from arena.admin.suite_preview import fingerprint, preview_of, warnings_of
+from arena.admin.suite_upload import FilesField, files_of, to_carry
+from arena.admin.suite_values import LATER_SETTINGS, RUN_SETTINGS, SETTINGS, editable_draft, values_of
 from arena.admin.task_text import tasks_as_yaml
 from arena.challenges import authors
 from arena.models import Suite
-from arena.policies import check_draft, draft_of
+from arena.policies import warnings_before
 from catalogue.models import Model
-from evals.content import Mode, PaymentRule, RunSettings, Settings, SuiteDraft, task_document
+from evals.content import (
+    OPTIONS,
+    Mode,
+    PaymentRule,
+    RunSettings,
+    Settings,
+    SuiteDraft,
+    canonical_tasks,
+    task_document,
+)
+from evals.pages.sent_files import ACCEPTED_EXTENSIONS, SentFiles
 from evals.scoring.scorers import SCORERS
-from evals.suitefiles import EXTENSIONS, Kind, read_suite, suite_from_document
+from evals.suitefiles import Kind, recipe_names, suite_from_document
 from sable.accounts.models import Account
 from sable.errors import Fault, InvalidInput, SableError
-from sable.limits import KIB
-from sable.money import plain_usd
+from sable.limits import KIB, MAX_SAMPLES
 from sable.reading.documents import parse_yaml
-from sable.reading.form_fields import VerbatimField, contents, verbatim
+from sable.reading.form_fields import VerbatimField, verbatim
 
-SETTINGS = ("max_tokens", "temperature", "system", "trim", "scorer")
-RUN_SETTINGS = ("mode", "models", "payer", "max_skill_bytes", "sponsor_budget_usd", "runs_per_day")
 MAX_EDITED_CHARS = 256 * KIB
 SLUG_TAKEN = "A suite with this slug exists already. To change a suite, open it from the list."
 
+_MOST_ROWS = 18
 _USUAL = SuiteDraft((), Settings(Kind.ARENA.default_max_tokens), challenge=RunSettings(Mode.OPEN))
 _EXAMPLE = '- prompt: What is 17 + 25?\n  assertions:\n  - {type: contains, value: "42"}'
+_EXAMPLES = {
+    "extract": "answer is (.*)",
+    "parameters": "top_p: 0.9\nseed: 7",
+    "tools": "- type: function\n  function:\n    name: refund\n    parameters: {type: object}",
+}
 _MODES = [
     ("", "Not a challenge: only the house runs it"),
     (Mode.OPEN, "Open: runners pick any model"),
@@ -45,18 +63,39 @@ def _line(label: str, help_text: str = "") -> forms.CharField:
     return forms.CharField(label=label, help_text=help_text, required=False)
 
 
+def _text(rows: int, help_text: str) -> VerbatimField:
+    return VerbatimField(rows=rows, required=False, help_text=help_text)
+
+
 def _models(help_text: str) -> forms.MultipleChoiceField:
     return forms.MultipleChoiceField(help_text=help_text, required=False, widget=forms.CheckboxSelectMultiple)
 
 
 class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
-    """The operator's form. Once it is valid, `draft` is ready to publish."""
+    """The operator's form. Once it is valid, `draft` is ready to publish.
 
-    file = forms.FileField(
+    A form with no fault is still not valid while it has a `preview` for its sender to read.
+    """
+
+    file = FilesField(
         required=False,
-        widget=forms.FileInput({"accept": ",".join(EXTENSIONS)}),
-        help_text="YAML, JSON, JSON Lines, CSV, TSV, xlsx or a promptfoo config. It replaces the tasks. "
-        "A file that holds more than tasks also fills in the fields that you leave as they are.",
+        help_text="A suite file (YAML, JSON, JSON Lines, CSV, TSV, xlsx or a promptfoo config), or one or "
+        "more data files for a recipe, which may also be Parquet. They replace the tasks. A file or recipe "
+        "that holds more than tasks also fills in the fields that you leave as they are.",
+    )
+    recipe = forms.ChoiceField(
+        choices=lambda: [
+            ("", "No built-in recipe"),
+            *((name, f"{name}: {title}") for name, title in recipe_names().items()),
+        ],
+        required=False,
+        help_text="Makes tasks from the rows of a benchmark's own files. You see a preview first.",
+    )
+    recipe_file = forms.FileField(
+        label="Or your own recipe",
+        required=False,
+        widget=forms.FileInput({"accept": ".yaml,.yml,.json"}),
+        help_text="A suite file with a template in place of tasks.",
     )
     slug = _line("Slug", "Part of the suite's address, such as sums. It is fixed once published.")
     name = _line("Name")
@@ -76,6 +115,12 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
         required=False,
         help_text="Naming another scorer publishes a new version, on which every model must run again.",
     )
+    samples = _line("Samples", f"How often each task is asked, from 1 to {MAX_SAMPLES}. Every answer counts.")
+    extract = _text(2, "An RE2 pattern. Assertions see group 1 of its last match, and fail if there is none.")
+    parameters = _text(2, "Sent with every task, as YAML or JSON.")
+    tools = _text(5, "OpenAI's list of tools, as YAML or JSON. A task's own tools take their place.")
+    tool_choice = _text(2, "auto, none, required or a tool's name.")
+    response_format = _text(2, "json_object, or OpenAI's mapping with a JSON Schema.")
     mode = forms.ChoiceField(choices=_MODES, required=False, widget=forms.RadioSelect)
     models = _models("One for Pinned, at least one for Allowlist, none for Open.")
     payer = forms.ChoiceField(choices=_PAYERS, required=False, widget=forms.RadioSelect, label="Who pays")
@@ -96,10 +141,14 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.stored: SuiteDraft | None = None
-        self.initial.update(_values_of(_USUAL), mode="")
-        self.fields["tasks"].widget.attrs["placeholder"] = _EXAMPLE
+        self.sent: SentFiles | None = None
+        self.preview: dict[str, Any] | None = None
+        self.initial.update(values_of(_USUAL), mode="")
         if self.instance.pk:
             self._show_stored()
+        self._fit_widgets()
+        if self.is_bound:
+            self._keep_what_was_not_sent()
         # A model that has left the catalogue stays on offer, so that saving reports it and does not drop it.
         names = dict.fromkeys([*self.initial["models"], *Model.objects.values_list("pk", flat=True)])
         for field in ("models", "roster"):
@@ -114,12 +163,12 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
         del self.fields["slug"]
         self.initial["seen_version"] = self.instance.current.version
         try:
-            self.stored = draft_of(self.instance)
+            self.stored = editable_draft(self.instance)
         except SableError as error:
             self._close_tasks(f"{error.message} Upload its file above.")
             return
-        self.initial.update(_values_of(self.stored))
-        if len(self.instance.current.tasks.canonical_tasks) > MAX_EDITED_CHARS:
+        self.initial.update(values_of(self.stored))
+        if len(canonical_tasks(self.stored.tasks)) > MAX_EDITED_CHARS:
             count = len(self.stored.tasks)
             self._close_tasks(f"Too much to edit here ({count:,} tasks). Upload a file to replace them.")
         else:
@@ -130,7 +179,32 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
         field.disabled, field.help_text = True, reason
         field.widget.attrs |= {"rows": 1, "placeholder": ""}
 
+    def _fit_widgets(self) -> None:
+        self.fields["file"].widget.attrs["accept"] = ",".join(ACCEPTED_EXTENSIONS)
+        # In a box of several lines, Enter would add an unseen line end to the pattern.
+        if not re.search(r"[\r\n]", self.initial["extract"] or ""):
+            self.fields["extract"].widget = forms.TextInput({"class": "verbatim", "spellcheck": "false"})
+        for name, example in {"tasks": _EXAMPLE, **_EXAMPLES}.items():
+            self.fields[name].widget.attrs.setdefault("placeholder", example)
+        for name in ("parameters", *OPTIONS):
+            attrs = self.fields[name].widget.attrs
+            attrs["rows"] = max(attrs["rows"], min(self.initial[name].count("\n"), _MOST_ROWS))
+
+    def _keep_what_was_not_sent(self) -> None:
+        """A script that was written before these fields existed must not clear them."""
+        posted: Any = self.data
+        self.data = posted = posted.copy()
+        for name in (*LATER_SETTINGS, *OPTIONS):
+            posted.setdefault(name, self.initial[name] or "")
+
+    def is_valid(self) -> bool:
+        return super().is_valid() and self.preview is None
+
     def clean(self) -> dict[str, Any]:
+        try:
+            self.sent = files_of(self)
+        except InvalidInput as error:
+            self.add_error("file", error.faults[0].cause)
         if self.errors:
             return self.cleaned_data
         if self.cleaned_data["seen_version"] not in (None, self.initial.get("seen_version")):
@@ -138,39 +212,67 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
         try:
             upload = self._read_upload()
             self.draft = suite_from_document(self._document(upload), Kind.ARENA)
-            self.warnings = (upload or self.draft).warnings
+            self.warnings = warnings_of(self.draft, upload)
             self.check_rights(self.draft)
-            check_draft(self.draft)
+            notices = warnings_before(replace(self.draft, warnings=()))
         except InvalidInput as error:
             self._place(error.faults)
+        else:
+            if self._needs_preview(has_notice=bool(notices)):
+                self.preview = preview_of(self.draft, self._roster(), (*notices, *self.warnings))
         return self.cleaned_data
+
+    def _needs_preview(self, *, has_notice: bool) -> bool:
+        """Once there has been a preview, only what it showed is published."""
+        if "_preview" in self.data:
+            return True
+        if seen := self.data.get("previewed"):
+            return bool(seen != fingerprint(self.draft))
+        return has_notice or self._has_recipe
+
+    def _roster(self) -> Iterable[str]:
+        if self.draft.roster is None and self.stored:
+            return self.stored.roster or ()
+        return self.draft.roster or ()
 
     def check_rights(self, draft: SuiteDraft) -> None:
         if not self.instance.pk and Suite.objects.filter(slug=draft.slug).exists():
             raise InvalidInput.at("slug", SLUG_TAKEN)
 
+    @property
+    def _has_recipe(self) -> bool:
+        return bool(self.sent and self.sent.recipe)
+
+    @cached_property
+    def carried(self) -> dict[str, Any] | None:
+        return to_carry(self.sent) if self.sent else None
+
     def _read_upload(self) -> SuiteDraft | None:
-        if not self.cleaned_data["file"]:
-            return None
         try:
-            upload = read_suite(*contents(self.cleaned_data["file"]), Kind.ARENA)
+            upload = self.sent.draft(Kind.ARENA) if self.sent else None
         except InvalidInput as error:
             raise InvalidInput(Fault("file", str(fault)) for fault in error.faults) from None
-        if self.instance.pk and upload.slug not in (None, self.instance.slug):
-            raise InvalidInput.at("file", f"This file is for the suite {upload.slug}, not this one.")
+        if upload and self.instance.pk:
+            if self._has_recipe:  # which serves many suites, so its slug and name are only for a new one
+                return replace(upload, slug=self.instance.slug, name=None)
+            if upload.slug not in (None, self.instance.slug):
+                raise InvalidInput.at("file", f"This file is for the suite {upload.slug}, not this one.")
         return upload
 
     def _document(self, upload: SuiteDraft | None) -> dict[str, Any]:
-        values: dict[str, Any] = self.cleaned_data | {"system": verbatim(self, "system")}
+        values: dict[str, Any] = self.cleaned_data | {
+            name: verbatim(self, name) for name in ("system", "extract")
+        }
         # Their order is part of the policy, and tick boxes have none.
         kept = [name for name in self.initial["models"] if name in values["models"]]
         values["models"] = list(dict.fromkeys(kept + values["models"]))
         if upload and _holds_more_than_tasks(upload):
             typed = {name for name in self.changed_data if values[name]}
-            values |= {name: value for name, value in _values_of(upload).items() if name not in typed}
+            values |= {name: value for name, value in values_of(upload).items() if name not in typed}
         if self.instance.pk:
             values["slug"] = self.instance.slug
-        document = _given(values, ("slug", "name", "roster", *SETTINGS)) | {"tasks": self._tasks(upload)}
+        document = _given(values, ("slug", "name", "roster", *SETTINGS, *LATER_SETTINGS, *OPTIONS))
+        document["tasks"] = self._tasks(upload)
         return document | ({"challenge": _given(values, RUN_SETTINGS)} if values["mode"] else {})
 
     def _tasks(self, upload: SuiteDraft | None) -> Any:
@@ -185,11 +287,12 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
         for fault in faults:
             place = fault.place.removeprefix("challenge.")
             name = re.split(r"[.\[]", place)[0]
-            field = "file" if name == "tasks" and self.cleaned_data.get("file") else name
+            field = "file" if name == "tasks" and self.sent else name
             if field not in self.fields:
                 self.add_error(None, str(fault))
             else:
-                self.add_error(field, str(fault) if place.startswith("tasks[") else fault.cause)
+                is_inside = place.startswith(("tasks[", "parameters."))
+                self.add_error(field, str(fault) if is_inside else fault.cause)
 
 
 class ChallengeForm(SuiteForm):
@@ -206,19 +309,6 @@ class ChallengeForm(SuiteForm):
             raise InvalidInput.at("file", "Only an operator can set a roster. Remove it from the file.")
         if draft.challenge is None:
             raise InvalidInput.at("mode", "A challenge needs a mode.")
-
-
-def _values_of(draft: SuiteDraft) -> dict[str, Any]:
-    """The draft by field name, without what it does not give."""
-    named = {"slug": draft.slug, "name": draft.name, "roster": draft.roster}
-    values: dict[str, Any] = {name: value for name, value in named.items() if value is not None}
-    values |= {name: getattr(draft.settings, name) for name in SETTINGS}
-    if rules := draft.challenge:
-        budget = rules.sponsor_budget_micro_usd
-        values |= {name: getattr(rules, name) for name in RUN_SETTINGS if name != "sponsor_budget_usd"}
-        values["sponsor_budget_usd"] = "" if budget is None else plain_usd(budget)
-    # Numbers as text, or the form would take 256 and "256" for a change.
-    return {name: str(value) if type(value) is int else value for name, value in values.items()}
 
 
 def _holds_more_than_tasks(upload: SuiteDraft) -> bool:

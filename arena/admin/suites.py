@@ -8,9 +8,11 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.urls import URLPattern, reverse
 
-from arena.admin.suite_form import SETTINGS, SLUG_TAKEN, ChallengeForm, SuiteForm
+from arena.admin.suite_form import SLUG_TAKEN, ChallengeForm, SuiteForm
+from arena.admin.suite_values import LATER_SETTINGS, SETTINGS
 from arena.models import Suite
 from arena.policies import publish
+from evals.content import OPTIONS
 from sable.admin.pages import Link, SableAdmin, admin_url, is_operator
 from sable.errors import SableError
 from sable.middleware import takes_a_suite
@@ -61,8 +63,9 @@ class SuiteAdmin(SableAdmin):
         house = ("roster", "author") if is_operator(request) else ()
         budget = ("sponsor_budget_usd", "budget_used") if obj else ("sponsor_budget_usd",)
         sections = {
-            None: ("file", "slug", "name", *house, "seen_version"),
-            "Tasks and settings": ("tasks", *SETTINGS),
+            None: ("file", "recipe", "recipe_file", "slug", "name", *house, "seen_version"),
+            "Tasks and settings": ("tasks", *SETTINGS, *LATER_SETTINGS),
+            "Sent with each task that has none of its own": OPTIONS,
             "Run Settings": ("mode", "models", "payer", "max_skill_bytes", *budget, "runs_per_day"),
             "Policy history": ("versions",) if obj else (),
         }

@@ -32,6 +32,13 @@ class _Controls(HTMLParser):
             self.textarea = None
 
 
+def _values_on(page):
+    assert page.status_code == 200
+    controls = _Controls()
+    controls.feed(page.text)
+    return controls.values
+
+
 class Visitor(Client):
     def __init__(self, account):
         super().__init__()
@@ -39,13 +46,14 @@ class Visitor(Client):
         self.force_login(account)
 
     def form(self, path):
-        page, controls = self.get(path), _Controls()
-        assert page.status_code == 200
-        controls.feed(page.text)
-        return controls.values
+        return _values_on(self.get(path))
 
     def submit(self, path, changes=None, **more):
         return self.post(path, self.form(path) | (changes or {}) | more, follow=True)
+
+    def send_again(self, page, **changes):
+        """Submits a form that came back, with a preview or with faults."""
+        return self.post(page.request["PATH_INFO"], _values_on(page) | changes, follow=True)
 
 
 def upload(name, text):
