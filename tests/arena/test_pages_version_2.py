@@ -104,7 +104,8 @@ def test_a_runs_verdicts_are_by_task_with_flaky_ones_marked(engine):
 
 def test_pages_of_verdicts_turn_by_task(engine):
     run = sampled_run(engine, 28, n25=3, n26=1)
-    assert "Model 26 27 28 adder 0/3 ~2/3 3/3" in text(f"{SUITE}?page=2")
+    assert "Model 26 27 28 adder 0/3 2/3 3/3" in text(f"{SUITE}?page=2")
+    assert re.findall(r'title="Flaky">(.*?)<', html(f"{SUITE}?page=2")) == ["2/3"]
     assert re.findall(r'id="task-(\d+)"', html(f"/arena/runs/{run.id}?page=2")) == ["26", "27", "28"]
 
 
