@@ -8,7 +8,7 @@ def first_use_notice(version: int) -> str | None:
         return None
     return (
         f"This is the site's first use of format version {version}, and the log keeps it for good. From then "
-        "on, `sable audit` of release 0.1.0 reports findings here, so readers must upgrade to audit the site."
+        "on, the auditor of release 0.1.0 reports findings here, so readers must upgrade to audit the site."
     )
 
 

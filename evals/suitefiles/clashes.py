@@ -1,15 +1,16 @@
 """Faults between a suite's settings and its tasks. A form changes only one side, so saving looks too."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from evals.content import Settings, Task, finished, json_object
 from evals.scoring.scorers import SCORERS
 from evals.suitefiles.options import impossible_choice, tool_names
 from evals.suitefiles.tasks import task_bytes
-from sable.limits import MAX_CALLS, MAX_SUITE_BYTES, MAX_SUITE_TAGS
+from sable.limits import KIB, MAX_CALLS, MAX_PROMPT_BYTES, MAX_SUITE_BYTES, MAX_SUITE_TAGS
 from sable.reading.bounds import TOO_LARGE
-from sable.reading.faults import Report, quoted
+from sable.reading.faults import Report, Trail, quoted
 from sable.reading.fields import size_bytes
 
 
@@ -29,10 +30,10 @@ def check_together(settings: Settings, tasks: Sequence[Task], report: Report, ta
         return
     shared = json_object(settings.options)
     for index, task in enumerate(tasks):
-        if (shared or task.request) and (cause := impossible_choice(shared | task.asked)):
-            report.add((tasks_key, index), cause)
-        for doubt in _calls_not_offered(task, settings):
-            report.warn((tasks_key, index), doubt)
+        if shared or task.request:
+            _check_request(finished(task, settings), shared | task.asked, (tasks_key, index), report)
+        else:
+            _doubt_calls(task, [], (tasks_key, index), report)
 
 
 def lacking_kinds(scorer: str | None, tasks: Iterable[Task]) -> str | None:
@@ -44,9 +45,17 @@ def lacking_kinds(scorer: str | None, tasks: Iterable[Task]) -> str | None:
     return f"{scorer} has no {', '.join(lacking)}; name a later scorer, or none" if lacking else None
 
 
-def _calls_not_offered(task: Task, settings: Settings) -> Iterator[str]:
-    wanted = [json.loads(str(item.value))["name"] for item in task.assertions if item.type == "tool_call"]
-    offered = tool_names(finished(task, settings).asked) if wanted else []
-    for name in wanted:
+def _check_request(task: Task, given: dict[str, Any], trail: Trail, report: Report) -> None:
+    if cause := impossible_choice(given):
+        report.add(trail, cause)
+    if (size := size_bytes(task.request or "")) > MAX_PROMPT_BYTES:
+        report.add(
+            trail, f"its text and tools are {size:,} bytes; the limit is {MAX_PROMPT_BYTES // KIB} KiB"
+        )
+    _doubt_calls(task, tool_names(given), trail, report)
+
+
+def _doubt_calls(task: Task, offered: list[str], trail: Trail, report: Report) -> None:
+    for name in (json.loads(str(item.value))["name"] for item in task.assertions if item.type == "tool_call"):
         if name not in offered:
-            yield f"expects a call of {quoted(name)}, which is not among its tools"
+            report.warn(trail, f"expects a call of {quoted(name)}, which is not among its tools")

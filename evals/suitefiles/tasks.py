@@ -9,7 +9,7 @@ from evals.suitefiles.doubts import doubts_about
 from evals.suitefiles.options import check_options
 from evals.suitefiles.turns import check_turns
 from sable.errors import InvalidInput
-from sable.limits import KIB, MAX_ASSERTIONS, MAX_PROMPT_BYTES, MAX_RUBRICS, MAX_SUITE_BYTES, MAX_TASKS
+from sable.limits import MAX_ASSERTIONS, MAX_PROMPT_BYTES, MAX_RUBRICS, MAX_SUITE_BYTES, MAX_TASKS
 from sable.reading.bounds import TOO_LARGE, TOO_MANY_TASKS
 from sable.reading.faults import Report, Trail, quoted
 from sable.reading.fields import Fields, bounded_text, display_name, size_bytes
@@ -58,9 +58,6 @@ def _task(fields: Fields, usual_prompt_key: str, is_public: bool) -> Task:
         fields.optional("id", display_name, None),
         _tags(fields),
     )
-    if (size := size_bytes(task.request or "")) > MAX_PROMPT_BYTES:
-        cause = f"its text and tools are {size:,} bytes; the limit is {MAX_PROMPT_BYTES // KIB} KiB"
-        fields.report.add(fields.trail, cause)
     if fields.report.count == faults_before and _empty_answer_passes(task):
         fields.report.warn(fields.trail, "an empty answer would pass; add an assertion that needs some text")
     return task

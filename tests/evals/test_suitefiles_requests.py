@@ -131,6 +131,10 @@ def test_a_conversation_copied_from_a_providers_log_loads():
             turns(*[{"role": "user", "content": "x" * 200_000}] * 2),
             "cases[0]: its text and tools are 400,072 bytes",
         ),
+        (
+            {"tools": [REFUND], "cases": [HELLO | {"input": "x" * 262_100}]},
+            "cases[0]: its text and tools are",
+        ),
         (turns(*[{"role": "user", "content": "x"}] * 1001), "cases[0].messages: has 1,001 turns"),
     ],
 )
