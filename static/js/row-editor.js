@@ -3,7 +3,7 @@ let lastKey = Date.now(); // above any key that an earlier showing of the form g
 
 document.addEventListener("click", (event) => {
   const button = event.target.closest("button[name=edit]");
-  if (!button) return;
+  if (!button || event.defaultPrevented) return;
   const [verb, name, role] = button.value.split(" ");
   const list = button.form.querySelector(`[data-rows="${name}"]`);
   const row = button.closest("[data-row]");

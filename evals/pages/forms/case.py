@@ -9,7 +9,7 @@ from evals.content import Settings, Task, json_object
 from evals.pages.forms.assertions import AssertionRow, assertion_documents, assertion_rows
 from evals.pages.forms.hints import Hint, hint_for
 from evals.pages.forms.options import OptionsForm
-from evals.pages.forms.rows import NOTHING_SENT
+from evals.pages.forms.rows import NOTHING_SENT, is_editing
 from evals.pages.forms.texts import sentence
 from evals.pages.forms.turns import TurnsForm
 from evals.scoring.kinds import KINDS
@@ -17,6 +17,7 @@ from evals.suitefiles import Kind, suite_from_document
 from sable.errors import Fault, InvalidInput
 from sable.limits import MAX_ASSERTIONS
 
+_FIRST_TYPE = "contains"
 _FIELD = re.compile(r"cases\[0]\.([a-z_]+)(?:\[([0-9]+)])?")
 _TAG = re.compile(r'"((?:[^"]|"")*+)"(?=\s*+(?:,|$))|([^,\s][^,]*)')  # in quotes if it holds a comma
 
@@ -31,6 +32,8 @@ class CaseForm:
         self.said = TurnsForm(sent, self._shown.asked, self._shown.prompt)
         self.options = OptionsForm(sent, self._shown.asked, options_prefix)
         self.rows = assertion_rows(data, self._shown.assertions)
+        if is_editing(data) and self.rows == [AssertionRow(_FIRST_TYPE)]:
+            self.rows = []  # it is still the spare row
         self.is_editing_assertions = "assertion" in sent.get("edit", "")
         self.id = sent.get("id", self._shown.id or "")
         self.tags = sent.get("tags", _tags_text(self._shown.tags))
@@ -40,7 +43,7 @@ class CaseForm:
 
     @property
     def rows_to_show(self) -> list[AssertionRow]:
-        spare = [AssertionRow("" if self.rows else "contains")]
+        spare = [AssertionRow("" if self.rows else _FIRST_TYPE)]
         return self.rows + spare if len(self.rows) < MAX_ASSERTIONS else self.rows
 
     @property

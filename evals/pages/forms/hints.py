@@ -28,6 +28,7 @@ _HINTS = {
     "icontains_any": Hint("Texts, one to a line. The answer has at least one, in any case."),
     "number": Hint("The number that the answer gives.", "42"),
     "choice": Hint("The letter of the right option.", "B"),
+    "final_answer": Hint("The word or few words that the reply finally gives.", "yes"),
     "is_json": Hint("No value. The answer is JSON."),
     "json_schema": Hint("A JSON Schema, in JSON or YAML, that the whole answer fits.", _SCHEMA),
     "contains_json": Hint("A JSON Schema that some JSON in the answer fits, or nothing for any.", _SCHEMA),
