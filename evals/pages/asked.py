@@ -27,6 +27,7 @@ class ShownTask:
     last_turns: list[dict[str, Any]]
     tools: list[ShownTool]
     tools_left_out: int
+    declines_tools: bool  # its suite's are not sent with it
     tool_choice: str
     format_type: str
     format_schema: str
@@ -67,6 +68,7 @@ def _shown(asked: Mapping[str, Any]) -> ShownTask:
         last_turns=later[-_LAST_TURNS:],
         tools=[shown_tool(tool) for tool in tools[:_MOST_TOOLS]],
         tools_left_out=max(0, len(tools) - _MOST_TOOLS),
+        declines_tools=asked.get("tools") == [],
         tool_choice=choice_text(asked.get("tool_choice")),
         format_type=answer_format.get("type", ""),
         format_schema=pretty_json(answer_format.get("json_schema")),

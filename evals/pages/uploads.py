@@ -35,8 +35,8 @@ def upload(request: HttpRequest, suite_id: str | None = None) -> HttpResponse:
     except InvalidInput as error:
         return _ask_for_files(request, suite, error)
     form = SettingsForm(request.POST if is_from_preview(request) else None, draft)
-    confirmed = form.draft(draft.tasks)
-    if confirmed and "requote" not in request.POST:
+    confirmed, is_requote = form.draft(draft.tasks), "requote" in request.POST
+    if confirmed and not is_requote:
         try:
             return _save(request, suite, confirmed)
         except SableError as error:
@@ -49,6 +49,7 @@ def upload(request: HttpRequest, suite_id: str | None = None) -> HttpResponse:
         "total": len(draft.tasks),
         "cases": list(enumerate(draft.tasks[:CASES_PREVIEWED])),
         "warnings": (*suites.warnings_of(draft), *_settings_dropped(draft, suite)),
+        "is_requoted": confirmed and is_requote,
         **_ceiling(confirmed or draft),
     }
     status = 400 if form.errors or form.options.has_errors else 200
@@ -70,6 +71,8 @@ def _ask_for_files(
 
 def _with_defaults(draft: SuiteDraft, sent: SentFiles, suite: Suite | None) -> SuiteDraft:
     """What the form starts with. A table has no place for a name, a model or settings."""
+    if sent.recipe:  # one recipe serves evals and the Arena, so its slug is nothing to warn of
+        draft = replace(draft, slug=None)
     if suite is None:
         model = draft.model or next(iter(model_choices()), None)
         return replace(draft, name=draft.name or sent.stem, model=model)

@@ -21,7 +21,8 @@ def fill_assertion(page, kind, value):
 
 def write_the_conversation(page):
     page.get_by_label("Input", exact=True).fill("Refund it.")
-    press(page, "Make it a conversation")
+    with page.expect_navigation():
+        press(page, "Make it a conversation")
     press(page, "Add an assistant turn")
     press(page, "Add a tool call")
     page.get_by_label("Tool called").fill("find")
@@ -63,6 +64,7 @@ def test_a_conversation_a_tool_call_and_a_json_answer_are_written_and_run(visit,
     ]
 
     page.get_by_role("link", name="add more cases").click()
+    page.wait_for_url("**/cases/new")
     page.get_by_label("Input", exact=True).fill("Where is my parcel?")
     fill_assertion(page, "json_schema", "required: [status]")
     press(page, "Add an assertion")
@@ -74,6 +76,7 @@ def test_a_conversation_a_tool_call_and_a_json_answer_are_written_and_run(visit,
 
     engine.reply = refunding(12, '"<b>13</b>"')
     page.get_by_role("link", name="Runs").click()
+    page.wait_for_url("**/evl_*")
     press(page, "Run now")
     expect(page.locator("#ending")).to_contain_text("3 of 4 calls passed (75%), with 1 flaky case.")
     refund, status = page.get_by_role("article").all()

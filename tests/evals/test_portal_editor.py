@@ -266,7 +266,7 @@ def test_settings_are_changed_and_cleared(api, portal):
         ("samples", "33", "from 1 to 32"),
         ("extract", "no group", "needs a group"),
         ("parameters", "{top_p: 2}", "top_p: expected"),
-        ("tool_choice", "required", "there are no tools"),
+        ("tool_choice", "required", "there are no tools (case 1)."),
     ],
 )
 def test_a_fault_in_the_settings_is_shown_once(api, portal, field, typed, message):

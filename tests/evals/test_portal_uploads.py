@@ -33,6 +33,7 @@ def test_data_is_read_with_a_built_in_recipe_and_previewed_with_its_ceiling(port
     assert '<option value="gsm8k">' in portal.get(UPLOAD).text
     shown = upload(portal, {"test.jsonl": GSM8K}, recipe="gsm8k")
     assert "1 case read with the recipe gsm8k.yaml" in shown.text
+    assert "notice warning" not in shown.text
     assert not Suite.objects.exists()
     assert Form(portal, shown).post().status_code == 302
     draft = Suite.objects.get().draft

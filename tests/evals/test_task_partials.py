@@ -46,6 +46,10 @@ def test_a_tool_needs_only_a_name(odd):
     assert "None" not in shown
 
 
+def test_a_case_that_declines_its_suites_tools_says_so():
+    assert asked(prompt="Hi", tools=[]) == "Hi Tools None"
+
+
 def test_pretty_json_keeps_short_parts_on_one_line_and_loses_nothing():
     schema = {"type": "object", "properties": {"order": {"const": None}}, "required": ["é" * 70], "x": {}}
     assert '\n  "properties": {"order": {"const": null}},\n' in pretty_json(schema)

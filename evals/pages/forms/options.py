@@ -85,16 +85,17 @@ class OptionsForm:
     def takes(self, fault: Fault) -> bool:
         """Puts the fault beside its field, if that is one of these."""
         key = fault.place.rpartition(".")[2]
-        if fault.cause.startswith("tool_choice "):  # the validator finds this of a case as a whole
-            key, message = "tool_choice", fault.cause.replace("tool_choice", "The tool choice", 1) + "."
-        elif key in OPTIONS:
-            message = sentence(fault)
-        else:
+        if fault.cause.startswith("tool_choice "):  # found of a whole case, and perhaps of every case
+            where = f" ({fault.place})" if fault.place.startswith("case ") else ""
+            self.errors.setdefault(
+                "tool_choice", [f"The tool choice {fault.cause.partition(' ')[2]}{where}."]
+            )
+        elif key not in OPTIONS:
             return False
-        if not self.json.is_used and (nameless := _NAMELESS_TOOL.match(fault.cause)):
+        elif not self.json.is_used and (nameless := _NAMELESS_TOOL.match(fault.cause)):
             self.tools.filled[int(nameless[1]) - 1].refuse("name", "The name is required.")
-        elif message not in self.errors.setdefault(key, []):
-            self.errors[key].append(message)
+        else:
+            self.errors.setdefault(key, []).append(sentence(fault))
         return True
 
     def _tools(self) -> list[dict[str, Any]] | None:
