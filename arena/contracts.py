@@ -15,8 +15,8 @@ from catalogue import provider_keys
 from catalogue.targets import Endpoint, Target, find_target, fixed_target
 from evals import ceilings
 from evals.asking import text_bytes
-from evals.content import Mode, PaymentRule, Settings, Task, json_object, json_text
-from evals.quotes import check_model_takes
+from evals.content import Mode, PaymentRule, Settings, Task, json_object
+from evals.quotes import as_sent, check_model_takes
 from evals.scoring.scorers import Marking
 from receipts.formats import Payer
 from sable.accounts.models import Account
@@ -103,7 +103,7 @@ def resolve(
     target = _target(policy, model, payer, runner)
     marking, judge_model = formats.marking_from(policy.terms), judge_of(policy)
     tasks = tasks or tasks_of(policy)
-    settings = _as_sent(formats.settings_from(policy.terms, skill or policy.system), target)
+    settings = as_sent(formats.settings_from(policy.terms, skill or policy.system), target)
     check_model_takes(target, tasks, settings)
     judge_price = judge_model.price if judge_model else None
     ceiling = ceilings.answers_ceiling(tasks, settings, target.price)
@@ -134,19 +134,8 @@ def judge_of(policy: Policy) -> Target | None:
 def _as_published(model: str, route: dict[str, Any]) -> Target:
     """On the route and with the parameters that a policy fixes. Version 1 fixes that there are none."""
     target = fixed_target(model, route["engine"], route["upstream_model"])
-    return replace(target, parameters=json_object(route.get("parameters")))
-
-
-def _as_sent(settings: Settings, target: Target) -> Settings:
-    """Without what the model refuses, and with its own parameters where the suite sets none."""
-    taken = {
-        name: value for name, value in json_object(settings.parameters).items() if name not in target.omit
-    }
-    return replace(
-        settings,
-        temperature=None if "temperature" in target.omit else settings.temperature,
-        parameters=json_text(dict(sorted({**target.parameters, **taken}.items()))),
-    )
+    fixed = json_object(route.get("parameters"))
+    return replace(target, parameters=fixed, omit=tuple(name for name in target.omit if name not in fixed))
 
 
 def _check_choices(policy: Policy, payer: Payer, skill: str) -> None:

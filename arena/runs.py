@@ -135,18 +135,16 @@ def _close(run: Run, outcome: Outcome) -> None:
     store.append("run.closed", version.closing_entry(run.id, run.total, outcome), version=version.number)
 
 
-def verdicts_of(run: Run) -> dict[int, bool]:
-    """By the index of the call."""
-    verdicts: Any = run.chain.receipts.filter(passed__isnull=False).values_list("task_index", "passed")
-    return dict(verdicts)
-
-
 def _tag_counts(run: Run) -> list[list[Any]]:
     try:
         tags = [task.tags for task in tasks_of(run.policy)] if run.policy.terms["v"] > 1 else []
     except SableError:
         return []  # the stored tasks were damaged meanwhile, which must not keep the run open
-    return tag_counts(tags, passes_by_task(verdicts_of(run), run.samples), run.samples) if any(tags) else []
+    return (
+        tag_counts(tags, passes_by_task(chains.verdicts_in(run.chain_id), run.samples), run.samples)
+        if any(tags)
+        else []
+    )
 
 
 def _use_budget(suite: Suite, change_micro_usd: int) -> None:

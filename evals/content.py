@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -46,7 +46,7 @@ class Task:
 
     @property
     def rubric(self) -> str | None:
-        """The first."""
+        """The first, for programs written when a task had at most one."""
         return next(iter(self.rubrics), None)
 
 
@@ -108,6 +108,12 @@ def json_object(text: str | None) -> dict[str, Any]:
 
 def json_text(mapping: Mapping[str, Any]) -> str | None:
     return compact_json(mapping) if mapping else None
+
+
+def with_parameters(settings: Settings, added: str | None) -> Settings:
+    """Where both have a parameter, that of `settings` stands."""
+    merged = json_object(added) | json_object(settings.parameters)
+    return replace(settings, parameters=json_text(dict(sorted(merged.items()))))
 
 
 def finished(task: Task, settings: Settings) -> Task:

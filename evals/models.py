@@ -117,6 +117,7 @@ class Run(models.Model):
     chain = models.OneToOneField(Chain, models.PROTECT, related_name="eval_run")
     model = models.CharField(max_length=MAX_ID_CHARS)
     price = models.JSONField()
+    parameters = models.TextField(blank=True)  # as they are sent: the suite's and the model's own
     judge = models.CharField(max_length=MAX_ID_CHARS, blank=True)
     judge_price = models.JSONField(null=True)
     judge_max_tokens = models.PositiveIntegerField(default=1024)

@@ -1,11 +1,11 @@
 """What a run of a suite would call, and the most that it could cost, at today's prices."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from catalogue.targets import Target, find_judge, find_target
 from evals import ceilings
-from evals.content import OPTIONS, Settings, SuiteDraft, Task, finished
+from evals.content import OPTIONS, Settings, SuiteDraft, Task, finished, json_object, json_text
 from evals.scoring.scorers import Marking, newest_marking
 from sable.errors import SableError
 from sable.limits import MAX_AMOUNT_MICRO_USD
@@ -33,6 +33,16 @@ def quote(draft: SuiteDraft) -> Quote:
         message = f"A run could cost more than {format_usd(MAX_AMOUNT_MICRO_USD)}. Lower max_tokens."
         raise SableError("ceiling_too_high", message, param="max_tokens")
     return Quote(target, judge, ceiling, judging, marking)
+
+
+def as_sent(settings: Settings, target: Target) -> Settings:
+    """Without what the model refuses, and with its own parameters where the suite sets none."""
+    wanted = {**target.parameters, **json_object(settings.parameters)}
+    return replace(
+        settings,
+        temperature=None if "temperature" in target.omit else settings.temperature,
+        parameters=json_text({name: wanted[name] for name in sorted(wanted) if name not in target.omit}),
+    )
 
 
 def check_model_takes(target: Target, tasks: Iterable[Task], settings: Settings) -> None:

@@ -13,7 +13,7 @@ from catalogue.targets import find_target
 from evals import alerts, suites
 from evals.comparisons import compare
 from evals.models import BULKY_REVISION_FIELDS, Run, Suite
-from evals.quotes import Quote, quote
+from evals.quotes import Quote, as_sent, quote
 from evals.runner.driver import Assignment, drive
 from evals.runner.plan import Outcome, Plan
 from evals.scoring.scorers import newest_marking
@@ -71,6 +71,7 @@ def open_run(suite: Suite, terms: Quote, now: datetime, *, slot: datetime | None
         chain=chains.open_chain(suite.account, now),
         model=terms.target.model,
         price=terms.target.price.document(),
+        parameters=as_sent(suite.current.settings, terms.target).parameters or "",
         judge=terms.judge.model if terms.judge else "",
         judge_price=terms.judge.price.document() if terms.judge else None,
         judge_max_tokens=terms.marking.judge_max_tokens,
@@ -129,7 +130,9 @@ def _screened_plan(run: Run) -> Plan:
 def _plan(run: Run) -> Plan:
     judge = _billing(run, run.judge, run.judge_price) if run.judge_price else None
     answers, marking = _billing(run, run.model, run.price), newest_marking(run.scorer, run.judge_max_tokens)
-    return Plan(run.id, run.revision.tasks, run.revision.settings, answers, judge, marking=marking)
+    answers = replace(answers, target=replace(answers.target, parameters={}))
+    settings = replace(run.revision.settings, parameters=run.parameters or None)
+    return Plan(run.id, run.revision.tasks, settings, answers, judge, marking=marking)
 
 
 def _billing(run: Run, model: str, price: dict[str, int]) -> Billing:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from django.db.models import QuerySet
 
@@ -11,6 +10,7 @@ from evals.content import Task
 from evals.models import Run
 from evals.scoring.assertions import Assertion
 from evals.scoring.tallies import passes_by_task
+from receipts.chains import verdicts_in
 from receipts.models import Receipt
 
 
@@ -48,9 +48,7 @@ def read_verdicts(receipts: QuerySet[Receipt], samples: int = 1) -> Iterator[Ver
 
 
 def passed_by_index(run: Run) -> dict[int, bool]:
-    """By the index of the call, which with one sample is its case's. One with no verdict is absent."""
-    rows: Any = verdict_receipts(run).values_list("task_index", "passed")
-    return dict(rows)
+    return verdicts_in(run.chain_id)
 
 
 def passes_by_case(run: Run, counted_samples: int | None = None) -> dict[int, int]:

@@ -6,13 +6,14 @@ Locks are taken in one order everywhere: the chain, balances by id, an arena sui
 import secrets
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import F, QuerySet
 
 from receipts.ledger import holds
-from receipts.models import Chain, Hold
+from receipts.models import Chain, Hold, Receipt
 from sable.accounts.models import Account
 from sable.errors import ErrorClass
 from sable.ids import new_id
@@ -105,6 +106,13 @@ def close(lease: Lease, now: datetime, *, share: bool) -> Chain:
     chain.closed, chain.shared, chain.waiting = True, share, None
     _let_go(chain, now)
     return chain
+
+
+def verdicts_in(chain_id: str) -> dict[int, bool]:
+    """By the index of the call. One with no verdict is absent."""
+    decided = Receipt.objects.filter(chain_id=chain_id, passed__isnull=False)
+    rows: Any = decided.values_list("task_index", "passed")
+    return dict(rows)
 
 
 def expire_holds(now: datetime) -> None:

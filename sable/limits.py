@@ -4,6 +4,8 @@ MIB = 1024 * KIB
 MAX_TASKS = 20_000
 MAX_ASSERTIONS = 50
 MAX_SUITE_TAGS = 1000
+# Every row of a board carries a score for each tag, and an auditor reads only so large a board.
+MAX_PUBLIC_TAGS, MAX_PUBLIC_TAG_BYTES = 200, 8 * KIB
 MAX_RUBRICS = 10
 MAX_SAMPLES = 32
 MAX_CALLS = 100_000  # tasks times samples

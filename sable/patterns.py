@@ -1,9 +1,11 @@
 """Regular expressions from users. RE2 matches in linear time, so no result depends on the machine."""
 
-from collections import deque
 from functools import lru_cache
 
 import re2
+
+# The search for each match may read on to the end of the text, so many matches in a long one would be slow.
+_MOST_BYTES_SEARCHED = 2 * 10**9
 
 
 @lru_cache(maxsize=512)
@@ -33,6 +35,11 @@ def has_group(pattern: str) -> bool:
 
 def last_group(pattern: str, text: str) -> str | None:
     """Group 1 of the last match. None if nothing matches, or if that group has no part in the match."""
-    last = deque(_compile(pattern, captures=True).finditer(text.encode()), maxlen=1)
-    group: bytes | None = last[0].group(1) if last else None
+    raw, last = text.encode(), None
+    for count, match in enumerate(_compile(pattern, captures=True).finditer(raw)):
+        if count * len(raw) > _MOST_BYTES_SEARCHED:
+            return None
+        if last is None or match.end() > match.start():  # `(.*)` also matches the nothing at the text's end
+            last = match
+    group: bytes | None = last.group(1) if last else None
     return None if group is None else group.decode(errors="replace")

@@ -5,7 +5,7 @@ from arena.models import Policy, Suite
 from arena.policies import tasks_of
 from catalogue.targets import all_targets, find_target
 from evals import suites
-from evals.content import SuiteDraft
+from evals.content import SuiteDraft, with_parameters
 from sable.accounts.models import Account
 from sable.limits import MAX_NAME_CHARS
 
@@ -15,9 +15,11 @@ _SUFFIX = " (practice)"
 def copy_to_evals(suite: Suite, runner: Account, model: str = "", skill: str = "") -> str:
     """Returns the eval's id."""
     policy = suite.current
+    pin = (policy.terms["challenge"] or {}).get("pinned_route") or {}
+    settings = formats.settings_from(policy.terms, skill or policy.system)
     draft = SuiteDraft(
         tasks=tasks_of(policy),
-        settings=formats.settings_from(policy.terms, skill or policy.system),
+        settings=with_parameters(settings, pin.get("parameters")),
         name=suite.name[: MAX_NAME_CHARS - len(_SUFFIX)] + _SUFFIX,
         model=find_target(model or _first_model(policy)).model,
     )

@@ -14,6 +14,7 @@ from arena.pages.shown_tasks import listing, shown
 from arena.reruns import local
 from arena.reruns.published import Published
 from catalogue.targets import all_targets
+from evals.content import json_object
 from evals.notes import failure_of
 from evals.quotes import quote
 from evals.verdicts import passed_by_index
@@ -70,7 +71,7 @@ def compare(request: HttpRequest, run_id: str, rerun_id: str) -> HttpResponse:
         page = Paginator(differences_first, 50).get_page(request.GET.get("page"))
         context |= {
             "agreement": agreement,
-            "caveats": published.caveats(rerun.model, rerun.judge),
+            "caveats": published.caveats(rerun.model, rerun.judge, json_object(rerun.parameters)),
             "failure": failure_of(rerun.chain, rerun.error_class, "task"),
             "page": page,
             **listing([shown(pair.index, published.tasks[pair.index]) | {"pair": pair} for pair in page]),

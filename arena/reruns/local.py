@@ -6,16 +6,16 @@ from django.db.models import QuerySet
 from arena.models import Run
 from arena.policies import tasks_of
 from arena.reruns.published import Published, require_closed, settings_for
-from arena.runs import verdicts_of
 from evals import models as eval_models
 from evals import runs, suites
+from receipts.chains import verdicts_in
 from sable.accounts.models import Account
 
 
 def published_from(run: Run) -> Published:
     require_closed(run.ending)
     settings = settings_for(run.terms, run.policy.terms, run.skill.text if run.skill else run.policy.system)
-    return Published(run.id, run.terms, tasks_of(run.policy), settings, verdicts_of(run))
+    return Published(run.id, run.terms, tasks_of(run.policy), settings, verdicts_in(run.chain_id))
 
 
 def reruns_by(account: Account, run: Run, published: Published) -> QuerySet[eval_models.Run]:

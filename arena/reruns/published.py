@@ -1,14 +1,14 @@
 """What a rerun needs of a public run, wherever it was read from, and the one comparison with it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from arena import formats
-from evals.content import Settings, SuiteDraft, Task, json_object, json_text
+from evals.content import Settings, SuiteDraft, Task, json_object, with_parameters
 from evals.scoring.statistics import mcnemar_p_value
 from evals.scoring.tallies import passes_by_task
-from sable.canonical import sha256_hex
+from sable.canonical import compact_json, sha256_hex
 from sable.errors import SableError
 
 
@@ -64,10 +64,7 @@ class Published:
         """The run's own model is sent what it was sent then. Another has its own parameters."""
         if model != self.contract["model"]:
             return self.settings
-        sent = json_object(self.settings.parameters) | json_object(
-            self.contract["settings"].get("parameters")
-        )
-        return replace(self.settings, parameters=json_text(dict(sorted(sent.items()))))
+        return with_parameters(self.settings, self.contract["settings"].get("parameters"))
 
     def compare(self, rerun: Mapping[int, bool]) -> Agreement:
         samples = self.settings.samples
@@ -86,14 +83,20 @@ class Published:
         p_value = mcnemar_p_value(len(fixed), len(broken)) if compared == len(pairs) else None
         return Agreement(pairs, compared, compared - len(fixed) - len(broken), fixed, broken, p_value)
 
-    def caveats(self, model: str, judge: str | None) -> list[str]:
-        """Reasons to expect differences, other than a false score."""
+    def caveats(
+        self, model: str, judge: str | None, parameters: Mapping[str, Any] | None = None
+    ) -> list[str]:
+        """Reasons to expect differences, other than a false score. `parameters` are those that were sent."""
         its_model, its_judge = self.contract["model"], self.contract["judge"]["llm"]
         notes = []
         if model != its_model:
             notes.append(f"The rerun used the model {model}, and the published run {its_model}.")
         if its_judge and judge != its_judge["model"]:
             notes.append(f"The rerun's judge was {judge}, and the published run's {its_judge['model']}.")
+        its_parameters = json_object(self.contract["settings"].get("parameters"))
+        if parameters is not None and parameters != its_parameters:
+            now, then = compact_json(parameters), compact_json(its_parameters)
+            notes.append(f"The rerun sent the parameters {now}, and the published run {then}.")
         if self.contract["settings"]["temperature"] != "0":
             notes.append("The published run's temperature was not 0, so its answers vary by chance.")
         return notes

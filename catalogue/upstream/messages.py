@@ -24,8 +24,8 @@ class ChatRequest:
         """All that the model will read, so that no field is a way around a guardrail."""
         turns = self.messages
         beside_content = [v for turn in turns for k, v in turn.items() if k not in ("role", "content")]
-        tools, response_format = self.options.get("tools"), self.options.get("response_format")
-        return (*map(text_of, turns), *strings_in([beside_content, tools, response_format]))
+        options = [self.options.get(name) for name in ("tools", "tool_choice", "response_format")]
+        return (*map(text_of, turns), *strings_in([beside_content, options]))
 
 
 @dataclass(frozen=True, slots=True)

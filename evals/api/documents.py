@@ -19,7 +19,7 @@ from evals.api.schema import (
     SuiteSummary,
 )
 from evals.comparisons import Comparison, Pair
-from evals.content import Task
+from evals.content import Task, json_object
 from evals.models import Alert, Monitor, Run, Suite
 from evals.quotes import ceiling_today
 from evals.runner.plan import Result
@@ -105,6 +105,7 @@ def run_summary(run: Run) -> RunSummary:
         "notes": run.notes,
         "samples": run.samples,
         "flaky": run.flaky,
+        "parameters": json_object(run.parameters),
         "tags": run.tags,
     }
 
@@ -140,7 +141,7 @@ def result_document(
 def outputs_of(result: Result) -> Outputs:
     return {
         "output": result.output,
-        "tool_calls": [{"name": call.name, "arguments": call.arguments} for call in result.tool_calls],
+        "tool_calls": [call.document() for call in result.tool_calls],
         "judge_reason": result.judge_reason,
     }
 

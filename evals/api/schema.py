@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 
 from evals.comparisons import Change
 from evals.models import Alert
+from evals.scoring.answers import ToolCallDocument
 from evals.scoring.kinds import KINDS
 from evals.scoring.scorers import SCORERS
 from evals.scoring.tallies import TagScore
@@ -155,17 +156,13 @@ class RunSummary(AnyRun):
     scheduled: bool
     scored: Count
     flaky: list[Count]
+    parameters: dict[str, Any]
     ceiling_micro_usd: Count
 
 
 class FailedAssertion(AssertionDocument):
     index: Count
     expected: NotRequired[str]
-
-
-class ToolCallDocument(TypedDict):
-    name: str
-    arguments: str
 
 
 class Outputs(TypedDict, total=False):

@@ -15,11 +15,15 @@ slug: ifeval
 max_tokens: 2048
 template:
   id: '{{ key }}'
-  tags: '{{ instruction_id_list }}'
+  let:
+    # A table holds each list as JSON in one cell.
+    instructions: '{{ instruction_id_list | fromjson if instruction_id_list is string else instruction_id_list }}'
+    arguments: '{{ kwargs | fromjson if kwargs is string else kwargs }}'
+  tags: '{{ instructions }}'
   input: '{{ prompt }}'
   assertions:
-    - for: instruction in instruction_id_list
+    - for: instruction in instructions
       type: ifeval
       value:
         instruction: '{{ instruction }}'
-        kwargs: '{{ kwargs[loop.index0] }}'
+        kwargs: '{{ arguments[loop.index0] }}'

@@ -4,7 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from typing_extensions import TypedDict
+
 from sable.canonical import compact_json
+
+
+class ToolCallDocument(TypedDict):
+    name: str
+    arguments: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,7 +19,7 @@ class ToolCall:
     name: str = field(repr=False)
     arguments: str = field(repr=False)  # as the model wrote them, which need not be JSON
 
-    def document(self) -> dict[str, str]:
+    def document(self) -> ToolCallDocument:
         return {"name": self.name, "arguments": self.arguments}
 
 

@@ -11,26 +11,28 @@ _RIGHT, _WRONG = "right", "wrong"
 _PAIRS = (("yes", "no"), ("true", "false"), ("valid", "invalid"))
 
 _LATEX = re.compile(r"\\(?:text[a-z]*+|math[a-z]++|boxed)(?=\{)|\\[()\[\]]")
+_LATEX_SPACE = re.compile(r"\\(?:[ ,;:!]|q?quad)")
+_LATEX_MATHS = re.compile(r"[\s*:]*+(?:\\\((.*)\\\)|\\\[(.*)\\\])[\s*.]*+")
 _LATEX_TEXT = re.compile(r"\s*+\\(?:text[a-z]*+|math[a-z]++)\{(.*)\}\s*+")
 _ITEM_OR_FENCE = re.compile(r"^ *+(?:[-•] |\d{1,3}[.)] |```\w*+)", re.MULTILINE)
-_AROUND_A_WORD = "*_`\"'“”‘’$.:;!()[]{}"
+_AROUND_A_WORD = "*_`\"'“”‘’$:;!()[]{}"
 _AROUND_SIGNS = re.compile(r"""```\w*+|[\s,.:*_`"'“”$\\]""")
 _OPTION_LABEL = re.compile(r"[\s*]*+\([A-Z]\) ")
-_REMARK = re.compile(r",? (?:because|since)\b|, which\b| [(–—]")
+_REMARK = re.compile(r",? (?:because|since)\b|, which\b| \((?=[A-Za-z])(?!or )| [–—]")
 _PLACEHOLDER = re.compile(r"""\W*+X\W{0,2}["'”]""")  # the reply repeats: finish with "The answer is X"
 # It opens a sentence, since a sorted list may hold any of these words.
 _CORRECTION = re.compile(
-    r"""(?:[.!?\n—]\s?|\b(?:but|no,|or)\ ) (?:wait|actually|maybe|sorry|correction)
-    (?: [,:.!]?\ it(?:['’]s|\ is|\ should\ be)\  | [,:.!]\  )""",
+    r"""(?:[.!?\n—]\s?|\b(?:but|no,|or|hmm,)\ ) (?:wait|actually|maybe|sorry|correction)
+    (?: [,:.!]?\ it(?:['’]s|\ is|\ should\ be)\  | [,:.!]\  | \ (?=\w++[.!]) )""",
     re.VERBOSE | re.IGNORECASE,
 )
 
-_DRESS = r"""[\s*_`"'“$:({]*+"""
-_UNDRESS = r"""[*_`"'”$)}]*+"""
+_DRESS = r"""[\s*_`"'“$:({\[]*+"""
+_UNDRESS = r"""[*_`"'”$)}\]]*+"""
 _ADVERB = r"(?:(?:therefore|[a-z]{3,}ly),? )?"
 _WORD = rf"{_DRESS}(?P<word>[a-z]++){_UNDRESS}"
 _OPENING_WORD = re.compile(rf"{_DRESS}{_ADVERB}(?P<negated>not )?{_WORD}(?P<rest>.*)")
-_ENDS_A_WORD = re.compile(r" *+(?:$|[.!,;:(–—]|- |because|since|as )")
+_ENDS_A_WORD = re.compile(r" *+(?:$|[^\w\s?'’-]|- |(?:because|since|as|for|in|here)\b)")
 _CONCLUSION = re.compile(rf"(?: is|evaluates to|[,:]|\bso) {_ADVERB}{_WORD}[.!]?{_UNDRESS}$")
 _DOUBT = re.compile(r"\b(?:if|whether|unless|either|might|may|could)\b")
 
@@ -60,8 +62,14 @@ def _corrections(answer: str) -> Iterator[Mark]:
 
 
 def _words(text: str) -> list[str]:
-    bare = _ITEM_OR_FENCE.sub("", _LATEX.sub("", text)).casefold().replace("’", "'").replace(",", " ")
-    return [word for written in bare.split() if (word := written.strip(_AROUND_A_WORD))]
+    bare = _ITEM_OR_FENCE.sub("", _LATEX.sub("", _LATEX_SPACE.sub(" ", text)))
+    written = bare.casefold().replace("’", "'").replace(",", " ").split()
+    return list(filter(None, (word.lstrip(_AROUND_A_WORD).rstrip(_AROUND_A_WORD + ".") for word in written)))
+
+
+def _signs(text: str) -> list[str]:
+    inside = maths[1] or maths[2] or "" if (maths := _LATEX_MATHS.fullmatch(text)) else text
+    return list(_AROUND_SIGNS.sub("", _LATEX_SPACE.sub("", inside).replace("\\rangle", ">")))
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +80,8 @@ class _OneOfTwo:
     pair: tuple[str, str]
 
     def marked(self, mark: Mark, _answer: str) -> str | None:
-        return self._opening(mark.text)
+        is_another_word = mark.form is not Form.LABEL and len(_words(mark.text)) == 1
+        return self._opening(mark.text) or (_WRONG if is_another_word else None)
 
     def unmarked(self, answer: str) -> str | None:
         *earlier, last = _LATEX.sub("", answer[-REACH:]).casefold().split("\n")
@@ -89,7 +98,9 @@ class _OneOfTwo:
         if not opening or opening["word"] not in self.pair:
             return None
         rival = self.pair[opening["word"] == self.pair[0]]
-        if opening["negated"] or re.match(rf",? ?(?:or|and|/)\W*+{rival}\b", opening["rest"]):
+        if opening["negated"] or re.match(
+            rf",? ?\(?(?:or|and|/)(?: maybe| perhaps)?\W*+{rival}\b", opening["rest"]
+        ):
             return _WRONG
         return self._verdict(opening["word"]) if _ENDS_A_WORD.match(opening["rest"]) else None
 
@@ -127,12 +138,13 @@ class _Phrase:
         yield mark.text
         if mark.text.lstrip(" *:").startswith("\n"):  # a list or a code block, down to the next blank line
             yield onward[onward.find(mark.text) :].lstrip(" *:\n").partition("\n\n")[0]
+        yield _REMARK.split(mark.text, maxsplit=1)[0]
         if not self.is_signs:
-            yield _REMARK.split(mark.text, maxsplit=1)[0]
+            yield onward[onward.find(mark.text) :].partition("\n")[0]  # "St. Louis" is no whole sentence
             yield _OPTION_LABEL.sub("", mark.text, count=1)
 
     def _is_it(self, text: str) -> bool:
         return bool(parts := self._parts(text)) and parts == self._parts(self.expected)
 
     def _parts(self, text: str) -> list[str]:
-        return list(_AROUND_SIGNS.sub("", text)) if self.is_signs else _words(text)
+        return _signs(text) if self.is_signs else _words(text)

@@ -40,6 +40,7 @@ class JudgeTemplate:
         return len(self.text.encode())
 
     def filled(self, *, prompt: str, rubric: str, answer: str, marker: str) -> str:
+        """Released as `judge_prompt`."""
         return self.asking(prompt, [rubric], answer, marker)
 
     def asking(self, prompt: str, rubrics: Sequence[str], answer: str, marker: str) -> str:

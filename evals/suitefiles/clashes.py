@@ -8,7 +8,15 @@ from evals.content import Settings, Task, finished, json_object
 from evals.scoring.scorers import SCORERS
 from evals.suitefiles.options import impossible_choice, tool_names
 from evals.suitefiles.tasks import task_bytes
-from sable.limits import KIB, MAX_CALLS, MAX_PROMPT_BYTES, MAX_SUITE_BYTES, MAX_SUITE_TAGS
+from sable.limits import (
+    KIB,
+    MAX_CALLS,
+    MAX_PROMPT_BYTES,
+    MAX_PUBLIC_TAG_BYTES,
+    MAX_PUBLIC_TAGS,
+    MAX_SUITE_BYTES,
+    MAX_SUITE_TAGS,
+)
 from sable.reading.bounds import TOO_LARGE
 from sable.reading.faults import Report, Trail, quoted
 from sable.reading.fields import size_bytes
@@ -30,10 +38,21 @@ def check_together(settings: Settings, tasks: Sequence[Task], report: Report, ta
         return
     shared = json_object(settings.options)
     for index, task in enumerate(tasks):
+        if settings.extract and any(item.type == "tool_call" for item in task.assertions):
+            report.warn(
+                (tasks_key, index), "a right call fails unless its reply has text that extract matches"
+            )
         if shared or task.request:
             _check_request(finished(task, settings), shared | task.asked, (tasks_key, index), report)
         else:
             _doubt_calls(task, [], (tasks_key, index), report)
+
+
+def check_public_tags(tasks: Sequence[Task], report: Report, tasks_key: str) -> None:
+    tags = {tag for task in tasks for tag in task.tags}
+    if len(tags) > MAX_PUBLIC_TAGS or (size_bytes("".join(tags))) > MAX_PUBLIC_TAG_BYTES:
+        limit = f"{MAX_PUBLIC_TAGS} different tags, of {MAX_PUBLIC_TAG_BYTES // KIB} KiB in all"
+        report.add((tasks_key,), f"a published suite has at most {limit}, and this has {len(tags):,}")
 
 
 def lacking_kinds(scorer: str | None, tasks: Iterable[Task]) -> str | None:

@@ -88,7 +88,8 @@ def _tools(value: object) -> list[dict[str, Any]] | None:
     names = set()
     for number, tool in enumerate(tools or (), start=1):
         # Other types are tools that the provider runs and bills, which no hold could bound.
-        if not (name := _name_in(tool)) or tool.get("type") != "function":
+        is_function = (name := _name_in(tool)) and tool.get("type") == "function"
+        if not (is_function and isinstance(tool["function"].get("parameters"), dict | None)):
             raise ValueError(f"tool {number} must be written {_A_TOOL}")
         if name in names:
             raise ValueError(f"the tool {quoted(name)} is listed twice")
@@ -121,6 +122,8 @@ def _response_format(value: object) -> Any:
         return None
     if not isinstance(given, dict) or given.get("type") not in _FORMATS:
         raise ValueError(f"expected a mapping whose type is one of {', '.join(_FORMATS)}")
-    if given["type"] == "json_schema" and not isinstance(given.get("json_schema"), dict):
+    named = given.get("json_schema")
+    has_schema = isinstance(named, dict) and isinstance(named.get("schema"), dict | None)
+    if given["type"] == "json_schema" and not has_schema:
         raise ValueError("write it {type: json_schema, json_schema: {name: NAME, schema: SCHEMA}}")
     return given

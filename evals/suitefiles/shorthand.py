@@ -104,7 +104,9 @@ def split_expected(cell: str, warn: Callable[[str], None]) -> tuple[str, str]:
     # With no colon, "python" or "is json" is more likely an answer, while "is-json" is surely a type.
     is_bare = not colon and "-" not in head and "_" not in head
     # So are "Tool call: none" and, since a choice is one letter, "choice: red wine".
-    is_prose = is_later_type(name) and match[1].replace("-", "_") != name
+    is_prose = is_later_type(name) and (
+        match[1].replace("-", "_") != name or _cannot_take(name, value.strip())
+    )
     is_prose |= name == "choice" and not re.fullmatch(r"choice: *\(?[A-Za-z][).]?", cell)
     if is_bare or is_prose:
         if known_type(name) or _is_promptfoo_only(name):
@@ -117,6 +119,15 @@ def split_expected(cell: str, warn: Callable[[str], None]) -> tuple[str, str]:
     if colon and " " not in match[1] and not value.startswith("//"):
         warn(f"{quoted(match[1])} is not a type, so the whole cell is the expected answer; {_AS_TEXT}")
     return "equals", cell
+
+
+def _cannot_take(type_name: str, value: str) -> bool:
+    form = value_form(type_name)
+    try:
+        form.read([value] if form.is_list else value)
+    except ValueError:
+        return not value.startswith("{")  # that is surely meant as the type's value, so its fault is reported
+    return False
 
 
 def _cell_type(written: str, *, has_threshold: bool) -> str | None:

@@ -20,7 +20,7 @@ from evals.content import (
 )
 from evals.scoring.scorers import SCORERS
 from evals.scoring.values import PATTERN
-from evals.suitefiles.clashes import check_together
+from evals.suitefiles.clashes import check_public_tags, check_together
 from evals.suitefiles.options import check_options, check_parameters
 from evals.suitefiles.tasks import check_tasks
 from sable import patterns
@@ -121,6 +121,8 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
     tasks = check_tasks(fields, key, "prompt" if is_public else "input", is_public=is_public)
     if not report.count:  # or a part that was refused would be reported again as missing
         check_together(settings, tasks, report, key)
+    if is_public:
+        check_public_tags(tasks, report, key)
     challenge = None
     if fields.has("challenge"):
         challenge = _challenge(fields.child("challenge", _CHALLENGE_KEYS), tasks)

@@ -14,6 +14,7 @@ from evals.scoring.answers import Answer
 from evals.suitefiles import Kind, suite_from_document
 from receipts.models import Receipt
 from sable.errors import InvalidInput
+from sable.patterns import last_group
 from tests.engine import completion
 from tests.evals.runs import create, run, suite_body
 from tests.factories import ModelFactory
@@ -133,6 +134,16 @@ def test_assertions_see_the_last_match_of_extract_and_a_miss_fails_them_all(api,
     assert (failed(done), done["results"][0]["output"]) == (failures, reply.rpartition("</think>")[2])
 
 
+@pytest.mark.parametrize("pattern", ["(.*)", "(.*)$", "(?m)^(.*)$", "(?:Answer: )?(.*)$", r"(\w*)"])
+def test_extract_passes_over_the_empty_match_at_the_end(pattern):
+    assert last_group(pattern, "Let me think.\nParis") == "Paris"
+    assert last_group(pattern, "") == ""
+
+
+def test_extract_gives_up_on_countless_matches_in_a_long_reply():
+    assert (last_group("(a)", "a " * 10_000), last_group("(a)", "a " * 2_500_000)) == ("a", None)
+
+
 def test_several_rubrics_share_one_call_and_each_has_its_verdict(api, engine, referee):
     engine.reply = lambda seen: grading(seen, "PASS", "FAIL", *["PASS"] * 7, "FAIL") or "Hello."
     rubrics = [("rubric", f"Quality {number}") for number in range(10)]
@@ -190,6 +201,7 @@ def test_a_hold_covers_every_byte_that_the_model_or_the_judge_reads(turns, rubri
         {"case": {"messages": [{"role": "assistant", "tool_calls": [{"function": {"name": "forbidden"}}]}]}},
         {"tools": [{"type": "function", "function": {"name": "f", "parameters": {"forbidden": 1}}}]},
         {"response_format": {"type": "json_schema", "json_schema": {"description": "forbidden"}}},
+        {"tools": [REFUND], "tool_choice": {"type": "allowed_tools", "note": "forbidden"}},
         {"parameters": {"stop": ["forbidden"]}},
     ],
 )

@@ -23,6 +23,15 @@ from evals.scoring.values import SHORT_ANSWER
         (r"So $\boxed{\text{ant, bee}}$", "ant bee", "bee ant"),
         (r"$\boxed{\text{] \} >}}$", "] } >", "] >"),
         ("The answer is:\n```text\n) ]\n```", ") ]", ")"),
+        (r"The answer is \(] \} >\)", "] } >", "( ] } > )"),
+        (r"\boxed{] \; \} \quad \rangle}", "] } >", "] }"),
+        (r"\boxed{\text{ant}\ \text{bee}\,cat}", "ant bee cat", "ant bee"),
+        ("The answer is **] } >**, which closes them all.", "] } >", "] }"),
+        ("The answer is St. Louis.", "St. Louis", "Louis"),
+        ("The answer is .5", ".5", "5"),
+        ("The answer is No ❌", "no", "yes"),
+        ("The answer is [no] for this question.", "no", "yes"),
+        ("The answer is no. Hmm, actually yes.", "yes", "no"),
         ("Die Antwort ist STRASSE.", "Straße", "Weg"),
         ("Yes, at first sight. But he lies. Therefore, the answer is no.", "no", "yes"),
         ("Yes, at first sight. But he lies, so no.", "no", "yes"),
@@ -38,10 +47,21 @@ def test_a_reply_gives_one_answer_and_not_another(reply, right, wrong):
 
 @pytest.mark.parametrize(
     "reply",
-    ["", "Yes or no?", "I wonder whether it is yes.", "The answer is yes. No, the answer is not yes."],
+    [
+        "",
+        "Yes or no?",
+        "The answer is yes, or maybe no",
+        "Yes, he is an athlete. The answer is implausible.",
+        "I wonder whether it is yes.",
+        "The answer is yes. No, the answer is not yes.",
+    ],
 )
 def test_an_unclear_reply_gives_neither(reply):
     assert (gives_final_answer(reply, "yes"), gives_final_answer(reply, "no")) == (False, False)
+
+
+def test_a_hedge_gives_neither_answer():
+    assert not any(gives_final_answer("The answer is Oslo (or Bergen).", town) for town in ("Oslo", "Bergen"))
 
 
 VOCABULARY = ["ant", "answer", "correction", "o'neil", "u.s", "at&t", "wait"]

@@ -440,3 +440,22 @@ def test_a_call_is_told_in_a_few_words():
 def test_the_library_is_not_imported_until_a_schema_is_read():
     code = "import sys, evals.scoring.structured; sys.exit('jsonschema_rs' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("slip", "advice"),
+    [
+        ({"propertes": {"a": {"type": "string"}}}, "write properties"),
+        ({"require": ["a"]}, "write required"),
+        ({"enums": ["a"]}, "write enum"),
+        ({"order": {"const": 12}}, "a property goes under properties"),
+    ],
+)
+def test_a_slip_beside_a_real_keyword_is_refused(slip, advice):
+    with pytest.raises(ValueError, match=advice):
+        read_schema({"type": "object"} | slip)
+
+
+def test_openapis_nullable_allows_null():
+    schema = read_schema({"type": "string", "nullable": True})
+    assert [fits_schema(answer, schema) for answer in ("null", '"a"', "1")] == [True, True, False]

@@ -94,6 +94,10 @@ def test_a_conversation_copied_from_a_providers_log_loads():
         ({"parameters": [1]}, "parameters: expected a mapping"),
         ({"tools": [{"type": "web_search"}]}, "tools: tool 1 must be written {type: function"),
         ({"tools": [REFUND["function"]]}, "tools: tool 1 must be written {type: function"),
+        (
+            {"tools": [REFUND | {"function": {"name": "f", "parameters": "an order"}}]},
+            "tools: tool 1 must be",
+        ),
         ({"tools": [REFUND, REFUND]}, "tools: the tool 'refund' is listed twice"),
         ({"tools": '[{"type": }]'}, "tools: line 1, column 11: not valid JSON"),
         ({"tool_choice": "required"}, "cases[0]: tool_choice wants a call, and there are no tools"),
@@ -147,6 +151,14 @@ def test_one_mistake_gives_one_fault(changes, start):
 @pytest.mark.parametrize(
     ("document", "doubt"),
     [
+        (
+            {
+                "extract": "(.+)",
+                "tools": [REFUND],
+                "cases": [HELLO | {"assertions": [{"type": "tool_call", "value": "refund"}]}],
+            },
+            "a right call fails unless",
+        ),
         (turns({"role": "tool", "content": "ok"}), "has no tool_call_id that is the id of an earlier call"),
         (
             {"cases": [HELLO | {"assertions": [{"type": "tool_call", "value": "refund"}]}]},
@@ -170,3 +182,18 @@ def test_a_tables_cells_hold_structured_values_and_prose_stays_prose():
         [("contains_json", ""), ("tool_call", '{"name":"refund"}'), ("json_schema", '{"type":"array"}')],
         [("contains_json", '{"required":["id"]}'), ("equals", "Tool call: none")],
     ]
+
+
+@pytest.mark.parametrize("cell", ["tool_call", "json_schema", "json-schema: draft 7"])
+def test_an_answer_that_only_looks_like_a_later_type_is_still_an_answer(cell):
+    draft = read_suite(f"input,__expected\nWhich?,{cell}\n".encode(), "cases.csv", Kind.EVAL)
+    assert [(item.type, item.value) for item in draft.tasks[0].assertions] == [("equals", cell)]
+    assert "is read as the expected answer" in draft.warnings[0].cause
+
+
+@pytest.mark.parametrize(("count", "width"), [(201, 1), (100, 100)])
+def test_a_published_suite_has_few_enough_tags_for_its_board_to_be_audited(count, width):
+    document = {"cases": [HELLO | {"tags": [f"{number:0{width}}"]} for number in range(count)]}
+    assert len(suite_from_document(document, Kind.EVAL).tasks) == count
+    with pytest.raises(InvalidInput, match="a published suite has at most 200 different tags"):
+        suite_from_document(document, Kind.ARENA)

@@ -11,6 +11,7 @@ from evals.suitefiles import Kind, read_suite_file
 from evals.suitefiles.suite import check_slug
 from sable.commands import SableCommand
 from sable.errors import InvalidInput
+from sable.limits import MAX_NAME_CHARS
 
 
 class Command(SableCommand):
@@ -32,6 +33,9 @@ class Command(SableCommand):
 
     def run(self, **options: Any) -> None:
         draft = read_suite_file(Path(options["file"]), Kind.ARENA, options.get("recipe"))
+        if options.get("recipe") and draft.name and draft.slug and options["slug"] not in (None, draft.slug):
+            # Or every suite that is made with one recipe would have one name.
+            draft = replace(draft, name=f"{draft.name} ({options['slug']})"[:MAX_NAME_CHARS])
         if options["slug"] is not None:
             try:
                 draft = replace(draft, slug=check_slug(options["slug"]))

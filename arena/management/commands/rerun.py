@@ -37,7 +37,7 @@ class Command(SableCommand):
             rerun = Follower(server, suite).run(include_output=False)
         outcome = ModelOutcome(rerun["model"], rerun)
         agreement = published.compare(outcome.verdicts)
-        caveats = published.caveats(rerun["model"], rerun["judge"])
+        caveats = published.caveats(rerun["model"], rerun["judge"], rerun.get("parameters"))
         for line in (
             "",
             *_differences(published, agreement),

@@ -15,6 +15,7 @@ from evals.suitefiles import EXTENSIONS, Kind, read_suite_file
 from evals.suites import warnings_of
 from sable.commands import SableCommand
 from sable.errors import InvalidInput, SableError
+from sable.limits import MAX_NAME_CHARS
 from sable.reading.fields import display_name
 from sable.shutdown import shutting_down, stopping_gently
 from sable.terminal import Exit
@@ -48,6 +49,8 @@ class Command(SableCommand):
     def run(self, **options: Any) -> Exit:
         gates = Gates.from_flags(options["min_pass_rate"], options["fail_on_regression"])
         draft = read_suite_file(options["file"], Kind.EVAL, options.get("recipe"))
+        if options.get("recipe"):
+            draft = _for_its_data(draft, options["file"])
         name, models = draft.name or _name_of(options["file"]), _models(options["model"], draft)
         for warning in warnings_of(draft):
             self.warn(f"Warning: {warning}")
@@ -114,6 +117,12 @@ def _models(flags: list[str] | None, draft: SuiteDraft) -> list[str]:
         return list(dict.fromkeys(map(check_model_id, flags or [draft.model or ""])))
     except ValueError as error:
         raise InvalidInput.at("--model", str(error)) from None
+
+
+def _for_its_data(draft: SuiteDraft, data: Path) -> SuiteDraft:
+    """A recipe serves many files, and each needs a history of its own. Its slug is for the Arena."""
+    name = f"{_name_of(data)} ({draft.name})"[:MAX_NAME_CHARS] if draft.name else None
+    return replace(draft, name=name, slug=None)
 
 
 def _name_of(file: Path) -> str:

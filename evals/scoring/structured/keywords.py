@@ -1,6 +1,8 @@
 """JSON Schema's keywords, from draft 4 to 2020-12, and what each may hold."""
 
 from collections.abc import Callable
+from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 from sable.canonical import compact_json
@@ -21,6 +23,7 @@ HOLD_MAPPING = {"properties", "patternProperties", "dependentSchemas"}
 IN_PLACE = {"$ref", "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas"}
 BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
 
+_HOLD_DEFINITIONS = ("$defs", "definitions")
 _COUNTS = [end + what for end in ("min", "max") for what in ("Length", "Items", "Properties", "Contains")]
 _NOTES = {
     *("$schema", "$id", "$anchor", "$comment", "title", "description", "default", "examples", "example"),
@@ -72,12 +75,12 @@ _FORMS: dict[str, tuple[Callable[[Any], bool], str]] = {
 }
 
 
-def _letters(key: str) -> str:
-    """The same for `minLength`, `min_length` and `minLenght`."""
-    return key[:1].lower() + "".join(sorted(key.lower().replace("_", "")))
-
-
-_BY_LETTERS = {_letters(keyword): keyword for keyword in _FORMS}
+@lru_cache(maxsize=256)
+def _keyword_like(key: str) -> str | None:
+    """For `min_length`, `minLenght` or `propertes`."""
+    by_lower_case = {keyword.lower(): keyword for keyword in _FORMS}
+    similar = get_close_matches(key[:40].lower().replace("_", ""), by_lower_case, n=1, cutoff=0.75)
+    return by_lower_case[similar[0]] if similar else None
 
 
 def is_rule(key: str, value: Any) -> bool:
@@ -85,14 +88,23 @@ def is_rule(key: str, value: Any) -> bool:
     return key in _FORMS and (key != "format" or value in FORMATS)
 
 
-def check_keyword(key: str, value: Any) -> None:
+def check_keyword(key: str, value: Any, *, is_in_an_object: bool) -> None:
     if key in _FORMS:
         is_right, expected = _FORMS[key]
         if not is_right(value):
             raise ValueError(f"expected {expected}; found {shown(value)}")
     elif key in ("$dynamicRef", "$recursiveRef"):
         raise ValueError("is not supported; use $ref")
-    elif meant := _BY_LETTERS.get(_letters(key)):
+    elif key in _NOTES or key in _HOLD_DEFINITIONS or key.startswith("x-"):
+        return
+    elif (
+        is_in_an_object
+        and _is_mapping(value)
+        and value
+        and all(is_rule(*item) or item[0] in _NOTES for item in value.items())
+    ):
+        raise ValueError("is not a keyword, so it would check nothing; a property goes under properties")
+    elif meant := _keyword_like(key):
         raise ValueError(f"is not a keyword, so it would check nothing; write {meant}")
 
 
@@ -106,7 +118,7 @@ def check_is_no_example(schema: dict[str, Any], *, is_root: bool) -> None:
     key, value = label(others[0]), schema[others[0]]
     if "schema" in others:
         remedy = "give only what is under schema"
-    elif key in ("$defs", "definitions"):
+    elif key in _HOLD_DEFINITIONS:
         remedy = f'name the definition to use, as in $ref: "#/{key}/Order"'
     else:
         inner = "SCHEMA" if _is_mapping(value) or len(compact_json(value)) > 40 else const_of(value)
@@ -122,6 +134,9 @@ def const_of(value: Any) -> str:
 def in_newest_spelling(schema: dict[str, Any]) -> dict[str, tuple[str, Any]]:
     """Each keyword as 2020-12 has it, with the key that it was written under and its value."""
     spelled = {key: (key, value) for key, value in schema.items()}
+    types: Any = schema.get("type")
+    if schema.get("nullable") is True and _is_types(types):  # as OpenAPI 3.0 has it
+        spelled["type"] = ("type", [*([types] if isinstance(types, str) else types), "null"])
     additional = spelled.pop("additionalItems", None)
     if isinstance(schema.get("items"), list):
         spelled["prefixItems"] = spelled.pop("items")

@@ -97,7 +97,7 @@ class _Splitter:
         part = Subschema(trail)
         for keyword, (key, value) in keywords.in_newest_spelling(node).items():
             with _at((*trail, key)):
-                keywords.check_keyword(keyword, value)
+                keywords.check_keyword(keyword, value, is_in_an_object=node.get("type") == "object")
                 if keywords.is_rule(keyword, value):
                     self._add_rule(part, keyword, (*trail, key), value)
         with _at(trail):

@@ -310,3 +310,27 @@ def test_a_rerun_and_a_practice_copy_ask_exactly_what_the_run_asked(engine, clie
     rerun = json.loads(client_command("rerun", live_server.url, Run.objects.get().id, "--json").out)
     assert asked() == published
     assert (rerun["compared"], rerun["agreed"], rerun["tasks"][1]["rerun_passes"]) == (3, 3, 1)
+
+
+def test_what_a_policy_fixes_is_sent_and_audits_clean_although_the_catalogue_now_omits_it(engine, account):
+    Model.objects.update(parameters={"reasoning_effort": "low"})
+    suite = publish_suite(tasks=JUDGED[1:], challenge=PINNED, parameters={"reasoning_effort": "high"})
+    Model.objects.update(omit=["reasoning_effort"])
+    finish(enter(suite, account))
+    assert [seen.body["reasoning_effort"] for seen in engine.seen] == ["high", "low"]
+    assert_clean()
+
+
+def test_practice_takes_a_pins_parameters_and_a_rerun_says_when_it_sent_others(
+    engine, api, client_command, live_server
+):
+    give_parameters("adder", {"verbosity": "low"})
+    suite = publish_suite(tasks=sums(1), roster=["adder"], challenge=PINNED)
+    [run] = run_pass()
+    give_parameters("adder", {"verbosity": "high", "reasoning_effort": "high"})
+    practice = api.post(f"/v1/evals/{copy_to_evals(suite, api.account)}/run").json()
+    assert practice["parameters"]["verbosity"] == engine.seen[-1].body["verbosity"] == "low"
+    assert json.loads(client_command("rerun", live_server.url, run.id, "--json").out)["caveats"] == [
+        'The rerun sent the parameters {"reasoning_effort":"high","verbosity":"low"}, '
+        'and the published run {"verbosity":"low"}.'
+    ]
