@@ -9,6 +9,7 @@ import requests
 
 from tests.deployment import Deployment, eventually
 from tests.engine import FakeEngine, Raw, add_up
+from tests.support_bot import support_bot, support_suite
 
 SECRET = "the-sample's-secret-which-guards-nothing"
 SUMS = [{"prompt": f"What is {n} + 1?", "assertions": [{"type": "number", "value": n + 1}]} for n in (1, 2)]
@@ -33,6 +34,20 @@ def fill_the_arena(deployment):
         deployment.sable("rotate_key")
     challenge = {"slug": "duel", "tasks": SUMS, "challenge": {"mode": "pinned", "models": ["adder"]}}
     deployment.sable("load_suite", deployment.write("suite.json", challenge))
+
+
+def use_version_2(deployment, engine, token):
+    """A suite with turns, tools, tags and samples, run in public and in private."""
+    engine.reply = support_bot()
+    suite = support_suite(slug="support", roster=["adder"])
+    deployment.sable("load_suite", deployment.write("suite.json", suite))
+    deployment.sable("arena_pass", "--suite", "support")
+    suite_id = call(deployment, token, "POST", "/v1/evals", support_suite(model="adder"))["id"]
+    run_id = call(deployment, token, "POST", f"/v1/evals/{suite_id}/run")["run_id"]
+    paths = (f"/v1/evals/{suite_id}", f"/v1/evals/{suite_id}/runs/{run_id}")
+    documents = {path: call(deployment, token, "GET", path) for path in paths}
+    del documents[paths[0]]["ceiling_micro_usd"]  # it follows the margin of the day
+    return {"private_documents": documents}
 
 
 def act_as_a_user(deployment, account):
@@ -81,6 +96,5 @@ with (
     deployment.serve()
     account = deployment.json("account", "runner", "--credit-usd", "1", "--session", "--api-key")
     facts = {"secret": SECRET, **{name: account[name] for name in ("session_token", "api_key")}}
-    save(
-        deployment, Path(__file__).parent / version("sable-arena"), facts | act_as_a_user(deployment, account)
-    )
+    facts |= act_as_a_user(deployment, account) | use_version_2(deployment, engine, account["session_token"])
+    save(deployment, Path(__file__).parent / version("sable-arena"), facts)

@@ -53,10 +53,13 @@ def test_a_released_database_migrates_opens_whole_and_goes_on(sample, tmp_path):
         assert deployment.get("/v1/credit", headers={"authorization": f"Bearer {facts['api_key']}"}).ok
         assert "runner-key" in deployment.sable("shell", "--command", READ_THE_RUNNERS_KEY).stdout
 
+        signed_in = {"authorization": f"Bearer {facts['session_token']}"}
+        for path, then in facts.get("private_documents", {}).items():
+            assert holds_all_of(deployment.get(path, headers=signed_in).json(), then)
+
         moved = {"engines": [{"id": "loopback", "base_url": engine.url}]}
         deployment.sable("load_catalogue", deployment.write("moved.json", moved))
-        deployment.sable("arena_pass", "--model", "adder")
-        signed_in = {"authorization": f"Bearer {facts['session_token']}"}
+        deployment.sable("arena_pass", "--model", "adder", "--suite", "sums")
         rerun = requests.post(f"{deployment.url}/v1/evals/{facts['suite_id']}/run", headers=signed_in).json()
         assert (rerun["passed"], rerun["baseline_run_id"]) == (2, facts["eval_run_id"])
         state = shutil.copy(sample / "audit-state.json", tmp_path)
@@ -64,5 +67,5 @@ def test_a_released_database_migrates_opens_whole_and_goes_on(sample, tmp_path):
         assert deployment.json("check_books")["ok"]
 
 
-def test_there_is_a_sample():
-    assert SAMPLES
+def test_there_is_a_sample_of_each_version():
+    assert [sample.name for sample in SAMPLES] == ["0.1.0", "0.2.0"]
