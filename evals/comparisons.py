@@ -1,47 +1,14 @@
-"""Two runs, case by case. A case is known by its id or else its content, so no edit pairs falsely."""
+"""Two stored runs, case by case."""
 
-from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 
 from evals.content import Task
 from evals.models import Run
 from evals.notes import across_runs
+from evals.pairing import Change, Match, Pair, fingerprint, indexes_of, match_fingerprints, pairs_of
 from evals.scoring.statistics import mcnemar_p_value
 from evals.verdicts import passes_by_case
-
-
-class Change(StrEnum):
-    SAME = "same"
-    FIXED = "fixed"
-    BROKEN = "broken"
-    ADDED = "added"
-    REMOVED = "removed"
-    UNKNOWN = "unknown"  # one of the runs has no verdict for it
-
-
-@dataclass(frozen=True, slots=True)
-class Pair:
-    a_index: int | None
-    b_index: int | None
-    a_passed: bool | None  # in every sample
-    b_passed: bool | None
-    a_passes: int = 0  # how many samples
-    b_passes: int = 0
-
-    @property
-    def change(self) -> Change:
-        if self.a_index is None:
-            return Change.ADDED
-        if self.b_index is None:
-            return Change.REMOVED
-        if self.a_passed is None or self.b_passed is None:
-            return Change.UNKNOWN
-        before, after = (self.a_passed, self.a_passes), (self.b_passed, self.b_passes)
-        if before == after:
-            return Change.SAME
-        return Change.FIXED if after > before else Change.BROKEN
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,21 +37,8 @@ class Comparison:
         return self.a.revision.tasks[pair.a_index]
 
 
-def match_cases(a: Sequence[Task], b: Sequence[Task]) -> list[tuple[int | None, int | None]]:
-    """Indexes in the order of `b`, then those that only `a` has. Duplicates pair by their occurrence."""
-    places: defaultdict[object, deque[int]] = defaultdict(deque)
-    for index, task in enumerate(a):
-        places[_identity(task)].append(index)
-    kept = [
-        (found.popleft() if (found := places[_identity(task)]) else None, index)
-        for index, task in enumerate(b)
-    ]
-    removed = sorted(index for indexes in places.values() for index in indexes)
-    return [*kept, *((index, None) for index in removed)]
-
-
-def _identity(task: Task) -> object:
-    return task.id or (task.request or task.prompt, task.assertions)
+def match_cases(a: Sequence[Task], b: Sequence[Task]) -> list[Match]:
+    return match_fingerprints(list(map(fingerprint, a)), list(map(fingerprint, b)))
 
 
 def _shared_samples(a: Run, b: Run) -> int:
@@ -93,7 +47,7 @@ def _shared_samples(a: Run, b: Run) -> int:
 
 
 def compare(a: Run, b: Run) -> Comparison:
-    matches: Sequence[tuple[int | None, int | None]]
+    matches: Sequence[Match]
     if a.revision_id == b.revision_id:
         a.revision = b.revision  # so that the cases are parsed at most once
     if a.revision.tasks_sha256 == b.revision.tasks_sha256:
@@ -101,21 +55,8 @@ def compare(a: Run, b: Run) -> Comparison:
     else:
         matches = match_cases(a.revision.tasks, b.revision.tasks)
     samples = _shared_samples(a, b)
-    in_a, in_b = passes_by_case(a, samples), passes_by_case(b, samples)
-    pairs = [
-        _pair(i, j, None if i is None else in_a.get(i), None if j is None else in_b.get(j), samples)
-        for i, j in matches
-    ]
-    fixed, broken = _indexes(pairs, Change.FIXED), _indexes(pairs, Change.BROKEN)
+    pairs = pairs_of(matches, passes_by_case(a, samples), passes_by_case(b, samples), samples)
+    fixed, broken = indexes_of(pairs, Change.FIXED), indexes_of(pairs, Change.BROKEN)
     completed = a.ending == b.ending == Run.Ending.COMPLETED
     p_value = mcnemar_p_value(len(fixed), len(broken)) if completed else None
     return Comparison(a, b, pairs, fixed, broken, p_value)
-
-
-def _pair(i: int | None, j: int | None, a_passes: int | None, b_passes: int | None, samples: int) -> Pair:
-    a_passed, b_passed = (None if passes is None else passes == samples for passes in (a_passes, b_passes))
-    return Pair(i, j, a_passed, b_passed, a_passes or 0, b_passes or 0)
-
-
-def _indexes(pairs: list[Pair], change: Change) -> list[int]:
-    return [pair.b_index for pair in pairs if pair.b_index is not None and pair.change is change]

@@ -1,18 +1,21 @@
 """What a suite asks, as frozen values, and the canonical text that is stored and hashed."""
 
 import json
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from itertools import chain
 from typing import Any
 
 from evals.scoring.assertions import Assertion
 from evals.scoring.kinds import RUBRIC
-from sable.canonical import compact_json
+from sable.canonical import compact_json, sha256_hex
 from sable.errors import Fault
 
 # What a task may send beside its prompt or messages. A suite may give each for the tasks that do not.
 OPTIONS = ("tools", "tool_choice", "response_format")
+_PLAIN_SETTINGS = ("max_tokens", "temperature", "system", "trim", "scorer", "samples", "extract")
+SETTING_KEYS = (*_PLAIN_SETTINGS, "parameters", *OPTIONS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +26,8 @@ class Task:
     tags: tuple[str, ...] = ()
     # `asked` as JSON text, unless that is only a prompt. As text it needs no canonical form to be hashed.
     request: str | None = None
+    # Names, apart by spaces, of the row that it was made from. Runs pair by them after a prompt is reworded.
+    origin: str | None = field(default=None, compare=False)
 
     @classmethod
     def asking(
@@ -31,9 +36,10 @@ class Task:
         assertions: tuple[Assertion, ...],
         id: str | None = None,
         tags: tuple[str, ...] = (),
+        origin: str | None = None,
     ) -> "Task":
         request = None if asked.keys() == {"prompt"} else compact_json(asked)
-        return cls(_headline(asked), assertions, id, tags, request)
+        return cls(_headline(asked), assertions, id, tags, request, origin)
 
     @property
     def asked(self) -> dict[str, Any]:
@@ -61,6 +67,31 @@ class Settings:
     extract: str | None = None
     parameters: str | None = None  # a JSON object's text, and never that of an empty one
     options: str | None = None  # the same, of the suite's `OPTIONS`
+
+    def document(self) -> dict[str, Any]:
+        """Every setting under its key in a suite file, with None for one that is not set."""
+        plain = {key: getattr(self, key) for key in _PLAIN_SETTINGS}
+        options = dict.fromkeys(OPTIONS) | json_object(self.options)
+        return plain | {"parameters": json_object(self.parameters) or None} | options
+
+    def changed(self, changes: Mapping[str, Any]) -> "Settings":
+        """`changes` is a part of a `document`."""
+        document = self.document() | dict(changes)
+        return Settings(
+            **{key: document[key] for key in _PLAIN_SETTINGS},
+            parameters=json_text(document["parameters"] or {}),
+            options=json_text({key: document[key] for key in OPTIONS if document[key]}),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Variant:
+    """Another way to ask an eval's cases. Whatever it does not change follows the suite."""
+
+    name: str
+    changes: str | None = None  # a JSON object's text, for `Settings.changed`
+    tasks: tuple[Task, ...] | None = None
+    model: str | None = None
 
 
 class Mode(StrEnum):
@@ -99,6 +130,31 @@ class SuiteDraft:
     roster: tuple[str, ...] | None = None
     challenge: RunSettings | None = None
     warnings: tuple[Fault, ...] = ()
+    variants: tuple[Variant, ...] = ()
+    judge: str | None = None  # the grader that a promptfoo config names
+
+    @property
+    def all_tasks(self) -> Iterator[Task]:
+        """Its own, and those of each variant that has its own."""
+        return chain(self.tasks, *(variant.tasks or () for variant in self.variants))
+
+    def as_variant(self, variant: Variant) -> "SuiteDraft":
+        return replace(
+            self,
+            tasks=variant.tasks or self.tasks,
+            settings=self.settings.changed(json_object(variant.changes)),
+            model=variant.model or self.model,
+            variants=(),
+        )
+
+    def each_variant(self) -> dict[str, "SuiteDraft"]:
+        """What runs of it can ask, by the variant's name. A suite with no variants has one, named ""."""
+        return {variant.name: self.as_variant(variant) for variant in self.variants} or {"": self}
+
+
+def origin_of(value: Any) -> str:
+    """A short name for a row's values, whatever the order of their keys."""
+    return sha256_hex(json.dumps(value, sort_keys=True, default=str))[:16]
 
 
 def json_object(text: str | None) -> dict[str, Any]:
@@ -121,7 +177,7 @@ def finished(task: Task, settings: Settings) -> Task:
     if not (task.request or settings.options):
         return task
     asked = in_effect(json_object(settings.options) | task.asked)
-    return Task.asking(asked, task.assertions, task.id, task.tags)
+    return Task.asking(asked, task.assertions, task.id, task.tags, task.origin)
 
 
 def in_effect(asked: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,5 @@
-from dataclasses import asdict
+import json
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
@@ -7,7 +8,7 @@ from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 
-from evals.content import Settings, SuiteDraft, Task, tasks_from_canonical
+from evals.content import Settings, SuiteDraft, Task, Variant, tasks_from_canonical
 from evals.notes import across_runs, failure_of, notes_on_answers
 from evals.scoring.statistics import SIGNIFICANCE, score_bps, wilson_bps
 from evals.scoring.tallies import TagScore, tag_scores
@@ -15,10 +16,11 @@ from receipts.models import Chain
 from sable.limits import MAX_ID_CHARS, MAX_NAME_CHARS
 
 # SQLite reads through the cases to reach any later column, so lists defer those too.
-BULKY_REVISION_FIELDS = tuple(
-    f"revision__{name}"
-    for name in ("system", "canonical_tasks", "scorer", "samples", "extract", "parameters", "options")
+BULKY_FIELDS = (
+    *("system", "canonical_tasks", "scorer", "samples", "extract", "parameters", "options"),
+    *("parent", "variant", "changes", "origins"),
 )
+BULKY_REVISION_FIELDS = tuple(f"revision__{name}" for name in BULKY_FIELDS)
 
 
 class Suite(models.Model):
@@ -52,11 +54,20 @@ class Suite(models.Model):
 
     @property
     def draft(self) -> SuiteDraft:
-        return SuiteDraft(self.current.tasks, self.current.settings, self.name, self.model)
+        current = self.current
+        variants = tuple(each.as_variant for each in current.each_variant)
+        return SuiteDraft(current.tasks, current.settings, self.name, self.model, variants=variants)
+
+    def draft_of(self, revision: "Revision") -> SuiteDraft:
+        """What a run of this revision, or variant of one, asks."""
+        return SuiteDraft(revision.tasks, revision.settings, self.name, self.model)
 
 
 class Revision(models.Model):
-    """Cases and settings as they were saved. It never changes, so a run always shows what it asked."""
+    """Cases and settings as they were saved. It never changes, so a run always shows what it asked.
+
+    Each variant is a row of its own under its `parent`, with the same number and its settings worked out.
+    """
 
     suite = models.ForeignKey(Suite, models.CASCADE, related_name="revisions", db_index=False)
     number = models.PositiveIntegerField()
@@ -66,22 +77,42 @@ class Revision(models.Model):
     temperature = models.CharField(max_length=40)
     trim = models.BooleanField()
     system = models.TextField(blank=True)
-    canonical_tasks = models.TextField()
+    canonical_tasks = models.TextField()  # blank in a variant that asks its parent's cases
     scorer = models.CharField(max_length=MAX_ID_CHARS, blank=True)  # blank for the newest
     samples = models.PositiveIntegerField(default=1)
     extract = models.TextField(blank=True)
     parameters = models.TextField(blank=True)
     options = models.TextField(blank=True)
+    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="variants")
+    variant = models.CharField(max_length=MAX_NAME_CHARS, blank=True)
+    changes = models.TextField(blank=True)
+    origins = models.TextField(blank=True)  # a JSON list with each case's, if any has one
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["suite", "number"], name="one_revision_a_number")]
+        constraints = [
+            models.UniqueConstraint(fields=["suite", "number", "variant"], name="one_revision_a_number")
+        ]
 
     def __str__(self) -> str:
         return f"revision {self.number}"
 
     @cached_property
     def tasks(self) -> tuple[Task, ...]:
-        return tasks_from_canonical(self.canonical_tasks)
+        if not self.canonical_tasks and self.parent:
+            return self.parent.tasks
+        tasks = tasks_from_canonical(self.canonical_tasks)
+        if not self.origins:
+            return tasks
+        origins = json.loads(self.origins)
+        return tuple(replace(task, origin=origin) for task, origin in zip(tasks, origins, strict=True))
+
+    @cached_property
+    def each_variant(self) -> list["Revision"]:
+        return list(self.variants.order_by("pk"))
+
+    @property
+    def as_variant(self) -> Variant:
+        return Variant(self.variant, self.changes or None, self.tasks if self.canonical_tasks else None)
 
     @property
     def settings(self) -> Settings:
@@ -124,7 +155,11 @@ class Run(models.Model):
     scorer = models.CharField(max_length=MAX_ID_CHARS, default="assertions/1")  # as before there was another
     ceiling_micro_usd = models.BigIntegerField()
     total = models.PositiveIntegerField()  # like `passed`, it counts each sample of each case
+    unchecked = models.PositiveIntegerField(default=0)  # calls beside those, of cases with no assertions
     samples = models.PositiveIntegerField(default=1)
+    variant = models.CharField(max_length=MAX_NAME_CHARS, blank=True)
+    label = models.CharField(max_length=MAX_NAME_CHARS, blank=True)
+    max_cost_micro_usd = models.BigIntegerField(null=True)
     slot = models.DateTimeField(null=True)  # the time in its monitor's schedule; null if a person started it
     ran_at = models.DateTimeField()
 
@@ -159,15 +194,23 @@ class Run(models.Model):
 
     @property
     def score_bps(self) -> int | None:
-        return None if self.passed is None else score_bps(self.passed, self.total)
+        return None if self.passed is None or not self.total else score_bps(self.passed, self.total)
 
     @property
     def ci95_bps(self) -> tuple[int, int] | None:
-        return None if self.passed is None else wilson_bps(self.passed, self.total, self.samples)
+        return (
+            None
+            if self.passed is None or not self.total
+            else wilson_bps(self.passed, self.total, self.samples)
+        )
+
+    @property
+    def calls(self) -> int:
+        return self.total + self.unchecked
 
     @property
     def case_count(self) -> int:
-        return self.total // self.samples
+        return self.calls // self.samples
 
     @property
     def tags(self) -> list[TagScore]:

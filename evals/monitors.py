@@ -73,7 +73,7 @@ def _take_slot(suite_id: str, now: datetime) -> None:
 
 def _start(suite: Suite, monitor: Monitor, slot: datetime, now: datetime) -> None:
     try:
-        terms = quote(suite.draft)
+        terms = quote(suite.draft_of(runs.revision_to_run(suite)))
     except SableError as error:
         alerts.report_once(monitor, Alert.Kind.REFUSED, error.message, now, since=now - timedelta(days=7))
         return

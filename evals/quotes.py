@@ -1,15 +1,28 @@
 """What a run of a suite would call, and the most that it could cost, at today's prices."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from catalogue.targets import Target, find_judge, find_target
 from evals import ceilings
 from evals.content import OPTIONS, Settings, SuiteDraft, Task, finished, json_object, json_text
 from evals.scoring.scorers import Marking, newest_marking
+from receipts.formats import Payer
 from sable.errors import SableError
 from sable.limits import MAX_AMOUNT_MICRO_USD
 from sable.money import format_usd
+
+
+@dataclass(frozen=True, slots=True)
+class Lineup:
+    """Where an eval's models are found, and how their calls are paid for."""
+
+    target: Callable[[str], Target]
+    judge: Callable[[], Target]
+    payer: Payer
+
+
+CATALOGUE = Lineup(find_target, find_judge, Payer.CREDITS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,11 +34,11 @@ class Quote:
     marking: Marking = field(default_factory=newest_marking)
 
 
-def quote(draft: SuiteDraft) -> Quote:
-    """Refuses a model that the catalogue lacks, and a rubric with no judge."""
-    target = find_target(draft.model or "")
+def quote(draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> Quote:
+    """Refuses a model that the catalogue lacks, and a rubric with no judge. Variants are quoted apart."""
+    target = lineup.target(draft.model or "")
     check_model_takes(target, draft.tasks, draft.settings)
-    judge = find_judge() if any(task.rubrics for task in draft.tasks) else None
+    judge = lineup.judge() if any(task.rubrics for task in draft.tasks) else None
     marking = newest_marking(draft.settings.scorer, judge.judge_max_tokens if judge else None)
     judging = ceilings.judge_ceiling(draft.tasks, draft.settings, judge.price if judge else None, marking)
     ceiling = ceilings.answers_ceiling(draft.tasks, draft.settings, target.price) + judging

@@ -5,15 +5,14 @@ from datetime import datetime
 from functools import partial
 
 from django.db import transaction
-from django.db.models import Max, QuerySet
+from django.db.models import Exists, Max, OuterRef, QuerySet
 from django.utils import timezone
 
 from catalogue.pricing import Price
-from catalogue.targets import find_target
 from evals import alerts, suites
 from evals.comparisons import compare
-from evals.models import BULKY_REVISION_FIELDS, Run, Suite
-from evals.quotes import Quote, as_sent, quote
+from evals.models import BULKY_REVISION_FIELDS, Revision, Run, Suite
+from evals.quotes import CATALOGUE, Lineup, Quote, as_sent, quote
 from evals.runner.driver import Assignment, drive
 from evals.runner.plan import Outcome, Plan
 from evals.scoring.scorers import newest_marking
@@ -29,6 +28,7 @@ from sable.errors import CallFailed, ErrorClass, SableError
 from sable.ids import new_id
 from sable.money import format_usd
 from sable.queue import enqueue
+from sable.reading.faults import quoted
 
 RUN_JOB = "evals.jobs.execute_run"
 
@@ -41,8 +41,26 @@ def runs_of(account: Account) -> QuerySet[Run]:
     )
 
 
+def latest_labelled(account: Account, name: str, label: str) -> list[Run]:
+    """The last completed run of each suite of this name and each variant, newest first."""
+    labelled = runs_of(account).filter(suite__name=name, label=label, ending=Run.Ending.COMPLETED)
+    later = labelled.filter(
+        suite=OuterRef("suite"), variant=OuterRef("variant"), number__gt=OuterRef("number")
+    )
+    return list(labelled.exclude(Exists(later)).order_by("-ran_at", "-number"))
+
+
 @transaction.atomic
-def start(suite: Suite, *, agreed_micro_usd: int | None = None, revision: int | None = None) -> Run:
+def start(
+    suite: Suite,
+    *,
+    agreed_micro_usd: int | None = None,
+    revision: int | None = None,
+    variant: str | None = None,
+    label: str = "",
+    max_cost_micro_usd: int | None = None,
+    lineup: Lineup = CATALOGUE,
+) -> Run:
     """The caller then follows the run or queues it.
 
     A page passes the ceiling that it showed, and a program the revision that it saved.
@@ -51,34 +69,65 @@ def start(suite: Suite, *, agreed_micro_usd: int | None = None, revision: int | 
     if revision not in (None, suite.current.number):
         message = f"The suite was saved again after revision {revision}, so this run was not started."
         raise SableError("suite_changed", message, status=409, param="revision")
-    terms = quote(suite.draft)
+    asked = revision_to_run(suite, variant)
+    terms = quote(suite.draft_of(asked), lineup)
     if agreed_micro_usd is not None and terms.ceiling_micro_usd > agreed_micro_usd:
         ceiling = format_usd(terms.ceiling_micro_usd)
         message = f"The ceiling has risen to {ceiling} since this page opened. Nothing was spent; reload it."
         raise SableError("ceiling_changed", message, status=409)
-    run = open_run(suite, terms, timezone.now())
-    _check_first_case_is_covered(run)
+    run = open_run(
+        suite, terms, timezone.now(), asked=asked, label=label, max_cost_micro_usd=max_cost_micro_usd
+    )
+    _check_first_case_is_covered(run, lineup)
     return run
 
 
-def open_run(suite: Suite, terms: Quote, now: datetime, *, slot: datetime | None = None) -> Run:
-    """The caller has locked `suite`."""
+def revision_to_run(suite: Suite, variant: str | None = None) -> Revision:
+    """With no `variant` named, a suite that has some runs its first."""
+    variants = suite.current.each_variant
+    if not variant:
+        return variants[0] if variants else suite.current
+    for revision in variants:
+        if revision.variant == variant:
+            return revision
+    known = ", ".join(revision.variant for revision in variants) or "none"
+    message = f"The suite has no variant {quoted(variant)}. Its variants: {known}."
+    raise SableError("variant_not_found", message, param="variant")
+
+
+def open_run(
+    suite: Suite,
+    terms: Quote,
+    now: datetime,
+    *,
+    slot: datetime | None = None,
+    asked: Revision | None = None,
+    label: str = "",
+    max_cost_micro_usd: int | None = None,
+) -> Run:
+    """The caller has locked `suite`. `terms` are those of `asked`."""
+    asked = asked or revision_to_run(suite)
+    unchecked = sum(not task.assertions for task in asked.tasks)
     return Run.objects.create(
         id=new_id("run"),
         suite=suite,
         number=suite.runs.aggregate(last=Max("number", default=0))["last"] + 1,
-        revision=suite.current,
+        revision=asked,
+        variant=asked.variant,
+        label=label,
+        max_cost_micro_usd=max_cost_micro_usd,
         chain=chains.open_chain(suite.account, now),
         model=terms.target.model,
         price=terms.target.price.document(),
-        parameters=as_sent(suite.current.settings, terms.target).parameters or "",
+        parameters=as_sent(asked.settings, terms.target).parameters or "",
         judge=terms.judge.model if terms.judge else "",
         judge_price=terms.judge.price.document() if terms.judge else None,
         judge_max_tokens=terms.marking.judge_max_tokens,
         scorer=terms.marking.scorer.name,
         ceiling_micro_usd=terms.ceiling_micro_usd,
-        total=suite.current.total * suite.current.samples,
-        samples=suite.current.samples,
+        total=(asked.total - unchecked) * asked.samples,
+        unchecked=unchecked * asked.samples,
+        samples=asked.samples,
         slot=slot,
         ran_at=now,
     )
@@ -101,24 +150,28 @@ def delete_suite(suite: Suite) -> None:
         cancel(run)
 
 
-def assignment_for(run: Run) -> Assignment:
-    return Assignment(
-        run.chain_id, run.total, public=False, plan=partial(_screened_plan, run), record=partial(_close, run)
-    )
+def assignment_for(run: Run, lineup: Lineup = CATALOGUE) -> Assignment:
+    plan = partial(_screened_plan, run, lineup)
+    return Assignment(run.chain_id, run.calls, public=False, plan=plan, record=partial(_close, run))
 
 
-def _check_first_case_is_covered(run: Run) -> None:
+def _check_first_case_is_covered(run: Run, lineup: Lineup) -> None:
     """Most runs cost far less than their ceiling, so only one that could not even begin is refused."""
-    needed = sum(call.held_micro_usd for call in _plan(run).calls_for(0))
-    if shortage := shortage_for({run.chain.account_id: needed}, run.ran_at):
+    needed = sum(call.held_micro_usd for call in _plan(run, lineup).calls_for(0))
+    if run.max_cost_micro_usd is not None and needed > run.max_cost_micro_usd:
+        left = format_usd(run.max_cost_micro_usd)
+        message = f"The first case may cost {format_usd(needed)}, and the cost limit leaves {left}."
+        raise CallFailed(ErrorClass.CAP_EXCEEDED, message)
+    is_debited = lineup.payer is Payer.CREDITS
+    if shortage := is_debited and shortage_for({run.chain.account_id: needed}, run.ran_at):
         limit = "credit" if shortage.error_class is ErrorClass.INSUFFICIENT_CREDIT else "monthly cap"
         message = f"The first case may cost {format_usd(needed)}, which your {limit} does not cover."
         raise CallFailed(shortage.error_class, message)
 
 
-def _screened_plan(run: Run) -> Plan:
+def _screened_plan(run: Run, lineup: Lineup) -> Plan:
     """A blocked case would fail the run anyway, so it is looked for before the others are paid for."""
-    plan = _plan(run)
+    plan = _plan(run, lineup)
     if not run.chain.length:
         index, refusal = screen(plan.calls_by_task())
         if refusal:
@@ -127,22 +180,24 @@ def _screened_plan(run: Run) -> Plan:
     return plan
 
 
-def _plan(run: Run) -> Plan:
-    judge = _billing(run, run.judge, run.judge_price) if run.judge_price else None
-    answers, marking = _billing(run, run.model, run.price), newest_marking(run.scorer, run.judge_max_tokens)
+def _plan(run: Run, lineup: Lineup) -> Plan:
+    judge = _billing(run, run.judge, run.judge_price, lineup) if run.judge_price else None
+    answers = _billing(run, run.model, run.price, lineup)
+    marking = newest_marking(run.scorer, run.judge_max_tokens)
     answers = replace(answers, target=replace(answers.target, parameters={}))
     settings = replace(run.revision.settings, parameters=run.parameters or None)
-    return Plan(run.id, run.revision.tasks, settings, answers, judge, marking=marking)
+    limit = run.max_cost_micro_usd
+    return Plan(run.id, run.revision.tasks, settings, answers, judge, marking=marking, limit_micro_usd=limit)
 
 
-def _billing(run: Run, model: str, price: dict[str, int]) -> Billing:
+def _billing(run: Run, model: str, price: dict[str, int], lineup: Lineup) -> Billing:
     try:
-        target = find_target(model)
+        target = lineup.target(model)
     except SableError:
         raise CallFailed(ErrorClass.ABANDONED) from None
     if target.model != model:  # the model has gone, and its id is now another's alias
         raise CallFailed(ErrorClass.ABANDONED)
-    return Billing(replace(target, price=Price(**price)), run.chain.account_id, Payer.CREDITS)
+    return Billing(replace(target, price=Price(**price)), run.chain.account_id, lineup.payer)
 
 
 def _close(run: Run, outcome: Outcome) -> None:
@@ -151,9 +206,10 @@ def _close(run: Run, outcome: Outcome) -> None:
     # Under this lock, of two runs that close at once the second sees the first.
     Suite.objects.select_for_update(no_key=True).get(pk=run.suite_id)
     run.ending = Run.Ending.FAILED if outcome.error_class else Run.Ending.COMPLETED
-    run.error_class, run.passed = outcome.error_class or "", outcome.passed
+    run.error_class = outcome.error_class or ""
     if outcome.passed is not None:
-        _compare_with_baseline(run, outcome.passed)
+        run.passed = outcome.passed - run.unchecked  # with no assertions, those failed none
+        _compare_with_baseline(run, run.passed)
     run.save(force_update=True)
     if run.slot:
         alerts.review_run(run, timezone.now())
@@ -161,7 +217,7 @@ def _close(run: Run, outcome: Outcome) -> None:
 
 
 def _tally(run: Run) -> None:
-    tags = [task.tags for task in run.revision.tasks]
+    tags = [task.tags if task.assertions else () for task in run.revision.tasks]
     if run.samples > 1 or any(tags):
         passes = passes_by_case(run)
         run.flaky, run.tag_counts = flaky_tasks(passes, run.samples), tag_counts(tags, passes, run.samples)
@@ -169,7 +225,7 @@ def _tally(run: Run) -> None:
 
 def _compare_with_baseline(run: Run, passed: int) -> None:
     earlier = Run.objects.filter(suite_id=run.suite_id, number__lt=run.number, ending=Run.Ending.COMPLETED)
-    run.baseline, run.regression = earlier.order_by("-number").first(), False
+    run.baseline, run.regression = earlier.filter(variant=run.variant).order_by("-number").first(), False
     if baseline := run.baseline:
         assert baseline.passed is not None
         run.regression = passed * baseline.total < baseline.passed * run.total  # exact, unlike two floats

@@ -1,22 +1,23 @@
 """Saving and removing an account's suites."""
 
 from dataclasses import replace
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Max, QuerySet
 
-from evals.content import SuiteDraft, Task, canonical_tasks
-from evals.models import BULKY_REVISION_FIELDS, Monitor, Revision, Suite
-from evals.quotes import quote
-from evals.suitefiles.clashes import check_together
+from evals.content import Settings, SuiteDraft, Task, Variant, canonical_tasks
+from evals.models import BULKY_REVISION_FIELDS, Monitor, Revision, Run, Suite
+from evals.quotes import CATALOGUE, Lineup, quote
 from evals.suitefiles.tasks import task_bytes
+from evals.suitefiles.variants import clashes_in
 from sable.accounts.models import Account
-from sable.canonical import sha256_hex
+from sable.canonical import compact_json, sha256_hex
 from sable.errors import Fault, InvalidInput, SableError
 from sable.ids import new_id
 from sable.limits import MAX_SUITE_BYTES, MAX_TASKS
 from sable.reading.bounds import TOO_LARGE, TOO_MANY_TASKS
-from sable.reading.faults import Report, path_of
+from sable.reading.faults import label
 
 
 class SuiteChanged(SableError):
@@ -43,8 +44,8 @@ def warnings_of(draft: SuiteDraft) -> tuple[Fault, ...]:
     return (*draft.warnings, *(Fault(key, "is for the Arena, and an eval does not use it") for key in unused))
 
 
-def create_suite(account: Account, draft: SuiteDraft) -> Suite:
-    name, model = _checked_name_and_model(draft)
+def create_suite(account: Account, draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> Suite:
+    name, model = _checked_name_and_model(draft, lineup)
     with transaction.atomic():
         Account.objects.select_for_update(no_key=True).get(pk=account.pk)  # so that no two share a number
         last = account.eval_suites.aggregate(last=Max("number", default=0))["last"]
@@ -60,13 +61,21 @@ def same_or_new_suite(account: Account, draft: SuiteDraft) -> Suite:
     """A copy that the account has already, unchanged, is not made twice."""
     tasks_sha256 = sha256_hex(canonical_tasks(draft.tasks))
     alike = suites_of(account).filter(name=draft.name, model=draft.model, revision__tasks_sha256=tasks_sha256)
-    same = next((suite for suite in alike if suite.current.settings == draft.settings), None)
+    alike_too = (suite for suite in alike if suite.current.settings == draft.settings)
+    same = next((suite for suite in alike_too if not suite.current.each_variant), None)
     return same or create_suite(account, draft)
 
 
-def update_suite(suite: Suite, draft: SuiteDraft, *, from_revision: int | None = None) -> Suite:
+def named_suite(account: Account, draft: SuiteDraft) -> Suite | None:
+    """The one that a file of this name and model replaces."""
+    return suites_of(account).filter(name=draft.name, model=draft.model).order_by("-number").first()
+
+
+def update_suite(
+    suite: Suite, draft: SuiteDraft, *, from_revision: int | None = None, lineup: Lineup = CATALOGUE
+) -> Suite:
     """An editor passes the revision that it showed, so that it cannot undo an edit made elsewhere."""
-    name, model = _checked_name_and_model(draft)
+    name, model = _checked_name_and_model(draft, lineup)
     with transaction.atomic():
         suite = lock_suite(suite.pk)
         if from_revision not in (None, suite.current.number):
@@ -78,7 +87,12 @@ def update_suite(suite: Suite, draft: SuiteDraft, *, from_revision: int | None =
 
 def change_case(suite: Suite, index: int, task: Task | None, *, from_revision: int) -> Suite:
     """Replaces the case at `index`, adds one just past the end, or removes it if `task` is None."""
+    if any(variant.canonical_tasks for variant in suite.current.each_variant):
+        cause = "This suite's variants word its cases in their own ways. Edit its file, and upload it again."
+        raise InvalidInput.at("", cause)
     before = suite.current.tasks
+    if task and index < len(before):
+        task = replace(task, origin=before[index].origin)
     tasks = (*before[:index], *([task] if task else []), *before[index + 1 :])
     if not tasks:
         raise InvalidInput.at("", "A suite needs at least one case. Add another first, or delete the suite.")
@@ -108,30 +122,60 @@ def remove_if_retired(suite_id: str) -> None:
     Suite.objects.filter(pk=suite_id, deleted=True).exclude(runs__ending="").delete()
 
 
-def _checked_name_and_model(draft: SuiteDraft) -> tuple[str, str]:
+def _checked_name_and_model(draft: SuiteDraft, lineup: Lineup) -> tuple[str, str]:
     if not (draft.name and draft.model):
         given = {"name": draft.name, "model": draft.model}
         raise InvalidInput(Fault(key, "is required") for key, value in given.items() if not value)
-    report = Report(lambda trail: f"case {trail[-1] + 1}" if isinstance(trail[-1], int) else path_of(trail))
-    check_together(draft.settings, draft.tasks, report, "cases")
-    report.raise_faults()
-    quote(draft)
+    for index, variant in enumerate(draft.variants):
+        if variant.model not in (None, draft.model):
+            cause = "a suite has one model; remove this, or use `sable eval`, which saves a suite for each"
+            raise InvalidInput.at(f"variants[{index}].model", cause)
+        if not variant.name or any(variant.name == earlier.name for earlier in draft.variants[:index]):
+            raise InvalidInput.at(f"variants[{index}].name", "each variant needs a name of its own")
+    for name, asked in draft.each_variant().items():
+        if faults := clashes_in(asked):
+            raise InvalidInput(Fault(f"variant {label(name)}", str(f)) if name else f for f in faults)
+        quote(asked, lineup)
     return draft.name, draft.model
 
 
 def _revision_for(suite: Suite, draft: SuiteDraft) -> Revision:
-    text, settings, last = canonical_tasks(draft.tasks), draft.settings, suite.revision
-    tasks_sha256 = sha256_hex(text)
-    if last and (last.tasks_sha256, last.settings) == (tasks_sha256, settings):
+    last, own = suite.revision, _columns(draft.tasks, draft.settings)
+    variants = [_variant_columns(draft, variant, own) for variant in draft.variants]
+    if last and _are_stored([own, *variants], [last, *last.each_variant]):
         return last
-    revision = Revision.objects.create(
-        suite=suite,
-        number=last.number + 1 if last else 1,
-        total=len(draft.tasks),
-        tasks_sha256=tasks_sha256,
-        canonical_tasks=text,
-        **Revision.columns_for(settings),
-    )
-    if last and not last.runs.exists():
+    number = last.number + 1 if last else 1
+    revision = Revision.objects.create(suite=suite, number=number, **own)
+    for columns in variants:
+        Revision.objects.create(suite=suite, number=number, parent=revision, **columns)
+    if last and not Run.objects.filter(revision__in=[last, *last.each_variant]).exists():
         last.delete()  # or each small edit of a large suite would keep a whole copy of it
     return revision
+
+
+def _columns(tasks: tuple[Task, ...], settings: Settings) -> dict[str, Any]:
+    text, origins = canonical_tasks(tasks), [task.origin for task in tasks]
+    return {
+        "total": len(tasks),
+        "tasks_sha256": sha256_hex(text),
+        "canonical_tasks": text,
+        "origins": compact_json(origins) if any(origins) else "",
+        **Revision.columns_for(settings),
+    }
+
+
+def _variant_columns(draft: SuiteDraft, variant: Variant, parents: dict[str, Any]) -> dict[str, Any]:
+    settings = draft.as_variant(variant).settings
+    shared = parents | {"canonical_tasks": "", "origins": ""} | Revision.columns_for(settings)
+    columns = _columns(variant.tasks, settings) if variant.tasks else shared
+    return columns | {"variant": variant.name, "changes": variant.changes or ""}
+
+
+def _are_stored(wanted: list[dict[str, Any]], rows: list[Revision]) -> bool:
+    """A suite that was read and sent back has no origins, and has not changed for that."""
+    return len(wanted) == len(rows) and all(
+        getattr(row, name) == value
+        for columns, row in zip(wanted, rows, strict=True)
+        for name, value in columns.items()
+        if value or name != "origins"
+    )

@@ -1,7 +1,7 @@
 from django.urls import path
 
 from evals.api.monitors import SuiteMonitor
-from evals.api.runs import CancelRun, CompareRuns, RunDetail, RunList, StartRun
+from evals.api.runs import AnyRunDetail, CancelRun, CompareRuns, LabelledRuns, RunDetail, RunList, StartRun
 from evals.api.suites import SuiteDetail, SuiteList
 from evals.pages import cases, exports, monitors, runs, suites, uploads
 from evals.pages.skills import delete_skill, skill_editor
@@ -13,6 +13,8 @@ urlpatterns = [
     path("portal/skills/<int:skill_id>/delete", delete_skill, name="delete-skill"),
     path("v1/evals", takes_a_suite(SuiteList.as_view()), name="api-eval-suites"),
     path("v1/evals/compare", CompareRuns.as_view(), name="api-eval-compare"),
+    path("v1/evals/runs", LabelledRuns.as_view(), name="api-eval-labelled-runs"),
+    path("v1/evals/runs/<run_id>", AnyRunDetail.as_view(), name="api-eval-any-run"),
     path("v1/evals/<suite_id>", takes_a_suite(SuiteDetail.as_view()), name="api-eval-suite"),
     path("v1/evals/<suite_id>/run", StartRun.as_view(), name="api-eval-start"),
     path("v1/evals/<suite_id>/runs", RunList.as_view(), name="api-eval-runs"),

@@ -21,6 +21,8 @@ class Verdict:
     request_id: str  # of the receipt that signs it
     finish_reason: str = ""  # of the answer
     sample: int = 0
+    latency_ms: int | None = None  # of the answer, as is the cost
+    cost_micro_usd: int | None = None
 
     def failures_in(self, task: Task) -> list[Assertion]:
         return [task.assertions[place] for place in self.failed_assertions]
@@ -35,16 +37,17 @@ def verdict_receipts(run: Run) -> QuerySet[Receipt]:
 
 
 def read_verdicts(receipts: QuerySet[Receipt], samples: int = 1) -> Iterator[Verdict]:
-    """A judged case has its finish reason only if its answer's receipt is among `receipts` too."""
-    finish_reasons = {}
+    """A judged case has the facts of its answer only if its answer's receipt is among `receipts` too."""
+    answers = {}
     for request_id, payload in receipts.values_list("request_id", "payload"):
         call = json.loads(payload)
         index, failed = call["task"]["index"], call["task"]["failed_assertions"]
         if call["task"]["role"] == "answer":
-            finish_reasons[index] = call["finish_reason"]
+            answers[index] = call["finish_reason"], call["latency_ms"], call["cost_micro_usd"]
         if failed is not None:
             case, sample = divmod(index, samples)
-            yield Verdict(case, tuple(failed), request_id, finish_reasons.pop(index, ""), sample)
+            finish_reason, latency_ms, cost = answers.pop(index, ("", None, None))
+            yield Verdict(case, tuple(failed), request_id, finish_reason, sample, latency_ms, cost)
 
 
 def passed_by_index(run: Run) -> dict[int, bool]:
@@ -52,4 +55,8 @@ def passed_by_index(run: Run) -> dict[int, bool]:
 
 
 def passes_by_case(run: Run, counted_samples: int | None = None) -> dict[int, int]:
-    return passes_by_task(passed_by_index(run), run.samples, counted_samples)
+    """A case with no assertions is absent."""
+    passes = passes_by_task(passed_by_index(run), run.samples, counted_samples)
+    if not run.unchecked:
+        return passes
+    return {index: count for index, count in passes.items() if run.revision.tasks[index].assertions}

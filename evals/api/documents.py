@@ -18,9 +18,10 @@ from evals.api.schema import (
     SuiteDocument,
     SuiteSummary,
 )
-from evals.comparisons import Comparison, Pair
+from evals.comparisons import Comparison
 from evals.content import Task, json_object
 from evals.models import Alert, Monitor, Run, Suite
+from evals.pairing import Pair, fingerprint
 from evals.quotes import ceiling_today
 from evals.runner.plan import Result
 from evals.scoring.display import expectation
@@ -34,7 +35,10 @@ from sable.pages.refusals import fault_documents
 ALERTS_SHOWN = 20
 _UNSEEN: Outputs = {"output": None, "tool_calls": None, "judge_reason": None}
 # The keys that a GET adds to a suite. A PUT ignores them, so that a client can edit what it got and send it.
-READ_ONLY_KEYS = ("id", "total", "revision", "created_at", "updated_at", "ceiling_micro_usd", "warnings")
+READ_ONLY_KEYS = (
+    *("id", "total", "revision", "created_at", "updated_at", "warnings"),
+    *("ceiling_micro_usd", "variant_ceilings_micro_usd"),
+)
 
 
 def suite_summary(suite: Suite) -> SuiteSummary:
@@ -50,10 +54,12 @@ def suite_summary(suite: Suite) -> SuiteSummary:
 
 
 def suite_detail(suite: Suite, warnings: Sequence[Fault] = ()) -> SuiteDocument:
-    saved = suite_document(suite.draft)
+    draft = suite.draft
+    saved, ceilings = suite_document(draft), {n: ceiling_today(d) for n, d in draft.each_variant().items()}
     return {
         **suite_summary(suite),
-        "ceiling_micro_usd": ceiling_today(suite.draft),
+        "ceiling_micro_usd": next(iter(ceilings.values())),
+        "variant_ceilings_micro_usd": ceilings if draft.variants else {},
         "warnings": fault_documents(warnings),
         "max_tokens": saved["max_tokens"],
         "temperature": saved["temperature"],
@@ -66,6 +72,8 @@ def suite_detail(suite: Suite, warnings: Sequence[Fault] = ()) -> SuiteDocument:
         "tools": saved.get("tools"),
         "tool_choice": saved.get("tool_choice"),
         "response_format": saved.get("response_format"),
+        "variants": saved.get("variants", []),
+        "allow_unchecked": saved.get("allow_unchecked", False),
         "cases": saved["cases"],
     }
 
@@ -75,7 +83,7 @@ def run_summary(run: Run) -> RunSummary:
         "run_id": run.id,
         "total": run.total,
         "passed": run.passed,
-        "pass_rate": None if run.passed is None else run.passed / run.total,
+        "pass_rate": None if run.passed is None or not run.total else run.passed / run.total,
         "regression": run.regression,
         "cost_micro_usd": run.chain.cost_micro_usd,
         "status": run.status,
@@ -107,6 +115,9 @@ def run_summary(run: Run) -> RunSummary:
         "flaky": run.flaky,
         "parameters": json_object(run.parameters),
         "tags": run.tags,
+        "variant": run.variant or None,
+        "label": run.label or None,
+        "unchecked": run.unchecked,
     }
 
 
@@ -117,7 +128,8 @@ def run_document(run: Run, outputs: Mapping[int, str | Outputs] | None = None) -
     for verdict in read_verdicts(task_receipts(run).filter(seq__lt=run.chain.length), run.samples):
         index, sample, task = verdict.index, verdict.sample, run.revision.tasks[verdict.index]
         result = result_document(index, task, verdict.failed_assertions, verdict.finish_reason, sample)
-        result["request_id"] = verdict.request_id
+        result["request_id"], result["fingerprint"] = verdict.request_id, fingerprint(task)
+        result["latency_ms"], result["cost_micro_usd"] = verdict.latency_ms, verdict.cost_micro_usd
         if outputs is not None:
             seen = outputs.get(index * run.samples + sample, _UNSEEN)
             result = with_outputs(result, _UNSEEN | {"output": seen} if isinstance(seen, str) else seen)
@@ -132,7 +144,7 @@ def result_document(
         "index": index,
         "id": task.id,
         "sample": sample,
-        "passed": not failed_assertions,
+        "passed": not failed_assertions if task.assertions else None,
         "failed_assertions": [_failed_assertion(task, place) for place in failed_assertions],
         "finish_reason": finish_reason,
     }

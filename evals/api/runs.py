@@ -6,17 +6,30 @@ from rest_framework.request import Request
 from evals import runs
 from evals.api import documents, live
 from evals.api.owned import EvalsView
-from evals.api.schema import ComparisonDocument, RunDocument, RunSummary
+from evals.api.schema import ComparisonDocument, LabelledRunsDocument, RunDocument, RunSummary
 from evals.comparisons import compare
 from sable.api.answers import Accepted, Answer, JsonLines, Paged
 from sable.api.bodies import StrictBody
 from sable.api.paging import page
 from sable.errors import Fault, InvalidInput
+from sable.limits import MAX_AMOUNT_MICRO_USD, MAX_NAME_CHARS
+from sable.reading.fields import display_name
 
 
 class RunBody(StrictBody):
     include_output = serializers.BooleanField(default=False)
     revision = serializers.IntegerField(min_value=1, default=None)
+    variant = serializers.CharField(max_length=MAX_NAME_CHARS, allow_null=True, default=None)
+    label = serializers.CharField(allow_null=True, default=None)  # type: ignore[assignment]
+    max_cost_micro_usd = serializers.IntegerField(
+        min_value=0, max_value=MAX_AMOUNT_MICRO_USD, allow_null=True, default=None
+    )
+
+    def validate_label(self, label: str | None) -> str:
+        try:
+            return "" if label is None else display_name(label)
+        except ValueError as error:
+            raise serializers.ValidationError(str(error)) from None
 
 
 class StartRun(EvalsView):
@@ -34,7 +47,7 @@ class StartRun(EvalsView):
             raise InvalidInput.at(
                 "include_output", "outputs are never stored, so only a caller who waits gets them"
             )
-        run = runs.start(suite, revision=body["revision"])
+        run = runs.start(suite, **{key: value for key, value in body.items() if key != "include_output"})
         if in_background:
             runs.queue(run)
             headers = {
@@ -60,6 +73,24 @@ class RunDetail(EvalsView):
     def get(self, request: Request, suite_id: str, run_id: str) -> Answer[RunDocument]:
         """A run and the result of each case that has one so far."""
         return Answer(documents.run_document(self.find_run(suite_id, run_id)))
+
+
+class AnyRunDetail(EvalsView):
+    def get(self, request: Request, run_id: str) -> Answer[RunDocument]:
+        """One of your runs, whatever its suite."""
+        return Answer(documents.run_document(get_object_or_404(runs.runs_of(self.account), pk=run_id)))
+
+
+class LabelledRuns(EvalsView):
+    required_query = {"label": str, "name": str}
+
+    def get(self, request: Request) -> Answer[LabelledRunsDocument]:
+        """For each model and variant of your suites of this `name`, the latest completed run with `label`."""
+        query = request.query_params
+        if missing := [key for key in self.required_query if not query.get(key)]:
+            raise InvalidInput(Fault(key, "is required") for key in missing)
+        found = runs.latest_labelled(self.account, query["name"], query["label"])
+        return Answer({"data": list(map(documents.run_summary, found))})
 
 
 class CancelRun(EvalsView):

@@ -7,8 +7,8 @@ from typing import Annotated, Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from evals.comparisons import Change
 from evals.models import Alert
+from evals.pairing import Change
 from evals.scoring.answers import ToolCallDocument
 from evals.scoring.kinds import KINDS
 from evals.scoring.scorers import SCORERS
@@ -18,7 +18,7 @@ from evals.suitefiles.turns import ROLES
 from receipts.gateway.patience import WaitDocument
 from sable.errors import ErrorClass
 from sable.json_types import Count, Keywords, Late, Time
-from sable.limits import MAX_ASSERTIONS, MAX_COMPLETION_TOKENS, MAX_SAMPLES, MAX_TASKS
+from sable.limits import MAX_ASSERTIONS, MAX_COMPLETION_TOKENS, MAX_SAMPLES, MAX_TASKS, MAX_VARIANTS
 from sable.pages.refusals import FaultDocument
 
 
@@ -60,20 +60,20 @@ class Options(TypedDict, total=False):
 
 
 class CaseBody(Options):
-    """It has `input` or `messages`. `prompt` is another name for `input`."""
+    """It has `input` or `messages`. `prompt` is another name for `input`.
+
+    It needs an assertion, unless the suite has `allow_unchecked`.
+    """
 
     input: NotRequired[str]
     messages: NotRequired[list[Turn]]
-    assertions: Annotated[list[AssertionBody], Keywords(minItems=1, maxItems=MAX_ASSERTIONS)]
+    assertions: Annotated[list[AssertionBody], Keywords(maxItems=MAX_ASSERTIONS)]
     id: NotRequired[str | None]
     tags: NotRequired[list[str] | None]
+    origin: NotRequired[str | None]
 
 
-class SuiteBody(Options):
-    """`tasks` is another name for `cases`. Unknown keys are refused, but not those that a GET adds."""
-
-    name: str
-    model: str
+class SettingsBody(Options):
     max_tokens: NotRequired[Annotated[int, Keywords(minimum=1, maximum=MAX_COMPLETION_TOKENS)] | None]
     temperature: NotRequired[Annotated[float, Keywords(minimum=0, maximum=2)] | str | None]
     system: NotRequired[str | None]
@@ -82,6 +82,22 @@ class SuiteBody(Options):
     samples: NotRequired[Annotated[int, Keywords(minimum=1, maximum=MAX_SAMPLES)] | None]
     extract: NotRequired[str | None]
     parameters: NotRequired[dict[str, Any] | None]
+
+
+class VariantBody(SettingsBody):
+    """Each setting that it gives replaces the suite's, and so do its `cases`."""
+
+    name: str
+    cases: NotRequired[Annotated[list[CaseBody], Keywords(minItems=1, maxItems=MAX_TASKS)]]
+
+
+class SuiteBody(SettingsBody):
+    """`tasks` is another name for `cases`. Unknown keys are refused, but not those that a GET adds."""
+
+    name: str
+    model: str
+    variants: NotRequired[Annotated[list[VariantBody], Keywords(maxItems=MAX_VARIANTS)] | None]
+    allow_unchecked: NotRequired[bool | None]
     cases: Annotated[list[CaseBody], Keywords(minItems=1, maxItems=MAX_TASKS)]
 
 
@@ -105,6 +121,7 @@ class SuiteSummary(TypedDict):
 
 class SuiteDocument(SuiteSummary, Options):
     ceiling_micro_usd: Count | None
+    variant_ceilings_micro_usd: dict[str, Count | None]
     warnings: list[FaultDocument]
     max_tokens: Count
     temperature: str | None
@@ -114,6 +131,8 @@ class SuiteDocument(SuiteSummary, Options):
     samples: Count
     extract: str | None
     parameters: dict[str, Any] | None
+    variants: list[VariantBody]
+    allow_unchecked: bool
     cases: list[CaseDocument]
 
 
@@ -158,6 +177,9 @@ class RunSummary(AnyRun):
     flaky: list[Count]
     parameters: dict[str, Any]
     ceiling_micro_usd: Count
+    variant: str | None
+    label: str | None
+    unchecked: Count
 
 
 class FailedAssertion(AssertionDocument):
@@ -177,14 +199,21 @@ class ResultDocument(Outputs):
     index: Count
     id: str | None
     sample: Count
-    passed: bool
+    passed: bool | None
     failed_assertions: list[FailedAssertion]
     finish_reason: str
     request_id: NotRequired[str]
+    fingerprint: NotRequired[str]
+    latency_ms: NotRequired[Count | None]
+    cost_micro_usd: NotRequired[Count | None]
 
 
 class RunDocument(RunSummary):
     results: list[ResultDocument]
+
+
+class LabelledRunsDocument(TypedDict):
+    data: list[RunSummary]
 
 
 class PairDocument(TypedDict):

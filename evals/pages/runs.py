@@ -14,9 +14,10 @@ from django.views.decorators.http import require_POST, require_safe
 from evals import runs
 from evals.api import live
 from evals.api.documents import run_summary
-from evals.comparisons import Change, Comparison, Pair
+from evals.comparisons import Comparison
 from evals.pages.owned import own_comparison, own_run, own_suite
 from evals.pages.results import case_results, scored_cases
+from evals.pairing import Change, Pair
 from receipts.gateway.patience import wait_in
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import InvalidInput, SableError

@@ -31,6 +31,10 @@ class Attempt:
     failure_message: str = ""
 
     @property
+    def held_micro_usd(self) -> int:
+        return sum(call.held_micro_usd for call in self.calls)
+
+    @property
     def endings(self) -> list[Ending]:
         return [*self.answered, *map(Ending, self.calls[len(self.answered) :])]
 

@@ -20,6 +20,7 @@ class Plan:
     contract_sha256: str | None = None  # public runs only; it makes receipts sign the hashes of their text
     marking: Marking = field(default_factory=newest_marking, repr=False)
     judges_unanswered: bool = False  # format version 1 wants a judge's receipt even for a settled verdict
+    limit_micro_usd: int | None = None  # the run fails before it could cost more
 
     @property
     def total(self) -> int:

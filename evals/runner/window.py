@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import asdict
-from itertools import islice
+from itertools import accumulate, islice
 from queue import SimpleQueue
 
 from django.conf import settings
@@ -21,9 +21,11 @@ from receipts.gateway.settle import settle
 from receipts.ledger.balances import lock_balances
 from receipts.ledger.holds import Shortage
 from receipts.models import Chain, Receipt
+from sable.errors import ErrorClass
 
 BATCH_S = 0.04
 IDLE_S = 0.25  # how often a quiet run renews its lease and looks for a cancel
+_PAST_LIMIT = "The next call could have passed the cost limit. Raise the limit, or lower max_tokens."
 
 
 OnWait = Callable[[Wait | None], None]  # told of each new wait for an engine, and of its end
@@ -40,7 +42,7 @@ class Window:
         self._threads = min(concurrency_of(plan.answers), len(self._waiting))
         self._size = 2 * self._threads  # so that a thread that finishes has its next task ready
         self._payers = {billing.account_id for billing in (plan.answers, plan.judge) if billing}
-        self._unsettled = 0
+        self._unsettled = self._held_micro_usd = 0
         self._admitted: SimpleQueue[Attempt | None] = SimpleQueue()
         self._finished: deque[Attempt] = deque()
         self._needs_a_turn = threading.Event()
@@ -94,6 +96,7 @@ class Window:
     def _turn(self) -> list[Attempt]:
         finished = [self._finished.popleft() for _ in range(len(self._finished))]
         self._unsettled -= len(finished)
+        self._held_micro_usd -= sum(attempt.held_micro_usd for attempt in finished)
         with transaction.atomic():
             chain = chains.lock(self._lease)
             if finished and len(self._payers) > 1:
@@ -107,6 +110,7 @@ class Window:
             self._failed = True
             self._examiner.abort()
         self._unsettled += len(admitted)
+        self._held_micro_usd += sum(attempt.held_micro_usd for attempt in admitted)
         for attempt in admitted:  # only now, with their holds committed
             self._admitted.put(attempt)
         return finished
@@ -123,7 +127,7 @@ class Window:
     def _admit(self, chain: Chain) -> list[Attempt]:
         room = 0 if chain.failure or self._pausing else self._size - self._unsettled
         attempts = [Attempt(index, self._plan.calls_for(index)) for index in islice(self._waiting, room)]
-        if not attempts:
+        if not (attempts := self._within_limit(attempts, chain)):
             return []
         count, refusal = admit([attempt.calls for attempt in attempts], timezone.now(), chain=chain)
         self._short_of_money = isinstance(refusal, Shortage) and refusal.may_pass
@@ -133,6 +137,17 @@ class Window:
             return []  # closing the chain returns whatever was just held
         for _ in range(count):
             self._waiting.popleft()
+        return attempts[:count]
+
+    def _within_limit(self, attempts: list[Attempt], chain: Chain) -> list[Attempt]:
+        """Calls in flight count at their worst, so the run fails only once they have all settled."""
+        if (limit := self._plan.limit_micro_usd) is None or not attempts:
+            return attempts
+        left = limit - chain.cost_micro_usd - self._held_micro_usd
+        count = sum(needed <= left for needed in accumulate(attempt.held_micro_usd for attempt in attempts))
+        if not (count or self._unsettled):
+            chain.failure, chain.failure_message = ErrorClass.CAP_EXCEEDED, _PAST_LIMIT
+            chain.failed_index = self._plan.task_index(attempts[0].index)
         return attempts[:count]
 
 

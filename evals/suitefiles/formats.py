@@ -24,7 +24,9 @@ _PARSERS = {".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
 EXTENSIONS = (*_PARSERS, *JSON_LINES_EXTENSIONS, *TABLE_EXTENSIONS)
 
 
-def read_suite_file(path: Path, kind: Kind, recipe: str | None = None) -> SuiteDraft:
+def read_suite_file(
+    path: Path, kind: Kind, recipe: str | None = None, *, own_providers: bool = False
+) -> SuiteDraft:
     """With `recipe`, a built-in's name or a file's path, `path` is the data: a file, a folder or a glob."""
     if recipe is not None:
         return read_path_with_recipe(path, recipe, kind)
@@ -34,11 +36,16 @@ def read_suite_file(path: Path, kind: Kind, recipe: str | None = None) -> SuiteD
         if isinstance(error.__context__, IsADirectoryError):
             raise InvalidInput.at("", f"{error.message}; a folder of data needs --recipe") from None
         raise
-    return read_suite(data, path.name, kind, folder=path.parent)
+    return read_suite(data, path.name, kind, folder=path.parent, own_providers=own_providers)
 
 
-def read_suite(data: bytes, filename: str, kind: Kind, *, folder: Path | None = None) -> SuiteDraft:
-    """`folder` lets the suite read its data from disk, so never pass it for an upload."""
+def read_suite(
+    data: bytes, filename: str, kind: Kind, *, folder: Path | None = None, own_providers: bool = False
+) -> SuiteDraft:
+    """`folder` lets the suite read its data from disk, so never pass it for an upload.
+
+    With `own_providers`, a promptfoo config's providers are the models to run, and must be usable as such.
+    """
     extension = _extension_of(data, filename)
     if extension not in _PARSERS:
         return _read_rows(data, filename, kind, {})
@@ -46,7 +53,7 @@ def read_suite(data: bytes, filename: str, kind: Kind, *, folder: Path | None = 
     if isinstance(document, list):
         return _read_list(document, kind, {})
     if is_promptfoo(document):
-        return read_promptfoo(document, kind, folder)
+        return read_promptfoo(document, kind, folder, own_providers=own_providers)
     if isinstance(document, dict) and "template" not in document:
         refuse_wrapped_rows(document)
     if isinstance(document, dict) and ("data" in document or "template" in document):

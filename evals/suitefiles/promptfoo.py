@@ -42,7 +42,7 @@ def is_promptfoo(document: object) -> bool:
     return any(key in document for key in _OWN_KEYS)
 
 
-def read_promptfoo(document: dict[str, Any], kind: Kind, folder: Path | None) -> SuiteDraft:
+def read_promptfoo(document: dict[str, Any], kind: Kind, folder: Path | None, *, own_providers: bool = False) -> SuiteDraft:
     cases = Cases()
     config = promptfoo_fields(cases.report, (), document, _CONFIG_KEYS)
     options = _options(config, cases)

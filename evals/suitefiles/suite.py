@@ -1,13 +1,12 @@
 """The validator that every format ends in, and its inverse."""
 
 import re
-from decimal import Decimal
 from enum import StrEnum
 from typing import Any
 
 from catalogue.files import check_model_id
 from evals.content import (
-    OPTIONS,
+    SETTING_KEYS,
     Mode,
     PaymentRule,
     RunSettings,
@@ -15,67 +14,41 @@ from evals.content import (
     SuiteDraft,
     Task,
     json_object,
-    json_text,
-    task_document,
 )
-from evals.scoring.scorers import SCORERS
-from evals.scoring.values import PATTERN
 from evals.suitefiles.clashes import check_public_tags, check_together
-from evals.suitefiles.options import check_options, check_parameters
-from evals.suitefiles.tasks import check_tasks
-from sable import patterns
+from evals.suitefiles.settings import check_settings
+from evals.suitefiles.tasks import case_documents, check_tasks
+from evals.suitefiles.variants import check_variants, variant_document
 from sable.limits import (
-    KIB,
-    MAX_COMPLETION_TOKENS,
     MAX_ID_CHARS,
-    MAX_PROMPT_BYTES,
-    MAX_SAMPLES,
     MAX_SKILL_BYTES,
 )
 from sable.reading.faults import Report, quoted
 from sable.reading.fields import (
     Fields,
-    bounded_text,
     display_name,
     flag,
     micro_usd,
     one_of,
-    shown,
     text,
     whole_number,
 )
 
-OPTION_KEYS = (
-    "name",
-    "model",
-    "slug",
-    "roster",
-    "max_tokens",
-    "temperature",
-    "system",
-    "trim",
-    "scorer",
-    "samples",
-    "extract",
-    "parameters",
-    *OPTIONS,
-    "challenge",
-)
+OPTION_KEYS = ("name", "model", "slug", "roster", *SETTING_KEYS, "variants", "allow_unchecked", "challenge")
 _SUITE_KEYS = ("cases", "tasks", *OPTION_KEYS)
 _CHALLENGE_KEYS = ("mode", "models", "payer", "max_skill_bytes", "sponsor_budget_usd", "runs_per_day")
 _MAX_RUNS_PER_DAY = 1_000_000
-_MAX_EXTRACT_BYTES = 4 * KIB  # every run's contract carries it into the log
 _SLUG = re.compile(r"[a-z0-9][a-z0-9._-]*")
-_DECIMAL = re.compile(r"(?=\.?[0-9])[0-9]{0,3}(?:\.[0-9]{0,20})?(?:[eE][-+]?0?[0-9])?")
 
 
 class Kind(StrEnum):
     EVAL = "eval"
+    UNCHECKED = "unchecked"  # an eval whose cases may lack assertions
     ARENA = "arena"
 
     @property
     def default_max_tokens(self) -> int:
-        return 1024 if self is Kind.EVAL else 256
+        return 256 if self is Kind.ARENA else 1024
 
 
 def suite_from_document(document: Any, kind: Kind) -> SuiteDraft:
@@ -83,8 +56,10 @@ def suite_from_document(document: Any, kind: Kind) -> SuiteDraft:
     return check_suite(document, kind, Report())
 
 
-def suite_document(draft: SuiteDraft) -> dict[str, Any]:
+def suite_document(draft: SuiteDraft, *, with_origins: bool = False) -> dict[str, Any]:
     """The body that creates this eval. A name or model that was not given is null."""
+    variants = [variant_document(variant, with_origins) for variant in draft.variants]
+    later = {"variants": variants, "allow_unchecked": not all(task.assertions for task in draft.all_tasks)}
     return {
         "name": draft.name,
         "model": draft.model,
@@ -93,7 +68,8 @@ def suite_document(draft: SuiteDraft) -> dict[str, Any]:
         "system": draft.settings.system,
         "trim": draft.settings.trim,
         **later_settings(draft.settings),
-        "cases": [task_document(task, "input") for task in draft.tasks],
+        **{key: value for key, value in later.items() if value},
+        "cases": case_documents(draft.tasks, with_origins),
     }
 
 
@@ -115,19 +91,28 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
     model = fields.optional("model", check_model_id, None)
     slug = fields.optional("slug", check_slug, None)
     roster = fields.distinct("roster", check_model_id) if fields.has("roster") else None
-    settings = _settings(fields, kind)
+    settings = check_settings(fields, kind.default_max_tokens)
     is_public = kind is Kind.ARENA
+    for private in ("variants", "allow_unchecked"):
+        if is_public and fields.has(private):
+            fields.refuse(
+                private, "is for private evals only; a board asks all models the same checked tasks"
+            )
+    unchecked = kind is Kind.UNCHECKED or fields.optional("allow_unchecked", flag, False)
     key = fields.spelling("tasks", "cases") if is_public else fields.spelling("cases", "tasks")
-    tasks = check_tasks(fields, key, "prompt" if is_public else "input", is_public=is_public)
+    tasks = check_tasks(
+        fields, key, "prompt" if is_public else "input", is_public=is_public, allow_unchecked=unchecked
+    )
     if not report.count:  # or a part that was refused would be reported again as missing
         check_together(settings, tasks, report, key)
+    variants = check_variants(fields, SuiteDraft(tasks, settings), kind.default_max_tokens, unchecked)
     if is_public:
         check_public_tags(tasks, report, key)
     challenge = None
     if fields.has("challenge"):
         challenge = _challenge(fields.child("challenge", _CHALLENGE_KEYS), tasks)
     report.raise_faults()
-    return SuiteDraft(tasks, settings, name, model, slug, roster, challenge, report.warnings)
+    return SuiteDraft(tasks, settings, name, model, slug, roster, challenge, report.warnings, variants)
 
 
 def check_slug(value: object) -> str:
@@ -138,46 +123,6 @@ def check_slug(value: object) -> str:
             "and must not start with punctuation"
         )
     return slug
-
-
-def _settings(fields: Fields, kind: Kind) -> Settings:
-    max_tokens, parameters = whole_number(1, MAX_COMPLETION_TOKENS), check_parameters(fields)
-    if "temperature" in parameters and fields.has("temperature"):
-        fields.refuse("temperature", "is among the parameters too; give it once")
-    usual_temperature = _temperature(f"{abs(parameters.pop('temperature', 0)):.9f}")
-    options = check_options(fields)
-    return Settings(
-        max_tokens=fields.optional("max_tokens", max_tokens, kind.default_max_tokens),
-        temperature=fields.optional("temperature", _temperature, usual_temperature),
-        system=fields.optional("system", lambda value: bounded_text(value, MAX_PROMPT_BYTES), "") or None,
-        trim=fields.optional("trim", flag, False),
-        scorer=fields.optional("scorer", _scorer, None),
-        samples=fields.optional("samples", whole_number(1, MAX_SAMPLES), 1),
-        extract=fields.optional("extract", _extract, None),
-        parameters=json_text(parameters),
-        options=json_text({key: value for key, value in options.items() if value}),
-    )
-
-
-def _extract(value: object) -> str | None:
-    if not bounded_text(value, _MAX_EXTRACT_BYTES):
-        return None
-    if not patterns.has_group(pattern := str(PATTERN.read(value))):
-        raise ValueError("needs a group: put parentheses around the part to check, as in 'answer is (.*)'")
-    return pattern
-
-
-def _scorer(value: object) -> str | None:
-    if (name := text(value).strip()) and name not in SCORERS:
-        raise ValueError(f"expected one of {', '.join(SCORERS)}, found {shown(value)}")
-    return name or None
-
-
-def _temperature(value: object) -> str:
-    written = str(value).strip() if isinstance(value, str | int | float | Decimal) else ""
-    if not _DECIMAL.fullmatch(written) or Decimal(written) > 2:
-        raise ValueError(f"expected a number from 0 to 2, such as 0.7, found {shown(value)}")
-    return f"{Decimal(written).normalize():f}"
 
 
 def _challenge(fields: Fields, tasks: tuple[Task, ...]) -> RunSettings:

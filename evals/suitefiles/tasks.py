@@ -1,8 +1,9 @@
 """Checks a suite's list of tasks."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from evals.content import OPTIONS, Task
+from evals.content import OPTIONS, Task, task_document
 from evals.scoring.assertions import Assertion, failed_assertions
 from evals.scoring.kinds import KINDS, RUBRIC, unknown_type
 from evals.suitefiles.doubts import doubts_about
@@ -19,35 +20,46 @@ REFUSED = object()
 
 NO_ASSERTIONS = "has no assertions, so any answer would pass"
 
-_TASK_KEYS = ("input", "prompt", "messages", "assertions", "id", "tags", *OPTIONS)
+_TASK_KEYS = ("input", "prompt", "messages", "assertions", "id", "tags", *OPTIONS, "origin")
 MAX_TAGS = 20
 _ASSERTION_KEYS = ("type", "value")
 
 
 def check_tasks(
-    suite: Fields, key: str, usual_prompt_key: str, *, is_public: bool = False
+    suite: Fields, key: str, usual_prompt_key: str, *, is_public: bool = False, allow_unchecked: bool = False
 ) -> tuple[Task, ...]:
     if suite.lacks_items(key):
         suite.refuse(key, f"a suite needs {key}, and this has none")
     nodes = suite.items(key)
     if len(nodes) > MAX_TASKS:
-        raise InvalidInput.at(suite.report.locate((key,)), TOO_MANY_TASKS)
+        raise InvalidInput.at(suite.report.locate((*suite.trail, key)), TOO_MANY_TASKS)
     tasks = []
     total_bytes = 0
     ids: set[str | None] = set()
     for index, node in enumerate(nodes):
+        trail = (*suite.trail, key, index)
         if node is not REFUSED:
-            fields = Fields(suite.report, (key, index), node, _TASK_KEYS)
+            fields = Fields(suite.report, trail, node, _TASK_KEYS)
+            if fields.lacks_items("assertions") and not allow_unchecked:
+                suite.report.add(trail, NO_ASSERTIONS)
             tasks.append(_task(fields, usual_prompt_key, is_public))
             total_bytes += task_bytes(tasks[-1])
             if (name := tasks[-1].id) and name in ids:
                 suite.report.warn(
-                    (key, index), f"repeats the id {quoted(name)}, so runs pair such cases by their order"
+                    trail, f"repeats the id {quoted(name)}, so runs pair such cases by their order"
                 )
             ids.add(name)
         if total_bytes > MAX_SUITE_BYTES:
-            raise InvalidInput.at(suite.report.locate((key, index)), f"the suite is {TOO_LARGE}")
+            raise InvalidInput.at(suite.report.locate(trail), f"the suite is {TOO_LARGE}")
     return tuple(tasks)
+
+
+def case_documents(tasks: Iterable[Task], with_origins: bool) -> list[dict[str, Any]]:
+    """The inverse of `check_tasks`, for an eval."""
+    return [
+        task_document(task, "input") | ({"origin": task.origin} if with_origins and task.origin else {})
+        for task in tasks
+    ]
 
 
 def _task(fields: Fields, usual_prompt_key: str, is_public: bool) -> Task:
@@ -57,8 +69,9 @@ def _task(fields: Fields, usual_prompt_key: str, is_public: bool) -> Task:
         _assertions(fields, is_public),
         fields.optional("id", display_name, None),
         _tags(fields),
+        fields.optional("origin", display_name, None),
     )
-    if fields.report.count == faults_before and _empty_answer_passes(task):
+    if fields.report.count == faults_before and task.assertions and _empty_answer_passes(task):
         fields.report.warn(fields.trail, "an empty answer would pass; add an assertion that needs some text")
     return task
 
@@ -93,8 +106,6 @@ def _prompt(value: object) -> str:
 
 
 def _assertions(task: Fields, is_public: bool) -> tuple[Assertion, ...]:
-    if task.lacks_items("assertions"):
-        task.report.add(task.trail, NO_ASSERTIONS)
     nodes = task.items("assertions")
     if len(nodes) > MAX_ASSERTIONS:
         task.refuse("assertions", f"has {len(nodes):,} assertions; the limit is {MAX_ASSERTIONS} a task")

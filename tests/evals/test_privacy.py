@@ -32,6 +32,7 @@ def routes(api):
     for pattern in (pattern for pattern in urls.urlpatterns if "/evals" in str(pattern.pattern)):
         path = "/" + re.sub("<(.*?)>", lambda match: ids[match[1]], str(pattern.pattern))
         path += f"?a={ids['run_id']}&b={ids['run_id']}" * ("compare" in path)
+        path += "?name=Sums&label=main" * (path == "/v1/evals/runs")
         view = getattr(pattern.callback, "view_class", None)
         found += [
             (method, path) for method in ("get", "post", "put", "delete") if not view or hasattr(view, method)

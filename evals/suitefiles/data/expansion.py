@@ -1,8 +1,9 @@
 """Turns data files and a template into a suite: compile, read the rows, fill in a case for each, validate."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from evals.content import SuiteDraft
+from evals.content import SuiteDraft, origin_of
 from evals.suitefiles.data.confinement import begin_step, confined
 from evals.suitefiles.data.files import DataFile
 from evals.suitefiles.data.jinja import has_jinja
@@ -11,6 +12,8 @@ from evals.suitefiles.data.sources import DataRow, read_rows
 from evals.suitefiles.data.template import CaseTemplate, FilledCase
 from evals.suitefiles.data.values import Budget
 from evals.suitefiles.suite import Kind, check_suite
+from evals.suitefiles.variants import PROMPT_KEYS
+from sable.limits import MAX_VARIANTS
 from sable.reading.faults import quoted
 
 # Each step's time, and what a row adds to it. The built-in recipes need about a fifth of that.
@@ -29,33 +32,81 @@ def expand(
 def _expand(source: dict[str, Any], options: dict[str, Any], files: list[DataFile], kind: Kind) -> SuiteDraft:
     report = RowReport()
     begin_step("template", f"{_TOO_MUCH} to read; shorten its longest expression", cpu_s=_STEP_CPU_S)
-    template = CaseTemplate(source)
-    rows = read_rows(files, template.used_fields, report)
-    cpu_s = _STEP_CPU_S + _FILLING_CPU_S * len(rows)
+    prompts = _own_prompts(options.get("variants"))
+    reworded = {index: _reworded(source, prompt, index) for index, prompt in prompts.items()}
+    # Where every variant has a prompt, the template needs none.
+    stand_in = None if source.keys() & PROMPT_KEYS else reworded.get(0)
+    template = stand_in or CaseTemplate(source)
+    used = template.used_fields.union(*(each.used_fields for each in reworded.values()))
+    rows = read_rows(files, used, report)
+    count = len(rows) * (1 + len(reworded))
+    cpu_s = _STEP_CPU_S + _FILLING_CPU_S * count
     begin_step("template", f"{_TOO_MUCH} to fill in; look for a long loop or a value that grows", cpu_s=cpu_s)
-    cases = _cases(template, rows, report)
-    if isinstance(options.get("system"), str) and has_jinja(options["system"]):
-        report.warn("system", "is sent as it is written; for one that varies, give the template messages")
-    cpu_s = _STEP_CPU_S + _CHECKING_CPU_S * len(rows)
-    begin_step("template", f"makes a suite that {_TOO_MUCH} to check", cpu_s=cpu_s)
-    return check_suite({**options, "cases": cases}, kind, report)
-
-
-def _cases(template: CaseTemplate, rows: list[DataRow], report: RowReport) -> list[dict[str, Any]]:
     budget = Budget("once expanded, the suite")
+    origins = [None if kind is Kind.ARENA else _origin(row, used) for row in rows]
+    document = {**options, "cases": _cases(template, rows, origins, report, budget)}
+    for index, each in reworded.items():
+        kept = {key: value for key, value in document["variants"][index].items() if key not in PROMPT_KEYS}
+        document["variants"][index] = kept | {"cases": _cases(each, rows, origins, report, budget)}
+    _doubt_system_texts(options, report)
+    cpu_s = _STEP_CPU_S + _CHECKING_CPU_S * count
+    begin_step("template", f"makes a suite that {_TOO_MUCH} to check", cpu_s=cpu_s)
+    return check_suite(document, kind, report)
+
+
+def _doubt_system_texts(options: dict[str, Any], report: RowReport) -> None:
+    variants = options["variants"] if isinstance(options.get("variants"), list) else ()
+    places = {f"variants[{index}].system": variant for index, variant in enumerate(variants)}
+    for place, node in ({"system": options} | places).items():
+        if isinstance(node, dict) and isinstance(node.get("system"), str) and has_jinja(node["system"]):
+            report.warn(place, "is sent as it is written; for one that varies, give the template messages")
+
+
+def _own_prompts(variants: object) -> dict[int, dict[str, Any]]:
+    """By the index of each variant that has one. The validator reports what else is wrong with variants."""
+    listed = variants if isinstance(variants, list) and len(variants) <= MAX_VARIANTS else ()
+    prompts = (
+        {key: variant[key] for key in PROMPT_KEYS if key in variant} if isinstance(variant, dict) else {}
+        for variant in listed
+    )
+    return {index: prompt for index, prompt in enumerate(prompts) if prompt}
+
+
+def _reworded(source: dict[str, Any], prompt: dict[str, Any], index: int) -> CaseTemplate:
+    kept = {key: value for key, value in source.items() if key not in PROMPT_KEYS}
+    return CaseTemplate(kept | prompt, dict.fromkeys(prompt, ("variants", index)))
+
+
+def _origin(row: DataRow, used: frozenset[str]) -> str:
+    """The whole row outlasts a prompt that uses more of it, and the used part a renumbering of the rows."""
+    fields = dict(row.fields.items())
+    whole, part = origin_of(fields), origin_of({name: fields[name] for name in used & fields.keys()})
+    return whole if whole == part else f"{whole} {part}"
+
+
+def _cases(
+    template: CaseTemplate,
+    rows: list[DataRow],
+    origins: Sequence[str | None],
+    report: RowReport,
+    budget: Budget,
+) -> list[dict[str, Any]]:
     documents = []
-    for row in rows:
+    for row, origin in zip(rows, origins, strict=True):
         case = template.fill(row)
         for trail, error in case.faults:
-            report.add_in_row(row.place, trail, str(error))
+            report.add_in_row(row.place, template.trail_to(trail), str(error))
         for trail, name in case.gaps:
             report.warn_in_row(
-                row.place, trail, f"the field {quoted(name)} is empty, so it adds nothing here"
+                row.place,
+                template.trail_to(trail),
+                f"the field {quoted(name)} is empty, so it adds nothing here",
             )
         if case.is_exhausted:
             break
         budget.charge(row.place, case.document)
         _tidy_labels(case)
+        case.document.setdefault("origin", origin)
         report.add_row(row.place, case.origins)
         documents.append({key: value for key, value in case.document.items() if value is not None})
     report.raise_faults()

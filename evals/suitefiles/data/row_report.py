@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from evals.suitefiles.variants import PROMPT_KEYS
 from sable.errors import Fault, InvalidInput
 from sable.reading.faults import Report, Trail, path_of, path_within
 
@@ -27,12 +28,12 @@ class RowReport(Report):
         self._rows.append((place, origins))
 
     def add_in_row(self, place: str, trail: Trail, cause: str) -> None:
-        if _is_listed(self._fault_kinds, ("template", *trail), cause):
-            super().add(path_within(place, ("template", *trail)), cause)
+        if _is_listed(self._fault_kinds, trail, cause):
+            super().add(path_within(place, trail), cause)
 
     def warn_in_row(self, place: str, trail: Trail, cause: str) -> None:
-        if _is_listed(self._warning_kinds, ("template", *trail), cause):
-            super().warn(path_within(place, ("template", *trail)), cause)
+        if _is_listed(self._warning_kinds, trail, cause):
+            super().warn(path_within(place, trail), cause)
 
     def add(self, where: Trail | str, cause: str) -> None:
         if in_row := self._in_row(where):
@@ -61,9 +62,12 @@ class RowReport(Report):
         match where:
             case ("cases", int(index), str(key), int(item), *rest) if key in self._rows[index][1]:
                 place, origins = self._rows[index]
-                return place, (key, origins[key][item], *rest)
+                return place, ("template", key, origins[key][item], *rest)
             case ("cases", int(index), *rest):
-                return self._rows[index][0], tuple(rest)
+                return self._rows[index][0], ("template", *rest)
+            case ("variants", variant, "cases", int(index), *rest):
+                is_own = rest and rest[0] in PROMPT_KEYS
+                return self._rows[index][0], (*(("variants", variant) if is_own else ("template",)), *rest)
         return None
 
     def _locate(self, trail: Trail) -> str:

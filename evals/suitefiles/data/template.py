@@ -1,7 +1,7 @@
 """A suite's `template`: one case, whose strings are filled in for each row."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,8 +41,12 @@ class FilledCase:
 
 
 class CaseTemplate:
-    def __init__(self, template: dict[str, Any]) -> None:
-        """Raises InvalidInput with the faults that need no row to show."""
+    def __init__(self, template: dict[str, Any], borrowed: Mapping[str, Trail] | None = None) -> None:
+        """Raises InvalidInput with the faults that need no row to show.
+
+        `borrowed` has the place of each key that is written elsewhere than in `template`.
+        """
+        self._borrowed = borrowed or {}
         self._jinja = Jinja()
         self._report = Report()
         self._names: set[str] = set()
@@ -60,6 +64,9 @@ class CaseTemplate:
     @property
     def used_fields(self) -> frozenset[str]:
         return frozenset(self._names)
+
+    def trail_to(self, trail: Trail) -> Trail:
+        return (*self._borrowed.get(str(trail[0]), ("template",)), *trail)
 
     def fill(self, row: DataRow) -> FilledCase:
         case = FilledCase()
@@ -125,7 +132,7 @@ class CaseTemplate:
         return text
 
     def _refuse(self, trail: Trail, cause: str) -> None:
-        self._report.add(("template", *trail), cause)
+        self._report.add(self.trail_to(trail), cause)
 
     def _fill_items(
         self, key: str, items: list[_Item], scope: _Scope, case: FilledCase

@@ -1,0 +1,40 @@
+"""The providers that `sable eval` can call with no catalogue, by the prefix of a model's name."""
+
+from dataclasses import dataclass
+
+from catalogue.files import EMBEDDED
+
+
+@dataclass(frozen=True, slots=True)
+class Provider:
+    base_url: str
+    key_variables: tuple[str, ...] = ()  # the first that is set is used
+    priced_as: str | None = None  # its id in the genai-prices package
+    is_free: bool = False
+    concurrency: int = 8
+    limit_field: str = "max_tokens"
+
+
+PROVIDERS = {
+    "openai": Provider(
+        "https://api.openai.com/v1", ("OPENAI_API_KEY",), "openai", limit_field="max_completion_tokens"
+    ),
+    "anthropic": Provider("https://api.anthropic.com/v1", ("ANTHROPIC_API_KEY",), "anthropic"),
+    "google": Provider(
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        "google",
+    ),
+    "openrouter": Provider("https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",), "openrouter"),
+    "ollama": Provider("http://127.0.0.1:11434/v1", is_free=True, concurrency=2),
+    "embedded": Provider(EMBEDDED, is_free=True, concurrency=1),
+    "groq": Provider("https://api.groq.com/openai/v1", ("GROQ_API_KEY",), "groq"),
+    "mistral": Provider("https://api.mistral.ai/v1", ("MISTRAL_API_KEY",), "mistral"),
+    "deepseek": Provider("https://api.deepseek.com/v1", ("DEEPSEEK_API_KEY",), "deepseek"),
+    "xai": Provider("https://api.x.ai/v1", ("XAI_API_KEY",), "x-ai"),
+    "togetherai": Provider("https://api.together.xyz/v1", ("TOGETHER_API_KEY",), "together"),
+    "fireworks": Provider("https://api.fireworks.ai/inference/v1", ("FIREWORKS_API_KEY",), "fireworks"),
+    "cerebras": Provider("https://api.cerebras.ai/v1", ("CEREBRAS_API_KEY",), "cerebras"),
+    "github": Provider("https://models.github.ai/inference", ("GITHUB_TOKEN",)),
+    "huggingface": Provider("https://router.huggingface.co/v1", ("HF_TOKEN",)),
+}

@@ -1,0 +1,105 @@
+"""Which case of one run is which case of another, after edits, and how each one's verdict changed."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from evals.content import Task, origin_of
+
+# The marks of a fingerprint, surest first: the case's id; its row and assertions; its whole text and
+# assertions; its row; the part of its row that a template used.
+_SURE_MARKS = "ibcrp"
+_ASSERTIONS_MARK = "a"
+
+Match = tuple[int | None, int | None]
+
+
+class Change(StrEnum):
+    SAME = "same"
+    FIXED = "fixed"
+    BROKEN = "broken"
+    ADDED = "added"
+    REMOVED = "removed"
+    UNKNOWN = "unknown"  # one of the runs has no verdict for it
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    a_index: int | None
+    b_index: int | None
+    a_passed: bool | None  # in every sample
+    b_passed: bool | None
+    a_passes: int = 0  # how many samples
+    b_passes: int = 0
+
+    @property
+    def change(self) -> Change:
+        if self.a_index is None:
+            return Change.ADDED
+        if self.b_index is None:
+            return Change.REMOVED
+        if self.a_passed is None or self.b_passed is None:
+            return Change.UNKNOWN
+        before, after = (self.a_passed, self.a_passes), (self.b_passed, self.b_passes)
+        if before == after:
+            return Change.SAME
+        return Change.FIXED if after > before else Change.BROKEN
+
+
+def fingerprint(task: Task) -> str:
+    """Hashes by which a case can be found again, each after a letter that says what it is of."""
+    checks = origin_of([(item.type, item.value) for item in task.assertions])
+    rows = (task.origin or "").split()
+    marks = {
+        "i": task.id and origin_of(task.id),
+        "b": rows and origin_of([rows[0], checks]),
+        "c": origin_of([task.request or task.prompt, checks]),
+        "r": rows and origin_of(rows[0]),
+        "p": rows and origin_of(rows[-1]),
+        _ASSERTIONS_MARK: task.assertions and checks,
+    }
+    return " ".join(f"{letter}{digest}" for letter, digest in marks.items() if digest)
+
+
+def match_fingerprints(a: Sequence[str], b: Sequence[str], *, by_assertions: bool = False) -> list[Match]:
+    """Indexes in the order of `b`, then those that only `a` has. Duplicates pair by their occurrence.
+
+    With `by_assertions`, two cases that are left over pair if no other on either side has their assertions.
+    """
+    a_marks, b_marks = ([{mark[0]: mark for mark in each.split()} for each in side] for side in (a, b))
+    partners: dict[int, int] = {}  # by the index in `b`
+    for letter in _SURE_MARKS + _ASSERTIONS_MARK * by_assertions:
+        shared = _repeated(a_marks, letter) | _repeated(b_marks, letter) if letter == _ASSERTIONS_MARK else ()
+        taken = set(partners.values())
+        free: defaultdict[str | None, deque[int]] = defaultdict(deque)
+        for index, marks in enumerate(a_marks):
+            if index not in taken and letter in marks and marks[letter] not in shared:
+                free[marks[letter]].append(index)
+        for index, marks in enumerate(b_marks):
+            found = None if index in partners else free.get(marks.get(letter))
+            # Two different ids say that these are two cases, whatever else they have in common.
+            if found and (letter == "i" or "i" not in marks or "i" not in a_marks[found[0]]):
+                partners[index] = found.popleft()
+    removed = sorted(set(range(len(a))) - set(partners.values()))
+    return [*((partners.get(index), index) for index in range(len(b))), *((i, None) for i in removed)]
+
+
+def pairs_of(
+    matches: Sequence[Match], a_passes: dict[int, int], b_passes: dict[int, int], samples: int
+) -> list[Pair]:
+    """Each side has how many of its first `samples` samples a case passed, if all of those were scored."""
+    pairs = []
+    for i, j in matches:
+        before, after = None if i is None else a_passes.get(i), None if j is None else b_passes.get(j)
+        a_passed, b_passed = (None if passes is None else passes == samples for passes in (before, after))
+        pairs.append(Pair(i, j, a_passed, b_passed, before or 0, after or 0))
+    return pairs
+
+
+def indexes_of(pairs: Sequence[Pair], change: Change) -> list[int]:
+    return [pair.b_index for pair in pairs if pair.b_index is not None and pair.change is change]
+
+
+def _repeated(side: Sequence[dict[str, str]], letter: str) -> set[str | None]:
+    return {mark for mark, count in Counter(marks.get(letter) for marks in side).items() if count > 1}

@@ -1,0 +1,55 @@
+"""Checks the settings of a suite, or of one of its variants."""
+
+import re
+from decimal import Decimal
+
+from evals.content import Settings, json_text
+from evals.scoring.scorers import SCORERS
+from evals.scoring.values import PATTERN
+from evals.suitefiles.options import check_options, check_parameters
+from sable import patterns
+from sable.limits import KIB, MAX_COMPLETION_TOKENS, MAX_PROMPT_BYTES, MAX_SAMPLES
+from sable.reading.fields import Fields, bounded_text, flag, shown, text, whole_number
+
+_MAX_EXTRACT_BYTES = 4 * KIB  # every run's contract carries it into the log
+_DECIMAL = re.compile(r"(?=\.?[0-9])[0-9]{0,3}(?:\.[0-9]{0,20})?(?:[eE][-+]?0?[0-9])?")
+
+
+def check_settings(fields: Fields, usual_max_tokens: int) -> Settings:
+    max_tokens, parameters = whole_number(1, MAX_COMPLETION_TOKENS), check_parameters(fields)
+    if "temperature" in parameters and fields.has("temperature"):
+        fields.refuse("temperature", "is among the parameters too; give it once")
+    usual_temperature = _temperature(f"{abs(parameters.pop('temperature', 0)):.9f}")
+    options = check_options(fields)
+    return Settings(
+        max_tokens=fields.optional("max_tokens", max_tokens, usual_max_tokens),
+        temperature=fields.optional("temperature", _temperature, usual_temperature),
+        system=fields.optional("system", lambda value: bounded_text(value, MAX_PROMPT_BYTES), "") or None,
+        trim=fields.optional("trim", flag, False),
+        scorer=fields.optional("scorer", _scorer, None),
+        samples=fields.optional("samples", whole_number(1, MAX_SAMPLES), 1),
+        extract=fields.optional("extract", _extract, None),
+        parameters=json_text(parameters),
+        options=json_text({key: value for key, value in options.items() if value}),
+    )
+
+
+def _extract(value: object) -> str | None:
+    if not bounded_text(value, _MAX_EXTRACT_BYTES):
+        return None
+    if not patterns.has_group(pattern := str(PATTERN.read(value))):
+        raise ValueError("needs a group: put parentheses around the part to check, as in 'answer is (.*)'")
+    return pattern
+
+
+def _scorer(value: object) -> str | None:
+    if (name := text(value).strip()) and name not in SCORERS:
+        raise ValueError(f"expected one of {', '.join(SCORERS)}, found {shown(value)}")
+    return name or None
+
+
+def _temperature(value: object) -> str:
+    written = str(value).strip() if isinstance(value, str | int | float | Decimal) else ""
+    if not _DECIMAL.fullmatch(written) or Decimal(written) > 2:
+        raise ValueError(f"expected a number from 0 to 2, such as 0.7, found {shown(value)}")
+    return f"{Decimal(written).normalize():f}"
