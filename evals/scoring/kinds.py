@@ -99,6 +99,8 @@ KINDS: dict[str, AssertionKind] = {
         reads="cost_micro_usd",
         expects=lambda limit_usd: f"an answer that costs at most {format_usd(parse_usd(limit_usd))}",
     ),
+    "min_words": AssertionKind(values.LENGTH, lambda answer, count: len(answer.split()) >= count),
+    "max_words": AssertionKind(values.LENGTH, lambda answer, count: len(answer.split()) <= count),
     RUBRIC: AssertionKind(values.INSTRUCTIONS, None, also_called=("llm_rubric",)),
 }
 

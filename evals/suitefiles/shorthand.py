@@ -60,7 +60,7 @@ def takes_a_list(type_name: str) -> bool:
 def type_named(name: str) -> str:
     if known := known_type(name):
         return known
-    raise ValueError(_unsupported(name) if _is_promptfoo_only(spelled(name)) else unknown_type(name))
+    raise ValueError(_unsupported(name) if is_promptfoo_only(spelled(name)) else unknown_type(name))
 
 
 def expand(type_name: str, value: Any) -> list[dict[str, Any]]:
@@ -109,7 +109,7 @@ def split_expected(cell: str, warn: Callable[[str], None]) -> tuple[str, str]:
     )
     is_prose |= name == "choice" and not re.fullmatch(r"choice: *\(?[A-Za-z][).]?", cell)
     if is_bare or is_prose:
-        if known_type(name) or _is_promptfoo_only(name):
+        if known_type(name) or is_promptfoo_only(name):
             warn(f"{quoted(cell)} is read as the expected answer, not as a type; {_AS_TEXT}")
         return "equals", cell
     if type_name := _cell_type(match[1], has_threshold=bool(match[2])):
@@ -132,7 +132,7 @@ def _cannot_take(type_name: str, value: str) -> bool:
 
 def _cell_type(written: str, *, has_threshold: bool) -> str | None:
     name = spelled(written)
-    if _is_promptfoo_only(name):
+    if is_promptfoo_only(name):
         raise ValueError(f"{_unsupported(written)}. Or, {_AS_TEXT}")
     if name in ("grade", "number") and written != name:  # "Grade: A" reads as an answer
         raise ValueError(
@@ -144,7 +144,7 @@ def _cell_type(written: str, *, has_threshold: bool) -> str | None:
     return type_name
 
 
-def _is_promptfoo_only(name: str) -> bool:
+def is_promptfoo_only(name: str) -> bool:
     positive = name.partition(":")[0].removeprefix("not_")
     return not known_type(name) and bool(known_type(positive) or _PROMPTFOO_ONLY.fullmatch(positive))
 

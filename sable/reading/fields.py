@@ -38,6 +38,12 @@ class Bare(str):
     __slots__ = ()
 
 
+class Numeral(str):
+    """An unquoted `010` or `0x1F`. It is text, except in a promptfoo config, where it is a number."""
+
+    __slots__ = ()
+
+
 def is_given(value: object) -> bool:
     return value is not None and not isinstance(value, Null)
 

@@ -14,7 +14,7 @@ from sable.errors import InvalidInput
 from sable.limits import MAX_NESTING, MAX_SUITE_BYTES, MAX_TASKS
 from sable.reading.bounds import MAX_VALUES, TOO_DEEP, TOO_LARGE, TOO_MANY_TASKS, TOO_MANY_VALUES
 from sable.reading.faults import Report, Trail, quoted
-from sable.reading.fields import Bare, Null, size_bytes, unstorable
+from sable.reading.fields import Bare, Null, Numeral, size_bytes, unstorable
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
@@ -22,6 +22,7 @@ _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _NUMBER_OR_FLAG = re.compile(
     r"[-+]?(?:(?:0|[1-9][0-9]*+)(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE][-+]?[0-9]++)?|true|True|TRUE|false|False|FALSE"
 )
+_NUMERAL = re.compile(r"[-+]?0[0-9]++(?:\.[0-9]*+)?|0x[0-9A-Fa-f]{1,100}|0o[0-7]{1,100}")
 _TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "map", "seq"))
 # Where a file's tasks can be. YAML is slow to parse, so too many are refused before the rest is read.
 _TASK_LISTS = ((), ("tasks",), ("cases",), ("tests",))
@@ -234,7 +235,9 @@ def _unquoted(value: str) -> str:
         return Null(value)
     if value == "<<":
         return _MergeKey(value)
-    return Bare(value) if _NUMBER_OR_FLAG.fullmatch(value) else value
+    if _NUMBER_OR_FLAG.fullmatch(value):
+        return Bare(value)
+    return Numeral(value) if _NUMERAL.fullmatch(value) else value
 
 
 def _stop(event: Any, cause: str) -> NoReturn:

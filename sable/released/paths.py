@@ -80,8 +80,14 @@ MOVED: dict[str, str | dict[str, str]] = {
     },
     "evals.skill_forms": "evals.pages.skill_forms",
     "evals.skill_pages": "evals.pages.skills",
+    "evals.suitefiles.promptfoo_files": _names("evals.released", "read_beside table_tests"),
+    "evals.suitefiles.promptfoo_keys": {
+        **_names("evals.released", "PROVIDER_SETTINGS provider_settings"),
+        **_names("evals.suitefiles.promptfoo.keys", "one_or_many promptfoo_child promptfoo_fields"),
+    },
     "evals.suitefiles.shorthand": _names("evals.released", "LIST_TYPES TYPES"),
     "evals.suitefiles.tables": _names("evals.suitefiles.columns", "is_assertion_column is_expected_column"),
+    "evals.suitefiles.templates": "evals.suitefiles.promptfoo.templates",
     "evals.suitefiles.values": {
         **_names("evals.scoring.values", "Value as_written"),
         "VALUE_CHECKS": "evals.released",

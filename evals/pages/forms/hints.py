@@ -24,6 +24,8 @@ _HINTS = {
     "not_regex": Hint("An RE2 pattern that is not found in the answer.", r"(?i)as an ai"),
     "min_length": Hint("The fewest characters.", "20"),
     "max_length": Hint("The most characters.", "500"),
+    "min_words": Hint("The fewest words, counted between spaces.", "5"),
+    "max_words": Hint("The most words, counted between spaces.", "100"),
     "contains_any": Hint("Texts, one to a line. The answer has at least one."),
     "icontains_any": Hint("Texts, one to a line. The answer has at least one, in any case."),
     "number": Hint("The number that the answer gives.", "42"),

@@ -1,0 +1,148 @@
+"""Promptfoo's types of assertion, each as those of Sable's that give the same verdict."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from evals.scoring.kinds import RUBRIC
+from evals.suitefiles.promptfoo.javascript import printed, stringified, typed
+from evals.suitefiles.shorthand import comma_list, expand, is_promptfoo_only, known_type, spelled, type_named
+from sable.reading.faults import quoted
+from sable.reading.fields import is_given, kind_of
+
+Documents = list[dict[str, Any]]
+
+BY_THRESHOLD = {"cost": "max_cost_usd", "latency": "max_latency_ms"}
+# Sable's judge has one prompt, so each of these is put to it as a rubric.
+REWORDED = {
+    "not_llm_rubric": "The answer does not meet this description: {}",
+    "model_graded_closedqa": "{}",
+    "g_eval": "{}",
+    "factuality": "The answer contradicts no fact in this reference, though it may say more or less: {}",
+}
+REWORDED["model_graded_factuality"] = REWORDED["factuality"]
+
+_TEXT_TYPES = ("contains", "icontains", "equals", "not_contains", "not_icontains", "not_equals")
+_FOR_EACH_ITEM = {
+    "contains_all": "contains",
+    "icontains_all": "icontains",
+    "not_contains_any": "not_contains",
+    "not_icontains_any": "not_icontains",
+}
+_USE_A_RUBRIC = "describe a right answer in an llm-rubric"
+_INSTEAD = {
+    r"javascript|python|ruby|webhook|fn|eval": (
+        "it runs code; use contains, regex, max-length, word-count, is-json with a schema, or llm-rubric"
+    ),
+    r"similar.*|answer_relevance": f"it needs embeddings; {_USE_A_RUBRIC}",
+    r"classifier|moderation|guardrails|pi": f"it needs another service; {_USE_A_RUBRIC}",
+    r"context_\w+": "it scores by degree; name the {{context}} in an llm-rubric",
+    r"levenshtein|bleu|gleu|meteor|rouge_\w": f"it scores by degree; use icontains-all, or {_USE_A_RUBRIC}",
+    r"is_valid_\w+_call|tool_call_f1": "write {type: tool_call, value: {name: TOOL, arguments: SCHEMA}}",
+    r"select_best|max_score": "remove it; Sable compares the variants by their other assertions",
+    r"is_refusal": "say in an llm-rubric whether the answer should refuse",
+    r"i?contains_all": "to forbid every one of the texts, write not-contains-any",
+    r"(is|contains)_(json|html|xml|sql)": f"use regex or not-regex, or {_USE_A_RUBRIC}",
+    r"cost|latency|finish_reason|perplexity\w*|trace_\w+|trajectory.*|skill_used": "remove it",
+}
+_JAVASCRIPT_ESCAPE = re.compile(r"\\u([0-9A-Fa-f]{4})|\\.|\[\^\]", re.DOTALL)
+
+
+def is_translated(name: str) -> bool:
+    return spelled(name) in _TRANSLATIONS
+
+
+def assertion_type(name: str) -> str:
+    """Raises ValueError, with what to write instead, unless `translated` takes the type."""
+    if is_translated(name):
+        return spelled(name)
+    if known_type(name) or not is_promptfoo_only(spelled(name)):
+        return type_named(name)
+    positive = spelled(name).removeprefix("not_")
+    advice = next(
+        (words for types, words in _INSTEAD.items() if re.fullmatch(types, positive)), _USE_A_RUBRIC
+    )
+    raise ValueError(f"the promptfoo type {quoted(name)} is not supported: {advice}")
+
+
+def translated(type_name: str, value: Any) -> Documents:
+    """`value` has its templates filled in. Raises ValueError with the cause."""
+    return _TRANSLATIONS.get(type_name, expand)(type_name, value)
+
+
+def _text(value: Any) -> Any:
+    """An unquoted 5.0 is 5. What is no text at all is left for the validator to refuse."""
+    return printed(typed(value)) if isinstance(value, str) and is_given(value) else value
+
+
+def _texts(value: Any) -> list[Any]:
+    items = comma_list(_text(value)) if isinstance(value, str) else value
+    if not isinstance(items, list) or not items:
+        raise ValueError(f"needs a list of texts, found {kind_of(value or None)}")
+    return [*map(_text, items)]
+
+
+def _one_text(name: str, value: Any) -> Documents:
+    if name == "equals" and isinstance(value, dict | list):
+        return _is_json(name, {"const": value})
+    return [{"type": name, "value": _text(value)}]
+
+
+def _is_schema(value: Any) -> bool:
+    return bool(typed(value))  # promptfoo takes `value: false` for none
+
+
+def _is_json(_: str, schema: Any) -> Documents:
+    # json_schema alone would pass JSON in a code fence.
+    fits = [{"type": "json_schema", "value": schema}] if _is_schema(schema) else []
+    return [{"type": "is_json"}, *fits]
+
+
+def _contains_json(name: str, schema: Any) -> Documents:
+    # Promptfoo looks only for objects, so a citation such as [1] must not pass.
+    return [{"type": name, "value": schema if _is_schema(schema) else {"type": "object"}}]
+
+
+def _regex(name: str, pattern: Any) -> Documents:
+    def for_re2(found: re.Match[str]) -> str:
+        return rf"\x{{{found[1]}}}" if found[1] else r"[\s\S]" if found[0] == "[^]" else found[0]
+
+    is_text = isinstance(pattern, str) and is_given(pattern)
+    return [{"type": name, "value": _JAVASCRIPT_ESCAPE.sub(for_re2, pattern) if is_text else pattern}]
+
+
+def _not_starts_with(_: str, value: Any) -> Documents:
+    if not (isinstance(value, str) and value):
+        raise ValueError(f"needs a text, found {kind_of(value or None)}")
+    return [{"type": "not_regex", "value": "^" + re.sub(r"[\\.^$|?*+()\[\]{}]", r"\\\g<0>", value)}]
+
+
+def _word_count(_: str, value: Any) -> Documents:
+    bounds = value if isinstance(value, dict) else {"min": value, "max": value}
+    if not bounds or bounds.keys() - {"min", "max"}:
+        raise ValueError("needs a number of words, or min and max")
+    return [{"type": f"{end}_words", "value": count} for end, count in bounds.items()]
+
+
+def _rubric(name: str, value: Any) -> Documents:
+    if name == "g_eval" and isinstance(value, list):
+        value = "\n".join(printed(typed(item)) for item in value)
+    words = stringified(typed(value)) if isinstance(value, dict | list) else value
+    return [{"type": RUBRIC, "value": words and REWORDED.get(name, "{}").format(words)}]
+
+
+_TRANSLATIONS: dict[str, Callable[[str, Any], Documents]] = {
+    **dict.fromkeys(_TEXT_TYPES, _one_text),
+    **dict.fromkeys(("contains_any", "icontains_any"), lambda name, value: expand(name, _texts(value))),
+    **dict.fromkeys(
+        _FOR_EACH_ITEM,
+        lambda name, value: [{"type": _FOR_EACH_ITEM[name], "value": t} for t in _texts(value)],
+    ),
+    **dict.fromkeys(BY_THRESHOLD, lambda name, value: [{"type": BY_THRESHOLD[name], "value": value}]),
+    **dict.fromkeys(("llm_rubric", *REWORDED), _rubric),
+    **dict.fromkeys(("regex", "not_regex"), _regex),
+    "not_starts_with": _not_starts_with,
+    "is_json": _is_json,
+    "contains_json": _contains_json,
+    "word_count": _word_count,
+}

@@ -1,0 +1,216 @@
+"""Puts a config's parts together as a suite's document, and has the validator check that."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from evals.content import SuiteDraft
+from evals.suitefiles.data.confinement import begin_step, confined
+from evals.suitefiles.promptfoo.cases import Case, CaseMaker
+from evals.suitefiles.promptfoo.files import Folder
+from evals.suitefiles.promptfoo.grid import Column, as_one, columns_of
+from evals.suitefiles.promptfoo.keys import OWN_KEYS, promptfoo_child, promptfoo_fields
+from evals.suitefiles.promptfoo.nunjucks import Nunjucks
+from evals.suitefiles.promptfoo.prompts import Prompt, read_prompts
+from evals.suitefiles.promptfoo.providers import judge_among, read_providers
+from evals.suitefiles.promptfoo.references import dereferenced
+from evals.suitefiles.promptfoo.report import ConfigReport, place_of
+from evals.suitefiles.promptfoo.settings import Setting, Settings, SettingsReader, agreed, suite_keys
+from evals.suitefiles.promptfoo.templates import NeedsEngine, Renderer
+from evals.suitefiles.promptfoo.tests import Test, TestReader, words_in
+from evals.suitefiles.suite import OPTION_KEYS, Kind, check_suite
+from sable.limits import MAX_NAME_CHARS, MAX_VARIANTS
+from sable.reading.faults import Trail
+from sable.reading.fields import Fields, is_given, text
+from sable.reading.json_values import structure
+
+_SABLE_KEYS = tuple(key for key in OPTION_KEYS if key != "variants")
+_KEYS = ("description", "env", "evaluateOptions", "commandLineOptions", *OWN_KEYS, *_SABLE_KEYS)
+_CHANGES_THE_READING = re.compile(
+    r"PROMPTFOO_(DISABLE_(TEMPLATING|VAR_EXPANSION|JSON_AUTOESCAPE|REF_PARSER)|PROMPT_SEPARATOR|CSV_DELIMITER)"
+)
+_TEXT_CHECK = re.compile("contains|equals|regex|json|starts_with")
+_CPU_S = 20  # several times what the largest suite needs
+
+
+def read_config(document: dict[str, Any], kind: Kind, folder: Path | None, own_providers: bool) -> SuiteDraft:
+    try:
+        return _Reader(kind, folder, own_providers, None).read(document)
+    except NeedsEngine:
+        return confined(_read_with_engine, document, kind, folder, own_providers)
+
+
+def _read_with_engine(
+    document: dict[str, Any], kind: Kind, folder: Path | None, own_providers: bool
+) -> SuiteDraft:
+    begin_step("", "the config's templates take too much time or memory", cpu_s=_CPU_S)
+    return _Reader(kind, folder, own_providers, Nunjucks()).read(document)
+
+
+class _Reader:
+    """Reads one config, once. Without `engine`, template logic raises NeedsEngine."""
+
+    def __init__(self, kind: Kind, folder: Path | None, own_providers: bool, engine: Nunjucks | None) -> None:
+        self._kind, self._own_providers, self._engine = kind, own_providers, engine
+        self._report = ConfigReport(self._locate)
+        self._folder = Folder(folder, self._report)
+        self._tests = TestReader(self._folder, self._report)
+        self._settings = SettingsReader(self._folder, self._report, is_binding=own_providers)
+        self._places: dict[str, Trail] = {"cases": ("tests",), "variants": ("prompts",)}
+        self._cases: list[list[Case]] = []  # by column
+        self._has_one_provider = True
+
+    def read(self, document: dict[str, Any]) -> SuiteDraft:
+        config = promptfoo_fields(
+            self._report, (), dereferenced(document, (), self._folder, self._report), _KEYS
+        )
+        self._check_env(config)
+        prompts = read_prompts(config, self._folder)
+        self._check_count(len(prompts))
+        default = self._tests.default(config)
+        by_prompt = self._cases_by_prompt(config, prompts, default)
+        columns = self._columns(config, prompts, default)
+        for prompt, cases in zip(prompts, by_prompt, strict=True):
+            if not cases and any(by_prompt):
+                self._report.warn(prompt.trail, "is left out, since no test is for it")
+        columns = [column for column in columns if by_prompt[column.prompt_index]] or columns[:1]
+        self._check_count(len(columns))
+        self._cases = [by_prompt[column.prompt_index] for column in columns]
+        if not (self._cases and self._cases[0]):
+            self._report.raise_faults()  # they say why there are no cases
+        self._doubt_checks_of_calls(columns)
+        suite = self._document(config, columns, self._samples(config, default))
+        judge = judge_among(self._tests.graders, self._report, own_providers=self._own_providers)
+        draft = check_suite(suite, self._kind, self._report)
+        variants = (replace(v, name=column.name) for v, column in zip(draft.variants, columns, strict=False))
+        return replace(draft, variants=tuple(variants), judge=judge)
+
+    def _check_env(self, config: Fields) -> None:
+        env = config.values.get("env")
+        for name in filter(_CHANGES_THE_READING.fullmatch, env if isinstance(env, dict) else ()):
+            self._report.add(("env", name), "is not supported; remove it, and write the config the usual way")
+
+    def _check_count(self, count: int) -> None:
+        if count > MAX_VARIANTS:
+            self._report.add(
+                ("prompts",), f"with the providers, that is {count:,} variants; the limit is {MAX_VARIANTS}"
+            )
+            self._report.raise_faults()
+
+    def _cases_by_prompt(self, config: Fields, prompts: list[Prompt], default: Test) -> list[list[Case]]:
+        templates = [*(p.source for p in prompts), *(c.value for c in default.checks), default.variables]
+        tests = self._tests.tests(config, words_in(templates))
+        if not (config.has("tests") or config.has("scenarios")):
+            tests = [Test(("tests",))]
+        known = {name for test in (default, *tests) for name in test.variables}
+        if not config.values.get("prompts") and "prompt" not in known:
+            config.refuse("prompts", "is required: a list of texts, or of file://NAME")
+            prompts = [replace(prompt, source=None) for prompt in prompts]
+        renderer = Renderer(self._report, known, self._engine)
+        maker = CaseMaker(
+            default, self._folder, renderer, self._settings, self._report, self._kind is Kind.ARENA
+        )
+        return maker.by_prompt(prompts, tests)
+
+    def _columns(self, config: Fields, prompts: list[Prompt], default: Test) -> list[Column]:
+        providers = read_providers(config, self._folder, self._settings)
+        for trail in self._tests.provider_choices:
+            self._settings.object_to(
+                trail, "a test cannot choose its provider", "move it to a config of its own"
+            )
+        if not self._own_providers:
+            providers = [as_one(providers, self._report)]
+        self._has_one_provider = len(providers) == 1
+        options = {key: value for key, value in default.settings.items() if key != "repeat"}
+        for_all = self._settings.read((*default.trail, "options"), options)
+        overrides = [self._settings.read((*p.trail, "config"), p.config) | for_all for p in prompts]
+        for provider in providers:
+            if not any(prompt.is_among(provider.prompts) for prompt in prompts):
+                config.refuse("providers", "a provider's prompts name none; give a prompt's label or id")
+        columns = columns_of(providers, prompts, overrides)
+        if self._kind is Kind.ARENA and len(columns) > 1:
+            config.refuse(
+                "prompts", f"a published suite has one prompt, and this has {len(prompts)}; keep one"
+            )
+            return columns[:1]
+        return columns
+
+    def _samples(self, config: Fields, default: Test) -> Setting | None:
+        evaluate = promptfoo_child(config, "evaluateOptions", ("repeat",))
+        command = promptfoo_child(config, "commandLineOptions", ("repeat", "grader"))
+        if command.has("grader"):
+            self._tests.graders.insert(0, ((*command.trail, "grader"), command.values["grader"]))
+        given = [
+            ((*default.trail, "options"), default.settings),
+            *((f.trail, f.values) for f in (command, evaluate)),
+        ]
+        repeats = (
+            Setting((*trail, "repeat"), node["repeat"])
+            for trail, node in given
+            if is_given(node.get("repeat"))
+        )
+        return next(repeats, None)
+
+    def _document(self, config: Fields, columns: list[Column], samples: Setting | None) -> dict[str, Any]:
+        stated = {key: config.values[key] for key in _SABLE_KEYS if config.has(key)}
+        shared = agreed([column.settings for column in columns]) | ({"samples": samples} if samples else {})
+        self._places |= {name: setting.trail for name, setting in shared.items() if name not in stated}
+        suite = self._name(config) | stated | self._beneath(stated, shared)
+        suite["cases"] = [case.document for case in self._cases[0]]
+        if self._has_one_provider and columns[0].model:
+            suite.setdefault("model", columns[0].model)
+        if len(columns) > 1:
+            suite["variants"] = [self._variant(index, column, stated) for index, column in enumerate(columns)]
+        return suite
+
+    def _variant(self, index: int, column: Column, stated: dict[str, Any]) -> dict[str, Any]:
+        # The validator wants a name even where a model has one variant, so the real ones are given after it.
+        variant = {"name": f"variant {index + 1}", **self._beneath(stated, column.settings)}
+        if not self._has_one_provider:
+            variant["model"] = column.model
+        if self._cases[index] is not self._cases[0]:
+            variant["cases"] = [case.document for case in self._cases[index]]
+        return variant
+
+    def _beneath(self, stated: dict[str, Any], settings: Settings) -> dict[str, Any]:
+        """The settings' keys, but for those that the top of the file gives in Sable's own words."""
+        try:
+            parameters = structure(stated.get("parameters")) or {}
+        except ValueError:
+            parameters = None
+        if not isinstance(parameters, dict):
+            return {}  # the validator says why
+        replaced = [name for name in settings if name in stated or name in parameters]
+        for name in replaced:
+            self._report.warn(settings[name].trail, f"is not used, since the top of the file gives {name}")
+        keys = suite_keys({name: setting for name, setting in settings.items() if name not in replaced})
+        return keys | ({"parameters": keys["parameters"] | parameters} if "parameters" in keys else {})
+
+    def _name(self, config: Fields) -> dict[str, str]:
+        name = " ".join(config.optional("description", text, "").split())
+        if config.has("name") or not name:
+            return {}
+        self._places["name"] = ("description",)
+        return {"name": name if len(name) <= MAX_NAME_CHARS else name[: MAX_NAME_CHARS - 1] + "…"}
+
+    def _doubt_checks_of_calls(self, columns: list[Column]) -> None:
+        doubt = (
+            "sees only the answer's text, where promptfoo's also sees its tool calls; "
+            "for a call, write {type: tool_call, value: {name: TOOL, arguments: SCHEMA}}"
+        )
+        for column, cases in zip(columns, self._cases, strict=True):
+            for case in (case for case in cases if "tools" in column.settings or "tools" in case.document):
+                for assertion, trail in zip(case.document["assertions"], case.assertion_trails, strict=True):
+                    if isinstance(assertion, dict) and _TEXT_CHECK.search(assertion["type"]):
+                        self._report.warn(trail, doubt)
+
+    def _locate(self, trail: Trail) -> str:
+        match trail:
+            case ("variants", int(column), "cases", int(index), *rest):
+                return self._cases[column][index].place(tuple(rest))
+            case ("cases", int(index), *rest):
+                return self._cases[0][index].place(tuple(rest))
+            case (str(key), *_) if key in self._places:
+                return place_of(self._places[key])
+        return place_of(trail)

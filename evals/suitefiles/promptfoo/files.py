@@ -1,0 +1,148 @@
+"""The files that a config names. It may come from a stranger, and whatever it reads is sent to a model."""
+
+import re
+from itertools import islice
+from pathlib import Path, PurePath
+from typing import Any
+
+from evals.suitefiles.promptfoo.report import ConfigReport
+from sable.errors import InvalidInput
+from sable.reading.documents import parse_json, parse_yaml, read_file
+from sable.reading.faults import label, quoted
+from sable.reading.fields import size_bytes
+
+SCHEME = "file://"
+DOCUMENT_EXTENSIONS = (".json", ".yaml", ".yml")
+
+_MAX_MATCHES = 10_000
+_MAX_ALTERNATIVES = 100
+_CODE = re.compile(r"\.(?:[cm]?[jt]s|py|rb|go|sh)(?::[\w.]+)?\Z")
+_WILDCARD = re.compile(r"[*?\[{]")
+_ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
+_SECRETS = re.compile(r"\.env(\..*)?|\.envrc|\.git|\.ssh|\.aws|\.netrc|\.npmrc|\.pypirc", re.IGNORECASE)
+
+
+def is_reference(value: object) -> bool:
+    return isinstance(value, str) and value.startswith(SCHEME)
+
+
+def is_code(reference: str) -> bool:
+    return _CODE.search(reference[-300:]) is not None
+
+
+def extension_of(name: str) -> str:
+    return PurePath(name).suffix.lower()
+
+
+class Folder:
+    """Its methods take a path within the config's folder, and raise ValueError with the cause."""
+
+    def __init__(self, path: Path | None, report: ConfigReport) -> None:
+        self._root = path and path.resolve()
+        self._report = report
+        self._matches: dict[str, list[str]] = {}
+        self._texts: dict[str, str] = {}
+
+    def has(self, name: str) -> bool:
+        try:
+            return self._path(name).exists()
+        except (ValueError, OSError):
+            return False
+
+    def matches(self, reference: str) -> list[str]:
+        """The one file that is named, or those of a glob in order of name."""
+        name = reference.removeprefix(SCHEME)
+        if "{{" in name:
+            raise ValueError(f"the path {quoted(name)} is a template; write it out")
+        if name not in self._matches:
+            is_glob = _WILDCARD.search(name) and not self.has(name)
+            self._matches[name] = self._glob(name) if is_glob else [name]
+        return self._matches[name]
+
+    def data(self, name: str) -> bytes:
+        path = self._path(name)
+        try:
+            if not path.is_file():  # reading a pipe could wait for ever
+                raise ValueError(f"cannot read {quoted(name)}: there is no such file")
+            data = read_file(path)
+        except (InvalidInput, OSError) as error:
+            raise ValueError(f"cannot read {quoted(name)}: {error}") from None
+        self._report.spend(len(data))
+        return data
+
+    def text(self, name: str) -> str:
+        if name not in self._texts:
+            try:
+                self._texts[name] = self.data(name).decode("utf-8-sig")
+            except UnicodeDecodeError:
+                raise ValueError(f"{quoted(name)} is not UTF-8 text; save it again as UTF-8") from None
+        return self._texts[name]
+
+    def document(self, name: str) -> Any:
+        content = self.text(name)
+        self._report.spend(size_bytes(content))
+        try:
+            return (parse_json if extension_of(name) == ".json" else parse_yaml)(content)
+        except InvalidInput as error:
+            raise ValueError(f"in {label(name)}, {error.faults[0]}") from None
+
+    def loaded(self, reference: str) -> Any:
+        """A JSON or YAML file's document, or another's text. A glob gives one list of all that it finds."""
+        if is_code(reference):
+            raise ValueError(f"{quoted(reference)} is code; save what it returns as JSON or YAML")
+        names = self.matches(reference)
+        found = [(self.document if extension_of(n) in DOCUMENT_EXTENSIONS else self.text)(n) for n in names]
+        if names == [reference.removeprefix(SCHEME)]:
+            return found[0]
+        return [item for part in found for item in (part if isinstance(part, list) else [part])]
+
+    def with_files(self, node: Any) -> Any:
+        """The tree with the content of each file that it names."""
+        if isinstance(node, dict):
+            return {key: self.with_files(value) for key, value in node.items()}
+        if isinstance(node, list):
+            return [self.with_files(item) for item in node]
+        return self.loaded(node) if is_reference(node) else node
+
+    def _path(self, name: str) -> Path:
+        if self._root is None:
+            raise ValueError("a file is read only from the command line; write its content in the config")
+        try:
+            path = (self._root / name).resolve()
+        except (OSError, RuntimeError):
+            raise ValueError(f"cannot read {quoted(name)}: it is not a usable path") from None
+        if not path.is_relative_to(self._root):
+            raise ValueError(f"{quoted(name)} is outside the config's folder; move it there or below")
+        if any(map(_SECRETS.fullmatch, path.relative_to(self._root).parts)):
+            raise ValueError(f"{quoted(name)} may hold keys, so it is never read; use a file of another name")
+        return path
+
+    def _glob(self, pattern: str) -> list[str]:
+        root, names = self._path(""), set[str]()
+        for plain in _without_braces(pattern):
+            if PurePath(plain).is_absolute() or ".." in PurePath(plain).parts:
+                raise ValueError(f"{quoted(pattern)} may lead outside the config's folder; start it there")
+            try:
+                paths = list(islice(root.glob(plain), _MAX_MATCHES + 1))
+                found = [path.relative_to(root) for path in paths if path.is_file()]
+            except (ValueError, OSError, IndexError):
+                raise ValueError(f"{quoted(pattern)} is not a usable glob") from None
+            if len(paths) > _MAX_MATCHES:
+                raise ValueError(f"{quoted(pattern)} matches more than {_MAX_MATCHES:,} files")
+            names |= {str(path) for path in found if _hidden_parts(path) <= _hidden_parts(PurePath(plain))}
+        if not names:
+            raise ValueError(f"no file matches {quoted(pattern)}")
+        return sorted(names)
+
+
+def _hidden_parts(path: PurePath) -> int:
+    return sum(part.startswith(".") for part in path.parts)
+
+
+def _without_braces(pattern: str) -> list[str]:
+    patterns = [""]
+    for index, part in enumerate(_ALTERNATIVES.split(pattern[:1000])):
+        patterns = [start + end for start in patterns for end in (part.split(",") if index % 2 else [part])]
+        if len(patterns) > _MAX_ALTERNATIVES:
+            raise ValueError(f"{quoted(pattern)} has more than {_MAX_ALTERNATIVES} alternatives")
+    return patterns

@@ -1,0 +1,79 @@
+"""Sorts promptfoo's keys: read, harmless to the score, or refused with what to write in their place."""
+
+from collections.abc import Collection
+from difflib import get_close_matches
+from typing import Any
+
+from sable.reading.faults import Report, Trail
+from sable.reading.fields import Fields, is_given
+
+OWN_KEYS = ("prompts", "tests", "defaultTest", "providers", "targets", "scenarios")
+
+_HARMLESS = frozenset(
+    {"description", "metadata", "metric", "tags", "label", "id", "name"}  # names for reports
+    | {"$schema", "assertionTemplates", "definitions", "$defs", "env", "tracing"}
+    | {"outputPath", "output", "sharing", "share", "write", "writeLatestResults", "table", "verbose", "watch"}
+    | {"cache", "delay", "maxConcurrency", "showProgressBar", "progressBar", "runSerially"}
+    | {"timeoutMs", "maxEvalTimeMs", "tableCellMaxLength"}
+    | {"apiKey", "apiKeyEnvar", "apiBaseUrl", "apiHost", "apiVersion", "headers", "organization", "region"}
+)
+_TO_EXTRACT = "it is code; to check a part of the answer, put extract: 'PATTERN' or trim: true at the top"
+_INSTEAD = {
+    "transform": _TO_EXTRACT,
+    "postprocess": _TO_EXTRACT,
+    "contextTransform": "it is code; put the context in a variable, and name it in an llm-rubric",
+    "transformVars": "it is code; write the finished values in vars, or use a filter in the prompt",
+    "assertScoringFunction": "it is code; remove it, since a case passes when all its assertions do",
+    "extensions": "hooks are code; run them before or after Sable, and remove this",
+    "nunjucksFilters": "they are code; use the built-in filters, or write the finished values in vars",
+    "redteam": "Sable generates no attacks; remove this, and write those that you want as tests",
+    "providerOutput": "Sable scores only answers that it asked for; remove it",
+    "storeOutputAs": "cases are independent; write the earlier answer into a chat prompt",
+    "rubricPrompt": "the judge's prompt is fixed; put your criteria in the value of each llm-rubric",
+    "normalizeUnicode": "list each spelling in a contains-any",
+    "assertions": "promptfoo would skip them; name the key assert",
+    "variants": "a config's variants are its prompts and providers; list them there",
+    "repeat": "every case has the same number of samples; set evaluateOptions.repeat",
+}
+
+
+def promptfoo_fields(report: Report, trail: Trail, node: object, keys: Collection[str]) -> Fields:
+    if not isinstance(node, dict):
+        return Fields(report, trail, node, keys)
+    for key, value in node.items():
+        if key not in keys and key not in _HARMLESS and is_given(value):
+            _sort_out(key, keys, (*trail, key), report)
+    return Fields(report, trail, {key: value for key, value in node.items() if key in keys}, keys)
+
+
+def promptfoo_child(parent: Fields, key: str, keys: Collection[str]) -> Fields:
+    node = parent.values[key] if parent.has(key) else {}
+    return promptfoo_fields(parent.report, (*parent.trail, key), node, keys)
+
+
+def one_or_many(parent: Fields, key: str) -> list[tuple[Trail, Any]]:
+    """Promptfoo takes a lone entry wherever it takes a list."""
+    return entries((*parent.trail, key), parent.values.get(key))
+
+
+def entries(trail: Trail, value: object) -> list[tuple[Trail, Any]]:
+    if isinstance(value, list):
+        return [((*trail, index), item) for index, item in enumerate(value)]
+    return [(trail, value)] if is_given(value) else []
+
+
+def is_refused_key(key: str) -> bool:
+    return key in _INSTEAD
+
+
+def _sort_out(key: str, keys: Collection[str], trail: Trail, report: Report) -> None:
+    if key in _INSTEAD:
+        report.add(trail, f"is not supported: {_INSTEAD[key]}")
+    elif key == "derivedMetrics":
+        report.warn(trail, "are not computed; they change no verdict")
+    elif meant := get_close_matches(key[:100], keys, n=1, cutoff=0.8):
+        report.add(trail, f"unknown key; did you mean {meant[0]}?")
+    elif trail[0] in ("evaluateOptions", "commandLineOptions"):
+        report.add(trail, "is not supported, and could change the score; remove it, or use a flag of sable")
+    else:
+        report.warn(trail, "has no effect here, as in promptfoo")

@@ -1,0 +1,161 @@
+"""A config's providers: the model that each names, and its settings."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from catalogue.files import check_model_id
+from catalogue.providers import PROVIDERS
+from evals.suitefiles.promptfoo.files import DOCUMENT_EXTENSIONS, Folder, extension_of, is_code, is_reference
+from evals.suitefiles.promptfoo.keys import entries, one_or_many
+from evals.suitefiles.promptfoo.settings import USE_FLAGS, Settings, SettingsReader
+from evals.suitefiles.tasks import REFUSED
+from sable.errors import InvalidInput
+from sable.reading.faults import Report, Trail, quoted
+from sable.reading.fields import Fields, is_given
+
+_MAX_PROVIDERS = 200
+_KEYS = ("id", "label", "config", "env", "prompts", "delay")
+_CHAT_MODES = ("chat", "messages", "responses", "completion", "text-generation")
+_OTHER_MODES = re.compile(
+    r"(embeddings?|image|video|audio|realtime|live|moderation|transcription|tts|speech|voice"
+    r"|feature-extraction|sentence-similarity|(text|token)-classification)(:.*)?"
+)
+_PROGRAMS = {
+    "code": re.compile(r"(file|python|exec|golang|ruby|package):.*", re.DOTALL),
+    "an HTTP service": re.compile(r"(https?|wss?|websocket|webhook|n8n)(:.*)?", re.DOTALL),
+    "an agent": re.compile(
+        r"(browser|mcp|a2a|sequence|opencode|promptfoo|bedrock-agent)\b.*"
+        r"|\w+:(assistant|agents?|chatkit|codex|claude-agent|claude-code|foundry-agent|kb)(-sdk|-app-server)?(:.*)?"
+    ),
+    "a stand-in that repeats the prompt": re.compile("echo"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Provider:
+    model: str | None  # None if Sable cannot call it
+    label: str
+    settings: Settings
+    prompts: list[str] | None = None  # None for all
+
+
+def read_providers(config: Fields, folder: Folder, reader: SettingsReader) -> list[Provider]:
+    env = config.values.get("env")
+    reader.check_env(("env",), env)
+    listed = one_or_many(config, config.spelling("providers", "targets"))
+    nodes = list(islice(_nodes(listed, folder, reader), _MAX_PROVIDERS + 1))
+    if len(nodes) > _MAX_PROVIDERS:
+        raise InvalidInput.at("providers", f"more providers than the limit of {_MAX_PROVIDERS}")
+    if not nodes:
+        return [Provider(None, "", reader.from_env(("env",), env, "openai"))]
+    return [_provider(trail, node, env, reader) for trail, node in nodes]
+
+
+def model_of(provider_id: str) -> str:
+    """As `--model` writes it. Raises ValueError with the cause."""
+    if program := _program(provider_id):
+        raise ValueError(program)
+    vendor, _, name = provider_id.partition(":")
+    vendor = {"hf": "huggingface"}.get(vendor, vendor)
+    mode, colon, rest = name.partition(":")
+    name = rest if colon and mode in _CHAT_MODES else name
+    if vendor not in PROVIDERS:
+        raise ValueError(f"Sable cannot call {quoted(vendor)} by itself, only {', '.join(PROVIDERS)}")
+    if not name or name in _CHAT_MODES or _OTHER_MODES.fullmatch(name):
+        raise ValueError(f"{quoted(provider_id)} names no chat model")
+    return check_model_id(f"{vendor}:{name}")
+
+
+def judge_among(graders: list[tuple[Trail, Any]], report: Report, *, own_providers: bool) -> str | None:
+    """The first grading provider that Sable can call. Any other is warned of."""
+    judge = None
+    for trail, grader in graders:
+        grader = _as_mapping(grader.get("text", grader) if isinstance(grader, dict) else grader)
+        config = grader["config"] if isinstance(grader.get("config"), dict) else {}
+        try:
+            if not own_providers:
+                raise ValueError("the judge is chosen with the model")
+            if "env" in grader or any(re.search("(?i)url|host|key|header", key) for key in config):
+                raise ValueError("a config cannot choose an address, a key or a header")
+            model = model_of(str(grader.get("id", "")))
+            if (judge := judge or model) != model:
+                raise ValueError(f"a suite has one judge, and that is {judge}")
+        except ValueError as error:
+            report.warn(trail, f"this grader is not used: {error}; choose one with --judge")
+            continue
+        if config:
+            report.warn(trail, "the grader's own settings are not used")
+    return judge
+
+
+def _nodes(
+    listed: list[tuple[Trail, Any]], folder: Folder, reader: SettingsReader
+) -> Iterator[tuple[Trail, Any]]:
+    for trail, entry in listed:
+        node = _as_mapping(entry)
+        reference = node.get("id")
+        if not (is_reference(reference) and extension_of(str(reference)) in DOCUMENT_EXTENSIONS):
+            yield from [] if entry is REFUSED else [(trail, node)]
+            continue
+        try:
+            found = [_as_mapping(item) for _, item in entries((), folder.loaded(str(reference)))]
+        except ValueError as error:
+            reader.object_to(trail, str(error), "write the provider in the config")
+            continue
+        for inner in found:
+            own = {key: value for key, value in node.items() if key != "id"}
+            if isinstance(own.get("config"), dict) and isinstance(inner.get("config"), dict):
+                own["config"] = inner["config"] | own["config"]
+            yield trail, inner | own
+
+
+def _as_mapping(entry: Any) -> dict[str, Any]:
+    if not isinstance(entry, dict):
+        return {"id": entry}
+    if len(entry) == 1 and not entry.keys() & _KEYS:  # the older form, with the id as the only key
+        [(provider_id, options)] = entry.items()
+        if isinstance(options, dict):
+            return {"label": options.get("id"), **options, "id": provider_id}
+    return entry
+
+
+def _provider(trail: Trail, node: dict[str, Any], env: Any, reader: SettingsReader) -> Provider:
+    provider_id, model = str(node.get("id") or ""), None
+    vendor, program = provider_id.partition(":")[0], _program(provider_id)
+    config = node.get("config")
+    if isinstance(config, dict) and "model" in config and provider_id.partition(":")[2] in ("", *_CHAT_MODES):
+        provider_id = provider_id if program else f"{provider_id}:{config['model']}"
+        config = {key: value for key, value in config.items() if key != "model"}
+    try:
+        model = model_of(provider_id)
+    except ValueError as error:
+        if reader.is_binding or program:
+            reader.object_to(trail, str(error), f"name a model such as openai:gpt-5-mini, or {USE_FLAGS}")
+    for key in () if program else (key for key in node if key not in _KEYS):
+        if key == "transform":
+            reader.object_to((*trail, key), "is code", "put extract: 'PATTERN' or trim: true at the top")
+        else:
+            reader.object_to((*trail, key), "is not a provider's key", "move a setting under config")
+    reader.check_env((*trail, "env"), node.get("env"))
+    settings = (
+        reader.from_env(("env",), env, vendor)
+        | reader.from_env((*trail, "env"), node.get("env"), vendor)
+        | reader.read((*trail, "config"), config, only_known=bool(program))
+    )
+    prompts = [str(name) for _, name in entries((), node["prompts"])] if "prompts" in node else None
+    return Provider(model, str(node["label"]) if is_given(node.get("label")) else "", settings, prompts)
+
+
+def _program(provider_id: str) -> str | None:
+    """What a provider that is no plain model is. Its address or command may hold a key, so is left out."""
+    for what, pattern in _PROGRAMS.items():
+        if pattern.fullmatch(provider_id) or (what == "code" and is_code(provider_id)):
+            scheme = re.split(r"[^\w-]", provider_id)[0]
+            name = (
+                provider_id if is_code(provider_id) and " " not in provider_id and what == "code" else scheme
+            )
+            return f"the provider {quoted(name)} is {what}, which Sable does not run"
+    return None

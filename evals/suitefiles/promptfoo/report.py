@@ -1,0 +1,82 @@
+"""Gathers a config's faults by cause, so that one that every test repeats cannot crowd out the others."""
+
+from collections.abc import Callable
+
+from sable.errors import Fault, InvalidInput
+from sable.limits import MAX_SUITE_BYTES
+from sable.reading.bounds import MAX_VALUES, TOO_LARGE, TOO_MANY_VALUES
+from sable.reading.faults import MAX_LISTED, Report, Trail, path_of
+
+_PLACES_LISTED = 3
+_MAX_COUNTED = 100_000
+_CHARS_PER_VALUE = 128
+_VALUES_PER_WARNING = 20  # a file that is all doubts is slow to read, so they count towards its size
+
+_PlacesByCause = dict[str, dict[str, None]]  # the inner one is a set that keeps its order
+
+
+class Placed(str):
+    """The first step of a trail that starts outside the config, such as "tests.csv, row 2"."""
+
+    __slots__ = ()
+
+
+def place_of(trail: Trail) -> str:
+    if not (trail and isinstance(trail[0], Placed)):
+        return path_of(trail)
+    rest = path_of(trail[1:])
+    return trail[0] + (f", {rest}" if rest and rest[0] != "[" else rest)
+
+
+class ConfigReport(Report):
+    def __init__(self, locate: Callable[[Trail], str]) -> None:
+        super().__init__(locate)
+        self._refused: _PlacesByCause = {}
+        self._doubted: _PlacesByCause = {}
+        self._size_bytes = 0
+        self._values = 0
+
+    def add(self, where: Trail | str, cause: str) -> None:
+        self.count += 1
+        self._refused.setdefault(cause, {})[self._fault(where, cause).place] = None
+        if self.count > _MAX_COUNTED:
+            self.raise_faults()
+
+    def warn(self, where: Trail | str, cause: str) -> None:
+        places, place = self._doubted.setdefault(cause, {}), self._fault(where, cause).place
+        if place not in places:
+            places[place] = None
+            self.spend(0, _VALUES_PER_WARNING)
+
+    @property
+    def warnings(self) -> tuple[Fault, ...]:
+        return _listed(self._doubted)
+
+    def raise_faults(self) -> None:
+        if self.count:
+            raise InvalidInput(_listed(self._refused))
+
+    def spend(self, size_bytes: int, values: int = 1) -> None:
+        """Charges what a template, a list or a reference expands to against the suite's limits."""
+        self._size_bytes += size_bytes
+        self._values += values
+        if self._size_bytes > MAX_SUITE_BYTES:
+            raise InvalidInput.at("", f"once expanded, the suite is {TOO_LARGE}")
+        if self._values > MAX_VALUES:
+            raise InvalidInput.at("", f"once expanded, the suite has {TOO_MANY_VALUES}")
+
+    def spend_on_scanning(self, chars: int) -> None:
+        """A long variable takes time in each test that has it, even if it is never sent."""
+        self.spend(0, chars // _CHARS_PER_VALUE)
+
+
+def _listed(by_cause: _PlacesByCause) -> tuple[Fault, ...]:
+    faults = []
+    for cause, (first, *others) in by_cause.items():
+        if len(others) < _PLACES_LISTED:
+            faults += [Fault(place, cause) for place in (first, *others)]
+        else:
+            faults.append(Fault(first, f"{cause} (the same at {others[0]} and {len(others) - 1:,} more)"))
+    if len(faults) > MAX_LISTED:
+        faults[MAX_LISTED:] = [Fault("", f"and {len(faults) - MAX_LISTED:,} more")]
+    return tuple(faults)

@@ -1,0 +1,142 @@
+"""A test's variables: lists that multiply it, files, and variables that name other variables."""
+
+import math
+import mimetypes
+import re
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import Any
+
+from evals.suitefiles.promptfoo.files import SCHEME, Folder, extension_of, is_code, is_reference
+from evals.suitefiles.promptfoo.javascript import printed, stringified, trimmed, typed
+from evals.suitefiles.promptfoo.report import ConfigReport
+from evals.suitefiles.promptfoo.templates import Renderer, Unusable, has_tags
+from sable.errors import InvalidInput
+from sable.limits import MAX_TASKS
+from sable.reading.bounds import TOO_MANY_TASKS
+from sable.reading.faults import Trail, quoted
+
+_PASSES = 5  # promptfoo's, each of which replaces only the first placeholder of a variable
+_PLACEHOLDER = re.compile(r"\{\{\s*+(\w++)\s*+\}\}", re.ASCII)
+_USED = re.compile(
+    r"\{\{\s*+([A-Za-z_]\w*+)[^{}\s|]*+\s*+(?:\|[^{}]++)?\}\}|\{%\s*+(?:if|for\s++\w++\s++in)\s++([A-Za-z_]\w*+)"
+)
+_LOOP_VARIABLE = re.compile(r"\{%\s*+for\s++(\w++)")
+_LINE = re.compile(r"[^\r\n]++")
+_PACKAGE = re.compile(r"package:[^\s:]++:\S++")
+_FILE_INSIDE = Unusable("a file inside a list or a mapping is not read; give it a variable of its own")
+
+
+def variable(node: Any) -> Any:
+    """From its part of a parsed tree."""
+    value = typed(node)
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    has_file = any(_names_a_file(part) for part in parts if isinstance(value, dict) or not is_reference(part))
+    return _FILE_INSIDE if has_file else value
+
+
+def combinations(variables: Mapping[str, Any], folder: Folder) -> Iterator[dict[str, Any]]:
+    """One for each choice of a value from each list of texts and each glob."""
+    choices = [_choices(value, folder) for value in variables.values()]
+    if math.prod(len(values) for values in choices if len(values) > 1) > MAX_TASKS:
+        raise InvalidInput.at("tests", f"with their lists of values multiplied out, {TOO_MANY_TASKS}")
+    return (dict(zip(variables, values, strict=True)) for values in product(*choices))
+
+
+def prepared(variables: Mapping[str, Any], folder: Folder, report: ConfigReport) -> dict[str, Any]:
+    """As assertions and JSON prompts see them."""
+    report.spend(0, len(variables))
+    ready = {name: _loaded(value, folder) for name, value in variables.items()}
+    report.spend_on_scanning(sum(len(value) for value in ready.values() if isinstance(value, str | list)))
+    nested = [name for name, value in ready.items() if isinstance(value, str) and "{{" in value]
+    for name in nested * _PASSES:
+        ready[name] = _with_first_placeholder_filled(ready[name], ready, report)
+    return ready
+
+
+def for_text_prompt(
+    source: str, ready: Mapping[str, Any], renderer: Renderer, trail: Trail
+) -> dict[str, Any]:
+    """Any other prompt sees each variable rendered as a template too, if all that it names are there."""
+    rendered = dict(ready)
+    for name in set(renderer.names_in(source)):
+        value = ready.get(name)
+        if isinstance(value, str) and has_tags(value) and not _stays_text(value, ready):
+            try:
+                rendered[name] = renderer.render(value, ready, trail)
+            except ValueError as error:
+                rendered[name] = Unusable(str(error))
+    return rendered
+
+
+def has_open_tag(source: str) -> bool:
+    """Promptfoo fills in nothing of a text in which a line ends inside a tag."""
+    if "endraw" in source:
+        return False
+    return any(
+        opening in line and closing not in line.rpartition(opening)[2]
+        for line in _LINE.findall(source)
+        for opening, closing in (("{{", "}"), ("{%", "%"), ("{#", "#"))
+    )
+
+
+def _names_a_file(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_names_a_file, value.values() if isinstance(value, dict) else value))
+    return is_reference(value)
+
+
+def _stays_text(value: str, ready: Mapping[str, Any]) -> bool:
+    used = {"".join(names) for names in _USED.findall(value)} - {"env", *_LOOP_VARIABLE.findall(value)}
+    return not used <= ready.keys() or has_open_tag(value)
+
+
+def _choices(value: Any, folder: Folder) -> list[Any]:
+    if isinstance(value, list) and value and isinstance(value[0], str):
+        return value
+    try:
+        return [SCHEME + name for name in folder.matches(value)] if is_reference(value) else [value]
+    except ValueError:
+        return [value]  # the cause is given if a template uses it
+
+
+def _loaded(value: Any, folder: Folder) -> Any:
+    try:
+        if is_reference(value):
+            return _file_text(value, folder)
+    except ValueError as error:
+        return Unusable(str(error))
+    if isinstance(value, list) and any(map(is_reference, value)):
+        return _FILE_INSIDE
+    if not isinstance(value, str):
+        return value
+    if _PACKAGE.fullmatch(value):
+        return Unusable("a package is code; write the text that it returns")
+    return value.removesuffix("\n")
+
+
+def _file_text(reference: str, folder: Folder) -> str:
+    name = folder.matches(reference)[0]
+    if is_code(name) and extension_of(name) not in (".rb", ".go", ".sh"):
+        raise ValueError(f"promptfoo runs {quoted(name)} as code; save the text to send in a .txt file")
+    if extension_of(name) in (".yaml", ".yml"):
+        return stringified(typed(folder.document(name)))
+    if (mimetypes.types_map.get(extension_of(name)) or "").startswith(
+        ("image", "audio", "video", "application/pdf")
+    ):
+        raise ValueError(f"a case holds only text; save what {quoted(name)} says in a .txt file")
+    return trimmed(folder.text(name))
+
+
+def _with_first_placeholder_filled(value: Any, ready: Mapping[str, Any], report: ConfigReport) -> Any:
+    found = isinstance(value, str) and _PLACEHOLDER.search(value)
+    if not found or found[1] not in ready:
+        return value
+    if isinstance(other := ready[found[1]], Unusable):
+        return other
+    try:
+        filled = value[: found.start()] + ("null" if other is None else printed(other)) + value[found.end() :]
+    except ValueError as error:
+        return Unusable(str(error))
+    report.spend(len(filled))
+    return filled

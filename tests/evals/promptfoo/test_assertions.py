@@ -1,0 +1,177 @@
+import json
+
+import pytest
+
+from evals.scoring.assertions import failed_assertions
+from tests.evals.promptfoo.configs import (
+    ASSERTION,
+    TEST,
+    config,
+    faults,
+    load,
+    warnings,
+    with_assertion,
+    with_test,
+)
+from tests.evals.suitefile_samples import outline
+
+OTHER = {"type": "contains", "value": "y"}
+
+
+def test_a_config_becomes_cases_with_the_default_assertions_first():
+    draft = load(
+        """
+        description: >
+          Price
+          checks
+        prompts: [{label: only, raw: "Is {{ item }} {{price}}?"}]
+        providers: [openai:gpt-4o-mini]
+        evaluateOptions: {maxConcurrency: 2}
+        defaultTest:
+          vars: {item: tea}
+          assert: [{type: not-icontains, value: sorry}]
+        tests:
+          - description: first
+            vars: {price: "1.10"}
+            assert:
+              - {type: contains-all, value: ["{{item}}", no], metric: facts}
+              - {type: llm-rubric, value: "Mentions {{price}}"}
+              - type: is-json
+              - {type: cost, threshold: 0.002}
+              - {type: latency, threshold: 3000}
+          - vars: {item: jam, price: 2}
+        """
+    )
+    polite = ("not_icontains", "sorry")
+    own = [("contains", "tea"), ("contains", "no"), ("rubric", "Mentions 1.10"), ("is_json", "")]
+    own += [("max_cost_usd", "0.002"), ("max_latency_ms", 3000)]
+    assert outline(draft) == [("Is tea 1.10?", [polite, *own]), ("Is jam 2?", [polite])]
+    assert (draft.name, draft.model, draft.variants) == ("Price checks", None, ())
+    assert [warning.place for warning in draft.warnings] == ["tests[1]"]
+
+
+@pytest.mark.parametrize(
+    ("assertion", "passing", "failing"),
+    [
+        ("{type: contains, value: 5.0}", "v 5", "v 6"),
+        ("{type: icontains-all, value: 'a, b'}", "B A", "a"),
+        ("{type: not-contains-any, value: [a, b]}", "c", "b"),
+        ("{type: not-icontains-any, value: [a, b]}", "c", "B"),
+        ("{type: not-starts-with, value: x.}", "xy x.", "x. y"),
+        ("{type: regex, value: '^\\u00e9\\d$'}", "é1", "e1"),
+        ("{type: equals, value: {b: [1]}}", '{"b": [1.0]}', '{"b": [2]}'),
+        ("{type: is-json, value: {type: object}}", "{}", "```json\n{}\n```"),
+        ("{type: is-json, value: false}", "3", "three"),
+        ("{type: contains-json}", 'see {"a": 1}', "see [1]"),
+        ("{type: contains-json, value: {type: object, required: [a]}}", 'see {"a": 1}', 'see {"b": 1}'),
+        ("{type: word-count, value: 2}", " one\ntwo ", "one"),
+        ("{type: word-count, value: {max: 2}}", "one", "one two three"),
+        ("{type: assert-set, assert: [{type: contains, value: p}, {type: contains, value: q}]}", "pq", "p"),
+        ("{type: max-length, value: 2}", "ab", "abc"),
+    ],
+)
+def test_an_assertion_gives_promptfoos_verdicts(assertion, passing, failing):
+    [task] = load(f"prompts: [Hi]\ntests: [{{assert: [{assertion}]}}]").tasks
+    assert not failed_assertions(passing, task.assertions)
+    assert failed_assertions(failing, task.assertions)
+
+
+@pytest.mark.parametrize("name", ["factuality", "model-graded-closedqa", "g-eval", "not-llm-rubric"])
+def test_a_model_graded_type_becomes_a_rubric_with_a_warning(name):
+    draft = load(with_assertion(type=name, value="Oslo {is} {{word}}", threshold=0.8))
+    assert draft.tasks[0].rubric.endswith("Oslo {is} a")
+    assert "the grading prompt is not promptfoo's" in warnings(draft)
+    assert "threshold: is not used" in warnings(draft)
+
+
+@pytest.mark.parametrize(
+    ("threshold", "weight", "loads"), [(1, 1, True), (0.6, 1, True), (0.5, 1, False), (0.6, 3, False)]
+)
+def test_a_threshold_loads_only_if_it_changes_no_verdict(threshold, weight, loads):
+    content = with_test(threshold=threshold, **{"assert": [ASSERTION | {"weight": weight}, OTHER]})
+    if loads:
+        assert len(load(content).tasks[0].assertions) == 2
+    else:
+        assert faults(content).startswith("tests[0].threshold: is not supported")
+
+
+def test_an_assertion_that_cannot_fail_is_left_out_with_a_warning():
+    draft = load(with_test(**{"assert": [{"type": "javascript", "value": "1", "weight": 0}, OTHER]}))
+    assert outline(draft) == [("Say a", [("contains", "y")])]
+    assert "weight of 0" in warnings(draft)
+
+
+def test_a_text_check_beside_tools_is_warned_of():
+    tools = [{"type": "function", "function": {"name": "add"}}]
+    assert "tool_call" in warnings(load(config(providers=[{"id": "openai:a", "config": {"tools": tools}}])))
+
+
+@pytest.mark.parametrize(
+    ("content", "start"),
+    [
+        (with_test(options={"transform": "x"}), "tests[0].options.transform: is not supported: it is code"),
+        (with_test(options={"repeat": 2}), "tests[0].options.repeat: is not supported"),
+        (with_test(options={"temperature": 1}), "tests[0].options.temperature: cannot differ between tests"),
+        (with_test(asserts=[]), "tests[0].asserts: unknown key"),
+        (with_test(assertions=[]), "tests[0].assertions: is not supported"),
+        (with_assertion(type="javascript"), "tests[0].assert[0].type: the promptfoo type 'javascript'"),
+        (with_assertion(type="has"), "tests[0].assert[0].type: unknown type 'has'"),
+        (with_assertion(type="regex", value="("), "tests[0].assert[0]: not a valid RE2"),
+        (with_assertion(type="latency"), "tests[0].assert[0]: latency needs a threshold"),
+        (with_assertion(value="{{other}}"), "tests[0].assert[0]: the variable 'other' is undefined"),
+        (
+            with_assertion(type="assert-set", threshold=0.5, **{"assert": [ASSERTION, OTHER]}),
+            "tests[0].assert[0].threshold: is not supported",
+        ),
+        (with_test(vars={}), "tests[0]: the variable 'word' is undefined"),
+        (config(tests=[{"vars": {"word": "a"}}]), "tests[0]: has no assertions"),
+        (config(tests=[{"vars": {"word": "a", "assert": [ASSERTION]}}]), "tests[0]: has no assertions"),
+        (config(tests=[]), "tests: a suite needs cases"),
+        (config(prompts=[]), "prompts: is required"),
+        (config(prompts=[{"id": "a", "content": "Hi"}]), "prompts[0]: a prompt needs its text under raw"),
+        (config(commandLineOptions={"filterFirstN": 1}), "commandLineOptions.filterFirstN: is not supported"),
+        (config(env={"PROMPTFOO_DISABLE_TEMPLATING": "1"}), "env.PROMPTFOO_DISABLE_TEMPLATING: is not"),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_whatever_would_change_the_score_is_refused_by_name(content, start):
+    assert faults(content).startswith(start)
+
+
+def test_a_fault_that_every_test_repeats_hides_no_other():
+    scripted = TEST | {"assert": [{"type": "javascript", "value": "true"}]}
+    last = TEST | {"assert": [{"type": "similar", "value": "a"}, {"type": "regex", "value": "("}]}
+    lines = faults(config(prompts=["a", "b"], tests=[*[scripted] * 300, last], extensions=["a.js"])).split(
+        "\n"
+    )
+    assert [line.partition(":")[0] for line in lines] == [
+        "extensions",
+        "tests[0].assert[0].type",
+        "tests[300].assert[0].type",
+        "tests[300].assert[1]",
+    ]
+    assert lines[1].endswith("or llm-rubric (the same at tests[1].assert[0].type and 298 more)")
+
+
+def test_references_are_followed_but_a_schemas_own_are_kept():
+    schema = {"$defs": {"n": {"type": "number"}}, "$ref": "#/$defs/n"}
+    test = {"assert": [{"$ref": "#/assertionTemplates/short"}, {"type": "is-json", "value": schema}]}
+    [task] = load(config(prompts=["Hi"], tests=[test], assertionTemplates={"short": OTHER})).tasks
+    assert (task.assertions[0].value, json.loads(task.assertions[2].value)) == ("y", schema)
+
+
+@pytest.mark.parametrize(
+    ("reference", "cause"),
+    [("#/absent", "there is no 'absent'"), ("#/tests", "leads back to itself"), ("https://a.test/b", "not")],
+)
+def test_a_reference_that_leads_nowhere_is_refused(reference, cause):
+    assert cause in faults(with_test(**{"assert": [{"$ref": reference}]}))
+
+
+def test_a_scenario_runs_its_tests_with_each_of_its_configs():
+    configs = [{"vars": {"language": "fr"}, "assert": [ASSERTION]}, {"vars": {"language": "de"}}]
+    scenario = {"config": configs, "tests": [{"vars": {"word": "in {{language}}"}, "assert": [OTHER]}]}
+    assert outline(load(config(tests=[], scenarios=[scenario]))) == [
+        ("Say in fr", [("contains", "x"), ("contains", "y")]),
+        ("Say in de", [("contains", "y")]),
+    ]

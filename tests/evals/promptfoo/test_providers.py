@@ -1,0 +1,184 @@
+import json
+
+import pytest
+
+from evals.content import Settings, origin_of
+from evals.suitefiles import Kind
+from tests.evals.promptfoo.configs import TEST, config, faults, load, prompts, warnings, with_test, write
+
+TOOL = {"type": "function", "function": {"name": "add", "parameters": {"type": "object"}}}
+
+
+def provider(name="openai:a", **settings):
+    return {"id": name, "config": settings}
+
+
+def own(content, **options):
+    return load(content, own_providers=True, **options)
+
+
+def test_settings_that_the_providers_agree_on_are_the_suites():
+    first = provider("a", temperature=0.5, max_tokens=9, top_p=1, apiKeyEnvar="KEY")
+    second = provider("b", temperature=0.50, maxOutputTokens=9, topP=0.5)
+    draft = load(config(providers=[first, second], trim=True, evaluateOptions={"repeat": 3}))
+    assert (draft.settings, draft.model) == (Settings(9, "0.5", None, True, samples=3), None)
+    assert warnings(draft).startswith(
+        "providers: they differ in top_p, which is left out and no longer tested"
+    )
+
+
+def test_the_top_of_the_file_goes_before_a_provider():
+    given = provider(temperature=1, seed=1, top_k=2)
+    draft = load(config(providers=[given], temperature=0, parameters={"seed": 7}))
+    assert (draft.settings.temperature, json.loads(draft.settings.parameters)) == (
+        "0",
+        {"seed": 7, "top_k": 2},
+    )
+    assert "providers[0].config.seed: is not used" in warnings(draft)
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ("file://app.py", "is code"),
+        ("exec: ./app --key SECRET", "is code"),
+        ({"id": "https://a.test/?key=SECRET", "config": {"body": {}}}, "is an HTTP service"),
+        ("openai:assistant:asst_1", "is an agent"),
+        ("anthropic:claude-agent-sdk", "is an agent"),
+        ({"id": "openai:a", "transform": "output.trim()"}, "transform: is code"),
+        (provider(thinking={"type": "enabled"}), "thinking: is not a setting"),
+        (provider(temperature=5), "temperature: expected a number from 0 to 2"),
+        (provider(tools=[{"type": "web_search"}]), "tools: tool 1 must be written"),
+        (provider(tools="file://tools.py:make"), "is code"),
+        (provider(stop="{{word}}"), "holds a template"),
+    ],
+)
+def test_what_a_provider_cannot_do_here_is_a_fault_or_else_no_longer_tested(given, cause):
+    refusal, doubts = (
+        faults(config(providers=[given]), own_providers=True),
+        warnings(load(config(providers=[given]))),
+    )
+    assert cause in refusal
+    assert cause in doubts
+    assert "no longer tested" in doubts
+    assert "SECRET" not in refusal + doubts
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        *(
+            {"providers": [provider(**{key: "SECRET"})]}
+            for key in ("apiBaseUrl", "apiHost", "apiKey", "apiKeyEnvar")
+        ),
+        {"providers": [provider(headers={"Authorization": "SECRET"})]},
+        {"providers": [{"id": "openai:a", "env": {"OPENAI_API_HOST": "SECRET"}}]},
+        {"providers": ["openai:a"], "env": {"OPENAI_BASE_URL": "SECRET"}},
+        {"providers": ["openai:a"], "env": {"OPENAI_API_KEY": "SECRET"}},
+        {"providers": ["openai:a"], "prompts": [{"raw": "Hi", "config": {"apiBaseUrl": "SECRET"}}]},
+        {"providers": ["azure:chat:a"]},
+    ],
+)
+def test_a_config_never_chooses_an_address_or_a_key(keys):
+    message = faults(config(**keys), own_providers=True)
+    assert "--model M --base-url URL" in message
+    assert "SECRET" not in message + repr(load(config(**keys)))
+
+
+@pytest.mark.parametrize(
+    ("written", "model"),
+    [
+        ("openai:chat:gpt-4o", "openai:gpt-4o"),
+        ("anthropic:messages:x", "anthropic:x"),
+        ("ollama:chat:qwen3:4b", "ollama:qwen3:4b"),
+        ("openrouter:a/b:free", "openrouter:a/b:free"),
+        ({"openai:gpt-4o": {"config": {}}}, "openai:gpt-4o"),
+        (provider("openai:chat", model="gpt-4o"), "openai:gpt-4o"),
+    ],
+)
+def test_one_provider_is_the_suites_model(written, model):
+    draft = own(config(providers=[written]))
+    assert (draft.model, draft.variants) == (model, ())
+
+
+def test_each_provider_and_prompt_is_a_variant():
+    providers = [
+        provider(temperature=1) | {"label": "hot"},
+        provider(seed=7) | {"prompts": ["short"]},
+        "groq:b",
+    ]
+    draft = own(config(providers=providers, prompts=[{"label": "short", "raw": "A"}, "B"]))
+    runs = [(v.model, v.name, draft.as_variant(v)) for v in draft.variants]
+    assert [(m, n, d.tasks[0].prompt, d.settings.temperature, d.settings.parameters) for m, n, d in runs] == [
+        ("openai:a", "hot, short", "A", "1", None),
+        ("openai:a", "hot, prompt 2", "B", "1", None),
+        ("openai:a", "provider 2, short", "A", "0", '{"seed":7}'),
+        ("groq:b", "short", "A", "0", None),
+        ("groq:b", "prompt 2", "B", "0", None),
+    ]
+    assert draft.model is None
+
+
+def test_a_models_only_variant_has_no_name():
+    variants = own(config(providers=["openai:a", "groq:b"])).variants
+    assert [(variant.model, variant.name) for variant in variants] == [("openai:a", ""), ("groq:b", "")]
+
+
+@pytest.mark.parametrize("own_providers", [False, True])
+def test_sampling_in_env_or_in_a_providers_file_is_honoured(tmp_path, own_providers):
+    files = {
+        "p.yaml": "id: openai:a\nconfig: {max_tokens: 9, tools: 'file://tools.yaml'}",
+        "tools.yaml": "- {name: add, input_schema: {type: object}}",
+    }
+    env = {"OPENAI_TEMPERATURE": "0.7", "OPENAI_MAX_TOKENS": "5", "ANTHROPIC_TEMPERATURE": "1"}
+    content = config(providers="file://p.yaml", env=env)
+    settings = load(content, folder=write(tmp_path, files), own_providers=own_providers).settings
+    assert (settings.temperature, settings.max_tokens) == ("0.7", 9)
+    assert json.loads(settings.options) == {"tools": [TOOL]}
+
+
+def test_a_prompt_and_a_test_may_have_settings_of_their_own():
+    listed = [{"raw": "A", "config": {"temperature": 1}}, "B"]
+    test = TEST | {"options": {"response_format": {"type": "json_object"}}}
+    first, second = load(config(prompts=listed, tests=[test])).each_variant().values()
+    assert (first.settings.temperature, second.settings.temperature) == ("1", "0")
+    assert second.tasks[0].asked == {"prompt": "B", "response_format": {"type": "json_object"}}
+
+
+def test_a_test_may_be_for_some_prompts():
+    listed = [{"label": "a", "raw": "A {{word}}"}, {"id": "b", "raw": "B {{word}}"}]
+    tests = [{"vars": {"word": 1}, "prompts": ["b"]}, {"vars": {"word": 2}}]
+    assert prompts(load(config(prompts=listed, tests=tests))) == ["A 2", "B 1", "B 2"]
+
+
+@pytest.mark.parametrize(
+    ("grader", "own_providers", "judge"),
+    [
+        ("openai:chat:j", True, "openai:j"),
+        ({"text": {"id": "groq:j"}}, True, "groq:j"),
+        ("openai:j", False, None),
+        ("bedrock:j", True, None),
+        (provider("openai:j", apiBaseUrl="https://a.test"), True, None),
+    ],
+)
+def test_the_grader_is_the_judge_or_is_warned_of(grader, own_providers, judge):
+    draft = load(config(defaultTest={"options": {"provider": grader}}), own_providers=own_providers)
+    assert draft.judge == judge
+    assert ("--judge" in warnings(draft)) == (judge is None)
+
+
+def test_cases_and_variants_keep_their_names_when_a_prompt_is_reworded():
+    def names(wording):
+        default = {"vars": {"style": wording, "language": ["fr", "de"]}}
+        draft = load(config(prompts=[wording + " {{word}}", "{{style}} {{language}}"], defaultTest=default))
+        return {name: [task.origin for task in run.tasks] for name, run in draft.each_variant().items()}
+
+    origins = [origin_of({"word": "a", "language": language}) for language in ("fr", "de")]
+    assert names("Say") == names("Write") == {"prompt 1": origins, "prompt 2": origins}
+
+
+def test_a_published_suite_gets_no_tags_and_has_one_prompt():
+    content = with_test(description="first", metadata={"category": "short  words", "author": "me"})
+    [private], [public] = load(content).tasks, load(content, Kind.ARENA).tasks
+    assert (private.id, private.tags, public.tags, public.origin) == (None, ("short words",), (), None)
+    assert faults(config(prompts=["a", "b"]), Kind.ARENA).startswith("prompts: a published suite has one")
