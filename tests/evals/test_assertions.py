@@ -30,6 +30,8 @@ EXAMPLES = [
     ("not_regex", r"\d", ["none"], ["1"]),
     ("min_length", 2, ["ab", "😀😀"], ["😀", ""]),
     ("max_length", 2, ["😀😀", ""], ["abc"]),
+    ("min_words", 2, ["a b", "a\nb c"], [" a-b ", ""]),
+    ("max_words", 2, [" a  b ", ""], ["a b c"]),
     ("contains_any", ("red", "blue"), ["sky blue"], ["Red", ""]),
     ("icontains_any", ("red", "straße"), ["RED", "STRASSE"], ["blue", ""]),
     ("not_equals", "42", ["42 ", ""], ["42"]),
