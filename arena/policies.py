@@ -81,7 +81,9 @@ def check_draft(draft: SuiteDraft) -> Cast:
         if challenge.mode is Mode.PINNED and allowed:
             pinned = _pinned(next(iter(allowed.values())), challenge, faults)
         if allowed and (outside := set(roster) - set(allowed)):
-            faults.append(Fault("roster", f"the challenge does not allow {', '.join(sorted(outside))}"))
+            remedy = f"a roster may hold only the challenge's own models, here {', '.join(allowed)}"
+            cause = f"the challenge does not allow {', '.join(sorted(outside))}; {remedy}"
+            faults.append(Fault("roster", cause))
     if any(task.rubrics for task in draft.tasks):
         try:
             judge = find_judge()

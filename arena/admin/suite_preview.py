@@ -18,8 +18,9 @@ TASKS_PREVIEWED = 5
 
 
 def fingerprint(draft: SuiteDraft) -> str:
-    """Of all that a preview's tasks and ceiling depend on."""
-    return sha256_hex(repr((draft.slug, draft.settings, draft.roster)) + canonical_tasks(draft.tasks))
+    """Of all that a preview's tasks, rules and ceiling depend on."""
+    rules = draft.slug, draft.settings, draft.roster, draft.challenge
+    return sha256_hex(repr(rules) + canonical_tasks(draft.tasks))
 
 
 def warnings_of(draft: SuiteDraft, upload: SuiteDraft | None) -> tuple[Fault, ...]:

@@ -1,5 +1,6 @@
 """A published task carries its suite's tools and format. People would rather read them once."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,20 @@ def split_shared(tasks: Sequence[Task]) -> tuple[dict[str, Any], tuple[Task, ...
     return shared, tuple(
         Task.asking({key: asked[key] for key in asked if key not in shared}, t.assertions, t.id, t.tags)
         for t, asked in zip(tasks, requests, strict=True)
+    )
+
+
+def split_usual_tools(tasks: Sequence[Task]) -> tuple[dict[str, Any], tuple[Task, ...]]:
+    """The tools that most of the tasks have, and the tasks as a suite with those tools would write them."""
+    requests = [task.asked for task in tasks]
+    texts = [compact_json(asked["tools"]) if asked.get("tools") else "" for asked in requests]
+    usual, count = Counter(texts).most_common(1)[0] if texts else ("", 0)
+    if not usual or 2 * count <= len(tasks):
+        return {}, tuple(tasks)
+    tools = [asked.pop("tools", []) for asked in requests]
+    return {"tools": tools[texts.index(usual)]}, tuple(
+        Task.asking(asked if text == usual else asked | {"tools": own}, t.assertions, t.id, t.tags)
+        for t, asked, text, own in zip(tasks, requests, texts, tools, strict=True)
     )
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from arena.pages.shared_options import split_shared
+from arena.pages.shared_options import split_shared, split_usual_tools
 from evals.content import Task
 from evals.pages.asked import pretty_json, shown_task
 from evals.scoring.assertions import Assertion
@@ -34,13 +34,15 @@ def shown(index: int, task: Task, failed: Sequence[int] = ()) -> Shown:
 
 
 def listing(tasks: Sequence[Shown]) -> dict[str, Any]:
-    """The `tasks` of one list, and as `sent_with_each` any tools and format that they all have."""
+    """The `tasks` of one list, and as `sent_with_each` any options that all have, and tools that most do."""
     shared, contents = split_shared([task["content"] for task in tasks])
-    if len(tasks) < 2 or not shared:
+    usual, contents = split_usual_tools(contents)
+    if len(tasks) < 2 or not (shared or usual):
         return {"tasks": tasks}
     return {
         "tasks": [task | {"content": content} for task, content in zip(tasks, contents, strict=True)],
-        "sent_with_each": Task.asking({"prompt": "", **shared}, ()),
+        "sent_with_each": Task.asking({"prompt": "", **shared, **usual}, ()),
+        "has_exceptions": bool(usual),
     }
 
 

@@ -11,6 +11,7 @@ from arena import boards, runs
 from arena.api import documents
 from arena.models import Policy, Run, Suite
 from arena.pages import history, standings, tasks
+from arena.pages.costs import split_cost
 from arena.pages.shown_tasks import listing
 from arena.pages.tag_grid import tag_grid
 from sable.accounts.pages.signed_in import account_of
@@ -87,6 +88,7 @@ def _closed_run(request: HttpRequest, run: Run) -> dict[str, Any]:
         "document": document,
         "failed_page": tasks.page_of_task(run.chain.failed_index or 0),
         "flaky_count": tasks.decided_tasks(run, "flaky").count() if run.samples > 1 else 0,
+        "cost": split_cost(run),
         "only": only,
         "page": page,
         **listing(tasks.explain(run, tasks.verdicts_on(run, page), document)),

@@ -223,6 +223,24 @@ def test_a_change_after_a_preview_is_previewed_again(operator):
     assert (len(stored().tasks), stored().settings.max_tokens) == (1, 9)
 
 
+def test_a_preview_shows_a_challenges_rules_and_a_change_of_them_is_previewed_again(operator, model):
+    rules = {"mode": "pinned", "models": ["adder"], "payer": "sponsored", "sponsor_budget_usd": "5"}
+    preview = operator.submit(ADD, slug="sums", file=upload("t.csv", CSV), _preview="", **rules)
+    for words in ("Pinned to adder", "The house, as sponsor", "$5.00, the most"):
+        assert words in preview.text
+    again = operator.send_again(preview, sponsor_budget_usd="50")
+    assert "$50.00, the most" in again.text
+    assert not Policy.objects.exists()
+    operator.send_again(again)
+    assert stored().challenge.sponsor_budget_micro_usd == 50_000_000
+
+
+def test_a_roster_outside_a_challenges_models_is_refused_with_the_remedy(operator, model):
+    fields = {"mode": "pinned", "models": ["adder"], "roster": [ModelFactory(id="other").id]}
+    refused = operator.submit(ADD, slug="sums", file=upload("t.csv", CSV), **fields)
+    assert "may hold only the challenge" in errors(refused)["roster"]
+
+
 def test_a_faulty_recipe_is_mended_without_sending_the_data_again(operator):
     faulty = upload("r.yaml", RECIPE.replace("{{ a }}", "{{ b }}"))
     refused = operator.submit(ADD, slug="sums", file=rows("small", 1), recipe_file=faulty)

@@ -18,7 +18,8 @@ from evals.scoring.statistics import wilson_bps
 from evals.scoring.tallies import tag_scores
 from receipts.formats import Payer
 from receipts.models import Chain
-from tests.arena.challenge_helpers import PAGE, add_judge
+from sable.money import format_usd
+from tests.arena.challenge_helpers import JUDGED, PAGE, add_judge, publish_challenge
 from tests.arena.page_scenes import REFUSAL
 from tests.arena.test_pages import MARKUP, html, queries, text
 from tests.engine import add_up
@@ -74,9 +75,9 @@ def test_turns_tools_and_labels_are_shown_as_such_and_checks_in_plain_words(engi
     path = f"/arena/runs/{run_pass()[0].id}"
     for page in (text(SUITE), text(path)):
         assert "1 refund-1 billing tools system The customer is signed in. user My kettle leaks." in page
-        assert "user Refund order 12. Tools refund Refunds an order" in page
-        assert "Expected a call of refund with order (12)" in page
-        assert "Expected no call of any tool" in page
+        assert "other tools or none: Tools refund Refunds an order" in page
+        assert "Expects a call of refund with order (12)" in page
+        assert "Expects no call of any tool" in page
         assert "Each task is asked 2 times" in page
         assert "Parameters seed: 7 , top_p: 0.9" in page
     assert 'Failed in 1 of 2: Expected a JSON object with status ("open" or "closed")' in text(path)
@@ -87,6 +88,25 @@ def test_tools_that_every_task_has_are_shown_once():
     publish_suite(tools=[REFUND])
     assert text(SUITE).count("Refunds an order") == 1
     assert "Sent with each of these tasks: Tools refund" in text(SUITE)
+
+
+def test_tools_that_most_tasks_have_are_shown_once_with_the_exceptions():
+    other = {"type": "function", "function": {"name": "find"}}
+    *usual, without, with_own = sums(5)
+    publish_suite(tools=[REFUND], tasks=[*usual, without | {"tools": []}, with_own | {"tools": [other]}])
+    page = text(SUITE)
+    assert "unless it shows other tools or none: Tools refund" in page
+    assert re.findall(r"(\d) \+ 1\? Tools (\w+)", page) == [("3", "None"), ("4", "find")]
+
+
+def test_a_challenge_run_shows_what_the_runner_paid_apart_from_the_houses_judge(account):
+    ModelFactory(id="grader", is_judge=True, prompt_price=3_000_000)
+    run = entered(publish_challenge(tasks=JUDGED), account)
+    answer, judge = (format_usd(each.facts["cost_micro_usd"]) for each in run.chain.receipts.order_by("seq"))
+    assert answer != judge
+    assert f"Answers, paid by the runner {answer} Judge, paid by the house {judge}" in text(
+        f"/arena/runs/{run.id}"
+    )
 
 
 def test_a_runs_verdicts_are_by_task_with_flaky_ones_marked(engine):
