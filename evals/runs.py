@@ -71,15 +71,23 @@ def start(
         raise SableError("suite_changed", message, status=409, param="revision")
     asked = revision_to_run(suite, variant)
     terms = quote(suite.draft_of(asked), lineup)
-    if agreed_micro_usd is not None and terms.ceiling_micro_usd > agreed_micro_usd:
-        ceiling = format_usd(terms.ceiling_micro_usd)
-        message = f"The ceiling has risen to {ceiling} since this page opened. Nothing was spent; reload it."
-        raise SableError("ceiling_changed", message, status=409)
+    _check_ceiling(terms.ceiling_micro_usd, agreed_micro_usd)
     run = open_run(
         suite, terms, timezone.now(), asked=asked, label=label, max_cost_micro_usd=max_cost_micro_usd
     )
     _check_first_case_is_covered(run, lineup)
     return run
+
+
+@transaction.atomic
+def queue_each_variant(suite: Suite, *, agreed_micro_usd: int, label: str = "") -> list[Run]:
+    """All of them or none: a refusal rolls back those that were opened before it."""
+    names = [revision.variant for revision in suites.lock_suite(suite.pk).current.each_variant]
+    started = [start(suite, variant=name, label=label) for name in names or [""]]
+    _check_ceiling(sum(run.ceiling_micro_usd for run in started), agreed_micro_usd)
+    for run in started:
+        queue(run)
+    return started
 
 
 def revision_to_run(suite: Suite, variant: str | None = None) -> Revision:
@@ -153,6 +161,13 @@ def delete_suite(suite: Suite) -> None:
 def assignment_for(run: Run, lineup: Lineup = CATALOGUE) -> Assignment:
     plan = partial(_screened_plan, run, lineup)
     return Assignment(run.chain_id, run.calls, public=False, plan=plan, record=partial(_close, run))
+
+
+def _check_ceiling(ceiling_micro_usd: int, agreed_micro_usd: int | None) -> None:
+    if agreed_micro_usd is not None and ceiling_micro_usd > agreed_micro_usd:
+        ceiling = format_usd(ceiling_micro_usd)
+        message = f"The ceiling has risen to {ceiling} since this page opened. Nothing was spent; reload it."
+        raise SableError("ceiling_changed", message, status=409)
 
 
 def _check_first_case_is_covered(run: Run, lineup: Lineup) -> None:

@@ -14,7 +14,7 @@ from evals.models import Suite
 from evals.pages.asked import shared_tool_names, texts_of
 from evals.pages.forms.case import CaseForm
 from evals.pages.forms.rows import is_editing
-from evals.pages.owned import own_suite
+from evals.pages.owned import chosen_variant, own_suite
 from sable.errors import SableError
 
 CASES_A_PAGE = 50
@@ -24,9 +24,13 @@ CASES_A_PAGE = 50
 @require_safe
 def case_list(request: HttpRequest, suite_id: str) -> HttpResponse:
     suite, query = own_suite(request, suite_id), request.GET.get("q", "").strip()
-    found = [case for case in enumerate(suite.current.tasks) if not query or _mentions(case[1], query)]
+    is_editable = _is_editable(suite)
+    shown = suite.current if is_editable else chosen_variant(request, suite)
+    found = [case for case in enumerate(shown.tasks) if not query or _mentions(case[1], query)]
     page = Paginator(found, CASES_A_PAGE).get_page(request.GET.get("page"))
-    return render(request, "evals/cases.html", {"suite": suite, "page": page, "query": query})
+    context = {"suite": suite, "shown": shown, "editable": is_editable, "page": page, "query": query}
+    context["variants"] = [] if is_editable else suite.current.each_variant
+    return render(request, "evals/cases.html", context)
 
 
 @login_required
@@ -35,6 +39,8 @@ def edit_case(request: HttpRequest, suite_id: str, index: int | None = None) -> 
     if index is not None and index >= suite.current.total:
         raise Http404
     sent = request.POST if request.method == "POST" else None
+    if sent is None and not _is_editable(suite):
+        return redirect("eval-cases", suite.id)  # which says why
     case = CaseForm(sent, None if index is None else suite.current.tasks[index])
     is_saving = sent is not None and not is_editing(sent)
     if is_saving:
@@ -45,13 +51,14 @@ def edit_case(request: HttpRequest, suite_id: str, index: int | None = None) -> 
             case.errors.append(error.message)
     revision = suite.current.number if sent is None else sent.get("revision", "")
     context = {"suite": suite, "case": case, "index": index, "revision": revision}
+    context["allow_unchecked"] = _has_unchecked(suite)
     context["suite_tools"] = shared_tool_names(suite.current.settings)
     return render(request, "evals/case.html", context, status=400 if is_saving else 200)
 
 
 def _save(request: HttpRequest, suite: Suite, index: int | None, case: CaseForm) -> HttpResponse | None:
     removing = index is not None and "remove" in request.POST
-    task = None if removing else case.task(suite.current.settings)
+    task = None if removing else case.task(suite.current.settings, allow_unchecked=_has_unchecked(suite))
     if not (removing or task):
         return None
     revision = suite.current.number
@@ -66,6 +73,14 @@ def _save(request: HttpRequest, suite: Suite, index: int | None, case: CaseForm)
     if "another" in request.POST:
         return redirect("eval-new-case", suite.id)
     return redirect(reverse("eval-cases", args=[suite.id], query={"page": index // CASES_A_PAGE + 1}))
+
+
+def _is_editable(suite: Suite) -> bool:
+    return not any(variant.canonical_tasks for variant in suite.current.each_variant)
+
+
+def _has_unchecked(suite: Suite) -> bool:
+    return not all(task.assertions for task in suite.current.tasks)
 
 
 def _mentions(task: Task, query: str) -> bool:

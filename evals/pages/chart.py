@@ -5,19 +5,22 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from evals.models import Run
+from evals.pages.differences import contents_of
 
 RUNS_CHARTED = 30
 _MOST_LABELS = 8
+_COLOURS = 6  # as in evals.css
 
 
 @dataclass(frozen=True, slots=True)
 class Point:
     run: Run
     x: str
-    y: str  # this and its interval are at the floor for a failed run, which has no score
+    y: str  # this and its interval are at the floor for a run with no score
     low: str
     high: str
     labelled: bool
+    colour: int  # of its variant
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,23 +35,37 @@ class Chart:
     points: list[Point]
     segments: list[Segment]
     grid: list[tuple[int, str]]
+    legend: dict[str, int]  # each variant's colour, if any run is of one
 
 
 def chart_of(runs: Sequence[Run]) -> Chart | None:
-    """`runs` are closed, oldest first."""
+    """`runs` are closed, oldest first. Each variant has a line of its own."""
     if not runs:
         return None
     label_every = -(-len(runs) // _MOST_LABELS)
+    colours = {name: place % _COLOURS for place, name in enumerate(dict.fromkeys(r.variant for r in runs))}
     points = []
     for place, run in enumerate(runs):
         low, high = run.ci95_bps or (0, 0)
         x, labelled = f"{100 * (place + 0.5) / len(runs):.2f}%", (len(runs) - 1 - place) % label_every == 0
-        points.append(Point(run, x, _y(run.score_bps or 0), _y(low), _y(high), labelled))
-    segments = [
-        Segment(a, b, (a.run.revision_id, a.run.model) != (b.run.revision_id, b.run.model))
-        for a, b in pairwise(point for point in points if point.run.passed is not None)
-    ]
-    return Chart(points, segments, [(bps, _y(bps)) for bps in range(0, 10_001, 2500)])
+        points.append(
+            Point(run, x, _y(run.score_bps or 0), _y(low), _y(high), labelled, colours[run.variant])
+        )
+    grid = [(bps, _y(bps)) for bps in range(0, 10_001, 2500)]
+    return Chart(points, _segments(points), grid, colours if any(colours) else {})
+
+
+def _segments(points: Sequence[Point]) -> list[Segment]:
+    contents = contents_of([point.run.revision_id for point in points if point.run.variant])
+    lines: dict[str, list[Point]] = {}
+    for point in points:
+        if point.run.score_bps is not None:
+            lines.setdefault(point.run.variant, []).append(point)
+
+    def asked(run: Run) -> object:
+        return contents.get(run.revision_id, run.revision_id), run.model
+
+    return [Segment(a, b, asked(a.run) != asked(b.run)) for line in lines.values() for a, b in pairwise(line)]
 
 
 def _y(bps: int) -> str:

@@ -14,8 +14,9 @@ from django.views.decorators.http import require_safe
 from evals import runs
 from evals.api import documents
 from evals.api.schema import RunSummary
-from evals.comparisons import Comparison, Pair
+from evals.comparisons import Comparison
 from evals.content import OPTIONS, Task
+from evals.models import Run
 from evals.pages.owned import own_comparison, own_run, own_suite
 from evals.scoring.display import shown_values
 from evals.suitefiles import suite_document
@@ -27,21 +28,27 @@ _CASE_COLUMNS = ("tags", "messages", *OPTIONS)
 _RESULT_COLUMNS = (
     *("index", "input", "passed", "failed_assertions", "request_id", "finish_reason"),
     *("id", "sample", "number", "expected", *_CASE_COLUMNS),
+    *("variant", "label", "verdict"),
 )
 _PAIR_COLUMNS = (
     *("input", "a_index", "b_index", "a_passed", "b_passed", "change"),
     *("id", "samples", "a_passes", "b_passes", *_CASE_COLUMNS),
+    *("a_variant", "b_variant", "a_label", "b_label", "a_verdict", "b_verdict"),
 )
 _HISTORY_COLUMNS = (
     *("run_id", "ran_at", "model", "revision", "status", "error_class", "passed", "total", "pass_rate"),
     *("regression", "p_value", "cost_micro_usd", "scorer", "truncated", "filtered", "samples"),
+    *("variant", "label", "unchecked"),
 )
+_VERDICTS = {True: "passed", False: "failed", None: "not checked"}
 
 
 @login_required
 @require_safe
 def suite_json(request: HttpRequest, suite_id: str) -> HttpResponse:
-    return _json(suite_id, suite_document(own_suite(request, suite_id).draft))
+    draft = own_suite(request, suite_id).draft
+    # Where variants word a case in their own ways, its origin is what pairs it between them.
+    return _json(suite_id, suite_document(draft, with_origins=any(each.tasks for each in draft.variants)))
 
 
 @login_required
@@ -65,9 +72,12 @@ def run_json(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
 @login_required
 @require_safe
 def run_csv(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
+    run = _run_with_inputs(request, suite_id, run_id)
     rows = (
-        result | {"number": result["index"] + 1, "expected": _expected(result["failed_assertions"])}
-        for result in _run_with_inputs(request, suite_id, run_id)["results"]
+        result
+        | {"number": result["index"] + 1, "expected": _expected(result["failed_assertions"])}
+        | {"variant": run["variant"], "label": run["label"], "verdict": _VERDICTS[result["passed"]]}
+        for result in run["results"]
     )
     return _csv(run_id, _RESULT_COLUMNS, rows)
 
@@ -83,7 +93,10 @@ def comparison_json(request: HttpRequest) -> HttpResponse:
 def comparison_csv(request: HttpRequest) -> HttpResponse:
     compared = own_comparison(request)
     rows = (
-        case | {"samples": compared.samples} | _passes(pair)
+        case
+        | {"samples": compared.samples}
+        | _side("a", compared.a, pair.a_index, pair.a_passed, pair.a_passes)
+        | _side("b", compared.b, pair.b_index, pair.b_passed, pair.b_passes)
         for case, pair in zip(_comparison_with_cases(compared)["cases"], compared.pairs, strict=True)
     )
     return _csv("comparison", _PAIR_COLUMNS, rows)
@@ -109,14 +122,17 @@ def _comparison_with_cases(compared: Comparison) -> dict[str, Any]:
 
 def _case(task: Task) -> dict[str, Any]:
     """Its `input`, and whichever it has of the rest."""
-    rest = {"id": task.id, "tags": list(task.tags), **task.asked, "prompt": None}
-    return {"input": task.prompt} | {key: value for key, value in rest.items() if value}
+    rest = {"id": task.id, "tags": list(task.tags) or None, **task.asked, "prompt": None}
+    return {"input": task.prompt} | {key: value for key, value in rest.items() if value is not None}
 
 
-def _passes(pair: Pair) -> dict[str, int | None]:
+def _side(side: str, run: Run, index: int | None, passed: bool | None, passes: int) -> dict[str, Any]:
+    is_unchecked = index is not None and not run.revision.tasks[index].assertions
     return {
-        "a_passes": None if pair.a_passed is None else pair.a_passes,
-        "b_passes": None if pair.b_passed is None else pair.b_passes,
+        f"{side}_passes": None if passed is None else passes,
+        f"{side}_variant": run.variant,
+        f"{side}_label": run.label,
+        f"{side}_verdict": _VERDICTS[passed] if passed is not None or is_unchecked else None,
     }
 
 

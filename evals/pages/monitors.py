@@ -14,6 +14,7 @@ from evals import monitors
 from evals.models import Monitor
 from evals.pages.owned import own_suite
 from evals.quotes import ceiling_today
+from evals.runs import revision_to_run
 from sable.environment import cron
 from sable.reading.form_fields import CheckedField, UsdField
 
@@ -46,12 +47,14 @@ def monitor(request: HttpRequest, suite_id: str) -> HttpResponse:
         messages.success(request, "Saved the monitor.")
         return redirect("eval-monitor", suite.id)
     alerts = suite.alerts.select_related("run").order_by("-pk")
+    asked = revision_to_run(suite)
     context = {
         "suite": suite,
         "form": form,
         "monitor": saved,
         "used_micro_usd": monitors.used_micro_usd(suite, now),
-        "ceiling_micro_usd": ceiling_today(suite.draft),
+        "ceiling_micro_usd": ceiling_today(suite.draft_of(asked)),
+        "variant": asked.variant,
         "sends_email": settings.SABLE_SENDS_EMAIL,
         "page": Paginator(alerts, 20).get_page(request.GET.get("page")),
     }

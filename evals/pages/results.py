@@ -21,8 +21,13 @@ class CaseResult:
     verdicts: list[Verdict]  # fewer than `samples` if the run stopped part of the way
 
     @property
+    def is_checked(self) -> bool:
+        """With no assertions to fail, a case's receipts say that it passed."""
+        return bool(self.task.assertions)
+
+    @property
     def passes(self) -> int:
-        return sum(not verdict.failed_assertions for verdict in self.verdicts)
+        return sum(self.is_checked and not verdict.failed_assertions for verdict in self.verdicts)
 
     @property
     def unscored(self) -> int:
@@ -46,13 +51,19 @@ class CaseResult:
         return [(self.task.assertions[place], failing[place]) for place in sorted(failing)]
 
 
-def scored_cases(run: Run, show: str) -> list[int]:
-    """The indexes of the cases with a verdict: all, or those that `show` names."""
+def scored_cases(run: Run, show: str, tag: str = "") -> list[int]:
+    """The indexes of the cases with a verdict: all, or those that `show` names and that have `tag`."""
     by_case = verdict_receipts(run).values(case=F("task_index") / run.samples)
     counted = by_case.annotate(
         passes=Count("pk", filter=Q(passed=True)), failures=Count("pk", filter=Q(passed=False))
     )
-    return list(counted.filter(_FILTERS.get(show, Q())).order_by("case").values_list("case", flat=True))
+    indexes = counted.filter(_FILTERS.get(show, Q())).order_by("case").values_list("case", flat=True)
+    return [
+        index
+        for index in indexes
+        if (not tag or tag in run.revision.tasks[index].tags)
+        and not (show == "unchecked" and run.revision.tasks[index].assertions)
+    ]
 
 
 def case_results(run: Run, indexes: Iterable[int | None], samples: int) -> dict[int, CaseResult]:

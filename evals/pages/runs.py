@@ -15,6 +15,7 @@ from evals import runs
 from evals.api import live
 from evals.api.documents import run_summary
 from evals.comparisons import Comparison
+from evals.pages.differences import Difference, tag_pairs, was_edited
 from evals.pages.owned import own_comparison, own_run, own_suite
 from evals.pages.results import case_results, scored_cases
 from evals.pairing import Change, Pair
@@ -23,6 +24,7 @@ from sable.accounts.pages.signed_in import account_of
 from sable.errors import InvalidInput, SableError
 from sable.money import format_usd
 from sable.pages.refusals import error_document
+from sable.reading.fields import display_name
 
 ROWS_A_PAGE = 50
 RUNS_OFFERED = 200
@@ -40,7 +42,8 @@ def start(request: HttpRequest, suite_id: str) -> HttpResponseBase:
     """The page's script asks for a stream. A plain form gets a run in the background."""
     suite, streamed = own_suite(request, suite_id), live.NDJSON in request.headers.get("accept", "")
     try:
-        run = runs.start(suite, agreed_micro_usd=_agreed_micro_usd(request))
+        agreed, variant = _agreed_micro_usd(request, "ceiling"), request.POST.get("variant")
+        run = runs.start(suite, agreed_micro_usd=agreed, variant=variant, label=_label(request))
     except SableError as error:
         if streamed:
             return JsonResponse(error_document(error), status=error.status)
@@ -50,6 +53,18 @@ def start(request: HttpRequest, suite_id: str) -> HttpResponseBase:
         return live.stream(run, include_output=True, include_input=True, include_waits=True)
     runs.queue(run)
     return redirect(run)
+
+
+@login_required
+@require_POST
+def start_each_variant(request: HttpRequest, suite_id: str) -> HttpResponse:
+    suite = own_suite(request, suite_id)
+    try:
+        agreed = _agreed_micro_usd(request, "summed_ceiling")
+        runs.queue_each_variant(suite, agreed_micro_usd=agreed, label=_label(request))
+    except SableError as error:
+        messages.error(request, error.message)
+    return redirect("eval-variants", suite.id)
 
 
 @login_required
@@ -72,11 +87,17 @@ def progress(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
 @require_safe
 def run_detail(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
     run, show = own_run(request, suite_id, run_id), request.GET.get("show", "")
-    page = Paginator(scored_cases(run, show), ROWS_A_PAGE).get_page(request.GET.get("page"))
+    tag = request.GET.get("tag", "")
+    page = Paginator(scored_cases(run, show, tag), ROWS_A_PAGE).get_page(request.GET.get("page"))
     changes = dict.fromkeys(run.fixed, Change.FIXED) | dict.fromkeys(run.broken, Change.BROKEN)
     rows = [(result, changes.get(index)) for index, result in case_results(run, page, run.samples).items()]
     context: dict[str, Any] = {"suite": run.suite, "run": run, "page": page, "rows": rows, "show": show}
     context["waiting"] = wait_in(run.chain.waiting)
+    context["is_current"] = run.suite.revision_id in (run.revision_id, run.revision.parent_id)
+    context |= {"tag": tag, "tags": sorted({name for task in run.revision.tasks for name in task.tags})}
+    if run.baseline:
+        context["difference"] = Difference.between(run.baseline, run, run)
+        context["was_edited"] = was_edited(run.baseline, run)
     return render(request, "evals/run.html", context)
 
 
@@ -100,13 +121,23 @@ def comparison(request: HttpRequest) -> HttpResponse:
         return render(request, "evals/compare.html", {"offered": offered, "a": a, "b": b})
     compared, show = own_comparison(request), request.GET.get("show", "")
     show = show if show in _PAIR_FILTERS else "all"
-    pairs = list(filter(_PAIR_FILTERS[show], compared.pairs))
+    tag = request.GET.get("tag", "")
+    pairs = [
+        pair
+        for pair in filter(_PAIR_FILTERS[show], compared.pairs)
+        if (not tag or tag in compared.task_of(pair).tags)
+        and not (show == "differences" and _is_unchecked(compared, pair))
+    ]
     page = Paginator(pairs, ROWS_A_PAGE).get_page(request.GET.get("page"))
     context = {
         "offered": list(dict.fromkeys([*offered, compared.a, compared.b])),
         "a": compared.a,
         "b": compared.b,
         "comparison": compared,
+        "difference": Difference.between(compared.a, compared.b, compared),
+        "was_edited": was_edited(compared.a, compared.b),
+        "tag_pairs": tag_pairs(compared.a, compared.b),
+        "tag": tag,
         "show": show,
         "page": page,
         "rows": _paired_rows(compared, list(page)),
@@ -114,11 +145,26 @@ def comparison(request: HttpRequest) -> HttpResponse:
     return render(request, "evals/compare.html", context)
 
 
-def _agreed_micro_usd(request: HttpRequest) -> int:
+def _agreed_micro_usd(request: HttpRequest, field: str) -> int:
     try:
-        return int(request.POST.get("ceiling", ""))
+        return int(request.POST.get(field, ""))
     except ValueError:
         raise InvalidInput.at("", "The form did not say which ceiling you saw. Reload the page.") from None
+
+
+def _label(request: HttpRequest) -> str:
+    typed = request.POST.get("label", "").strip()
+    try:
+        return typed and display_name(typed)
+    except ValueError as error:
+        raise InvalidInput.at("label", str(error)) from None
+
+
+def _is_unchecked(compared: Comparison, pair: Pair) -> bool:
+    """In both runs, so that its lack of a verdict is no difference."""
+    if pair.a_index is None or pair.b_index is None or not (compared.a.unchecked and compared.b.unchecked):
+        return False
+    return not (compared.a.revision.tasks[pair.a_index].assertions or compared.task_of(pair).assertions)
 
 
 def _paired_rows(compared: Comparison, pairs: list[Pair]) -> list[dict[str, Any]]:
@@ -126,6 +172,7 @@ def _paired_rows(compared: Comparison, pairs: list[Pair]) -> list[dict[str, Any]
     in_b = case_results(compared.b, [pair.b_index for pair in pairs], compared.samples)
     return [
         {
+            "change": None if pair.change is Change.SAME or _is_unchecked(compared, pair) else pair.change,
             "pair": pair,
             "task": compared.task_of(pair),
             "a": None if pair.a_index is None else in_a.get(pair.a_index),

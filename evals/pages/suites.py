@@ -14,12 +14,14 @@ from django.views.decorators.http import require_POST, require_safe
 
 from evals import runs, suites
 from evals.content import SuiteDraft
-from evals.models import Monitor, Run, Suite
+from evals.models import Monitor, Revision, Run, Suite
 from evals.pages.chart import RUNS_CHARTED, chart_of
 from evals.pages.forms.case import CaseForm
 from evals.pages.forms.rows import is_editing
-from evals.pages.forms.settings import DEFAULT_SETTINGS, SettingsForm, model_choices
-from evals.pages.owned import own_suite
+from evals.pages.forms.settings import DEFAULT_SETTINGS, SettingsForm, model_choices, usual_model
+from evals.pages.names import check_name_is_free
+from evals.pages.owned import chosen_variant, own_suite
+from evals.pages.side_by_side import summed_ceiling
 from evals.quotes import quote
 from receipts.ledger.balances import balance_of
 from sable.accounts.pages.signed_in import account_of
@@ -43,13 +45,15 @@ def suite_list(request: HttpRequest) -> HttpResponse:
 @login_required
 def new_suite(request: HttpRequest) -> HttpResponse:
     sent = request.POST if request.method == "POST" else None
-    form, case = SettingsForm(sent, SuiteDraft((), DEFAULT_SETTINGS)), CaseForm(sent, options_prefix="case-")
+    form = SettingsForm(sent, SuiteDraft((), DEFAULT_SETTINGS, model=usual_model()))
+    case = CaseForm(sent, options_prefix="case-")
     is_saving = sent is not None and not is_editing(sent)
     if is_saving:
         draft = form.draft(())
         task = case.task(draft.settings if draft else None)
         if task and draft:
             try:
+                check_name_is_free(account_of(request), draft)
                 suite = suites.create_suite(account_of(request), replace(draft, tasks=(task,)))
             except SableError as error:
                 form.refuse(error)
@@ -65,15 +69,18 @@ def new_suite(request: HttpRequest) -> HttpResponse:
 @require_safe
 def overview(request: HttpRequest, suite_id: str) -> HttpResponse:
     suite = own_suite(request, suite_id)
+    asked = chosen_variant(request, suite)
     history = runs.runs_of(account_of(request)).filter(suite=suite).order_by("-number")
     context = {
         "suite": suite,
+        "asked": asked,
+        "variants": suite.current.each_variant,
         "page": Paginator(history, 20).get_page(request.GET.get("page")),
         "chart": chart_of(list(history.exclude(ending="")[:RUNS_CHARTED])[::-1]),
         "alerts": suite.alerts.filter(dismissed=False).select_related("run").order_by("-pk")[:5],
         "monitor": Monitor.objects.filter(suite=suite).first(),
     }
-    return render(request, "evals/overview.html", context | _before_a_run(suite))
+    return render(request, "evals/overview.html", context | _before_a_run(suite, asked))
 
 
 @login_required
@@ -83,6 +90,7 @@ def edit_settings(request: HttpRequest, suite_id: str) -> HttpResponse:
     form = SettingsForm(sent, suite.draft)
     if draft := form.draft(suite.current.tasks):
         try:
+            check_name_is_free(account_of(request), draft, suite)
             suites.update_suite(suite, draft, from_revision=suite.current.number)
         except SableError as error:
             form.refuse(error)
@@ -90,13 +98,20 @@ def edit_settings(request: HttpRequest, suite_id: str) -> HttpResponse:
             messages.success(request, "Saved. Earlier runs keep the settings that they had.")
             return redirect(suite)
     context = {"suite": suite, "form": form, "models": model_choices()}
+    context |= {"model_of_copy": usual_model(other_than=suite.model), "variants": suite.current.each_variant}
     return render(request, "evals/settings.html", context, status=400 if form.is_bound else 200)
 
 
 @login_required
 @require_POST
 def copy(request: HttpRequest, suite_id: str) -> HttpResponse:
-    suite = suites.copy_suite(own_suite(request, suite_id), request.POST.get("model", ""))
+    original, model = own_suite(request, suite_id), request.POST.get("model", "")
+    try:
+        check_name_is_free(account_of(request), replace(original.draft, model=model))
+        suite = suites.copy_suite(original, model)
+    except SableError as error:
+        messages.error(request, error.message)
+        return redirect("eval-settings", original.id)
     messages.success(request, "Copied. Run it, then choose Compare to see the two models side by side.")
     return redirect(suite)
 
@@ -110,16 +125,20 @@ def delete(request: HttpRequest, suite_id: str) -> HttpResponse:
     return redirect("eval-suites")
 
 
-def _before_a_run(suite: Suite) -> dict[str, Any]:
+def _before_a_run(suite: Suite, asked: Revision) -> dict[str, Any]:
     try:
-        terms = quote(suite.draft)
+        terms = quote(suite.draft_of(asked))
     except SableError as error:
         return {"refusal": error.message}
     balance = balance_of(suite.account).balance_micro_usd
+    summed = summed_ceiling(suite.draft)
     return {
         "quote": terms,
+        "summed_ceiling_micro_usd": summed,
         "balance_micro_usd": balance,
         "may_run_dry": balance < terms.ceiling_micro_usd,
-        "calls": suite.current.total * suite.current.samples,
-        "has_plain_cases": not any(task.request or task.id or task.tags for task in suite.current.tasks),
+        "all_may_run_dry": balance < (summed or 0),
+        "calls": asked.total * asked.samples,
+        "unchecked": sum(not task.assertions for task in asked.tasks),
+        "has_plain_cases": not any(task.request or task.id or task.tags for task in asked.tasks),
     }

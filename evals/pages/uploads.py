@@ -9,11 +9,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from evals import suites
-from evals.content import SuiteDraft
+from evals.content import SuiteDraft, Variant
 from evals.models import Suite
-from evals.pages.forms.settings import DEFAULT_SETTINGS, SettingsForm, model_choices
+from evals.pages.forms.settings import DEFAULT_SETTINGS, SettingsForm, usual_model
+from evals.pages.names import check_name_is_free
 from evals.pages.owned import own_suite
 from evals.pages.sent_files import ACCEPTED_EXTENSIONS, SentFiles, is_from_preview, sent_files
+from evals.pages.side_by_side import summed_ceiling
 from evals.quotes import quote
 from evals.suitefiles import Kind, recipe_names
 from evals.suitefiles.suite import later_settings
@@ -25,32 +27,40 @@ CASES_PREVIEWED = 20
 
 @login_required
 def upload(request: HttpRequest, suite_id: str | None = None) -> HttpResponse:
-    """With a `suite_id`, the files replace that suite's cases."""
-    suite = own_suite(request, suite_id) if suite_id else None
+    """With a `suite_id`, the files replace that suite's cases. Otherwise they replace its namesake's."""
+    account, suite = account_of(request), own_suite(request, suite_id) if suite_id else None
     if request.method != "POST":
         return _ask_for_files(request, suite)
     try:
         sent = sent_files(request)
-        draft, carried = _with_defaults(sent.draft(Kind.EVAL), sent, suite), sent.hidden_fields()
+        read, carried = _named(_for_one_model(sent.draft(Kind.EVAL)), sent, suite), sent.hidden_fields()
     except InvalidInput as error:
         return _ask_for_files(request, suite, error)
+    draft = _with_settings_of(suite or suites.named_suite(account, read), read)
     form = SettingsForm(request.POST if is_from_preview(request) else None, draft)
     confirmed, is_requote = form.draft(draft.tasks), "requote" in request.POST
-    if confirmed and not is_requote:
+    replaced = suite or suites.named_suite(account, confirmed or draft)
+    draft = replace(confirmed or draft, variants=read.variants or _variants_kept(replaced))
+    # A name typed in the preview may be that of a suite which the preview said nothing of.
+    is_unannounced = replaced and not suite and request.POST.get("replaces") != replaced.id
+    if confirmed and not (is_requote or is_unannounced):
         try:
-            return _save(request, suite, confirmed)
+            return _save(request, replaced, draft)
         except SableError as error:
             form.refuse(error)
     context = {
         "suite": suite,
+        "replaced": replaced,
+        "is_unannounced": confirmed and is_unannounced,
+        "variants": draft.variants,
         "form": form,
         "sent": sent,
         "carried": carried,
         "total": len(draft.tasks),
         "cases": list(enumerate(draft.tasks[:CASES_PREVIEWED])),
-        "warnings": (*suites.warnings_of(draft), *_settings_dropped(draft, suite)),
+        "warnings": (*suites.warnings_of(read), *(_dropped(draft, replaced) if replaced else ())),
         "is_requoted": confirmed and is_requote,
-        **_ceiling(confirmed or draft),
+        **_ceiling(draft),
     }
     status = 400 if form.errors or form.options.has_errors else 200
     return render(request, "evals/preview.html", context, status=status)
@@ -69,31 +79,70 @@ def _ask_for_files(
     return render(request, "evals/upload.html", context, status=400 if error else 200)
 
 
-def _with_defaults(draft: SuiteDraft, sent: SentFiles, suite: Suite | None) -> SuiteDraft:
-    """What the form starts with. A table has no place for a name, a model or settings."""
+def _for_one_model(draft: SuiteDraft) -> SuiteDraft:
+    """A file's variants may name several models, and a suite has one: that of the first."""
+    if not any(variant.model for variant in draft.variants):
+        return draft
+    model, *others = dict.fromkeys(variant.model or draft.model for variant in draft.variants)
+    kept = (replace(each, model=None) for each in draft.variants if (each.model or draft.model) == model)
+    left_out = ", ".join(name or "no model" for name in others)
+    cause = (
+        f"a suite has one model, so those for {left_out} are left out; "
+        "`sable eval` runs them all, and saves a suite for each model"
+    )
+    warnings = (*draft.warnings, Fault("variants", cause)) if others else draft.warnings
+    return replace(draft, model=model, variants=tuple(kept), warnings=warnings)
+
+
+def _named(draft: SuiteDraft, sent: SentFiles, suite: Suite | None) -> SuiteDraft:
+    """A table has no place for a name or a model."""
     if sent.recipe:  # one recipe serves evals and the Arena, so its slug is nothing to warn of
         draft = replace(draft, slug=None)
-    if suite is None:
-        model = draft.model or next(iter(model_choices()), None)
-        return replace(draft, name=draft.name or sent.stem, model=model)
-    settings = suite.current.settings if draft.settings == DEFAULT_SETTINGS else draft.settings
-    return replace(draft, name=draft.name or suite.name, model=draft.model or suite.model, settings=settings)
+    name, model = (suite.name, suite.model) if suite else (sent.stem, usual_model())
+    return replace(draft, name=draft.name or name, model=draft.model or model)
 
 
-def _settings_dropped(draft: SuiteDraft, suite: Suite | None) -> list[Fault]:
-    before, after = later_settings(suite.current.settings) if suite else {}, later_settings(draft.settings)
+def _with_settings_of(suite: Suite | None, draft: SuiteDraft) -> SuiteDraft:
+    """Only if the file has none of its own."""
+    if suite and draft.settings == DEFAULT_SETTINGS:
+        return replace(draft, settings=suite.current.settings)
+    return draft
+
+
+def _variants_kept(suite: Suite | None) -> tuple[Variant, ...]:
+    """One with cases of its own would go on asking the old ones."""
+    return tuple(variant for variant in suite.draft.variants if not variant.tasks) if suite else ()
+
+
+def _dropped(draft: SuiteDraft, suite: Suite) -> list[Fault]:
+    before, after = (
+        later_settings(settings) | ({"system": settings.system} if settings.system else {})
+        for settings in (suite.current.settings, draft.settings)
+    )
     cause = "the suite has this, and the file's settings, which replace the suite's, do not"
-    return [Fault(key, cause) for key in before if key not in after]
+    kept = {variant.name for variant in draft.variants}
+    return [Fault(key, cause) for key in before if key not in after] + [
+        Fault(f"variant {each.variant}", "the suite has this and the file does not, so saving removes it")
+        for each in suite.current.each_variant
+        if each.variant not in kept
+    ]
 
 
 def _ceiling(draft: SuiteDraft) -> dict[str, Any]:
+    first = next(iter(draft.each_variant().values()))
     try:
-        return {"quote": quote(draft), "quoted_settings": draft.settings}
+        terms = quote(first)
     except SableError as error:
         return {"refusal": error.message}
+    return {
+        "quote": terms,
+        "quoted_settings": first.settings,
+        "summed_ceiling_micro_usd": summed_ceiling(draft),
+    }
 
 
 def _save(request: HttpRequest, suite: Suite | None, draft: SuiteDraft) -> HttpResponse:
+    check_name_is_free(account_of(request), draft, suite)
     saved = suites.update_suite(suite, draft) if suite else suites.create_suite(account_of(request), draft)
     messages.success(request, "Saved. Nothing is spent until you run it.")
     return redirect(saved)

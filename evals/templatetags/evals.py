@@ -1,9 +1,13 @@
+import json
+from typing import Any
+
 from django import template
 
+from evals.content import Variant, json_object
+from evals.models import Run
 from evals.pages.asked import shown_options, shown_task
 from evals.scoring.assertions import Assertion
 from evals.scoring.display import expectation, shown_values
-from evals.scoring.statistics import SIGNIFICANCE
 
 register = template.Library()
 register.filter(shown_task)
@@ -26,5 +30,28 @@ def p_value(p: float) -> str:
 
 
 @register.filter
-def is_significant(p: float) -> bool:
-    return p < SIGNIFICANCE
+def points(change_bps: int) -> str:
+    """The difference between two percentages."""
+    size = f"{abs(change_bps) // 100}.{abs(change_bps) % 100:02d}".removesuffix(".00")
+    sign = "+" if change_bps > 0 else "\N{MINUS SIGN}" if change_bps else ""
+    return f"{sign}{size} point{'' if size == '1' else 's'}"
+
+
+@register.filter
+def changes(variant: Variant) -> list[tuple[str, str]]:
+    return [(key, _setting_text(key, value)) for key, value in json_object(variant.changes).items()]
+
+
+@register.filter
+def is_unchecked(signed: dict[str, Any]) -> bool:
+    """Whether a receipt's task is a private case with no assertions, which the receipt says passed."""
+    run = Run.objects.filter(pk=signed["run_id"], unchecked__gt=0).first()
+    return run is not None and not run.revision.tasks[signed["index"] // run.samples].assertions
+
+
+def _setting_text(key: str, value: Any) -> str:
+    if value is None:
+        return "none"
+    if key == "tools":
+        return ", ".join(tool["function"]["name"] for tool in value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -8,7 +8,7 @@ export function answerFor(result, isOneOfSeveral) {
   const fill = (name, text) => (text ? (part(name).textContent = text) : part(name).remove());
   fill("sample", isOneOfSeveral && `Sample ${result.sample + 1}`);
   part("verdict").classList.add(result.passed ? "good" : "bad");
-  fill("verdict", isOneOfSeveral && (result.passed ? "Passed" : "Failed"));
+  fill("verdict", isOneOfSeveral && result.passed !== null && (result.passed ? "Passed" : "Failed"));
   fill("ending", ENDINGS[result.finish_reason]);
   if (!answer.querySelector("h4 span")) answer.querySelector("h4").remove();
 

@@ -11,18 +11,18 @@ const template = document.querySelector("#result").content.firstElementChild;
 let run;
 
 // `askedUrl` has the cases' turns, tools, ids and tags, and is null if they have none.
-export function clear({ total, samples, askedUrl }) {
+export function clear({ total, samples, askedUrl, hasUnchecked }) {
   const step = Math.ceil(ANSWERS_AT_A_TIME / samples);
   run = { samples, askedUrl, step, limit: step, cases: [], undescribed: [], isFetching: false };
-  failuresOnly.checked ||= total > ANSWERS_AT_A_TIME;
+  failuresOnly.checked ||= total > ANSWERS_AT_A_TIME && !hasUnchecked; // those are run to be read
   draw();
 }
 
 export function add(result) {
   const { index, input } = result;
-  const entry = (run.cases[index] ??= { index, input, results: [], answers: [], passes: 0, failures: 0 });
+  const entry = (run.cases[index] ??= { index, input, results: [], answers: [], passes: 0, failures: 0, unchecked: 0 });
   entry.results[result.sample] = result;
-  entry[result.passed ? "passes" : "failures"] += 1;
+  entry[result.passed === null ? "unchecked" : result.passed ? "passes" : "failures"] += 1;
 }
 
 export function draw() {
@@ -44,14 +44,15 @@ function arrange(parent, children) {
 }
 
 function articleFor(entry) {
-  const { passes, failures } = entry;
+  const { passes, failures, unchecked } = entry;
   const article = (entry.article ??= newArticle(entry));
-  if (entry.drawn === passes + failures) return article;
-  entry.drawn = passes + failures;
+  if (entry.drawn === passes + failures + unchecked) return article;
+  entry.drawn = passes + failures + unchecked;
   const isFlaky = passes > 0 && failures > 0;
   const verdict = article.querySelector("h3 [data-verdict]");
   verdict.textContent = run.samples > 1 ? `${passes}/${passes + failures} passed` : passes ? "Passed" : "Failed";
   verdict.className = `badge ${isFlaky ? "warning" : passes ? "good" : "bad"}`;
+  if (unchecked) Object.assign(verdict, { textContent: "Not checked", className: "badge" });
   article.querySelector("[data-flaky]").hidden = !isFlaky;
   entry.results.forEach((result, sample) => (entry.answers[sample] ??= answerFor(result, run.samples > 1)));
   arrange(article.querySelector(".answers"), entry.answers.filter(Boolean));

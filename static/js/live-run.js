@@ -2,7 +2,6 @@
 import { fetchPage } from "./fetch-page.js";
 import * as results from "./live-results.js";
 
-const SIGNIFICANCE = 0.05;
 const RUNNING = "Running. If you leave, the run goes on, but its outputs are gone.";
 const form = document.querySelector("#start");
 const [live, refusal, cancel, tally, ending, link] = ["live", "refusal", "cancel", "tally", "ending", "open-run"].map(
@@ -11,6 +10,7 @@ const [live, refusal, cancel, tally, ending, link] = ["live", "refusal", "cancel
 const tags = document.querySelector("#live-tags");
 const [total, samples] = [form.dataset.total, form.dataset.samples].map(Number);
 const unit = samples > 1 ? " calls" : "";
+const hasUnchecked = "unchecked" in form.dataset;
 
 form.addEventListener("submit", async (event) => {
   if (event.submitter?.name === "background") return;
@@ -43,25 +43,26 @@ async function start() {
   }
   link.href = `${form.dataset.suite}/runs/${runId}`;
   live.hidden = cancel.hidden = cancel.disabled = false;
-  results.clear({ total, samples, askedUrl: "plain" in form.dataset ? null : `${link.href}/asked` });
+  results.clear({ total, samples, hasUnchecked, askedUrl: "plain" in form.dataset ? null : `${link.href}/asked` });
   tags.replaceChildren();
-  showProgress(0, 0);
+  showProgress(0, 0, 0);
   say("info", RUNNING);
   showNotes([]);
   live.querySelector("h2").focus({ preventScroll: true });
   form.scrollIntoView();
   const last = await follow(response).catch(() => null);
   cancel.hidden = true;
-  say(...conclusion(last));
+  const page = last?.status === "completed" ? await fetchPage(link.href) : null;
+  say(...conclusion(last, page?.getElementById("against-baseline")));
   showNotes(last?.notes ?? []);
+  tags.replaceChildren(page?.querySelector(".tag-scores") ?? "");
   await refresh();
-  if (last?.tags?.length) await showTags();
 }
 
 // Returns the stream's last line, which is the run, or an error.
 async function follow(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let [unfinished, scored, failed, last] = ["", 0, 0, null];
+  let [unfinished, scored, failed, unchecked, last] = ["", 0, 0, 0, null];
   for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
     const lines = chunk.value.split("\n");
     lines[0] = unfinished + lines[0];
@@ -74,17 +75,19 @@ async function follow(response) {
       }
       results.add(line);
       scored += 1;
-      failed += line.passed ? 0 : 1;
+      failed += line.passed === false;
+      unchecked += line.passed === null;
     }
     if (lines.length) results.draw();
-    showProgress(scored, failed);
+    showProgress(scored, failed, unchecked);
   }
   return last;
 }
 
-function showProgress(scored, failed) {
+function showProgress(scored, failed, unchecked) {
   live.querySelector("progress").value = scored;
-  tally.textContent = `${scored} of ${total}${unit} scored, ${failed} failed`;
+  const counts = hasUnchecked ? `answered, ${failed} failed, ${unchecked} not checked` : `scored, ${failed} failed`;
+  tally.textContent = `${scored} of ${total}${unit} ${counts}`;
 }
 
 function showNotes(notes) {
@@ -92,18 +95,20 @@ function showNotes(notes) {
   document.getElementById("notes").replaceChildren(...notes.map(paragraph));
 }
 
-function conclusion(run) {
+// `notice` is what the run's own page says of it against its baseline.
+function conclusion(run, notice) {
   if (run?.error) return ["error", run.error.message];
   if (run?.status === "failed") return ["error", `${run.error_message} It has no pass rate.`];
   if (run?.status !== "completed") return ["warning", "The connection ended. A worker will finish the run; open its page."];
+  if (!run.total) return ["", "No case has an assertion, so nothing was checked and there is no pass rate."];
+  const unchecked = run.unchecked ? ` ${run.unchecked} more ${run.unchecked > 1 ? "were" : "was"} not checked.` : "";
   const flaky = run.flaky.length ? `, with ${run.flaky.length} flaky case${run.flaky.length > 1 ? "s" : ""}` : "";
-  const score = `${run.passed} of ${run.total}${unit} passed (${run.score_bps / 100}%)${flaky}.`;
+  const score = `${run.passed} of ${run.total}${unit} passed (${run.score_bps / 100}%)${flaky}.${unchecked}`;
   if (!run.baseline_run_id) return ["info", `${score} Later runs will be compared with this one.`];
-  const changes = `${run.broken.length} broken and ${run.fixed.length} fixed since the previous run.`;
-  if (!run.regression) return ["success", `${score} No regression: ${changes}`];
-  const significant = run.p_value < SIGNIFICANCE && run.broken.length > run.fixed.length;
-  const chance = significant ? "That is more than chance explains." : "Chance or an edit could explain that.";
-  return [significant ? "error" : "warning", `${score} Regression: ${changes} ${chance}`];
+  const changes = `${run.broken.length} broken and ${run.fixed.length} fixed since the previous run${run.variant ? " of this variant" : ""}.`;
+  const tone = notice?.classList[1] ?? (run.regression ? "warning" : "");
+  const reading = notice?.querySelector("[data-reading]").textContent ?? "";
+  return [tone, `${score} ${run.regression ? "Regression" : "No regression"}: ${changes} ${reading}`];
 }
 
 function say(tone, text) {
@@ -118,9 +123,4 @@ async function refresh() {
     const fresh = page?.getElementById(id);
     if (fresh) document.getElementById(id).replaceWith(fresh);
   }
-}
-
-async function showTags() {
-  const chart = (await fetchPage(link.href))?.querySelector(".tag-scores");
-  if (chart) tags.replaceChildren(chart);
 }

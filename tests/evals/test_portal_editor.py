@@ -148,6 +148,20 @@ def test_a_conversation_with_a_tool_call_is_written_button_by_button(editor):
     assert [(item.type, item.value) for item in task.assertions] == [("tool_call", '{"name":"refund"}')]
 
 
+@pytest.mark.parametrize(
+    ("typed", "stored"),
+    [("code: PX123\nn: 2", '{"code": "PX123", "n": 2}'), (' {"n":1.50} ', '{"n":1.50}'), ("", "{}")],
+)
+def test_a_calls_arguments_are_typed_as_json_or_yaml_and_stored_as_json(editor, typed, stored):
+    task = saved(editor({"messages": TURNS}).fill({"turn-1-call-0-arguments": typed}))
+    assert task.asked["messages"][1]["tool_calls"][0]["function"]["arguments"] == stored
+
+
+def test_faulty_arguments_are_not_carried_into_the_box_of_turns(editor):
+    form = editor({"messages": TURNS}).fill({"turn-1-call-0-arguments": "PX123"}).press("text messages")
+    assert (form["messages"], form["turn-1-call-0-arguments"]) == ([], ["PX123"])
+
+
 def test_a_moved_turn_keeps_what_the_page_has_no_field_for(editor):
     named = {"role": "user", "content": "A\r\n", "name": "ada"}
     form = editor({"messages": [named, *TURNS]}).press("down turn-0").press("up turn-1").press("up turn-4")
@@ -192,6 +206,9 @@ def test_turns_and_tools_can_be_pasted_as_json_or_yaml(editor):
     [
         ("turn-3-content", "A\0", "The text holds a NUL"),
         ("turn-1-call-0-name", "", "The name is required."),
+        ("turn-1-call-0-arguments", "PX123", "Expected an object"),
+        ("turn-1-call-0-arguments", "[1]", "Expected an object"),
+        ("turn-1-call-0-arguments", '{"code": ', "Line 1"),
         ("tool-0-name", "", "The name is required."),
         ("tool-0-parameters", "an order", "Expected a JSON Schema"),
         ("tool-0-parameters", '{"type": ', "Line 1"),

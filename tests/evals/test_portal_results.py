@@ -107,6 +107,11 @@ def test_a_runs_export_has_a_row_for_each_sample_with_its_case(api, portal, engi
     )
 
 
+def test_an_export_tells_a_case_with_no_tools_from_one_that_has_the_suites(api, portal, model):
+    page = run_page(api, create(api, [STATUS_CASE, STATUS_CASE | {"id": "b", "tools": []}], tools=[REFUND]))
+    assert [row["tools"] for row in rows(portal.get(f"{page}/results.csv"))] == ["", "[]"]
+
+
 def test_only_its_owner_gets_the_cases_of_a_live_run(api, portal, suite):
     path = f"{run_page(api, suite)}/asked?case=1&case=7&case=x"
     assert re.findall(r'data-case="(\d+)"', portal.get(path).text) == ["1"]

@@ -25,7 +25,7 @@ MONITOR = {"schedule": "* * * * *", "monthly_budget_micro_usd": 1_000_000, "emai
 @pytest.fixture
 def routes(api):
     """Each method of each route and page in the URL table, filled in with one suite and its run."""
-    suite = create(api)
+    suite = create(api, variants=[{"name": "plain"}])
     api.put(f"{suite}/monitor", MONITOR)
     ids = {"suite_id": suite.rpartition("/")[2], "run_id": run(api, suite)["run_id"], "int:index": "0"}
     found = []

@@ -58,19 +58,21 @@ class CaseForm:
     def valueless_types(self) -> list[str]:
         return [name for name, kind in KINDS.items() if kind.value.is_absent]
 
-    def task(self, settings: Settings | None = None) -> Task | None:
+    def task(self, settings: Settings | None = None, *, allow_unchecked: bool = False) -> Task | None:
         """`settings` are the suite's, whose tools the case may choose from and expect."""
         case = self.said.document() | self.options.document()
         case["assertions"] = assertion_documents(self.rows, self._shown.assertions)
         case["id"], case["tags"] = self.id.strip() or None, _tags_in(self.tags)
         shared = json_object(settings.options if settings else None)
         try:
-            draft = suite_from_document({"cases": [case], **shared}, Kind.EVAL)
+            draft = suite_from_document(
+                {"cases": [case], **shared}, Kind.UNCHECKED if allow_unchecked else Kind.EVAL
+            )
         except InvalidInput as error:
             for fault in error.faults:
                 self._refuse(fault)
             return None
-        if self.said.errors or self.options.has_errors:
+        if self.said.has_errors or self.options.has_errors:
             return None
         self.warnings = [
             sentence(warning, "tool’s turn" if ".messages[" in warning.place else "case")

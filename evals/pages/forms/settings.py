@@ -31,6 +31,13 @@ def model_choices() -> dict[str, str]:
     }
 
 
+def usual_model(other_than: str = "") -> str | None:
+    """What a list of models starts on. The judge would grade its own answers, so it comes last."""
+    judge = Model.objects.filter(is_judge=True).values_list("pk", flat=True)
+    judges = {*judge, *Alias.objects.filter(model__is_judge=True).values_list("name", flat=True)}
+    return min(model_choices(), key=lambda name: (name == other_than, name in judges), default=None)
+
+
 class SettingsForm(forms.Form):
     name = forms.CharField()
     model = forms.CharField(widget=forms.Select)
@@ -72,7 +79,7 @@ class SettingsForm(forms.Form):
     )
 
     def __init__(self, data: QueryDict | None, shown: SuiteDraft) -> None:
-        settings = shown.settings
+        settings, self._variants = shown.settings, shown.variants
         # For each field that a post may lack: its text on the page, and its value.
         self._stored: dict[str, tuple[str, Any]] = {
             "samples": (str(settings.samples), settings.samples),
@@ -112,7 +119,7 @@ class SettingsForm(forms.Form):
         except InvalidInput as error:
             self.refuse(error)
             return None
-        return None if self.options.has_errors else replace(draft, tasks=tasks)
+        return None if self.options.has_errors else replace(draft, tasks=tasks, variants=self._variants)
 
     def refuse(self, error: SableError) -> None:
         faults = (
@@ -123,4 +130,4 @@ class SettingsForm(forms.Form):
             if field in self.fields:
                 self.add_error(field, f"{within}: {fault.cause}" if within else fault.cause)
             elif not self.options.takes(fault):
-                self.add_error(None, str(fault))
+                self.add_error(None, str(fault))  # with no place it is the cause itself, so a link stays one

@@ -1,5 +1,6 @@
 """What a case says: one input, or the turns of a conversation."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from itertools import count
@@ -11,6 +12,7 @@ from evals.pages.forms.rows import JsonText, Row, Rows
 from evals.pages.forms.texts import one_line, sentence, typed_text, with_value
 from evals.suitefiles.turns import ROLES
 from sable.errors import Fault
+from sable.reading.fields import kind_of
 from sable.reading.json_values import structure
 
 _MOST_ROWS = 80  # each has up to five fields, and Django takes 1,000 in a post
@@ -28,8 +30,13 @@ class CallRow(Row):
 
     def document(self, free_ids: Iterator[str]) -> dict[str, Any]:
         function, call = self.stored.get("function", {}), self.stored
-        for field in filter(self.is_changed, ("name", "arguments")):
-            function = with_value(function, field, self.texts[field].strip() or None)
+        if self.is_changed("name"):
+            function = with_value(function, "name", self.texts["name"].strip() or None)
+        if self.is_changed("arguments"):
+            try:
+                function = with_value(function, "arguments", _arguments_in(self.texts["arguments"]))
+            except ValueError as error:
+                self.refuse("arguments", sentence(Fault("text", str(error))))
         if self.is_changed("id") or not self.stored:
             call = call | {"id": self.texts["id"].strip() or next(free_ids)}
         return call | {"function": function}
@@ -81,6 +88,10 @@ class TurnsForm:
             self._take_stored(prompt)
         self._edit(sent.get("edit"))
 
+    @property
+    def has_errors(self) -> bool:
+        return bool(self.errors) or any(call.errors for turn in self.turns for call in turn.calls)
+
     def document(self) -> dict[str, Any]:
         if not self.is_conversation:
             return {"input": self.input}
@@ -118,7 +129,9 @@ class TurnsForm:
             self.is_conversation = False
             self.input = self._headline().texts["content"] if self.turns else ""
         elif self.json.is_wanted and not self.json.is_used:
-            self.json.show(self._messages())
+            messages = self._messages()
+            if not self.has_errors:
+                self.json.show(messages)
 
     def _headline(self) -> TurnRow:
         return ([turn for turn in self.turns if turn.texts["role"] == "user"] or self.turns.rows)[-1]
@@ -134,3 +147,17 @@ class TurnsForm:
             unanswered = [name for name in unanswered if name != turn.get("tool_call_id")]
             unanswered += [call["id"] for call in turn.get("tool_calls", ()) if "id" in call]
         return messages
+
+
+def _arguments_in(typed: str) -> str | None:
+    """JSON text, as it was typed if it is that already. None if it is blank. Raises ValueError."""
+    if not typed.strip():
+        return None
+    arguments = structure(typed)
+    if not isinstance(arguments, dict):
+        raise ValueError(f'expected an object such as {{"order": 12}}, found {kind_of(arguments)}')
+    try:
+        json.loads(typed)
+    except ValueError:
+        return json.dumps(arguments, ensure_ascii=False)
+    return typed.strip()

@@ -1,0 +1,51 @@
+"""A suite's variants, each with its latest score and how that differs from the first's."""
+
+from dataclasses import dataclass
+
+from django.db.models import Max, QuerySet
+
+from evals.comparisons import compare
+from evals.content import SuiteDraft, Variant
+from evals.models import Run, Suite
+from evals.pages.differences import Difference, contents_of
+from evals.quotes import ceiling_today
+from evals.runs import runs_of
+
+
+@dataclass(frozen=True, slots=True)
+class Side:
+    variant: Variant
+    run: Run | None  # the latest that completed
+    later: Run | None  # one since then that is open or failed
+    is_stale: bool  # `run` asked something other than the variant does now
+    difference: Difference | None
+
+
+def sides_of(suite: Suite) -> list[Side]:
+    revisions = suite.current.each_variant
+    history = runs_of(suite.account).filter(suite=suite, variant__in=[each.variant for each in revisions])
+    latest, completed = _last_of_each(history), _last_of_each(history.filter(ending=Run.Ending.COMPLETED))
+    contents = contents_of(run.revision_id for run in completed.values())
+    first = completed.get(revisions[0].variant) if revisions else None
+    sides = []
+    for revision in revisions:
+        run, last = completed.get(revision.variant), latest.get(revision.variant)
+        is_stale = run is not None and contents[run.revision_id] != (revision.tasks_sha256, revision.settings)
+        difference = None
+        if first and run and run != first and first.total and run.total:
+            difference = Difference.between(first, run, compare(first, run))
+        sides.append(Side(revision.as_variant, run, None if last == run else last, is_stale, difference))
+    return sides
+
+
+def summed_ceiling(draft: SuiteDraft) -> int | None:
+    """Of one run of each variant. None if there are not several, or if one cannot run now."""
+    if len(draft.variants) < 2:
+        return None
+    ceilings = [ceiling_today(asked) for asked in draft.each_variant().values()]
+    return None if None in ceilings else sum(filter(None, ceilings))
+
+
+def _last_of_each(runs: QuerySet[Run]) -> dict[str, Run]:
+    numbers = runs.values("variant").annotate(last=Max("number")).values("last")
+    return {run.variant: run for run in runs.filter(number__in=numbers)}
