@@ -12,12 +12,12 @@ class Provider:
     priced_as: str | None = None  # its id in the genai-prices package
     is_free: bool = False
     concurrency: int = 8
-    limit_field: str = "max_tokens"
+    address_variable: str | None = None  # moves it elsewhere, as in its own client
 
 
 PROVIDERS = {
     "openai": Provider(
-        "https://api.openai.com/v1", ("OPENAI_API_KEY",), "openai", limit_field="max_completion_tokens"
+        "https://api.openai.com/v1", ("OPENAI_API_KEY",), "openai", address_variable="OPENAI_BASE_URL"
     ),
     "anthropic": Provider("https://api.anthropic.com/v1", ("ANTHROPIC_API_KEY",), "anthropic"),
     "google": Provider(
@@ -26,7 +26,9 @@ PROVIDERS = {
         "google",
     ),
     "openrouter": Provider("https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",), "openrouter"),
-    "ollama": Provider("http://127.0.0.1:11434/v1", is_free=True, concurrency=2),
+    "ollama": Provider(
+        "http://127.0.0.1:11434/v1", is_free=True, concurrency=2, address_variable="OLLAMA_BASE_URL"
+    ),
     "embedded": Provider(EMBEDDED, is_free=True, concurrency=1),
     "groq": Provider("https://api.groq.com/openai/v1", ("GROQ_API_KEY",), "groq"),
     "mistral": Provider("https://api.mistral.ai/v1", ("MISTRAL_API_KEY",), "mistral"),
@@ -35,6 +37,11 @@ PROVIDERS = {
     "togetherai": Provider("https://api.together.xyz/v1", ("TOGETHER_API_KEY",), "together"),
     "fireworks": Provider("https://api.fireworks.ai/inference/v1", ("FIREWORKS_API_KEY",), "fireworks"),
     "cerebras": Provider("https://api.cerebras.ai/v1", ("CEREBRAS_API_KEY",), "cerebras"),
-    "github": Provider("https://models.github.ai/inference", ("GITHUB_TOKEN",)),
-    "huggingface": Provider("https://router.huggingface.co/v1", ("HF_TOKEN",)),
+    "huggingface": Provider("https://router.huggingface.co/v1", ("HF_TOKEN", "HF_API_TOKEN")),
 }
+
+
+def split_name(model: str) -> tuple[str | None, str]:
+    """The provider, and its own name for the model. In `llama3.2:3b` the colon is part of that name."""
+    prefix, _, name = model.partition(":")
+    return (prefix, name) if name and prefix in PROVIDERS else (None, model)

@@ -45,7 +45,7 @@ def warnings_of(draft: SuiteDraft) -> tuple[Fault, ...]:
 
 
 def create_suite(account: Account, draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> Suite:
-    name, model = _checked_name_and_model(draft, lineup)
+    name, model = checked_name_and_model(draft, lineup)
     with transaction.atomic():
         Account.objects.select_for_update(no_key=True).get(pk=account.pk)  # so that no two share a number
         last = account.eval_suites.aggregate(last=Max("number", default=0))["last"]
@@ -75,7 +75,7 @@ def update_suite(
     suite: Suite, draft: SuiteDraft, *, from_revision: int | None = None, lineup: Lineup = CATALOGUE
 ) -> Suite:
     """An editor passes the revision that it showed, so that it cannot undo an edit made elsewhere."""
-    name, model = _checked_name_and_model(draft, lineup)
+    name, model = checked_name_and_model(draft, lineup)
     with transaction.atomic():
         suite = lock_suite(suite.pk)
         if from_revision not in (None, suite.current.number):
@@ -122,7 +122,8 @@ def remove_if_retired(suite_id: str) -> None:
     Suite.objects.filter(pk=suite_id, deleted=True).exclude(runs__ending="").delete()
 
 
-def _checked_name_and_model(draft: SuiteDraft, lineup: Lineup) -> tuple[str, str]:
+def checked_name_and_model(draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> tuple[str, str]:
+    """Refuses a suite that could not be saved, or could not run."""
     if not (draft.name and draft.model):
         given = {"name": draft.name, "model": draft.model}
         raise InvalidInput(Fault(key, "is required") for key, value in given.items() if not value)

@@ -2,8 +2,8 @@ from django.urls import path
 
 from evals.api.monitors import SuiteMonitor
 from evals.api.runs import AnyRunDetail, CancelRun, CompareRuns, LabelledRuns, RunDetail, RunList, StartRun
-from evals.api.suites import SuiteDetail, SuiteList
-from evals.pages import cases, exports, monitors, runs, suites, uploads
+from evals.api.suites import QuoteSuite, SuiteDetail, SuiteList
+from evals.pages import cases, exports, monitors, runs, suites, uploads, variants
 from evals.pages.skills import delete_skill, skill_editor
 from sable.middleware import takes_a_suite
 
@@ -13,6 +13,7 @@ urlpatterns = [
     path("portal/skills/<int:skill_id>/delete", delete_skill, name="delete-skill"),
     path("v1/evals", takes_a_suite(SuiteList.as_view()), name="api-eval-suites"),
     path("v1/evals/compare", CompareRuns.as_view(), name="api-eval-compare"),
+    path("v1/evals/quote", takes_a_suite(QuoteSuite.as_view()), name="api-eval-quote"),
     path("v1/evals/runs", LabelledRuns.as_view(), name="api-eval-labelled-runs"),
     path("v1/evals/runs/<run_id>", AnyRunDetail.as_view(), name="api-eval-any-run"),
     path("v1/evals/<suite_id>", takes_a_suite(SuiteDetail.as_view()), name="api-eval-suite"),
@@ -38,6 +39,10 @@ urlpatterns = [
     path("portal/evals/<suite_id>/cases", cases.case_list, name="eval-cases"),
     path("portal/evals/<suite_id>/cases/new", cases.edit_case, name="eval-new-case"),
     path("portal/evals/<suite_id>/cases/<int:index>", cases.edit_case, name="eval-case"),
+    path("portal/evals/<suite_id>/variants", variants.variant_list, name="eval-variants"),
+    path("portal/evals/<suite_id>/variants/new", variants.edit_variant, name="eval-new-variant"),
+    path("portal/evals/<suite_id>/variants/<int:index>", variants.edit_variant, name="eval-variant"),
+    path("portal/evals/<suite_id>/variants/run", runs.start_each_variant, name="eval-start-all"),
     path("portal/evals/<suite_id>/monitor", monitors.monitor, name="eval-monitor"),
     path("portal/evals/<suite_id>/monitor/stop", monitors.stop, name="eval-stop-monitor"),
     path("portal/evals/<suite_id>/alerts/dismiss", monitors.dismiss_alerts, name="eval-dismiss-alerts"),

@@ -9,6 +9,7 @@ from importlib import import_module
 HELP = """\
 usage: sable COMMAND [options]
 
+  eval             Score your own cases on any model, with no server; compare, report and gate
   demo             Set everything up and put two real models on a checked leaderboard
   init             Migrate the database and make any missing secrets
   serve            Serve the site, with a worker and a scheduler
@@ -17,7 +18,6 @@ usage: sable COMMAND [options]
   load_suite       Publish a suite, or its next policy
   recipe           List or print the recipes that load benchmarks from their own files
   arena_pass       Run the roster of each suite now
-  eval             Run your own cases against models, with gates for CI
   audit            Check a deployment's boards, or an evidence bundle
   rerun            Repeat a public run on your own account and compare
   check_books      Reconcile balances, holds, the ledger and receipts
@@ -55,6 +55,8 @@ def main() -> None:
     from sable.errors import SableError
 
     try:
+        if sys.argv[1] == "eval":
+            import_module("sable.environment").enter_eval_home()
         import sable.settings  # noqa: F401  # before Django, which would bury a bad setting in a traceback
 
         if sys.argv[1] != "help":

@@ -77,10 +77,16 @@ def has_secret_key() -> bool:
         return False
 
 
+def is_set_up() -> bool:
+    if connection.vendor == "sqlite" and not Path(connection.settings_dict["NAME"]).exists():
+        return False
+    executor = MigrationExecutor(connection)
+    return has_secret_key() and not executor.migration_plan(executor.loader.graph.leaf_nodes())
+
+
 def _require_set_up() -> None:
-    if connection.vendor != "sqlite" or Path(connection.settings_dict["NAME"]).exists():
-        executor = MigrationExecutor(connection)
-        if has_secret_key() and not executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            return
-    message = "Sable is not set up here, or was upgraded. Run `sable init` (or set SABLE_SECRET_KEY) first."
-    raise SableError("not_set_up", message)
+    if not is_set_up():
+        message = (
+            "Sable is not set up here, or was upgraded. Run `sable init` (or set SABLE_SECRET_KEY) first."
+        )
+        raise SableError("not_set_up", message)

@@ -19,6 +19,7 @@ from sable.errors import InvalidInput
 
 T = TypeVar("T")
 
+EVAL_HOME = "eval"
 RATE_PERIODS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _SETTING_LINE = re.compile(r"(export )?[A-Za-z_0-9]+=")
 _ESCAPING = "Percent-encode any / ? # or @ in the password"
@@ -31,6 +32,11 @@ def load_home() -> Path:
     if (home / ".env").is_file():
         environ.Env.read_env(io.StringIO("\n".join(_setting_lines(home / ".env"))))
     return home
+
+
+def enter_eval_home() -> None:
+    """Before the settings load. `sable eval` keeps its runs apart from any deployment in SABLE_HOME."""
+    os.environ.update(SABLE_HOME=str(load_home() / EVAL_HOME), SABLE_SECRET_KEY="")
 
 
 def _setting_lines(path: Path) -> Iterator[str]:

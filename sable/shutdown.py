@@ -10,14 +10,14 @@ shutting_down = threading.Event()
 
 
 @contextmanager
-def stopping_gently() -> Iterator[None]:
-    """The first Ctrl-C or SIGTERM sets `shutting_down`; a second one ends the process at once."""
+def stopping_gently(asked: threading.Event = shutting_down) -> Iterator[None]:
+    """The first Ctrl-C or SIGTERM sets `asked`; a second one ends the process at once."""
     signals = (signal.SIGINT, signal.SIGTERM)
 
     def ask_to_stop(*_: object) -> None:
         for number in signals:
             signal.signal(number, signal.SIG_DFL)
-        shutting_down.set()
+        asked.set()
 
     before = {number: signal.signal(number, ask_to_stop) for number in signals}
     try:

@@ -55,9 +55,19 @@ class UpstreamError(CallFailed):
 class ModelGone(UpstreamError):
     """This engine does not have the model, though another route may."""
 
+    MESSAGE = "The engine has no such model. It may be retired; check the route's name and base_url."
+
     def __init__(self) -> None:
-        message = "The engine has no such model. It may be retired; check the route's name and base_url."
-        super().__init__(ErrorClass.UPSTREAM_REJECTED, message=message)
+        super().__init__(ErrorClass.UPSTREAM_REJECTED, message=self.MESSAGE)
+
+
+class NoEngine(UpstreamError):
+    """No connection could be made, or what answered was not JSON."""
+
+    MESSAGE = "No engine answered at its address. Check the address and that it is up, then try again."
+
+    def __init__(self) -> None:
+        super().__init__(message=self.MESSAGE)
 
 
 class Unanswered(UpstreamError):

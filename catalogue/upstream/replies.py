@@ -13,6 +13,7 @@ from catalogue.upstream.messages import (
     CUT_OFF,
     Completion,
     Interrupted,
+    NoEngine,
     OnDelta,
     Unanswered,
     UpstreamError,
@@ -63,7 +64,7 @@ def read_reply(raw: bytes, *, sent_bytes: int, max_tokens: int) -> Completion:
             is_refusal=finish_reason == "content_filter" and not has_written,
         )
     except _MALFORMED:
-        raise UpstreamError() from None
+        raise (NoEngine() if document is None else UpstreamError()) from None
 
 
 def read_stream(

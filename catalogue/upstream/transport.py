@@ -15,7 +15,7 @@ import urllib3
 from requests.adapters import HTTPAdapter
 from requests.utils import get_environ_proxies
 
-from catalogue.upstream.messages import Interrupted, UpstreamError
+from catalogue.upstream.messages import Interrupted, NoEngine, UpstreamError
 from sable.limits import MIB
 
 MAX_REPLY_BYTES = 32 * MIB
@@ -24,6 +24,11 @@ POOL_SIZE = 256
 DRAIN_S = 1
 
 _NETWORK_ERRORS = (OSError, http.client.HTTPException, urllib3.exceptions.HTTPError)
+_NO_CONNECTION = (
+    urllib3.exceptions.ConnectTimeoutError,  # a refused connection and an unknown host are kinds of it
+    urllib3.exceptions.SSLError,
+    urllib3.exceptions.ProxyError,
+)
 # Probes keep a connection alive in NAT tables while a model thinks, and expose one that has silently died.
 _KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
 _SOCKET_OPTIONS = [
@@ -108,7 +113,7 @@ def post(
         if isinstance(error, urllib3.exceptions.ProtocolError):
             # What cut this connection has likely cut the idle ones too, and each would use up an attempt.
             _pools.pop(url, None)
-        raise UpstreamError() from None
+        raise (NoEngine() if isinstance(error, _NO_CONNECTION) else UpstreamError()) from None
     try:
         yield response
     finally:

@@ -29,7 +29,7 @@ from evals.suitefiles import suite_document
 from evals.verdicts import read_verdicts, task_receipts
 from receipts.gateway.patience import wait_in
 from sable.canonical import timestamp
-from sable.errors import Fault
+from sable.errors import Fault, SableError
 from sable.pages.refusals import fault_documents
 
 ALERTS_SHOWN = 20
@@ -96,6 +96,7 @@ def run_summary(run: Run) -> RunSummary:
         "broken": run.broken,
         "p_value": run.p_value,
         "suite_id": run.suite_id,
+        "suite_model": run.suite.model,
         "revision": run.revision.number,
         "model": run.model,
         "judge": run.judge or None,
@@ -135,6 +136,14 @@ def run_document(run: Run, outputs: Mapping[int, str | Outputs] | None = None) -
             result = with_outputs(result, _UNSEEN | {"output": seen} if isinstance(seen, str) else seen)
         results.append(result)
     return {**run_summary(run), "results": results}
+
+
+def final_document(run: Run, outputs: dict[int, Outputs] | None) -> RunDocument:
+    latest = Run.objects.select_related("chain", "suite").filter(pk=run.pk).first()
+    if latest is None:
+        raise SableError("not_found", "The suite was deleted, which cancelled this run.", status=404)
+    latest.revision = run.revision  # the same row, and this copy has its cases parsed already
+    return run_document(latest, outputs)
 
 
 def result_document(

@@ -12,7 +12,7 @@ from typing import Any
 from django.db import connection
 
 from evals import runs
-from evals.api.documents import outputs_of, result_document, run_document, with_outputs
+from evals.api.documents import final_document, outputs_of, result_document, with_outputs
 from evals.api.schema import Outputs, RunDocument
 from evals.models import Run
 from evals.runner.driver import Progress, drive
@@ -46,7 +46,7 @@ def wait_for(run: Run, *, include_output: bool) -> RunDocument:
         for result in _follow(run)
         if isinstance(result, Result) and include_output
     }
-    return _final_document(run, outputs if include_output else None)
+    return final_document(run, outputs if include_output else None)
 
 
 def stream(
@@ -85,7 +85,7 @@ def _lines(run: Run, include_output: bool, include_input: bool, include_waits: b
             document = result_document(index, tasks[index], failed, finish_reason, sample)
             yield line(with_outputs(document, outputs[result.index]))
     try:
-        final = _final_document(run, outputs if include_output else None)
+        final = final_document(run, outputs if include_output else None)
     except SableError as error:
         yield compact_json(error_document(error)) + "\n"
         return
@@ -137,11 +137,3 @@ def _execute(run: Run, hand_on: Callable[[_Event | None], None], reader_has_gone
     finally:
         connection.close()
         hand_on(None)
-
-
-def _final_document(run: Run, outputs: dict[int, Outputs] | None) -> RunDocument:
-    latest = Run.objects.select_related("chain").filter(pk=run.pk).first()
-    if latest is None:
-        raise SableError("not_found", "The suite was deleted, which cancelled this run.", status=404)
-    latest.revision = run.revision  # the same row, and this copy has its cases parsed already
-    return run_document(latest, outputs)

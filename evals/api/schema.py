@@ -136,6 +136,12 @@ class SuiteDocument(SuiteSummary, Options):
     cases: list[CaseDocument]
 
 
+class CeilingsDocument(TypedDict):
+    """One ceiling for each variant in order, or one for a suite with none."""
+
+    ceilings_micro_usd: list[Count]
+
+
 class AnyRun(TypedDict):
     """What private and public runs have in common. `passed` and `total` count each sample of each task."""
 
@@ -170,6 +176,7 @@ class RunSummary(AnyRun):
     broken: list[Count]
     p_value: float | None
     suite_id: str
+    suite_model: str
     revision: Count
     judge: str | None
     scheduled: bool

@@ -6,8 +6,9 @@ from rest_framework.request import Request
 from evals import runs, suites
 from evals.api import documents
 from evals.api.owned import EvalsView
-from evals.api.schema import SuiteBody, SuiteDocument, SuiteSummary
+from evals.api.schema import CeilingsDocument, SuiteBody, SuiteDocument, SuiteSummary
 from evals.content import SuiteDraft
+from evals.quotes import quote
 from evals.suitefiles import Kind, suite_from_document
 from sable.api.answers import Answer, Created, NoContent, Paged
 from sable.api.paging import page
@@ -31,6 +32,18 @@ class SuiteList(EvalsView):
         suite = suites.create_suite(self.account, draft)
         document = documents.suite_detail(suite, suites.warnings_of(draft))
         return Created(document, headers={"Location": reverse("api-eval-suite", args=[suite.id])})
+
+
+class QuoteSuite(EvalsView):
+    parser_classes = (SuiteParser,)
+    body = SuiteBody
+
+    def post(self, request: Request) -> Answer[CeilingsDocument]:
+        """Check a suite and give the most that each of its runs can cost. Nothing is saved."""
+        draft = _draft(request)
+        suites.checked_name_and_model(draft)
+        ceilings = [quote(asked).ceiling_micro_usd for asked in draft.each_variant().values()]
+        return Answer({"ceilings_micro_usd": ceilings})
 
 
 class SuiteDetail(EvalsView):

@@ -1,1 +1,1 @@
-"""What `sable eval` and `sable rerun` need to use a deployment over HTTP. Nothing here has a database."""
+"""The parts of `sable eval` and `sable rerun` that need no database. `evals.local` runs with no server."""

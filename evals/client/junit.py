@@ -1,4 +1,4 @@
-"""JUnit XML: a test suite for each model and a test for each case. It is a file, so it holds no output."""
+"""JUnit XML: a test suite for each run and a test for each case. It is a file, so it holds no output."""
 
 import os
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _PROPERTIES = (
 )
 
 
-def prepare(path: Path) -> None:
+def prepare(path: Path, flag: str = "--junit") -> None:
     """Called before any spending, so that a run is not paid for and then lost."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -32,12 +32,14 @@ def prepare(path: Path) -> None:
     except OSError:
         writable = False
     if not writable:
-        raise InvalidInput.at("--junit", f"cannot write the file {path}")
+        raise InvalidInput.at(flag, f"cannot write the file {path}")
 
 
 def document(name: str, tasks: Sequence[Task], outcomes: Sequence[ModelOutcome]) -> bytes:
     root = Element("testsuites", name=_text(name))
-    root.extend([_suite(f"{name} ({outcome.model})", tasks, outcome) for outcome in outcomes])
+    root.extend(
+        [_suite(f"{name} ({outcome.title})", outcome.tasks or tasks, outcome) for outcome in outcomes]
+    )
     _count(root)
     ElementTree.indent(root)
     xml: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
@@ -56,6 +58,8 @@ def _suite(name: str, tasks: Sequence[Task], outcome: ModelOutcome) -> Element:
         result = outcome.results.get(index)
         if result is None:
             SubElement(case, "error", message=_text(outcome.problem or ""))
+        elif result["passed"] is None:
+            SubElement(case, "skipped", message="The case has no assertions.")
         elif not result["passed"]:
             failed = [describe_assertion(item) for item in result["failed_assertions"]]
             message = "; ".join(map(brief_assertion, result["failed_assertions"])) + ending_of(result)
@@ -67,7 +71,12 @@ def _suite(name: str, tasks: Sequence[Task], outcome: ModelOutcome) -> Element:
 
 
 def _count(element: Element) -> None:
-    for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
+    for attribute, tag in (
+        ("tests", "testcase"),
+        ("failures", "failure"),
+        ("errors", "error"),
+        ("skipped", "skipped"),
+    ):
         element.set(attribute, str(len(element.findall(f".//{tag}"))))
 
 

@@ -6,14 +6,27 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from sable.money import format_usd
 from sable.terminal import printable
 
 LINES_IN_A_LOG = 5
 NOTICE_EVERY_S = 30
+CANCELLING = "Cancelling the run. Interrupt again to leave without waiting for the calls in flight"
 
 
 def announce(text: str) -> None:
     sys.stderr.write(f"{printable(text)}\n")
+
+
+def announce_run(name: str, title: str, ceiling_micro_usd: int | None, limit_micro_usd: int | None) -> None:
+    if ceiling_micro_usd is None:
+        cost = "at a price that Sable does not know"
+    elif limit_micro_usd is not None and limit_micro_usd < ceiling_micro_usd:
+        limit, ceiling = format_usd(limit_micro_usd), format_usd(ceiling_micro_usd)
+        cost = f"for at most {limit}; it could need {ceiling}, and has no score if it reaches the limit"
+    else:
+        cost = f"for at most {format_usd(ceiling_micro_usd)}"
+    announce(f"Running {name} on {title}, {cost}")
 
 
 class WaitNotices:

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from evals.client.progress import WaitNotices, announce, showing_progress
+from evals.client.progress import CANCELLING, WaitNotices, announce, announce_run, showing_progress
+from evals.client.selection import Column, title_of
 from evals.client.server import Server
 from evals.content import SuiteDraft
 from evals.suitefiles import suite_document
-from sable.errors import Unreachable
-from sable.money import format_usd
+from sable.errors import InvalidInput, Unreachable
 from sable.shutdown import shutting_down
 
 POLL_S = 1.0
@@ -23,7 +23,12 @@ def save_suite(server: Server, draft: SuiteDraft) -> dict[str, Any]:
     assert draft.model
     found = server.call("GET", "/v1/evals", name=draft.name, model=draft.model).get("data")
     method, path = ("PUT", f"/v1/evals/{found[0]['id']}") if found else ("POST", "/v1/evals")
-    return server.call(method, path, suite_document(draft))
+    try:
+        return server.call(method, path, suite_document(draft, with_origins=True))
+    except InvalidInput as error:
+        if not any(fault.place.endswith(".origin") for fault in error.faults):
+            raise
+    return server.call(method, path, suite_document(draft))  # release 0.1.0 knows no origins
 
 
 def page_of(server: Server, run: dict[str, Any]) -> str:
@@ -41,12 +46,17 @@ class Follower:
         self._cancelled = False
         self._waits = WaitNotices(announce)
 
-    def run(self, *, include_output: bool) -> dict[str, Any]:
-        suite, ceiling = self._suite, format_usd(self._suite["ceiling_micro_usd"])
-        announce(f"Running {suite['name']} on {suite['model']}, for at most {ceiling}")
-        with showing_progress(suite["model"], suite["total"] * suite.get("samples", 1)) as show_scored:
+    def run(self, *, include_output: bool, column: Column | None = None, **choices: Any) -> dict[str, Any]:
+        """`choices` are other keys of the request. Those that are None are left out, for older servers."""
+        suite, variant = self._suite, column.variant if column else None
+        ceiling = suite["variant_ceilings_micro_usd"][variant] if variant else suite["ceiling_micro_usd"]
+        calls = column.calls if column else suite["total"] * suite.get("samples", 1)
+        given = {key: value for key, value in (choices | {"variant": variant}).items() if value is not None}
+        title = title_of(suite["model"], variant)
+        announce_run(suite["name"], title, ceiling, choices.get("max_cost_micro_usd"))
+        with showing_progress(title, calls) as show_scored:
             try:
-                return self._stream(include_output, show_scored)
+                return self._stream({"include_output": include_output, **given}, show_scored)
             except Unreachable:
                 if self.run_id is None:
                     raise
@@ -54,9 +64,9 @@ class Follower:
             announce(f"The connection broke. Waiting for a worker to finish {self.run_id}")
             return self._poll(show_scored)
 
-    def _stream(self, include_output: bool, show_scored: Callable[[int], None]) -> dict[str, Any]:
+    def _stream(self, choices: dict[str, Any], show_scored: Callable[[int], None]) -> dict[str, Any]:
         # Another job may have saved its own cases under this name since we saved ours.
-        body = {"include_output": include_output, "revision": self._suite["revision"]}
+        body = {**choices, "revision": self._suite["revision"]}
         headers = {"Accept": "application/x-ndjson", "Prefer": "wait-notices"}
         with self._server.open(
             "POST", f"{self._suite_path}/run", body, headers=headers, stream=True
@@ -102,5 +112,5 @@ class Follower:
     def _cancel_if_asked(self) -> None:
         if shutting_down.is_set() and not self._cancelled:
             self._server.call("POST", f"{self._suite_path}/runs/{self.run_id}/cancel", {})
-            announce("Cancelling the run. Interrupt again to leave without waiting for the calls in flight")
+            announce(CANCELLING)
             self._cancelled = True

@@ -111,4 +111,8 @@ def value_form(name: str) -> ValueForm:
 
 
 def unknown_type(name: object) -> str:
+    spelled = str(name).lower().replace("-", "_")
+    for meant, kind in KINDS.items():
+        if spelled in (meant, *kind.also_called):
+            return f"unknown type {shown(name)}; write {meant}"
     return f"unknown type {shown(name)}; the types are {', '.join(KINDS)}"

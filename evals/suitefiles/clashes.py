@@ -1,13 +1,13 @@
 """Faults between a suite's settings and its tasks. A form changes only one side, so saving looks too."""
 
-import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from evals.content import Settings, Task, finished, json_object
 from evals.scoring.scorers import SCORERS
-from evals.suitefiles.options import impossible_choice, tool_names
+from evals.suitefiles.options import impossible_choice
 from evals.suitefiles.tasks import task_bytes
+from evals.suitefiles.tool_doubts import doubts_about_calls
 from sable.limits import (
     KIB,
     MAX_CALLS,
@@ -18,7 +18,7 @@ from sable.limits import (
     MAX_SUITE_TAGS,
 )
 from sable.reading.bounds import TOO_LARGE
-from sable.reading.faults import Report, Trail, quoted
+from sable.reading.faults import Report, Trail
 from sable.reading.fields import size_bytes
 
 
@@ -71,10 +71,9 @@ def _check_request(task: Task, given: dict[str, Any], trail: Trail, report: Repo
         report.add(
             trail, f"its text and tools are {size:,} bytes; the limit is {MAX_PROMPT_BYTES // KIB} KiB"
         )
-    _doubt_calls(task, tool_names(given), trail, report)
+    _doubt_calls(task, given.get("tools", []), trail, report)
 
 
-def _doubt_calls(task: Task, offered: list[str], trail: Trail, report: Report) -> None:
-    for name in (json.loads(str(item.value))["name"] for item in task.assertions if item.type == "tool_call"):
-        if name not in offered:
-            report.warn(trail, f"expects a call of {quoted(name)}, which is not among its tools")
+def _doubt_calls(task: Task, tools: list[dict[str, Any]], trail: Trail, report: Report) -> None:
+    for doubt in doubts_about_calls(task, tools):
+        report.warn(trail, doubt)

@@ -63,11 +63,12 @@ def _has(*tests: Callable[[str], bool]) -> HeaderTest:
 
 
 # Tried in turn, so that a title or a case is not taken for the header while a likelier row exists. The last
-# two find a header that is wrong, so that it can be refused by its names.
+# three find a header that has no checks or is wrong, so that it can be refused by its names.
 HEADER_TESTS: tuple[HeaderTest, ...] = (
     _has(lambda name: spelled(name) in _OWN_PROMPTS, is_assertion_column),
     _has(_is_prompt, _checks_answers),
     _has(lambda name: _is_prompt(name) or _checks_answers(name)),
+    lambda names: len(names) == 1 and _is_prompt(names[0]),
     lambda names: len(names) > 1 and all(len(name) <= 40 and name[-1] not in "?.!" for name in names),
 )
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from catalogue.parameters import FORWARDED
 from evals.content import OPTIONS
+from evals.suitefiles.tool_doubts import doubts_about_tools
 from sable.canonical import compact_json
 from sable.limits import KIB, MAX_PROMPT_BYTES
 from sable.reading.faults import quoted
@@ -30,6 +31,8 @@ def check_options(fields: Fields) -> dict[str, Any]:
     """Those of `OPTIONS` that a suite or a task gives."""
     checks = {"tools": _tools, "tool_choice": _tool_choice, "response_format": _response_format}
     given = {key: fields.optional(key, checks[key], None) for key in OPTIONS if fields.has(key)}
+    for doubt in doubts_about_tools(given.get("tools") or ()):
+        fields.report.warn((*fields.trail, "tools"), doubt)
     return {key: value for key, value in given.items() if value is not None}
 
 
@@ -65,7 +68,8 @@ def impossible_choice(asked: Mapping[str, Any]) -> str | None:
     if not names:
         return "tool_choice wants a call, and there are no tools"
     if isinstance(choice, dict) and choice["type"] == "function" and _name_in(choice) not in names:
-        return f"tool_choice names {quoted(_name_in(choice))}; the tools are {quoted(', '.join(names))}"
+        listed = ", ".join(map(quoted, names[:20]))
+        return f"tool_choice names {quoted(_name_in(choice))}; the tools are {listed}"
     return None
 
 
@@ -121,7 +125,7 @@ def _response_format(value: object) -> Any:
     if given is None:
         return None
     if not isinstance(given, dict) or given.get("type") not in _FORMATS:
-        raise ValueError(f"expected a mapping whose type is one of {', '.join(_FORMATS)}")
+        raise ValueError(f"expected a type among {', '.join(_FORMATS)}, as in {{type: json_object}}")
     named = given.get("json_schema")
     has_schema = isinstance(named, dict) and isinstance(named.get("schema"), dict | None)
     if given["type"] == "json_schema" and not has_schema:

@@ -16,6 +16,7 @@ from evals.content import (
     json_object,
 )
 from evals.suitefiles.clashes import check_public_tags, check_together
+from evals.suitefiles.options import PARAMETERS
 from evals.suitefiles.settings import check_settings
 from evals.suitefiles.tasks import case_documents, check_tasks
 from evals.suitefiles.variants import check_variants, variant_document
@@ -86,7 +87,12 @@ def later_settings(settings: Settings) -> dict[str, Any]:
 
 def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
     """`report` holds the faults that a format's reader has found, and knows that format's places."""
-    fields = Fields(report, (), document, _SUITE_KEYS)
+    misplaced = [
+        key for key in PARAMETERS if isinstance(document, dict) and key in document.keys() - _SUITE_KEYS
+    ]
+    for parameter in misplaced:
+        report.add((parameter,), f"belongs under parameters, as in parameters: {{{parameter}: …}}")
+    fields = Fields(report, (), _without(document, misplaced), _SUITE_KEYS)
     name = fields.optional("name", display_name, None)
     model = fields.optional("model", check_model_id, None)
     slug = fields.optional("slug", check_slug, None)
@@ -113,6 +119,10 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
         challenge = _challenge(fields.child("challenge", _CHALLENGE_KEYS), tasks)
     report.raise_faults()
     return SuiteDraft(tasks, settings, name, model, slug, roster, challenge, report.warnings, variants)
+
+
+def _without(document: Any, keys: list[str]) -> Any:
+    return {key: value for key, value in document.items() if key not in keys} if keys else document
 
 
 def check_slug(value: object) -> str:

@@ -23,12 +23,20 @@ def check_turns(task: Fields) -> list[dict[str, Any]]:
         return []
     if isinstance(task.values["messages"], list | tuple) and not any(map(_says_something, turns)):
         task.refuse("messages", "the conversation is blank")
+    answered = {turn.get("tool_call_id") for turn in turns if turn["role"] == "tool"}
     called = set()
     for trail, turn in zip(trails, turns, strict=True):
-        called |= {call.get("id") for call in turn.get("tool_calls", ())} - {None}
+        ids = {call.get("id") for call in turn.get("tool_calls", ())}
+        called |= ids - {None}
+        if ids - answered:
+            task.report.warn(trail, "has a call that no tool turn answers, which most providers refuse")
         if turn["role"] == "tool" and turn.get("tool_call_id") not in called:
             doubt = "has no tool_call_id that is the id of an earlier call, which most providers refuse"
             task.report.warn(trail, doubt)
+    if turns and turns[-1]["role"] == "assistant" and "tool_calls" not in turns[-1]:
+        task.report.warn(
+            trails[-1], "is sent to the model too; if it is the expected reply, make it an assertion"
+        )
     return turns
 
 

@@ -1,7 +1,8 @@
-from tests.benchmarks import audit, boards, chat, loading, passes
+from tests.benchmarks import audit, boards, chat, loading, one_command, passes
 
 MEASURES = {
     "cpu": passes.cpu,
+    "one-command": one_command.one_command,
     "per-task": passes.per_task,
     "conversations": passes.conversations,
     "slow-engine": passes.slow_engine,

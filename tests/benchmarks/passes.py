@@ -14,7 +14,7 @@ MOST_MB = 200
 
 def cpu(rig):
     count = rig.sizes.tasks
-    peer = _promptfoo(rig, count, 0)
+    peer = promptfoo_cost(rig, count, 0)
     measure = f"`sable arena_pass`, {count:,} tasks, whole-process CPU"
     yield Figure(measure, "s", _sable(rig, count, 0).cpu_s, "promptfoo", peer and peer.cpu_s, 0.25)
 
@@ -36,7 +36,7 @@ def conversations(rig):
 
 def slow_engine(rig):
     count, delay_ms = rig.sizes.tasks, rig.sizes.delay_ms
-    ours, peer = _sable(rig, count, delay_ms), _promptfoo(rig, count, delay_ms)
+    ours, peer = _sable(rig, count, delay_ms), promptfoo_cost(rig, count, delay_ms)
     ideal_s = math.ceil(count / workload.IN_FLIGHT) * delay_ms / 1000
     subject = f"{count:,} tasks at {delay_ms} ms"
     yield Figure(f"{subject}, first call to last answer", "s", ours.span_s, "ideal", ideal_s, 1.1)
@@ -49,7 +49,7 @@ def scale(rig):
     small_ms, large_ms = 1000 * small.span_s / few, 1000 * large.span_s / many
     yield Figure(f"{many:,} tasks, time per task", "ms", large_ms, f"{few:,} tasks", small_ms, 1.2)
     yield Figure(f"{many:,} tasks, peak memory", "MB", large.peak_mb, "limit", MOST_MB, 1)
-    if rig.peers.promptfoo_at_scale and (peer := _promptfoo(rig, many, 0)):
+    if rig.peers.promptfoo_at_scale and (peer := promptfoo_cost(rig, many, 0)):
         yield Figure(f"{many:,} tasks, peak memory", "MB", large.peak_mb, "promptfoo", peer.peak_mb)
         yield Figure(f"{many:,} tasks, whole-process CPU", "s", large.cpu_s, "promptfoo", peer.cpu_s)
 
@@ -64,7 +64,7 @@ def _once(tool):
     return remembered
 
 
-def _repeated(rig, count, work):
+def repeated(rig, count, work):
     return median_cost([rig.watched(count, work) for _ in range(rig.sizes.repeats)])
 
 
@@ -72,7 +72,7 @@ def _repeated(rig, count, work):
 def _sable(rig, count, delay_ms):
     with rig.deployment(delay_ms=delay_ms) as site:
         publish(site, "sums", count)
-        cost = _repeated(rig, count, lambda: run_pass(site, count))
+        cost = repeated(rig, count, lambda: run_pass(site, count))
         site.sable("check_books")
     return cost
 
@@ -81,7 +81,7 @@ def _sable(rig, count, delay_ms):
 def _sable_with_tools(rig, count, delay_ms):
     with rig.deployment(delay_ms=delay_ms) as site:
         site.sable("load_suite", site.write("suite.json", workload.conversation_suite("sums", count)))
-        return _repeated(rig, count, lambda: run_pass(site, count))
+        return repeated(rig, count, lambda: run_pass(site, count))
 
 
 @_once
@@ -92,11 +92,11 @@ def _bare(rig, count, delay_ms):
         return cost
 
     with Deployment(rig.new_folder(), DATABASE_URL="") as site:
-        return _repeated(rig, count, work)
+        return repeated(rig, count, work)
 
 
 @_once
-def _promptfoo(rig, count, delay_ms):
+def promptfoo_cost(rig, count, delay_ms):
     if not rig.peers.promptfoo:
         return None
     folder, url = rig.new_folder(), rig.engine_url(delay_ms)

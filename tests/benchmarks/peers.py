@@ -31,7 +31,7 @@ def installed(name):
     return path and os.path.abspath(path)  # noqa: PTH100  (resolving links would leave a virtual environment)
 
 
-def promptfoo_eval(program, folder, engine_url, count):
+def write_config(folder, engine_url, count):
     provider = {"apiBaseUrl": engine_url, "apiKey": "none", "max_tokens": 256}
     config = {
         "prompts": ["{{prompt}}"],
@@ -42,12 +42,16 @@ def promptfoo_eval(program, folder, engine_url, count):
         ],
     }
     (folder / "config.json").write_text(json.dumps(config))
+
+
+def promptfoo_eval(program, folder, engine_url, count):
+    write_config(folder, engine_url, count)
     quietly = ["--no-cache", "--no-table", "--no-progress-bar", "--no-share"]
     command = [program, "eval", "--config", "config.json", "--max-concurrency", workload.IN_FLIGHT, *quietly]
     env = _environment(folder) | {f"PROMPTFOO_DISABLE_{name}": "1" for name in _PROMPTFOO_OFF}
-    cost, output = metered(command, folder=folder, env=env, code=_PROMPTFOO_SOME_FAILED)
-    # Read from its summary, since asking for an output file would add to its cost.
     passed = workload.passes_among(count)
+    cost, output = metered(command, folder=folder, env=env, code=_PROMPTFOO_SOME_FAILED * (passed < count))
+    # Read from its summary, since asking for an output file would add to its cost.
     for phrase in (f" {passed:,} passed", f" {count - passed:,} failed", " 0 errors"):
         expect(f"{phrase!r} in promptfoo's summary:\n{output[-1000:]}", phrase in output, True)
     return cost

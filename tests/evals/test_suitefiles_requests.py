@@ -103,7 +103,7 @@ def test_a_conversation_copied_from_a_providers_log_loads():
         ({"tool_choice": "required"}, "cases[0]: tool_choice wants a call, and there are no tools"),
         ({"tools": [REFUND], "tool_choice": "cancel"}, "cases[0]: tool_choice names 'cancel'"),
         ({"tool_choice": [1]}, "tool_choice: expected auto, none, required or a tool's name"),
-        ({"response_format": "json"}, "response_format: expected a mapping whose type is one of"),
+        ({"response_format": "json"}, "response_format: expected a type among text"),
         ({"response_format": {"type": "json_schema"}}, "response_format: write it {type: json_schema"),
         (
             {"response_format": {"type": "text", "x": "y" * 200_000}, "cases": [HELLO] * 400},
@@ -197,3 +197,53 @@ def test_a_published_suite_has_few_enough_tags_for_its_board_to_be_audited(count
     assert len(suite_from_document(document, Kind.EVAL).tasks) == count
     with pytest.raises(InvalidInput, match="a published suite has at most 200 different tags"):
         suite_from_document(document, Kind.ARENA)
+
+
+def _tool(name="track", **function):
+    return {"type": "function", "function": {"name": name, **function}}
+
+
+_TRACK = _tool(parameters={"type": "object", "properties": {"code": {"type": "string"}}})
+_CALL = {"role": "assistant", "tool_calls": [{"id": "q", "function": {"name": "track"}}]}
+_HI = {"role": "user", "content": "Hi"}
+
+
+def _expects(*assertions):
+    return {"tools": [_TRACK], "cases": [{"input": "Hi", "assertions": list(assertions)}]}
+
+
+@pytest.mark.parametrize(
+    ("document", "doubt"),
+    [
+        ({"tools": [_tool("track parcel")], "cases": [HELLO]}, "refuse the name 'track parcel'"),
+        ({"tools": [_tool(parameters={"code": "string"})], "cases": [HELLO]}, "are not a JSON Schema"),
+        (_expects({"type": "tool_call", "value": "track"}, {"type": "no_tool_call"}), "no answer can pass"),
+        (
+            _expects(
+                {"type": "tool_call", "value": {"name": "track", "arguments": {"properties": {"cod": {}}}}}
+            ),
+            "checks the argument 'cod', which 'track' does not take; it takes code",
+        ),
+        (turns(_HI, {"role": "assistant", "content": "Hello"}), "if it is the expected reply"),
+        (turns(_HI, _CALL, _HI), "no tool turn answers"),
+    ],
+)
+def test_a_request_that_cannot_work_as_it_is_meant_gets_one_warning(document, doubt):
+    [warning] = suite_from_document(document, Kind.EVAL).warnings
+    assert doubt in warning.cause
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        (
+            "{reasoning_effort: low, cases: [{input: a, assertions: [{type: is_json}]}]}",
+            "belongs under parameters",
+        ),
+        ("{cases: [{input: a, assertions: [{type: llm-rubric, value: kind}]}]}", "write rubric"),
+    ],
+)
+def test_a_near_miss_says_what_to_write(text, advice):
+    with pytest.raises(InvalidInput, match=advice) as refusal:
+        from_yaml(text)
+    assert len(refusal.value.faults) == 1

@@ -1,122 +1,162 @@
-from collections.abc import Iterator
+import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandParser
 
-from catalogue.files import check_model_id
-from evals.client import junit, report
+from evals.client import json_report, junit, preview, report, series
+from evals.client.backends import Backend, RunOptions
+from evals.client.baselines import find_baselines
+from evals.client.flags import Flags, add_flags, checked_flag
 from evals.client.outcomes import Gates, ModelOutcome
-from evals.client.running import Follower, page_of, save_suite
+from evals.client.remote import OnServer
+from evals.client.selection import Column, columns_of, narrowed, sampled, suites_by_model
 from evals.client.server import DEFAULT_URL, Server
 from evals.content import SuiteDraft
-from evals.suitefiles import EXTENSIONS, Kind, read_suite_file
+from evals.suitefiles import Kind, read_suite_file
+from evals.suitefiles.tasks import NO_ASSERTIONS
 from evals.suites import warnings_of
 from sable.commands import SableCommand
-from sable.errors import InvalidInput, SableError
+from sable.errors import Fault, InvalidInput
 from sable.limits import MAX_NAME_CHARS
 from sable.reading.fields import display_name
-from sable.shutdown import shutting_down, stopping_gently
+from sable.shutdown import stopping_gently
 from sable.terminal import Exit
+
+_WITH_NO_SERVER = ("judge", "concurrency", "omit")
 
 
 class Command(SableCommand):
     help = (
-        f"Save a file of cases as your suite on SABLE_URL (default {DEFAULT_URL}), with "
-        "SABLE_SESSION_TOKEN, and run it. With no gate flag, every case must pass. Exit codes: 0 good, "
-        "1 a gate failed, 2 refused with nothing spent, 3 no score or no answer from the server."
+        "Score a file of cases. It calls the models itself, with your own keys, unless SABLE_SESSION_TOKEN "
+        f"is set: then it runs on SABLE_URL (default {DEFAULT_URL}). With no gate flag, every case must "
+        "pass. Exit codes: 0 good, 1 a gate failed, 2 refused or wrongly set up, 3 no score or no answer."
     )
     needs_database = False
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("file", type=Path, metavar="FILE", help=", ".join(EXTENSIONS))
-        parser.add_argument(
-            "--recipe",
-            metavar="NAME_OR_FILE",
-            help="read FILE, or a folder or quoted glob, as this recipe's data; see `sable recipe`",
-        )
-        parser.add_argument(
-            "--model", action="append", metavar="M", help="in place of the file's model; repeat it to compare"
-        )
-        parser.add_argument("--min-pass-rate", metavar="R", help="fail below this share, such as 0.8")
-        parser.add_argument(
-            "--fail-on-regression", action="store_true", help="fail below the previous completed run"
-        )
-        parser.add_argument("--show-output", action="store_true", help="print what the models answered")
-        parser.add_argument("--junit", type=Path, metavar="F", help="write JUnit XML to this file")
+        add_flags(parser)
 
     def run(self, **options: Any) -> Exit:
-        gates = Gates.from_flags(options["min_pass_rate"], options["fail_on_regression"])
-        draft = read_suite_file(options["file"], Kind.EVAL, options.get("recipe"))
-        if options.get("recipe"):
-            draft = _for_its_data(draft, options["file"])
-        name, models = draft.name or _name_of(options["file"]), _models(options["model"], draft)
+        flags = Flags.checked(options)
+        whole = self._read(options, flags)
+        draft = narrowed(whole, options.get("tag") or (), flags.limit)
+        for flag in ("junit", "report"):
+            if options.get(flag):
+                junit.prepare(options[flag], f"--{flag}")
+        backend, suites = self._backend(suites_by_model(draft, flags.models), flags, options)
+        columns = [column for suite in suites for column in columns_of(suite)]
+        _check_gates_can_judge(columns, flags, options)
+        names = list(dict.fromkeys([draft.name or "", whole.name or ""]))
+        baselines = find_baselines(flags.baseline, columns, names, backend) if flags.baseline else []
+        if options.get("dry_run"):
+            return self._preview(columns, [ceiling for suite in suites for ceiling in backend.quote(suite)])
+        # All are checked first, so that a wrong last model is refused before the first one is paid for.
+        for suite in suites:
+            backend.prepare(suite, is_limited=flags.max_cost_micro_usd is not None)
+        has_unchecked = not all(task.assertions for task in draft.all_tasks)
+        wants_output = bool(options["show_output"] or options.get("report") or has_unchecked)
+        run_options = RunOptions(wants_output, flags.label, flags.max_cost_micro_usd)
+        with stopping_gently(backend.stop):
+            outcomes = list(series.run_each(backend, columns, run_options))
+        if baselines:
+            outcomes = list(map(series.against, outcomes, baselines))
+        return self._conclude(names[0], backend, outcomes, flags.gates, options)
+
+    def _read(self, options: dict[str, Any], flags: Flags) -> SuiteDraft:
+        file, recipe = options["file"], options.get("recipe")
+        kind = Kind.UNCHECKED if options.get("allow_unchecked") else Kind.EVAL
+        try:
+            draft = read_suite_file(file, kind, recipe, own_providers=not flags.models)
+        except InvalidInput as error:
+            if not any(NO_ASSERTIONS in fault.cause for fault in error.faults):
+                raise
+            advice = Fault("", "To read such cases' answers without scoring them, add --allow-unchecked.")
+            raise InvalidInput([*error.faults, advice]) from None
+        if recipe:
+            draft = _for_its_data(draft, file)
         for warning in warnings_of(draft):
             self.warn(f"Warning: {warning}")
-        if options["junit"]:
-            junit.prepare(options["junit"])
-        server = Server.from_environment()
-        # All are saved first, so that a wrong last model is refused before the first one is paid for.
-        suites = [save_suite(server, replace(draft, name=name, model=model)) for model in models]
-        with stopping_gently():
-            outcomes = list(self._run_each(server, suites, options["show_output"]))
-        self.say()
-        for line in report.case_lines(draft.tasks, outcomes, show_output=options["show_output"]):
+        draft = replace(draft, name=draft.name or _name_of(file))
+        return sampled(draft, flags.samples) if flags.samples else draft
+
+    def _backend(
+        self, suites: list[SuiteDraft], flags: Flags, options: dict[str, Any]
+    ) -> tuple[Backend, list[SuiteDraft]]:
+        is_judged, named_judge = any(t.rubrics for suite in suites for t in suite.all_tasks), suites[0].judge
+        if options.get("base_url") is None and os.environ.get("SABLE_SESSION_TOKEN", "").strip():
+            for flag in filter(options.get, _WITH_NO_SERVER):
+                cause = "a server's catalogue decides this; to run with no server, unset SABLE_SESSION_TOKEN"
+                raise InvalidInput.at(f"--{flag}", cause)
+            if is_judged and named_judge:
+                self.warn(f"Warning: the server's own judge grades the rubrics, and not {named_judge}")
+            server = OnServer(Server.from_environment())
+            return server, suites if flags.models else list(map(server.in_its_terms, suites))
+        # Imported here, since a server's client needs no runner.
+        from evals.local.backend import InProcess
+        from evals.local.models_by_name import Reach, api_address, moved_providers
+
+        models, given = [suite.model or "" for suite in suites], options.get("base_url")
+        base_url = None if given is None else checked_flag("base_url", given, api_address)
+        judge = flags.judge or named_judge or models[0]
+        if is_judged and not (flags.judge or named_judge):
+            self.warn(
+                f"Warning: {judge} grades the rubrics, its own answers too; --judge names another model"
+            )
+        typed = {*flags.models, *filter(None, [flags.judge])}
+        reach = Reach(base_url, moved_providers(models), typed, flags.concurrency, tuple(flags.omit))
+        return InProcess(reach, judge), suites
+
+    def _preview(self, columns: Sequence[Column], ceilings: Sequence[int | None]) -> Exit:
+        for line in preview.preview_lines(columns, ceilings):
             self.say(line)
-        code = self._conclude(server, outcomes, gates)
-        if options["junit"]:
-            options["junit"].write_bytes(junit.document(name, draft.tasks, outcomes))
-        return code
+        self.emit(preview.preview_document(columns, ceilings))
+        return Exit.GOOD
 
-    def _run_each(
-        self, server: Server, suites: list[dict[str, Any]], show_output: bool
-    ) -> Iterator[ModelOutcome]:
-        for suite in suites:
-            if shutting_down.is_set():
-                yield ModelOutcome(suite["model"], refusal="Interrupted before it began.")
-                continue
-            follower = Follower(server, suite)
-            try:
-                yield ModelOutcome(suite["model"], follower.run(include_output=show_output))
-            except SableError as error:
-                if suite is suites[0] and follower.run_id is None:
-                    raise  # nothing is spent yet
-                yield ModelOutcome(suite["model"], refusal=error.message)
-
-    def _conclude(self, server: Server, outcomes: list[ModelOutcome], gates: Gates) -> Exit:
-        runs = [outcome.run for outcome in outcomes if outcome.run]
-        problems = [
-            f"{outcome.model} has no score. {outcome.problem}" for outcome in outcomes if outcome.problem
-        ]
+    def _conclude(
+        self, name: str, backend: Backend, outcomes: list[ModelOutcome], gates: Gates, options: dict[str, Any]
+    ) -> Exit:
+        problems = [f"{each.title} has no score. {each.problem}" for each in outcomes if each.problem]
         faults = [
-            f"{outcome.model} failed a gate: {fault}."
+            f"{outcome.title} failed a gate: {fault}."
             for outcome in outcomes
             if outcome.run and not outcome.problem
-            for fault in gates.faults(outcome.run)
+            for fault in gates.faults(outcome.run, outcome.baseline)
         ]
-        pages = [page_of(server, run) for run in runs]
-        # A server of release 0.1.0 sends no notes.
-        notes = [f"{run['model']}: {note}" for run in runs for note in run.get("notes", ())]
+        reasons, runs = faults + problems, [outcome.run for outcome in outcomes if outcome.run]
+        # Files first: a reader of the terminal's text may go away, and these were paid for.
+        if options["junit"]:
+            options["junit"].write_bytes(junit.document(name, (), outcomes))
+        if options.get("report"):
+            from evals.client import html_report
+
+            options["report"].write_text(html_report.document(name, outcomes, reasons), encoding="utf-8")
         for line in (
+            "",
+            *report.case_lines((), outcomes, show_output=options["show_output"]),
             *report.summary_lines(outcomes),
             "",
-            *notes,
-            *pages,
-            *(faults + problems or ["Passed."]),
+            *(f"{outcome.title}: {note}" for outcome in outcomes for note in report.notes_of(outcome)),
+            *filter(None, map(backend.page_of, runs)),
+            *([f"Report: {options['report']}"] if options.get("report") else ()),
+            *(reasons or ["Passed." if any(run["total"] for run in runs) else "Nothing was checked."]),
         ):
             self.say(line)
-        self.emit({"runs": runs, "ok": not (faults or problems), "reasons": faults + problems})
-        return Exit.INCOMPLETE if problems else Exit.FAULT_FOUND if faults else Exit.GOOD
+        if self.as_json:
+            self.emit(json_report.document(outcomes, reasons, show_output=options["show_output"]))
+        if problems:
+            return Exit.REFUSED if any(each.is_misconfigured for each in outcomes) else Exit.INCOMPLETE
+        return Exit.FAULT_FOUND if faults else Exit.GOOD
 
 
-def _models(flags: list[str] | None, draft: SuiteDraft) -> list[str]:
-    if not (flags or draft.model):
-        raise InvalidInput.at("--model", "is required, because the file names no model")
-    try:
-        return list(dict.fromkeys(map(check_model_id, flags or [draft.model or ""])))
-    except ValueError as error:
-        raise InvalidInput.at("--model", str(error)) from None
+def _check_gates_can_judge(columns: Sequence[Column], flags: Flags, options: dict[str, Any]) -> None:
+    is_gated = flags.baseline or flags.gates.fail_on_regression or options["min_pass_rate"] is not None
+    if is_gated and not any(task.assertions for column in columns for task in column.asked.tasks):
+        raise InvalidInput.at(
+            "", "No case has an assertion, so no gate could fail. Add some, or drop the gate."
+        )
 
 
 def _for_its_data(draft: SuiteDraft, data: Path) -> SuiteDraft:

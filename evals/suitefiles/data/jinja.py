@@ -20,6 +20,7 @@ _OF_THE_ROW = re.compile(
     re.VERBOSE,
 )
 _TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
+_NAME_WITH_SPACES = re.compile(r"\{\{ *+(\w++(?: \w++){1,9}+) *+\}\}")
 _SLICED = re.compile(r"""(?<![\w.'"])([^\W\d]\w*+)\[[-\w ]*+:[-\w :]*+\]""")
 _DECLARED = re.compile(r"\b(?:for|set|with|macro|call)\b[\w\s,()=]+?(?:\bin\b|=|%\})")
 _MOST_FIELDS_SHOWN = 30
@@ -82,7 +83,9 @@ class Jinja:
             self._environment.add_template(name, source)
         except TemplateError as error:
             line = f" on its line {error.line}" if "\n" in source.strip() else ""
-            raise ValueError(f"not valid Jinja{line}: {error.detail}") from None
+            spaced = _NAME_WITH_SPACES.search(source)
+            advice = f'; for a name with spaces, write {{{{ row["{spaced[1]}"] }}}}' if spaced else ""
+            raise ValueError(f"not valid Jinja{line}: {error.detail}{advice}") from None
         code = " ".join(_TAG.findall(source))
         variables = self._environment.undeclared_variables_in_template(name) - _GLOBALS
         # MiniJinja's list lacks a variable that is only sliced, as in `answer[:1]`.

@@ -1,0 +1,49 @@
+"""What `sable eval` needs of the place where its runs are made: a server, or this process."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from evals.client.selection import Column
+from evals.content import SuiteDraft
+from sable.errors import SableError
+
+RunDocument = dict[str, Any]  # as the Evals API gives it, but with null for a cost that is not known
+
+
+@dataclass(frozen=True, slots=True)
+class RunOptions:
+    include_output: bool = False
+    label: str | None = None
+    max_cost_micro_usd: int | None = None
+
+
+class Misconfigured(SableError):
+    """A run failed on a wrong key, model or address, which no retry would mend."""
+
+    def __init__(self, message: str, run: RunDocument) -> None:
+        super().__init__(run["error_class"], message)
+        self.run = run
+
+
+class Backend(Protocol):
+    stop: threading.Event  # once it is set, the run in progress is cancelled
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether any call may have been paid for."""
+
+    def quote(self, suite: SuiteDraft) -> list[int | None]:
+        """The ceiling of each of its runs, or None where a price is unknown. It saves nothing."""
+
+    def prepare(self, suite: SuiteDraft, *, is_limited: bool) -> None:
+        """Refuses whatever would keep the suite from running, under a cost limit if `is_limited`."""
+
+    def run(self, column: Column, options: RunOptions) -> RunDocument: ...
+
+    def find_run(self, run_id: str) -> RunDocument | None: ...
+
+    def labelled(self, name: str, label: str) -> list[RunDocument]:
+        """The latest completed run of each model and variant, without its results."""
+
+    def page_of(self, run: RunDocument) -> str | None: ...

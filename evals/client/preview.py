@@ -1,0 +1,71 @@
+"""What `--dry-run` shows: the cases as they would be sent, and the most that they could cost."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from evals.asking import request_for
+from evals.client.report import brief_assertion, case_title, cost_of, excerpt, table
+from evals.client.selection import Column
+from evals.content import Task, task_document
+
+CASES_SHOWN = 10
+_CHARS_SHOWN = 2000
+
+
+def preview_lines(columns: Sequence[Column], ceilings: Sequence[int | None]) -> Iterator[str]:
+    for column in _first_of_each_variant(columns):
+        tasks = column.asked.tasks
+        if column.variant:
+            yield f"Variant {column.variant}\n"
+        for index, task in enumerate(tasks[:CASES_SHOWN]):
+            yield case_title(index, task)
+            yield from _case_lines(task, column)
+            yield ""
+        if len(tasks) > CASES_SHOWN:
+            yield f"{len(tasks) - CASES_SHOWN:,} more cases. --json lists them all.\n"
+    rows = [
+        (column.title, f"{len(column.asked.tasks):,}", f"{column.calls:,}", cost_of(ceiling))
+        for column, ceiling in zip(columns, ceilings, strict=True)
+    ]
+    yield from table([("Model", "Cases", "Answers", "Ceiling"), *rows])
+    yield f"\nThe ceiling in all is {cost_of(_total(ceilings))}. Nothing was called or saved."
+
+
+def preview_document(columns: Sequence[Column], ceilings: Sequence[int | None]) -> dict[str, Any]:
+    planned = [
+        {
+            "model": column.model,
+            "variant": column.variant,
+            "total": column.calls,
+            "ceiling_micro_usd": ceiling,
+            "settings": column.asked.settings.document(),
+            "cases": [task_document(task, "input") for task in column.asked.tasks],
+        }
+        for column, ceiling in zip(columns, ceilings, strict=True)
+    ]
+    return {"runs": [], "ok": True, "reasons": [], "ceiling_micro_usd": _total(ceilings), "planned": planned}
+
+
+def _total(ceilings: Sequence[int | None]) -> int | None:
+    return None if None in ceilings else sum(ceiling or 0 for ceiling in ceilings)
+
+
+def _first_of_each_variant(columns: Sequence[Column]) -> list[Column]:
+    first: dict[str | None, Column] = {}
+    for column in columns:
+        first.setdefault(column.variant, column)
+    return list(first.values())
+
+
+def _case_lines(task: Task, column: Column) -> Iterator[str]:
+    request = request_for(task, column.asked.settings).chat()
+    for turn in request.messages:
+        text = str(turn.get("content") or turn.get("tool_calls") or "")
+        yield f"  {turn['role']}:"
+        yield from (f"    | {line}" for line in text[:_CHARS_SHOWN].split("\n"))
+        if len(text) > _CHARS_SHOWN:
+            yield f"    and {len(text) - _CHARS_SHOWN:,} more characters"
+    if tools := request.options.get("tools"):
+        yield f"  tools: {excerpt(', '.join(tool['function']['name'] for tool in tools))}"
+    checks = [brief_assertion({"type": item.type, "value": item.value}) for item in task.assertions]
+    yield f"  checks: {'; '.join(checks) or 'none'}"

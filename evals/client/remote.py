@@ -1,0 +1,62 @@
+"""Runs made on the deployment at SABLE_URL."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from catalogue.providers import split_name
+from evals.client.backends import RunDocument, RunOptions
+from evals.client.running import Follower, page_of, save_suite
+from evals.client.selection import Column
+from evals.client.server import Server
+from evals.content import SuiteDraft
+from evals.suitefiles import suite_document
+from sable.errors import SableError
+from sable.shutdown import shutting_down
+
+
+class OnServer:
+    stop = shutting_down
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._saved: dict[str | None, dict[str, Any]] = {}  # by the model
+        self._followers: list[Follower] = []
+
+    @property
+    def has_begun(self) -> bool:
+        return any(follower.run_id for follower in self._followers)
+
+    def in_its_terms(self, suite: SuiteDraft) -> SuiteDraft:
+        """A catalogue has its own names, so a file's `openai:gpt-4o` may be its `gpt-4o`."""
+        provider, name = split_name(suite.model or "")
+        try:
+            if provider:
+                self.quote(replace(suite, tasks=suite.tasks[:1], variants=()))
+        except SableError as error:
+            if error.code == "model_not_found":
+                return replace(suite, model=name)
+        return suite
+
+    def quote(self, suite: SuiteDraft) -> list[int | None]:
+        return list(self._server.call("POST", "/v1/evals/quote", suite_document(suite))["ceilings_micro_usd"])
+
+    def prepare(self, suite: SuiteDraft, *, is_limited: bool) -> None:
+        self._saved[suite.model] = save_suite(self._server, suite)
+
+    def run(self, column: Column, options: RunOptions) -> RunDocument:
+        self._followers.append(Follower(self._server, self._saved[column.model]))
+        return self._followers[-1].run(column=column, **asdict(options))
+
+    def find_run(self, run_id: str) -> RunDocument | None:
+        try:
+            return self._server.call("GET", f"/v1/evals/runs/{run_id}")
+        except SableError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def labelled(self, name: str, label: str) -> list[RunDocument]:
+        return list(self._server.call("GET", "/v1/evals/runs", name=name, label=label)["data"])
+
+    def page_of(self, run: RunDocument) -> str | None:
+        return page_of(self._server, run)

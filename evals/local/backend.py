@@ -1,0 +1,180 @@
+"""Runs made in this process. The caller's key pays the provider, so nothing is debited."""
+
+import threading
+from collections.abc import Callable
+from functools import cache, cached_property, partial
+from itertools import count
+
+from django.conf import settings
+from django.db import transaction
+
+from catalogue.files import EMBEDDED
+from catalogue.upstream import embedded
+from evals import runs, suites
+from evals.api.documents import final_document, outputs_of, run_document, run_summary
+from evals.api.schema import Outputs
+from evals.client.backends import Misconfigured, RunDocument, RunOptions
+from evals.client.progress import CANCELLING, WaitNotices, announce, announce_run, showing_progress
+from evals.client.selection import Column
+from evals.content import SuiteDraft, json_object
+from evals.local import home
+from evals.local.mistakes import in_local_terms, mistake_in
+from evals.local.models_by_name import NamedModel, Reach, named_model
+from evals.models import Run
+from evals.quotes import Lineup, quote
+from evals.runner.driver import drive
+from evals.runner.plan import Result
+from evals.verdicts import task_receipts
+from receipts import chains
+from receipts.formats import Payer
+from sable.accounts.models import Account
+from sable.errors import ErrorClass, SableError, Unreachable
+
+
+class InProcess:
+    def __init__(self, reach: Reach, judge: str) -> None:
+        """`judge` is called only for a suite with a rubric."""
+        self.stop = threading.Event()
+        self.has_begun = False
+        self._model: Callable[[str], NamedModel] = cache(partial(named_model, reach=reach))
+        self._judge = judge
+        self._lineup = Lineup(
+            lambda name: self._model(name).target, lambda: self._model(judge).target, Payer.RUNNER_KEY
+        )
+
+    @cached_property
+    def _account(self) -> Account:
+        return home.open_home()
+
+    def quote(self, suite: SuiteDraft) -> list[int | None]:
+        suites.checked_name_and_model(suite, self._lineup)
+        return [
+            None if self._unpriced(asked) else quote(asked, self._lineup).ceiling_micro_usd
+            for asked in suite.each_variant().values()
+        ]
+
+    def prepare(self, suite: SuiteDraft, *, is_limited: bool) -> None:
+        for asked in suite.each_variant().values():
+            self._check_limits(asked, is_limited)
+            self._warn_of_omissions(asked)
+            for model in self._models_of(asked):
+                model.check_key()
+        suites.checked_name_and_model(suite, self._lineup)
+        for asked in suite.each_variant().values():
+            for endpoint in (model.endpoint for model in self._models_of(asked)):
+                if endpoint.base_url == EMBEDDED:  # now, since a download would use up a call's time
+                    embedded.prepare(endpoint.upstream_model, settings.SABLE_MODEL_DIR)
+
+    def run(self, column: Column, options: RunOptions) -> RunDocument:
+        run, is_priced = self._open(column, options), not self._unpriced(column.asked)
+        ceiling = run.ceiling_micro_usd if is_priced else None
+        announce_run(run.suite.name, column.title, ceiling, options.max_cost_micro_usd)
+        outputs = self._drive(run, column.title, options.include_output)
+        document: RunDocument = dict(final_document(run, outputs if options.include_output else None))
+        if document["status"] not in ("completed", "failed"):
+            raise Unreachable("The run stalled, as when the computer sleeps, and was given up.")
+        document["notes"] = list(map(in_local_terms, document["notes"]))
+        document["error_message"] = document["error_message"] and in_local_terms(document["error_message"])
+        if not is_priced:
+            _forget_costs(document, of_answers=not self._model(column.model).has_price)
+        run.chain.refresh_from_db()
+        self.has_begun |= bool(run.chain.length)
+        if document["error_class"] and (mistake := self._mistake_in(run, document["error_class"])):
+            raise Misconfigured(mistake, document)
+        return document
+
+    def find_run(self, run_id: str) -> RunDocument | None:
+        run = runs.runs_of(self._account).filter(pk=run_id).first()
+        return dict(run_document(run)) if run else None
+
+    def labelled(self, name: str, label: str) -> list[RunDocument]:
+        return [dict(run_summary(run)) for run in runs.latest_labelled(self._account, name, label)]
+
+    def page_of(self, run: RunDocument) -> str | None:
+        return None
+
+    def _models_of(self, asked: SuiteDraft) -> list[NamedModel]:
+        is_judged = any(task.rubrics for task in asked.tasks)
+        return [self._model(name) for name in (asked.model or "", *[self._judge] * is_judged)]
+
+    def _unpriced(self, asked: SuiteDraft) -> list[str]:
+        return [model.target.model for model in self._models_of(asked) if not model.has_price]
+
+    def _check_limits(self, asked: SuiteDraft, is_limited: bool) -> None:
+        unpriced = self._unpriced(asked)
+        asserts_cost = any(item.type == "max_cost_usd" for task in asked.tasks for item in task.assertions)
+        if unpriced and (is_limited or (asserts_cost and asked.model in unpriced)):
+            limit = "--max-cost-usd" if is_limited else "the assertion max_cost_usd"
+            message = f"The price of {unpriced[0]} is unknown, so {limit} cannot be kept. Remove that limit."
+            raise SableError("price_unknown", message)
+
+    def _warn_of_omissions(self, asked: SuiteDraft) -> None:
+        target = self._model(asked.model or "").target
+        given = {
+            *json_object(asked.settings.parameters),
+            *["temperature"] * (asked.settings.temperature != "0"),
+        }
+        if omitted := sorted(given.intersection(target.omit)):
+            announce(f"Warning: {target.model} is not sent {' or '.join(omitted)}, which it does not take")
+
+    def _open(self, column: Column, options: RunOptions) -> Run:
+        account, draft = self._account, column.suite
+        # One transaction, so that another command cannot save its own cases between the two steps.
+        with transaction.atomic():
+            if suite := suites.named_suite(account, draft):
+                suite = suites.update_suite(suite, draft, lineup=self._lineup)
+            else:
+                suite = suites.create_suite(account, draft, self._lineup)
+            return runs.start(
+                suite,
+                variant=column.variant,
+                label=options.label or "",
+                max_cost_micro_usd=options.max_cost_micro_usd,
+                lineup=self._lineup,
+            )
+
+    def _drive(self, run: Run, title: str, include_output: bool) -> dict[int, Outputs]:
+        outputs: dict[int, Outputs] = {}
+        scored, waits = count(1), WaitNotices(announce)
+
+        @cache
+        def cancel() -> None:
+            chains.record_failure(run.chain_id, ErrorClass.CANCELLED)
+            announce(CANCELLING)
+
+        def cancel_if_asked() -> bool:
+            if self.stop.is_set():
+                cancel()
+            return False  # it never pauses, since no worker would take the run up
+
+        with showing_progress(title, run.calls) as show_scored:
+
+            def take(result: Result) -> None:
+                if include_output:
+                    outputs[result.index] = outputs_of(result)
+                show_scored(next(scored))
+
+            drive(
+                runs.assignment_for(run, self._lineup),
+                on_result=take,
+                should_pause=cancel_if_asked,
+                on_wait=lambda wait: waits.show(wait.document() if wait and wait.gives_up_at else None),
+            )
+        return outputs
+
+    def _mistake_in(self, run: Run, error_class: str) -> str | None:
+        """Only a model that has never answered in this run can have a wrong key, name or address."""
+        receipts = task_receipts(run)
+        if not run.chain.length:
+            return mistake_in(self._model(run.model), error_class, run.chain.failure_message)
+        is_unjudged = receipts.filter(passed__isnull=True).exists()
+        if run.judge and is_unjudged and not receipts.filter(payload__contains='"role":"judge"').exists():
+            return mistake_in(self._model(run.judge), error_class, run.chain.failure_message)
+        return None
+
+
+def _forget_costs(run: RunDocument, *, of_answers: bool) -> None:
+    """The receipts of a model with no known price say zero, which no reader should take for its cost."""
+    run["cost_micro_usd"] = run["ceiling_micro_usd"] = None
+    for result in run["results"] if of_answers else ():
+        result["cost_micro_usd"] = None

@@ -1,0 +1,179 @@
+"""Labels, baselines, variants and the flags that narrow a run, on a server and with none."""
+
+import json
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+from evals.models import Run, Suite
+from tests.engine import add_up
+from tests.evals.commands import either_way, no_server, write, write_rows  # noqa: F401
+from tests.factories import sums
+
+# ruff: noqa: F811
+
+MARKER = "only-the-model-says-this"
+
+
+def lost_on(*numbers):
+    return lambda seen: MARKER if int(re.search(r"\d+", seen.prompt)[0]) in numbers else add_up(seen)
+
+
+def runs_in(done):
+    return json.loads(done.out)["runs"]
+
+
+@pytest.mark.parametrize("reference", ["label", "id", "file"])
+def test_a_branch_that_breaks_nine_cases_fails_against_main_and_again_when_retried(
+    either_way, engine, tmp_path, reference
+):
+    engine.reply = lost_on(29)
+    main = either_way(write_rows(tmp_path, range(30)), "--label", "main", "--json")
+    (tmp_path / "main.json").write_text(main.out)
+    [run] = runs_in(main)
+    given = {"label": "main", "id": run["run_id"], "file": "main.json"}[reference]
+    branch = write_rows(tmp_path, [77, 78, *range(29, 2, -1)], "Add one to {{ a }}. It is 1.")
+    assert either_way(branch, "--baseline", given, "--fail-on-regression").code == 0
+    engine.reply = lost_on(29, 77, *range(10, 19))
+    for _ in range(2):
+        done = either_way(branch, "--baseline", given, "--label", "branch", "--json")
+        [after] = runs_in(done)
+        assert (done.code, after["baseline_run_id"], after["broken"]) == (1, run["run_id"], [*range(13, 22)])
+        assert "0 fixed, 9 broken" in done.err
+        assert "27 shared cases; 2 are only here, and 3 only there" in done.err
+    assert (run["label"], after["label"]) == ("main", "branch")
+
+
+def test_a_small_drop_fails_only_when_any_drop_is_to(either_way, engine, tmp_path):
+    file = write(tmp_path, cases=sums(10))
+    either_way(file, "--label", "main")
+    engine.reply = lost_on(1, 2)
+    codes = [
+        either_way(file, "--baseline", "main", *flags).code
+        for flags in ((), ["--fail-on-regression"], ["--min-pass-rate", "0.9"])
+    ]
+    assert codes == [0, 1, 1]
+
+
+def test_a_part_of_a_suite_is_compared_with_the_whole_and_never_stands_in_for_it(
+    either_way, engine, tmp_path
+):
+    file = write_rows(tmp_path, range(20))
+    either_way(file, "--label", "main")
+    engine.reply = lost_on(*range(20))
+    part = either_way(file, "--tag", "odd", "--limit", "7", "--baseline", "main", "--label", "main")
+    assert (part.code, "0 fixed, 7 broken" in part.out) == (1, True)
+    assert "0 fixed, 20 broken" in either_way(file, "--baseline", "main").out
+    assert {suite.name: suite.current.total for suite in Suite.objects.all()} == {
+        "sums": 20,
+        "sums [tag odd, first 7]": 7,
+    }
+
+
+@pytest.mark.parametrize(
+    ("reference", "content", "cause"),
+    [
+        ("release", None, "no file, run id or label"),
+        ("run_0123456789abcdef0123", None, "no file, run id or label"),
+        ("", None, "is blank"),
+        ("gone.json", None, "cannot read"),
+        ("main.json", "", "is empty"),
+        ("main.json", '{"error": {}}', "does not hold the runs"),
+        (
+            "main.json",
+            '{"runs": [{"run_id": "r", "model": "m", "status": "failed", "results": []}]}',
+            "no score",
+        ),
+    ],
+)
+def test_a_missing_baseline_exits_2_before_any_call(either_way, engine, tmp_path, reference, content, cause):
+    if content is not None:
+        (tmp_path / reference).write_text(content)
+    done = either_way(write(tmp_path, cases=sums(2)), "--baseline", reference)
+    assert (done.code, engine.seen, cause in done.err) == (2, [], True)
+
+
+def test_a_baseline_of_other_cases_gates_nothing_and_so_is_refused(either_way, engine, tmp_path):
+    either_way(write(tmp_path, cases=sums(2)), "--label", "main")
+    done = either_way(write(tmp_path, cases=sums(9)[5:]), "--baseline", "main")
+    assert (done.code, len(engine.seen), "has none of these cases" in done.err) == (2, 2, True)
+
+
+def test_variants_stand_in_a_grid_with_paired_differences_and_each_has_its_baseline(
+    either_way, engine, tmp_path
+):
+    variants = [
+        {"name": "plain"},
+        {"name": "vague", "input": "Guess {{ a }}", "system": "Hm", "temperature": 1},
+    ]
+    file = write_rows(tmp_path, range(8), variants=variants)
+    engine.reply = lambda seen: MARKER if "Guess" in seen.prompt else add_up(seen)
+    first = either_way(file, "--json", "--label", "main")
+    assert [(run["variant"], run["passed"]) for run in runs_in(first)] == [("plain", 8), ("vague", 0)]
+    [paired] = json.loads(first.out)["comparisons"]
+    assert (paired["broken"], paired["p_value"]) == ([*range(8)], 2 / 256)
+    assert re.search(r"adder / vague +-100.0 points +0 fixed, 8 broken, p = 0.0078 +worse", first.err)
+    sent = {(len(seen.body["messages"]), seen.body["temperature"], seen.prompt[:4]) for seen in engine.seen}
+    assert sent == {(1, 0, "What"), (2, 1, "Gues")}
+    for flags in (["--baseline", "main"], ["--fail-on-regression"]):
+        again = either_way(file, "--json", *flags)
+        assert (again.code, [run["broken"] for run in runs_in(again)]) == (0, [[], []])
+
+
+def test_samples_replace_those_of_the_file_and_its_variants(either_way, engine, tmp_path):
+    file = write(tmp_path, cases=sums(2), samples=2, variants=[{"name": "a"}, {"name": "b", "samples": 5}])
+    assert [run["total"] for run in runs_in(either_way(file, "--samples", "3", "--json"))] == [6, 6]
+
+
+def test_a_dry_run_shows_what_would_be_sent_and_neither_calls_nor_saves(either_way, engine, tmp_path):
+    done = either_way(write_rows(tmp_path, range(12), system="Be brief."), "--dry-run", "--tag", "odd")
+    assert "  system:\n    | Be brief.\n  user:\n    | What is 11 + 1?" in done.out
+    assert "What is 10" not in done.out
+    assert (done.code, engine.seen, Suite.objects.count()) == (0, [], 0)
+
+
+def test_unchecked_cases_are_read_and_neither_scored_nor_gated(either_way, engine, tmp_path):
+    file = write(tmp_path, cases=[*sums(2), {"input": "Chat about 50", "tags": ["talk"]}])
+    refused = either_way(file)
+    assert (refused.code, "--allow-unchecked" in refused.err, engine.seen) == (2, True, [])
+    engine.reply = lost_on(50)
+    done = either_way(file, "--allow-unchecked", "--json", "--junit", "junit.xml")
+    [run] = runs_in(done)
+    assert (done.code, run["passed"], run["total"], run["unchecked"], run["tags"]) == (0, 2, 2, 1, [])
+    assert [result["passed"] for result in run["results"]] == [True, True, None]
+    assert (MARKER in done.err, MARKER in done.out) == (True, False)
+    assert ElementTree.parse(tmp_path / "junit.xml").getroot().get("skipped") == "1"
+
+
+def test_a_table_of_questions_alone_has_no_score_and_meets_no_gate(either_way, tmp_path):
+    (tmp_path / "asks.csv").write_text("question\nWhat is 2 + 5?\n")
+    done = either_way("asks.csv", "--allow-unchecked")
+    assert (done.code, "    | 7\n" in done.out, done.out.endswith("Nothing was checked.\n")) == (
+        0,
+        True,
+        True,
+    )
+    assert (Run.objects.get().score_bps, Run.objects.get().ci95_bps) == (None, None)
+    assert either_way("asks.csv", "--allow-unchecked", "--min-pass-rate", "1").code == 2
+
+
+@pytest.mark.parametrize(
+    "flags", [("--tag", "none"), ("--limit", "0"), ("--samples", "33"), ("--label", " "), ("--report", ".")]
+)
+def test_a_wrong_flag_is_named_before_any_call(either_way, engine, tmp_path, flags):
+    done = either_way(write(tmp_path, cases=sums(2)), *flags)
+    assert (done.code, engine.seen, done.err.startswith(flags[0])) == (2, [], True)
+
+
+def test_a_cost_limit_holds_on_a_server_across_its_runs(client_command, model, engine, tmp_path):
+    file = write(
+        tmp_path, cases=sums(20), model="adder", max_tokens=100, variants=[{"name": n} for n in "abc"]
+    )
+    done = client_command("eval", tmp_path / file, "--max-cost-usd", "0.0018", "--json")
+    # A call holds 300 and costs 50, so 31 fit.
+    assert [(run["error_class"], run["cost_micro_usd"]) for run in runs_in(done)] == [
+        (None, 1000),
+        ("cap_exceeded", 550),
+    ]
+    assert (done.code, len(engine.seen)) == (3, 31)

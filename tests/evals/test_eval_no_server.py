@@ -1,0 +1,174 @@
+"""`sable eval` with no server."""
+
+import json
+import signal
+import threading
+
+import pytest
+
+from catalogue.providers import PROVIDERS
+from evals.local.models_by_name import Reach, named_model
+from receipts import keys
+from receipts.models import Receipt
+from sable.canonical import to_base64url
+from tests.deployment import eventually, free_port
+from tests.engine import FakeEngine, Raw, add_up
+from tests.evals.commands import no_server, write  # noqa: F401
+from tests.factories import sums
+
+# ruff: noqa: F811
+
+MARKER = "only-the-model-says-this"
+JUDGED = [{"input": "What is 2 + 1?", "assertions": [{"type": "rubric", "value": "Is a number"}]}]
+
+
+@pytest.fixture
+def file(tmp_path):
+    return write(tmp_path, cases=sums(3))
+
+
+@pytest.fixture
+def openai(no_server, engine, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", engine.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-theirs")
+
+
+def test_a_providers_model_is_metered_at_its_list_price_and_signed_and_nothing_is_debited(
+    no_server, openai, engine, file, account
+):
+    before = account.balance.balance_micro_usd
+    done = no_server(file, "--model", "openai:gpt-4o-2024-08-06", "--json")
+    [run] = json.loads(done.out)["runs"]
+    assert (done.code, run["cost_micro_usd"]) == (0, 3 * (30 * 2.5 + 10 * 10))
+    assert {(seen.model, seen.key) for seen in engine.seen} == {("gpt-4o-2024-08-06", "sk-theirs")}
+    checked = [keys.verify(to_base64url(r.payload.encode()), r.signature) for r in Receipt.objects.all()]
+    assert [(each.valid, each.payload["payer"]) for each in checked] == [(True, "runner_key")] * 3
+    account.balance.refresh_from_db()
+    assert account.balance.balance_micro_usd == before
+
+
+def test_a_price_that_is_not_known_is_never_shown_as_zero_or_held_to_a_limit(
+    no_server, engine, file, tmp_path
+):
+    flags = ("--model", "llama3.2:3b", "--base-url", f"{engine.url}/chat/completions")
+    done = no_server(file, *flags, "--json")
+    [run] = json.loads(done.out)["runs"]
+    assert [run["cost_micro_usd"], run["ceiling_micro_usd"], run["results"][0]["cost_micro_usd"]] == [
+        None
+    ] * 3
+    assert ("unknown" in done.err, "$0" in done.err) == (True, False)
+    assert {(seen.model, seen.key) for seen in engine.seen} == {("llama3.2:3b", "")}
+    cheap = write(
+        tmp_path, "cheap.json", cases=[{"input": "1", "assertions": [{"type": "max_cost_usd", "value": 1}]}]
+    )
+    for refused in (no_server(file, *flags, "--max-cost-usd", "5"), no_server(cheap, *flags)):
+        assert (refused.code, "is unknown" in refused.err, len(engine.seen)) == (2, True, 3)
+
+
+def test_a_cost_limit_below_the_first_case_spends_nothing(no_server, openai, engine, file):
+    done = no_server(file, "--model", "openai:gpt-4o", "--max-cost-usd", "0.001")
+    assert (done.code, engine.seen, "the cost limit leaves $0.001" in done.err) == (2, [], True)
+
+
+@pytest.mark.parametrize("provider", [name for name, each in PROVIDERS.items() if each.key_variables])
+def test_a_missing_key_names_its_variable_before_any_call(no_server, engine, file, provider):
+    done = no_server(file, "--model", "local", "--model", f"{provider}:m", "--base-url", engine.url)
+    assert (done.code, engine.seen) == (2, [])
+    assert f"Set {PROVIDERS[provider].key_variables[0]}" in done.err
+
+
+@pytest.mark.parametrize(
+    ("reply", "line"),
+    [
+        (Raw({"error": {"message": "sk-theirs is wrong"}}, 401), "refused the key in OPENAI_API_KEY."),
+        (Raw({"error": {"code": "model_not_found"}}, 404), "has no model m. Check its name"),
+        (Raw(b"<html>Welcome</html>"), "no engine answered at"),
+        (Raw({"error": {"param": "temperature"}}, 400), "leave it out with --omit"),
+    ],
+)
+def test_a_wrong_key_model_or_address_gives_one_line_and_exit_2(no_server, openai, engine, file, reply, line):
+    engine.reply = reply
+    done = no_server(file, "--model", "openai:m")
+    [_, message] = done.err.splitlines()
+    assert (done.code, done.out, line in message, "sk-theirs" in message) == (2, "", True, False)
+
+
+def test_a_closed_port_exits_2_and_an_outage_3(no_server, engine, file):
+    closed = no_server(file, "--model", "m", "--base-url", f"http://127.0.0.1:{free_port()}/v1")
+    assert (closed.code, closed.err.endswith("Check --base-url.\n")) == (2, True)
+    engine.reply = Raw(status=503)
+    assert no_server(file, "--model", "m", "--base-url", engine.url).code == 3
+
+
+def test_a_wrong_second_model_or_judge_is_named_and_the_first_score_is_kept(
+    no_server, engine, file, tmp_path
+):
+    engine.reply = lambda seen: Raw(status=404) if seen.model == "typo" else add_up(seen)
+    done = no_server(file, "--model", "m", "--model", "typo", "--base-url", engine.url)
+    assert (done.code, "m      3/3" in done.out, "has no model typo" in done.out) == (2, True, True)
+    judged = no_server(
+        write(tmp_path, cases=JUDGED), "--model", "m", "--judge", "typo", "--base-url", engine.url
+    )
+    assert (judged.code, "has no model typo" in judged.out) == (2, True)
+
+
+def test_the_judge_is_the_one_named_or_else_the_first_model_with_a_warning(no_server, engine, tmp_path):
+    flags = (write(tmp_path, cases=JUDGED), "--model", "m", "--base-url", engine.url)
+    named, unnamed = no_server(*flags, "--judge", "wise"), no_server(*flags)
+    assert [seen.model for seen in engine.seen] == ["m", "wise", "m", "m"]
+    assert (named.code, "Warning" in named.err, "m grades the rubrics" in unnamed.err) == (0, False, True)
+
+
+def test_a_reasoning_model_is_sent_only_what_it_takes(no_server, openai, engine, tmp_path):
+    done = no_server(write(tmp_path, cases=sums(1), temperature=0.5), "--model", "openai:gpt-5-mini")
+    assert engine.seen[0].body.keys() == {"model", "messages", "max_completion_tokens"}
+    assert "is not sent temperature" in done.err
+
+
+def test_a_file_cannot_choose_which_key_goes_to_the_callers_address(no_server, engine, tmp_path, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant")
+    file = write(tmp_path, cases=sums(1), model="anthropic:m")
+    no_server(file, "--base-url", engine.url)
+    no_server(file, "--base-url", engine.url, "--model", "anthropic:m")
+    assert [seen.key for seen in engine.seen] == ["", "sk-ant"]
+
+
+def test_each_providers_key_goes_to_its_own_address_over_tls(no_server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")
+    for name, provider in PROVIDERS.items():
+        for variable in provider.key_variables[:1] if name != "openai" else ():
+            monkeypatch.setenv(variable, f"key-of-{name}")
+            endpoint = named_model(f"{name}:m", Reach("http://127.0.0.1:2/v1")).endpoint
+            assert (endpoint.base_url, endpoint.api_key) == (provider.base_url, f"key-of-{name}")
+            assert endpoint.base_url.startswith("https://")
+
+
+def test_commands_started_together_in_an_empty_home_all_score_and_keep_no_answer(deployment):
+    with FakeEngine(lambda seen: f"{MARKER} {add_up(seen)}") as engine:
+        commands = []
+        for count in (3, 4, 5):  # one name and model, with different cases
+            (folder := deployment.folder / str(count)).mkdir()
+            (folder / "qa.csv").write_text(
+                "question,number\n" + "".join(f"{n} + 1,{n + 1}\n" for n in range(count))
+            )
+            flags = ("--model", "m", "--base-url", engine.url, "--report", folder / "report.html")
+            commands.append(deployment.start("eval", folder / "qa.csv", *flags, SABLE_SECRET_KEY="another's"))
+        assert [command.wait(120) for command in commands] == [0, 0, 0], deployment.log.read_text()
+    assert all(f"{count}/{count}  " in deployment.log.read_text() for count in (3, 4, 5))
+    assert MARKER in (folder / "report.html").read_text()
+    assert [path.name for path in deployment.home.iterdir()] == ["eval"]
+    assert not any(MARKER.encode() in path.read_bytes() for path in (deployment.home / "eval").iterdir())
+
+
+def test_ctrl_c_ends_the_run_with_no_score_and_starts_no_other(deployment):
+    release = threading.Event()
+    with FakeEngine(lambda seen: release.wait(90) and add_up(seen)) as engine:
+        file = deployment.write("sums.json", {"cases": sums(500)})
+        command = deployment.start("eval", file, "--model", "a", "--model", "b", "--base-url", engine.url)
+        eventually(lambda: engine.seen)
+        command.send_signal(signal.SIGINT)
+        eventually(lambda: "Cancelling the run" in deployment.log.read_text())
+        release.set()
+        assert command.wait(90) == 3
+    assert "a has no score. cancelled" in deployment.log.read_text()
+    assert ({seen.model for seen in engine.seen}, len(engine.seen) <= 16) == ({"a"}, True)
