@@ -136,15 +136,13 @@ def _close(run: Run, outcome: Outcome) -> None:
 
 
 def _tag_counts(run: Run) -> list[list[Any]]:
+    if run.policy.terms["v"] == 1 or '"tags":' not in run.policy.tasks.canonical_tasks:
+        return []  # and spares parsing the tasks
     try:
-        tags = [task.tags for task in tasks_of(run.policy)] if run.policy.terms["v"] > 1 else []
+        tags = [task.tags for task in tasks_of(run.policy)]
     except SableError:
         return []  # the stored tasks were damaged meanwhile, which must not keep the run open
-    return (
-        tag_counts(tags, passes_by_task(chains.verdicts_in(run.chain_id), run.samples), run.samples)
-        if any(tags)
-        else []
-    )
+    return tag_counts(tags, passes_by_task(chains.verdicts_in(run.chain_id), run.samples), run.samples)
 
 
 def _use_budget(suite: Suite, change_micro_usd: int) -> None:

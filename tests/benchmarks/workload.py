@@ -61,7 +61,7 @@ def conversation_suite(slug, count):
     earlier = [{"role": "user", "content": "Can you add?"}, {"role": "assistant", "content": "Yes. Ask me."}]
 
     def task(number):
-        # Each task has a schema of its own, so none gains from one that is already compiled.
+        # Each task has a schema of its own, as it has in a real suite: the same shape, with other values.
         arguments = {"left": {"const": number}, "right": {"type": "integer", "maximum": 1}}
         call = {"name": "sum", "arguments": {"properties": arguments, "required": list(arguments)}}
         messages = [*earlier, *earlier, {"role": "user", "content": prompt(number)}]

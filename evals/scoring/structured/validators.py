@@ -5,7 +5,7 @@ and fails once the allowance is spent. Steps are counted, never timed; one is at
 """
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -15,6 +15,7 @@ from evals.scoring.structured.decoding import decode_shallow
 from evals.scoring.structured.keywords import BOUNDS
 from evals.scoring.structured.patterns import engine_options
 from evals.scoring.structured.subschemas import Subschema, reference, take_apart
+from sable.canonical import compact_json
 from sable.limits import KIB
 from sable.reading.fields import size_bytes
 
@@ -39,6 +40,13 @@ _spelling = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii
 @dataclass(slots=True)
 class _Allowance:
     steps: int
+    gates: Sequence["_Gate"] = ()  # of the schema in use
+
+
+@dataclass(frozen=True, slots=True)
+class Compiled:
+    is_valid: Callable[[Any], bool]
+    gates: Sequence["_Gate"]
 
 
 _allowance: ContextVar[_Allowance] = ContextVar("allowance")
@@ -48,11 +56,11 @@ def any_fits(values: Iterable[Any], stored: str, answer_chars: int) -> bool:
     """False too if the allowance is spent first. With no schema, any value fits."""
     if not stored:
         return any(True for _ in values)
-    is_valid = compiled(stored)
-    allowance = _Allowance(min(_FREE_STEPS + _STEPS_PER_ANSWER_CHAR * answer_chars, _MAX_STEPS))
+    schema = compiled(stored)
+    allowance = _Allowance(min(_FREE_STEPS + _STEPS_PER_ANSWER_CHAR * answer_chars, _MAX_STEPS), schema.gates)
     _allowance.set(allowance)
     for value in values:
-        fits = is_valid(value)
+        fits = schema.is_valid(value)
         if allowance.steps < 0:  # first, since `not` turns a gate's failure into a pass
             return False
         if fits:
@@ -60,22 +68,27 @@ def any_fits(values: Iterable[Any], stored: str, answer_chars: int) -> bool:
     return False
 
 
-def compiled(stored: str) -> Callable[[Any], bool]:
+def compiled(stored: str) -> Compiled:
     """Raises ValueError for a schema that is refused."""
     is_light = len(stored) <= 4 * KIB and '"pattern' not in stored and '"unevaluated' not in stored
     return _light(stored) if is_light else _heavy(stored)
 
 
-def _compile(stored: str) -> Callable[[Any], bool]:
+def _compile(build: Callable[[str], Callable[[Any], bool]], stored: str) -> Compiled:
+    parts = take_apart(decode_shallow(stored))
+    shapes = [compact_json(_for_library(part)) for part in parts]
+    gates = [_Gate(part, parts, len(shape)) for part, shape in zip(parts, shapes, strict=True)]
+    return Compiled(build(f"[{','.join(shapes)}]"), gates)
+
+
+def _validator(shapes: str) -> Callable[[Any], bool]:
     from jsonschema_rs import Draft202012Validator
 
-    parts = take_apart(decode_shallow(stored))
-    gates = [_Gate(part, parts) for part in parts]
     definitions = {
-        str(number): {"if": {"gate": number}, "then": _for_library(part), "else": False}
-        for number, part in enumerate(parts)
+        str(number): {"if": {"gate": number}, "then": rules, "else": False}
+        for number, rules in enumerate(json.loads(shapes))
     }
-    own_keywords: dict[str, Any] = {"gate": partial(_gate_at, gates)}
+    own_keywords: dict[str, Any] = {"gate": _GateAt}
     return Draft202012Validator(
         {"$defs": definitions, **reference(0)},
         keywords=own_keywords,
@@ -85,8 +98,9 @@ def _compile(stored: str) -> Callable[[Any], bool]:
     ).is_valid
 
 
-_light = lru_cache(maxsize=256)(_compile)
-_heavy = lru_cache(maxsize=16)(_compile)  # one of these can hold tens of megabytes
+# A suite's schemas often differ only in a const or an enum. Gates check those, so one validator serves them.
+_light = lru_cache(maxsize=256)(partial(_compile, lru_cache(maxsize=256)(_validator)))
+_heavy = lru_cache(maxsize=16)(partial(_compile, _validator))  # one of these can hold tens of megabytes
 
 
 def _refuse_to_fetch(address: str) -> NoReturn:
@@ -97,8 +111,13 @@ def _for_library(part: Subschema) -> dict[str, Any]:
     return {keyword: value for keyword, value in part.rules.items() if keyword not in _COMPARING}
 
 
-def _gate_at(gates: list["_Gate"], _parent: object, number: int, _path: object) -> "_Gate":
-    return gates[number]
+class _GateAt:
+    def __init__(self, _parent: object, number: int, _path: object) -> None:
+        self._number = number
+
+    def validate(self, value: Any) -> None:
+        allowance = _allowance.get()
+        allowance.gates[self._number].validate(value, allowance)
 
 
 def _is_huge(number: float) -> bool:
@@ -124,9 +143,9 @@ def _choices(part: Subschema) -> list[set[str | tuple[str]]]:
 class _Gate:
     """The library calls `validate` before each visit to a subschema, and takes any exception as a failure."""
 
-    def __init__(self, part: Subschema, parts: list[Subschema]) -> None:
+    def __init__(self, part: Subschema, parts: list[Subschema], size_chars: int) -> None:
         rules = part.rules
-        self.steps = 1 + len(_spelling(_for_library(part))) // _CHARS_PER_STEP
+        self.steps = 1 + size_chars // _CHARS_PER_STEP
         self.width = part.pattern_width + _FORMAT_WIDTH * ("format" in rules)
         self.key_steps = len(rules.get("patternProperties", ()))
         bounds = [rules[keyword] for keyword in BOUNDS if keyword in rules]
@@ -140,8 +159,7 @@ class _Gate:
             (name, choices) for name, number in part.properties.items() for choices in _choices(parts[number])
         ]
 
-    def validate(self, value: Any) -> None:
-        allowance = _allowance.get()
+    def validate(self, value: Any, allowance: _Allowance) -> None:
         if allowance.steps >= 0:
             allowance.steps -= self.steps + self._steps_for(value)
         if allowance.steps < 0:
