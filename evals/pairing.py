@@ -65,7 +65,8 @@ def fingerprint(task: Task) -> str:
 def match_fingerprints(a: Sequence[str], b: Sequence[str], *, by_assertions: bool = False) -> list[Match]:
     """Indexes in the order of `b`, then those that only `a` has. Duplicates pair by their occurrence.
 
-    With `by_assertions`, two cases that are left over pair if no other on either side has their assertions.
+    With `by_assertions`, two cases that are left over pair if no other on either side has their assertions,
+    or if they have the same ones and the same place in suites where nothing has moved.
     """
     a_marks, b_marks = ([{mark[0]: mark for mark in each.split()} for each in side] for side in (a, b))
     partners: dict[int, int] = {}  # by the index in `b`
@@ -78,9 +79,12 @@ def match_fingerprints(a: Sequence[str], b: Sequence[str], *, by_assertions: boo
                 free[marks[letter]].append(index)
         for index, marks in enumerate(b_marks):
             found = None if index in partners else free.get(marks.get(letter))
-            # Two different ids say that these are two cases, whatever else they have in common.
-            if found and (letter == "i" or "i" not in marks or "i" not in a_marks[found[0]]):
+            if found and _may_be_one(marks, a_marks[found[0]]):
                 partners[index] = found.popleft()
+    if by_assertions and len(a) == len(b) and all(i == j for j, i in partners.items()):
+        for index, (old, new) in enumerate(zip(a_marks, b_marks, strict=True)):
+            if _may_be_one(old, new) and old.get(_ASSERTIONS_MARK) == new.get(_ASSERTIONS_MARK):
+                partners[index] = index
     removed = sorted(set(range(len(a))) - set(partners.values()))
     return [*((partners.get(index), index) for index in range(len(b))), *((i, None) for i in removed)]
 
@@ -99,6 +103,11 @@ def pairs_of(
 
 def indexes_of(pairs: Sequence[Pair], change: Change) -> list[int]:
     return [pair.b_index for pair in pairs if pair.b_index is not None and pair.change is change]
+
+
+def _may_be_one(a: dict[str, str], b: dict[str, str]) -> bool:
+    """Two different ids say that these are two cases, whatever else they have in common."""
+    return "i" not in a or "i" not in b or a["i"] == b["i"]
 
 
 def _repeated(side: Sequence[dict[str, str]], letter: str) -> set[str | None]:

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import partial
 
 from django.db import transaction
-from django.db.models import Exists, Max, OuterRef, QuerySet
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from catalogue.pricing import Price
@@ -29,6 +29,7 @@ from sable.ids import new_id
 from sable.money import format_usd
 from sable.queue import enqueue
 from sable.reading.faults import quoted
+from sable.reading.fields import unstorable
 
 RUN_JOB = "evals.jobs.execute_run"
 
@@ -42,12 +43,17 @@ def runs_of(account: Account) -> QuerySet[Run]:
 
 
 def latest_labelled(account: Account, name: str, label: str) -> list[Run]:
-    """The last completed run of each suite of this name and each variant, newest first."""
+    """The last completed run of each suite of this name and each variant that the suite then had.
+
+    The suite that was labelled last comes first, with its variants in their order.
+    """
     labelled = runs_of(account).filter(suite__name=name, label=label, ending=Run.Ending.COMPLETED)
-    later = labelled.filter(
-        suite=OuterRef("suite"), variant=OuterRef("variant"), number__gt=OuterRef("number")
+    later = labelled.filter(suite=OuterRef("suite"), number__gt=OuterRef("number")).filter(
+        Q(variant=OuterRef("variant")) | Q(revision__number__gt=OuterRef("revision__number"))
     )
-    return list(labelled.exclude(Exists(later)).order_by("-ran_at", "-number"))
+    found = list(labelled.exclude(Exists(later)).order_by("-ran_at"))
+    suite_ids = list(dict.fromkeys(run.suite_id for run in found))
+    return sorted(found, key=lambda run: (suite_ids.index(run.suite_id), run.revision_id))
 
 
 @transaction.atomic
@@ -92,13 +98,12 @@ def queue_each_variant(suite: Suite, *, agreed_micro_usd: int, label: str = "") 
 
 def revision_to_run(suite: Suite, variant: str | None = None) -> Revision:
     """With no `variant` named, a suite that has some runs its first."""
-    variants = suite.current.each_variant
+    variants = suite.current.variants.order_by("pk")
     if not variant:
-        return variants[0] if variants else suite.current
-    for revision in variants:
-        if revision.variant == variant:
-            return revision
-    known = ", ".join(revision.variant for revision in variants) or "none"
+        return variants.first() or suite.current
+    if not unstorable(variant) and (found := variants.filter(variant=variant).first()):
+        return found
+    known = ", ".join(variants.values_list("variant", flat=True)) or "none"
     message = f"The suite has no variant {quoted(variant)}. Its variants: {known}."
     raise SableError("variant_not_found", message, param="variant")
 

@@ -70,6 +70,8 @@ def main() -> None:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(3)
+    except KeyboardInterrupt:  # before a command could take it
+        sys.exit(3)
     except SableError as error:
         sys.stderr.write(f"{error.message}\n")
         sys.exit(2)

@@ -37,7 +37,8 @@ _NO_CREDIT = re.compile(
     r"Your credit balance is too low|You have reached your (specified )?(workspace )?API usage"
 )
 _BAD_KEY = re.compile(
-    r"API key (not valid|expired)|Please pass a valid API key|Invalid Auth key", re.IGNORECASE
+    r"API key (not valid|expired)|Please pass a valid API key|Invalid Auth key|Incorrect API key",
+    re.IGNORECASE,
 )
 # OpenRouter gives the code invalid_prompt to malformed requests too.
 _MALFORMED_REQUEST = re.compile(r"Invalid [\w ]{1,30} request")

@@ -1,5 +1,6 @@
 """Finds the run that `--baseline` names for each run to be made, before any is paid for."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,12 +35,12 @@ class Baseline:
 def find_baselines(
     reference: str, columns: Sequence[Column], names: Sequence[str], backend: Backend
 ) -> list[Baseline]:
-    """`names` are those of the suites in which a label is looked for, best first."""
+    """`names` are those of the suites in which a label is looked for."""
     candidates = _candidates(reference, names, backend)
     whole = cache(backend.find_run)
     baselines = []
     for column in columns:
-        run = _closest(column, candidates, reference)
+        run = _closest(column, candidates)
         run = run if "results" in run else whole(run["run_id"]) or run
         title = title_of(run["model"], run.get("variant"))
         name = label(reference) + ("" if title == column.title else f" ({title})")
@@ -53,10 +54,10 @@ def _candidates(reference: str, names: Sequence[str], backend: Backend) -> list[
         return _saved_runs(path)
     if _RUN_ID.fullmatch(reference) and (run := backend.find_run(reference)):
         return [run]
-    for name in names:
-        if runs := backend.labelled(name, reference):
-            return runs
-    if path.exists() and not path.is_dir():
+    labelled = [runs for name in names if (runs := backend.labelled(name, reference))]
+    if labelled:
+        return max(labelled, key=lambda runs: max(run["ran_at"] for run in runs))
+    if os.path.exists(path) and not os.path.isdir(path):  # noqa: PTH110, PTH112  # these take any length
         return _saved_runs(path)
     raise _refusal(
         f"{quoted(reference)} is no file, run id or label of a completed run of {quoted(names[-1])}. "
@@ -64,16 +65,13 @@ def _candidates(reference: str, names: Sequence[str], backend: Backend) -> list[
     )
 
 
-def _closest(column: Column, candidates: list[RunDocument], reference: str) -> RunDocument:
-    """That of the same model and variant, or else the only one that it could be."""
-    of_variant = [run for run in candidates if run.get("variant") == column.variant]
-    of_model = [run for run in candidates if column.model in (run["model"], run.get("suite_model"))]
-    of_both = [run for run in of_variant if run in of_model][:1]
-    for runs in (of_both, of_model, of_variant, candidates):
-        if len(runs) == 1:
-            return runs[0]
-    titles = ", ".join(title_of(run["model"], run.get("variant")) for run in candidates[:20])
-    raise _refusal(f"{quoted(reference)} has no run of {column.title}; it has {titles}")
+def _closest(column: Column, candidates: list[RunDocument]) -> RunDocument:
+    """A model or variant that the baseline lacks is held to its first one, so that none goes ungated."""
+
+    def likeness(run: RunDocument) -> tuple[bool, bool]:
+        return column.model in (run["model"], run.get("suite_model")), run.get("variant") == column.variant
+
+    return max(candidates, key=likeness)
 
 
 def _matches(run: RunDocument, column: Column, name: str) -> list[Match]:
@@ -85,10 +83,14 @@ def _matches(run: RunDocument, column: Column, name: str) -> list[Match]:
     earlier = [results.get(index, {}).get("fingerprint", "") for index in range(max(results, default=0) + 1)]
     tasks = column.asked.tasks
     matches = match_fingerprints(earlier, list(map(fingerprint, tasks)), by_assertions=True)
-    paired = ((results[i], tasks[j]) for i, j in matches if i is not None and j is not None)
-    if not any(result["passed"] is not None and task.assertions for result, task in paired):
+    was_checked = {index for index, result in results.items() if result["passed"] is not None}
+    is_checked = {index for index, task in enumerate(tasks) if task.assertions}
+    paired = sum(i in was_checked and j in is_checked for i, j in matches)
+    if not paired or 2 * paired < min(len(was_checked), len(is_checked)):
+        shared = f"only {paired:,}" if paired else "none"
         raise _refusal(
-            f"{name} has none of these cases. If they were reworded, give each an id on both sides"
+            f"{name} has {shared} of these cases, so it would gate too little. "
+            "If they were reworded, give each an id on both sides"
         )
     return matches
 
@@ -105,6 +107,7 @@ def _saved_runs(path: Path) -> list[RunDocument]:
     class Run(TypedDict):
         run_id: str
         model: str
+        ran_at: NotRequired[str]
         suite_model: NotRequired[str]
         variant: NotRequired[str | None]
         status: Literal["queued", "running", "completed", "failed"]

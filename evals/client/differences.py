@@ -18,6 +18,7 @@ class Difference:
     run_id: str  # of the other run
     pairs: list[Pair]
     samples: int
+    ran_at: str | None = None  # of the other run
 
     @classmethod
     def between(
@@ -25,7 +26,7 @@ class Difference:
     ) -> "Difference":
         samples = min(before.get("samples", 1), after.get("samples", 1))
         pairs = pairs_of(matches, _passes(before, samples), _passes(after, samples), samples)
-        return cls(against, before["run_id"], pairs, samples)
+        return cls(against, before["run_id"], pairs, samples, before.get("ran_at"))
 
     @cached_property
     def paired(self) -> list[Pair]:

@@ -98,4 +98,6 @@ def _reference(text: str) -> str:
     """An unset variable in a CI job gives an empty one, which must not switch the gate off."""
     if not text.strip():
         raise ValueError("is blank; give a file saved from --json, a run's id or a label")
+    if not text.isprintable():
+        raise ValueError("must be one line of printable text")
     return text.strip()

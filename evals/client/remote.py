@@ -38,7 +38,9 @@ class OnServer:
         return suite
 
     def quote(self, suite: SuiteDraft) -> list[int | None]:
-        return list(self._server.call("POST", "/v1/evals/quote", suite_document(suite))["ceilings_micro_usd"])
+        return list(
+            self._call("--dry-run", "POST", "/v1/evals/quote", suite_document(suite))["ceilings_micro_usd"]
+        )
 
     def prepare(self, suite: SuiteDraft, *, is_limited: bool) -> None:
         self._saved[suite.model] = save_suite(self._server, suite)
@@ -56,7 +58,16 @@ class OnServer:
             raise
 
     def labelled(self, name: str, label: str) -> list[RunDocument]:
-        return list(self._server.call("GET", "/v1/evals/runs", name=name, label=label)["data"])
+        return list(self._call("a label", "GET", "/v1/evals/runs", name=name, label=label)["data"])
 
     def page_of(self, run: RunDocument) -> str | None:
         return page_of(self._server, run)
+
+    def _call(self, feature: str, method: str, path: str, body: Any = None, **query: str) -> dict[str, Any]:
+        """For a route that release 0.1.0 lacks."""
+        try:
+            return self._server.call(method, path, body, **query)
+        except SableError as error:
+            if error.status not in (404, 405):
+                raise
+        raise SableError("old_server", f"{self._server.url} runs a release of Sable too old for {feature}.")

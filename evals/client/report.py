@@ -79,7 +79,10 @@ def duration_of(milliseconds: int | None) -> str:
 def case_lines(
     tasks: Sequence[Task], outcomes: Sequence[ModelOutcome], *, show_output: bool
 ) -> Iterator[str]:
-    """The cases that some run failed or left to be read, with each verdict. With outputs, every case."""
+    """The cases that some run failed or left to be read, with each verdict. With outputs, every case.
+
+    `tasks` serve outcomes that lack their own, as those made by programs for release 0.1.0 do.
+    """
     wanted = []
     for number, row in enumerate(rows_of(outcomes, tasks)):
         cells = [
@@ -139,7 +142,8 @@ def notes_of(outcome: ModelOutcome) -> Iterator[str]:
     if (baseline := outcome.baseline) is None:
         return
     added, removed = baseline.count(Change.ADDED), baseline.count(Change.REMOVED)
-    shared = f"Compared with {baseline.against} on {len(baseline.paired):,} shared cases"
+    when = f", run at {excerpt(baseline.ran_at)}," if baseline.ran_at else ""
+    shared = f"Compared with {baseline.against}{when} on {len(baseline.paired):,} shared cases"
     yield (
         f"{shared}; {added:,} are only here, and {removed:,} only there."
         if added or removed

@@ -38,7 +38,9 @@ def title_of(model: str, variant: str | None) -> str:
 
 def narrowed(draft: SuiteDraft, tags: Sequence[str], limit: int | None) -> SuiteDraft:
     """The first `limit` cases with any of `tags`. A part has its own name, and so its own history."""
-    known = sorted({tag for task in draft.all_tasks for tag in task.tags})
+    known = sorted(
+        {tag for each in draft.each_variant().values() for task in each.tasks for tag in task.tags}
+    )
     if unknown := [tag for tag in tags if tag not in known]:
         listed = ", ".join(map(label, known[:_TAGS_NAMED])) or "none"
         raise InvalidInput.at("--tag", f"no case has the tag {quoted(unknown[0])}; the tags are: {listed}")
@@ -67,7 +69,11 @@ def sampled(draft: SuiteDraft, samples: int) -> SuiteDraft:
 
 
 def suites_by_model(draft: SuiteDraft, models: Sequence[str]) -> list[SuiteDraft]:
-    """`models` stand in for the file's own. A variant that names a model keeps it."""
+    """`models` stand in for the file's own. A variant that names a model is for that one alone."""
+    for variant in draft.variants if models else ():
+        if variant.model not in (None, *models):
+            cause = f"the variant {label(variant.name)} is for {variant.model}; give that model too, or none"
+            raise InvalidInput.at("--model", cause)
     models = models or ([draft.model] if draft.model else [])
     variants = draft.variants or (Variant(""),)
     if not (models or all(variant.model for variant in variants)):

@@ -17,7 +17,7 @@ from evals.client.backends import Misconfigured, RunDocument, RunOptions
 from evals.client.progress import CANCELLING, WaitNotices, announce, announce_run, showing_progress
 from evals.client.selection import Column
 from evals.content import SuiteDraft, json_object
-from evals.local import home
+from evals.local import costs, home
 from evals.local.mistakes import in_local_terms, mistake_in
 from evals.local.models_by_name import NamedModel, Reach, named_model
 from evals.models import Run
@@ -38,6 +38,7 @@ class InProcess:
         self.has_begun = False
         self._model: Callable[[str], NamedModel] = cache(partial(named_model, reach=reach))
         self._judge = judge
+        self._saved: dict[str, int | None] = {}  # the revision of each model's suite
         self._lineup = Lineup(
             lambda name: self._model(name).target, lambda: self._model(judge).target, Payer.RUNNER_KEY
         )
@@ -75,8 +76,10 @@ class InProcess:
             raise Unreachable("The run stalled, as when the computer sleeps, and was given up.")
         document["notes"] = list(map(in_local_terms, document["notes"]))
         document["error_message"] = document["error_message"] and in_local_terms(document["error_message"])
-        if not is_priced:
-            _forget_costs(document, of_answers=not self._model(column.model).has_price)
+        if is_priced:
+            costs.count_overruns(document, run)
+        else:
+            costs.forget(document, of_answers=not self._model(column.model).has_price)
         run.chain.refresh_from_db()
         self.has_begun |= bool(run.chain.length)
         if document["error_class"] and (mistake := self._mistake_in(run, document["error_class"])):
@@ -121,10 +124,12 @@ class InProcess:
         account, draft = self._account, column.suite
         # One transaction, so that another command cannot save its own cases between the two steps.
         with transaction.atomic():
-            if suite := suites.named_suite(account, draft):
-                suite = suites.update_suite(suite, draft, lineup=self._lineup)
-            else:
+            suite = suites.named_suite(account, draft)
+            if suite is None:
                 suite = suites.create_suite(account, draft, self._lineup)
+            elif self._saved.get(column.model) != suite.revision_id:
+                suite = suites.update_suite(suite, draft, lineup=self._lineup)
+            self._saved[column.model] = suite.revision_id
             return runs.start(
                 suite,
                 variant=column.variant,
@@ -171,10 +176,3 @@ class InProcess:
         if run.judge and is_unjudged and not receipts.filter(payload__contains='"role":"judge"').exists():
             return mistake_in(self._model(run.judge), error_class, run.chain.failure_message)
         return None
-
-
-def _forget_costs(run: RunDocument, *, of_answers: bool) -> None:
-    """The receipts of a model with no known price say zero, which no reader should take for its cost."""
-    run["cost_micro_usd"] = run["ceiling_micro_usd"] = None
-    for result in run["results"] if of_answers else ():
-        result["cost_micro_usd"] = None

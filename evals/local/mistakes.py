@@ -14,6 +14,9 @@ _IN_LOCAL_TERMS = {
         "Choose another with --judge"
     ),
     "route it to one exact version in the catalogue": "name one exact version",
+    "Check the model's name and parameters": (
+        "Check the model's name and parameters; some models need --omit temperature"
+    ),
     "The server's log may say why": "Any cause is printed above",
 }
 

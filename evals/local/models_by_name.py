@@ -25,6 +25,8 @@ _NO_PRICE = Price(0, 0, 0, 0)
 _ANY_ADDRESS = Provider("", ("OPENAI_API_KEY",))
 # OpenAI's reasoning models refuse max_tokens and any sampling but their own.
 _REASONS = re.compile(r"(o[0-9]|gpt-([5-9]|[1-9][0-9])(?![0-9]))(?!.*-chat)")
+_SAMPLES_ITS_OWN_WAY = re.compile(r"\bclaude-[a-z]+-(4[-.][7-9]|[5-9])(?![0-9])")
+_SAMPLING = ("temperature", "top_p", "top_k")
 _REASONING_JUDGE_TOKENS = 8192
 _EMBEDDED_MODELS = {
     name: repo
@@ -93,11 +95,14 @@ def named_model(model: str, reach: Reach) -> NamedModel:
         runner_keys=True,
     )
     listed = list_price(provider.priced_as, name, timezone.now()) if provider.priced_as else None
-    omit = (*reach.omit, *(("temperature", "top_p") if reasons else ()))
+    omit = (*reach.omit, *(_SAMPLING if reasons or _SAMPLES_ITS_OWN_WAY.search(name) else ()))
     judge_tokens = _REASONING_JUDGE_TOKENS if reasons else None
     target = Target(model, model, (endpoint,), listed or _NO_PRICE, omit=omit, judge_max_tokens=judge_tokens)
     return NamedModel(
-        target, provider.is_free or bool(listed), (found,) if found else variables, address_from
+        target,
+        (provider.is_free and not is_moved) or bool(listed),
+        (found,) if found else variables,
+        address_from,
     )
 
 

@@ -35,6 +35,12 @@ class Attempt:
         return sum(call.held_micro_usd for call in self.calls)
 
     @property
+    def overrun_micro_usd(self) -> int:
+        """What a provider bills to its caller's own key beyond the holds, which cap only Sable's charge."""
+        unmetered = (ending.metered for ending in self.answered if not ending.call.is_debited)
+        return sum(each.price.cost_micro_usd(each.usage) - each.cost_micro_usd for each in unmetered if each)
+
+    @property
     def endings(self) -> list[Ending]:
         return [*self.answered, *map(Ending, self.calls[len(self.answered) :])]
 

@@ -42,7 +42,7 @@ class Window:
         self._threads = min(concurrency_of(plan.answers), len(self._waiting))
         self._size = 2 * self._threads  # so that a thread that finishes has its next task ready
         self._payers = {billing.account_id for billing in (plan.answers, plan.judge) if billing}
-        self._unsettled = self._held_micro_usd = 0
+        self._unsettled = self._held_micro_usd = self._overrun_micro_usd = 0
         self._admitted: SimpleQueue[Attempt | None] = SimpleQueue()
         self._finished: deque[Attempt] = deque()
         self._needs_a_turn = threading.Event()
@@ -97,6 +97,7 @@ class Window:
         finished = [self._finished.popleft() for _ in range(len(self._finished))]
         self._unsettled -= len(finished)
         self._held_micro_usd -= sum(attempt.held_micro_usd for attempt in finished)
+        self._overrun_micro_usd += sum(attempt.overrun_micro_usd for attempt in finished)
         with transaction.atomic():
             chain = chains.lock(self._lease)
             if finished and len(self._payers) > 1:
@@ -143,7 +144,7 @@ class Window:
         """Calls in flight count at their worst, so the run fails only once they have all settled."""
         if (limit := self._plan.limit_micro_usd) is None or not attempts:
             return attempts
-        left = limit - chain.cost_micro_usd - self._held_micro_usd
+        left = limit - chain.cost_micro_usd - self._overrun_micro_usd - self._held_micro_usd
         count = sum(needed <= left for needed in accumulate(attempt.held_micro_usd for attempt in attempts))
         if not (count or self._unsettled):
             chain.failure, chain.failure_message = ErrorClass.CAP_EXCEEDED, _PAST_LIMIT

@@ -2,9 +2,11 @@
 
 import json
 import re
+from datetime import timedelta
 from xml.etree import ElementTree
 
 import pytest
+from django.db.models import F
 
 from evals.models import Run, Suite
 from tests.engine import add_up
@@ -77,6 +79,8 @@ def test_a_part_of_a_suite_is_compared_with_the_whole_and_never_stands_in_for_it
         ("release", None, "no file, run id or label"),
         ("run_0123456789abcdef0123", None, "no file, run id or label"),
         ("", None, "is blank"),
+        ("x" * 300, None, "no file, run id or label"),
+        ("\udcff", None, "printable"),
         ("gone.json", None, "cannot read"),
         ("main.json", "", "is empty"),
         ("main.json", '{"error": {}}', "does not hold the runs"),
@@ -98,6 +102,53 @@ def test_a_baseline_of_other_cases_gates_nothing_and_so_is_refused(either_way, e
     either_way(write(tmp_path, cases=sums(2)), "--label", "main")
     done = either_way(write(tmp_path, cases=sums(9)[5:]), "--baseline", "main")
     assert (done.code, len(engine.seen), "has none of these cases" in done.err) == (2, 2, True)
+
+
+def test_cases_reworded_in_place_pair_although_they_share_their_assertions(either_way, engine, tmp_path):
+    def cases(prompt):
+        return [
+            {"input": prompt.format(n), "assertions": [{"type": "regex", "value": "[0-9]"}]} for n in range(9)
+        ]
+
+    either_way(write(tmp_path, cases=cases("Say {}")), "--label", "main")
+    engine.reply = MARKER
+    done = either_way(write(tmp_path, cases=cases("Guess {}")), "--baseline", "main")
+    assert (done.code, "0 fixed, 9 broken" in done.out) == (1, True)
+    moved = either_way(write(tmp_path, cases=[*cases("Guess {}"), cases("Say {}")[0]]), "--baseline", "main")
+    assert (moved.code, "has only 1 of these cases" in moved.err) == (2, True)
+
+
+def test_a_new_variant_is_held_to_the_baselines_first_and_not_to_one_that_main_dropped(
+    either_way, engine, tmp_path
+):
+    bad, good = {"name": "bad", "system": "Hm"}, [{"name": "plain"}, {"name": "warm", "temperature": 1}]
+    engine.reply = lambda seen: MARKER if len(seen.body["messages"]) > 1 else add_up(seen)
+    for variants in ([bad], good):
+        either_way(write(tmp_path, cases=sums(8), variants=variants), "--label", "main")
+    done = either_way(write(tmp_path, cases=sums(8), variants=[*good, bad]), "--baseline", "main")
+    assert (done.code, "lower than main (adder / plain), with 0 fixed, 8 broken" in done.out) == (1, True)
+
+
+def test_a_newer_whole_run_outranks_an_older_part_under_one_label(either_way, engine, tmp_path):
+    file = write(tmp_path, cases=sums(12))
+    engine.reply = MARKER
+    either_way(file, "--limit", "10", "--label", "main")
+    Run.objects.update(ran_at=F("ran_at") - timedelta(days=1))
+    engine.reply = add_up
+    either_way(file, "--label", "main")
+    engine.reply = MARKER
+    assert "0 fixed, 10 broken" in either_way(file, "--limit", "10", "--baseline", "main").out
+
+
+def test_a_regression_gate_says_when_it_had_nothing_to_compare(either_way, tmp_path):
+    file = write(tmp_path, cases=sums(1))
+    assert ["no earlier run" in either_way(file, "--fail-on-regression").out for _ in "12"] == [True, False]
+
+
+def test_a_file_that_cannot_be_written_does_not_lose_the_result(either_way, engine, tmp_path):
+    engine.reply = lambda seen: (tmp_path / "r.html").mkdir() or add_up(seen)
+    done = either_way(write(tmp_path, cases=sums(1)), "--report", "r.html", "--json")
+    assert (done.code, runs_in(done)[0]["passed"], "Could not write r.html" in done.err) == (3, 1, True)
 
 
 def test_variants_stand_in_a_grid_with_paired_differences_and_each_has_its_baseline(

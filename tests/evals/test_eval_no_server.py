@@ -12,7 +12,7 @@ from receipts import keys
 from receipts.models import Receipt
 from sable.canonical import to_base64url
 from tests.deployment import eventually, free_port
-from tests.engine import FakeEngine, Raw, add_up
+from tests.engine import FakeEngine, Raw, add_up, completion
 from tests.evals.commands import no_server, write  # noqa: F401
 from tests.factories import sums
 
@@ -131,6 +131,39 @@ def test_a_file_cannot_choose_which_key_goes_to_the_callers_address(no_server, e
     no_server(file, "--base-url", engine.url)
     no_server(file, "--base-url", engine.url, "--model", "anthropic:m")
     assert [seen.key for seen in engine.seen] == ["", "sk-ant"]
+
+
+def test_a_file_can_neither_add_to_the_typed_models_nor_call_one_free(no_server, engine, tmp_path):
+    file = write(tmp_path, cases=sums(1), variants=[{"name": "a", "model": "ollama:gpt-4o"}])
+    pinned = no_server(file, "--base-url", engine.url, "--model", "openai:gpt-4o")
+    limited = no_server(file, "--base-url", engine.url, "--max-cost-usd", "1")
+    assert ("give that model too" in pinned.err, "is unknown" in limited.err, engine.seen) == (True, True, [])
+
+
+def test_tokens_billed_past_max_tokens_count_in_the_cost_and_against_its_limit(
+    no_server, openai, engine, tmp_path
+):
+    engine.reply = completion("1", usage={"prompt_tokens": 4, "completion_tokens": 2000})
+    flags = ("--model", "openai:gpt-4o-2024-08-06", "--concurrency", "1", "--max-cost-usd", "0.03", "--json")
+    done = no_server(write(tmp_path, cases=sums(20), max_tokens=10), *flags)
+    [run] = json.loads(done.out)["runs"]
+    assert (run["error_class"], run["cost_micro_usd"]) == ("cap_exceeded", 20_010 * len(engine.seen))
+    assert (len(engine.seen) <= 3, "more tokens than max_tokens" in done.err) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("model", "takes_temperature"),
+    [
+        ("openai:gpt-4o", True),
+        ("openai:gpt-5-chat-latest", True),
+        ("openai:o3", False),
+        ("anthropic:claude-opus-4-6", True),
+        ("anthropic:claude-sonnet-4-20250514", True),
+        ("anthropic:claude-opus-4-7", False),
+    ],
+)
+def test_sampling_is_left_to_the_models_that_insist_on_their_own(model, takes_temperature):
+    assert ("temperature" not in named_model(model, Reach()).target.omit) is takes_temperature
 
 
 def test_each_providers_key_goes_to_its_own_address_over_tls(no_server, monkeypatch):

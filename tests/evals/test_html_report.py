@@ -148,7 +148,7 @@ def test_the_summary_is_there_with_scripts_off():
     assert "−25.0 points could be chance 0 fixed, 1 broken, p = 1" in text
     assert "Against the baseline" in text
     assert "+0.0 points could be chance 1 fixed, 1 broken, p = 1 unknown 1.5 s" in text
-    assert "small: Compared with main on 4 shared cases." in text
+    assert "small: Compared with main, run at 2026-03-04T05:06:07Z, on 4 shared cases." in text
     assert "easy 100% 2/2 50% 1/2" in text
 
 

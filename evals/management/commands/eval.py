@@ -1,5 +1,5 @@
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,9 @@ from sable.shutdown import stopping_gently
 from sable.terminal import Exit
 
 _WITH_NO_SERVER = ("judge", "concurrency", "omit")
+_NOTHING_COMPARED = (
+    "Warning: --fail-on-regression found no earlier run to compare with. In CI, give it a --baseline."
+)
 
 
 class Command(SableCommand):
@@ -126,13 +129,7 @@ class Command(SableCommand):
             for fault in gates.faults(outcome.run, outcome.baseline)
         ]
         reasons, runs = faults + problems, [outcome.run for outcome in outcomes if outcome.run]
-        # Files first: a reader of the terminal's text may go away, and these were paid for.
-        if options["junit"]:
-            options["junit"].write_bytes(junit.document(name, (), outcomes))
-        if options.get("report"):
-            from evals.client import html_report
-
-            options["report"].write_text(html_report.document(name, outcomes, reasons), encoding="utf-8")
+        unwritten = list(_write_files(name, outcomes, reasons, options))
         for line in (
             "",
             *report.case_lines((), outcomes, show_output=options["show_output"]),
@@ -140,7 +137,8 @@ class Command(SableCommand):
             "",
             *(f"{outcome.title}: {note}" for outcome in outcomes for note in report.notes_of(outcome)),
             *filter(None, map(backend.page_of, runs)),
-            *([f"Report: {options['report']}"] if options.get("report") else ()),
+            *(unwritten or ([f"Report: {options['report']}"] if options.get("report") else ())),
+            *([_NOTHING_COMPARED] if gates.fail_on_regression and _has_first_run(runs) else ()),
             *(reasons or ["Passed." if any(run["total"] for run in runs) else "Nothing was checked."]),
         ):
             self.say(line)
@@ -148,7 +146,27 @@ class Command(SableCommand):
             self.emit(json_report.document(outcomes, reasons, show_output=options["show_output"]))
         if problems:
             return Exit.REFUSED if any(each.is_misconfigured for each in outcomes) else Exit.INCOMPLETE
-        return Exit.FAULT_FOUND if faults else Exit.GOOD
+        return Exit.FAULT_FOUND if faults else Exit.INCOMPLETE if unwritten else Exit.GOOD
+
+
+def _write_files(
+    name: str, outcomes: list[ModelOutcome], reasons: list[str], options: dict[str, Any]
+) -> Iterator[str]:
+    """Yields why any could not be written, which must not lose the rest of a paid-for result."""
+    files = {options["junit"]: junit.document(name, (), outcomes)} if options["junit"] else {}
+    if options.get("report"):
+        from evals.client import html_report
+
+        files[options["report"]] = html_report.document(name, outcomes, reasons).encode()
+    for path, content in files.items():
+        try:
+            path.write_bytes(content)
+        except OSError as error:
+            yield f"Could not write {path}: {error.strerror}."
+
+
+def _has_first_run(runs: list[dict[str, Any]]) -> bool:
+    return any(run["status"] == "completed" and not run["baseline_run_id"] for run in runs)
 
 
 def _check_gates_can_judge(columns: Sequence[Column], flags: Flags, options: dict[str, Any]) -> None:
