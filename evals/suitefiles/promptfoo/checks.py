@@ -57,7 +57,12 @@ class CheckReader:
             return []
         if fields.has("provider"):
             self.graders.append(((*trail, "provider"), fields.values["provider"]))
-        if spelled(str(fields.values.get("type"))) == "assert_set":
+        is_set = spelled(str(fields.values.get("type"))) == "assert_set"
+        if is_set and not fields.values.get("assert"):
+            raise ValueError("an assert-set needs its assertions under assert")
+        if not is_set and fields.has("assert"):
+            raise ValueError("has assertions indented under it, which only an assert-set may")
+        if is_set:
             inner = self.read(fields, is_in_file=is_in_file, may_load=may_load)
             check_threshold(fields.optional("threshold", amount, None), inner, trail, self._report)
             total = sum(check.share for check in inner)

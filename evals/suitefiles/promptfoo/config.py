@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from evals.content import SuiteDraft
+from evals.scoring.kinds import RUBRIC
 from evals.suitefiles.data.confinement import begin_step, confined
 from evals.suitefiles.promptfoo.cases import Case, CaseMaker
 from evals.suitefiles.promptfoo.files import Folder
@@ -26,7 +27,7 @@ from sable.reading.fields import Fields, is_given, text
 from sable.reading.json_values import structure
 
 _SABLE_KEYS = tuple(key for key in OPTION_KEYS if key != "variants")
-_KEYS = ("description", "env", "evaluateOptions", "commandLineOptions", *OWN_KEYS, *_SABLE_KEYS)
+_KEYS = ("description", "env", "evaluateOptions", "commandLineOptions", "redteam", *OWN_KEYS, *_SABLE_KEYS)
 _CHANGES_THE_READING = re.compile(
     r"PROMPTFOO_(DISABLE_(TEMPLATING|VAR_EXPANSION|JSON_AUTOESCAPE|REF_PARSER)|PROMPT_SEPARATOR|CSV_DELIMITER)"
 )
@@ -35,6 +36,8 @@ _CPU_S = 20  # several times what the largest suite needs
 
 
 def read_config(document: dict[str, Any], kind: Kind, folder: Path | None, own_providers: bool) -> SuiteDraft:
+    # A model at the top of the file replaces the providers, as --model does.
+    own_providers = own_providers and not is_given(document.get("model"))
     try:
         return _Reader(kind, folder, own_providers, None).read(document)
     except NeedsEngine:
@@ -66,6 +69,7 @@ class _Reader:
             self._report, (), dereferenced(document, (), self._folder, self._report), _KEYS
         )
         self._check_env(config)
+        self._check_redteam(config)
         prompts = read_prompts(config, self._folder)
         self._check_count(len(prompts))
         default = self._tests.default(config)
@@ -81,7 +85,7 @@ class _Reader:
             self._report.raise_faults()  # they say why there are no cases
         self._doubt_checks_of_calls(columns)
         suite = self._document(config, columns, self._samples(config, default))
-        judge = judge_among(self._tests.graders, self._report, own_providers=self._own_providers)
+        judge = self._judge()
         draft = check_suite(suite, self._kind, self._report)
         variants = (replace(v, name=column.name) for v, column in zip(draft.variants, columns, strict=False))
         return replace(draft, variants=tuple(variants), judge=judge)
@@ -90,6 +94,14 @@ class _Reader:
         env = config.values.get("env")
         for name in filter(_CHANGES_THE_READING.fullmatch, env if isinstance(env, dict) else ()):
             self._report.add(("env", name), "is not supported; remove it, and write the config the usual way")
+
+    def _check_redteam(self, config: Fields) -> None:
+        if not config.has("redteam"):
+            return
+        if config.has("tests") or config.has("scenarios"):
+            self._report.warn(("redteam",), "no attacks are generated: as in promptfoo eval, only tests run")
+        else:
+            config.refuse("redteam", "is not supported: Sable generates no attacks, so write them as tests")
 
     def _check_count(self, count: int) -> None:
         if count > MAX_VARIANTS:
@@ -119,6 +131,8 @@ class _Reader:
             self._settings.object_to(
                 trail, "a test cannot choose its provider", "move it to a config of its own"
             )
+        if config.has("model") and (config.has("providers") or config.has("targets")):
+            self._report.warn(("providers",), "are not called, since the top of the file gives model")
         if not self._own_providers:
             providers = [as_one(providers, self._report)]
         self._has_one_provider = len(providers) == 1
@@ -151,6 +165,12 @@ class _Reader:
             if is_given(node.get("repeat"))
         )
         return next(repeats, None)
+
+    def _judge(self) -> str | None:
+        checks = (check for cases in self._cases for case in cases for check in case.document["assertions"])
+        if not any(isinstance(check, dict) and check["type"] == RUBRIC for check in checks):
+            return None
+        return judge_among(self._tests.graders, self._folder, self._report, own_providers=self._own_providers)
 
     def _document(self, config: Fields, columns: list[Column], samples: Setting | None) -> dict[str, Any]:
         stated = {key: config.values[key] for key in _SABLE_KEYS if config.has(key)}

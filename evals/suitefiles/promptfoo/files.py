@@ -19,7 +19,11 @@ _MAX_ALTERNATIVES = 100
 _CODE = re.compile(r"\.(?:[cm]?[jt]s|py|rb|go|sh)(?::[\w.]+)?\Z")
 _WILDCARD = re.compile(r"[*?\[{]")
 _ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
-_SECRETS = re.compile(r"\.env(\..*)?|\.envrc|\.git|\.ssh|\.aws|\.netrc|\.npmrc|\.pypirc", re.IGNORECASE)
+_SECRETS = re.compile(
+    r"\.env([._-].*)?|.*\.(env|pem|key)|id_(rsa|ecdsa|ed25519)|gha-creds-.*|\.dev\.vars"
+    r"|\.(envrc|git|git-credentials|ssh|aws|azure|kube|docker|gnupg|netrc|npmrc|pypirc|pgpass|sable)",
+    re.IGNORECASE,
+)
 
 
 def is_reference(value: object) -> bool:

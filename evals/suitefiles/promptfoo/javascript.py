@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from decimal import Decimal
 from typing import Any
 
@@ -9,6 +10,7 @@ from sable.reading.documents import Number
 from sable.reading.fields import Bare, Null, Numeral
 
 _EXACT_INTEGERS = 2**53
+_STRING_OR_EXPONENT = re.compile(r'"(?:[^"\\]++|\\.)*+"|([0-9.]++e[-+][0-9]++)')
 
 
 def typed(node: Any) -> Any:
@@ -40,7 +42,9 @@ def printed(value: object) -> str:
 
 def stringified(value: object, indent: int = 0) -> str:
     separators = (",", ": " if indent else ":")
-    return json.dumps(value, ensure_ascii=False, indent=min(indent, 10) or None, separators=separators)
+    written = json.dumps(value, ensure_ascii=False, indent=min(indent, 10) or None, separators=separators)
+    # Python writes 1e-05 where JavaScript writes 0.00001.
+    return _STRING_OR_EXPONENT.sub(lambda it: _number_text(float(it[1])) if it[1] else it[0], written)
 
 
 def trimmed(text: str) -> str:

@@ -26,7 +26,6 @@ _INSTEAD = {
     "assertScoringFunction": "it is code; remove it, since a case passes when all its assertions do",
     "extensions": "hooks are code; run them before or after Sable, and remove this",
     "nunjucksFilters": "they are code; use the built-in filters, or write the finished values in vars",
-    "redteam": "Sable generates no attacks; remove this, and write those that you want as tests",
     "providerOutput": "Sable scores only answers that it asked for; remove it",
     "storeOutputAs": "cases are independent; write the earlier answer into a chat prompt",
     "rubricPrompt": "the judge's prompt is fixed; put your criteria in the value of each llm-rubric",

@@ -12,6 +12,7 @@ from sable.reading.documents import parse_json, parse_yaml
 from sable.reading.faults import Trail
 
 _JSON_CHAT = re.compile(r'\s*+\[\s*+\{\s*+"(?:role|content)"\s*+:')
+_CHAT_KEY = re.compile(r'"(?:role|contents?|messages|system|user|prompt)"\s*+:')
 _A_CHAT = '[{"role": "user", "content": "…"}]'
 
 
@@ -22,7 +23,10 @@ class PromptTemplate:
         self._source, self._renderer = source, renderer
         self._chat = _json_in(source)
         if self._chat is not None and not _is_chat(self._chat):
-            raise ValueError(f"a prompt that is JSON must be a list of messages, as in {_A_CHAT}")
+            if _CHAT_KEY.search(source):
+                raise ValueError(f"a chat prompt must be a list of messages, as in {_A_CHAT}")
+            report.warn(trail, "is JSON but no list of messages, so it is sent as text, with nothing escaped")
+            self._chat = None
         self._is_literal = self._chat is None and has_open_tag(source)
         if self._is_literal:
             report.warn(trail, "has a line that ends inside a tag, so nothing is filled in, as in promptfoo")

@@ -16,7 +16,7 @@ from sable.reading.faults import label, quoted
 _STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 _PIECE = re.compile(
     rf"""\{{%-?\s*raw\s*-?%\}}.*?\{{%-?\s*endraw\s*-?%\}} | \{{\#.*?\#\}}
-    | (?P<opening>\{{[{{%]-?) (?P<code>(?:{_STRING}|.)*?) (?P<closing>-?[%}}]\}})""",
+    | (?P<opening>\{{[{{%]-?) (?P<code>(?>{_STRING}|.)*?) (?P<closing>-?[%}}]\}})""",
     re.VERBOSE | re.DOTALL,
 )
 _TAGS = ("if", "elif", "else", "endif", "for", "endfor", "set", "endset", "macro", "endmacro")
@@ -39,6 +39,10 @@ _REWRITES = [
         (r"~", "|string ~"),
     )
 ]
+
+
+class NotATemplate(ValueError):
+    """Its braces make no sense as tags, as in JSX's style={{color: 1}}."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +90,7 @@ class Nunjucks:
             self._environment.add_template(name, _Translation().of(source))
         except TemplateError as error:
             advice = "to send braces as text, put them between {% raw %} and {% endraw %}"
-            raise ValueError(f"not a valid template: {_detail(error)}; {advice}") from None
+            raise NotATemplate(f"not a valid template: {_detail(error)}; {advice}") from None
         variables = self._environment.undeclared_variables_in_template(name) - {"range", "loop"}
         return Logic(self._environment, name, sorted(variables))
 

@@ -18,7 +18,12 @@ from sable.reading.fields import Fields, text
 
 _EXTENSIONS = (".txt", ".md", ".j2", ".json", ".jsonl", ".yaml", ".yml", ".csv")
 _REMOTE = ("langfuse://", "portkey://", "helicone://")
-_GLOB_WITH_FOLDER = re.compile(r"[\w.-]++/[\w./-]*+\*[\w./*-]*+")
+_IN_A_FOLDER = re.compile(r"[\w.-]++/\S*+(?: \S++){,2}")  # with more spaces it is a sentence
+# With no extension that is read: ./greet, prompts/* and greet.jinja.
+_OTHER_PATH = re.compile(
+    r"\.\.?/[\w./-]++|[\w.-]++/[\w./-]*+\*[\w./*-]*+|[\w./-]+\.(?:jinja2?|njk|prompty?|tm?pl|hbs|mustache)"
+)
+_NOT_RAW = ("content", "prompt", "template", "text")  # written for raw; promptfoo would send the id
 _MAX_NAME_CHARS = 80
 
 
@@ -75,12 +80,14 @@ def _read_entry(config: Fields, trail: Trail, entry: Any, folder: Folder) -> lis
         node = entry if isinstance(entry, dict) else {"raw": entry}
         fields = promptfoo_fields(config.report, trail, node, ("raw", "id", "label", "config"))
         label, own_id = fields.optional("label", text, ""), fields.optional("id", text, "")
-        if "raw" not in node and (not own_id or node.keys() & {"content", "prompt", "template", "text"}):
-            raise ValueError("a prompt needs its text under raw, or file://NAME as its id")
         source = text(node.get("raw") or own_id)
+        is_file = _names_files(source, folder)
+        is_only_a_name = not is_file and re.fullmatch(r"[\w.:-]*", source, re.ASCII)
+        if "raw" not in node and (is_only_a_name or node.keys() & _NOT_RAW):
+            raise ValueError("a prompt needs its text under raw, or file://NAME as its id")
         known_as = tuple(filter(None, (label, own_id))) or (source,)
         whole = Prompt(trail, source, label, known_as, node.get("config") or {})
-        return list(_from_files(whole, source, folder)) if _names_files(source, folder) else [whole]
+        return list(_from_files(whole, source, folder)) if is_file else [whole]
     except ValueError as error:
         config.report.add(trail, str(error))
         return [Prompt(trail, None)]
@@ -91,14 +98,12 @@ def _names_files(source: str, folder: Folder) -> bool:
         raise ValueError(f"a prompt is not fetched from {source.partition(':')[0]}; save it in a file")
     if is_reference(source) or source.startswith("exec:"):
         return True
-    if "\n" in source or "{{" in source or len(source) > 1000:
+    if "\n" in source or len(source) > 1000:
         return False
     is_like_a_file = extension_of(source) in _EXTENSIONS or is_code(source)
-    if " " in source:  # "Summarise notes.txt" is a prompt
-        return is_like_a_file and folder.has(source)
-    return (
-        is_like_a_file or bool(_GLOB_WITH_FOLDER.fullmatch(source)) or ("/" in source and folder.has(source))
-    )
+    if " " in source or "{{" in source:  # "Summarise notes.txt" is a prompt
+        return is_like_a_file and (bool(_IN_A_FOLDER.fullmatch(source)) or folder.has(source))
+    return is_like_a_file or bool(_OTHER_PATH.fullmatch(source)) or ("/" in source and folder.has(source))
 
 
 def _from_files(whole: Prompt, reference: str, folder: Folder) -> Iterator[Prompt]:

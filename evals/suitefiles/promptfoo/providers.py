@@ -11,6 +11,7 @@ from catalogue.providers import PROVIDERS
 from evals.suitefiles.promptfoo.files import DOCUMENT_EXTENSIONS, Folder, extension_of, is_code, is_reference
 from evals.suitefiles.promptfoo.keys import entries, one_or_many
 from evals.suitefiles.promptfoo.settings import USE_FLAGS, Settings, SettingsReader
+from evals.suitefiles.promptfoo.templates import has_tags
 from evals.suitefiles.tasks import REFUSED
 from sable.errors import InvalidInput
 from sable.reading.faults import Report, Trail, quoted
@@ -18,6 +19,8 @@ from sable.reading.fields import Fields, is_given
 
 _MAX_PROVIDERS = 200
 _KEYS = ("id", "label", "config", "env", "prompts", "delay")
+_BY_ADDRESS = {listed.base_url: name for name, listed in PROVIDERS.items() if listed.key_variables}
+_KEY_FROM_ENV = re.compile(r"(?:\{\{ *env\.|\$\{)(\w+) *\}\}?")
 _CHAT_MODES = ("chat", "messages", "responses", "completion", "text-generation")
 _OTHER_MODES = re.compile(
     r"(embeddings?|image|video|audio|realtime|live|moderation|transcription|tts|speech|voice"
@@ -58,6 +61,8 @@ def model_of(provider_id: str) -> str:
     """As `--model` writes it. Raises ValueError with the cause."""
     if program := _program(provider_id):
         raise ValueError(program)
+    if has_tags(provider_id):
+        raise ValueError(f"{quoted(provider_id)} is a template, and a config cannot read env")
     vendor, _, name = provider_id.partition(":")
     vendor = {"hf": "huggingface"}.get(vendor, vendor)
     mode, colon, rest = name.partition(":")
@@ -69,15 +74,20 @@ def model_of(provider_id: str) -> str:
     return check_model_id(f"{vendor}:{name}")
 
 
-def judge_among(graders: list[tuple[Trail, Any]], report: Report, *, own_providers: bool) -> str | None:
+def judge_among(
+    graders: list[tuple[Trail, Any]], folder: Folder, report: Report, *, own_providers: bool
+) -> str | None:
     """The first grading provider that Sable can call. Any other is warned of."""
     judge = None
-    for trail, grader in graders:
-        grader = _as_mapping(grader.get("text", grader) if isinstance(grader, dict) else grader)
-        config = grader["config"] if isinstance(grader.get("config"), dict) else {}
+    for trail, entry in graders:
         try:
             if not own_providers:
-                raise ValueError("the judge is chosen with the model")
+                raise ValueError("the config's providers are replaced")
+            grader = _as_mapping(entry.get("text", entry) if isinstance(entry, dict) else entry)
+            if _is_in_a_file(grader):
+                grader = _as_mapping(folder.loaded(grader["id"])) | _but_id(grader)
+            grader = _without_usual_connection(grader)
+            config = grader["config"] if isinstance(grader.get("config"), dict) else {}
             if "env" in grader or any(re.search("(?i)url|host|key|header", key) for key in config):
                 raise ValueError("a config cannot choose an address, a key or a header")
             model = model_of(str(grader.get("id", "")))
@@ -96,20 +106,44 @@ def _nodes(
 ) -> Iterator[tuple[Trail, Any]]:
     for trail, entry in listed:
         node = _as_mapping(entry)
-        reference = node.get("id")
-        if not (is_reference(reference) and extension_of(str(reference)) in DOCUMENT_EXTENSIONS):
+        if not _is_in_a_file(node):
             yield from [] if entry is REFUSED else [(trail, node)]
             continue
         try:
-            found = [_as_mapping(item) for _, item in entries((), folder.loaded(str(reference)))]
+            found = [_as_mapping(item) for _, item in entries((), folder.loaded(node["id"]))]
         except ValueError as error:
             reader.object_to(trail, str(error), "write the provider in the config")
             continue
         for inner in found:
-            own = {key: value for key, value in node.items() if key != "id"}
+            own = _but_id(node)
             if isinstance(own.get("config"), dict) and isinstance(inner.get("config"), dict):
                 own["config"] = inner["config"] | own["config"]
             yield trail, inner | own
+
+
+def _but_id(node: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in node.items() if key != "id"}
+
+
+def _is_in_a_file(node: dict[str, Any]) -> bool:
+    return is_reference(node.get("id")) and extension_of(node["id"]) in DOCUMENT_EXTENSIONS
+
+
+def _without_usual_connection(node: dict[str, Any]) -> dict[str, Any]:
+    """Drops an address or a key variable that is a listed provider's own, since that chooses nothing."""
+    vendor, colon, name = str(node.get("id")).partition(":")
+    if vendor not in PROVIDERS or not isinstance(node.get("config"), dict):
+        return node
+    config = dict(node["config"])
+    owner = _BY_ADDRESS.get(str(config.get("apiBaseUrl")).rstrip("/"))
+    if owner and vendor in (owner, "openai"):  # openai: is also promptfoo's client for any compatible address
+        vendor = owner
+        del config["apiBaseUrl"]
+    from_env = _KEY_FROM_ENV.fullmatch(str(config.get("apiKey")))
+    for key, variable in (("apiKeyEnvar", config.get("apiKeyEnvar")), ("apiKey", from_env and from_env[1])):
+        if variable in PROVIDERS[vendor].key_variables:
+            del config[key]
+    return node | {"id": vendor + colon + name, "config": config}
 
 
 def _as_mapping(entry: Any) -> dict[str, Any]:
@@ -123,6 +157,7 @@ def _as_mapping(entry: Any) -> dict[str, Any]:
 
 
 def _provider(trail: Trail, node: dict[str, Any], env: Any, reader: SettingsReader) -> Provider:
+    node = _without_usual_connection(node) if reader.is_binding else node
     provider_id, model = str(node.get("id") or ""), None
     vendor, program = provider_id.partition(":")[0], _program(provider_id)
     config = node.get("config")
@@ -145,7 +180,8 @@ def _provider(trail: Trail, node: dict[str, Any], env: Any, reader: SettingsRead
         | reader.from_env((*trail, "env"), node.get("env"), vendor)
         | reader.read((*trail, "config"), config, only_known=bool(program))
     )
-    prompts = [str(name) for _, name in entries((), node["prompts"])] if "prompts" in node else None
+    wanted = node.get("prompts")
+    prompts = [str(name) for _, name in entries((), wanted)] if is_given(wanted) else None
     return Provider(model, str(node["label"]) if is_given(node.get("label")) else "", settings, prompts)
 
 

@@ -25,7 +25,7 @@ from sable.reading.faults import Report, Trail, label, quoted
 
 _WANTED = "the column names: the prompt's variables, and assertion columns such as __expected"
 _TYPED_CELL = re.compile(r"([a-z-]{1,40})(?:\(([0-9.]{1,20})\))?(?::(.*))?", re.DOTALL)
-_TEST_COLUMNS = ("__description", "__threshold", "__providerOutput")
+_TEST_COLUMNS = ("__description", "__metric", "__threshold", "__providerOutput")
 
 
 def table_entries(

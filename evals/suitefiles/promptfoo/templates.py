@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evals.suitefiles.promptfoo.javascript import printed
-from evals.suitefiles.promptfoo.nunjucks import Logic, Nunjucks
+from evals.suitefiles.promptfoo.nunjucks import Logic, NotATemplate, Nunjucks
 from evals.suitefiles.promptfoo.report import ConfigReport
 from sable.reading.faults import Trail, quoted
 from sable.reading.fields import size_bytes
@@ -83,6 +83,14 @@ class Renderer:
             self._report.spend(size_bytes(piece))
             pieces.append(piece)
         return "".join(pieces)
+
+    def render_variable(self, name: str, variables: Mapping[str, Any], trail: Trail) -> str:
+        value: str = variables[name]
+        try:
+            return self.render(value, variables, trail)
+        except NotATemplate:
+            self._report.warn(trail, f"the variable {quoted(name)} is no valid template, so it stays text")
+            return value
 
     def _compile(self, source: str) -> Template | Logic:
         if source not in self._compiled:

@@ -63,7 +63,7 @@ def for_text_prompt(
         value = ready.get(name)
         if isinstance(value, str) and has_tags(value) and not _stays_text(value, ready):
             try:
-                rendered[name] = renderer.render(value, ready, trail)
+                rendered[name] = renderer.render_variable(name, ready, trail)
             except ValueError as error:
                 rendered[name] = Unusable(str(error))
     return rendered

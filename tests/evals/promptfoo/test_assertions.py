@@ -123,6 +123,9 @@ def test_a_text_check_beside_tools_is_warned_of():
             with_assertion(type="assert-set", threshold=0.5, **{"assert": [ASSERTION, OTHER]}),
             "tests[0].assert[0].threshold: is not supported",
         ),
+        (with_assertion(type="assert-set", value=[OTHER]), "tests[0].assert[0]: an assert-set needs"),
+        (with_assertion(**{"assert": [OTHER]}), "tests[0].assert[0]: has assertions indented under it"),
+        (config(tests=None, redteam={"plugins": ["pii"]}), "redteam: is not supported"),
         (with_test(vars={}), "tests[0]: the variable 'word' is undefined"),
         (config(tests=[{"vars": {"word": "a"}}]), "tests[0]: has no assertions"),
         (config(tests=[{"vars": {"word": "a", "assert": [ASSERTION]}}]), "tests[0]: has no assertions"),
@@ -136,6 +139,12 @@ def test_a_text_check_beside_tools_is_warned_of():
 )
 def test_whatever_would_change_the_score_is_refused_by_name(content, start):
     assert faults(content).startswith(start)
+
+
+def test_the_tests_beside_a_red_team_run_with_a_warning():
+    draft = load(config(redteam={"plugins": ["pii"]}))
+    assert len(draft.tasks) == 1
+    assert warnings(draft).startswith("redteam: no attacks are generated")
 
 
 def test_a_fault_that_every_test_repeats_hides_no_other():

@@ -58,12 +58,37 @@ def test_a_chat_file_may_name_other_files(tmp_path):
         ("prompts/*", "no file matches"),
         ("*.txt", "no file matches"),
         ("prompt.txt", "no such file"),
+        ("prompts/my prompt.txt", "no such file"),
+        ("prompts/{{ word }}.txt", "is a template"),
+        ("greet.jinja", "must end in one of"),
+        ("./greet", "must end in one of"),
+        ({"id": "greet", "label": "Say {{word}}"}, "needs its text under raw"),
+        ({"id": "greet", "file": "greet.txt"}, "needs its text under raw"),
         ("file://make.py:prompt", "is code"),
         ("exec:./make", "is code"),
     ],
 )
 def test_a_prompt_that_cannot_be_read_is_never_sent_as_text(tmp_path, prompt, cause):
     assert cause in faults(config(prompts=[prompt]), folder=tmp_path)
+
+
+@pytest.mark.parametrize("prompt", ["Summarise notes.txt", "TCP/IP, as told in notes.md", "yes/no"])
+def test_a_sentence_that_looks_like_a_path_is_a_prompt(tmp_path, prompt):
+    assert prompts(load(config(prompts=[prompt]), folder=tmp_path)) == [prompt]
+
+
+@pytest.mark.parametrize("name", ["prod.env", "server.pem", ".git-credentials", ".kube/config", ".sable/key"])
+def test_a_usual_place_for_keys_is_never_read(tmp_path, name):
+    content = with_test(vars={"word": f"file://{name}"})
+    assert "may hold keys" in faults(content, folder=write(tmp_path, {name: "SECRET"}))
+
+
+def test_renaming_a_tables_metric_does_not_rename_its_cases(tmp_path):
+    def origin(metric):
+        write(tmp_path, {"t.csv": f"word,__metric\na,{metric}\n"})
+        return load(config(tests="file://t.csv"), folder=tmp_path).tasks[0].origin
+
+    assert origin("old") == origin("new")
 
 
 def test_variables_come_from_files(tmp_path):

@@ -6,6 +6,7 @@ from evals.content import Settings, origin_of
 from evals.suitefiles import Kind
 from tests.evals.promptfoo.configs import TEST, config, faults, load, prompts, warnings, with_test, write
 
+OPENROUTER = "https://openrouter.ai/api/v1"
 TOOL = {"type": "function", "function": {"name": "add", "parameters": {"type": "object"}}}
 
 
@@ -77,6 +78,11 @@ def test_what_a_provider_cannot_do_here_is_a_fault_or_else_no_longer_tested(give
         {"providers": ["openai:a"], "env": {"OPENAI_API_KEY": "SECRET"}},
         {"providers": ["openai:a"], "prompts": [{"raw": "Hi", "config": {"apiBaseUrl": "SECRET"}}]},
         {"providers": ["azure:chat:a"]},
+        {"providers": [provider(apiKeyEnvar="GROQ_API_KEY")]},
+        {"providers": [provider(apiKey="{{ env.GROQ_API_KEY }}")]},
+        {"providers": [provider(apiBaseUrl=OPENROUTER, apiKeyEnvar="OPENAI_API_KEY")]},
+        {"providers": [provider(apiBaseUrl=OPENROUTER + "@SECRET")]},
+        {"providers": [provider("groq:a", apiBaseUrl=OPENROUTER)]},
     ],
 )
 def test_a_config_never_chooses_an_address_or_a_key(keys):
@@ -94,11 +100,22 @@ def test_a_config_never_chooses_an_address_or_a_key(keys):
         ("openrouter:a/b:free", "openrouter:a/b:free"),
         ({"openai:gpt-4o": {"config": {}}}, "openai:gpt-4o"),
         (provider("openai:chat", model="gpt-4o"), "openai:gpt-4o"),
+        ({"id": "openai:a", "prompts": None}, "openai:a"),
+        (provider("deepseek:a", apiKeyEnvar="DEEPSEEK_API_KEY"), "deepseek:a"),
+        (provider(apiKey="{{ env.OPENAI_API_KEY }}"), "openai:a"),
+        (provider("google:a", apiKey="${GOOGLE_API_KEY}"), "google:a"),
+        (provider("openai:chat:a", apiBaseUrl=OPENROUTER, apiKeyEnvar="OPENROUTER_API_KEY"), "openrouter:a"),
     ],
 )
 def test_one_provider_is_the_suites_model(written, model):
     draft = own(config(providers=[written]))
     assert (draft.model, draft.variants) == (model, ())
+
+
+def test_a_model_at_the_top_replaces_the_providers():
+    draft = own(config(model="adder", providers=[provider("azure:a", apiKey="k"), "openai:b"]))
+    assert (draft.model, draft.variants) == ("adder", ())
+    assert warnings(draft).startswith("providers: are not called")
 
 
 def test_each_provider_and_prompt_is_a_variant():
@@ -156,15 +173,23 @@ def test_a_test_may_be_for_some_prompts():
     [
         ("openai:chat:j", True, "openai:j"),
         ({"text": {"id": "groq:j"}}, True, "groq:j"),
+        ("file://grader.yaml", True, "groq:j"),
+        (provider("openai:j", apiKeyEnvar="OPENAI_API_KEY"), True, "openai:j"),
         ("openai:j", False, None),
         ("bedrock:j", True, None),
         (provider("openai:j", apiBaseUrl="https://a.test"), True, None),
     ],
 )
-def test_the_grader_is_the_judge_or_is_warned_of(grader, own_providers, judge):
-    draft = load(config(defaultTest={"options": {"provider": grader}}), own_providers=own_providers)
+def test_the_grader_is_the_judge_or_is_warned_of(tmp_path, grader, own_providers, judge):
+    default = {"options": {"provider": grader}, "assert": [{"type": "llm-rubric", "value": "Kind"}]}
+    folder = write(tmp_path, {"grader.yaml": "id: groq:j"})
+    draft = load(config(defaultTest=default), folder=folder, own_providers=own_providers)
     assert draft.judge == judge
     assert ("--judge" in warnings(draft)) == (judge is None)
+
+
+def test_a_grader_with_nothing_to_grade_is_not_warned_of():
+    assert not load(config(defaultTest={"options": {"provider": "bedrock:j"}})).warnings
 
 
 def test_cases_and_variants_keep_their_names_when_a_prompt_is_reworded():

@@ -25,6 +25,8 @@ from tests.evals.promptfoo.configs import TEST, config, faults, load, messages, 
         ("v: '{{w}}{{x}}', w: [a, b], x: [c, d]", ["ac", "ad", "bc", "bd"]),
         ("v: '{{w}} {{absent}}', w: k", ["k {{absent}}"]),
         ("v: '{{absent}} {{w}}', w: k", ["{{absent}} {{w}}"]),
+        ("v: 'style={{color: 1}}'", ["style={{color: 1}}"]),
+        ("v: '{{w | dump}}', w: [0.00001, -1e-7, '1e-05']", ['[0.00001,-1e-7,"1e-05"]']),
         ("v: 'open {{ only'", ["open {{ only"]),
         ("v: '{{w | upper}}{# note #}', w: k", ["K"]),
     ],
@@ -112,6 +114,16 @@ def test_a_chat_prompt_is_messages_with_its_variables_escaped(prompt):
 )
 def test_a_broken_chat_prompt_is_never_sent_as_text(prompt, cause):
     assert cause in faults(config(prompts=[prompt]))
+
+
+def test_a_json_prompt_that_is_no_chat_is_text_with_a_warning():
+    draft = load(config(prompts=['{"translate": "{{word}}"}']))
+    assert prompts(draft) == ['{"translate": "a"}']
+    assert "is sent as text" in warnings(draft)
+
+
+def test_an_open_tag_before_many_strings_is_refused_by_its_cause():
+    assert "not a valid template" in faults(config(prompts=["{{ " + '"a" ' * 40 + "}"]))
 
 
 def test_a_prefix_and_a_suffix_are_part_of_the_template():
