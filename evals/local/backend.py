@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import count
 
@@ -46,6 +47,16 @@ class InProcess:
     @cached_property
     def _account(self) -> Account:
         return home.open_home()
+
+    def without_unknown_costs(self, suite: SuiteDraft) -> SuiteDraft:
+        """Leaves out the assertions on cost that its model's lack of a price would have refused."""
+        if self._model(suite.model or "").has_price or not costs.are_asserted(suite.all_tasks):
+            return suite
+        announce(f"Warning: the price of {suite.model} is unknown, so no assertion on cost is checked")
+        variants = (
+            replace(each, tasks=each.tasks and costs.unasserted(each.tasks)) for each in suite.variants
+        )
+        return replace(suite, tasks=costs.unasserted(suite.tasks), variants=tuple(variants))
 
     def quote(self, suite: SuiteDraft) -> list[int | None]:
         suites.checked_name_and_model(suite, self._lineup)
@@ -105,11 +116,13 @@ class InProcess:
 
     def _check_limits(self, asked: SuiteDraft, is_limited: bool) -> None:
         unpriced = self._unpriced(asked)
-        asserts_cost = any(item.type == "max_cost_usd" for task in asked.tasks for item in task.assertions)
-        if unpriced and (is_limited or (asserts_cost and asked.model in unpriced)):
-            limit = "--max-cost-usd" if is_limited else "the assertion max_cost_usd"
-            message = f"The price of {unpriced[0]} is unknown, so {limit} cannot be kept. Remove that limit."
-            raise SableError("price_unknown", message)
+        if unpriced and is_limited:
+            advice = "--max-cost-usd cannot be kept. Remove it."
+        elif asked.model in unpriced and costs.are_asserted(asked.tasks):
+            advice = "no assertion on cost can be checked. Remove them, or add --allow-unchecked."
+        else:
+            return
+        raise SableError("price_unknown", f"The price of {unpriced[0]} is unknown, so {advice}")
 
     def _warn_of_omissions(self, asked: SuiteDraft) -> None:
         target = self._model(asked.model or "").target

@@ -1,16 +1,31 @@
 """What a run costs its caller, where that is not what its receipts say."""
 
 import json
+from collections.abc import Iterable
+from dataclasses import replace
 
 from catalogue.pricing import Price, Usage
 from evals.client.backends import RunDocument
+from evals.content import Task
 from evals.models import Run
 from evals.verdicts import task_receipts
 
+_ASSERTION = "max_cost_usd"
 _OVERRUN = (
     "The provider counted more tokens than max_tokens allows, as some do for reasoning. "
     "The cost includes them; the ceiling does not, and calls in flight can pass a cost limit."
 )
+
+
+def are_asserted(tasks: Iterable[Task]) -> bool:
+    return any(item.type == _ASSERTION for task in tasks for item in task.assertions)
+
+
+def unasserted(tasks: Iterable[Task]) -> tuple[Task, ...]:
+    return tuple(
+        replace(task, assertions=tuple(item for item in task.assertions if item.type != _ASSERTION))
+        for task in tasks
+    )
 
 
 def forget(document: RunDocument, *, of_answers: bool) -> None:

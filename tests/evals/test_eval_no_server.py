@@ -63,6 +63,11 @@ def test_a_price_that_is_not_known_is_never_shown_as_zero_or_held_to_a_limit(
     )
     for refused in (no_server(file, *flags, "--max-cost-usd", "5"), no_server(cheap, *flags)):
         assert (refused.code, "is unknown" in refused.err, len(engine.seen)) == (2, True, 3)
+    unchecked = no_server(cheap, *flags, "--allow-unchecked")
+    assert ("no assertion on cost is checked" in unchecked.err, "Nothing was checked" in unchecked.out) == (
+        True,
+        True,
+    )
 
 
 def test_a_cost_limit_below_the_first_case_spends_nothing(no_server, openai, engine, file):

@@ -59,7 +59,7 @@ class Command(SableCommand):
         # All are checked first, so that a wrong last model is refused before the first one is paid for.
         for suite in suites:
             backend.prepare(suite, is_limited=flags.max_cost_micro_usd is not None)
-        has_unchecked = not all(task.assertions for task in draft.all_tasks)
+        has_unchecked = not all(task.assertions for suite in suites for task in suite.all_tasks)
         wants_output = bool(options["show_output"] or options.get("report") or has_unchecked)
         run_options = RunOptions(wants_output, flags.label, flags.max_cost_micro_usd)
         with stopping_gently(backend.stop):
@@ -110,7 +110,10 @@ class Command(SableCommand):
             )
         typed = {*flags.models, *filter(None, [flags.judge])}
         reach = Reach(base_url, moved_providers(models), typed, flags.concurrency, tuple(flags.omit))
-        return InProcess(reach, judge), suites
+        here = InProcess(reach, judge)
+        return here, list(map(here.without_unknown_costs, suites)) if options.get(
+            "allow_unchecked"
+        ) else suites
 
     def _preview(self, columns: Sequence[Column], ceilings: Sequence[int | None]) -> Exit:
         for line in preview.preview_lines(columns, ceilings):
