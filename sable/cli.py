@@ -29,7 +29,8 @@ usage: sable COMMAND [options]
 
 def main() -> None:
     # Imports make many objects and little garbage. Collecting as usual, and at exit, is a third of a start.
-    gc.set_threshold(50_000)
+    # `eval` then keeps most of what it makes, and ends too soon for its garbage to add up.
+    gc.set_threshold(500_000 if sys.argv[1:2] == ["eval"] else 50_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # an ASCII terminal must not lose a paid-for report

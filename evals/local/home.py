@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+from django.apps import apps
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
 
 from sable import environment
 from sable.accounts.models import Account
@@ -24,12 +27,25 @@ def open_home() -> Account:
     try:
         home.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         home.mkdir(mode=0o700, exist_ok=True)
+        (home / "sable.sqlite3").touch(mode=0o600)
         with FileLock(home / "set-up.lock"):
             environment.load_home()  # another command may have made the secret since this one began
             settings.SECRET_KEY = environment.setting("SABLE_SECRET_KEY", str, "")
             if not (is_set_up() and Account.objects.filter(username=OWNER).exists()):
+                if not connection.introspection.table_names():
+                    _create_tables()
                 call_command("init", verbosity=0)
             return Account.objects.filter(username=OWNER).first() or Account.objects.create_user(OWNER)
     except OSError as error:
         message = f"Cannot write to {home}: {error.strerror}. Set SABLE_HOME to a folder that you can write."
         raise SableError("home_unwritable", message) from None
+
+
+def _create_tables() -> None:
+    """As the models stand. Going through every migration in turn would be half of a first run's time."""
+    recorder, migrations = MigrationRecorder(connection), MigrationLoader(None).graph.nodes
+    with connection.schema_editor() as editor:  # one transaction
+        editor.create_model(recorder.Migration)
+        for model in apps.get_models():
+            editor.create_model(model)
+        recorder.migration_qs.bulk_create(recorder.Migration(app=app, name=name) for app, name in migrations)

@@ -30,8 +30,7 @@ def one_command(rig):
 def _sable_eval(rig, folder, count):
     write_config(folder, rig.engine_url(), count)
     flags = ["--base-url", rig.engine_url(), "--concurrency", workload.IN_FLIGHT, "--min-pass-rate", "0"]
-    # With a provider's prefix it also looks up the price, as most runs do.
-    command = [sys.executable, "-m", "sable", "eval", "config.json", "--model", "openai:gpt-4o-mini", *flags]
+    command = [sys.executable, "-m", "sable", "eval", "config.json", "--model", workload.MODEL, *flags]
     with Deployment(folder, DATABASE_URL="", OPENAI_API_KEY="") as site:
         cost, output = metered(command, folder=folder, env=site.env)
     score = f" {workload.passes_among(count)}/{count} "

@@ -2,7 +2,9 @@
 
 import json
 import signal
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -196,6 +198,22 @@ def test_commands_started_together_in_an_empty_home_all_score_and_keep_no_answer
     assert MARKER in (folder / "report.html").read_text()
     assert [path.name for path in deployment.home.iterdir()] == ["eval"]
     assert not any(MARKER.encode() in path.read_bytes() for path in (deployment.home / "eval").iterdir())
+
+
+def test_a_new_home_has_the_tables_that_the_migrations_make(deployment):
+    def layout(path):
+        with closing(sqlite3.connect(path)) as database:
+            columns = (
+                "SELECT m.name, c.name, c.type, c.'notnull' FROM sqlite_master m, pragma_table_info(m.name) c"
+            )
+            indexes = "SELECT sql FROM sqlite_master WHERE type = 'index'"
+            queries = (columns, indexes, "SELECT app, name FROM django_migrations")
+            return [set(database.execute(query)) for query in queries]
+
+    file = deployment.write("sums.json", {"cases": sums(1)})
+    deployment.sable("eval", file, "--model", "ollama:m", "--baseline", "main", code=2)
+    deployment.sable("init", DATABASE_URL="")
+    assert layout(deployment.home / "eval" / "sable.sqlite3") == layout(deployment.home / "sable.sqlite3")
 
 
 def test_ctrl_c_ends_the_run_with_no_score_and_starts_no_other(deployment):
