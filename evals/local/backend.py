@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import count
@@ -19,6 +20,7 @@ from evals.client.progress import CANCELLING, WaitNotices, announce, announce_ru
 from evals.client.selection import Column
 from evals.content import SuiteDraft, json_object
 from evals.local import costs, home
+from evals.local.cores import on_one_core
 from evals.local.mistakes import in_local_terms, mistake_in
 from evals.local.models_by_name import NamedModel, Reach, named_model
 from evals.models import Run
@@ -81,7 +83,9 @@ class InProcess:
         run, is_priced = self._open(column, options), not self._unpriced(column.asked)
         ceiling = run.ceiling_micro_usd if is_priced else None
         announce_run(run.suite.name, column.title, ceiling, options.max_cost_micro_usd)
-        outputs = self._drive(run, column.title, options.include_output)
+        needs_cores = any(model.endpoint.base_url == EMBEDDED for model in self._models_of(column.asked))
+        with nullcontext() if needs_cores else on_one_core():
+            outputs = self._drive(run, column.title, options.include_output)
         document: RunDocument = dict(final_document(run, outputs if options.include_output else None))
         if document["status"] not in ("completed", "failed"):
             raise Unreachable("The run stalled, as when the computer sleeps, and was given up.")

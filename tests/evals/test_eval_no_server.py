@@ -1,8 +1,10 @@
 """`sable eval` with no server."""
 
 import json
+import os
 import signal
 import sqlite3
+import sys
 import threading
 from contextlib import closing
 
@@ -171,6 +173,13 @@ def test_tokens_billed_past_max_tokens_count_in_the_cost_and_against_its_limit(
 )
 def test_sampling_is_left_to_the_models_that_insist_on_their_own(model, takes_temperature):
     assert ("temperature" not in named_model(model, Reach()).target.omit) is takes_temperature
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has this setting")
+def test_a_run_gives_back_the_cores_that_an_embedded_model_would_need_next(no_server, engine, file):
+    before = os.sched_getaffinity(0)
+    assert no_server(file, "--model", "m", "--base-url", engine.url).code == 0
+    assert os.sched_getaffinity(0) == before
 
 
 def test_each_providers_key_goes_to_its_own_address_over_tls(no_server, monkeypatch):
