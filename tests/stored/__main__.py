@@ -37,16 +37,21 @@ def fill_the_arena(deployment):
 
 
 def use_version_2(deployment, engine, token):
-    """A suite with turns, tools, tags and samples, run in public and in private."""
+    """A suite with turns, tools, tags and samples, run in public and, with variants, in private."""
     engine.reply = support_bot()
     suite = support_suite(slug="support", roster=["adder"])
     deployment.sable("load_suite", deployment.write("suite.json", suite))
     deployment.sable("arena_pass", "--suite", "support")
-    suite_id = call(deployment, token, "POST", "/v1/evals", support_suite(model="adder"))["id"]
-    run_id = call(deployment, token, "POST", f"/v1/evals/{suite_id}/run")["run_id"]
+    private = support_suite(model="adder", allow_unchecked=True)
+    private["tasks"].append({"prompt": "Good night.", "origin": "row-4"})
+    private["variants"] = [{"name": "own", "cases": SUMS}, {"name": "curt", "system": "Be curt."}]
+    suite_id = call(deployment, token, "POST", "/v1/evals", private)["id"]
+    choices = {"variant": "curt", "label": "main"}
+    run_id = call(deployment, token, "POST", f"/v1/evals/{suite_id}/run", choices)["run_id"]
     paths = (f"/v1/evals/{suite_id}", f"/v1/evals/{suite_id}/runs/{run_id}")
     documents = {path: call(deployment, token, "GET", path) for path in paths}
-    del documents[paths[0]]["ceiling_micro_usd"]  # it follows the margin of the day
+    for key in ("ceiling_micro_usd", "variant_ceilings_micro_usd"):  # they follow the margin of the day
+        del documents[paths[0]][key]
     return {"private_documents": documents}
 
 
