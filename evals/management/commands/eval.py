@@ -111,9 +111,9 @@ class Command(SableCommand):
         typed = {*flags.models, *filter(None, [flags.judge])}
         reach = Reach(base_url, moved_providers(models), typed, flags.concurrency, tuple(flags.omit))
         here = InProcess(reach, judge)
-        return here, list(map(here.without_unknown_costs, suites)) if options.get(
-            "allow_unchecked"
-        ) else suites
+        if options.get("allow_unchecked"):
+            suites = list(map(here.without_unknown_costs, suites))
+        return here, suites
 
     def _preview(self, columns: Sequence[Column], ceilings: Sequence[int | None]) -> Exit:
         for line in preview.preview_lines(columns, ceilings):
