@@ -138,6 +138,10 @@ class SuiteDraft:
         """Its own, and those of each variant that has its own."""
         return chain(self.tasks, *(variant.tasks or () for variant in self.variants))
 
+    @property
+    def has_unchecked(self) -> bool:
+        return not all(task.assertions for task in self.all_tasks)
+
     def as_variant(self, variant: Variant) -> "SuiteDraft":
         return replace(
             self,

@@ -10,7 +10,7 @@ from django.urls import reverse
 
 from evals.content import Settings, SuiteDraft, Task, Variant, tasks_from_canonical
 from evals.notes import across_runs, failure_of, notes_on_answers
-from evals.scoring.statistics import SIGNIFICANCE, score_bps, wilson_bps
+from evals.scoring.statistics import is_significant, score_bps, wilson_bps
 from evals.scoring.tallies import TagScore, tag_scores
 from receipts.models import Chain
 from sable.limits import MAX_ID_CHARS, MAX_NAME_CHARS
@@ -109,6 +109,11 @@ class Revision(models.Model):
     @cached_property
     def each_variant(self) -> list["Revision"]:
         return list(self.variants.order_by("pk"))
+
+    @property
+    def is_reworded(self) -> bool:
+        """Whether a variant has cases of its own, which an edit of one case would not reach."""
+        return any(variant.canonical_tasks for variant in self.each_variant)
 
     @property
     def as_variant(self) -> Variant:
@@ -230,7 +235,7 @@ class Run(models.Model):
     def is_significant_drop(self) -> bool:
         """Lower than its baseline, by more broken cases than chance explains."""
         fell = bool(self.regression) and len(self.broken) > len(self.fixed)
-        return fell and self.p_value is not None and self.p_value < SIGNIFICANCE
+        return fell and is_significant(self.p_value)
 
 
 class Monitor(models.Model):

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from evals.scoring.kinds import KINDS
-from evals.scoring.statistics import SIGNIFICANCE
 from evals.suitefiles import shorthand
 from evals.suitefiles.columns import is_assertion_column
 from evals.suitefiles.promptfoo.files import SCHEME, Folder, extension_of
@@ -44,7 +43,3 @@ def provider_settings(config: Fields) -> dict[str, tuple[Trail, Any]]:
     providers = read_providers(config, folder, SettingsReader(folder, config.report, is_binding=False))
     shared = agreed([provider.settings for provider in providers])
     return {key: (shared[key].trail, shared[key].value) for key in PROVIDER_SETTINGS if key in shared}
-
-
-def is_significant(p: float) -> bool:
-    return p < SIGNIFICANCE

@@ -8,7 +8,7 @@ from django.db.models import Max, QuerySet
 
 from evals.content import Settings, SuiteDraft, Task, Variant, canonical_tasks
 from evals.models import BULKY_REVISION_FIELDS, Monitor, Revision, Run, Suite
-from evals.quotes import CATALOGUE, Lineup, quote
+from evals.quotes import CATALOGUE, Lineup, Quote, quote
 from evals.suitefiles.tasks import task_bytes
 from evals.suitefiles.variants import clashes_in
 from sable.accounts.models import Account
@@ -45,7 +45,7 @@ def warnings_of(draft: SuiteDraft) -> tuple[Fault, ...]:
 
 
 def create_suite(account: Account, draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> Suite:
-    name, model = checked_name_and_model(draft, lineup)
+    name, model = _checked_name_and_model(draft, lineup)
     with transaction.atomic():
         Account.objects.select_for_update(no_key=True).get(pk=account.pk)  # so that no two share a number
         last = account.eval_suites.aggregate(last=Max("number", default=0))["last"]
@@ -75,7 +75,7 @@ def update_suite(
     suite: Suite, draft: SuiteDraft, *, from_revision: int | None = None, lineup: Lineup = CATALOGUE
 ) -> Suite:
     """An editor passes the revision that it showed, so that it cannot undo an edit made elsewhere."""
-    name, model = checked_name_and_model(draft, lineup)
+    name, model = _checked_name_and_model(draft, lineup)
     with transaction.atomic():
         suite = lock_suite(suite.pk)
         if from_revision not in (None, suite.current.number):
@@ -87,7 +87,7 @@ def update_suite(
 
 def change_case(suite: Suite, index: int, task: Task | None, *, from_revision: int) -> Suite:
     """Replaces the case at `index`, adds one just past the end, or removes it if `task` is None."""
-    if any(variant.canonical_tasks for variant in suite.current.each_variant):
+    if suite.current.is_reworded:
         cause = "This suite's variants word its cases in their own ways. Edit its file, and upload it again."
         raise InvalidInput.at("", cause)
     before = suite.current.tasks
@@ -122,8 +122,13 @@ def remove_if_retired(suite_id: str) -> None:
     Suite.objects.filter(pk=suite_id, deleted=True).exclude(runs__ending="").delete()
 
 
-def checked_name_and_model(draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> tuple[str, str]:
-    """Refuses a suite that could not be saved, or could not run."""
+def _checked_name_and_model(draft: SuiteDraft, lineup: Lineup) -> tuple[str, str]:
+    checked_quotes(draft, lineup)
+    return draft.name or "", draft.model or ""
+
+
+def checked_quotes(draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> list[Quote]:
+    """One for each variant in order. Refuses a suite that could not be saved, or could not run."""
     if not (draft.name and draft.model):
         given = {"name": draft.name, "model": draft.model}
         raise InvalidInput(Fault(key, "is required") for key, value in given.items() if not value)
@@ -133,11 +138,12 @@ def checked_name_and_model(draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> tup
             raise InvalidInput.at(f"variants[{index}].model", cause)
         if not variant.name or any(variant.name == earlier.name for earlier in draft.variants[:index]):
             raise InvalidInput.at(f"variants[{index}].name", "each variant needs a name of its own")
+    quotes = []
     for name, asked in draft.each_variant().items():
         if faults := clashes_in(asked):
             raise InvalidInput(Fault(f"variant {label(name)}", str(f)) if name else f for f in faults)
-        quote(asked, lineup)
-    return draft.name, draft.model
+        quotes.append(quote(asked, lineup))
+    return quotes
 
 
 def _revision_for(suite: Suite, draft: SuiteDraft) -> Revision:

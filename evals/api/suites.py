@@ -8,7 +8,6 @@ from evals.api import documents
 from evals.api.owned import EvalsView
 from evals.api.schema import CeilingsDocument, SuiteBody, SuiteDocument, SuiteSummary
 from evals.content import SuiteDraft
-from evals.quotes import quote
 from evals.suitefiles import Kind, suite_from_document
 from sable.api.answers import Answer, Created, NoContent, Paged
 from sable.api.paging import page
@@ -40,9 +39,7 @@ class QuoteSuite(EvalsView):
 
     def post(self, request: Request) -> Answer[CeilingsDocument]:
         """Check a suite and give the most that each of its runs can cost. Nothing is saved."""
-        draft = _draft(request)
-        suites.checked_name_and_model(draft)
-        ceilings = [quote(asked).ceiling_micro_usd for asked in draft.each_variant().values()]
+        ceilings = [each.ceiling_micro_usd for each in suites.checked_quotes(_draft(request))]
         return Answer({"ceilings_micro_usd": ceilings})
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from evals.pairing import Change, Match, Pair, indexes_of, pairs_of
-from evals.scoring.statistics import SIGNIFICANCE, mcnemar_p_value
+from evals.scoring.statistics import is_significant, mcnemar_p_value
 from evals.scoring.tallies import passes_by_task
 
 
@@ -59,7 +59,7 @@ class Difference:
 
     @property
     def is_significant(self) -> bool:
-        return self.p_value < SIGNIFICANCE
+        return is_significant(self.p_value)
 
     @property
     def is_significant_drop(self) -> bool:

@@ -21,7 +21,7 @@ from catalogue.upstream.messages import text_of
 from evals.asking import request_for
 from evals.client.grid import Row
 from evals.client.outcomes import ModelOutcome
-from evals.client.report import cost_of, describe_assertion, duration_of
+from evals.client.report import ENDINGS, cost_of, describe_assertion, duration_of
 from evals.content import Settings, Task
 from evals.pairing import Change, indexes_of
 from evals.scoring.assertions import Assertion
@@ -31,7 +31,6 @@ from evals.scoring.kinds import value_form
 Document = dict[str, Any]
 
 _VERDICTS = {True: "pass", False: "fail", None: "unchecked"}
-_ENDINGS = {"length": "truncated", "content_filter": "filtered"}
 
 
 class _Texts(dict[str, int]):
@@ -115,7 +114,7 @@ def _sample(result: Document, texts: _Texts) -> Document:
             "calls": [_call(call, texts) for call in result.get("tool_calls") or ()] or None,
             "failed": [texts[describe_assertion(each)] for each in result["failed_assertions"]] or None,
             "reason": texts.place(result.get("judge_reason") or None),
-            "ending": _ENDINGS.get(result.get("finish_reason", "")),
+            "ending": ENDINGS.get(result.get("finish_reason", "")),
             "latency": None if latency_ms is None else duration_of(latency_ms),
             "cost": cost_of(cost_micro_usd) if cost_micro_usd else None,  # the summary says free or unknown
         }

@@ -16,6 +16,7 @@ from sable.templatetags.formats import percent
 
 CASES_LISTED = 25
 TAGS_LISTED = 40
+ENDINGS = {"length": "truncated", "content_filter": "filtered"}
 _RUNS_ABREAST = 2  # the scores of more would not fit a terminal
 _WORDS = {True: "pass", False: "FAIL", None: "not checked"}
 
@@ -44,9 +45,8 @@ def brief_assertion(assertion: dict[str, Any]) -> str:
 
 def ending_of(result: dict[str, Any]) -> str:
     """A server of release 0.1.0 sends no finish reason."""
-    return {"length": " (truncated)", "content_filter": " (filtered)"}.get(
-        result.get("finish_reason", ""), ""
-    )
+    ending = ENDINGS.get(result.get("finish_reason", ""))
+    return f" ({ending})" if ending else ""
 
 
 def case_title(index: int, task: Task) -> str:

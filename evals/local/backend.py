@@ -24,7 +24,7 @@ from evals.local.cores import on_one_core
 from evals.local.mistakes import in_local_terms, mistake_in
 from evals.local.models_by_name import NamedModel, Reach, named_model
 from evals.models import Run
-from evals.quotes import Lineup, quote
+from evals.quotes import Lineup
 from evals.runner.driver import drive
 from evals.runner.plan import Result
 from evals.verdicts import task_receipts
@@ -61,11 +61,8 @@ class InProcess:
         return replace(suite, tasks=costs.unasserted(suite.tasks), variants=tuple(variants))
 
     def quote(self, suite: SuiteDraft) -> list[int | None]:
-        suites.checked_name_and_model(suite, self._lineup)
-        return [
-            None if self._unpriced(asked) else quote(asked, self._lineup).ceiling_micro_usd
-            for asked in suite.each_variant().values()
-        ]
+        quoted = zip(suite.each_variant().values(), suites.checked_quotes(suite, self._lineup), strict=True)
+        return [None if self._unpriced(asked) else terms.ceiling_micro_usd for asked, terms in quoted]
 
     def prepare(self, suite: SuiteDraft, *, is_limited: bool) -> None:
         for asked in suite.each_variant().values():
@@ -73,7 +70,7 @@ class InProcess:
             self._warn_of_omissions(asked)
             for model in self._models_of(asked):
                 model.check_key()
-        suites.checked_name_and_model(suite, self._lineup)
+        suites.checked_quotes(suite, self._lineup)
         for asked in suite.each_variant().values():
             for endpoint in (model.endpoint for model in self._models_of(asked)):
                 if endpoint.base_url == EMBEDDED:  # now, since a download would use up a call's time

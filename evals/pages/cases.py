@@ -24,7 +24,7 @@ CASES_A_PAGE = 50
 @require_safe
 def case_list(request: HttpRequest, suite_id: str) -> HttpResponse:
     suite, query = own_suite(request, suite_id), request.GET.get("q", "").strip()
-    is_editable = _is_editable(suite)
+    is_editable = not suite.current.is_reworded
     shown = suite.current if is_editable else chosen_variant(request, suite)
     found = [case for case in enumerate(shown.tasks) if not query or _mentions(case[1], query)]
     page = Paginator(found, CASES_A_PAGE).get_page(request.GET.get("page"))
@@ -39,7 +39,7 @@ def edit_case(request: HttpRequest, suite_id: str, index: int | None = None) -> 
     if index is not None and index >= suite.current.total:
         raise Http404
     sent = request.POST if request.method == "POST" else None
-    if sent is None and not _is_editable(suite):
+    if sent is None and suite.current.is_reworded:
         return redirect("eval-cases", suite.id)  # which says why
     case = CaseForm(sent, None if index is None else suite.current.tasks[index])
     is_saving = sent is not None and not is_editing(sent)
@@ -73,10 +73,6 @@ def _save(request: HttpRequest, suite: Suite, index: int | None, case: CaseForm)
     if "another" in request.POST:
         return redirect("eval-new-case", suite.id)
     return redirect(reverse("eval-cases", args=[suite.id], query={"page": index // CASES_A_PAGE + 1}))
-
-
-def _is_editable(suite: Suite) -> bool:
-    return not any(variant.canonical_tasks for variant in suite.current.each_variant)
 
 
 def _has_unchecked(suite: Suite) -> bool:

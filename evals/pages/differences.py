@@ -7,10 +7,10 @@ from itertools import count
 from evals.comparisons import Comparison
 from evals.content import Settings
 from evals.models import Revision, Run
-from evals.scoring.statistics import SIGNIFICANCE, mcnemar_p_value
+from evals.scoring.statistics import is_significant, mcnemar_p_value
 from evals.scoring.tallies import TagScore
 
-FEWEST_SIGNIFICANT = next(changed for changed in count(1) if mcnemar_p_value(0, changed) < SIGNIFICANCE)
+FEWEST_SIGNIFICANT = next(changed for changed in count(1) if is_significant(mcnemar_p_value(0, changed)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +26,7 @@ class Difference:
 
     @property
     def is_significant(self) -> bool:
-        return self.p_value is not None and self.p_value < SIGNIFICANCE
+        return is_significant(self.p_value)
 
     @property
     def has_too_few_changes(self) -> bool:

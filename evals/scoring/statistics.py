@@ -24,6 +24,10 @@ def wilson_bps(passed: int, total: int, samples: int = 1) -> tuple[int, int]:
     return max(0, low), min(WHOLE_BPS, high)
 
 
+def is_significant(p: float | None) -> bool:
+    return p is not None and p < SIGNIFICANCE
+
+
 def mcnemar_p_value(fixed: int, broken: int) -> float:
     """The two-sided exact test: how often cases that flip by chance would split at least this unevenly."""
     flipped = fixed + broken

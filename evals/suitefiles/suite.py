@@ -60,7 +60,7 @@ def suite_from_document(document: Any, kind: Kind) -> SuiteDraft:
 def suite_document(draft: SuiteDraft, *, with_origins: bool = False) -> dict[str, Any]:
     """The body that creates this eval. A name or model that was not given is null."""
     variants = [variant_document(variant, with_origins) for variant in draft.variants]
-    later = {"variants": variants, "allow_unchecked": not all(task.assertions for task in draft.all_tasks)}
+    later = {"variants": variants, "allow_unchecked": draft.has_unchecked}
     return {
         "name": draft.name,
         "model": draft.model,

@@ -93,7 +93,7 @@ MOVED: dict[str, str | dict[str, str]] = {
         "VALUE_CHECKS": "evals.released",
         "unknown_type": "evals.scoring.kinds",
     },
-    "evals.templatetags.evals": _names("evals.released", "is_significant"),
+    "evals.templatetags.evals": _names("evals.scoring.statistics", "is_significant"),
     "receipts.openapi": _names("arena.released", "ENVELOPE"),
     "sable.accounts.api": _names(
         "sable.accounts.api.sign_in", "SignInView NewNonce SignedMessage VerifySignIn"

@@ -59,7 +59,7 @@ class Command(SableCommand):
         # All are checked first, so that a wrong last model is refused before the first one is paid for.
         for suite in suites:
             backend.prepare(suite, is_limited=flags.max_cost_micro_usd is not None)
-        has_unchecked = not all(task.assertions for suite in suites for task in suite.all_tasks)
+        has_unchecked = any(suite.has_unchecked for suite in suites)
         wants_output = bool(options["show_output"] or options.get("report") or has_unchecked)
         run_options = RunOptions(wants_output, flags.label, flags.max_cost_micro_usd)
         with stopping_gently(backend.stop):
