@@ -1,6 +1,6 @@
 """A chain's life: opened, claimed under a lease, given up or closed.
 
-Locks are taken in one order everywhere: the chain, balances by id, an arena suite, the log.
+Locks are taken in one order everywhere: the chain, balances by id, a suite, an account, the log.
 """
 
 import secrets
@@ -12,16 +12,19 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import F, QuerySet
 
+from receipts.allowances import allowance_of, lock_account
 from receipts.ledger import holds
 from receipts.models import Chain, Hold, Receipt
 from sable.accounts.models import Account
 from sable.errors import ErrorClass
 from sable.ids import new_id
+from sable.rates import RateLimited
 
 RUN_LIFETIME = timedelta(hours=24)
 # A run still open at its deadline is an audit finding, so it is given up a little before.
 CLOSING_MARGIN = timedelta(minutes=10)
 MAX_CLAIMS_WITHOUT_PROGRESS = 3
+RETRY_OPENING_S = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +41,18 @@ def lease_length() -> timedelta:
     return timedelta(seconds=settings.SABLE_LEASE_S)
 
 
+def check_room(owner: Account, count: int = 1) -> None:
+    """Refuses `count` more open runs than the account may have. Under its lock, the answer is final."""
+    allowed = allowance_of(owner, "OPEN_RUNS")
+    if allowed and (open_now := owner.chains.filter(closed=False).count()) + count > allowed.most:
+        cause = f"You have {open_now} runs open, and may have {allowed.most} at once.{allowed.hint}"
+        raise RateLimited(RETRY_OPENING_S, cause, "too_many_runs")
+
+
 def open_chain(owner: Account, now: datetime) -> Chain:
+    with transaction.atomic():
+        lock_account(owner.pk)
+        check_room(owner)
     # Free on every host at once, also on one whose clock is behind.
     free_since = now - lease_length()
     return Chain.objects.create(

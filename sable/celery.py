@@ -19,7 +19,7 @@ PERIODIC_JOBS = (
     "arena.jobs.requeue_runs",
     "arena.jobs.start_scheduled_pass",
 )
-WORKER_THREADS = 8
+WORKER_THREADS = settings.SABLE_WORKER_RUNS
 
 
 def _broker() -> dict[str, Any]:

@@ -24,3 +24,9 @@ def snapshot() -> Iterator[None]:
             with connection.cursor() as cursor:
                 cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
             yield
+
+
+def release_connection() -> None:
+    """Before a long wait. A pooled connection goes back for others to use; any other is kept."""
+    if getattr(connection, "pool", None) and not connection.in_atomic_block:
+        connection.close()

@@ -13,8 +13,10 @@ logger = logging.getLogger(__name__)
 
 
 class RateLimited(SableError):
-    def __init__(self, retry_after_s: int) -> None:
-        super().__init__("rate_limited", f"Too many requests. Try again in {retry_after_s} s.", status=429)
+    def __init__(
+        self, retry_after_s: int, cause: str = "Too many requests.", code: str = "rate_limited"
+    ) -> None:
+        super().__init__(code, f"{cause} Try again in {retry_after_s} s.", status=429)
         self.retry_after_s = retry_after_s
 
 

@@ -23,6 +23,25 @@ SABLE_LEASE_S = setting("SABLE_LEASE_S", whole_number(1, 3600), "60")
 SABLE_PATIENCE_S = setting("SABLE_PATIENCE_S", whole_number(0, 86_400), "300")
 SABLE_PUBLIC_RATE = environment.rate("SABLE_PUBLIC_RATE", "6000/min")
 SABLE_ACCOUNT_RATE = environment.rate("SABLE_ACCOUNT_RATE", "6000/min")
+SABLE_METRICS_TOKEN = setting("SABLE_METRICS_TOKEN", str, "")
+SABLE_WORKER_RUNS = setting("SABLE_WORKER_RUNS", whole_number(1, 1000), "16")
+SABLE_ACCOUNT_SHARE_PERCENT = setting("SABLE_ACCOUNT_SHARE_PERCENT", whole_number(1, 100), "50")
+SABLE_ENGINE_SHARE_PERCENT = setting("SABLE_ENGINE_SHARE_PERCENT", whole_number(1, 100), "75")
+SABLE_COMPILE_MS = setting("SABLE_COMPILE_MS", whole_number(1, 600_000), "2000")
+# For an account that has had credit, and for one that never has.
+SABLE_ALLOWANCES = {
+    name: (
+        setting(f"SABLE_{name}", whole_number(0, 10**9), funded),
+        setting(f"SABLE_UNFUNDED_{name}", whole_number(0, 10**9), unfunded),
+    )
+    for name, funded, unfunded in (
+        ("OPEN_RUNS", "100", "10"),
+        ("STORAGE_MIB", "2048", "16"),
+        ("MONITORS", "200", "3"),
+        ("EMAILS_A_DAY", "50", "5"),
+        ("TOKENS", "200", "20"),
+    )
+}
 REDIS_URL = setting("REDIS_URL", environment.redis_url, "")
 
 DEBUG = False  # not a setting: a debug page shows local variables, and with them model output

@@ -24,6 +24,8 @@ def open_home() -> Account:
     home: Path = settings.SABLE_HOME
     if home.name != environment.EVAL_HOME or Path(connection.settings_dict["NAME"]).parent != home:
         raise SableError("not_set_up", "With no server, this runs only as the command `sable eval`.")
+    # Nobody shares this home, so its owner has no bounds.
+    settings.SABLE_HOUSE_ACCOUNT, settings.SABLE_COMPILE_MS = OWNER, 600_000
     try:
         home.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         home.mkdir(mode=0o700, exist_ok=True)

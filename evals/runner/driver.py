@@ -37,6 +37,8 @@ class Assignment:
     public: bool
     plan: Callable[[], Plan]  # may raise CallFailed, which fails the run
     record: Callable[[Outcome], None]  # called in the transaction that closes the chain
+    # Called before that transaction with a completed run, for whatever takes long to work out.
+    tally: Callable[[], None] = lambda: None
 
 
 def drive(
@@ -58,6 +60,8 @@ def drive(
         ):
             chains.give_up(lease, timezone.now())
             return Progress.PAUSED
+        if Chain.objects.filter(pk=lease.chain_id, verdicts=assignment.total).exists():
+            assignment.tally()
         with transaction.atomic():
             chain = chains.close(lease, timezone.now(), share=assignment.public)
             assignment.record(_outcome(chain, assignment.total))

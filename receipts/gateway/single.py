@@ -18,6 +18,7 @@ from receipts.gateway.settle import Ending, settle
 from receipts.ledger.holds import Shortage
 from receipts.models import Receipt
 from sable.accounts.models import Token
+from sable.database import release_connection
 
 WAITING_ALLOWANCE_S = 10
 RECONNECT_WAITS_S = (0, 1, 2, 4, 8)
@@ -39,6 +40,7 @@ def finish_one(
 ) -> tuple[Completion, Receipt]:
     """Dispatches and settles a call that `admit_one` admitted."""
     allowed_s = _allowed_s(call.billing.target)
+    release_connection()
     try:
         answer = dispatch(
             call, request, pacer=Pacer(1), stop=threading.Event(), allowed_s=allowed_s, on_delta=on_delta
