@@ -3,7 +3,7 @@ from django.urls import path
 from evals.api.monitors import SuiteMonitor
 from evals.api.runs import AnyRunDetail, CancelRun, CompareRuns, LabelledRuns, RunDetail, RunList, StartRun
 from evals.api.suites import QuoteSuite, SuiteDetail, SuiteList
-from evals.pages import cases, exports, monitors, runs, suites, uploads, variants
+from evals.pages import cases, exports, monitors, runs, starting, suites, uploads, variants
 from evals.pages.skills import delete_skill, skill_editor
 from sable.middleware import takes_a_suite
 
@@ -42,11 +42,11 @@ urlpatterns = [
     path("portal/evals/<suite_id>/variants", variants.variant_list, name="eval-variants"),
     path("portal/evals/<suite_id>/variants/new", variants.edit_variant, name="eval-new-variant"),
     path("portal/evals/<suite_id>/variants/<int:index>", variants.edit_variant, name="eval-variant"),
-    path("portal/evals/<suite_id>/variants/run", runs.start_each_variant, name="eval-start-all"),
+    path("portal/evals/<suite_id>/variants/run", starting.start_each_variant, name="eval-start-all"),
     path("portal/evals/<suite_id>/monitor", monitors.monitor, name="eval-monitor"),
     path("portal/evals/<suite_id>/monitor/stop", monitors.stop, name="eval-stop-monitor"),
     path("portal/evals/<suite_id>/alerts/dismiss", monitors.dismiss_alerts, name="eval-dismiss-alerts"),
-    path("portal/evals/<suite_id>/run", runs.start, name="eval-start"),
+    path("portal/evals/<suite_id>/run", starting.start, name="eval-start"),
     path("portal/evals/<suite_id>/runs/<run_id>", runs.run_detail, name="eval-run"),
     path("portal/evals/<suite_id>/runs/<run_id>/progress", runs.progress, name="eval-progress"),
     path("portal/evals/<suite_id>/runs/<run_id>/asked", runs.asked, name="eval-asked"),

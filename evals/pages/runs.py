@@ -1,30 +1,25 @@
-"""Starting a run, reading one, and putting two side by side."""
+"""Reading a run, and putting two side by side."""
 
 from collections.abc import Callable
 from typing import Any
 
-from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
 from evals import runs
-from evals.api import live
 from evals.api.documents import run_summary
 from evals.comparisons import Comparison
 from evals.pages.differences import Difference, tag_pairs, was_edited
-from evals.pages.owned import own_comparison, own_run, own_suite
+from evals.pages.owned import own_comparison, own_run
 from evals.pages.results import case_results, scored_cases
 from evals.pairing import Change, Pair
 from receipts.gateway.patience import wait_in
 from sable.accounts.pages.signed_in import account_of
-from sable.errors import InvalidInput, SableError
 from sable.money import format_usd
-from sable.pages.refusals import error_document
-from sable.reading.fields import display_name
 
 ROWS_A_PAGE = 50
 RUNS_OFFERED = 200
@@ -34,37 +29,6 @@ _PAIR_FILTERS: dict[str, Callable[[Pair], bool]] = {
     "failures": lambda pair: False in (pair.a_passed, pair.b_passed),
     "differences": lambda pair: pair.change is not Change.SAME,
 }
-
-
-@login_required
-@require_POST
-def start(request: HttpRequest, suite_id: str) -> HttpResponseBase:
-    """The page's script asks for a stream. A plain form gets a run in the background."""
-    suite, streamed = own_suite(request, suite_id), live.NDJSON in request.headers.get("accept", "")
-    try:
-        agreed, variant = _agreed_micro_usd(request, "ceiling"), request.POST.get("variant")
-        run = runs.start(suite, agreed_micro_usd=agreed, variant=variant, label=_label(request))
-    except SableError as error:
-        if streamed:
-            return JsonResponse(error_document(error), status=error.status)
-        messages.error(request, error.message)
-        return redirect(suite)
-    if streamed:
-        return live.stream(run, include_output=True, include_input=True, include_waits=True)
-    runs.queue(run)
-    return redirect(run)
-
-
-@login_required
-@require_POST
-def start_each_variant(request: HttpRequest, suite_id: str) -> HttpResponse:
-    suite = own_suite(request, suite_id)
-    try:
-        agreed = _agreed_micro_usd(request, "summed_ceiling")
-        runs.queue_each_variant(suite, agreed_micro_usd=agreed, label=_label(request))
-    except SableError as error:
-        messages.error(request, error.message)
-    return redirect("eval-variants", suite.id)
 
 
 @login_required
@@ -143,21 +107,6 @@ def comparison(request: HttpRequest) -> HttpResponse:
         "rows": _paired_rows(compared, list(page)),
     }
     return render(request, "evals/compare.html", context)
-
-
-def _agreed_micro_usd(request: HttpRequest, field: str) -> int:
-    try:
-        return int(request.POST.get(field, ""))
-    except ValueError:
-        raise InvalidInput.at("", "The form did not say which ceiling you saw. Reload the page.") from None
-
-
-def _label(request: HttpRequest) -> str:
-    typed = request.POST.get("label", "").strip()
-    try:
-        return typed and display_name(typed)
-    except ValueError as error:
-        raise InvalidInput.at("label", str(error)) from None
 
 
 def _is_unchecked(compared: Comparison, pair: Pair) -> bool:

@@ -65,6 +65,7 @@ MOVED: dict[str, str | dict[str, str]] = {
         "CaseForm": "evals.pages.forms.case",
         "typed_text": "evals.pages.forms.texts",
     },
+    "evals.pages.runs": _names("evals.pages.starting", "start start_each_variant"),
     "evals.scoring.assertions": {
         "ASSERTION_TYPES": "evals.released",
         "RUBRIC": "evals.scoring.kinds",
