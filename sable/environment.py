@@ -1,6 +1,7 @@
 """Where settings come from: the environment first, then SABLE_HOME/.env."""
 
 import io
+import logging
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -8,7 +9,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import environ
 import platformdirs
@@ -21,6 +22,9 @@ T = TypeVar("T")
 
 EVAL_HOME = "eval"
 RATE_PERIODS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+ALREADY_WARNED = "SABLE_ALREADY_WARNED"  # set by `sable serve` for the programs that it starts
+_RATE_PERIOD = re.compile(r"[smhd]|(sec|second|min|minute|hr|hour|day)s?")
+_QUOTED_VALUE = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*")\s*#.*|('.*'|".*")""")
 _SETTING_LINE = re.compile(r"(export )?[A-Za-z_0-9]+=")
 _ESCAPING = "Percent-encode any / ? # or @ in the password"
 
@@ -47,9 +51,22 @@ def _setting_lines(path: Path) -> Iterator[str]:
         raise InvalidInput.at(str(path), "it must be readable, and saved as UTF-8") from None
     for number, line in enumerate(map(str.strip, lines), start=1):
         if _SETTING_LINE.match(line) and "\0" not in line:
-            yield line
+            name, _, value = line.partition("=")
+            yield f"{name}={_without_comment(value)}"
         elif line and not line.startswith("#"):
             raise InvalidInput.at(f"{path}, line {number}", "write NAME=value, with no space before the =")
+
+
+def _without_comment(value: str) -> str:
+    """As in a shell, a comment starts after a space or a closing quote. Any other # is part of the value."""
+    if quoted := _QUOTED_VALUE.fullmatch(value):
+        return quoted[1] or quoted[2]
+    return re.split(r"\s+#", value)[0]
+
+
+def _warn(text: str) -> None:
+    if not os.environ.get(ALREADY_WARNED):
+        logging.getLogger("sable").warning("Warning: %s", text)
 
 
 def remember(home: Path, name: str, value: str) -> None:
@@ -86,6 +103,9 @@ def rate(name: str, default: str) -> tuple[int, int] | None:
     count, _, period = text.partition("/")
     if not count.isdecimal() or period[:1] not in RATE_PERIODS_S:
         raise InvalidInput.at(name, "write a rate such as 600/min, or leave it empty for no limit")
+    if not _RATE_PERIOD.fullmatch(period):
+        unit = {"s": "a second", "m": "a minute", "h": "an hour", "d": "a day"}[period[0]]
+        _warn(f"{name}={text} is read as {count} {unit}. The periods are second, minute, hour and day.")
     return int(count), RATE_PERIODS_S[period[0]]
 
 
@@ -107,9 +127,28 @@ def public_url(text: str) -> str:
 
 
 def redis_url(text: str) -> str:
+    """Celery and redis-py differ in their spellings and defaults for TLS. Both read the result alike."""
     if text and not _is_url(text, "redis", "rediss"):
         raise ValueError(f"write redis://HOST:PORT/0, or leave it unset. {_ESCAPING}")
-    return text
+    parts = urlsplit(text)
+    options = dict(parse_qsl(parts.query))
+    has_tls_options = any(name.startswith("ssl_") for name in options)
+    if parts.scheme != "rediss":
+        if has_tls_options:
+            raise ValueError("write rediss://, with a second s, to use the ssl_ options")
+        return text
+    if not has_tls_options:
+        _warn(
+            "With this REDIS_URL the broker does not verify Redis's certificate. To verify it, write "
+            "rediss://HOST:PORT/0?ssl_cert_reqs=CERT_REQUIRED, and add &ssl_ca_certs=FILE for a private CA."
+        )
+    demand = options.get("ssl_cert_reqs", "required" if has_tls_options else "none")
+    demand = demand.lower().removeprefix("ssl.").removeprefix("cert_")
+    if demand not in ("required", "optional", "none"):
+        raise ValueError("write ssl_cert_reqs=CERT_REQUIRED, or CERT_NONE to verify nothing")
+    checks_name = options.get("ssl_check_hostname", "").lower() not in ("false", "f", "no", "n", "0")
+    options |= {"ssl_cert_reqs": demand, "ssl_check_hostname": str(checks_name and demand != "none").lower()}
+    return parts._replace(query=urlencode(options)).geturl()
 
 
 def database(url: str) -> dict[str, Any]:
