@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 from django.apps import apps
+from django.conf import settings as django_settings
 from django.core.cache import cache
 from django.core.management import call_command
 from django.core.servers.basehttp import WSGIRequestHandler
@@ -18,6 +19,7 @@ from whitenoise.middleware import WhiteNoiseMiddleware
 
 from receipts.append_only import guards_lifted
 from receipts.gateway import dispatch
+from receipts.gateway.pace import line
 from receipts.keys import ensure_keys
 from sable import queue
 from tests.deployment import Deployment
@@ -67,6 +69,9 @@ def transactional_db(django_db_setup, django_db_blocker, jobs):
     """Real commits in every test, since threads, locks and on-commit jobs are what is being tested."""
     with django_db_blocker.unblock():
         cache.clear()
+        # An engine can get an earlier one's port, and must not get its pace too.
+        line._lines.clear()
+        (django_settings.SABLE_HOME / "pace.json").unlink(missing_ok=True)
         ensure_keys()
         yield
         wipe_database()

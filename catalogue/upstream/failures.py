@@ -32,6 +32,8 @@ _FILTER_CODES = {"content_filter", "content_policy_violation", "data_inspection_
 _FILTERED = re.compile(
     r"Content Exists Risk|Content violates usage guidelines|Output blocked by content filter"
 )
+# No wait cures this 429, and taken for a rate limit it would slow every run on the key.
+_ABOVE_THE_RATE = re.compile(r"Request too large for ")
 _NO_ROOM = re.compile(r"Could not finish the message because max_tokens")
 _NO_CREDIT = re.compile(
     r"Your credit balance is too low|You have reached your (specified )?(workspace )?API usage"
@@ -74,6 +76,10 @@ def classify(
         return UpstreamError(ErrorClass.UPSTREAM_QUOTA)
     if status in (401, 403) or _BAD_KEY.match(message) or "API_KEY_INVALID" in _details(fields, "reason"):
         return UpstreamError(ErrorClass.UPSTREAM_AUTH)
+    if status == 429 and _ABOVE_THE_RATE.match(message):
+        advice = "Shorten it, or lower max_tokens."
+        cause = f"The request alone has more tokens than the engine's key may use in a minute. {advice}"
+        return UpstreamError(ErrorClass.UPSTREAM_REJECTED, message=cause)
     if status in _PASSING_STATUSES or (status >= 500 and status != 501):
         wait_s = _retry_after_s(headers)
         wait_s = _wait_in_body_s(fields, message) if wait_s is None else wait_s

@@ -4,7 +4,9 @@ import random
 import threading
 import time
 from bisect import insort
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -13,7 +15,10 @@ from catalogue.targets import Endpoint, Target
 from catalogue.upstream.client import complete
 from catalogue.upstream.messages import ChatRequest, Completion, ModelGone, OnDelta, Unanswered, UpstreamError
 from receipts.formats import Metered
+from receipts.gateway import metrics
 from receipts.gateway.calls import Call
+from receipts.gateway.pace.line import line_for
+from receipts.gateway.pace.ticket import Ticket
 from receipts.gateway.pacing import Pacer
 from receipts.gateway.patience import Patience
 from sable.errors import ErrorClass
@@ -58,26 +63,30 @@ def dispatch(
     request = replace(request, options={k: v for k, v in options.items() if k not in target.omit})
     relay = _Relay(on_delta) if on_delta else None
     ask = _complete_or_take_refusal if takes_refusals else complete
-    pacer.enter(stop, is_retry=False)
-    tries = _Tries(target.endpoints, allowed_s, patience)
-    while True:
-        endpoint, started, completion = tries.take(), time.monotonic(), None
-        is_retry = tries.made > 1
-        try:
-            completion = ask(endpoint, request, min(tries.deadline, started + endpoint.timeout_s), relay)
-            patience.heard_from(endpoint.engine)
-            return Answer(completion, _metered(call, endpoint, completion, time.monotonic() - started))
-        except UpstreamError as error:
-            ready_at = None if relay and relay.began else tries.after(endpoint, error)
-            if ready_at is None:
-                raise
-            if ready_at:  # a route that has not been tried need not wait for this one
-                pacer.slow_down(error, ready_at, is_retry=is_retry)
-        finally:
-            pacer.leave(is_retry=is_retry, answered=completion is not None)
-        due_at = max(ready_at, time.monotonic())
-        pacer.enter(stop, is_retry=True, not_before=ready_at)
-        tries.postpone(time.monotonic() - due_at)
+    tries, not_before = _Tries(target.endpoints, allowed_s, patience), 0.0
+    with closing(Ticket(call.billing.account_id, pacer)) as ticket:
+        while True:
+            due_at, endpoint = max(not_before, time.monotonic()), tries.choose()
+            ticket.enter(endpoint, stop, not_before, on_pause=partial(patience.held_up, endpoint.engine))
+            # Someone is waiting for chat, and its hold has a fixed end.
+            tries.take(queued_s=0 if pacer.is_for_chat else time.monotonic() - due_at)
+            started, completion = time.monotonic(), None
+            try:
+                completion = ask(endpoint, request, min(tries.deadline, started + endpoint.timeout_s), relay)
+                patience.heard_from(endpoint.engine)
+                metrics.count_answer(
+                    metered := _metered(call, endpoint, completion, time.monotonic() - started)
+                )
+                return Answer(completion, metered)
+            except UpstreamError as error:
+                metrics.count_failure(endpoint.engine, error)
+                ready_at = None if relay and relay.began else tries.after(endpoint, error)
+                if ready_at is None:
+                    raise
+                if not_before := ready_at:  # a route that has not been tried need not wait for this one
+                    ticket.slow_down(error, ready_at)
+            finally:
+                ticket.leave(answered=completion is not None)
 
 
 def _complete_or_take_refusal(
@@ -112,12 +121,22 @@ class _Tries:
         self._patience = patience
         self._down_since: float | None = None
 
-    def take(self) -> Endpoint:
+    def choose(self) -> Endpoint:
+        """Rather than wait in line for one key, a call goes to an untried route whose key has room."""
+        untried = [route for route in self._routes if not route.ready_at]
+        if len(untried) > 1 and (free := next((r for r in untried if line_for(r.endpoint).is_open), None)):
+            self._routes.remove(free)
+            self._routes.insert(0, free)
+        return self._routes[0].endpoint
+
+    def take(self, queued_s: float) -> None:
+        """Time spent behind other calls does not count, or a slowed run would time itself out."""
         self.made += 1
+        self.deadline += queued_s
+        self._last_retry_at += queued_s
         route = self._routes.pop(0)
         if route.is_patient:
             self.deadline = max(self.deadline, time.monotonic() + route.endpoint.timeout_s)
-        return route.endpoint
 
     def after(self, endpoint: Endpoint, error: UpstreamError) -> float | None:
         """When the next attempt may start: 0 for an untried route, None if the failure is final."""
@@ -138,11 +157,6 @@ class _Tries:
                 endpoint.engine, ready_at - now, rate_limited=error.rate_limited, is_patient=is_patient
             )
         return ready_at
-
-    def postpone(self, queued_s: float) -> None:
-        """Time spent behind the run's other calls does not count, or a slowed run would time itself out."""
-        self.deadline += queued_s
-        self._last_retry_at += queued_s
 
     def _wait_s(self, error: UpstreamError) -> float:
         if error.retry_after_s is not None:

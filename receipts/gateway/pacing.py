@@ -1,12 +1,11 @@
-"""An engine's request to slow down applies to a whole run, not only to the call that heard it."""
+"""A run's own gate. The pace that it shares with others is in `pace/`."""
 
 import threading
 import time
 
 from catalogue.upstream.messages import UpstreamError
 
-_POLL_S = 0.05
-_MOST_ROUNDS_A_STEP = 16
+POLL_S = 0.05
 
 
 class Stopped(Exception):
@@ -14,55 +13,41 @@ class Stopped(Exception):
 
 
 class Pacer:
-    """On a rate limit, falls back to the calls that the engine is serving, then adds one at a time.
+    """Keeps a run to its concurrency, and pauses all of it when an engine asks one of its calls to wait."""
 
-    A call has few attempts and its failure fails the run. So retries go first, and the pace never rises
-    while one is outstanding: only first attempts test a higher pace.
-    """
-
-    def __init__(self, concurrency: int, paused_for_s: float = 0) -> None:
+    def __init__(self, concurrency: int, paused_for_s: float = 0, *, is_for_chat: bool = False) -> None:
+        self.is_for_chat = is_for_chat
         self._changed = threading.Condition()
-        self._most = concurrency
-        self._allowed = float(concurrency)
-        self._rounds_a_step = 0.5
-        self._in_flight = 0
-        self._retries = 0  # from when they begin to wait until they leave
+        self._free = concurrency
         self._retries_due = 0
         self._paused_until = time.monotonic() + paused_for_s
 
+    @property
+    def is_paused(self) -> bool:
+        return time.monotonic() < self._paused_until
+
     def enter(self, stop: threading.Event, *, is_retry: bool, not_before: float = 0.0) -> None:
+        """Retries go first, since a call has few attempts and its failure fails the run."""
+        if is_retry:
+            stop.wait(max(0, not_before - time.monotonic()))
         with self._changed:
-            self._retries += is_retry
-            while time.monotonic() < not_before and not stop.is_set():
-                self._changed.wait(min(_POLL_S, not_before - time.monotonic()))
             self._retries_due += is_retry
-            while not stop.is_set() and (self._is_full() or (self._retries_due and not is_retry)):
-                self._changed.wait(_POLL_S)
+            while not stop.is_set() and (
+                not self._free or self.is_paused or (self._retries_due and not is_retry)
+            ):
+                self._changed.wait(POLL_S)
             self._retries_due -= is_retry
             if stop.is_set():
-                self._retries -= is_retry
                 raise Stopped
-            self._in_flight += 1
+            self._free -= 1
 
-    def leave(self, *, is_retry: bool, answered: bool) -> None:
+    def leave(self, *, is_retry: bool = False, answered: bool = False) -> None:
+        """Released callers pass the arguments, which only the key's pace needs now."""
         with self._changed:
-            self._in_flight -= 1
-            self._retries -= is_retry
-            if answered and not self._retries:
-                self._allowed = min(self._most, self._allowed + 1 / (self._allowed * self._rounds_a_step))
+            self._free += 1
             self._changed.notify_all()
 
-    def slow_down(self, error: UpstreamError, until: float, *, is_retry: bool) -> None:
-        """Called before the refused call leaves."""
-        with self._changed:
-            if error.rate_limited:
-                # A refused retry shows that the last step down was too small.
-                self._allowed = max(1.0, min(self._allowed, self._in_flight - 1) / (2 if is_retry else 1))
-                if time.monotonic() >= self._paused_until:
-                    # Each refusal pauses the whole run, so a limit that is met again is tested less often.
-                    self._rounds_a_step = min(2 * self._rounds_a_step, _MOST_ROUNDS_A_STEP)
-            if error.rate_limited or error.retry_after_s is not None:
+    def slow_down(self, error: UpstreamError, until: float, *, is_retry: bool = False) -> None:
+        if error.rate_limited or error.retry_after_s is not None:
+            with self._changed:
                 self._paused_until = max(self._paused_until, until)
-
-    def _is_full(self) -> bool:
-        return self._in_flight >= int(self._allowed) or time.monotonic() < self._paused_until

@@ -79,6 +79,11 @@ class Patience:
         """Nothing for an engine that has never answered this run, since its address may simply be wrong."""
         return self._limit_s if rate_limited or engine in self._answered else 0
 
+    def held_up(self, engine: str, wait_s: float) -> None:
+        """By a wait that the engine asked of another call on the same key."""
+        self.failed()
+        self.begin_wait(engine, wait_s, rate_limited=True, is_patient=self._limit_s > 0)
+
     def begin_wait(self, engine: str, wait_s: float, *, rate_limited: bool, is_patient: bool) -> None:
         with self._lock:
             now, other = time.time(), self._wait

@@ -43,7 +43,12 @@ def finish_one(
     release_connection()
     try:
         answer = dispatch(
-            call, request, pacer=Pacer(1), stop=threading.Event(), allowed_s=allowed_s, on_delta=on_delta
+            call,
+            request,
+            pacer=Pacer(1, is_for_chat=True),
+            stop=threading.Event(),
+            allowed_s=allowed_s,
+            on_delta=on_delta,
         )
     except BaseException:
         _settle(Ending(call))

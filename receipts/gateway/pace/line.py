@@ -1,0 +1,201 @@
+"""The calls of this process that use one key, and the order in which they go once its pace is limited."""
+
+import hmac
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from weakref import WeakValueDictionary
+
+from django.conf import settings
+
+from catalogue.targets import Endpoint
+from catalogue.upstream.messages import UpstreamError
+from receipts.gateway.pace import store
+from receipts.gateway.pace.rules import Load, Pace, Rank
+from receipts.gateway.pacing import POLL_S, Pacer, Stopped
+
+REPORT_EVERY_S = 0.25
+IDLE_AFTER_S = 2
+# Chat waits no longer than this for runs to make room, nor a run for chat. Then it asks the engine anyway.
+LONGEST_COURTESY_S = 2
+
+
+@dataclass(eq=False, slots=True)
+class Place:
+    """One call's place in line, through all its attempts."""
+
+    account_id: int
+    pacer: Pacer
+    is_retry: bool = False
+    began_at: float = field(default_factory=time.time)
+    queued_at: float = 0
+    may_go: threading.Event | None = None  # made only if it has to wait
+
+
+class Line:
+    """While the pace is not limited, calls touch only memory, and a thread reports them to the store."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._process = name, secrets.token_hex(8)
+        self._lock = threading.Lock()
+        self._pace, self._load = Pace(), Load()
+        self._waiting: set[Place] = set()
+        self._retries: set[Place] = set()
+        self._served_at: dict[int, float] = {}  # by account
+        self._used_at = self._reported_at = 0.0
+        self._is_reporting = False
+
+    @property
+    def is_open(self) -> bool:
+        """Whether a call would go at once, as far as this process knows."""
+        return self._pace.has_room() and time.time() >= self._pace.paused_until
+
+    def enter(self, place: Place, stop: threading.Event, on_pause: Callable[[float], None]) -> None:
+        """Raises Stopped. `on_pause` is told the seconds left of each wait that the engine has named."""
+        with self._lock:
+            self._wake(place)
+            if not self._pace.holds_back(now := time.time()):
+                self._count(place, 1)
+                return
+            place.queued_at, place.may_go = now, threading.Event()
+            self._waiting.add(place)
+            self._advance()
+        announced = 0.0
+        # The longer the line, the less often each call need wake for some call to wake every POLL_S.
+        while not place.may_go.wait(POLL_S * min(10, 1 + len(self._waiting) / 32)):
+            if (until := self._pace.paused_until) > max(announced, time.time()):
+                on_pause((announced := until) - time.time())
+            if stop.is_set() and self._withdraw(place):
+                raise Stopped
+            self._look_again()
+
+    def leave(self, place: Place, *, answered: bool) -> None:
+        with self._lock:
+            self._count(place, -1)
+            if place.is_retry and not answered:
+                self._retries.add(place)
+            else:
+                self._retries.discard(place)
+            if self._waiting or self._pace.holds_back(time.time()):
+                self._advance(Pace.answered if answered else None)
+
+    def slow_down(self, place: Place, error: UpstreamError, wait_s: float) -> None:
+        """Called before the refused call leaves."""
+
+        def learn(pace: Pace) -> None:
+            now = time.time()
+            if error.rate_limited:
+                pace.refused(now, now + wait_s, is_retry=place.is_retry)
+            # A call that is refused twice may be at fault itself, and must not keep the others waiting.
+            if error.retry_after_s is not None and not place.is_retry:
+                pace.pause(now, now + wait_s)
+
+        if error.rate_limited or error.retry_after_s is not None:
+            with self._lock:
+                self._advance(learn)
+
+    def drop_retry(self, place: Place) -> None:
+        with self._lock:
+            self._retries.discard(place)
+
+    def _count(self, place: Place, change: int) -> None:
+        self._load.calls += change
+        self._load.run_calls += 0 if place.pacer.is_for_chat else change
+        self._used_at = time.monotonic()
+
+    def _wake(self, place: Place) -> None:
+        if not self._is_reporting:
+            if not place.pacer.is_for_chat:  # a run's first calls go all at once, so it asks the others first
+                self._advance()
+            self._is_reporting = True
+            threading.Thread(target=self._report_while_in_use, daemon=True).start()
+
+    def _report_while_in_use(self) -> None:
+        while True:
+            with self._lock:
+                self._advance()
+                is_busy = self._load.calls or self._waiting or self._retries
+                if not is_busy and time.monotonic() > self._used_at + IDLE_AFTER_S:
+                    self._is_reporting, self._served_at = False, {}
+                    return
+            time.sleep(REPORT_EVERY_S)
+
+    def _look_again(self) -> None:
+        """Another process may have made room. One of the calls that wait looks for them all."""
+        if time.monotonic() > self._reported_at + POLL_S / 2 and self._lock.acquire(blocking=False):
+            try:
+                self._advance()
+            finally:
+                self._lock.release()
+
+    def _withdraw(self, place: Place) -> bool:
+        with self._lock:
+            is_waiting = place in self._waiting
+            self._waiting.discard(place)
+            return is_waiting
+
+    def _advance(self, learn: store.Change | None = None) -> None:
+        """Tells the other processes what this one knows, and lets go the calls that then have room."""
+        ready = sorted((place for place in self._waiting if not place.pacer.is_paused), key=self._rank)
+        going: list[Place] = []
+        change = partial(self._choose, learn=learn, ready=ready, going=going)
+        if shared := store.update(self._name, change):
+            self._pace = shared
+        else:
+            change(self._pace)
+        self._reported_at = time.monotonic()
+        for place in going:
+            assert place.may_go is not None
+            self._waiting.remove(place)
+            self._count(place, 1)
+            self._served_at[place.account_id] = time.time()
+            place.may_go.set()
+
+    def _choose(self, pace: Pace, learn: store.Change | None, ready: list[Place], going: list[Place]) -> None:
+        now, first = time.time(), self._rank(ready[0]) if ready else None
+        load = replace(self._load, retries=len(self._retries), first_in_line=first, seen_at=now)
+        pace.loads[self._process] = load
+        pace.forget_the_past(now)
+        if learn:
+            learn(pace)
+        going.clear()
+        load.first_in_line = None
+        for place in ready:
+            if self._may_go(place, pace, now):
+                going.append(place)
+                load.calls += 1
+                load.run_calls += not place.pacer.is_for_chat
+            elif not load.first_in_line:
+                load.first_in_line = self._rank(place)
+            elif not place.pacer.is_for_chat:
+                break
+
+    def _may_go(self, place: Place, pace: Pace, now: float) -> bool:
+        rank = self._rank(place)
+        firsts = (load.first_in_line for load in pace.loads.values())
+        ahead = sum(first is not None and first < rank for first in firsts)
+        has_waited = now > place.queued_at + LONGEST_COURTESY_S
+        if place.pacer.is_for_chat:
+            return pace.has_room(ahead) or has_waited or not pace.has_run_calls
+        only_chat_is_in_the_way = not (ahead or pace.has_run_calls)
+        return now >= pace.paused_until and (pace.has_room(ahead) or (has_waited and only_chat_is_in_the_way))
+
+    def _rank(self, place: Place) -> Rank:
+        """Chat, whose caller is waiting; then retries; then the accounts in turn, each oldest call first."""
+        precedence = 0 if place.pacer.is_for_chat else 1 if place.is_retry else 2
+        return [precedence, self._served_at.get(place.account_id, 0), place.began_at]
+
+
+_lines: WeakValueDictionary[str, Line] = WeakValueDictionary()
+_lines_lock = threading.Lock()
+
+
+def line_for(endpoint: Endpoint) -> Line:
+    # The name is stored, so it must not give the key away.
+    message = f"{endpoint.base_url} {endpoint.api_key}".encode(errors="replace")
+    name = hmac.digest(settings.SECRET_KEY.encode(), message, "sha256").hex()
+    with _lines_lock:
+        return _lines.get(name) or _lines.setdefault(name, Line(name))

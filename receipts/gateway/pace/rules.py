@@ -1,0 +1,79 @@
+"""How many calls a key may have in flight. Times are on the wall clock, since processes compare them.
+
+There is no limit until the engine refuses a call. The pace then falls to the calls that it was serving, and
+rises by one at a time. A call has few attempts and its failure fails a run, so retries go first, and the
+pace never rises while one is outstanding: only first attempts test a higher pace.
+"""
+
+from dataclasses import dataclass, field
+
+# A longer wait is seldom the whole key's, so the other runs then find out for themselves.
+LONGEST_PAUSE_S = 60
+FORGET_AFTER_S = 60
+SILENT_PROCESS_S = 3
+_FEWEST_ROUNDS_A_STEP, _MOST_ROUNDS_A_STEP = 0.5, 16
+
+Rank = list[float]  # of a call that is waiting; the lowest goes first
+
+
+@dataclass(slots=True)
+class Load:
+    """One process's use of the key."""
+
+    calls: int = 0  # in flight
+    run_calls: int = 0  # those of them that are not chat
+    retries: int = 0  # from a call's failure until the end of its next attempt
+    first_in_line: Rank | None = None
+    seen_at: float = 0
+
+
+@dataclass(slots=True)
+class Pace:
+    allowed: float | None = None
+    rounds_a_step: float = _FEWEST_ROUNDS_A_STEP
+    refused_until: float = 0  # when the last refused call is due again
+    paused_until: float = 0
+    loads: dict[str, Load] = field(default_factory=dict)
+
+    @property
+    def calls(self) -> int:
+        return sum(load.calls for load in self.loads.values())
+
+    @property
+    def has_run_calls(self) -> bool:
+        return any(load.run_calls for load in self.loads.values())
+
+    def holds_back(self, now: float) -> bool:
+        return self.allowed is not None or now < self.paused_until
+
+    def has_room(self, ahead: int = 0) -> bool:
+        return self.allowed is None or self.calls + ahead < int(self.allowed)
+
+    def refused(self, now: float, due_at: float, *, is_retry: bool) -> None:
+        """A rate limit, heard by a call that still counts as in flight."""
+        served = self.calls - 1
+        # A refused retry shows that the last step down was too small.
+        self.allowed = max(1.0, min(self.allowed or served, served) / (2 if is_retry else 1))
+        if now >= self.refused_until:  # so that a limit which is met again and again is tested less often
+            self.rounds_a_step = min(4 * self.rounds_a_step, _MOST_ROUNDS_A_STEP)
+        self.refused_until = max(self.refused_until, min(due_at, now + LONGEST_PAUSE_S))
+
+    def pause(self, now: float, until: float) -> None:
+        self.paused_until = max(self.paused_until, min(until, now + LONGEST_PAUSE_S))
+
+    def answered(self) -> None:
+        if self.allowed is None or any(load.retries for load in self.loads.values()):
+            return
+        before = int(self.allowed)
+        self.allowed += 1 / (self.allowed * self.rounds_a_step)
+        if int(self.allowed) > before:
+            self.rounds_a_step = max(self.rounds_a_step / 2, _FEWEST_ROUNDS_A_STEP)
+
+    def forget_the_past(self, now: float) -> None:
+        """Processes that have died, and a limit that nothing has met or waited for lately."""
+        self.loads = {
+            name: load for name, load in self.loads.items() if load.seen_at > now - SILENT_PROCESS_S
+        }
+        is_binding = any(load.retries or load.first_in_line for load in self.loads.values())
+        if now > self.refused_until + FORGET_AFTER_S and not is_binding:
+            self.allowed, self.rounds_a_step = None, _FEWEST_ROUNDS_A_STEP

@@ -1,0 +1,52 @@
+"""One call's way through its run's gate and its key's line, attempt after attempt."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from catalogue.targets import Endpoint
+from catalogue.upstream.messages import UpstreamError
+from receipts.gateway.pace.line import Line, Place, line_for
+from receipts.gateway.pacing import Pacer, Stopped
+
+# A call that fails more often may be at fault itself. It then slows only its own run.
+SETBACKS_THAT_COUNT = 3
+
+
+class Ticket:
+    def __init__(self, account_id: int, pacer: Pacer) -> None:
+        self._pacer, self._place = pacer, Place(account_id, pacer)
+        self._line: Line | None = None
+        self._setbacks = 0
+
+    def enter(
+        self, endpoint: Endpoint, stop: threading.Event, not_before: float, on_pause: Callable[[float], None]
+    ) -> None:
+        """Raises Stopped. `not_before` is on the monotonic clock."""
+        if (line := line_for(endpoint)) is not self._line:
+            self.close()
+            self._line = line
+        self._pacer.enter(stop, is_retry=self._setbacks > 0, not_before=not_before)
+        try:
+            line.enter(self._place, stop, on_pause)
+        except Stopped:
+            self._pacer.leave()
+            raise
+
+    def slow_down(self, error: UpstreamError, until: float) -> None:
+        """The call will be tried again then. Called before it leaves."""
+        assert self._line is not None
+        self._setbacks += 1
+        if counts := self._setbacks <= SETBACKS_THAT_COUNT:
+            self._line.slow_down(self._place, error, until - time.monotonic())
+        self._place.is_retry = counts
+        self._pacer.slow_down(error, until)
+
+    def leave(self, *, answered: bool) -> None:
+        assert self._line is not None
+        self._line.leave(self._place, answered=answered)
+        self._pacer.leave()
+
+    def close(self) -> None:
+        if self._line and self._place.is_retry:
+            self._line.drop_retry(self._place)
