@@ -3,14 +3,17 @@ from django.utils import timezone
 from arena import passes
 from arena.models import Run
 from arena.runs import RUN_JOB, assignment_for
-from evals.runner import driver
+from evals.runner import driver, worker
 from sable.queue import job
+from sable.shares import Parties
 
 
 @job
 def execute_run(run_id: str) -> None:
     if run := Run.objects.filter(pk=run_id, ending="").first():
-        driver.drive_in_turns(assignment_for(run), RUN_JOB, run_id)
+        routes = (run.terms, run.policy.terms["judge"]["llm"])
+        engines = frozenset(route["engine"] for route in routes if route)
+        worker.take_up(assignment_for(run), RUN_JOB, run_id, Parties(run.runner_id or run.house_id, engines))
 
 
 @job

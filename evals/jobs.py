@@ -1,16 +1,19 @@
 from django.utils import timezone
 
+from catalogue.models import Route
 from evals import alerts, monitors
 from evals.models import Run
-from evals.runner import driver
+from evals.runner import driver, worker
 from evals.runs import RUN_JOB, assignment_for
 from sable.queue import job
+from sable.shares import Parties
 
 
 @job
 def execute_run(run_id: str) -> None:
-    if run := Run.objects.filter(pk=run_id, ending="").first():
-        driver.drive_in_turns(assignment_for(run), RUN_JOB, run_id)
+    if run := Run.objects.select_related("chain").filter(pk=run_id, ending="").first():
+        parties = Parties(run.chain.account_id, _first_engines(run.model, run.judge))
+        worker.take_up(assignment_for(run), RUN_JOB, run_id, parties)
 
 
 @job
@@ -26,3 +29,8 @@ def start_due_monitors() -> None:
 @job
 def send_alerts() -> None:
     alerts.send_due(timezone.now())
+
+
+def _first_engines(*models: str) -> frozenset[str]:
+    routes = Route.objects.filter(model__in=models).reverse()
+    return frozenset(dict(routes.values_list("model", "engine")).values())

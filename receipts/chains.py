@@ -18,6 +18,7 @@ from receipts.models import Chain, Hold, Receipt
 from sable.accounts.models import Account
 from sable.errors import ErrorClass
 from sable.ids import new_id
+from sable.prepared import prepared
 from sable.rates import RateLimited
 
 RUN_LIFETIME = timedelta(hours=24)
@@ -88,6 +89,16 @@ def lock(lease: Lease) -> Chain:
     for chain in mine:
         return chain
     raise LeaseLost
+
+
+def goes_on(lease: Lease) -> bool:
+    """False once the run is cancelled, or is another process's."""
+    return _state(lease.chain_id) == [(lease.token, "")]
+
+
+@prepared
+def _state(chain_id: str) -> QuerySet[Chain, tuple[str, str]]:
+    return Chain.objects.filter(pk=chain_id).values_list("lease_token", "failure")
 
 
 def renew(chain: Chain, now: datetime) -> None:

@@ -18,9 +18,17 @@ class Parties:
     account: int | str  # an id, or a stranger's address
     engines: frozenset[str] = frozenset()
 
-    def __iter__(self) -> Iterator[tuple[str, int | str]]:
+    @property
+    def pairs(self) -> list["_Holder"]:
+        return [("pair", self.account, engine) for engine in self.engines]
+
+    def __iter__(self) -> Iterator["_Holder"]:
         yield "account", self.account
         yield from (("engine", engine) for engine in self.engines)
+        yield from self.pairs
+
+
+_Holder = tuple[int | str, ...]
 
 
 class Shares:
@@ -28,7 +36,7 @@ class Shares:
 
     def __init__(self, size: int) -> None:
         self._free = size
-        self._held = Counter[tuple[str, int | str]]()
+        self._held = Counter[_Holder]()
 
     def held_by(self, account: int | str) -> int:
         return self._held["account", account]
@@ -37,14 +45,15 @@ class Shares:
         """None if they may take a place. Otherwise what is used up: "all", "account" or "engine"."""
         if self._free <= 0:
             return "all"
-        percents = {
-            "account": settings.SABLE_ACCOUNT_SHARE_PERCENT,
-            "engine": settings.SABLE_ENGINE_SHARE_PERCENT,
-        }
-        for kind, name in parties:
-            held = self._held[kind, name]
-            if held and 100 * (held + 1) > percents[kind] * (held + self._free):
-                return kind
+        account_percent = settings.SABLE_ACCOUNT_SHARE_PERCENT
+        engine_percent = settings.SABLE_ENGINE_SHARE_PERCENT
+        if not all(self._held[pair] for pair in parties.pairs):
+            # Its first place on this engine, which should not wait because another of its engines hangs.
+            account_percent = max(account_percent, engine_percent)
+        if not self._is_below(("account", parties.account), account_percent):
+            return "account"
+        if not all(self._is_below(("engine", engine), engine_percent) for engine in parties.engines):
+            return "engine"
         return None
 
     def take(self, parties: Parties) -> None:
@@ -54,3 +63,7 @@ class Shares:
     def give_back(self, parties: Parties) -> None:
         self._free += 1
         self._held -= Counter(parties)
+
+    def _is_below(self, holder: _Holder, percent: int) -> bool:
+        held = self._held[holder]
+        return not held or 100 * (held + 1) <= percent * (held + self._free)

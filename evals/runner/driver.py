@@ -71,7 +71,12 @@ def drive(
 
 
 def drive_in_turns(assignment: Assignment, job: str, run_id: str) -> None:
-    """For a worker: after a turn, a long run goes to the back of the queue so that short ones get through."""
+    """After a turn, a long run goes to the back of the queue so that short ones get through."""
+    if take_turn(assignment, lambda: chains.others_are_waiting(timezone.now())) is Progress.PAUSED:
+        enqueue(job, run_id)
+
+
+def take_turn(assignment: Assignment, is_in_the_way: Callable[[], bool]) -> Progress:
     started = last_look = time.monotonic()
     progressed = threading.Event()
     patient_until = 0.0
@@ -90,13 +95,11 @@ def drive_in_turns(assignment: Assignment, job: str, run_id: str) -> None:
         # Pausing restarts a call's count of attempts, so a dead engine would never fail a run that always
         # gave way. It may do so after a verdict, or during its patience, whose clock is stored.
         may_give_way = progressed.is_set() or time.time() < patient_until
-        return may_give_way and chains.others_are_waiting(timezone.now())
+        return may_give_way and is_in_the_way()
 
-    progress = drive(
+    return drive(
         assignment, on_result=lambda _: progressed.set(), should_pause=turn_is_over, on_wait=note_wait
     )
-    if progress is Progress.PAUSED:
-        enqueue(job, run_id)
 
 
 def requeue(runs: QuerySet[Any], job: str) -> None:

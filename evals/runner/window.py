@@ -21,10 +21,11 @@ from receipts.gateway.settle import settle
 from receipts.ledger.balances import lock_balances
 from receipts.ledger.holds import Shortage
 from receipts.models import Chain, Receipt
+from sable.database import release_connection
 from sable.errors import ErrorClass
 
 BATCH_S = 0.04
-IDLE_S = 0.25  # how often a quiet run renews its lease and looks for a cancel
+IDLE_S = 0.25  # how often a quiet run looks for a cancel
 _PAST_LIMIT = "The next call could have passed the cost limit. Raise the limit, or lower max_tokens."
 
 
@@ -32,7 +33,7 @@ OnWait = Callable[[Wait | None], None]  # told of each new wait for an engine, a
 
 
 class Window:
-    """Only the thread that calls `run` touches the database, and its every turn renews the lease."""
+    """Only the thread that calls `run` touches the database, and each turn that writes renews the lease."""
 
     def __init__(self, plan: Plan, lease: chains.Lease) -> None:
         self._plan, self._lease, self._patience = plan, lease, _patience_of(plan, lease.chain_id)
@@ -47,6 +48,8 @@ class Window:
         self._finished: deque[Attempt] = deque()
         self._needs_a_turn = threading.Event()
         self._failed = self._pausing = self._short_of_money = False
+        self._stored_wait: Wait | None = None
+        self._renew_at = 0.0
 
     def run(
         self,
@@ -60,7 +63,7 @@ class Window:
         try:
             announced = None
             while True:
-                for attempt in self._turn():
+                for attempt in () if self._has_nothing_to_write() else self._turn():
                     if attempt.result:
                         on_result(attempt.result)
                 if (wait := self._patience.wait) != announced:
@@ -83,6 +86,7 @@ class Window:
                 self._needs_a_turn.set()
 
     def _wait(self, should_pause: Callable[[], bool]) -> None:
+        release_connection()
         idle_until = time.monotonic() + IDLE_S
         while not self._needs_a_turn.wait(BATCH_S) and not self._finished and time.monotonic() < idle_until:
             pass
@@ -92,6 +96,13 @@ class Window:
             self._examiner.pause()
         if self._short_of_money and not self._unsettled:
             chains.expire_holds(timezone.now())  # the holds that this run waits for may be a dead process's
+
+    def _has_nothing_to_write(self) -> bool:
+        """Many runs that wait on slow engines would otherwise keep SQLite's one writer busy."""
+        could_admit = self._waiting and self._unsettled < self._size and not (self._failed or self._pausing)
+        if self._finished or could_admit or self._patience.wait != self._stored_wait:
+            return False
+        return time.monotonic() < self._renew_at and (self._failed or chains.goes_on(self._lease))
 
     def _turn(self) -> list[Attempt]:
         finished = [self._finished.popleft() for _ in range(len(self._finished))]
@@ -105,7 +116,9 @@ class Window:
                 lock_balances(self._payers)
             self._settle(finished, chain)
             admitted = self._admit(chain)
-            chain.waiting = asdict(wait) if (wait := self._patience.wait) and not chain.failure else None
+            self._stored_wait = wait = self._patience.wait
+            chain.waiting = asdict(wait) if wait and not chain.failure else None
+            self._renew_at = time.monotonic() + settings.SABLE_LEASE_S / 10
             chains.renew(chain, timezone.now())
         if chain.failure:
             self._failed = True
