@@ -89,7 +89,8 @@ def _completion(request):
 
 async def _listen(port):
     tally = Tally()
-    server = await asyncio.get_running_loop().create_server(lambda: Connection(tally), "127.0.0.1", port)
+    loop = asyncio.get_running_loop()
+    server = await loop.create_server(lambda: Connection(tally), "127.0.0.1", port, backlog=1024)
     await server.serve_forever()
 
 

@@ -6,6 +6,7 @@ MEASURES = {
     "per-task": passes.per_task,
     "conversations": passes.conversations,
     "slow-engine": passes.slow_engine,
+    "wide": passes.wide,
     "scale": passes.scale,
     "loading": loading.loading,
     "chat": chat.chat,

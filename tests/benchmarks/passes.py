@@ -43,6 +43,19 @@ def slow_engine(rig):
     yield Figure(f"{subject}, whole process", "s", ours.wall_s, "promptfoo", peer and peer.wall_s)
 
 
+def wide(rig):
+    in_flight, rounds, delay_ms = workload.MANY_IN_FLIGHT, rig.sizes.wide_rounds, rig.sizes.delay_ms
+    count = in_flight * rounds
+    with rig.deployment(delay_ms=delay_ms, in_flight=in_flight) as site:
+        publish(site, "sums", count)
+        costs = [
+            rig.watched(count, lambda: run_pass(site, count), in_flight) for _ in range(rig.sizes.repeats)
+        ]
+        site.sable("check_books")
+    measure = f"{count:,} tasks at {delay_ms} ms with {in_flight} in flight, first call to last answer"
+    yield Figure(measure, "s", median_cost(costs).span_s, "ideal", rounds * delay_ms / 1000, 1.15)
+
+
 def scale(rig):
     few, many = rig.sizes.tasks, rig.sizes.many_tasks
     small, large = _sable(rig, few, 0), _sable(rig, many, 0)

@@ -19,6 +19,7 @@ from tests.deployment import Deployment, eventually, free_port
 class Sizes:
     tasks: int = 1000
     many_tasks: int = 10_000
+    wide_rounds: int = 20
     rows: int = 12_000
     delay_ms: int = 200
     repeats: int = 3
@@ -88,16 +89,16 @@ class Rig(ExitStack):
         return f"http://127.0.0.1:{self._port}/{delay_ms}/v1"
 
     @contextmanager
-    def deployment(self, *, delay_ms=0, models=(workload.MODEL,)):
+    def deployment(self, *, delay_ms=0, models=(workload.MODEL,), in_flight=workload.IN_FLIGHT):
         with Deployment(self.new_folder(), SABLE_PASS_CEILING_USD="100") as site:
-            yield site.set_up(self.engine_url(delay_ms), models, concurrency=workload.IN_FLIGHT)
+            yield site.set_up(self.engine_url(delay_ms), models, concurrency=in_flight)
 
-    def watched(self, calls, work):
+    def watched(self, calls, work, in_flight=workload.IN_FLIGHT):
         """Adds the engine's view to the cost that `work` returns, and checks its number of calls."""
         self._take_tally()
         cost, tally = work(), self._take_tally()
         expect("calls at the engine", tally["calls"], calls)
-        expect("too many calls in flight", tally["most_in_flight"] > workload.IN_FLIGHT, False)
+        expect("too many calls in flight", tally["most_in_flight"] > in_flight, False)
         return replace(cost, span_s=tally["span_s"])
 
     def _take_tally(self):

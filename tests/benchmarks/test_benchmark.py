@@ -12,6 +12,7 @@ pytestmark = pytest.mark.services
 TINY = Sizes(
     tasks=10,
     many_tasks=20,
+    wide_rounds=1,
     rows=20,
     delay_ms=0,
     repeats=1,

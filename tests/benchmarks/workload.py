@@ -3,6 +3,7 @@
 import json
 
 IN_FLIGHT = 32
+MANY_IN_FLIGHT = 256
 MODEL = "adder"
 
 
