@@ -1,4 +1,4 @@
-"""Statements that every chat call makes.
+"""Statements that every call to an engine makes.
 
 The ORM takes several times longer to build a small statement than the database takes to run it, so these are
 built once. Only their text is kept: every call still goes to the database, so no row is ever stale.
@@ -10,12 +10,14 @@ from functools import cache, wraps
 from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import Expression, Field, QuerySet
+from django.db.models import Expression, Field, Model, QuerySet
 from django.db.models.query import get_related_populators  # type: ignore[attr-defined]
 from django.db.transaction import TransactionManagementError
 
 Value = str | int | date | None
 Row = TypeVar("Row")
+
+_MOST_VALUES = 999  # in one statement, on the oldest SQLite that Django takes
 
 
 def prepared(query: "Callable[..., QuerySet[Any, Row]]") -> Callable[..., list[Row]]:
@@ -41,6 +43,23 @@ def execute(sql: str, *values: Value) -> int:
     with connection.cursor() as cursor:
         cursor.execute(sql, [_adapted(value, connection) for value in values])
         return int(cursor.rowcount)
+
+
+def insert(model: type[Model], columns: str, rows: Sequence[Sequence[Value]], key: str = "") -> list[Any]:
+    """As `bulk_create`, but it fills in no defaults. Returns the column `key` of the new rows, if it can."""
+    connection, names, keys = connections[DEFAULT_DB_ALIAS], columns.split(), []
+    opening = f"INSERT INTO {model._meta.db_table} ({', '.join(names)}) VALUES"
+    ending = f" RETURNING {key}" if key and connection.features.can_return_rows_from_bulk_insert else ""
+    places, rows_at_once = f"({', '.join(['%s'] * len(names))})", _MOST_VALUES // len(names)
+    for start in range(0, len(rows), rows_at_once):
+        batch = rows[start : start + rows_at_once]
+        values = [
+            _adapted(cell, connection) if isinstance(cell, date) else cell for row in batch for cell in row
+        ]
+        with connection.cursor() as cursor:
+            cursor.execute(f"{opening} {', '.join([places] * len(batch))}{ending}", values)
+            keys += [row[0] for row in cursor.fetchall()] if ending else []
+    return keys
 
 
 class _Placeholder(Expression):

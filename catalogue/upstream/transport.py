@@ -41,6 +41,8 @@ _SOCKET_OPTIONS = [
     ),
 ]
 
+_NO_RETRIES = urllib3.Retry(False)
+
 _call = threading.local()
 _pools: dict[str, tuple[Any, str]] = {}
 _pools_lock = threading.Lock()
@@ -104,7 +106,7 @@ def post(
             body=body,
             headers=headers,
             timeout=urllib3.Timeout(connect=min(CONNECT_TIMEOUT_S, remaining_s), read=remaining_s),
-            retries=False,
+            retries=_NO_RETRIES,
             redirect=False,  # the key goes only to the catalogue's address
             assert_same_host=False,
             preload_content=False,

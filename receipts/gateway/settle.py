@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from operator import attrgetter
 
 from django.db import transaction
 
@@ -15,9 +16,11 @@ from receipts.gateway.calls import Call
 from receipts.ledger import holds
 from receipts.models import Chain, Receipt
 from sable.canonical import sha256_hex, timestamp
+from sable.prepared import insert
 
 MAX_SERVED_MODELS = 5
 _SHORTEST_DOUBTED_PROMPT_CHARS = 2000
+_COLUMNS = "request_id account_id chain_id seq task_index passed payload signature"
 _REPEATS = re.compile(r"([\W_])\1++")
 
 
@@ -37,9 +40,13 @@ def settle(endings: Sequence[Ending], now: datetime, chain: Chain | None = None)
     if not any(ending.metered for ending in endings):
         return []
     signer, issued_at = keys.current_signer(), timestamp(now)
-    return Receipt.objects.bulk_create(
+    receipts = [
         _receipt(ending, ending.metered, signer, issued_at, chain) for ending in endings if ending.metered
-    )
+    ]
+    rows = list(map(attrgetter(*_COLUMNS.split()), receipts))
+    for receipt, key in zip(receipts, insert(Receipt, _COLUMNS, rows, key="id"), strict=False):
+        receipt.pk = key
+    return receipts
 
 
 def _receipt(

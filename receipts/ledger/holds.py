@@ -12,7 +12,7 @@ from receipts.ledger.balances import lock_balances, month_of, save_locked, spent
 from receipts.models import Balance, Hold, KeySpend, LedgerEntry
 from sable.accounts.models import Account, Token
 from sable.errors import CallFailed, ErrorClass
-from sable.prepared import execute, prepared
+from sable.prepared import execute, insert, prepared
 
 _LiveHold = tuple[str, int, int | None, int]
 
@@ -61,21 +61,11 @@ def place(
         if shortage := _take(group, limits):
             break
         placed += 1
-    holds = [
-        Hold(
-            request_id=item.request_id,
-            account_id=item.account_id,
-            token_id=token.pk if token else None,
-            chain_id=chain_id,
-            amount_micro_usd=item.amount_micro_usd,
-            expires_at=expires_at,
-        )
-        for group in groups[:placed]
-        for item in group
-        if item.amount_micro_usd
-    ]
-    Hold.objects.bulk_create(holds)
-    for account_id in {hold.account_id for hold in holds}:
+    held = [item for group in groups[:placed] for item in group if item.amount_micro_usd]
+    shared = (token.pk if token else None, chain_id, expires_at)
+    rows = [(item.request_id, item.account_id, item.amount_micro_usd, *shared) for item in held]
+    insert(Hold, "request_id account_id amount_micro_usd token_id chain_id expires_at", rows)
+    for account_id in {item.account_id for item in held}:
         balances[account_id].held_micro_usd = limits[account_id][0].held_micro_usd
         save_locked(balances[account_id])
     return placed, shortage
@@ -107,14 +97,10 @@ def end(reservations: Sequence[Reservation], charges_micro_usd: Mapping[str, int
         assert 0 <= charge <= amount_micro_usd
         _debit(balances[account_id], amount_micro_usd, charge, month)
         if charge:
-            entries.append(
-                LedgerEntry(
-                    account_id=account_id, amount_micro_usd=-charge, request_id=request_id, created_at=now
-                )
-            )
+            entries.append((account_id, -charge, request_id, "", now))
         if charge and token_id:
             by_key[token_id] += charge
-    LedgerEntry.objects.bulk_create(entries)
+    insert(LedgerEntry, "account_id amount_micro_usd request_id note created_at", entries)
     for balance in balances.values():
         save_locked(balance)
     for token_id, charge in by_key.items():

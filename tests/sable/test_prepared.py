@@ -9,10 +9,10 @@ from django.utils import timezone
 
 from catalogue.models import Route
 from receipts.ledger.balances import lock_balances, save_locked
-from receipts.models import Balance
+from receipts.models import Balance, LedgerEntry
 from sable.accounts import tokens
 from sable.accounts.models import Account, Token
-from sable.prepared import execute, prepared
+from sable.prepared import execute, insert, prepared
 from tests.factories import AccountFactory, ModelFactory
 
 
@@ -90,3 +90,13 @@ def test_saving_a_balance_writes_every_column_of_that_row_alone(account):
     save_locked(changed)
     assert model_to_dict(Balance.objects.get(pk=account.pk)) == model_to_dict(changed)
     assert Balance.objects.get(pk=other.pk).balance_micro_usd == 7
+
+
+def test_an_insert_stores_what_the_orm_would_however_many_rows_it_has(db):
+    account, now = AccountFactory(credit=0), timezone.now()
+    rows = [(account.pk, -number, None, f"it's {number}%s", now) for number in range(450)]
+    keys = insert(
+        LedgerEntry, columns := "account_id amount_micro_usd request_id note created_at", rows, "id"
+    )
+    stored = LedgerEntry.objects.filter(created_at=now).order_by("pk").values_list("pk", *columns.split())
+    assert list(stored) == [(key, *row) for key, row in zip(keys, rows, strict=True)]

@@ -1,6 +1,5 @@
 """The calls of this process that use one key, and the order in which they go once its pace is limited."""
 
-import hmac
 import secrets
 import threading
 import time
@@ -16,6 +15,7 @@ from catalogue.upstream.messages import UpstreamError
 from receipts.gateway.pace import store
 from receipts.gateway.pace.rules import Load, Pace, Rank
 from receipts.gateway.pacing import POLL_S, Pacer, Stopped
+from sable.canonical import sha256_hex
 
 REPORT_EVERY_S = 0.25
 IDLE_AFTER_S = 2
@@ -195,7 +195,9 @@ _lines_lock = threading.Lock()
 
 def line_for(endpoint: Endpoint) -> Line:
     # The name is stored, so it must not give the key away.
-    message = f"{endpoint.base_url} {endpoint.api_key}".encode(errors="replace")
-    name = hmac.digest(settings.SECRET_KEY.encode(), message, "sha256").hex()
+    named = f"{settings.SECRET_KEY} {endpoint.base_url} {endpoint.api_key}"
+    name = sha256_hex(named.encode(errors="replace"))
+    if line := _lines.get(name):
+        return line
     with _lines_lock:
-        return _lines.get(name) or _lines.setdefault(name, Line(name))
+        return _lines.setdefault(name, Line(name))
