@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path, PurePath
 
 from evals.suitefiles.jsonlines import JSON_LINES_EXTENSIONS
+from evals.suitefiles.key_files import why_never_read
 from evals.suitefiles.tables import TABLE_EXTENSIONS
 from sable.errors import InvalidInput
 from sable.limits import MAX_SUITE_BYTES
@@ -39,9 +40,12 @@ def files_beside(reference: str, folder: Path, suite_name: str) -> list[DataFile
     path = folder / reference
 
     def check_inside(found: Path) -> None:
-        if not Path(os.path.realpath(found)).is_relative_to(folder.resolve()):
+        real, root = Path(os.path.realpath(found)), folder.resolve()
+        if not real.is_relative_to(root):
             cause = f"{quoted(reference)} leads outside the suite's folder; move the data beside the suite"
             raise InvalidInput.at("data", cause)
+        if refusal := why_never_read(os.path.relpath(found, folder), real.relative_to(root)):
+            raise InvalidInput.at("data", refusal)
 
     check_inside(path)
     if "://" in reference:

@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path, PurePath
 from typing import Any
 
+from evals.suitefiles.key_files import why_never_read
 from evals.suitefiles.promptfoo.report import ConfigReport
 from sable.errors import InvalidInput
 from sable.reading.documents import parse_json, parse_yaml, read_file
@@ -19,11 +20,6 @@ _MAX_ALTERNATIVES = 100
 _CODE = re.compile(r"\.(?:[cm]?[jt]s|py|rb|go|sh)(?::[\w.]+)?\Z")
 _WILDCARD = re.compile(r"[*?\[{]")
 _ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
-_SECRETS = re.compile(
-    r"\.env([._-].*)?|.*\.(env|pem|key)|id_(rsa|ecdsa|ed25519)|gha-creds-.*|\.dev\.vars"
-    r"|\.(envrc|git|git-credentials|ssh|aws|azure|kube|docker|gnupg|netrc|npmrc|pypirc|pgpass|sable)",
-    re.IGNORECASE,
-)
 
 
 def is_reference(value: object) -> bool:
@@ -117,8 +113,8 @@ class Folder:
             raise ValueError(f"cannot read {quoted(name)}: it is not a usable path") from None
         if not path.is_relative_to(self._root):
             raise ValueError(f"{quoted(name)} is outside the config's folder; move it there or below")
-        if any(map(_SECRETS.fullmatch, path.relative_to(self._root).parts)):
-            raise ValueError(f"{quoted(name)} may hold keys, so it is never read; use a file of another name")
+        if cause := why_never_read(name, path.relative_to(self._root)):
+            raise ValueError(cause)
         return path
 
     def _glob(self, pattern: str) -> list[str]:
