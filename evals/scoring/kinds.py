@@ -9,7 +9,7 @@ from evals.scoring.choices import gives_choice
 from evals.scoring.final_answers import gives_final_answer
 from evals.scoring.json_text import is_json
 from evals.scoring.numbers import gives_number
-from evals.scoring.values import ValueForm
+from evals.scoring.values import ValueForm, compiled_form
 from sable import patterns
 from sable.money import format_usd, parse_usd
 from sable.reading.fields import shown
@@ -63,17 +63,17 @@ KINDS: dict[str, AssertionKind] = {
         values.SHORT_ANSWER, gives_final_answer, expects=lambda text: f"the final answer “{text}”"
     ),
     "json_schema": AssertionKind(
-        ValueForm(structured.read_schema, is_json=True),
+        compiled_form(structured.SCHEMA, is_json=True),
         structured.fits_schema,
         expects=structured.schema_in_words,
     ),
     "contains_json": AssertionKind(
-        ValueForm(structured.read_optional_schema, is_json=True, is_optional=True),
+        compiled_form(structured.OPTIONAL_SCHEMA, is_json=True, is_optional=True),
         structured.contains_json,
         expects=lambda schema: f"somewhere in the answer, {structured.schema_in_words(schema)}",
     ),
     "tool_call": AssertionKind(
-        ValueForm(structured.read_call, is_json=True),
+        compiled_form(structured.CALL, is_json=True),
         structured.has_call,
         reads="tool_calls",
         expects=structured.call_in_words,

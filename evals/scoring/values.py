@@ -10,9 +10,9 @@ from typing import Any
 from evals.scoring.first import is_number
 from evals.scoring.marks import REACH
 from evals.scoring.numerals import CURRENCY, THOUSANDS, numerals_in, plain
+from sable import patterns
 from sable.limits import MAX_PROMPT_BYTES
 from sable.money import parse_usd, plain_usd
-from sable.patterns import check_pattern
 from sable.reading.faults import quoted
 from sable.reading.fields import Null, bounded_text, is_given, kind_of, text, whole_number
 
@@ -25,6 +25,19 @@ _NEEDS_BACKTRACKING = re.compile(r"\(\?<?[=!]|\\[1-9k]|\(\?P=")
 
 
 @dataclass(frozen=True, slots=True)
+class Compilation:
+    """The reading of a value that must be compiled, in steps, since the last can take long."""
+
+    spell: Callable[[object], str]  # gives the text to store, or raises ValueError
+    weigh: Callable[[str], int]  # on the scale of `patterns.weight`
+    check: Callable[[str], bool]  # says if it is found in an empty answer, or raises ValueError
+
+    def read(self, value: object) -> str:
+        self.check(stored := self.spell(value))
+        return stored
+
+
+@dataclass(frozen=True, slots=True)
 class ValueForm:
     read: Callable[[object], Value]  # gives the value to store, or raises ValueError with the cause
     json_type: Any = str  # of the stored value, for the API's schema
@@ -34,6 +47,11 @@ class ValueForm:
     is_pattern: bool = False  # shown between slashes, since quotes would double its backslashes
     is_optional: bool = False  # a table's cell for it holds a value or a tick
     is_json: bool = False  # structured, and stored as its JSON text
+    compilation: Compilation | None = None  # the steps of `read`, for a pattern or a schema
+
+
+def compiled_form(compilation: Compilation, **traits: Any) -> ValueForm:
+    return ValueForm(compilation.read, compilation=compilation, **traits)
 
 
 def as_written(value: object) -> str:
@@ -50,12 +68,16 @@ def _filled(value: object) -> str:
     raise ValueError("is empty, so every answer would get the same result")
 
 
-def _pattern(value: object) -> str:
+def _spell_pattern(value: object) -> str:
     pattern = bounded_text(_filled(value), MAX_PROMPT_BYTES)
     if "\b" in pattern:
         raise ValueError(r"holds a backspace, which is what \b means in double quotes; write \\b")
+    return pattern
+
+
+def _check_pattern(pattern: str) -> bool:
     try:
-        check_pattern(pattern)
+        return patterns.found_in_nothing(pattern)
     except ValueError as error:
         cause = f"not a valid RE2 pattern: {quoted(str(error))}"
         if _NEEDS_BACKTRACKING.search(pattern):
@@ -63,7 +85,13 @@ def _pattern(value: object) -> str:
                 "; RE2 has no lookaround or backreferences, so use several regex and not_regex assertions"
             )
         raise ValueError(cause) from None
-    return pattern
+
+
+def _check_extract(pattern: str) -> bool:
+    is_found = _check_pattern(pattern)
+    if not patterns.has_group(pattern):
+        raise ValueError("needs a group: put parentheses around the part to check, as in 'answer is (.*)'")
+    return is_found
 
 
 def _number(value: object) -> str:
@@ -149,7 +177,10 @@ def nothing(kind: str) -> ValueForm:
 TEXT = ValueForm(_filled, is_exact=True)
 TEXT_OR_EMPTY = ValueForm(as_written, is_exact=True)
 TEXTS = ValueForm(_alternatives, list[str], is_list=True, is_exact=True)
-PATTERN = ValueForm(_pattern, is_exact=True, is_pattern=True)
+PATTERN = compiled_form(
+    Compilation(_spell_pattern, patterns.weight, _check_pattern), is_exact=True, is_pattern=True
+)
+EXTRACT = compiled_form(Compilation(_spell_pattern, patterns.weight, _check_extract), is_pattern=True)
 LENGTH = ValueForm(whole_number(0, _MAX_LENGTH), int)
 NUMBER = ValueForm(_number)
 INSTRUCTIONS = ValueForm(_rubric)

@@ -1,5 +1,6 @@
 """The one reader of suite files. Each format becomes a plain document, and one validator checks that."""
 
+from evals.suitefiles.compiling import replacing
 from evals.suitefiles.data.files import DATA_EXTENSIONS
 from evals.suitefiles.data.recipes import builtin_recipe, read_with_recipe, recipe_names
 from evals.suitefiles.formats import EXTENSIONS, read_suite, read_suite_file
@@ -14,6 +15,7 @@ __all__ = [
     "read_suite_file",
     "read_with_recipe",
     "recipe_names",
+    "replacing",
     "suite_document",
     "suite_from_document",
 ]

@@ -22,7 +22,9 @@ from sable.reading.faults import Report, Trail
 from sable.reading.fields import size_bytes
 
 
-def check_together(settings: Settings, tasks: Sequence[Task], report: Report, tasks_key: str) -> None:
+def check_together(
+    settings: Settings, tasks: Sequence[Task], report: Report, tasks_key: str, *, with_doubts: bool = True
+) -> None:
     if cause := lacking_kinds(settings.scorer, tasks):
         report.add(("scorer",), cause)
     if (calls := settings.samples * len(tasks)) > MAX_CALLS:
@@ -37,15 +39,20 @@ def check_together(settings: Settings, tasks: Sequence[Task], report: Report, ta
         report.add((tasks_key,), f"with the suite's tools and format sent in each, the tasks are {TOO_LARGE}")
         return
     shared = json_object(settings.options)
+    # This runs again for each of 50 variants, so a task is parsed only if it could have a fault.
+    room_bytes = MAX_PROMPT_BYTES - size_bytes(settings.options or "")
+    is_choice_in_doubt = impossible_choice(shared) is not None
     for index, task in enumerate(tasks):
-        if settings.extract and any(item.type == "tool_call" for item in task.assertions):
-            report.warn(
-                (tasks_key, index), "a right call fails unless its reply has text that extract matches"
-            )
-        if shared or task.request:
-            _check_request(finished(task, settings), shared | task.asked, (tasks_key, index), report)
-        else:
-            _doubt_calls(task, [], (tasks_key, index), report)
+        trail, request = (tasks_key, index), task.request or ""
+        expects_call = with_doubts and any(item.type == "tool_call" for item in task.assertions)
+        if expects_call and settings.extract:
+            report.warn(trail, "a right call fails unless its reply has text that extract matches")
+        changes_choice = '"tool_choice"' in request or ("tool_choice" in shared and '"tools"' in request)
+        if (shared or request) and (is_choice_in_doubt or changes_choice or _most_bytes(task) > room_bytes):
+            _check_request(finished(task, settings), shared | task.asked, trail, report)
+        if expects_call:
+            for doubt in doubts_about_calls(task, (shared | task.asked).get("tools", [])):
+                report.warn(trail, doubt)
 
 
 def check_public_tags(tasks: Sequence[Task], report: Report, tasks_key: str) -> None:
@@ -71,9 +78,8 @@ def _check_request(task: Task, given: dict[str, Any], trail: Trail, report: Repo
         report.add(
             trail, f"its text and tools are {size:,} bytes; the limit is {MAX_PROMPT_BYTES // KIB} KiB"
         )
-    _doubt_calls(task, given.get("tools", []), trail, report)
 
 
-def _doubt_calls(task: Task, tools: list[dict[str, Any]], trail: Trail, report: Report) -> None:
-    for doubt in doubts_about_calls(task, tools):
-        report.warn(trail, doubt)
+def _most_bytes(task: Task) -> int:
+    """Of its own part of a request. JSON spells a character in six bytes at most."""
+    return size_bytes(task.request) if task.request else len('{"prompt":""}') + 6 * len(task.prompt)

@@ -38,7 +38,8 @@ def _about_text(text: str) -> Iterator[str]:
             f"if that is not meant, write {quoted(text.strip())}{cure}"
         )
     if not unicodedata.is_normalized("NFC", text):
-        composed = quoted(unicodedata.normalize("NFC", text))
+        # Only the start is shown, and a long run of accents takes the square of its length to put in order.
+        composed = quoted(unicodedata.normalize("NFC", text[: 2 * _LONGEST_SHOWN]))
         yield f"has decomposed accents, which differ from the composed ones of models; write {composed}"
 
 

@@ -19,11 +19,13 @@ from sable.limits import MAX_TASKS
 from sable.reading.documents import check_size, decode_text, parse_json, parse_yaml, read_file
 from sable.reading.faults import Report, path_of, quoted
 from sable.reading.fields import Fields, text
+from sable.reading.terms import reading_with
 
 _PARSERS = {".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
 EXTENSIONS = (*_PARSERS, *JSON_LINES_EXTENSIONS, *TABLE_EXTENSIONS)
 
 
+@reading_with(compile_ms=None)  # whoever names a path is on their own machine
 def read_suite_file(
     path: Path, kind: Kind, recipe: str | None = None, *, own_providers: bool = False
 ) -> SuiteDraft:

@@ -2,20 +2,22 @@
 
 import re
 from decimal import Decimal
+from functools import partial
 
 from evals.content import Settings, json_text
 from evals.scoring.scorers import SCORERS
-from evals.scoring.values import PATTERN
+from evals.suitefiles.compiling import Compiler
 from evals.suitefiles.options import check_options, check_parameters
-from sable import patterns
 from sable.limits import KIB, MAX_COMPLETION_TOKENS, MAX_PROMPT_BYTES, MAX_SAMPLES
+from sable.reading.faults import Trail
 from sable.reading.fields import Fields, bounded_text, flag, shown, text, whole_number
 
 _MAX_EXTRACT_BYTES = 4 * KIB  # every run's contract carries it into the log
 _DECIMAL = re.compile(r"(?=\.?[0-9])[0-9]{0,3}(?:\.[0-9]{0,20})?(?:[eE][-+]?0?[0-9])?")
 
 
-def check_settings(fields: Fields, usual_max_tokens: int) -> Settings:
+def check_settings(fields: Fields, usual_max_tokens: int, compiler: Compiler | None = None) -> Settings:
+    read_extract = partial(_extract, compiler or Compiler(fields.report), (*fields.trail, "extract"))
     max_tokens, parameters = whole_number(1, MAX_COMPLETION_TOKENS), check_parameters(fields)
     if "temperature" in parameters and fields.has("temperature"):
         fields.refuse("temperature", "is among the parameters too; give it once")
@@ -28,18 +30,14 @@ def check_settings(fields: Fields, usual_max_tokens: int) -> Settings:
         trim=fields.optional("trim", flag, False),
         scorer=fields.optional("scorer", _scorer, None),
         samples=fields.optional("samples", whole_number(1, MAX_SAMPLES), 1),
-        extract=fields.optional("extract", _extract, None),
+        extract=fields.optional("extract", read_extract, None),
         parameters=json_text(parameters),
         options=json_text({key: value for key, value in options.items() if value}),
     )
 
 
-def _extract(value: object) -> str | None:
-    if not bounded_text(value, _MAX_EXTRACT_BYTES):
-        return None
-    if not patterns.has_group(pattern := str(PATTERN.read(value))):
-        raise ValueError("needs a group: put parentheses around the part to check, as in 'answer is (.*)'")
-    return pattern
+def _extract(compiler: Compiler, trail: Trail, value: object) -> str | None:
+    return str(compiler.read("extract", value, trail)) if bounded_text(value, _MAX_EXTRACT_BYTES) else None
 
 
 def _scorer(value: object) -> str | None:

@@ -9,6 +9,7 @@ from typing import Any
 from evals.scoring import first
 from evals.scoring.kinds import KINDS, RUBRIC, unknown_type, value_form
 from sable.limits import MAX_ASSERTIONS
+from sable.patterns import PLAIN_WEIGHT
 from sable.reading.faults import quoted
 from sable.reading.fields import kind_of
 
@@ -124,7 +125,10 @@ def split_expected(cell: str, warn: Callable[[str], None]) -> tuple[str, str]:
 def _cannot_take(type_name: str, value: str) -> bool:
     form = value_form(type_name)
     try:
-        form.read([value] if form.is_list else value)
+        steps = form.compilation
+        # A heavy value is no prose, and only the validator has a budget to compile it in.
+        if not (steps and steps.weigh(steps.spell(value)) > PLAIN_WEIGHT):
+            form.read([value] if form.is_list else value)
     except ValueError:
         return not value.startswith("{")  # that is surely meant as the type's value, so its fault is reported
     return False

@@ -16,6 +16,7 @@ from evals.content import (
     json_object,
 )
 from evals.suitefiles.clashes import check_public_tags, check_together
+from evals.suitefiles.compiling import Compiler
 from evals.suitefiles.options import PARAMETERS
 from evals.suitefiles.settings import check_settings
 from evals.suitefiles.tasks import case_documents, check_tasks
@@ -34,6 +35,7 @@ from sable.reading.fields import (
     text,
     whole_number,
 )
+from sable.reading.terms import current_terms
 
 OPTION_KEYS = ("name", "model", "slug", "roster", *SETTING_KEYS, "variants", "allow_unchecked", "challenge")
 _SUITE_KEYS = ("cases", "tasks", *OPTION_KEYS)
@@ -97,7 +99,8 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
     model = fields.optional("model", check_model_id, None)
     slug = fields.optional("slug", check_slug, None)
     roster = fields.distinct("roster", check_model_id) if fields.has("roster") else None
-    settings = check_settings(fields, kind.default_max_tokens)
+    compiler = Compiler(report, current_terms().compile_ms)
+    settings = check_settings(fields, kind.default_max_tokens, compiler)
     is_public = kind is Kind.ARENA
     for private in ("variants", "allow_unchecked"):
         if is_public and fields.has(private):
@@ -107,16 +110,24 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
     unchecked = kind is Kind.UNCHECKED or fields.optional("allow_unchecked", flag, False)
     key = fields.spelling("tasks", "cases") if is_public else fields.spelling("cases", "tasks")
     tasks = check_tasks(
-        fields, key, "prompt" if is_public else "input", is_public=is_public, allow_unchecked=unchecked
+        fields,
+        key,
+        "prompt" if is_public else "input",
+        is_public=is_public,
+        allow_unchecked=unchecked,
+        compiler=compiler,
     )
     if not report.count:  # or a part that was refused would be reported again as missing
         check_together(settings, tasks, report, key)
-    variants = check_variants(fields, SuiteDraft(tasks, settings), kind.default_max_tokens, unchecked)
+    variants = check_variants(
+        fields, SuiteDraft(tasks, settings), kind.default_max_tokens, unchecked, compiler
+    )
     if is_public:
         check_public_tags(tasks, report, key)
     challenge = None
     if fields.has("challenge"):
         challenge = _challenge(fields.child("challenge", _CHALLENGE_KEYS), tasks)
+    compiler.finish()
     report.raise_faults()
     return SuiteDraft(tasks, settings, name, model, slug, roster, challenge, report.warnings, variants)
 

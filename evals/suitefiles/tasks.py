@@ -1,11 +1,13 @@
 """Checks a suite's list of tasks."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from evals.content import OPTIONS, Task, task_document
 from evals.scoring.assertions import Assertion, failed_assertions
 from evals.scoring.kinds import KINDS, RUBRIC, unknown_type
+from evals.suitefiles.compiling import Compiler
 from evals.suitefiles.doubts import doubts_about
 from evals.suitefiles.options import check_options
 from evals.suitefiles.turns import check_turns
@@ -26,8 +28,15 @@ _ASSERTION_KEYS = ("type", "value")
 
 
 def check_tasks(
-    suite: Fields, key: str, usual_prompt_key: str, *, is_public: bool = False, allow_unchecked: bool = False
+    suite: Fields,
+    key: str,
+    usual_prompt_key: str,
+    *,
+    is_public: bool = False,
+    allow_unchecked: bool = False,
+    compiler: Compiler | None = None,
 ) -> tuple[Task, ...]:
+    compiler = compiler or Compiler(suite.report)
     if suite.lacks_items(key):
         suite.refuse(key, f"a suite needs {key}, and this has none")
     nodes = suite.items(key)
@@ -42,7 +51,7 @@ def check_tasks(
             fields = Fields(suite.report, trail, node, _TASK_KEYS)
             if fields.lacks_items("assertions") and not allow_unchecked:
                 suite.report.add(trail, NO_ASSERTIONS)
-            tasks.append(_task(fields, usual_prompt_key, is_public))
+            tasks.append(_task(fields, usual_prompt_key, is_public, compiler))
             total_bytes += task_bytes(tasks[-1])
             if (name := tasks[-1].id) and name in ids:
                 suite.report.warn(
@@ -62,17 +71,17 @@ def case_documents(tasks: Iterable[Task], with_origins: bool) -> list[dict[str, 
     ]
 
 
-def _task(fields: Fields, usual_prompt_key: str, is_public: bool) -> Task:
+def _task(fields: Fields, usual_prompt_key: str, is_public: bool, compiler: Compiler) -> Task:
     faults_before = fields.report.count
     task = Task.asking(
         _text(fields, usual_prompt_key) | check_options(fields),
-        _assertions(fields, is_public),
+        _assertions(fields, is_public, compiler),
         fields.optional("id", display_name, None),
         _tags(fields),
         fields.optional("origin", display_name, None),
     )
-    if fields.report.count == faults_before and task.assertions and _empty_answer_passes(task):
-        fields.report.warn(fields.trail, "an empty answer would pass; add an assertion that needs some text")
+    if fields.report.count == faults_before and task.assertions:
+        compiler.once_compiled(task.assertions, partial(_doubt_empty_answer, task, fields, compiler))
     return task
 
 
@@ -105,7 +114,7 @@ def _prompt(value: object) -> str:
     return prompt
 
 
-def _assertions(task: Fields, is_public: bool) -> tuple[Assertion, ...]:
+def _assertions(task: Fields, is_public: bool, compiler: Compiler) -> tuple[Assertion, ...]:
     nodes = task.items("assertions")
     if len(nodes) > MAX_ASSERTIONS:
         task.refuse("assertions", f"has {len(nodes):,} assertions; the limit is {MAX_ASSERTIONS} a task")
@@ -113,7 +122,7 @@ def _assertions(task: Fields, is_public: bool) -> tuple[Assertion, ...]:
     assertions = []
     for index, node in enumerate(nodes):
         trail = (*task.trail, "assertions", index)
-        if assertion := _assertion(node, trail, task.report):
+        if assertion := _assertion(node, trail, task.report, compiler):
             if is_public and KINDS[assertion.type].is_private:
                 cause = "is for private evals only: a public score must not turn on one site's load or prices"
                 task.report.add(trail, f"{assertion.type} {cause}")
@@ -125,7 +134,7 @@ def _assertions(task: Fields, is_public: bool) -> tuple[Assertion, ...]:
     return tuple(assertions)
 
 
-def _assertion(node: object, trail: Trail, report: Report) -> Assertion | None:
+def _assertion(node: object, trail: Trail, report: Report, compiler: Compiler) -> Assertion | None:
     if node is REFUSED:
         return None
     fields = Fields(report, trail, node, _ASSERTION_KEYS)
@@ -136,7 +145,7 @@ def _assertion(node: object, trail: Trail, report: Report) -> Assertion | None:
         fields.refuse("type", unknown_type(name))
         return None
     try:
-        value = KINDS[name].value.read(fields.values.get("value"))
+        value = compiler.read(name, fields.values.get("value"), (*trail, "value"))
     except ValueError as error:
         fields.refuse("value", str(error))
         return None
@@ -146,9 +155,14 @@ def _assertion(node: object, trail: Trail, report: Report) -> Assertion | None:
     return assertion
 
 
-def _empty_answer_passes(task: Task) -> bool:
-    # A rubric counts as failed: only the judge could say otherwise.
-    return not any(failed_assertions("", (assertion,)) for assertion in task.assertions)
+def _doubt_empty_answer(task: Task, fields: Fields, compiler: Compiler) -> None:
+    def passes(assertion: Assertion) -> bool:
+        known = compiler.passes_empty(assertion)
+        # A rubric counts as failed: only the judge could say otherwise.
+        return not failed_assertions("", (assertion,)) if known is None else known
+
+    if all(map(passes, task.assertions)):
+        fields.report.warn(fields.trail, "an empty answer would pass; add an assertion that needs some text")
 
 
 def task_bytes(task: Task) -> int:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from evals.content import Task
@@ -37,10 +38,10 @@ def doubts_about_calls(task: Task, tools: Sequence[Mapping[str, Any]]) -> Iterat
                 if name not in declared:
                     yield (
                         f"checks the argument {quoted(name)}, which {quoted(call['name'])} does not take; "
-                        f"it takes {', '.join(map(label, declared[:20]))}"
+                        f"it takes {', '.join(map(label, islice(declared, 20)))}"
                     )
 
 
-def _properties(schema: object) -> list[str]:
+def _properties(schema: object) -> Mapping[str, Any]:
     properties = schema.get("properties") if isinstance(schema, dict) else None
-    return list(properties) if isinstance(properties, dict) else []
+    return properties if isinstance(properties, dict) else {}

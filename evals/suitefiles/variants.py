@@ -1,11 +1,11 @@
 """Checks an eval's variants: other ways to ask its cases."""
 
-from dataclasses import replace
 from typing import Any
 
 from catalogue.files import check_model_id
 from evals.content import SETTING_KEYS, SuiteDraft, Variant, json_object, json_text
 from evals.suitefiles.clashes import check_together
+from evals.suitefiles.compiling import Compiler
 from evals.suitefiles.options import check_parameters
 from evals.suitefiles.settings import check_settings
 from evals.suitefiles.tasks import case_documents, check_tasks, task_bytes
@@ -20,22 +20,28 @@ _KEYS = ("name", "model", *SETTING_KEYS, *PROMPT_KEYS, "cases")
 
 
 def check_variants(
-    suite: Fields, draft: SuiteDraft, usual_max_tokens: int, allow_unchecked: bool
+    suite: Fields,
+    draft: SuiteDraft,
+    usual_max_tokens: int,
+    allow_unchecked: bool,
+    compiler: Compiler | None = None,
 ) -> tuple[Variant, ...]:
     """`draft` has the suite's own cases and settings."""
     if (count := len(suite.items("variants"))) > MAX_VARIANTS:
         suite.refuse("variants", f"has {count:,} variants; the limit is {MAX_VARIANTS}")
     if not 0 < count <= MAX_VARIANTS:
         return ()
+    compiler = compiler or Compiler(suite.report)
     variants: list[Variant] = []
+    total_bytes = sum(map(task_bytes, draft.tasks))
     for fields in suite.children("variants", _KEYS):
-        variant = _variant(fields, draft, usual_max_tokens, allow_unchecked)
+        variant = _variant(fields, draft, usual_max_tokens, allow_unchecked, compiler)
         # Each model has a suite of its own, in which the name tells the variants apart.
         if variant.name and any((variant.name, variant.model) == (v.name, v.model) for v in variants):
             fields.refuse("name", f"{quoted(variant.name)} is the name of an earlier variant")
         variants.append(variant)
-        own_cases = replace(draft, variants=tuple(variants)).all_tasks
-        if variant.tasks and sum(map(task_bytes, own_cases)) > MAX_SUITE_BYTES:
+        total_bytes += sum(map(task_bytes, variant.tasks or ()))
+        if total_bytes > MAX_SUITE_BYTES:
             place = suite.report.locate(fields.trail)
             raise InvalidInput.at(place, f"with its variants' own cases, the suite is {TOO_LARGE}")
         if not suite.report.count:
@@ -48,7 +54,7 @@ def clashes_in(draft: SuiteDraft) -> tuple[Fault, ...]:
     """Between the settings and the cases, with cases numbered as people read them."""
     report = Report(lambda trail: f"case {trail[-1] + 1}" if isinstance(trail[-1], int) else str(trail[-1]))
     try:
-        check_together(draft.settings, draft.tasks, report, "cases")
+        check_together(draft.settings, draft.tasks, report, "cases", with_doubts=False)
         report.raise_faults()
     except InvalidInput as error:
         return tuple(error.faults)
@@ -61,17 +67,21 @@ def variant_document(variant: Variant, with_origins: bool = False) -> dict[str, 
     return {"name": variant.name, **model, **json_object(variant.changes), **cases}
 
 
-def _variant(fields: Fields, draft: SuiteDraft, usual_max_tokens: int, allow_unchecked: bool) -> Variant:
+def _variant(
+    fields: Fields, draft: SuiteDraft, usual_max_tokens: int, allow_unchecked: bool, compiler: Compiler
+) -> Variant:
     name = fields.required("name", display_name, "")
     model = fields.optional("model", check_model_id, None)
     for key in filter(fields.has, PROMPT_KEYS):
         fields.refuse(key, "replaces that of a template, and this suite has none; use data with a template")
     given = set(fields.values)
-    settings = check_settings(fields, usual_max_tokens)
+    settings = check_settings(fields, usual_max_tokens, compiler)
     if "temperature" in check_parameters(Fields(Report(), (), fields.values, given)):
         given.add("temperature")
     changes = {key: value for key, value in settings.document().items() if key in given}
     tasks = (
-        check_tasks(fields, "cases", "input", allow_unchecked=allow_unchecked) if "cases" in given else None
+        check_tasks(fields, "cases", "input", allow_unchecked=allow_unchecked, compiler=compiler)
+        if "cases" in given
+        else None
     )
     return Variant(name, json_text(changes), None if tasks == draft.tasks else tasks, model)

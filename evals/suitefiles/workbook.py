@@ -15,6 +15,7 @@ from sable.limits import MAX_SUITE_BYTES, MAX_TASKS
 from sable.reading.bounds import TOO_LARGE, TOO_MANY_TASKS
 from sable.reading.faults import quoted
 from sable.reading.fields import plain_line_ends
+from sable.reading.terms import current_terms
 
 _RETYPE = "format the column as Text and type the value again"
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+([0-9]+)):[A-Z]+([0-9]+)"')
@@ -23,16 +24,37 @@ _ESCAPED_CONTROL = re.compile("_x(00[01][0-9A-F])_")
 _SHOWN_IN_FULL = re.compile(r"-?[0-9.]{1,11}")  # the General format rounds anything longer
 _MAX_FILLED_ROWS = MAX_TASKS + 1000  # with room for titles and repeated headers
 _EXACT_DIGITS = 15  # a spreadsheet turns later digits into zeros
+# For an upload: several times what a workbook of that size needs.
+_LEAST_CPU_S, _CPU_S_PER_BYTE, _MOST_CPU_S = 2, 0.0001, 60
 
 
 def workbook_rows(data: bytes) -> list[Row]:
+    """A few kilobytes can unpack to minutes of work, so a web process leaves that to a confined one."""
+    if not current_terms().sender:
+        return _workbook_rows(data)
+    from evals.suitefiles.data.confinement import confined
+
+    return confined(_confined_rows, data)
+
+
+def _confined_rows(data: bytes) -> list[Row]:
+    import openpyxl  # noqa: F401  # before the timer starts
+
+    from evals.suitefiles.data.confinement import begin_step
+
+    cause = "the workbook takes too much time or memory to read; save its sheet as CSV UTF-8"
+    begin_step("", cause, cpu_s=min(_LEAST_CPU_S + _CPU_S_PER_BYTE * len(data), _MOST_CPU_S))
+    return _workbook_rows(data)
+
+
+def _workbook_rows(data: bytes) -> list[Row]:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings(
                 "ignore", module="openpyxl"
             )  # about styles and features that hold no text
             sheets = _filled_sheets(data, *_inspect_archive(data))
-    except InvalidInput:
+    except (InvalidInput, MemoryError):
         raise
     except Exception:  # a damaged file surfaces as any error of zipfile, zlib, the XML parser or openpyxl
         cause = "not a readable xlsx workbook; save it again as .xlsx, with no password, or as CSV UTF-8"

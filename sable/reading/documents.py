@@ -60,6 +60,13 @@ def parse_yaml(text: str) -> Any:
     return build_tree(text)
 
 
+def parse_inner_yaml(text: str) -> Any:
+    """For text inside a document, such as a cell. There may be thousands, so aliases may add little."""
+    from sable.reading.yaml_tree import build_tree
+
+    return build_tree(text, is_inner=True)
+
+
 def parse_json(text: str, *, line: int | None = None) -> Any:
     """Numbers come back as `Number`. `line` places the faults of one record of JSON Lines."""
     place = f"line {line}" if line else ""

@@ -26,6 +26,7 @@ _NUMERAL = re.compile(r"[-+]?0[0-9]++(?:\.[0-9]*+)?|0x[0-9A-Fa-f]{1,100}|0o[0-7]
 _TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "map", "seq"))
 # Where a file's tasks can be. YAML is slow to parse, so too many are refused before the rest is read.
 _TASK_LISTS = ((), ("tasks",), ("cases",), ("tests",))
+_INNER_VALUES_PER_CHAR, _INNER_BYTES_PER_CHAR = 4, 100
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -54,9 +55,9 @@ class _Open:
     merged: list[dict[str, Any]] = field(default_factory=list)
 
 
-def build_tree(text: str) -> Any:
+def build_tree(text: str, *, is_inner: bool = False) -> Any:
     _check_characters(text)
-    builder = _Builder()
+    builder = _Builder(len(text) if is_inner else None)
     try:
         for event in yaml.parse(text, Loader=_LOADER):
             builder.take(event)
@@ -99,7 +100,8 @@ def _syntax_cause(error: yaml.MarkedYAMLError, text: str) -> str:
 
 
 class _Builder:
-    def __init__(self) -> None:
+    def __init__(self, inner_chars: int | None) -> None:
+        self._inner_chars = inner_chars
         self._documents: list[Any] = []
         self._stack = [_Open(self._documents)]
         self._anchors: dict[str, _Anchored] = {}
@@ -166,6 +168,11 @@ class _Builder:
         if len(self._stack) - 1 + anchored.height > MAX_NESTING:
             _stop(event, TOO_DEEP)
         self._count(anchored.size_bytes, anchored.values, event)
+        if self._inner_chars and (
+            self._values > _INNER_VALUES_PER_CHAR * self._inner_chars
+            or self._size_bytes > _INNER_BYTES_PER_CHAR * self._inner_chars
+        ):
+            _stop(event, "its aliases repeat too much for so short a text; write it out")
         self._attach_nested(anchored.node, anchored.height, event)
 
     def _attach_nested(self, node: Any, height: int, event: Any) -> None:

@@ -24,7 +24,7 @@ def contains_json(answer: str, stored: str) -> bool:
 
 
 def has_call(calls: Sequence[ToolCall], stored: str) -> bool:
-    name, schema = _name_and_schema(stored)
+    name, schema = name_and_schema(stored)
     written = [call.arguments for call in calls if call.name == name]
     objects = (value for value in _decoded(written) if isinstance(value, dict))
     return any_fits(objects, schema, sum(map(len, written)))
@@ -44,6 +44,6 @@ def _decoded(texts: Iterable[str]) -> Iterator[Any]:
 
 
 @lru_cache(maxsize=256)
-def _name_and_schema(stored: str) -> tuple[str, str]:
+def name_and_schema(stored: str) -> tuple[str, str]:
     call = json.loads(stored)
     return call["name"], compact_json(call["arguments"]) if "arguments" in call else ""

@@ -4,7 +4,10 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from evals.scoring.structured.checks import name_and_schema
 from evals.scoring.structured.validators import compiled
+from evals.scoring.structured.weights import schema_weight
+from evals.scoring.values import Compilation
 from sable.canonical import compact_json
 from sable.limits import MAX_NAME_CHARS, MAX_PROMPT_BYTES
 from sable.reading.faults import quoted
@@ -15,20 +18,20 @@ _TOOL_NAME = re.compile(rf"[\w.:/-]{{1,{MAX_NAME_CHARS}}}")
 _CALL_FORM = "{name: refund, arguments: SCHEMA}"
 
 
-def read_schema(value: object) -> str:
+def _spell_schema(value: object) -> str:
     schema = _structure(value)
     if schema is None:
         raise ValueError("is required; give a JSON Schema, such as {type: object, required: [order]}")
     if schema is False:
         raise ValueError("is false, so no answer could pass")
-    return _checked(_stored(schema))
+    return _stored(schema)
 
 
-def read_optional_schema(value: object) -> str:
-    return read_schema(value) if is_given(value) and value != "" else ""
+def _spell_optional_schema(value: object) -> str:
+    return _spell_schema(value) if is_given(value) and value != "" else ""
 
 
-def read_call(value: object) -> str:
+def _spell_call(value: object) -> str:
     is_name = isinstance(value, str) and is_given(value) and _TOOL_NAME.fullmatch(value)
     call = str(value) if is_name else _structure(value)
     if not isinstance(call, dict):
@@ -42,7 +45,7 @@ def read_call(value: object) -> str:
     if call.get("arguments") in (None, ""):
         return _stored({"name": name})
     try:
-        read_schema(call["arguments"])
+        _spell_schema(call["arguments"])
     except ValueError as error:
         raise ValueError(f"arguments: {error}") from None
     # Checks the depth again, since a schema that was given as text now lies one level deeper.
@@ -63,8 +66,21 @@ def _stored(value: Any) -> str:
     return bounded_text(compact_json(value), MAX_PROMPT_BYTES)
 
 
-@lru_cache(maxsize=256)
-def _checked(stored: str) -> str:
-    """Gives the first of equal texts, so that a suite holds one copy."""
-    compiled(stored)
-    return stored
+def _check_schema(stored: str) -> bool:
+    if stored:
+        compiled(stored)
+    return False  # an empty answer holds no JSON
+
+
+def _check_call(stored: str) -> bool:
+    try:
+        return _check_schema(name_and_schema(stored)[1])
+    except ValueError as error:
+        raise ValueError(f"arguments: {error}") from None
+
+
+SCHEMA = Compilation(_spell_schema, schema_weight, _check_schema)
+OPTIONAL_SCHEMA = Compilation(_spell_optional_schema, schema_weight, _check_schema)
+CALL = Compilation(_spell_call, schema_weight, _check_call)
+
+read_schema, read_optional_schema, read_call = SCHEMA.read, OPTIONAL_SCHEMA.read, CALL.read

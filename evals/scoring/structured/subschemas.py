@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from evals.scoring.structured import keywords
-from evals.scoring.structured.patterns import Patterns, without_lookaheads
+from evals.scoring.structured.patterns import Pattern, Patterns, without_lookaheads
 from sable.reading.faults import Trail, path_of, quoted
 from sable.reading.fields import shown
 
@@ -29,7 +29,7 @@ class Subschema:
     rules: dict[str, Any] = field(default_factory=dict)  # with `reference(n)` for each schema inside
     in_place: list[int] = field(default_factory=list)  # the subschemas that it applies to the same value
     properties: dict[str, int] = field(default_factory=dict)
-    pattern_width: int = 0
+    patterns: list[Pattern] = field(default_factory=list)
 
 
 def reference(number: int) -> dict[str, str]:
@@ -115,7 +115,7 @@ class _Splitter:
 
         def pattern(written: str) -> str:
             checked = self.patterns.add(written)
-            part.pattern_width += checked.width
+            part.patterns.append(checked)
             return checked.text
 
         def also(*schemas: Any) -> None:
@@ -180,7 +180,7 @@ def _check_references_end(parts: list[Subschema]) -> None:
             inner = [chain_and_visits(each, (*path, number)) for each in part.in_place]
             chain = max((1 + length for length, _ in inner), default=0)
             own = 1 + len(part.properties) // _PROPERTIES_PER_VISIT
-            visits = own + sum(count for _, count in inner) * (1 + _looks_back(part))
+            visits = own + sum(count for _, count in inner) * (1 + looks_back(part))
             if chain > _MAX_CHAIN or visits > _MAX_VISITS:
                 raise _fault(part.trail, too_long if chain > _MAX_CHAIN else too_many)
             measures[number] = chain, visits
@@ -189,10 +189,10 @@ def _check_references_end(parts: list[Subschema]) -> None:
     # For each `unevaluated…`, the library compiles a copy of all that applies in place.
     copies = 0
     for number, part in enumerate(parts):
-        copies += chain_and_visits(number, ())[1] * _looks_back(part)
+        copies += chain_and_visits(number, ())[1] * looks_back(part)
         if copies > _MAX_VISITS:
             raise _fault(part.trail, "unevaluatedProperties and unevaluatedItems cover too many subschemas")
 
 
-def _looks_back(part: Subschema) -> bool:
+def looks_back(part: Subschema) -> bool:
     return "unevaluatedProperties" in part.rules or "unevaluatedItems" in part.rules

@@ -8,16 +8,16 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import lru_cache, partial
 from typing import Any, NoReturn
 
 from evals.scoring.structured.decoding import decode_shallow
 from evals.scoring.structured.keywords import BOUNDS
 from evals.scoring.structured.patterns import engine_options
-from evals.scoring.structured.subschemas import Subschema, reference, take_apart
+from evals.scoring.structured.subschemas import Subschema, looks_back, reference, take_apart
 from sable.canonical import compact_json
-from sable.limits import KIB
+from sable.limits import KIB, MIB
 from sable.reading.fields import size_bytes
+from sable.sized_cache import SizedCache
 
 _FREE_STEPS = 100_000
 _STEPS_PER_ANSWER_CHAR = 20
@@ -31,6 +31,10 @@ _STEPS_PER_DIVISION = 50
 _STEPS_PER_HUGE_COMPARISON = 50
 _STEPS_PER_SPELLING = 3
 _SPELLED_CHARS_PER_STEP = 8
+
+# What a compiled schema can hold, measured and rounded up.
+_BYTES_PER_PART, _BYTES_PER_CHAR, _BYTES_PER_PATTERN = 8 * KIB, 40, 256 * KIB
+_BYTES_OF_COPIES = 16 * MIB  # for `unevaluated…`
 
 # The library compares huge numbers pair by pair, for minutes. The gate checks these keywords with sets.
 _COMPARING = ("const", "enum", "uniqueItems")
@@ -70,15 +74,21 @@ def any_fits(values: Iterable[Any], stored: str, answer_chars: int) -> bool:
 
 def compiled(stored: str) -> Compiled:
     """Raises ValueError for a schema that is refused."""
-    is_light = len(stored) <= 4 * KIB and '"pattern' not in stored and '"unevaluated' not in stored
-    return _light(stored) if is_light else _heavy(stored)
+    return _schemas(stored)
 
 
-def _compile(build: Callable[[str], Callable[[Any], bool]], stored: str) -> Compiled:
+def _sized_schema(stored: str) -> tuple[Compiled, int]:
     parts = take_apart(decode_shallow(stored))
     shapes = [compact_json(_for_library(part)) for part in parts]
     gates = [_Gate(part, parts, len(shape)) for part, shape in zip(parts, shapes, strict=True)]
-    return Compiled(build(f"[{','.join(shapes)}]"), gates)
+    patterns = {pattern for part in parts for pattern in part.patterns}
+    library_bytes = (
+        _BYTES_PER_PART * len(parts)
+        + sum(_BYTES_PER_PATTERN + pattern.size_bytes for pattern in patterns)
+        + _BYTES_OF_COPIES * any(map(looks_back, parts))
+    )
+    is_valid = _validators(f"[{','.join(shapes)}]", library_bytes)
+    return Compiled(is_valid, gates), library_bytes + _BYTES_PER_CHAR * len(stored)
 
 
 def _validator(shapes: str) -> Callable[[Any], bool]:
@@ -99,8 +109,10 @@ def _validator(shapes: str) -> Callable[[Any], bool]:
 
 
 # A suite's schemas often differ only in a const or an enum. Gates check those, so one validator serves them.
-_light = lru_cache(maxsize=256)(partial(_compile, lru_cache(maxsize=256)(_validator)))
-_heavy = lru_cache(maxsize=16)(partial(_compile, _validator))  # one of these can hold tens of megabytes
+_validators = SizedCache(
+    lambda shapes, size: (_validator(shapes), size + _BYTES_PER_CHAR * len(shapes)), 64 * MIB
+)
+_schemas = SizedCache(_sized_schema, 256 * MIB)
 
 
 def _refuse_to_fetch(address: str) -> NoReturn:
@@ -146,7 +158,7 @@ class _Gate:
     def __init__(self, part: Subschema, parts: list[Subschema], size_chars: int) -> None:
         rules = part.rules
         self.steps = 1 + size_chars // _CHARS_PER_STEP
-        self.width = part.pattern_width + _FORMAT_WIDTH * ("format" in rules)
+        self.width = sum(each.width for each in part.patterns) + _FORMAT_WIDTH * ("format" in rules)
         self.key_steps = len(rules.get("patternProperties", ()))
         bounds = [rules[keyword] for keyword in BOUNDS if keyword in rules]
         self.number_steps = _STEPS_PER_DIVISION * ("multipleOf" in rules)

@@ -14,12 +14,14 @@ import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, TypeVar, cast
 
-from sable.errors import Fault, InvalidInput
+from sable.errors import Fault, InvalidInput, SableError
 from sable.limits import MIB
+from sable.reading.terms import current_terms, reading_with
 
 T = TypeVar("T")
 
@@ -27,11 +29,20 @@ MAX_MEMORY_BYTES = 1024 * MIB
 _MAX_WAIT_S = 300  # for a child that is given no CPU; its own timer ends a busy one far sooner
 _TURNS = threading.BoundedSemaphore(2)  # or each web thread could have a child, and all of its memory
 _TURN_WAIT_S = 10
+# An account has one turn at a time, so that it leaves the other. Only a few more of its requests may wait.
+_MAX_IN_LINE = 4
+_RETRY_AFTER_S = 10
+_in_line = Counter[int | None]()
+_served: set[int | None] = set()
+_line_moved = threading.Condition()
 
 
 def confined(function: Callable[..., T], *arguments: object) -> T:
     """The function's result, or its InvalidInput. It must call `begin_step` before it reads any input."""
-    reader = io.BytesIO(_output_of(pickle.dumps((function, arguments))))
+    terms = current_terms()
+    request = pickle.dumps((function, arguments, terms.compile_ms, terms.stored()))
+    with _turn(terms.sender):
+        reader = io.BytesIO(_output_of(request))
     outcome: tuple[str, Any] = ("bug", "The process that expands templates did not start.")
     with suppress(EOFError, pickle.UnpicklingError):
         while True:
@@ -51,14 +62,51 @@ def begin_step(place: str, cause: str, *, cpu_s: float | None = None) -> None:
         signal.setitimer(signal.ITIMER_PROF, cpu_s)  # the signal is not handled, so it ends Rust code too
 
 
+@contextmanager
+def _turn(sender: Callable[[], int | None] | None) -> Iterator[None]:
+    with _turn_in_own_line(sender()) if sender else nullcontext():
+        if not _TURNS.acquire(timeout=_TURN_WAIT_S):
+            cause = "the server is busy with other templates; send the file again in a minute"
+            raise _busy("The server is busy with other suites.") if sender else InvalidInput.at("", cause)
+        try:
+            yield
+        finally:
+            _TURNS.release()
+
+
+@contextmanager
+def _turn_in_own_line(account: int | None) -> Iterator[None]:
+    with _line_moved:
+        _in_line[account] += 1
+        wait_s = _TURN_WAIT_S if _in_line[account] <= _MAX_IN_LINE else 0
+        if has_turn := _line_moved.wait_for(lambda: account not in _served, wait_s):
+            _served.add(account)
+    try:
+        if not has_turn:
+            raise _busy("The server is still reading other suites of yours.")
+        yield
+    finally:
+        with _line_moved:
+            _in_line[account] -= 1
+            if not _in_line[account]:
+                del _in_line[account]
+            if has_turn:
+                _served.remove(account)
+                _line_moved.notify_all()
+
+
+def _busy(cause: str) -> SableError:
+    from sable.rates import RateLimited  # it loads Django, which a child has no use for
+
+    return RateLimited(_RETRY_AFTER_S, cause)
+
+
 def _output_of(request: bytes) -> bytes:
     # It runs the code that this process runs, and is given none of its secrets. NumPy, which openpyxl
     # imports, would reserve memory for a thread on each core.
     environment = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
     environment |= {key: os.environ[key] for key in ("LD_LIBRARY_PATH", "PYTHONHOME") if key in os.environ}
     command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
-    if not _TURNS.acquire(timeout=_TURN_WAIT_S):
-        raise InvalidInput.at("", "the server is busy with other templates; send the file again in a minute")
     try:
         return subprocess.run(
             command,
@@ -70,17 +118,16 @@ def _output_of(request: bytes) -> bytes:
         ).stdout
     except subprocess.TimeoutExpired as error:
         return error.stdout or b""
-    finally:
-        _TURNS.release()
 
 
 def serve() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError):  # macOS has no such limit, and a container may have set a lower one
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
-    function, arguments = pickle.load(sys.stdin.buffer)
+    function, arguments, compile_ms, stored = pickle.load(sys.stdin.buffer)
     try:
-        _send("result", function(*arguments))
+        with reading_with(compile_ms=compile_ms, stored=lambda: stored):
+            _send("result", function(*arguments))
     except InvalidInput as error:
         _send("faults", error.faults)
     except MemoryError:
