@@ -1,9 +1,9 @@
 from django.utils import timezone
 
-from catalogue.models import Route
 from evals import alerts, monitors
 from evals.models import Run
 from evals.runner import driver, worker
+from evals.runner.engines import first_engines
 from evals.runs import RUN_JOB, assignment_for
 from sable.queue import job
 from sable.shares import Parties
@@ -12,7 +12,7 @@ from sable.shares import Parties
 @job
 def execute_run(run_id: str) -> None:
     if run := Run.objects.select_related("chain").filter(pk=run_id, ending="").first():
-        parties = Parties(run.chain.account_id, _first_engines(run.model, run.judge))
+        parties = Parties(run.chain.account_id, first_engines(run.model, run.judge))
         worker.take_up(assignment_for(run), RUN_JOB, run_id, parties)
 
 
@@ -29,8 +29,3 @@ def start_due_monitors() -> None:
 @job
 def send_alerts() -> None:
     alerts.send_due(timezone.now())
-
-
-def _first_engines(*models: str) -> frozenset[str]:
-    routes = Route.objects.filter(model__in=models).reverse()
-    return frozenset(dict(routes.values_list("model", "engine")).values())

@@ -7,6 +7,7 @@ from typing import Any
 from celery import Celery, signals
 from django.conf import settings
 
+from sable.metrics import meters
 from sable.shutdown import shutting_down
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "sable.settings")
@@ -24,7 +25,9 @@ WORKER_THREADS = settings.SABLE_WORKER_RUNS
 
 def _broker() -> dict[str, Any]:
     if settings.REDIS_URL:
-        return {"broker_url": settings.REDIS_URL, "broker_transport_options": {"socket_connect_timeout": 2}}
+        # A worker asks for jobs once a second, so a longer silence means that Redis hangs or has vanished.
+        timeouts = {"socket_connect_timeout": 2, "socket_timeout": 3, "health_check_interval": 10}
+        return {"broker_url": settings.REDIS_URL, "broker_transport_options": timeouts}
     folders = {name: settings.SABLE_HOME / "broker" / name for name in ("messages", "control")}
     for folder in folders.values():
         folder.mkdir(parents=True, exist_ok=True)
@@ -64,6 +67,12 @@ app.conf.update(
 @signals.setup_logging.connect
 def _keep_our_logging(**_: Any) -> None:
     """Connecting to this signal stops Celery from installing formatters that print exception text."""
+
+
+@signals.after_task_publish.connect
+def _note_a_tick(sender: str, **_: Any) -> None:
+    if sender in PERIODIC_JOBS and (counted := meters()):  # only beat sends these
+        counted.tick.set_to_current_time()
 
 
 @signals.worker_shutting_down.connect

@@ -1,10 +1,16 @@
-"""Read by gunicorn when `sable serve` starts it."""
+"""Gunicorn's configuration. `sable serve` passes it as `--config python:sable.gunicorn_hooks`."""
 
 import signal
 from types import FrameType
 from typing import Any
 
+from sable.limits import WEB_THREADS
 from sable.shutdown import shutting_down
+
+worker_class = "sable.front.worker.Worker"
+threads = WEB_THREADS
+worker_connections = 2000  # besides those of waiting callers
+sendfile = False  # it would wait without end for a reader that has stopped
 
 
 def post_worker_init(worker: Any) -> None:

@@ -1,16 +1,24 @@
 from collections.abc import Callable
+from fnmatch import fnmatchcase
+from functools import cache
 from typing import Any, TypeVar
 
 from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connection
-from django.http import HttpRequest, HttpResponseBase, JsonResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 
+from sable.accounts import tokens
+from sable.api.answers import Stream
 from sable.errors import SableError
+from sable.front.bodies import receive_body
+from sable.front.visits import LARGE_BYTES, visit_of
 from sable.limits import MAX_SUITE_BYTES, MIB
 from sable.pages.refusals import refusal
+from sable.rates import RateLimited, caller_address, count_request
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
+_READS = ("GET", "HEAD", "OPTIONS")
 View = TypeVar("View", bound=Callable[..., Any])
 
 
@@ -31,6 +39,25 @@ def answer_health_checks(get_response: Handler) -> Handler:
     return middleware
 
 
+def end_visits(get_response: Handler) -> Handler:
+    """Comes before any middleware that may replace a response, since the server closes only the last."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        visit = visit_of(request)
+        try:
+            response = get_response(request)
+            visit.end_turn()  # the reader may be slow
+        except BaseException:
+            visit.end()
+            raise
+        if isinstance(response, Stream):
+            response.streaming_content = visit.in_turns(iter(response))
+        response._resource_closers.append(visit.end)  # type: ignore[attr-defined]
+        return response
+
+    return middleware
+
+
 def takes_a_suite(view: View) -> View:
     """Raises a view's request limit to that of a suite, with room for the form around it."""
     view.max_request_bytes = MAX_SUITE_BYTES + MIB  # type: ignore[attr-defined]
@@ -38,27 +65,52 @@ def takes_a_suite(view: View) -> View:
 
 
 class Limits:
-    """Refuses a request before its body is read, and renders the refusals that pages raise."""
+    """Admits a request to its view or refuses it, and renders the refusals that pages raise."""
 
     def __init__(self, get_response: Handler) -> None:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
-        return self.get_response(request)
+        response = self.get_response(request)
+        if isinstance(response, HttpResponse):
+            try:
+                visit_of(request).hold_memory(len(response.content))
+            except RateLimited as error:
+                if request.method in _READS:  # any other has had its effect, and must be told so
+                    return refusal(request, error)
+        return response
 
     def process_view(self, request: HttpRequest, view: object, *_: object) -> HttpResponseBase | None:
-        # PostgreSQL cannot compare text that holds NUL.
-        if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
-            return refusal(request, SableError("invalid_input", "The address holds a NUL character."))
-        limit = getattr(view, "max_request_bytes", settings.SABLE_REQUEST_BYTES)
-        length = str(request.META.get("CONTENT_LENGTH") or "")
-        if length.isdecimal() and int(length) > limit:
-            message = f"The request is larger than the limit of {min(limit, MAX_SUITE_BYTES) // MIB} MiB."
-            return refusal(request, SableError("request_too_large", message, status=413))
-        if not length and "transfer-encoding" in request.headers:
-            message = "Send the body with a Content-Length header."
-            return refusal(request, SableError("length_required", message, status=411))
+        try:
+            _admit(request, getattr(view, "max_request_bytes", settings.SABLE_REQUEST_BYTES))
+        except SableError as error:
+            return refusal(request, error)
         return None
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponseBase | None:
         return refusal(request, error) if isinstance(error, SableError) else None
+
+
+def _admit(request: HttpRequest, limit_bytes: int) -> None:
+    # PostgreSQL cannot compare text that holds NUL.
+    if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
+        raise SableError("invalid_input", "The address holds a NUL character.")
+    assert request.resolver_match
+    is_large = receive_body(request, limit_bytes) >= LARGE_BYTES
+    visit, is_api = visit_of(request), request.path.startswith("/v1/")
+    visit.take_turn()
+    if not is_api:  # each route of the API counts its own kind of caller
+        count_request(f"pages:{request.user.pk or caller_address(request)}", settings.SABLE_PAGE_RATE)
+    if is_large or _is_heavy(request.resolver_match.view_name, request.method in _READS):
+        visit.take_heavy_turn(_bearers_account_id(request) if is_api else request.user.pk)
+
+
+def _bearers_account_id(request: HttpRequest) -> int | None:
+    token = tokens.bearer(request.headers.get("authorization", ""))
+    return token.account_id if token else None
+
+
+@cache
+def _is_heavy(route: str, only_reads: bool) -> bool:
+    patterns = (*settings.SABLE_HEAVY_ROUTES, *(() if only_reads else settings.SABLE_HEAVY_WRITES))
+    return any(fnmatchcase(route, pattern) for pattern in patterns)

@@ -8,7 +8,7 @@ from django.urls import reverse_lazy
 
 from sable import environment
 from sable.environment import setting, whole_number
-from sable.limits import MAX_REQUEST_BYTES
+from sable.limits import MAX_REQUEST_BYTES, WEB_THREADS
 from sable.money import parse_usd
 
 SABLE_HOME = environment.load_home()
@@ -23,6 +23,16 @@ SABLE_LEASE_S = setting("SABLE_LEASE_S", whole_number(1, 3600), "60")
 SABLE_PATIENCE_S = setting("SABLE_PATIENCE_S", whole_number(0, 86_400), "300")
 SABLE_PUBLIC_RATE = environment.rate("SABLE_PUBLIC_RATE", "6000/min")
 SABLE_ACCOUNT_RATE = environment.rate("SABLE_ACCOUNT_RATE", "6000/min")
+SABLE_PAGE_RATE = environment.rate("SABLE_PAGE_RATE", "6000/min")
+SABLE_SIGN_IN_RATE = environment.rate("SABLE_SIGN_IN_RATE", "600/min")
+SABLE_NEW_ACCOUNT_RATE = environment.rate("SABLE_NEW_ACCOUNT_RATE", "300/hour")
+# For each web process.
+SABLE_WEB_THREADS = WEB_THREADS  # under gunicorn, its --threads
+SABLE_WAITING_CALLERS = setting("SABLE_WAITING_CALLERS", whole_number(0, 10_000), "0")  # 0: five a thread
+SABLE_HEAVY_REQUESTS = setting("SABLE_HEAVY_REQUESTS", whole_number(1, 1000), "4")
+SABLE_TRANSFER_MIB = setting("SABLE_TRANSFER_MIB", whole_number(1, 10**6), "512")
+SABLE_WEB_CONNECTIONS = setting("SABLE_WEB_CONNECTIONS", whole_number(1, 1000), "20")
+SABLE_CLIENT_SILENCE_S = setting("SABLE_CLIENT_SILENCE_S", whole_number(1, 3600), "5")
 SABLE_METRICS_TOKEN = setting("SABLE_METRICS_TOKEN", str, "")
 SABLE_WORKER_RUNS = setting("SABLE_WORKER_RUNS", whole_number(1, 1000), "16")
 SABLE_ACCOUNT_SHARE_PERCENT = setting("SABLE_ACCOUNT_SHARE_PERCENT", whole_number(1, 100), "50")
@@ -65,6 +75,8 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "sable.middleware.answer_health_checks",
+    "receipts.api.metrics.answer_scrapes",
+    "sable.middleware.end_visits",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -78,6 +90,23 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
+# By URL name, with * for any text: those that read a whole suite or run. A large body is heavy anywhere.
+SABLE_HEAVY_ROUTES = (
+    *("eval-*-csv", "eval-*-json", "eval-compare", "eval-copy", "eval-start*", "eval-upload", "eval-replace"),
+    *(
+        "api-eval-compare",
+        "api-eval-quote",
+        "api-eval-start",
+        "api-arena-bundle",
+        "challenge-copy",
+        "rerun-*",
+    ),
+)
+# Those that hash a password, or check and quote a suite, when they are sent something.
+SABLE_HEAVY_WRITES = (
+    *("sign-in", "password", "admin:login", "admin:password_change"),
+    *("api-eval-suite*", "eval-settings", "eval-*case", "eval-*variant"),
+)
 ROOT_URLCONF = "sable.urls"
 WSGI_APPLICATION = "sable.wsgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -89,6 +118,7 @@ DATABASES: dict[str, dict[str, Any]] = {
     or {"ENGINE": "django.db.backends.sqlite3", "NAME": str(SABLE_HOME / "sable.sqlite3")}
 }
 DATABASES["default"] |= {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
+DATABASES["default"]["ENGINE"] = DATABASES["default"]["ENGINE"].replace("django.db.", "sable.")
 if "sqlite" in DATABASES["default"]["ENGINE"]:
     # IMMEDIATE takes the write lock at BEGIN, which stands in for the row locks that SQLite lacks.
     DATABASES["default"]["OPTIONS"] = {
@@ -99,15 +129,12 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
 else:
     DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 10)
 
-# Holds rate-limit counters and nothing else.
-CACHES: dict[str, dict[str, Any]] = {
+# Holds the rate-limit counters while there is no Redis to hold them, and nothing else.
+CACHES = {
     "default": {
-        "BACKEND": "django.core.cache.backends.redis.RedisCache",
-        "LOCATION": REDIS_URL,
-        "OPTIONS": {"socket_connect_timeout": 1, "socket_timeout": 1},
+        "BACKEND": "django.core.cache.backends.locmem.LocMemCache",
+        "OPTIONS": {"MAX_ENTRIES": 50_000},
     }
-    if REDIS_URL
-    else {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 50_000}}
 }
 
 # A wheel carries templates and static files inside the package; a checkout keeps them beside it.

@@ -4,24 +4,29 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from django.db import connection
+from django.http import HttpRequest
 
 from evals import runs
 from evals.api.documents import final_document, outputs_of, result_document, with_outputs
 from evals.api.schema import Outputs, RunDocument
-from evals.models import Run
+from evals.models import Run, Suite
 from evals.runner.driver import Progress, drive
+from evals.runner.engines import first_engines
 from evals.runner.plan import Result
 from evals.scoring.display import shown_values
 from receipts.gateway.patience import Wait
 from sable.api.answers import JsonLines
 from sable.canonical import compact_json
+from sable.database import release_connection
 from sable.errors import SableError
+from sable.front.rooms import Place
+from sable.front.visits import visit_of
 from sable.pages.refusals import error_document
 from sable.shutdown import shutting_down
 
@@ -40,24 +45,36 @@ class _Waiting:
 _Event = Result | _Waiting
 
 
-def wait_for(run: Run, *, include_output: bool) -> RunDocument:
+def about_to_wait(request: HttpRequest, suite: Suite) -> AbstractContextManager[Place]:
+    """Start the run in the block, and hand the place to `wait_for` or `stream`."""
+    return visit_of(request).about_to_wait(suite.account_id, first_engines(suite.model))
+
+
+def wait_for(run: Run, *, include_output: bool, place: Place | None = None) -> RunDocument:
     outputs = {
         result.index: outputs_of(result)
-        for result in _follow(run)
+        for result in _follow(run, place)
         if isinstance(result, Result) and include_output
     }
     return final_document(run, outputs if include_output else None)
 
 
 def stream(
-    run: Run, *, include_output: bool, include_input: bool = False, include_waits: bool = False
+    run: Run,
+    *,
+    include_output: bool,
+    include_input: bool = False,
+    include_waits: bool = False,
+    place: Place | None = None,
 ) -> JsonLines:
     headers = {"x-sable-run-id": run.id, "X-Accel-Buffering": "no", "Cache-Control": "no-store"}
-    lines = _lines(run, include_output, include_input, include_waits)
+    lines = _lines(run, place, include_output, include_input, include_waits)
     return JsonLines(lines, headers)
 
 
-def _lines(run: Run, include_output: bool, include_input: bool, include_waits: bool) -> Iterator[str]:
+def _lines(
+    run: Run, place: Place | None, include_output: bool, include_input: bool, include_waits: bool
+) -> Iterator[str]:
     tasks = run.revision.tasks
     outputs: dict[int, Outputs] = {}  # by the index of the call
 
@@ -70,7 +87,7 @@ def _lines(run: Run, include_output: bool, include_input: bool, include_waits: b
             result = {**result, "failed_assertions": failed, "input": tasks[result["index"]].prompt}
         return compact_json(result) + "\n"
 
-    with closing(_follow(run)) as results:
+    with closing(_follow(run, place)) as results:
         for result in results:
             if include_waits and isinstance(result, _Waiting):
                 yield compact_json({"waiting": result.wait and result.wait.document()}) + "\n"
@@ -95,7 +112,7 @@ def _lines(run: Run, include_output: bool, include_input: bool, include_waits: b
     yield compact_json(final) + "\n"
 
 
-def _follow(run: Run) -> Generator[_Event | None, None, None]:
+def _follow(run: Run, place: Place | None) -> Generator[_Event | None, None, None]:
     """Yields each result as it settles and each change of wait, and None at first and after each quiet spell.
 
     If the caller closes this before the end, a worker finishes the run.
@@ -103,7 +120,7 @@ def _follow(run: Run) -> Generator[_Event | None, None, None]:
     settled: SimpleQueue[_Event | None] = SimpleQueue()  # unbounded, so a slow caller slows no run
     gone = threading.Event()
     connection.close()  # the run's thread opens its own, and this one would sit idle until the run ends
-    threading.Thread(target=_execute, args=(run, settled.put, gone.is_set), daemon=True).start()
+    (place or Place()).start_thread(lambda: _execute(run, settled.put, gone.is_set), daemon=True)
     try:
         yield None
         while True:
@@ -118,6 +135,7 @@ def _follow(run: Run) -> Generator[_Event | None, None, None]:
     finally:
         gone.set()
     while not shutting_down.is_set() and Run.objects.filter(pk=run.pk, ending="").exists():
+        release_connection()
         time.sleep(POLL_S)  # a worker has the run now, so wait for it to close
         yield None
 

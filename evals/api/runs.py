@@ -47,19 +47,21 @@ class StartRun(EvalsView):
             raise InvalidInput.at(
                 "include_output", "outputs are never stored, so only a caller who waits gets them"
             )
-        run = runs.start(suite, **{key: value for key, value in body.items() if key != "include_output"})
+        choices = {key: value for key, value in body.items() if key != "include_output"}
         if in_background:
-            runs.queue(run)
+            runs.queue(run := runs.start(suite, **choices))
             headers = {
                 "Location": reverse("api-eval-run", args=[suite.id, run.id]),
                 "Preference-Applied": "respond-async",
             }
             return Accepted(documents.run_document(run), headers=headers)
+        with live.about_to_wait(request, suite) as place:
+            run = runs.start(suite, **choices)
         if live.NDJSON in request.headers.get("accept", "").lower():
-            return live.stream(
-                run, include_output=include_output, include_waits="wait-notices" in preferences
-            )
-        return Answer(live.wait_for(run, include_output=include_output), headers={"x-sable-run-id": run.id})
+            include_waits = "wait-notices" in preferences
+            return live.stream(run, include_output=include_output, include_waits=include_waits, place=place)
+        document = live.wait_for(run, include_output=include_output, place=place)
+        return Answer(document, headers={"x-sable-run-id": run.id})
 
 
 class RunList(EvalsView):

@@ -9,12 +9,15 @@ from typing import Any
 
 import requests
 
+from evals.client.progress import announce
 from sable import environment
 from sable.canonical import compact_json
 from sable.errors import Fault, InvalidInput, SableError, Unreachable
+from sable.shutdown import shutting_down
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 TIMEOUTS_S = (10, 300)  # to connect, and between two bytes: a large suite takes a while to check
+LONGEST_BUSY_S = 300
 
 
 class Server:
@@ -45,9 +48,7 @@ class Server:
         data = None if body is None else compact_json(body).encode()
         options["headers"] = {"Content-Type": "application/json", **options.get("headers", {})}
         try:
-            with self._session.request(
-                method, self.url + path, data=data, timeout=TIMEOUTS_S, allow_redirects=False, **options
-            ) as response:
+            with self._send(method, path, data=data, **options) as response:
                 if response.status_code >= 300:
                     raise self._refusal(response)
                 yield response
@@ -65,6 +66,26 @@ class Server:
         if not isinstance(document, dict):
             raise Unreachable(f"{self.url} did not answer as Sable does. Check SABLE_URL.")
         return document
+
+    def _send(self, method: str, path: str, **options: Any) -> requests.Response:
+        """A site that answers 429 has done nothing, so the request can be sent again."""
+        waited_s = 0
+        while True:
+            response = self._session.request(
+                method, self.url + path, timeout=TIMEOUTS_S, allow_redirects=False, **options
+            )
+            named = response.headers.get("retry-after", "")
+            if response.status_code != 429 or not named.isdecimal():
+                return response
+            wait_s = max(1, int(named))
+            if waited_s + wait_s > LONGEST_BUSY_S:
+                return response
+            refusal = self._refusal(response)
+            if not waited_s:
+                announce(f"{refusal.message} Trying for up to {LONGEST_BUSY_S // 60} minutes.")
+            if shutting_down.wait(wait_s):
+                return response
+            waited_s += wait_s
 
     def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         request.headers["Authorization"] = f"Bearer {self._token}"

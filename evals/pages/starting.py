@@ -2,15 +2,15 @@
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from evals import runs
 from evals.api import live
+from evals.models import Run, Suite
 from evals.pages.owned import own_suite
 from sable.errors import InvalidInput, SableError
-from sable.pages.refusals import error_document
 from sable.reading.fields import display_name
 
 
@@ -18,18 +18,16 @@ from sable.reading.fields import display_name
 @require_POST
 def start(request: HttpRequest, suite_id: str) -> HttpResponseBase:
     """The page's script asks for a stream. A plain form gets a run in the background."""
-    suite, streamed = own_suite(request, suite_id), live.NDJSON in request.headers.get("accept", "")
+    suite = own_suite(request, suite_id)
+    if live.NDJSON in request.headers.get("accept", ""):
+        with live.about_to_wait(request, suite) as place:
+            run = _start(request, suite)
+        return live.stream(run, include_output=True, include_input=True, include_waits=True, place=place)
     try:
-        agreed, variant = _agreed_micro_usd(request, "ceiling"), request.POST.get("variant")
-        run = runs.start(suite, agreed_micro_usd=agreed, variant=variant, label=_label(request))
+        runs.queue(run := _start(request, suite))
     except SableError as error:
-        if streamed:
-            return JsonResponse(error_document(error), status=error.status)
         messages.error(request, error.message)
         return redirect(suite)
-    if streamed:
-        return live.stream(run, include_output=True, include_input=True, include_waits=True)
-    runs.queue(run)
     return redirect(run)
 
 
@@ -43,6 +41,11 @@ def start_each_variant(request: HttpRequest, suite_id: str) -> HttpResponse:
     except SableError as error:
         messages.error(request, error.message)
     return redirect("eval-variants", suite.id)
+
+
+def _start(request: HttpRequest, suite: Suite) -> Run:
+    agreed, variant = _agreed_micro_usd(request, "ceiling"), request.POST.get("variant")
+    return runs.start(suite, agreed_micro_usd=agreed, variant=variant, label=_label(request))
 
 
 def _agreed_micro_usd(request: HttpRequest, field: str) -> int:

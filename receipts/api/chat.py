@@ -2,7 +2,6 @@
 
 import logging
 import queue
-import threading
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -22,6 +21,8 @@ from sable.api.answers import Answer, EventStream
 from sable.api.views import AccountView
 from sable.canonical import compact_json
 from sable.errors import CallFailed, ErrorClass, SableError
+from sable.front.rooms import Place
+from sable.front.visits import visit_of
 from sable.json_types import Count
 from sable.pages.refusals import error_document
 
@@ -73,8 +74,9 @@ class ChatCompletions(AccountView):
         call = Call(
             Billing(body.target, self.account.pk, Payer.CREDITS), held_micro_usd, max_tokens, body.texts
         )
-        admit_one(call, self.token)
-        response = _streamed(call, body) if body.stream else _whole(call, body)
+        with visit_of(request).about_to_wait(self.account.pk, [body.target.endpoints[0].engine]) as place:
+            admit_one(call, self.token)
+        response = _streamed(call, body, place) if body.stream else _whole(call, body)
         response["x-request-id"] = call.request_id
         return response
 
@@ -96,10 +98,10 @@ def _whole(call: Call, body: ChatBody) -> Answer[ChatCompletion]:
     return Answer(document, headers=headers)
 
 
-def _streamed(call: Call, body: ChatBody) -> EventStream:
+def _streamed(call: Call, body: ChatBody, place: Place) -> EventStream:
     # The call has a thread of its own, so it is metered and receipted whether or not the client stays.
     events: queue.SimpleQueue[_Event] = queue.SimpleQueue()
-    threading.Thread(target=_produce, args=(call, body, events)).start()
+    place.start_thread(lambda: _produce(call, body, events))
     first = events.get()
     if isinstance(first, SableError):
         raise first  # nothing has been sent, so it can still have its own status

@@ -7,6 +7,7 @@ from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
+from django.db import transaction
 from django.db.models import Q, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -14,6 +15,7 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
+from receipts.allowances import allowance_of, lock_account
 from receipts.ledger.balances import month_of
 from sable.accounts import tokens
 from sable.accounts.models import Account, Token
@@ -58,9 +60,9 @@ def token_list(request: HttpRequest) -> HttpResponse:
     context: dict[str, Any] = {"forms": shown, "origin": site_origin(request)}
     if kind in _FORMS:
         form = _FORMS[kind](request.POST, prefix=kind)
-        if form.is_valid():
+        if form.is_valid() and (secret := _issue_within_allowance(form, account)):
             # Rendered in this answer, because a redirect would need the secret to be kept somewhere.
-            context |= {"secret": form.issue(account), "secret_kind": kind}
+            context |= {"secret": secret, "secret_kind": kind}
         else:
             shown[kind] = form
     this_month = Q(spends__month=month_of(timezone.now()))
@@ -69,6 +71,16 @@ def token_list(request: HttpRequest) -> HttpResponse:
     )
     context["page"] = Paginator(rows.order_by("-pk"), 50).get_page(request.GET.get("page"))
     return render(request, "receipts/tokens.html", context)
+
+
+@transaction.atomic
+def _issue_within_allowance(form: ApiKeyForm | SessionTokenForm, account: Account) -> str | None:
+    lock_account(account.pk)
+    if (allowance := allowance_of(account, "TOKENS")) and tokens.count_made(account) >= allowance.most:
+        limit = f"An account may have {allowance.most} API keys and session tokens. Revoke one first."
+        form.add_error(None, limit + allowance.hint)
+        return None
+    return form.issue(account)
 
 
 @login_required

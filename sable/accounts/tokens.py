@@ -3,13 +3,19 @@
 import secrets
 from datetime import datetime, timedelta
 
-from django.db.models import Q, QuerySet
+from django.conf import settings
+from django.db.models import Exists, F, ManyToOneRel, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from sable.accounts.models import Account, Token
 from sable.canonical import sha256_hex
 from sable.prepared import prepared
 
+SIGN_IN_LIFETIME = timedelta(days=7)
+_SIGN_IN_NAME = "Wallet sign-in"
+# The portal lets a user choose that name too, but no lifetime so short.
+_FROM_SIGN_IN = Q(name=_SIGN_IN_NAME, expires_at__lte=F("created_at") + SIGN_IN_LIFETIME)
+_FORGOTTEN_AT_ONCE = 100
 _PREFIXES = {Token.Kind.API_KEY: "sk-sable_", Token.Kind.SESSION: "sess_"}
 
 
@@ -31,11 +37,46 @@ def issue(
         expires_at=timezone.now() + lifetime if lifetime else None,
         monthly_cap_micro_usd=monthly_cap_micro_usd,
     )
+    _forget_the_long_dead(account)
     return secret
+
+
+def issue_for_sign_in(account: Account) -> str:
+    """Never refused: past the most that any account may have, the oldest sign-in ends instead."""
+    signed_in = account.tokens.filter(live(), _FROM_SIGN_IN).order_by("-pk")
+    oldest = list(signed_in.values_list("pk", flat=True)[max(0, _most() - 1) :])
+    Token.objects.filter(pk__in=oldest).update(revoked_at=timezone.now())
+    return issue(account, Token.Kind.SESSION, name=_SIGN_IN_NAME, lifetime=SIGN_IN_LIFETIME)
+
+
+def count_made(account: Account) -> int:
+    """Its live tokens, but for those that came from signing in."""
+    return account.tokens.filter(live()).exclude(_FROM_SIGN_IN).count()
+
+
+def _most() -> int:
+    return int(settings.SABLE_ALLOWANCES["TOKENS"][0])
+
+
+def _forget_the_long_dead(account: Account) -> None:
+    """Or making and revoking would fill the table. One that has spent, or is spending, is a record."""
+    dead = account.tokens.exclude(live()).order_by("-pk")
+    for relation in Token._meta.get_fields(include_hidden=True):
+        if isinstance(relation, ManyToOneRel):
+            rows = relation.field.model._default_manager.filter(**{relation.field.name: OuterRef("pk")})
+            dead = dead.exclude(Exists(rows))
+    if unused := list(dead.values_list("pk", flat=True)[_most() :][:_FORGOTTEN_AT_ONCE]):
+        Token.objects.filter(pk__in=unused).delete()
 
 
 def live(now: datetime | None = None) -> Q:
     return Q(revoked_at=None) & (Q(expires_at=None) | Q(expires_at__gt=now or timezone.now()))
+
+
+def bearer(authorization: str) -> Token | None:
+    """The live token in an Authorization header."""
+    scheme, _, secret = authorization.partition(" ")
+    return find(secret.strip()) if scheme.lower() == "bearer" else None
 
 
 def find(secret: str) -> Token | None:

@@ -4,15 +4,17 @@ import secrets
 from datetime import timedelta
 from urllib.parse import urlsplit
 
+from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.utils import timezone
 
-from sable.accounts import siwe
+from sable.accounts import siwe, tokens
 from sable.accounts.models import Account, Nonce
 from sable.errors import SableError
+from sable.rates import count_request
 
 NONCE_LIFETIME = timedelta(minutes=10)
-SESSION_LIFETIME = timedelta(days=7)
+SESSION_LIFETIME = tokens.SIGN_IN_LIFETIME
 
 
 def new_nonce() -> Nonce:
@@ -35,7 +37,8 @@ def message_to_sign(address: str, *, origin: str, chain_id: int) -> str:
     )
 
 
-def signed_in_account(text: str, signature: str, *, origin: str) -> Account:
+def signed_in_account(text: str, signature: str, *, origin: str, caller: str | None = None) -> Account:
+    """`caller` is the address that a new account is counted against."""
     now = timezone.now()
     message = siwe.verify_message(text, signature, domain=_domain_of(origin), now=now)
     if message.scheme and message.scheme.lower() != urlsplit(origin).scheme:
@@ -44,6 +47,10 @@ def signed_in_account(text: str, signature: str, *, origin: str) -> Account:
     deleted, _ = Nonce.objects.filter(value=message.nonce, expires_at__gt=now).delete()
     if not deleted:
         raise SableError("invalid_sign_in", "The nonce is unknown, used or too old. Sign again.", status=401)
+    if caller is not None and not Account.objects.filter(wallet=message.address).exists():
+        # Wallets are free, and each account has allowances of its own.
+        cause = "Too many new accounts have come from your address."
+        count_request(f"new-account:{caller}", settings.SABLE_NEW_ACCOUNT_RATE, cause)
     account = _account_of(message.address)
     if not account.is_active:
         raise SableError("account_disabled", "The operator has disabled this account.", status=403)

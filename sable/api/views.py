@@ -25,8 +25,7 @@ _CORS_HEADERS = {
 
 class BearerToken(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[Account, Token]:
-        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-        token = tokens.find(secret.strip()) if scheme.lower() == "bearer" else None
+        token = tokens.bearer(request.headers.get("authorization", ""))
         if token is None:
             message = "Send a live token as `Authorization: Bearer …`. The portal issues them."
             raise SableError("invalid_token", message, status=401)

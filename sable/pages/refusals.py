@@ -9,6 +9,7 @@ from django.urls import reverse
 from typing_extensions import TypedDict
 
 from sable.errors import CallFailed, Fault, InvalidInput, SableError
+from sable.metrics import meters
 from sable.rates import RateLimited
 
 _TYPES = {
@@ -50,7 +51,8 @@ def error_document(error: SableError) -> Error:
 
 def refusal(request: HttpRequest, error: SableError) -> HttpResponse:
     response: HttpResponse
-    if request.path.startswith("/v1/"):
+    # A page's script that asks for a stream reads a refusal as the API's callers do.
+    if request.path.startswith("/v1/") or "ndjson" in request.headers.get("accept", ""):
         response = JsonResponse(error_document(error), status=error.status)
     else:
         # A page drawn with its request reads the session from the database, which may be what has failed.
@@ -58,6 +60,8 @@ def refusal(request: HttpRequest, error: SableError) -> HttpResponse:
         response = HttpResponse(page, status=error.status)
     if isinstance(error, RateLimited):
         response["Retry-After"] = error.retry_after_s
+        if counted := meters():
+            counted.turned_away.labels(error.code).inc()
     if isinstance(error, CallFailed):
         response["x-should-retry"] = "false"  # OpenAI's clients would otherwise repeat our own retries
     if error.status == 401:

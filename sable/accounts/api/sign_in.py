@@ -6,16 +6,19 @@ from rest_framework.request import Request
 from typing_extensions import TypedDict
 
 from sable.accounts import tokens, wallets
-from sable.accounts.models import Token
 from sable.api.answers import Answer
 from sable.api.bodies import Body
 from sable.api.views import PublicView
 from sable.canonical import timestamp
 from sable.json_types import Time
 from sable.origin import site_origin
+from sable.rates import caller_address, count_sign_in
 
 
 class SignInView(PublicView):
+    def check_throttles(self, request: Request) -> None:
+        count_sign_in(request)
+
     @property
     def default_response_headers(self) -> dict[str, str]:
         return {**super().default_response_headers, "Cache-Control": "no-store"}
@@ -51,10 +54,11 @@ class VerifySignIn(SignInView):
         """Exchange a signed EIP-4361 message for a session token that lasts seven days."""
         signed = self.body.read(request)
         account = wallets.signed_in_account(
-            signed["message"], signed["signature"], origin=site_origin(request)
+            signed["message"],
+            signed["signature"],
+            origin=site_origin(request),
+            caller=caller_address(request),
         )
         expires_at = timestamp(timezone.now() + wallets.SESSION_LIFETIME)
-        secret = tokens.issue(
-            account, Token.Kind.SESSION, name="Wallet sign-in", lifetime=wallets.SESSION_LIFETIME
-        )
+        secret = tokens.issue_for_sign_in(account)
         return Answer({"session_token": secret, "expires_at": expires_at, "name": account.username})

@@ -7,6 +7,7 @@ from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth import views as auth_views
 from django.contrib.messages.views import SuccessMessageMixin
+from django.contrib.sessions.backends.db import SessionStore
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, resolve_url
 from django.urls import reverse_lazy
@@ -17,7 +18,7 @@ from sable.accounts import wallets
 from sable.errors import SableError
 from sable.origin import site_origin
 from sable.pages.refusals import error_document
-from sable.rates import count_public_request
+from sable.rates import caller_address, count_sign_in
 from sable.reading.fields import plain_line_ends
 
 
@@ -25,7 +26,8 @@ class SignIn(auth_views.LoginView):
     template_name = "accounts/sign_in.html"
 
     def post(self, request: HttpRequest, *args: str, **kwargs: Any) -> HttpResponse:
-        count_public_request(request)
+        count_sign_in(request)
+        SessionStore.clear_expired()  # Django leaves this to a job that nobody sets up
         return super().post(request, *args, **kwargs)
 
 
@@ -34,7 +36,7 @@ def wallet_message(request: HttpRequest) -> JsonResponse:
     """The server writes the message, because its checksum needs Keccak, which browsers lack."""
     chain_id = request.POST.get("chain_id", "")
     try:
-        count_public_request(request)
+        count_sign_in(request)
         message = wallets.message_to_sign(
             request.POST.get("address", ""),
             origin=site_origin(request),
@@ -50,15 +52,19 @@ class WalletSignIn(auth_views.RedirectURLMixin, View):
         return resolve_url(settings.LOGIN_REDIRECT_URL)
 
     def post(self, request: HttpRequest) -> HttpResponse:
-        count_public_request(request)
+        count_sign_in(request)
         message = plain_line_ends(request.POST.get("message", ""))
         try:
             account = wallets.signed_in_account(
-                message, request.POST.get("signature", ""), origin=site_origin(request)
+                message,
+                request.POST.get("signature", ""),
+                origin=site_origin(request),
+                caller=caller_address(request),
             )
         except SableError as error:
             messages.error(request, error.message)
             return auth_views.redirect_to_login(self.get_success_url())
+        SessionStore.clear_expired()
         login(request, account, backend="django.contrib.auth.backends.ModelBackend")
         return redirect(self.get_success_url())
 

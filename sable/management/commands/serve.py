@@ -11,8 +11,11 @@ from django.core.management.base import CommandParser
 from django.db import connection
 from django.http.request import split_domain_port, validate_host
 
+from sable import metrics
 from sable.commands import SableCommand
+from sable.environment import ALREADY_WARNED
 from sable.errors import InvalidInput
+from sable.limits import WEB_THREADS
 from sable.shutdown import shutting_down, stopping_gently
 from sable.terminal import Exit
 
@@ -28,7 +31,10 @@ class Command(SableCommand):
         parser.add_argument("--bind", default="127.0.0.1:8000", metavar="HOST:PORT")
         parser.add_argument("--web-only", action="store_true", help="start no worker and no beat")
         parser.add_argument("--processes", type=int, help="web processes (1 on SQLite, otherwise 2)")
-        parser.add_argument("--threads", type=int, default=32, help="requests at once in each (32)")
+        threads = (
+            f"requests worked on at once in each ({WEB_THREADS}); five times as many may wait on engines"
+        )
+        parser.add_argument("--threads", type=int, default=WEB_THREADS, help=threads)
 
     def run(self, **options: Any) -> Exit:
         _check_free(options["bind"])
@@ -56,6 +62,7 @@ class Command(SableCommand):
 
     def _supervise(self, programs: dict[str, list[str]]) -> Exit:
         """Runs until a signal comes or one program ends, since half a service would look like a whole one."""
+        metrics.start_afresh()
         with stopping_gently():
             children = {name: _start(arguments) for name, arguments in programs.items()}
             ended: list[str] = []
@@ -76,14 +83,14 @@ class Command(SableCommand):
 def _start(arguments: list[str]) -> "subprocess.Popen[bytes]":
     # Children run the code that this process runs, wherever it was started from.
     path = os.pathsep.join(filter(None, [sys.path[0], os.environ.get("PYTHONPATH")]))
-    return subprocess.Popen([sys.executable, "-P", "-m", *arguments], env={**os.environ, "PYTHONPATH": path})
+    env = {**os.environ, "PYTHONPATH": path, ALREADY_WARNED: "1"}
+    return subprocess.Popen([sys.executable, "-P", "-m", *arguments], env=env)
 
 
 def _gunicorn(bind: str, processes: int, threads: int) -> list[str]:
     options = {
         "bind": bind,
         "config": "python:sable.gunicorn_hooks",
-        "worker-class": "gthread",  # a sync worker is killed in the middle of a long stream
         "workers": processes,
         "threads": threads,
         "graceful-timeout": GRACE_S - 5,
