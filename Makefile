@@ -7,7 +7,7 @@ PYTEST := $(BIN)/python -m pytest --quiet --numprocesses auto --maxprocesses 4 -
 # Container images often set this, and then every process that a test starts compiles Sable again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo serve test test-all lint bench lock
+.PHONY: demo serve test test-all lint bench soak lock
 
 demo: .venv/.product
 	$(BIN)/sable demo $(ARGS)
@@ -32,6 +32,10 @@ lint: .venv/.lint
 
 bench: .venv/.test
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+# Kills the processes of a busy deployment, then checks its scores and books. Needs Linux.
+soak: .venv/.test
+	$(BIN)/python -m tests.soak $(ARGS)
 
 lock: .venv/.product
 	$(BIN)/python -m pip install --quiet uv
