@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import transaction
 
 from arena.models import Suite
-from arena.policies import publish
+from arena.policies import Prepared, prepare, publish_prepared
 from catalogue.files import CatalogueDraft, read_catalogue_file
 from catalogue.loading import load_catalogue
 from catalogue.models import Alias, Engine, Model
@@ -32,10 +32,11 @@ def set_up_models(*, small: bool) -> list[str]:
     chosen = catalogue.models[:1] if small else catalogue.models
     for model in chosen:
         embedded.prepare(model.routes[0].model, settings.SABLE_MODEL_DIR)
+    suites = _read_suites([model.id for model in chosen])
     with transaction.atomic():
         added = _add_to_catalogue(replace(catalogue, models=chosen))
         _point_alias([model.id for model in catalogue.models], added)
-        _publish_suites([model.id for model in chosen], added)
+        _publish_suites(suites, added)
     return [model.id for model in chosen]
 
 
@@ -77,9 +78,13 @@ def _point_alias(ours: list[str], added: list[str]) -> None:
         Alias.objects.update_or_create(name=ALIAS, defaults={"model_id": largest})
 
 
-def _publish_suites(chosen: list[str], added: list[str]) -> None:
-    core = replace(read_suite_file(DATA / f"{CORE_SUITE}.yaml", Kind.ARENA), roster=tuple(chosen))
-    for draft in (core, read_suite_file(DATA / "demo-challenge.yaml", Kind.ARENA)):
-        if not Suite.objects.filter(slug=draft.slug).exists():
-            publish(draft)
+def _read_suites(roster: list[str]) -> list[Prepared]:
+    core = replace(read_suite_file(DATA / f"{CORE_SUITE}.yaml", Kind.ARENA), roster=tuple(roster))
+    return [prepare(core), prepare(read_suite_file(DATA / "demo-challenge.yaml", Kind.ARENA))]
+
+
+def _publish_suites(suites: list[Prepared], added: list[str]) -> None:
+    for prepared in suites:
+        if not Suite.objects.filter(slug=prepared.draft.slug).exists():
+            publish_prepared(prepared)
     Suite.objects.get(slug=CORE_SUITE).roster.add(*Model.objects.filter(pk__in=added))

@@ -10,7 +10,9 @@ from django.utils import timezone
 
 from arena import formats
 from arena.formats.notices import first_use_notice
+from arena.formats.v1 import Version1
 from arena.models import Policy, Suite, TaskList
+from catalogue.lock import lock_catalogue
 from catalogue.targets import Target, find_judge, find_target
 from evals.content import (
     Mode,
@@ -39,10 +41,36 @@ class Cast:
     judge: Target | None
 
 
-@transaction.atomic
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    """A draft with all that takes a reading of its tasks worked out, so that no lock is held for that."""
+
+    draft: SuiteDraft
+    oldest_version: Version1
+    needs_judge: bool
+    tasks: TaskList
+    tasks_are_stored: bool  # and undamaged. No list is ever deleted, so this stays true.
+
+
 def publish(draft: SuiteDraft, *, author: Account | None = None) -> Suite:
     """Creates the suite, or updates it. A policy is added only if the draft differs from the current one."""
-    cast = check_draft(draft)
+    return publish_prepared(prepare(draft), author=author)
+
+
+def prepare(draft: SuiteDraft) -> Prepared:
+    # Each task carries the suite's tools, so that its receipts sign all that was sent.
+    canonical = canonical_tasks(finished(task, draft.settings) for task in draft.tasks)
+    tasks = TaskList(sha256=sha256_hex(canonical), canonical_tasks=canonical)
+    stored = TaskList.objects.filter(pk=tasks.pk).values_list("canonical_tasks", flat=True).first()
+    return Prepared(draft, formats.version_for(draft), _needs_judge(draft), tasks, stored == canonical)
+
+
+@transaction.atomic
+def publish_prepared(prepared: Prepared, *, author: Account | None = None) -> Suite:
+    # Until the commit no model can leave the catalogue or change its route, and no other suite is published.
+    lock_catalogue()
+    draft = prepared.draft
+    cast = _cast(draft, needs_judge=prepared.needs_judge)
     assert draft.slug is not None
     Suite.objects.get_or_create(slug=draft.slug, defaults={"name": draft.slug, "author": author})
     suite = lock_suite(draft.slug)
@@ -53,7 +81,7 @@ def publish(draft: SuiteDraft, *, author: Account | None = None) -> Suite:
         suite.sponsor_budget_micro_usd = cast.challenge.sponsor_budget_micro_usd
     if cast.roster is not None:
         suite.roster.set(cast.roster)
-    suite.policy = _policy_for(suite, draft, cast)
+    suite.policy = _policy_for(suite, prepared, cast)
     suite.save()
     return suite
 
@@ -72,6 +100,14 @@ def lock_suite(slug: str) -> Suite:
 
 def check_draft(draft: SuiteDraft) -> Cast:
     """The checks that need the catalogue. Raises InvalidInput with every fault."""
+    return _cast(draft, needs_judge=_needs_judge(draft))
+
+
+def _needs_judge(draft: SuiteDraft) -> bool:
+    return any(task.rubrics for task in draft.tasks)
+
+
+def _cast(draft: SuiteDraft, *, needs_judge: bool) -> Cast:
     faults = [] if draft.slug else [Fault("slug", "an arena suite needs a slug, such as sums")]
     roster = _targets(draft.roster or (), "roster", faults)
     challenge, pinned, judge = draft.challenge, None, None
@@ -84,7 +120,7 @@ def check_draft(draft: SuiteDraft) -> Cast:
             remedy = f"a roster may hold only the challenge's own models, here {', '.join(allowed)}"
             cause = f"the challenge does not allow {', '.join(sorted(outside))}; {remedy}"
             faults.append(Fault("roster", cause))
-    if any(task.rubrics for task in draft.tasks):
+    if needs_judge:
         try:
             judge = find_judge()
         except SableError as error:
@@ -144,14 +180,11 @@ def _pinned(target: Target, challenge: RunSettings, faults: list[Fault]) -> Targ
     return replace(target, endpoints=endpoints)
 
 
-def _policy_for(suite: Suite, draft: SuiteDraft, cast: Cast) -> Policy:
-    version_due = formats.version_for(draft, cast.judge, cast.pinned)
-    # Each task carries the suite's tools, so that its receipts sign all that was sent.
-    canonical = canonical_tasks(finished(task, draft.settings) for task in draft.tasks)
-    # Writing over an equal hash changes nothing, unless the stored text was damaged, and then it mends it.
-    tasks, _ = TaskList.objects.update_or_create(
-        pk=sha256_hex(canonical), defaults={"canonical_tasks": canonical}
-    )
+def _policy_for(suite: Suite, prepared: Prepared, cast: Cast) -> Policy:
+    draft, tasks = prepared.draft, prepared.tasks
+    version_due = formats.version_with(prepared.oldest_version, cast.judge, cast.pinned)
+    if not prepared.tasks_are_stored:
+        tasks.save()  # which also mends a text that was damaged
     text_of = partial(
         version_due.policy_text,
         slug=suite.slug,

@@ -3,6 +3,7 @@ from dataclasses import asdict
 from django.db import transaction
 
 from catalogue.files import CatalogueDraft, ModelDraft
+from catalogue.lock import lock_catalogue
 from catalogue.models import Alias, Engine, Guardrail, Model, Route
 from sable.errors import Fault, InvalidInput
 
@@ -10,6 +11,7 @@ from sable.errors import Fault, InvalidInput
 @transaction.atomic
 def load_catalogue(draft: CatalogueDraft) -> None:
     """Creates or updates what the file names, and leaves the rest."""
+    lock_catalogue()
     if faults := _dangling_names(draft):
         raise InvalidInput(faults)
     for engine in draft.engines:

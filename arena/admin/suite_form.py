@@ -37,6 +37,7 @@ from sable.reading.form_fields import VerbatimField, verbatim
 
 MAX_EDITED_CHARS = 256 * KIB
 SLUG_TAKEN = "A suite with this slug exists already. To change a suite, open it from the list."
+NEWER_POLICY = "This suite has a newer policy than the form. Open the page again."
 
 _MOST_ROWS = 18
 _USUAL = SuiteDraft((), Settings(Kind.ARENA.default_max_tokens), challenge=RunSettings(Mode.OPEN))
@@ -208,7 +209,7 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
         if self.errors:
             return self.cleaned_data
         if self.cleaned_data["seen_version"] not in (None, self.initial.get("seen_version")):
-            raise forms.ValidationError("This suite has a newer policy than the form. Open the page again.")
+            raise forms.ValidationError(NEWER_POLICY)
         try:
             upload = self._read_upload()
             self.draft = suite_from_document(self._document(upload), Kind.ARENA)

@@ -8,10 +8,11 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.urls import URLPattern, reverse
 
-from arena.admin.suite_form import SLUG_TAKEN, ChallengeForm, SuiteForm
+from arena.admin.suite_form import NEWER_POLICY, SLUG_TAKEN, ChallengeForm, SuiteForm
 from arena.admin.suite_values import LATER_SETTINGS, SETTINGS
 from arena.models import Suite
-from arena.policies import publish
+from arena.policies import prepare, publish_prepared
+from catalogue.lock import lock_catalogue
 from evals.content import OPTIONS
 from sable.admin.pages import Link, SableAdmin, admin_url, is_operator
 from sable.errors import SableError
@@ -81,15 +82,14 @@ class SuiteAdmin(SableAdmin):
         # Without Django's transaction, which on SQLite would stall every call while a large file is read.
         return self._changeform_view(request, object_id, form_url, extra_context)  # type: ignore[attr-defined,no-any-return]
 
-    @transaction.atomic
     def save_form(self, request: HttpRequest, form: Any, change: bool) -> Suite:
-        draft = form.draft
-        # Of two people who add one slug at the same moment, the second must not publish over the first.
-        if not change and not Suite.objects.get_or_create(slug=draft.slug, defaults={"name": draft.slug})[1]:
-            raise SableError("slug_taken", SLUG_TAKEN, status=409)
-        suite = publish(draft)
-        suite.author = form.cleaned_data.get("author", request.user)
-        suite.save(update_fields=["author"])
+        prepared = prepare(form.draft)
+        with transaction.atomic():
+            lock_catalogue()  # as all publishing does, so what is confirmed here stays true
+            _confirm_unchanged(form)
+            suite = publish_prepared(prepared)
+            suite.author = form.cleaned_data.get("author", request.user)
+            suite.save(update_fields=["author"])
         return suite
 
     def save_model(self, request: HttpRequest, obj: Suite, form: Any, change: bool) -> None:
@@ -147,6 +147,14 @@ class SuiteAdmin(SableAdmin):
     def versions(self, suite: Suite) -> str:
         policies = suite.policies.defer("system").order_by("-version")[:MAX_POLICIES_SHOWN]
         return render_to_string("admin/arena/versions.html", {"suite": suite, "policies": policies})
+
+
+def _confirm_unchanged(form: SuiteForm) -> None:
+    """Of two people who save one slug at the same moment, the second must not publish over the first."""
+    policy_id = Suite.objects.filter(slug=form.draft.slug).values_list("policy", flat=True).first()
+    if policy_id != form.instance.policy_id:
+        code, message = ("suite_changed", NEWER_POLICY) if form.instance.pk else ("slug_taken", SLUG_TAKEN)
+        raise SableError(code, message, status=409)
 
 
 def _may_open(request: HttpRequest, suite: Suite | None) -> bool:

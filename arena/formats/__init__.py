@@ -22,9 +22,15 @@ VERSIONS = {version.number: version for version in (V1, Version2())}
 def version_for(draft: SuiteDraft, *models: Target | None) -> Version1:
     """`models` are those that the policy fixes."""
     for version in VERSIONS.values():
-        if version.holds(draft) and all(map(version.holds_model, filter(None, models))):
-            return version
+        if version.holds(draft):
+            return version_with(version, *models)
     raise InvalidInput.at("tasks", "no version of the published formats can hold this suite")
+
+
+def version_with(oldest: Version1, *models: Target | None) -> Version1:
+    """Reads no task: `oldest` holds the suite, and so does every later version."""
+    later = (version for version in VERSIONS.values() if version.number >= oldest.number)
+    return next(version for version in later if all(map(version.holds_model, filter(None, models))))
 
 
 def contract_version(policy: Mapping[str, Any], settings: Settings) -> Version1:

@@ -1,6 +1,9 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.contrib import admin, messages
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -9,6 +12,7 @@ from django.urls import URLPattern
 from catalogue.admin import forms
 from catalogue.files import doubt_about_price, doubt_about_url, read_catalogue
 from catalogue.loading import load_catalogue
+from catalogue.lock import lock_catalogue
 from catalogue.models import Alias, Engine, Guardrail, Model, Route
 from catalogue.targets import platform_key
 from sable.admin.pages import Link, SableAdmin, admin_url
@@ -17,7 +21,29 @@ from sable.money import format_usd
 from sable.reading.form_fields import contents
 
 
+@contextmanager
+def _locked_if_it_writes(request: HttpRequest) -> Iterator[None]:
+    if request.method != "POST":
+        yield
+        return
+    with transaction.atomic():
+        lock_catalogue()
+        yield
+
+
 class CatalogueAdmin(SableAdmin):
+    def changeform_view(self, request: HttpRequest, *args: Any, **options: Any) -> HttpResponse:
+        with _locked_if_it_writes(request):
+            return super().changeform_view(request, *args, **options)
+
+    def delete_view(self, request: HttpRequest, *args: Any, **options: Any) -> HttpResponse:
+        with _locked_if_it_writes(request):
+            return super().delete_view(request, *args, **options)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        with _locked_if_it_writes(request):  # its action deletes rows
+            return super().changelist_view(request, extra_context)
+
     def list_links(self, request: HttpRequest) -> list[Link]:
         return [("Upload a catalogue", admin_url("catalogue_model_upload"))]
 
