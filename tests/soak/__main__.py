@@ -1,5 +1,6 @@
 import argparse
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -16,18 +17,20 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--database", choices=["sqlite", "postgresql"], default="sqlite")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the deployment is stopped too
     folder, started = Path(tempfile.mkdtemp(prefix="sable-soak-")), time.monotonic()
 
     def say(line):
         print(f"{time.monotonic() - started:4.0f} s  {line}", file=sys.stderr, flush=True)
 
     say(f"The deployment and its log are in {folder}, which is kept only if the soak fails")
-    with soak(folder, **vars(options), say=say) as result:
-        print(*result.summary, *result.faults[:MOST_FAULTS_SHOWN], sep="\n")
-    say(f"Faults: {len(result.faults)}")
-    if not result.faults:
+    with soak(folder, **vars(options), say=say) as findings:
+        faults = findings.faults()
+        print(*findings.summary(), *faults[:MOST_FAULTS_SHOWN], sep="\n")
+    say(f"Faults: {len(faults)}")
+    if not faults:
         shutil.rmtree(folder)
-    return bool(result.faults)
+    return bool(faults)
 
 
 sys.exit(main())

@@ -6,10 +6,13 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
+from sable.terminal import Exit
 from tests.deployment import Deployment
 
-_KILLS = ("web", "web", "worker", "worker", "worker", "beat", "pass")
+_KILLS = ("web", "worker", "beat", "pass", "worker", "web", "worker")
+_HOLDERS_OF_RUNS = ("web", "worker", "pass")
 _RESTARTS = (("postgresql", "immediate"), ("redis", "SIGKILL"), ("postgresql", "fast"))
+LONGEST_PAUSE_S = 1
 BUSY_WITHIN_S = STOPS_WITHIN_S = 60
 
 
@@ -21,7 +24,7 @@ class Blow:
 
 
 def schedule(seed, kills, *, has_servers):
-    """`kills` SIGKILLs of processes, with the other blows among them. Every round has each target in it."""
+    """`kills` SIGKILLs of processes, with the other blows among them. Four are enough to hit every target."""
     chance, blows = random.Random(seed), []
     for number, done in enumerate(range(0, kills, len(_KILLS))):
         round_ = [(target, "SIGKILL") for target in _KILLS[: kills - done]]
@@ -29,7 +32,7 @@ def schedule(seed, kills, *, has_servers):
         if has_servers:
             round_ += chance.sample(_RESTARTS, 1 if number else len(_RESTARTS))
         chance.shuffle(round_)
-        blows += [Blow(target, manner, chance.uniform(0, 1)) for target, manner in round_]
+        blows += [Blow(target, manner, chance.uniform(0, LONGEST_PAUSE_S)) for target, manner in round_]
     return blows
 
 
@@ -38,27 +41,34 @@ class Striker:
         self._site, self._engine = site, engine
         self.dealt, self.calls_in_flight = Counter(), Counter()  # by the blow's name
         self.outages = []  # the server, and when it went down and came up
+        self.interruptions = []  # the time of each blow that can cost a run its claim
         self.surprises = []
 
     def deal(self, blow):
-        time.sleep(blow.pause_s)
-        self.look_for_deaths()
         strike = self._strike_program if blow.target in self._site.programs else self._restart_server
         name = f"{blow.target} {blow.manner}"
         self.calls_in_flight[name] += strike(blow)
         self.dealt[name] += 1
+        if blow.target == "postgresql" or (blow.manner == "SIGKILL" and blow.target in _HOLDERS_OF_RUNS):
+            self.interruptions.append(time.time())
 
     def look_for_deaths(self):
-        """Only a pass may end by itself."""
+        """Starts again whatever has ended by itself, as a supervisor would. Passes are meant to end."""
         for target, programs in self._site.programs.items():
             for program in programs:
                 if target != "pass" and (code := program.process.poll()) is not None:
-                    self.surprises.append(f"A {target} process ended by itself, with {code}")
+                    if not (target == "web" and code == Exit.INCOMPLETE and self._met_no_database(program)):
+                        self.surprises.append(f"A {target} process ended by itself, with {code}")
                     program.start()
 
+    def _met_no_database(self, program):
+        """`sable serve` says so and ends if it cannot bring the database up to date as it starts."""
+        was_down = any(name == "postgresql" and up_at > program.started_at for name, _, up_at in self.outages)
+        return was_down and "The database did not answer" in program.log()
+
     def _restart_server(self, blow):
+        calls = self._catch_at_work(blow, lambda: len(self._engine.calling_ports()))
         server, began = getattr(self._site, blow.target), time.time()
-        calls = self._once_busy(blow.target, lambda: len(self._engine.calling_ports()))
         server.stop() if blow.manner == "fast" else server.crash()
         time.sleep(blow.pause_s)
         server.start()
@@ -73,7 +83,11 @@ class Striker:
             ports = program.ports()
             return sum(port in ports for port in self._engine.calling_ports())
 
-        calls = 0 if blow.target == "beat" else self._once_busy(blow.target, own_calls)
+        if blow.target == "beat":  # it makes no calls
+            calls = 0
+            time.sleep(blow.pause_s)
+        else:
+            calls = self._catch_at_work(blow, own_calls)
         with program.lock:
             if blow.manner == "SIGTERM":
                 self._terminate(program.process, blow.target)
@@ -91,11 +105,19 @@ class Striker:
         if code and target != "beat":  # which may still have been starting
             self.surprises.append(f"A {target} process ended with {code} on SIGTERM")
 
+    def _catch_at_work(self, blow, count_calls):
+        """Without the pause, a process that has just started would always die at its first call."""
+        self._once_busy(blow.target, count_calls)
+        time.sleep(blow.pause_s)
+        return self._once_busy(blow.target, count_calls)
+
     def _once_busy(self, target, count_calls):
         deadline = time.monotonic() + BUSY_WITHIN_S
-        while not (calls := count_calls()):
+        while True:
+            self.look_for_deaths()
+            if calls := count_calls():
+                return calls
             if time.monotonic() > deadline:
                 self.surprises.append(f"No call was made for {BUSY_WITHIN_S} s, so a blow to {target} missed")
-                break
+                return 0
             time.sleep(0.1)
-        return calls

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from tests.soak import questions
 from tests.soak.clients import Order
-from tests.soak.records import Records
+from tests.soak.records import Records, seconds_of
 from tests.soak.site import CHALLENGE, CREDIT_USD, PUBLIC_SUITES
 
-MOST_IDLE_CLAIMS = 3  # a run is abandoned when more than this many in a row settle nothing
+BLOWS_TO_ABANDON = 3  # a run is given up when this many claims in a row settle nothing
 
 
 @dataclass
@@ -17,6 +17,7 @@ class Evidence:
     orders: dict  # by tag
     calls: dict  # that the engine answered, by serial
     chat_answer: str
+    interruptions: list  # when a run may have lost its claim
 
     def order_of(self, run):
         if run.order:
@@ -36,16 +37,24 @@ def _runs(evidence):
         receipts[receipt["task"] and receipt["task"]["run_id"]].append(receipt)
     for run in evidence.records.runs:
         order = evidence.order_of(run)
-        faults = (*_ending(run, order), *_tasks(run, order, receipts[run.id], evidence.calls))
+        faults = (
+            *_ending(run, order, _blows_since_progress(run, receipts[run.id], evidence.interruptions)),
+            *_tasks(run, order, receipts[run.id], evidence.calls),
+        )
         yield from (f"{run.id} ({order.kind}) {fault}" for fault in faults)
 
 
-def _ending(run, order):
+def _blows_since_progress(run, receipts, interruptions):
+    progress_at = max((seconds_of(receipt["issued_at"]) for receipt in receipts), default=run.opened_at)
+    return sum(progress_at <= moment <= run.lease_until for moment in interruptions)
+
+
+def _ending(run, order, blows):
     right = sum(questions.passes(number, order.judged) for number in range(order.total))
     causes = {
         "cancelled": order.kind == "cancelled eval",
         "upstream_rejected": order.kind == "broken eval",
-        "abandoned": run.idle_claims > MOST_IDLE_CLAIMS,
+        "abandoned": blows >= BLOWS_TO_ABANDON,
     }
     if not run.ending:
         yield "is still open"

@@ -6,6 +6,7 @@ charge can be traced to the one call that it is for.
 
 import itertools
 import random
+import re
 import secrets
 import threading
 import time
@@ -73,7 +74,7 @@ class Engine(FakeEngine):
         return completion(text, usage=usage, model=serial)
 
     def _stream(self, serial, text, usage, port, work_s):
-        pieces = [delta(text[start : start + 10]) for start in range(0, len(text), 10)]
+        pieces = [delta(word) for word in re.findall(r"\S+\s*", text)]  # so that the marker stays whole
         chunks = [*pieces, delta(None, "stop"), {"choices": [], "usage": usage}]
         with self._in_flight(port):
             for event in events(*(chunk | {"model": serial} for chunk in chunks), b"data: [DONE]\n\n").body:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import psycopg
 
-_RUN = "r.id, r.ending, r.error_class, r.passed, c.cost_micro_usd, c.claims_without_progress"
+_RUN = "r.id, r.ending, r.error_class, r.passed, c.cost_micro_usd, r.ran_at, c.lease_until"
 _CHAIN = "JOIN receipts_chain c ON c.id = r.chain_id"
 _RUNS = f"""
     SELECT s.name, s.name, FALSE, {_RUN} FROM evals_run r {_CHAIN} JOIN evals_suite s ON s.id = r.suite_id
@@ -42,7 +42,8 @@ class Run:
     error_class: str
     passed: int | None
     cost_micro_usd: int
-    idle_claims: int
+    opened_at: float
+    lease_until: float  # of its last claim
 
 
 @dataclass
@@ -52,6 +53,11 @@ class Records:
     charges: list  # request id, account, amount
     balances: list  # account, balance, held
     holds: list
+
+
+def seconds_of(moment):
+    """SQLite gives a time as text, in UTC."""
+    return datetime.fromisoformat(str(moment)).replace(tzinfo=UTC).timestamp()
 
 
 class Database:
@@ -71,7 +77,7 @@ class Database:
 
     def records(self):
         return Records(
-            runs=[Run(*row) for row in self.query(_RUNS)],
+            runs=[Run(*row[:-2], *map(seconds_of, row[-2:])) for row in self.query(_RUNS)],
             receipts=[json.loads(row[0]) for row in self.query("SELECT payload FROM receipts_receipt")],
             charges=self.query(_CHARGES),
             balances=self.query(_BALANCES),

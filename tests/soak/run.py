@@ -1,43 +1,33 @@
-"""One soak: start the site and its clients, deal the blows, let things settle, and check."""
+"""One soak: start the site and its clients, deal the blows, and let things settle for `findings.py`."""
 
-import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
 
-from tests.deployment import eventually
-from tests.soak import logs, summary
+from tests.soak import summary
 from tests.soak.blows import Striker, schedule
-from tests.soak.checks import Evidence, faults_in
 from tests.soak.clients import KINDS, Client, Diary
 from tests.soak.engine import Engine
+from tests.soak.findings import Findings
 from tests.soak.records import Database
 from tests.soak.site import USERS, Site
 
 SETTLES_WITHIN_S = 120
 
 
-@dataclass
-class Result:
-    summary: list
-    faults: list
-    evidence: Evidence
-    database: Database
-
-
 @contextmanager
 def soak(folder, *, database, kills, seed, say=lambda line: None):
-    """The deployment is still there inside the block."""
+    """Inside the block the deployment is at rest, with its database and web servers still up."""
     with ExitStack() as stack:
         engine = stack.enter_context(Engine(seed))
         site = Site(stack, folder, database, engine)
         tables, diary, striker = Database(site), Diary(), Striker(site, engine)
+        findings = Findings(site, tables, engine, diary, striker, kills)
         blows = schedule(seed, kills, has_servers=database == "postgresql")
 
-        def gather():
-            return Evidence(tables.records(), dict(diary.orders), dict(engine.answered), engine.text_for(0))
+        def has_done_enough():
+            return not summary.work_missing(summary.outcomes_of(findings.evidence()), kills)
 
         with _threads() as (watch, settled):
             watch(tables.watch_holds, settled)
@@ -50,40 +40,11 @@ def soak(folder, *, database, kills, seed, say=lambda line: None):
                     striker.deal(blow)
                     say(f"{number}/{len(blows)} {blow.target} {blow.manner}")
                 # In a short soak, some kind of work may not have had its turn yet.
-                _wait_for(lambda: not summary.work_missing(summary.outcomes_of(gather())))
+                _wait_for(has_done_enough, striker)
             say("Settling")
-            _wait_for(tables.is_at_rest)
-            striker.look_for_deaths()
-            _stop_beat(site, tables)
-        evidence = gather()
-        outcomes, recoveries = (
-            summary.outcomes_of(evidence),
-            summary.recoveries_of(evidence, tables.lapsed_holds),
-        )
-        faults = [
-            *faults_in(evidence),
-            *summary.work_missing(outcomes),
-            *([] if recoveries["runs resumed and completed"] else ["No run was resumed after a kill"]),
-            *diary.surprises,
-            *striker.surprises,
-            *_own_checks(site),
-            *_leaks(site, tables, engine.marker),
-            *logs.unexplained(site.deployment.log.read_text(errors="replace"), striker.outages),
-            *(
-                ["PostgreSQL met a deadlock"]
-                if site.postgresql and "deadlock" in site.postgresql.log()
-                else []
-            ),
-        ]
-        lines = [
-            f"Blows: {summary.listed(striker.dealt)}",
-            f"Calls in flight at them: {summary.listed(+striker.calls_in_flight)}",
-            f"Recovery: {summary.listed(recoveries)}",
-            *(f"  {kind}: {summary.listed(counts)}" for kind, counts in sorted(outcomes.items())),
-            f"Clients met: {summary.listed(diary.setbacks)}",
-            f"Charges checked: {len(evidence.records.charges)}",
-        ]
-        yield Result(lines, faults, evidence, tables)
+            _wait_for(lambda: _stop_if_at_rest(site, tables, striker), striker)
+        say("Checking")
+        yield findings
 
 
 @contextmanager
@@ -109,36 +70,25 @@ def _keep_passing(site, diary, stopping):
                 program.start()
 
 
-def _wait_for(condition):
+def _wait_for(condition, striker):
     """If it never holds, the checks say what is wrong."""
     deadline = time.monotonic() + SETTLES_WITHIN_S
     while not condition() and time.monotonic() < deadline:
+        striker.look_for_deaths()
         time.sleep(0.5)
 
 
-def _stop_beat(site, tables):
-    """So that no pass opens during the checks. One that it has just begun is left to finish."""
-    (beat,), (passing,) = site.programs["beat"], site.programs["pass"]
-    site.deployment.kill(beat.process)
-    _wait_for(lambda: passing.process.poll() is not None and tables.is_at_rest())
-
-
-def _own_checks(site):
-    deployment = site.deployment
-    deployment.url = site.urls[0]
-    eventually(lambda: deployment.get("/healthz").ok)
-    for command in (["check_books"], ["audit", deployment.url]):
-        done = deployment.sable(*command, "--json", code=None)
-        if done.returncode or json.loads(done.stdout)["findings"]:
-            yield f"sable {command[0]} ended with {done.returncode}: {done.stdout[:2000]}{done.stderr[-2000:]}"
-
-
-def _leaks(site, tables, marker):
-    places = tables.tables_with(marker)
-    for path in site.deployment.folder.rglob("*"):
-        with suppress(FileNotFoundError, IsADirectoryError):
-            if marker.encode() in path.read_bytes():
-                places.append(path)
-    if site.postgresql and marker in site.postgresql.log():
-        places.append("PostgreSQL's log")
-    return [f"A model's output is in {place}" for place in places]
+def _stop_if_at_rest(site, tables, striker):
+    """Stops beat and the workers, so that no scheduled pass opens during the checks."""
+    (passing,) = site.programs["pass"]
+    if passing.process.poll() is None or not tables.is_at_rest():
+        return False
+    striker.look_for_deaths()
+    programs = [*site.programs["beat"], *site.programs["worker"]]
+    for program in programs:
+        site.deployment.kill(program.process)
+    if tables.is_at_rest():
+        return True
+    for program in programs:  # a pass opened at the last moment
+        program.start()
+    return False

@@ -3,6 +3,7 @@
 import os
 import socket
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -36,10 +37,16 @@ class Program:
 
     def __init__(self, deployment, *arguments, module="sable"):
         self._start = lambda: deployment.start(*arguments, module=module)
-        self.lock, self.process = threading.Lock(), None
+        self._log, self.lock = deployment.log, threading.Lock()
+        self.start()
 
     def start(self):
-        self.process = self._start()
+        self._log_start = self._log.stat().st_size if self._log.exists() else 0
+        self.started_at, self.process = time.time(), self._start()
+
+    def log(self):
+        """What the whole deployment has logged during this life."""
+        return self._log.read_bytes()[self._log_start :].decode(errors="replace")
 
     def ports(self):
         """The local ports of its sockets and its children's. This is why the soak needs Linux."""
@@ -71,6 +78,7 @@ class Site:
         addresses = [stack.enter_context(_reserved_address()) for _ in range(2)]
         self.urls = [f"http://{address}" for address in addresses]
         self.deployment = deployment = stack.enter_context(Deployment(folder, **settings))
+        deployment.url = self.urls[0]
         self.tokens = _set_up(deployment, engine)
         serve = ("serve", "--web-only", "--processes", 1, "--bind")
         self.programs = {
@@ -79,9 +87,6 @@ class Site:
             "beat": [Program(deployment, *_CELERY, "beat", module="celery")],
             "pass": [Program(deployment, "arena_pass", "--suite", "on-demand")],
         }
-        for programs in self.programs.values():
-            for program in programs:
-                program.start()
 
 
 @contextmanager

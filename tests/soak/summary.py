@@ -8,6 +8,9 @@ _WANTED = dict.fromkeys((*KINDS, "pass", "scheduled pass"), "completed") | {
     "cancelled eval": "cancelled",
     "broken eval": "upstream_rejected",
 }
+KILLS_FOR_ONE_OF_EACH_KIND = 50
+KILLS_FOR_ONE_RESUMED_RUN = 4
+MOST_ABANDONED_SHARE = 0.2
 
 
 def outcomes_of(evidence):
@@ -39,8 +42,23 @@ def recoveries_of(evidence, lapsed_holds):
     }
 
 
-def work_missing(outcomes):
-    return [f"No {kind} ended as {wanted}" for kind, wanted in _WANTED.items() if not outcomes[kind][wanted]]
+def work_missing(outcomes, kills):
+    least = 1 + kills // KILLS_FOR_ONE_OF_EACH_KIND
+    return [
+        f"Too little work: {outcomes[kind][wanted]} {kind} ended as {wanted}, and {least} should"
+        for kind, wanted in _WANTED.items()
+        if outcomes[kind][wanted] < least
+    ]
+
+
+def shortfalls(outcomes, recoveries, kills):
+    yield from work_missing(outcomes, kills)
+    runs = sum((counts for kind, counts in outcomes.items() if not kind.endswith("chat")), Counter())
+    if runs["abandoned"] > MOST_ABANDONED_SHARE * runs.total():
+        yield f"Too little work: {runs['abandoned']} of {runs.total()} runs were abandoned"
+    resumed, least = recoveries["runs resumed and completed"], 1 + kills // KILLS_FOR_ONE_RESUMED_RUN
+    if resumed < least:
+        yield f"Too little was interrupted: {resumed} runs were resumed and completed, and {least} should be"
 
 
 def listed(counts):
