@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.core.mail import send_mail
 
-from evals.models import Alert, Monitor, Run
+from evals.models import Alert, CountedEmail, Monitor, Run
+from receipts.allowances import allowance_of, lock_account
 from sable.errors import ErrorClass
 from sable.queue import enqueue
 
@@ -16,7 +17,8 @@ SEND_JOB = "evals.jobs.send_alerts"
 EMAIL_RETRY = timedelta(minutes=10)
 EMAIL_PATIENCE = timedelta(days=1)
 # Suites are free and addresses are not confirmed, so an account could otherwise mail anyone without end.
-EMAILS_A_DAY = 50
+# This bound is for operators and the house. Any other account has its allowance.
+EMAILS_A_DAY = settings.SABLE_ALLOWANCES["EMAILS_A_DAY"][0]
 # Every slot meets these again until the owner acts, and at no cost, so no budget would end the emails.
 _LASTING = (
     ErrorClass.INSUFFICIENT_CREDIT,
@@ -64,8 +66,8 @@ def send_due(now: datetime) -> None:
 
 
 def _report(monitor: Monitor, kind: Alert.Kind, message: str, now: datetime, run: Run | None = None) -> None:
-    sends = settings.SABLE_SENDS_EMAIL and _is_worth_an_email(kind, run) and _has_emails_left(monitor, now)
-    email = monitor.email if sends else ""
+    is_wanted = monitor.email and settings.SABLE_SENDS_EMAIL and _is_worth_an_email(kind, run)
+    email = monitor.email if is_wanted and _count_email(monitor, now) else ""
     Alert.objects.create(
         suite_id=monitor.pk,
         run=run,
@@ -87,11 +89,16 @@ def _is_worth_an_email(kind: Alert.Kind, run: Run | None) -> bool:
     return kind is not Alert.Kind.BUDGET  # that is the limit that the owner chose doing its job
 
 
-def _has_emails_left(monitor: Monitor, now: datetime) -> bool:
-    recent = Alert.objects.filter(
-        suite__account=monitor.suite.account_id, created_at__gt=now - timedelta(days=1)
-    )
-    return recent.exclude(email="").count() < EMAILS_A_DAY
+def _count_email(monitor: Monitor, now: datetime) -> bool:
+    """False if the account has had the day's last."""
+    account = monitor.suite.account
+    lock_account(account.pk)  # the monitors of two suites can alert at once
+    counted, allowed = CountedEmail.objects.filter(account=account), allowance_of(account, "EMAILS_A_DAY")
+    counted.filter(created_at__lte=now - timedelta(days=1)).delete()
+    if counted.count() >= (allowed.most if allowed else EMAILS_A_DAY):
+        return False
+    CountedEmail.objects.create(account=account, created_at=now)
+    return True
 
 
 def _send(alert: Alert) -> None:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evals.content import Task
-from evals.models import Run
+from evals.indexes import entries_of, task_at
+from evals.models import Revision, Run
 from evals.notes import across_runs
+from evals.outlines import Entry
 from evals.pairing import Change, Match, Pair, fingerprint, indexes_of, match_fingerprints, pairs_of
 from evals.scoring.statistics import mcnemar_p_value
 from evals.verdicts import passes_by_case
@@ -31,10 +33,17 @@ class Comparison:
         return _shared_samples(self.a, self.b)
 
     def task_of(self, pair: Pair) -> Task:
+        return task_at(*self._place_of(pair))
+
+    def entry_of(self, pair: Pair) -> Entry:
+        revision, index = self._place_of(pair)
+        return entries_of(revision)[index]
+
+    def _place_of(self, pair: Pair) -> tuple[Revision, int]:
         if pair.b_index is not None:
-            return self.b.revision.tasks[pair.b_index]
+            return self.b.revision, pair.b_index
         assert pair.a_index is not None
-        return self.a.revision.tasks[pair.a_index]
+        return self.a.revision, pair.a_index
 
 
 def match_cases(a: Sequence[Task], b: Sequence[Task]) -> list[Match]:
@@ -49,11 +58,12 @@ def _shared_samples(a: Run, b: Run) -> int:
 def compare(a: Run, b: Run) -> Comparison:
     matches: Sequence[Match]
     if a.revision_id == b.revision_id:
-        a.revision = b.revision  # so that the cases are parsed at most once
+        a.revision = b.revision  # so that the cases are read at most once
     if a.revision.tasks_sha256 == b.revision.tasks_sha256:
         matches = [(index, index) for index in range(b.case_count)]
     else:
-        matches = match_cases(a.revision.tasks, b.revision.tasks)
+        in_a, in_b = ([entry.fingerprint for entry in entries_of(run.revision)] for run in (a, b))
+        matches = match_fingerprints(in_a, in_b)
     samples = _shared_samples(a, b)
     pairs = pairs_of(matches, passes_by_case(a, samples), passes_by_case(b, samples), samples)
     fixed, broken = indexes_of(pairs, Change.FIXED), indexes_of(pairs, Change.BROKEN)

@@ -207,15 +207,21 @@ def canonical_tasks(tasks: Iterable[Task]) -> str:
 
 
 def tasks_from_canonical(text: str) -> tuple[Task, ...]:
-    return tuple(
-        Task(
-            task["prompt"] if "prompt" in task else _headline(json.loads(task["request"])),
-            tuple(_assertion(**item) for item in task["assertions"]),
-            task.get("id"),
-            tuple(task.get("tags", ())),
-            task.get("request"),
-        )
-        for task in json.loads(text)
+    return tuple(map(_stored_task, json.loads(text)))
+
+
+def task_from_canonical(text: str, start: int) -> Task:
+    """The one that begins at `start`. The others are not parsed."""
+    return _stored_task(json.JSONDecoder().raw_decode(text, start)[0])
+
+
+def _stored_task(task: dict[str, Any]) -> Task:
+    return Task(
+        task["prompt"] if "prompt" in task else _headline(json.loads(task["request"])),
+        tuple(_assertion(**item) for item in task["assertions"]),
+        task.get("id"),
+        tuple(task.get("tags", ())),
+        task.get("request"),
     )
 
 

@@ -10,6 +10,7 @@ from django.urls import reverse
 
 from evals.content import Settings, SuiteDraft, Task, Variant, tasks_from_canonical
 from evals.notes import across_runs, failure_of, notes_on_answers
+from evals.outlines import Entry, Outline, entries_from_text
 from evals.scoring.statistics import is_significant, score_bps, wilson_bps
 from evals.scoring.tallies import TagScore, tag_scores
 from receipts.models import Chain
@@ -20,6 +21,7 @@ BULKY_FIELDS = (
     *("system", "canonical_tasks", "scorer", "samples", "extract", "parameters", "options"),
     *("parent", "variant", "changes", "origins"),
 )
+CASES_FIELDS = ("canonical_tasks", "origins")
 BULKY_REVISION_FIELDS = tuple(f"revision__{name}" for name in BULKY_FIELDS)
 
 
@@ -57,6 +59,12 @@ class Suite(models.Model):
         current = self.current
         variants = tuple(each.as_variant for each in current.each_variant)
         return SuiteDraft(current.tasks, current.settings, self.name, self.model, variants=variants)
+
+    @property
+    def draft_without_cases(self) -> SuiteDraft:
+        """Enough to show its settings and its variants'."""
+        variants = tuple(Variant(each.variant, each.changes or None) for each in self.current.each_variant)
+        return SuiteDraft((), self.current.settings, self.name, self.model, variants=variants)
 
     def draft_of(self, revision: "Revision") -> SuiteDraft:
         """What a run of this revision, or variant of one, asks."""
@@ -111,9 +119,14 @@ class Revision(models.Model):
         return list(self.variants.order_by("pk"))
 
     @property
+    def each_to_run(self) -> list["Revision"]:
+        """Its variants, or itself if it has none."""
+        return self.each_variant or [self]
+
+    @property
     def is_reworded(self) -> bool:
         """Whether a variant has cases of its own, which an edit of one case would not reach."""
-        return any(variant.canonical_tasks for variant in self.each_variant)
+        return any(variant.index.has_cases for variant in self.each_variant)
 
     @property
     def as_variant(self) -> Variant:
@@ -137,6 +150,28 @@ class Revision(models.Model):
     def columns_for(settings: Settings) -> dict[str, Any]:
         columns = {name: "" if value is None else value for name, value in asdict(settings).items()}
         return columns | {"temperature": settings.temperature or "0"}
+
+
+class RevisionIndex(models.Model):
+    """What is known of a revision without reading its cases. Read it through `indexes.py`."""
+
+    revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="index")
+    stored_bytes = models.PositiveBigIntegerField()  # what it takes of its account's quota
+    has_cases = models.BooleanField()  # False in a variant that asks its parent's
+    edition = models.CharField(max_length=64, blank=True)  # of the two texts
+    outline_text = models.TextField(blank=True)
+    entries_text = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"index of revision {self.pk}"
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline.from_text(self.outline_text)
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return entries_from_text(self.entries_text)
 
 
 class Run(models.Model):
@@ -274,6 +309,29 @@ class Alert(models.Model):
         return self.get_kind_display()
 
 
+class CountedEmail(models.Model):
+    """One of an account's emails of the last day. It stays when its alert is deleted."""
+
+    account = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    created_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"email at {self.created_at}"
+
+
+class CarriedSpend(models.Model):
+    """What a deleted suite's monitor spent in its last month, for the budget of a suite that replaces it."""
+
+    account = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=MAX_NAME_CHARS)
+    model = models.CharField(max_length=MAX_ID_CHARS)
+    month = models.DateTimeField()  # its first moment
+    micro_usd = models.PositiveBigIntegerField()
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Skill(models.Model):
     """Instructions that a runner published with a run. Only a withdrawal changes the row, by blanking it."""
 
@@ -292,6 +350,7 @@ class SavedSkill(models.Model):
     account = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="saved_skills")
     name = models.CharField(max_length=MAX_NAME_CHARS)
     text = models.TextField()
+    stored_bytes = models.PositiveIntegerField(default=0)  # what it takes of its account's quota
     updated_at = models.DateTimeField(auto_now=True)
 
     class Meta:

@@ -1,11 +1,12 @@
 """What a run of a suite would call, and the most that it could cost, at today's prices."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field, replace
 
 from catalogue.targets import Target, find_judge, find_target
-from evals import ceilings
 from evals.content import OPTIONS, Settings, SuiteDraft, Task, finished, json_object, json_text
+from evals.outlines import Outline
+from evals.scoring.judge import TRIES
 from evals.scoring.scorers import Marking, newest_marking
 from receipts.formats import Payer
 from sable.errors import SableError
@@ -32,20 +33,29 @@ class Quote:
     ceiling_micro_usd: int  # the judge's share included
     judge_ceiling_micro_usd: int
     marking: Marking = field(default_factory=newest_marking)
+    first_case_micro_usd: int = 0  # what must be held for a run to begin
 
 
 def quote(draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> Quote:
     """Refuses a model that the catalogue lacks, and a rubric with no judge. Variants are quoted apart."""
-    target = lineup.target(draft.model or "")
-    check_model_takes(target, draft.tasks, draft.settings)
-    judge = lineup.judge() if any(task.rubrics for task in draft.tasks) else None
-    marking = newest_marking(draft.settings.scorer, judge.judge_max_tokens if judge else None)
-    judging = ceilings.judge_ceiling(draft.tasks, draft.settings, judge.price if judge else None, marking)
-    ceiling = ceilings.answers_ceiling(draft.tasks, draft.settings, target.price) + judging
+    return quote_outline(Outline.of(draft.tasks, draft.settings), draft.settings, draft.model or "", lineup)
+
+
+def quote_outline(outline: Outline, settings: Settings, model: str, lineup: Lineup = CATALOGUE) -> Quote:
+    target = lineup.target(model)
+    _check_takes(target, outline.options)
+    judge = lineup.judge() if outline.judgings.counts else None
+    marking = newest_marking(settings.scorer, judge.judge_max_tokens if judge else None)
+    judging, first = 0, outline.answers.first_micro_usd(target.price, settings.max_tokens)
+    if judge:
+        terms = judge.price, marking.judge_max_tokens
+        judging = TRIES * settings.samples * outline.judgings.total_micro_usd(*terms)
+        first += TRIES * outline.judgings.first_micro_usd(*terms) if outline.is_first_judged else 0
+    ceiling = settings.samples * outline.answers.total_micro_usd(target.price, settings.max_tokens) + judging
     if ceiling > MAX_AMOUNT_MICRO_USD:
         message = f"A run could cost more than {format_usd(MAX_AMOUNT_MICRO_USD)}. Lower max_tokens."
         raise SableError("ceiling_too_high", message, param="max_tokens")
-    return Quote(target, judge, ceiling, judging, marking)
+    return Quote(target, judge, ceiling, judging, marking, first)
 
 
 def as_sent(settings: Settings, target: Target) -> Settings:
@@ -60,11 +70,9 @@ def as_sent(settings: Settings, target: Target) -> Settings:
 
 def check_model_takes(target: Target, tasks: Iterable[Task], settings: Settings) -> None:
     """A parameter that a model refuses is left out. Without its tools or format, a task would be another."""
-    refused = [name for name in OPTIONS if name in target.omit]
-    for task in tasks if refused else ():
-        if used := [name for name in refused if name in finished(task, settings).asked]:
-            message = f"The suite sends {' and '.join(used)}, which {target.model} does not take."
-            raise SableError("model_not_allowed", f"{message} Choose another model.", param="model")
+    if any(name in target.omit for name in OPTIONS):
+        for task in tasks:
+            _check_takes(target, finished(task, settings).asked)
 
 
 def ceiling_today(draft: SuiteDraft) -> int | None:
@@ -73,3 +81,9 @@ def ceiling_today(draft: SuiteDraft) -> int | None:
         return quote(draft).ceiling_micro_usd
     except SableError:
         return None
+
+
+def _check_takes(target: Target, sent: Container[str]) -> None:
+    if refused := [name for name in OPTIONS if name in target.omit and name in sent]:
+        message = f"The suite sends {' and '.join(refused)}, which {target.model} does not take."
+        raise SableError("model_not_allowed", f"{message} Choose another model.", param="model")

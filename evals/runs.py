@@ -1,8 +1,11 @@
 """Opening, stopping and closing the runs of a suite."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from operator import attrgetter
 
 from django.db import transaction
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
@@ -11,11 +14,13 @@ from django.utils import timezone
 from catalogue.pricing import Price
 from evals import alerts, suites
 from evals.comparisons import compare
+from evals.indexes import entries_of, outline_of, quote_revision
 from evals.models import BULKY_REVISION_FIELDS, Revision, Run, Suite
-from evals.quotes import CATALOGUE, Lineup, Quote, as_sent, quote
+from evals.quotes import CATALOGUE, Lineup, Quote, as_sent
 from evals.runner.driver import Assignment, drive
 from evals.runner.plan import Outcome, Plan
 from evals.scoring.scorers import newest_marking
+from evals.scoring.statistics import mcnemar_p_value
 from evals.scoring.tallies import flaky_tasks, tag_counts
 from evals.verdicts import passes_by_case
 from receipts import chains
@@ -28,10 +33,11 @@ from sable.errors import CallFailed, ErrorClass, SableError
 from sable.ids import new_id
 from sable.money import format_usd
 from sable.queue import enqueue
+from sable.rates import RateLimited
 from sable.reading.faults import quoted
-from sable.reading.fields import unstorable
 
 RUN_JOB = "evals.jobs.execute_run"
+_QUOTES_TRIED = 5  # by a start, each of which a save may overtake
 
 
 def runs_of(account: Account) -> QuerySet[Run]:
@@ -56,7 +62,6 @@ def latest_labelled(account: Account, name: str, label: str) -> list[Run]:
     return sorted(found, key=lambda run: (suite_ids.index(run.suite_id), run.revision_id))
 
 
-@transaction.atomic
 def start(
     suite: Suite,
     *,
@@ -71,39 +76,55 @@ def start(
 
     A page passes the ceiling that it showed, and a program the revision that it saved.
     """
-    suite = suites.lock_suite(suite.pk)
-    if revision not in (None, suite.current.number):
-        message = f"The suite was saved again after revision {revision}, so this run was not started."
-        raise SableError("suite_changed", message, status=409, param="revision")
-    asked = revision_to_run(suite, variant)
-    terms = quote(suite.draft_of(asked), lineup)
-    _check_ceiling(terms.ceiling_micro_usd, agreed_micro_usd)
-    run = open_run(
-        suite, terms, timezone.now(), asked=asked, label=label, max_cost_micro_usd=max_cost_micro_usd
-    )
-    _check_first_case_is_covered(run, lineup)
-    return run
+
+    def chosen(current: Suite) -> list[Revision]:
+        if revision not in (None, current.current.number):
+            message = f"The suite was saved again after revision {revision}, so this run was not started."
+            raise SableError("suite_changed", message, status=409, param="revision")
+        return [revision_to_run(current, variant)]
+
+    with _quoted_and_locked(suite, chosen, agreed_micro_usd, lineup) as (suite, quotes):
+        [(asked, terms)] = quotes.items()
+        return start_quoted(suite, asked, terms, label, max_cost_micro_usd, lineup.payer)
 
 
-@transaction.atomic
 def queue_each_variant(suite: Suite, *, agreed_micro_usd: int, label: str = "") -> list[Run]:
     """All of them or none: a refusal rolls back those that were opened before it."""
-    names = [revision.variant for revision in suites.lock_suite(suite.pk).current.each_variant]
-    started = [start(suite, variant=name, label=label) for name in names or [""]]
-    _check_ceiling(sum(run.ceiling_micro_usd for run in started), agreed_micro_usd)
-    for run in started:
-        queue(run)
+    quoted_suite = _quoted_and_locked(suite, attrgetter("current.each_to_run"), agreed_micro_usd, CATALOGUE)
+    with quoted_suite as (suite, quotes):
+        try:
+            chains.check_room(suite.account, len(quotes))
+        except RateLimited as error:
+            error.message = f"Each variant needs a run, which makes {len(quotes)}. {error.message}"
+            raise
+        started = [start_quoted(suite, asked, terms, label) for asked, terms in quotes.items()]
+        for run in started:
+            queue(run)
     return started
+
+
+def start_quoted(
+    suite: Suite,
+    asked: Revision,
+    terms: Quote,
+    label: str = "",
+    max_cost_micro_usd: int | None = None,
+    payer: Payer = Payer.CREDITS,
+) -> Run:
+    """The caller has locked `suite`. `terms` are those of `asked`."""
+    now = timezone.now()
+    _check_first_case_is_covered(suite, terms.first_case_micro_usd, max_cost_micro_usd, payer, now)
+    return open_run(suite, terms, now, asked=asked, label=label, max_cost_micro_usd=max_cost_micro_usd)
 
 
 def revision_to_run(suite: Suite, variant: str | None = None) -> Revision:
     """With no `variant` named, a suite that has some runs its first."""
-    variants = suite.current.variants.order_by("pk")
     if not variant:
-        return variants.first() or suite.current
-    if not unstorable(variant) and (found := variants.filter(variant=variant).first()):
-        return found
-    known = ", ".join(variants.values_list("variant", flat=True)) or "none"
+        return suite.current.each_to_run[0]
+    variants = {each.variant: each for each in suite.current.each_variant}
+    if variant in variants:
+        return variants[variant]
+    known = ", ".join(variants) or "none"
     message = f"The suite has no variant {quoted(variant)}. Its variants: {known}."
     raise SableError("variant_not_found", message, param="variant")
 
@@ -120,7 +141,7 @@ def open_run(
 ) -> Run:
     """The caller has locked `suite`. `terms` are those of `asked`."""
     asked = asked or revision_to_run(suite)
-    unchecked = sum(not task.assertions for task in asked.tasks)
+    unchecked = outline_of(asked).unchecked
     return Run.objects.create(
         id=new_id("run"),
         suite=suite,
@@ -165,7 +186,26 @@ def delete_suite(suite: Suite) -> None:
 
 def assignment_for(run: Run, lineup: Lineup = CATALOGUE) -> Assignment:
     plan = partial(_screened_plan, run, lineup)
-    return Assignment(run.chain_id, run.calls, public=False, plan=plan, record=partial(_close, run))
+    record, tally = partial(_close, run), partial(_tally, run)
+    return Assignment(run.chain_id, run.calls, public=False, plan=plan, record=record, tally=tally)
+
+
+@contextmanager
+def _quoted_and_locked(
+    suite: Suite, choose: Callable[[Suite], list[Revision]], agreed_micro_usd: int | None, lineup: Lineup
+) -> Iterator[tuple[Suite, dict[Revision, Quote]]]:
+    """Quotes with no lock, and then takes the lock. If the suite was saved in between, it begins again."""
+    for _ in range(_QUOTES_TRIED):
+        if not (read := suites.read_suite(suite.account_id, suite.pk)):
+            raise suites.SuiteDeleted
+        quotes = {asked: quote_revision(read, asked, lineup) for asked in choose(read)}
+        _check_ceiling(sum(terms.ceiling_micro_usd for terms in quotes.values()), agreed_micro_usd)
+        with transaction.atomic():
+            if suites.is_unchanged(suites.lock_suite(suite.pk), read):
+                yield read, quotes
+                return
+    message = "The suite kept being saved while this run was starting, so it was not started. Try again."
+    raise SableError("suite_changed", message, status=409)
 
 
 def _check_ceiling(ceiling_micro_usd: int, agreed_micro_usd: int | None) -> None:
@@ -175,15 +215,15 @@ def _check_ceiling(ceiling_micro_usd: int, agreed_micro_usd: int | None) -> None
         raise SableError("ceiling_changed", message, status=409)
 
 
-def _check_first_case_is_covered(run: Run, lineup: Lineup) -> None:
+def _check_first_case_is_covered(
+    suite: Suite, needed: int, max_cost_micro_usd: int | None, payer: Payer, now: datetime
+) -> None:
     """Most runs cost far less than their ceiling, so only one that could not even begin is refused."""
-    needed = sum(call.held_micro_usd for call in _plan(run, lineup).calls_for(0))
-    if run.max_cost_micro_usd is not None and needed > run.max_cost_micro_usd:
-        left = format_usd(run.max_cost_micro_usd)
+    if max_cost_micro_usd is not None and needed > max_cost_micro_usd:
+        left = format_usd(max_cost_micro_usd)
         message = f"The first case may cost {format_usd(needed)}, and the cost limit leaves {left}."
         raise CallFailed(ErrorClass.CAP_EXCEEDED, message)
-    is_debited = lineup.payer is Payer.CREDITS
-    if shortage := is_debited and shortage_for({run.chain.account_id: needed}, run.ran_at):
+    if shortage := payer is Payer.CREDITS and shortage_for({suite.account_id: needed}, now):
         limit = "credit" if shortage.error_class is ErrorClass.INSUFFICIENT_CREDIT else "monthly cap"
         message = f"The first case may cost {format_usd(needed)}, which your {limit} does not cover."
         raise CallFailed(shortage.error_class, message)
@@ -221,15 +261,16 @@ def _billing(run: Run, model: str, price: dict[str, int], lineup: Lineup) -> Bil
 
 
 def _close(run: Run, outcome: Outcome) -> None:
-    if outcome.passed is not None:
-        _tally(run)
     # Under this lock, of two runs that close at once the second sees the first.
     Suite.objects.select_for_update(no_key=True).get(pk=run.suite_id)
     run.ending = Run.Ending.FAILED if outcome.error_class else Run.Ending.COMPLETED
     run.error_class = outcome.error_class or ""
     if outcome.passed is not None:
         run.passed = outcome.passed - run.unchecked  # with no assertions, those failed none
-        _compare_with_baseline(run, run.passed)
+        _compare_with_baseline(run)  # again only if another run has completed since the tally
+        before = run.baseline
+        # Exact, unlike two floats.
+        run.regression = before is not None and run.passed * before.total < (before.passed or 0) * run.total
     run.save(force_update=True)
     if run.slot:
         alerts.review_run(run, timezone.now())
@@ -237,17 +278,19 @@ def _close(run: Run, outcome: Outcome) -> None:
 
 
 def _tally(run: Run) -> None:
-    tags = [task.tags if task.assertions else () for task in run.revision.tasks]
+    """Of a run with every verdict, before the transaction that closes it."""
+    tags = [entry.tags if entry.is_checked else () for entry in entries_of(run.revision)]
     if run.samples > 1 or any(tags):
         passes = passes_by_case(run)
         run.flaky, run.tag_counts = flaky_tasks(passes, run.samples), tag_counts(tags, passes, run.samples)
+    _compare_with_baseline(run)
 
 
-def _compare_with_baseline(run: Run, passed: int) -> None:
+def _compare_with_baseline(run: Run) -> None:
     earlier = Run.objects.filter(suite_id=run.suite_id, number__lt=run.number, ending=Run.Ending.COMPLETED)
-    run.baseline, run.regression = earlier.filter(variant=run.variant).order_by("-number").first(), False
-    if baseline := run.baseline:
-        assert baseline.passed is not None
-        run.regression = passed * baseline.total < baseline.passed * run.total  # exact, unlike two floats
+    earlier = earlier.select_related("revision").defer(*BULKY_REVISION_FIELDS)
+    baseline = earlier.filter(variant=run.variant).order_by("-number").first()
+    if baseline and baseline.pk != run.baseline_id:
         comparison = compare(baseline, run)
-        run.fixed, run.broken, run.p_value = comparison.fixed, comparison.broken, comparison.p_value
+        run.baseline, run.fixed, run.broken = baseline, comparison.fixed, comparison.broken
+        run.p_value = mcnemar_p_value(len(run.fixed), len(run.broken))

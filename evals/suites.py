@@ -1,23 +1,31 @@
 """Saving and removing an account's suites."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 from django.db import transaction
-from django.db.models import Max, QuerySet
+from django.db.models import F, Max, QuerySet
+from django.utils import timezone
 
-from evals.content import Settings, SuiteDraft, Task, Variant, canonical_tasks
-from evals.models import BULKY_REVISION_FIELDS, Monitor, Revision, Run, Suite
-from evals.quotes import CATALOGUE, Lineup, Quote, quote
+from evals import budgets, indexes, revisions
+from evals.content import SuiteDraft, Task
+from evals.models import BULKY_REVISION_FIELDS, CASES_FIELDS, Monitor, Revision, Suite
+from evals.outlines import Outline
+from evals.quotes import CATALOGUE, Lineup, Quote, quote_outline
 from evals.suitefiles.tasks import task_bytes
 from evals.suitefiles.variants import clashes_in
+from receipts.allowances import lock_account
 from sable.accounts.models import Account
-from sable.canonical import compact_json, sha256_hex
 from sable.errors import Fault, InvalidInput, SableError
 from sable.ids import new_id
 from sable.limits import MAX_SUITE_BYTES, MAX_TASKS
 from sable.reading.bounds import TOO_LARGE, TOO_MANY_TASKS
 from sable.reading.faults import label
+
+
+class SuiteDeleted(SableError):
+    def __init__(self) -> None:
+        super().__init__("not_found", "The suite has been deleted.", status=404)
 
 
 class SuiteChanged(SableError):
@@ -26,16 +34,46 @@ class SuiteChanged(SableError):
         super().__init__("suite_changed", message, status=409)
 
 
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    """A draft that is checked, quoted and written out. All that is slow in saving it has been done."""
+
+    name: str
+    model: str
+    rows: list[revisions.Row]
+    quotes: dict[str, Quote]  # by the variant's name
+
+
 def suites_of(account: Account) -> QuerySet[Suite]:
     """Cases can be large, so they are read only when they are used."""
     suites = Suite.objects.filter(account=account, deleted=False)
     return suites.select_related("revision").defer(*BULKY_REVISION_FIELDS)
 
 
+def read_suite(account_id: int, suite_id: str, *, with_cases: bool = False) -> Suite | None:
+    """The suite, its current revision and its variants, as one save left them.
+
+    A later save deletes those rows, so a caller that will read any case must ask for them here.
+    """
+    found = _current_revisions(suite_id, with_cases).filter(suite__account=account_id, suite__deleted=False)
+    if not (current := _linked(found)):
+        return None
+    if any(map(indexes.is_outdated, current)):
+        if not with_cases:
+            return read_suite(account_id, suite_id, with_cases=True)
+        for revision in current:
+            indexes.fresh_index(revision)
+    return current[0].suite
+
+
+def is_unchanged(locked: Suite, read: Suite) -> bool:
+    return (locked.revision_id, locked.name, locked.model) == (read.revision_id, read.name, read.model)
+
+
 def lock_suite(suite_id: str) -> Suite:
     for suite in Suite.objects.select_for_update(no_key=True).filter(pk=suite_id, deleted=False):
         return suite
-    raise SableError("not_found", "The suite has been deleted.", status=404)
+    raise SuiteDeleted
 
 
 def warnings_of(draft: SuiteDraft) -> tuple[Fault, ...]:
@@ -44,45 +82,73 @@ def warnings_of(draft: SuiteDraft) -> tuple[Fault, ...]:
     return (*draft.warnings, *(Fault(key, "is for the Arena, and an eval does not use it") for key in unused))
 
 
-def create_suite(account: Account, draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> Suite:
-    name, model = _checked_name_and_model(draft, lineup)
+def prepare(draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> Prepared:
+    outlines, quotes = {}, {}
+    for name, outline, terms in _checked_variants(draft, lineup):
+        outlines[name], quotes[name] = outline, terms
+    return Prepared(draft.name or "", draft.model or "", revisions.rows_for(draft, outlines), quotes)
+
+
+def create_suite(
+    account: Account,
+    draft: SuiteDraft,
+    lineup: Lineup = CATALOGUE,
+    *,
+    confirm: Callable[[], None] = lambda: None,
+) -> Suite:
+    """`confirm` may refuse. It is called under the account's lock, so no other save can come between."""
+    prepared = prepare(draft, lineup)
     with transaction.atomic():
-        Account.objects.select_for_update(no_key=True).get(pk=account.pk)  # so that no two share a number
-        last = account.eval_suites.aggregate(last=Max("number", default=0))["last"]
-        suite = Suite.objects.create(
-            id=new_id("evl"), account=account, number=last + 1, name=name, model=model
-        )
-        suite.revision = _revision_for(suite, draft)
-        suite.save(update_fields=["revision"])
-    return suite
+        lock_account(account.pk)
+        confirm()
+        return _insert(account, prepared)
 
 
 def same_or_new_suite(account: Account, draft: SuiteDraft) -> Suite:
     """A copy that the account has already, unchanged, is not made twice."""
-    tasks_sha256 = sha256_hex(canonical_tasks(draft.tasks))
-    alike = suites_of(account).filter(name=draft.name, model=draft.model, revision__tasks_sha256=tasks_sha256)
-    alike_too = (suite for suite in alike if suite.current.settings == draft.settings)
-    same = next((suite for suite in alike_too if not suite.current.each_variant), None)
-    return same or create_suite(account, draft)
+    prepared = prepare(draft)
+    alike = _namesakes(account, draft).filter(revision__tasks_sha256=prepared.rows[0].columns["tasks_sha256"])
+    with transaction.atomic():
+        lock_account(account.pk)
+        for suite_id in alike.values_list("pk", flat=True):
+            saved = _linked(_current_revisions(suite_id))
+            if [revision.settings for revision in saved] == [draft.settings]:  # one, so it has no variants
+                return saved[0].suite
+        return _insert(account, prepared)
 
 
 def named_suite(account: Account, draft: SuiteDraft) -> Suite | None:
     """The one that a file of this name and model replaces."""
-    return suites_of(account).filter(name=draft.name, model=draft.model).order_by("-number").first()
+    return _namesakes(account, draft).first()
+
+
+@transaction.atomic
+def save_by_name(account: Account, prepared: Prepared) -> Suite:
+    """For the database of `sable eval`: on SQLite nothing can come between the search and the save."""
+    suite = _namesakes(account, prepared).first()
+    return _replace(suite, prepared) if suite else _insert(account, prepared)
 
 
 def update_suite(
-    suite: Suite, draft: SuiteDraft, *, from_revision: int | None = None, lineup: Lineup = CATALOGUE
+    suite: Suite,
+    draft: SuiteDraft,
+    *,
+    from_revision: int | None = None,
+    lineup: Lineup = CATALOGUE,
+    confirm: Callable[[], None] = lambda: None,
 ) -> Suite:
     """An editor passes the revision that it showed, so that it cannot undo an edit made elsewhere."""
-    name, model = _checked_name_and_model(draft, lineup)
+    prepared = prepare(draft, lineup)
     with transaction.atomic():
-        suite = lock_suite(suite.pk)
-        if from_revision not in (None, suite.current.number):
-            raise SuiteChanged
-        suite.name, suite.model, suite.revision = name, model, _revision_for(suite, draft)
-        suite.save()
-    return suite
+        locked = lock_suite(suite.pk)
+        if from_revision is not None:
+            number = suites_of(locked.account).get(pk=locked.pk).current.number
+            # A new name or model makes no revision, and the editor's draft would bring back the old one.
+            if (number, locked.name, locked.model) != (from_revision, suite.name, suite.model):
+                raise SuiteChanged
+        lock_account(locked.account_id)
+        confirm()
+        return _replace(locked, prepared)
 
 
 def change_case(suite: Suite, index: int, task: Task | None, *, from_revision: int) -> Suite:
@@ -103,9 +169,9 @@ def change_case(suite: Suite, index: int, task: Task | None, *, from_revision: i
     return update_suite(suite, replace(suite.draft, tasks=tasks), from_revision=from_revision)
 
 
-def copy_suite(suite: Suite, model: str) -> Suite:
+def copy_suite(suite: Suite, model: str, *, confirm: Callable[[], None] = lambda: None) -> Suite:
     """Each model gets a suite of its own, so that a regression always compares a model with itself."""
-    return create_suite(suite.account, replace(suite.draft, model=model))
+    return create_suite(suite.account, replace(suite.draft, model=model), confirm=confirm)
 
 
 @transaction.atomic
@@ -119,16 +185,17 @@ def retire(suite: Suite) -> None:
 
 def remove_if_retired(suite_id: str) -> None:
     """The caller holds the suite's lock. Chains and receipts stay, since they account for money."""
-    Suite.objects.filter(pk=suite_id, deleted=True).exclude(runs__ending="").delete()
-
-
-def _checked_name_and_model(draft: SuiteDraft, lineup: Lineup) -> tuple[str, str]:
-    checked_quotes(draft, lineup)
-    return draft.name or "", draft.model or ""
+    for suite in Suite.objects.filter(pk=suite_id, deleted=True).exclude(runs__ending=""):
+        budgets.carry_over(suite, timezone.now())
+        suite.delete()
 
 
 def checked_quotes(draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> list[Quote]:
     """One for each variant in order. Refuses a suite that could not be saved, or could not run."""
+    return [terms for _, _, terms in _checked_variants(draft, lineup)]
+
+
+def _checked_variants(draft: SuiteDraft, lineup: Lineup) -> Iterator[tuple[str, Outline, Quote]]:
     if not (draft.name and draft.model):
         given = {"name": draft.name, "model": draft.model}
         raise InvalidInput(Fault(key, "is required") for key, value in given.items() if not value)
@@ -138,51 +205,47 @@ def checked_quotes(draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> list[Quote]
             raise InvalidInput.at(f"variants[{index}].model", cause)
         if not variant.name or any(variant.name == earlier.name for earlier in draft.variants[:index]):
             raise InvalidInput.at(f"variants[{index}].name", "each variant needs a name of its own")
-    quotes = []
     for name, asked in draft.each_variant().items():
         if faults := clashes_in(asked):
             raise InvalidInput(Fault(f"variant {label(name)}", str(f)) if name else f for f in faults)
-        quotes.append(quote(asked, lineup))
-    return quotes
+        outline = Outline.of(asked.tasks, asked.settings)
+        yield name, outline, quote_outline(outline, asked.settings, draft.model, lineup)
 
 
-def _revision_for(suite: Suite, draft: SuiteDraft) -> Revision:
-    last, own = suite.revision, _columns(draft.tasks, draft.settings)
-    variants = [_variant_columns(draft, variant, own) for variant in draft.variants]
-    if last and _are_stored([own, *variants], [last, *last.each_variant]):
-        return last
-    number = last.number + 1 if last else 1
-    revision = Revision.objects.create(suite=suite, number=number, **own)
-    for columns in variants:
-        Revision.objects.create(suite=suite, number=number, parent=revision, **columns)
-    if last and not Run.objects.filter(revision__in=[last, *last.each_variant]).exists():
-        last.delete()  # or each small edit of a large suite would keep a whole copy of it
-    return revision
+def _namesakes(account: Account, named: SuiteDraft | Prepared) -> QuerySet[Suite]:
+    return suites_of(account).filter(name=named.name, model=named.model).order_by("-number")
 
 
-def _columns(tasks: tuple[Task, ...], settings: Settings) -> dict[str, Any]:
-    text, origins = canonical_tasks(tasks), [task.origin for task in tasks]
-    return {
-        "total": len(tasks),
-        "tasks_sha256": sha256_hex(text),
-        "canonical_tasks": text,
-        "origins": compact_json(origins) if any(origins) else "",
-        **Revision.columns_for(settings),
-    }
-
-
-def _variant_columns(draft: SuiteDraft, variant: Variant, parents: dict[str, Any]) -> dict[str, Any]:
-    settings = draft.as_variant(variant).settings
-    shared = parents | {"canonical_tasks": "", "origins": ""} | Revision.columns_for(settings)
-    columns = _columns(variant.tasks, settings) if variant.tasks else shared
-    return columns | {"variant": variant.name, "changes": variant.changes or ""}
-
-
-def _are_stored(wanted: list[dict[str, Any]], rows: list[Revision]) -> bool:
-    """A suite that was read and sent back has no origins, and has not changed for that."""
-    return len(wanted) == len(rows) and all(
-        getattr(row, name) == value
-        for columns, row in zip(wanted, rows, strict=True)
-        for name, value in columns.items()
-        if value or name != "origins"
+def _insert(account: Account, prepared: Prepared) -> Suite:
+    last = account.eval_suites.aggregate(last=Max("number", default=0))["last"]
+    suite = Suite.objects.create(
+        id=new_id("evl"), account=account, number=last + 1, name=prepared.name, model=prepared.model
     )
+    suite.revision = revisions.store(suite, prepared.rows)
+    suite.save(update_fields=["revision"])
+    return suite
+
+
+def _replace(suite: Suite, prepared: Prepared) -> Suite:
+    last = _linked(_current_revisions(suite.pk).defer(None).defer("canonical_tasks", "index__entries_text"))
+    suite.name, suite.model = prepared.name, prepared.model
+    suite.revision = revisions.store(suite, prepared.rows, last)
+    suite.save()
+    return suite
+
+
+def _current_revisions(suite_id: str, with_cases: bool = False) -> QuerySet[Revision]:
+    """One statement, since only that sees a single moment without a transaction."""
+    rows = Revision.objects.filter(suite=suite_id, number=F("suite__revision__number"))
+    rows = rows.select_related("suite", "index")
+    return rows if with_cases else rows.defer(*CASES_FIELDS, "index__entries_text")
+
+
+def _linked(rows: QuerySet[Revision]) -> list[Revision]:
+    """The revision and then its variants, each holding the others, so that none is looked up again."""
+    found = sorted(rows, key=lambda row: row.pk)  # here, since a database would sort their cases with them
+    for current in found[:1]:
+        current.suite.revision, current.each_variant = current, found[1:]
+        for variant in current.each_variant:
+            variant.suite, variant.parent = current.suite, current
+    return found

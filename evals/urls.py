@@ -4,6 +4,7 @@ from evals.api.monitors import SuiteMonitor
 from evals.api.runs import AnyRunDetail, CancelRun, CompareRuns, LabelledRuns, RunDetail, RunList, StartRun
 from evals.api.suites import QuoteSuite, SuiteDetail, SuiteList
 from evals.pages import cases, exports, monitors, runs, starting, suites, uploads, variants
+from evals.pages.owned import not_found_once_deleted
 from evals.pages.skills import delete_skill, skill_editor
 from sable.middleware import takes_a_suite
 
@@ -54,3 +55,5 @@ urlpatterns = [
     path("portal/evals/<suite_id>/runs/<run_id>/results.csv", exports.run_csv, name="eval-run-csv"),
     path("portal/evals/<suite_id>/runs/<run_id>/results.json", exports.run_json, name="eval-run-json"),
 ]
+for pattern in urlpatterns:
+    pattern.callback = not_found_once_deleted(pattern.callback)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from django.db.models import QuerySet
 
 from evals.content import Task
+from evals.indexes import entries_of
 from evals.models import Run
 from evals.scoring.assertions import Assertion
 from evals.scoring.tallies import passes_by_task
@@ -59,4 +60,5 @@ def passes_by_case(run: Run, counted_samples: int | None = None) -> dict[int, in
     passes = passes_by_task(passed_by_index(run), run.samples, counted_samples)
     if not run.unchecked:
         return passes
-    return {index: count for index, count in passes.items() if run.revision.tasks[index].assertions}
+    entries = entries_of(run.revision)
+    return {index: count for index, count in passes.items() if entries[index].is_checked}

@@ -1,10 +1,11 @@
 """Suites, runs, comparisons and monitors as the API and the exports show them."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 
 from django.utils import timezone
 
-from evals import monitors
+from evals import budgets
 from evals.api.schema import (
     AlertDocument,
     ComparisonDocument,
@@ -20,9 +21,9 @@ from evals.api.schema import (
 )
 from evals.comparisons import Comparison
 from evals.content import Task, json_object
+from evals.indexes import ceiling_of, entries_of, task_at
 from evals.models import Alert, Monitor, Run, Suite
-from evals.pairing import Pair, fingerprint
-from evals.quotes import ceiling_today
+from evals.pairing import Pair
 from evals.runner.plan import Result
 from evals.scoring.display import expectation
 from evals.suitefiles import suite_document
@@ -55,7 +56,8 @@ def suite_summary(suite: Suite) -> SuiteSummary:
 
 def suite_detail(suite: Suite, warnings: Sequence[Fault] = ()) -> SuiteDocument:
     draft = suite.draft
-    saved, ceilings = suite_document(draft), {n: ceiling_today(d) for n, d in draft.each_variant().items()}
+    saved = suite_document(draft)
+    ceilings = {each.variant: ceiling_of(suite, each) for each in suite.current.each_to_run}
     return {
         **suite_summary(suite),
         "ceiling_micro_usd": next(iter(ceilings.values())),
@@ -124,12 +126,15 @@ def run_summary(run: Run) -> RunSummary:
 
 def run_document(run: Run, outputs: Mapping[int, str | Outputs] | None = None) -> RunDocument:
     """`outputs` has what this process saw, by the index of the call. Those that a worker scored are null."""
-    results = []
+    results, task_of = [], cache(partial(task_at, run.revision))
+    entries = entries_of(run.revision) if run.chain.length else []
     # An open run gains receipts meanwhile. Those that came after its totals were read are left out.
     for verdict in read_verdicts(task_receipts(run).filter(seq__lt=run.chain.length), run.samples):
-        index, sample, task = verdict.index, verdict.sample, run.revision.tasks[verdict.index]
-        result = result_document(index, task, verdict.failed_assertions, verdict.finish_reason, sample)
-        result["request_id"], result["fingerprint"] = verdict.request_id, fingerprint(task)
+        index, sample, places = verdict.index, verdict.sample, verdict.failed_assertions
+        entry = entries[index]
+        failed = [_failed_assertion(task_of(index), place) for place in places]  # only these cases are parsed
+        result = _result(index, entry.id, entry.is_checked, failed, verdict.finish_reason, sample)
+        result["request_id"], result["fingerprint"] = verdict.request_id, entry.fingerprint
         result["latency_ms"], result["cost_micro_usd"] = verdict.latency_ms, verdict.cost_micro_usd
         if outputs is not None:
             seen = outputs.get(index * run.samples + sample, _UNSEEN)
@@ -142,19 +147,31 @@ def final_document(run: Run, outputs: dict[int, Outputs] | None) -> RunDocument:
     latest = Run.objects.select_related("chain", "suite").filter(pk=run.pk).first()
     if latest is None:
         raise SableError("not_found", "The suite was deleted, which cancelled this run.", status=404)
-    latest.revision = run.revision  # the same row, and this copy has its cases parsed already
+    latest.revision = run.revision  # the same row, and this copy has its cases read already
     return run_document(latest, outputs)
 
 
 def result_document(
     index: int, task: Task, failed_assertions: Sequence[int], finish_reason: str = "stop", sample: int = 0
 ) -> ResultDocument:
+    failed = [_failed_assertion(task, place) for place in failed_assertions]
+    return _result(index, task.id, bool(task.assertions), failed, finish_reason, sample)
+
+
+def _result(
+    index: int,
+    id: str | None,
+    is_checked: bool,
+    failed: list[FailedAssertion],
+    finish_reason: str,
+    sample: int,
+) -> ResultDocument:
     return {
         "index": index,
-        "id": task.id,
+        "id": id,
         "sample": sample,
-        "passed": not failed_assertions if task.assertions else None,
-        "failed_assertions": [_failed_assertion(task, place) for place in failed_assertions],
+        "passed": not failed if is_checked else None,
+        "failed_assertions": failed,
         "finish_reason": finish_reason,
     }
 
@@ -212,7 +229,7 @@ def monitor_document(monitor: Monitor) -> MonitorDocument:
         "monthly_budget_micro_usd": monitor.monthly_budget_micro_usd,
         "email": monitor.email or None,
         "next_run_at": timestamp(monitor.next_run_at),
-        "month_used_micro_usd": monitors.used_micro_usd(monitor.suite, timezone.now()),
+        "month_used_micro_usd": budgets.used_micro_usd(monitor.suite, timezone.now()),
         "alerts": [_alert_document(alert) for alert in monitor.suite.alerts.order_by("-pk")[:ALERTS_SHOWN]],
     }
 

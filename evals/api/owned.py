@@ -1,5 +1,6 @@
 """Every Evals route finds its object among the caller's own, so that anyone else's is a 404."""
 
+from django.http import Http404
 from django.shortcuts import get_object_or_404
 
 from evals import runs, suites
@@ -10,6 +11,11 @@ from sable.api.views import SessionView
 class EvalsView(SessionView):
     def find_suite(self, suite_id: str) -> Suite:
         return get_object_or_404(suites.suites_of(self.account), pk=suite_id)
+
+    def find_suite_with_cases(self, suite_id: str) -> Suite:
+        if suite := suites.read_suite(self.account.pk, suite_id, with_cases=True):
+            return suite
+        raise Http404
 
     def find_run(self, suite_id: str, run_id: str) -> Run:
         return get_object_or_404(runs.runs_of(self.account), suite_id=suite_id, pk=run_id)

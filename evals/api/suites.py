@@ -49,7 +49,7 @@ class SuiteDetail(EvalsView):
 
     def get(self, request: Request, suite_id: str) -> Answer[SuiteDocument]:
         """A suite's cases and settings, and the most that a run of it can cost."""
-        return Answer(documents.suite_detail(self.find_suite(suite_id)))
+        return Answer(documents.suite_detail(self.find_suite_with_cases(suite_id)))
 
     def put(self, request: Request, suite_id: str) -> Answer[SuiteDocument]:
         """Replace a suite. Its earlier runs keep the cases that they asked."""

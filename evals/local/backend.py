@@ -41,7 +41,7 @@ class InProcess:
         self.has_begun = False
         self._model: Callable[[str], NamedModel] = cache(partial(named_model, reach=reach))
         self._judge = judge
-        self._saved: dict[str, int | None] = {}  # the revision of each model's suite
+        self._prepared: dict[str, suites.Prepared] = {}  # each model's suite
         self._lineup = Lineup(
             lambda name: self._model(name).target, lambda: self._model(judge).target, Payer.RUNNER_KEY
         )
@@ -70,7 +70,7 @@ class InProcess:
             self._warn_of_omissions(asked)
             for model in self._models_of(asked):
                 model.check_key()
-        suites.checked_quotes(suite, self._lineup)
+        self._prepared[suite.model or ""] = suites.prepare(suite, self._lineup)
         for asked in suite.each_variant().values():
             for endpoint in (model.endpoint for model in self._models_of(asked)):
                 if endpoint.base_url == EMBEDDED:  # now, since a download would use up a call's time
@@ -135,22 +135,14 @@ class InProcess:
             announce(f"Warning: {target.model} is not sent {' or '.join(omitted)}, which it does not take")
 
     def _open(self, column: Column, options: RunOptions) -> Run:
-        account, draft = self._account, column.suite
+        account = self._account
+        prepared = self._prepared.get(column.model) or suites.prepare(column.suite, self._lineup)
         # One transaction, so that another command cannot save its own cases between the two steps.
         with transaction.atomic():
-            suite = suites.named_suite(account, draft)
-            if suite is None:
-                suite = suites.create_suite(account, draft, self._lineup)
-            elif self._saved.get(column.model) != suite.revision_id:
-                suite = suites.update_suite(suite, draft, lineup=self._lineup)
-            self._saved[column.model] = suite.revision_id
-            return runs.start(
-                suite,
-                variant=column.variant,
-                label=options.label or "",
-                max_cost_micro_usd=options.max_cost_micro_usd,
-                lineup=self._lineup,
-            )
+            suite = suites.save_by_name(account, prepared)
+            asked = runs.revision_to_run(suite, column.variant)
+            terms, label = prepared.quotes[asked.variant], options.label or ""
+            return runs.start_quoted(suite, asked, terms, label, options.max_cost_micro_usd, Payer.RUNNER_KEY)
 
     def _drive(self, run: Run, title: str, include_output: bool) -> dict[int, Outputs]:
         outputs: dict[int, Outputs] = {}

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_safe
 
 from evals import suites
 from evals.content import Task
+from evals.indexes import outline_of, task_at
 from evals.models import Suite
 from evals.pages.asked import shared_tool_names, texts_of
 from evals.pages.forms.case import CaseForm
@@ -23,25 +24,26 @@ CASES_A_PAGE = 50
 @login_required
 @require_safe
 def case_list(request: HttpRequest, suite_id: str) -> HttpResponse:
-    suite, query = own_suite(request, suite_id), request.GET.get("q", "").strip()
+    suite, query = own_suite(request, suite_id, with_cases=True), request.GET.get("q", "").strip()
     is_editable = not suite.current.is_reworded
     shown = suite.current if is_editable else chosen_variant(request, suite)
-    found = [case for case in enumerate(shown.tasks) if not query or _mentions(case[1], query)]
+    found = [index for index in range(shown.total) if not query or _mentions(task_at(shown, index), query)]
     page = Paginator(found, CASES_A_PAGE).get_page(request.GET.get("page"))
     context = {"suite": suite, "shown": shown, "editable": is_editable, "page": page, "query": query}
+    context["cases"] = [(index, task_at(shown, index)) for index in page]
     context["variants"] = [] if is_editable else suite.current.each_variant
     return render(request, "evals/cases.html", context)
 
 
 @login_required
 def edit_case(request: HttpRequest, suite_id: str, index: int | None = None) -> HttpResponse:
-    suite = own_suite(request, suite_id)
+    suite = own_suite(request, suite_id, with_cases=True)
     if index is not None and index >= suite.current.total:
         raise Http404
     sent = request.POST if request.method == "POST" else None
     if sent is None and suite.current.is_reworded:
         return redirect("eval-cases", suite.id)  # which says why
-    case = CaseForm(sent, None if index is None else suite.current.tasks[index])
+    case = CaseForm(sent, None if index is None else task_at(suite.current, index))
     is_saving = sent is not None and not is_editing(sent)
     if is_saving:
         try:
@@ -76,7 +78,7 @@ def _save(request: HttpRequest, suite: Suite, index: int | None, case: CaseForm)
 
 
 def _has_unchecked(suite: Suite) -> bool:
-    return not all(task.assertions for task in suite.current.tasks)
+    return outline_of(suite.current).unchecked > 0
 
 
 def _mentions(task: Task, query: str) -> bool:

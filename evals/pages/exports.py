@@ -16,6 +16,7 @@ from evals.api import documents
 from evals.api.schema import RunSummary
 from evals.comparisons import Comparison
 from evals.content import OPTIONS, Task
+from evals.indexes import entries_of
 from evals.models import Run
 from evals.pages.owned import own_comparison, own_run, own_suite
 from evals.scoring.display import shown_values
@@ -46,7 +47,7 @@ _VERDICTS = {True: "passed", False: "failed", None: "not checked"}
 @login_required
 @require_safe
 def suite_json(request: HttpRequest, suite_id: str) -> HttpResponse:
-    draft = own_suite(request, suite_id).draft
+    draft = own_suite(request, suite_id, with_cases=True).draft
     # Where variants word a case in their own ways, its origin is what pairs it between them.
     return _json(suite_id, suite_document(draft, with_origins=any(each.tasks for each in draft.variants)))
 
@@ -127,7 +128,7 @@ def _case(task: Task) -> dict[str, Any]:
 
 
 def _side(side: str, run: Run, index: int | None, passed: bool | None, passes: int) -> dict[str, Any]:
-    is_unchecked = index is not None and not run.revision.tasks[index].assertions
+    is_unchecked = index is not None and not entries_of(run.revision)[index].is_checked
     return {
         f"{side}_passes": None if passed is None else passes,
         f"{side}_variant": run.variant,

@@ -10,12 +10,13 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from evals import monitors
+from evals import budgets, monitors
+from evals.indexes import ceiling_of
 from evals.models import Monitor
 from evals.pages.owned import own_suite
-from evals.quotes import ceiling_today
 from evals.runs import revision_to_run
 from sable.environment import cron
+from sable.errors import SableError
 from sable.reading.form_fields import CheckedField, UsdField
 
 
@@ -43,17 +44,21 @@ def monitor(request: HttpRequest, suite_id: str) -> HttpResponse:
     form = MonitorForm(sent, initial=_initial(saved) if saved else {}, label_suffix="")
     if form.is_valid():
         schedule, budget, email = (form.cleaned_data[key] for key in ("schedule", "budget", "email"))
-        monitors.save_monitor(suite, now, schedule=schedule, monthly_budget_micro_usd=budget, email=email)
-        messages.success(request, "Saved the monitor.")
-        return redirect("eval-monitor", suite.id)
+        try:
+            monitors.save_monitor(suite, now, schedule=schedule, monthly_budget_micro_usd=budget, email=email)
+        except SableError as error:
+            form.add_error(None, error.message)
+        else:
+            messages.success(request, "Saved the monitor.")
+            return redirect("eval-monitor", suite.id)
     alerts = suite.alerts.select_related("run").order_by("-pk")
     asked = revision_to_run(suite)
     context = {
         "suite": suite,
         "form": form,
         "monitor": saved,
-        "used_micro_usd": monitors.used_micro_usd(suite, now),
-        "ceiling_micro_usd": ceiling_today(suite.draft_of(asked)),
+        "used_micro_usd": budgets.used_micro_usd(suite, now),
+        "ceiling_micro_usd": ceiling_of(suite, asked),
         "variant": asked.variant,
         "sends_email": settings.SABLE_SENDS_EMAIL,
         "page": Paginator(alerts, 20).get_page(request.GET.get("page")),

@@ -1,5 +1,8 @@
 """`sable eval` finds a suite by its name and model, so a second of both would hide the first's history."""
 
+from collections.abc import Callable
+from functools import partial
+
 from django.utils.html import format_html
 
 from evals.content import SuiteDraft
@@ -7,6 +10,11 @@ from evals.models import Suite
 from evals.suites import named_suite
 from sable.accounts.models import Account
 from sable.errors import SableError
+
+
+def name_check(account: Account, draft: SuiteDraft, suite: Suite | None = None) -> Callable[[], None]:
+    """The `confirm` of a save, so that of two that want one name the second is refused."""
+    return partial(check_name_is_free, account, draft, suite)
 
 
 def check_name_is_free(account: Account, draft: SuiteDraft, suite: Suite | None = None) -> None:

@@ -1,18 +1,24 @@
 """Every page finds its object among the reader's own, so that anyone else's is a 404."""
 
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
 from django.http import Http404, HttpRequest
 from django.shortcuts import get_object_or_404
 
 from evals.comparisons import Comparison, compare
-from evals.models import Revision, Run, Suite
+from evals.models import Revision, RevisionIndex, Run, Suite
 from evals.runs import revision_to_run, runs_of
-from evals.suites import suites_of
+from evals.suites import SuiteDeleted, read_suite
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import SableError
 
 
-def own_suite(request: HttpRequest, suite_id: str) -> Suite:
-    return get_object_or_404(suites_of(account_of(request)), pk=suite_id)
+def own_suite(request: HttpRequest, suite_id: str, *, with_cases: bool = False) -> Suite:
+    if suite := read_suite(account_of(request).pk, suite_id, with_cases=with_cases):
+        return suite
+    raise Http404
 
 
 def chosen_variant(request: HttpRequest, suite: Suite) -> Revision:
@@ -30,3 +36,16 @@ def own_run(request: HttpRequest, suite_id: str, run_id: str) -> Run:
 def own_comparison(request: HttpRequest) -> Comparison:
     a, b = (get_object_or_404(runs_of(account_of(request)), pk=request.GET.get(key, "")) for key in "ab")
     return compare(a, b)
+
+
+def not_found_once_deleted(view: Callable[..., Any]) -> Callable[..., Any]:
+    """A view reads a run's cases only when it needs them, and by then their suite may have been deleted."""
+
+    @wraps(view)
+    def guarded(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return view(*args, **kwargs)
+        except (Suite.DoesNotExist, Revision.DoesNotExist, RevisionIndex.DoesNotExist, Run.DoesNotExist):
+            raise SuiteDeleted from None
+
+    return guarded

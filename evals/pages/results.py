@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from django.db.models import Count, F, Q
 
 from evals.content import Task
+from evals.indexes import entries_of, task_at
 from evals.models import Run
 from evals.scoring.assertions import Assertion
 from evals.verdicts import Verdict, read_verdicts, task_receipts, verdict_receipts
@@ -58,11 +59,11 @@ def scored_cases(run: Run, show: str, tag: str = "") -> list[int]:
         passes=Count("pk", filter=Q(passed=True)), failures=Count("pk", filter=Q(passed=False))
     )
     indexes = counted.filter(_FILTERS.get(show, Q())).order_by("case").values_list("case", flat=True)
+    entries = entries_of(run.revision)
     return [
         index
         for index in indexes
-        if (not tag or tag in run.revision.tasks[index].tags)
-        and not (show == "unchecked" and run.revision.tasks[index].assertions)
+        if (not tag or tag in entries[index].tags) and not (show == "unchecked" and entries[index].is_checked)
     ]
 
 
@@ -75,5 +76,6 @@ def case_results(run: Run, indexes: Iterable[int | None], samples: int) -> dict[
     for verdict in read_verdicts(task_receipts(run).filter(task_index__in=calls), run.samples):
         verdicts.setdefault(verdict.index, []).append(verdict)
     return {
-        index: CaseResult(index, run.revision.tasks[index], samples, its) for index, its in verdicts.items()
+        index: CaseResult(index, task_at(run.revision, index), samples, its)
+        for index, its in verdicts.items()
     }

@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST, require_safe
 from evals import runs
 from evals.api.documents import run_summary
 from evals.comparisons import Comparison
+from evals.indexes import entries_of, task_at
 from evals.pages.differences import Difference, tag_pairs, was_edited
 from evals.pages.owned import own_comparison, own_run
 from evals.pages.results import case_results, scored_cases
@@ -58,7 +59,10 @@ def run_detail(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse
     context: dict[str, Any] = {"suite": run.suite, "run": run, "page": page, "rows": rows, "show": show}
     context["waiting"] = wait_in(run.chain.waiting)
     context["is_current"] = run.suite.revision_id in (run.revision_id, run.revision.parent_id)
-    context |= {"tag": tag, "tags": sorted({name for task in run.revision.tasks for name in task.tags})}
+    context |= {
+        "tag": tag,
+        "tags": sorted({name for entry in entries_of(run.revision) for name in entry.tags}),
+    }
     if run.baseline:
         context["difference"] = Difference.between(run.baseline, run, run)
         context["was_edited"] = was_edited(run.baseline, run)
@@ -69,9 +73,9 @@ def run_detail(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse
 @require_safe
 def asked(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
     """The turns, tools and tags of each `case` in the query. A live run's stream has only their inputs."""
-    tasks = own_run(request, suite_id, run_id).revision.tasks
+    revision = own_run(request, suite_id, run_id).revision
     wanted = set(request.GET.getlist("case")[:_MOST_ASKED])
-    cases = [(index, task) for index, task in enumerate(tasks) if str(index) in wanted]
+    cases = [(index, task_at(revision, index)) for index in range(revision.total) if str(index) in wanted]
     return render(request, "evals/live_cases.html", {"cases": cases})
 
 
@@ -89,7 +93,7 @@ def comparison(request: HttpRequest) -> HttpResponse:
     pairs = [
         pair
         for pair in filter(_PAIR_FILTERS[show], compared.pairs)
-        if (not tag or tag in compared.task_of(pair).tags)
+        if (not tag or tag in compared.entry_of(pair).tags)
         and not (show == "differences" and _is_unchecked(compared, pair))
     ]
     page = Paginator(pairs, ROWS_A_PAGE).get_page(request.GET.get("page"))
@@ -113,7 +117,9 @@ def _is_unchecked(compared: Comparison, pair: Pair) -> bool:
     """In both runs, so that its lack of a verdict is no difference."""
     if pair.a_index is None or pair.b_index is None or not (compared.a.unchecked and compared.b.unchecked):
         return False
-    return not (compared.a.revision.tasks[pair.a_index].assertions or compared.task_of(pair).assertions)
+    return not (
+        entries_of(compared.a.revision)[pair.a_index].is_checked or compared.entry_of(pair).is_checked
+    )
 
 
 def _paired_rows(compared: Comparison, pairs: list[Pair]) -> list[dict[str, Any]]:

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
+from evals import storage
 from evals.models import SavedSkill
 from evals.pages.skill_forms import SkillForm
 from evals.skills import save_skill
@@ -30,7 +31,7 @@ def skill_editor(request: HttpRequest, skill_id: int | None = None) -> HttpRespo
         else:
             messages.success(request, f"“{skill}” is saved.")
             return redirect("skills")
-    context = {"skills": saved, "editing": editing, "form": form}
+    context = {"skills": saved, "editing": editing, "form": form, "use": storage.use_of(account)}
     return render(request, "evals/skills.html", context, status=400 if form.errors else 200)
 
 

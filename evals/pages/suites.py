@@ -12,17 +12,17 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from evals import runs, suites
+from evals import runs, storage, suites
 from evals.content import SuiteDraft
+from evals.indexes import outline_of, quote_revision
 from evals.models import Monitor, Revision, Run, Suite
 from evals.pages.chart import RUNS_CHARTED, chart_of
 from evals.pages.forms.case import CaseForm
 from evals.pages.forms.rows import is_editing
 from evals.pages.forms.settings import DEFAULT_SETTINGS, SettingsForm, model_choices, usual_model
-from evals.pages.names import check_name_is_free
+from evals.pages.names import name_check
 from evals.pages.owned import chosen_variant, own_suite
-from evals.pages.side_by_side import summed_ceiling
-from evals.quotes import quote
+from evals.pages.side_by_side import saved_summed_ceiling
 from receipts.ledger.balances import balance_of
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import SableError
@@ -39,7 +39,7 @@ def suite_list(request: HttpRequest) -> HttpResponse:
     page = Paginator(listed.order_by("-number"), 50).get_page(request.GET.get("page"))
     found = runs.runs_of(account).in_bulk([suite.latest_run_id for suite in page if suite.latest_run_id])
     rows = [(suite, found.get(suite.latest_run_id)) for suite in page]
-    return render(request, "evals/list.html", {"page": page, "rows": rows})
+    return render(request, "evals/list.html", {"page": page, "rows": rows, "use": storage.use_of(account)})
 
 
 @login_required
@@ -52,9 +52,9 @@ def new_suite(request: HttpRequest) -> HttpResponse:
         draft = form.draft(())
         task = case.task(draft.settings if draft else None)
         if task and draft:
+            account, draft = account_of(request), replace(draft, tasks=(task,))
             try:
-                check_name_is_free(account_of(request), draft)
-                suite = suites.create_suite(account_of(request), replace(draft, tasks=(task,)))
+                suite = suites.create_suite(account, draft, confirm=name_check(account, draft))
             except SableError as error:
                 form.refuse(error)
             else:
@@ -85,13 +85,14 @@ def overview(request: HttpRequest, suite_id: str) -> HttpResponse:
 
 @login_required
 def edit_settings(request: HttpRequest, suite_id: str) -> HttpResponse:
-    suite = own_suite(request, suite_id)
     sent = request.POST if request.method == "POST" else None
-    form = SettingsForm(sent, suite.draft)
-    if draft := form.draft(suite.current.tasks):
+    suite = own_suite(request, suite_id, with_cases=sent is not None)
+    shown = suite.draft_without_cases if sent is None else suite.draft
+    form = SettingsForm(sent, shown)
+    if draft := form.draft(shown.tasks):
         try:
-            check_name_is_free(account_of(request), draft, suite)
-            suites.update_suite(suite, draft, from_revision=suite.current.number)
+            confirm = name_check(account_of(request), draft, suite)
+            suites.update_suite(suite, draft, from_revision=suite.current.number, confirm=confirm)
         except SableError as error:
             form.refuse(error)
         else:
@@ -105,10 +106,10 @@ def edit_settings(request: HttpRequest, suite_id: str) -> HttpResponse:
 @login_required
 @require_POST
 def copy(request: HttpRequest, suite_id: str) -> HttpResponse:
-    original, model = own_suite(request, suite_id), request.POST.get("model", "")
+    original, model = own_suite(request, suite_id, with_cases=True), request.POST.get("model", "")
     try:
-        check_name_is_free(account_of(request), replace(original.draft, model=model))
-        suite = suites.copy_suite(original, model)
+        confirm = name_check(account_of(request), replace(original.draft_without_cases, model=model))
+        suite = suites.copy_suite(original, model, confirm=confirm)
     except SableError as error:
         messages.error(request, error.message)
         return redirect("eval-settings", original.id)
@@ -127,11 +128,11 @@ def delete(request: HttpRequest, suite_id: str) -> HttpResponse:
 
 def _before_a_run(suite: Suite, asked: Revision) -> dict[str, Any]:
     try:
-        terms = quote(suite.draft_of(asked))
+        terms = quote_revision(suite, asked)
     except SableError as error:
         return {"refusal": error.message}
     balance = balance_of(suite.account).balance_micro_usd
-    summed = summed_ceiling(suite.draft)
+    summed, outline = saved_summed_ceiling(suite), outline_of(asked)
     return {
         "quote": terms,
         "summed_ceiling_micro_usd": summed,
@@ -139,6 +140,6 @@ def _before_a_run(suite: Suite, asked: Revision) -> dict[str, Any]:
         "may_run_dry": balance < terms.ceiling_micro_usd,
         "all_may_run_dry": balance < (summed or 0),
         "calls": asked.total * asked.samples,
-        "unchecked": sum(not task.assertions for task in asked.tasks),
-        "has_plain_cases": not any(task.request or task.id or task.tags for task in asked.tasks),
+        "unchecked": outline.unchecked,
+        "has_plain_cases": outline.is_plain,
     }

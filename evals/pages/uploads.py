@@ -12,13 +12,14 @@ from evals import suites
 from evals.content import SuiteDraft, Variant
 from evals.models import Suite
 from evals.pages.forms.settings import DEFAULT_SETTINGS, SettingsForm, usual_model
-from evals.pages.names import check_name_is_free
+from evals.pages.names import name_check
 from evals.pages.owned import own_suite
 from evals.pages.sent_files import ACCEPTED_EXTENSIONS, SentFiles, is_from_preview, sent_files
 from evals.pages.side_by_side import summed_ceiling
 from evals.quotes import quote
 from evals.suitefiles import Kind, recipe_names
 from evals.suitefiles.suite import later_settings
+from sable.accounts.models import Account
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import Fault, InvalidInput, SableError
 
@@ -36,10 +37,10 @@ def upload(request: HttpRequest, suite_id: str | None = None) -> HttpResponse:
         read, carried = _named(_for_one_model(sent.draft(Kind.EVAL)), sent, suite), sent.hidden_fields()
     except InvalidInput as error:
         return _ask_for_files(request, suite, error)
-    draft = _with_settings_of(suite or suites.named_suite(account, read), read)
+    draft = _with_settings_of(suite or _namesake(account, read), read)
     form = SettingsForm(request.POST if is_from_preview(request) else None, draft)
     confirmed, is_requote = form.draft(draft.tasks), "requote" in request.POST
-    replaced = suite or suites.named_suite(account, confirmed or draft)
+    replaced = suite or _namesake(account, confirmed or draft)
     draft = replace(confirmed or draft, variants=read.variants or _variants_kept(replaced))
     # A name typed in the preview may be that of a suite which the preview said nothing of.
     is_unannounced = replaced and not suite and request.POST.get("replaces") != replaced.id
@@ -64,6 +65,11 @@ def upload(request: HttpRequest, suite_id: str | None = None) -> HttpResponse:
     }
     status = 400 if form.errors or form.options.has_errors else 200
     return render(request, "evals/preview.html", context, status=status)
+
+
+def _namesake(account: Account, draft: SuiteDraft) -> Suite | None:
+    named = suites.named_suite(account, draft)
+    return named and suites.read_suite(account.pk, named.pk)
 
 
 def _ask_for_files(
@@ -111,7 +117,10 @@ def _with_settings_of(suite: Suite | None, draft: SuiteDraft) -> SuiteDraft:
 
 def _variants_kept(suite: Suite | None) -> tuple[Variant, ...]:
     """One with cases of its own would go on asking the old ones."""
-    return tuple(variant for variant in suite.draft.variants if not variant.tasks) if suite else ()
+    if suite is None:
+        return ()
+    variants = zip(suite.draft_without_cases.variants, suite.current.each_variant, strict=True)
+    return tuple(variant for variant, row in variants if not row.index.has_cases)
 
 
 def _dropped(draft: SuiteDraft, suite: Suite) -> list[Fault]:
@@ -142,7 +151,10 @@ def _ceiling(draft: SuiteDraft) -> dict[str, Any]:
 
 
 def _save(request: HttpRequest, suite: Suite | None, draft: SuiteDraft) -> HttpResponse:
-    check_name_is_free(account_of(request), draft, suite)
-    saved = suites.update_suite(suite, draft) if suite else suites.create_suite(account_of(request), draft)
+    confirm = name_check(account_of(request), draft, suite)
+    if suite:
+        saved = suites.update_suite(suite, draft, confirm=confirm)
+    else:
+        saved = suites.create_suite(account_of(request), draft, confirm=confirm)
     messages.success(request, "Saved. Nothing is spent until you run it.")
     return redirect(saved)

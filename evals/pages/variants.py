@@ -14,7 +14,7 @@ from evals.models import Suite
 from evals.pages.forms.rows import is_editing
 from evals.pages.forms.variant import VariantForm
 from evals.pages.owned import own_suite
-from evals.pages.side_by_side import sides_of, summed_ceiling
+from evals.pages.side_by_side import saved_summed_ceiling, sides_of
 from receipts.ledger.balances import balance_of
 from sable.errors import InvalidInput, SableError
 from sable.limits import MAX_VARIANTS
@@ -24,7 +24,7 @@ from sable.limits import MAX_VARIANTS
 @require_safe
 def variant_list(request: HttpRequest, suite_id: str) -> HttpResponse:
     suite = own_suite(request, suite_id)
-    sides, ceiling = sides_of(suite), summed_ceiling(suite.draft)
+    sides, ceiling = sides_of(suite), saved_summed_ceiling(suite)
     context = {
         "suite": suite,
         "sides": sides,
@@ -37,8 +37,9 @@ def variant_list(request: HttpRequest, suite_id: str) -> HttpResponse:
 
 @login_required
 def edit_variant(request: HttpRequest, suite_id: str, index: int | None = None) -> HttpResponse:
-    suite = own_suite(request, suite_id)
-    draft, sent = suite.draft, request.POST if request.method == "POST" else None
+    sent = request.POST if request.method == "POST" else None
+    suite = own_suite(request, suite_id, with_cases=sent is not None)
+    draft = suite.draft_without_cases if sent is None else suite.draft
     if index is not None and index >= len(draft.variants):
         raise Http404
     shown = Variant("") if index is None else draft.variants[index]
@@ -55,6 +56,7 @@ def edit_variant(request: HttpRequest, suite_id: str, index: int | None = None) 
         "form": form,
         "variant": shown,
         "index": index,
+        "has_own_cases": index is not None and suite.current.each_variant[index].index.has_cases,
         "is_the_first_added": not draft.variants,
         "revision": suite.current.number if sent is None else sent.get("revision", ""),
     }

@@ -4,7 +4,8 @@ from typing import Any
 from django import template
 
 from evals.content import Variant, json_object
-from evals.models import Run
+from evals.indexes import entries_of
+from evals.models import BULKY_REVISION_FIELDS, Run
 from evals.pages.asked import shown_options, shown_task
 from evals.scoring.assertions import Assertion
 from evals.scoring.display import expectation, shown_values
@@ -45,8 +46,9 @@ def changes(variant: Variant) -> list[tuple[str, str]]:
 @register.filter
 def is_unchecked(signed: dict[str, Any]) -> bool:
     """Whether a receipt's task is a private case with no assertions, which the receipt says passed."""
-    run = Run.objects.filter(pk=signed["run_id"], unchecked__gt=0).first()
-    return run is not None and not run.revision.tasks[signed["index"] // run.samples].assertions
+    runs = Run.objects.select_related("revision").defer(*BULKY_REVISION_FIELDS)
+    run = runs.filter(pk=signed["run_id"], unchecked__gt=0).first()
+    return run is not None and not entries_of(run.revision)[signed["index"] // run.samples].is_checked
 
 
 def _setting_text(key: str, value: Any) -> str:

@@ -31,6 +31,13 @@ def run(api, suite, **body):
     return response.json()
 
 
+def allow(settings, **bounds):
+    """Sets allowances, with or without credit."""
+    settings.SABLE_ALLOWANCES = settings.SABLE_ALLOWANCES | {
+        name: (most, most) for name, most in bounds.items()
+    }
+
+
 def portal_path(path):
     return path.replace("/v1/", "/portal/")
 

@@ -12,7 +12,7 @@ from evals import jobs as evals_jobs
 from evals.models import Alert, Monitor, Run
 from sable.accounts.models import Account
 from tests.engine import Raw, add_up
-from tests.evals.runs import create, portal_path, run, wrong_on
+from tests.evals.runs import allow, create, portal_path, run, wrong_on
 from tests.factories import AccountFactory, ApiClient, portal_for
 
 pytestmark = pytest.mark.usefixtures("model")
@@ -145,8 +145,8 @@ def test_an_owner_with_no_credit_is_told(tick, jobs):
     assert "insufficient_credit" in mail.outbox[0].body
 
 
-def test_an_account_gets_only_so_many_emails_a_day(api, engine, tick, jobs, monkeypatch):
-    monkeypatch.setattr(alerts, "EMAILS_A_DAY", 2)
+def test_an_account_gets_only_so_many_emails_a_day(api, engine, tick, jobs, settings):
+    allow(settings, EMAILS_A_DAY=2)
     engine.reply = Raw(status=401)
     for _ in range(3):
         monitored(api)
