@@ -1,22 +1,27 @@
 """This deployment as the auditor reads it, and the bundle of one run."""
 
+import json
 from base64 import b64encode
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
+from django.db.models import Max
 from django.http import HttpRequest, QueryDict
 from django.urls import resolve
 from django.utils import timezone
 
 from arena.audit import Report, Source, Trust, audit, sources
 from arena.audit.bundles import Recorder
-from arena.models import Run
+from arena.models import KeyEntry, Run
 from receipts.log import store
-from receipts.models import LogEntry, LogKey
-from sable.canonical import compact_json
+from receipts.models import LogEntry, LogKey, ReceiptKey
 from sable.errors import SableError, Unreachable
+
+# Marks a request that the site makes of itself. It is part of another's work, and so takes no turn.
+OWN_READ = "sable.own_read"
 
 
 class OwnViews(Source):
@@ -30,7 +35,7 @@ class OwnViews(Source):
         request = HttpRequest()
         request.path, _, query = path.partition("?")
         request.method, request.GET = "GET", QueryDict(query)
-        request.META.update(HTTP_HOST=self._netloc, QUERY_STRING=query)
+        request.META.update(HTTP_HOST=self._netloc, QUERY_STRING=query, **{OWN_READ: True})
         match: Any = resolve(request.path)
         # The rate limit is for strangers' requests, and one that asks for a bundle was counted already.
         response = match.func.cls.as_view(check_throttles=lambda request: None)(request, **match.kwargs)
@@ -55,7 +60,9 @@ def bundle_of(run: Run) -> Iterator[bytes]:
         {"index": index, "entry": text, "proof": _proof(index, views.log_size)}
         for index, text in _entries(run)
     ]
-    return _lines(views, run)
+    lines = _lines(views, run)
+    # The first line comes once the suite has been read, and so within the caller's turn.
+    return chain([next(lines)], lines)
 
 
 class _AtOneCheckpoint(OwnViews):
@@ -82,13 +89,20 @@ def _lines(views: Source, run: Run) -> Iterator[bytes]:
 
 def _entries(run: Run) -> list[tuple[int, str]]:
     """The run's opening and closing, its policy, and the keys that could have signed for it."""
-    log = LogEntry.objects.order_by("index").values_list("index", "text")
-    closings = log.filter(index__gt=run.log_index, text__startswith='{"type":"run.closed"')
-    closing = closings.filter(text__contains=f'"run_id":"{run.id}"')[:1].get()
-    policies = log.filter(index__lt=run.log_index, text__startswith='{"type":"policy.published"')
-    policy = policies.filter(text__endswith=f"{compact_json(run.policy.text)}}}").reverse()[:1].get()
-    keys = log.filter(index__lt=closing[0], text__startswith='{"type":"key.added"')
-    return sorted([*keys, policy, log.get(index=run.log_index), closing])
+    _note_new_keys()
+    keys = KeyEntry.objects.filter(log_index__lt=run.closed_log_index).values_list("log_index", flat=True)
+    indexes = [*keys, run.policy.log_index, run.log_index, run.closed_log_index]
+    return list(LogEntry.objects.filter(index__in=indexes).order_by("index").values_list("index", "text"))
+
+
+def _note_new_keys() -> None:
+    """Searches only after a key was added, and only the part of the log between it and the one before."""
+    if unnoted := ReceiptKey.objects.exclude(key_id__in=KeyEntry.objects.values("pk")).count():
+        last = KeyEntry.objects.aggregate(last=Max("log_index", default=-1))["last"]
+        added = LogEntry.objects.filter(index__gt=last, text__startswith='{"type":"key.added"')
+        found = added.order_by("index").values_list("index", "text")[:unnoted]
+        noted = [KeyEntry(key_id=json.loads(text)["key_id"], log_index=index) for index, text in found]
+        KeyEntry.objects.bulk_create(noted, ignore_conflicts=True)
 
 
 def _proof(index: int, log_size: int) -> list[str]:

@@ -61,7 +61,9 @@ class Policy(models.Model):
     text = models.TextField()
     sha256 = models.CharField(max_length=64)
     tasks = models.ForeignKey(TaskList, models.PROTECT, related_name="+")
+    tasks_bytes = models.PositiveBigIntegerField(default=0)  # so that their size is known without a load
     system = models.TextField(blank=True)
+    log_index = models.BigIntegerField(null=True)  # of its `policy.published` entry
     published_at = models.DateTimeField()
 
     class Meta:
@@ -99,6 +101,7 @@ class Run(models.Model):
 
     id = models.CharField(max_length=40, primary_key=True)
     log_index = models.BigIntegerField(unique=True)  # of its `run.opened` entry, which orders runs
+    closed_log_index = models.BigIntegerField(null=True)  # of its `run.closed` entry
     suite = models.ForeignKey(Suite, models.PROTECT, related_name="runs", db_index=False)
     policy = models.ForeignKey(Policy, models.PROTECT, related_name="runs")
     model = models.CharField(max_length=MAX_ID_CHARS)
@@ -148,6 +151,19 @@ class Run(models.Model):
     def terms(self) -> dict[str, Any]:
         terms: dict[str, Any] = json.loads(self.contract)
         return terms
+
+
+class KeyEntry(models.Model):
+    """Where the log adds a receipt key, noted the first time that a bundle needs it."""
+
+    key_id = models.CharField(max_length=16, primary_key=True)
+    log_index = models.BigIntegerField()
+
+    class Meta:
+        verbose_name_plural = "key entries"
+
+    def __str__(self) -> str:
+        return self.key_id
 
 
 class Standing(models.Model):

@@ -1,7 +1,7 @@
 """A pass runs each suite's roster at the house's cost, and is bounded before it starts."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -24,6 +24,12 @@ logger = logging.getLogger(__name__)
 
 # A scheduler that was down for longer skips the slot, so that starting one never spends by surprise.
 SLOT_GRACE = timedelta(minutes=10)
+MAX_PROPOSALS = 5  # a pass is quoted with no lock held, and again if its suites changed meanwhile
+
+
+class Overtaken(SableError):
+    def __init__(self) -> None:
+        super().__init__("pass_overtaken", "Another pass started first.", status=409)
 
 
 @dataclass(slots=True)
@@ -72,29 +78,50 @@ def propose(slugs: Sequence[str] = (), models: Sequence[str] = ()) -> Proposal:
     return proposal
 
 
-@transaction.atomic
 def start(
     slugs: Sequence[str] = (),
     models: Sequence[str] = (),
     *,
     agreed_micro_usd: int | None = None,
     house_pass: Pass | None = None,
+    is_overtaken: Callable[[], bool] = lambda: False,
 ) -> tuple[Proposal, list[Run]]:
-    """Opens the runs, and returns them after any that an earlier pass left unfinished."""
-    # All before the first log entry, which takes the last lock in the order.
-    suites = {suite.pk: lock_suite(suite.slug) for suite in _suites(slugs)}
-    proposal = propose([suite.slug for suite in suites.values()], models)
-    proposal.check()
-    if agreed_micro_usd is not None and proposal.ceiling_micro_usd > agreed_micro_usd:
-        raise SableError("contract_changed", "The ceiling has risen since it was shown.", status=409)
-    house, house_pass = contracts.house_account(), house_pass or Pass()
+    """Opens the runs, and returns them after any that an earlier pass left unfinished.
+
+    `is_overtaken` is asked under the suites' locks, so of two callers with one errand only the first starts.
+    """
+    for _ in range(MAX_PROPOSALS):
+        proposal = propose(slugs, models)
+        proposal.check()
+        if agreed_micro_usd is not None and proposal.ceiling_micro_usd > agreed_micro_usd:
+            raise SableError("contract_changed", "The ceiling has risen since it was shown.", status=409)
+        with transaction.atomic():
+            # All before the first log entry, which takes the last lock in the order.
+            suites = {suite.pk: lock_suite(suite.slug) for suite in _suites(slugs)}
+            if is_overtaken():
+                raise Overtaken
+            if all(_is_still_due(each, suites[each.policy.suite_id]) for each in proposal.contracts):
+                return proposal, [*proposal.unfinished, *_open(proposal, suites, house_pass or Pass())]
+    raise SableError("contract_changed", "The suites kept changing while the pass was quoted.", status=409)
+
+
+def _is_still_due(contract: Contract, suite: Suite) -> bool:
+    model = contract.target.model
+    return (
+        contract.policy.pk == suite.policy_id
+        and suite.roster.filter(pk=model).exists()
+        and not suite.runs.filter(runner=None, model=model, ending="").exists()
+    )
+
+
+def _open(proposal: Proposal, suites: dict[int, Suite], house_pass: Pass) -> list[Run]:
+    house = contracts.house_account()
     house_pass.ceiling_micro_usd = proposal.ceiling_micro_usd
     house_pass.save()
-    opened = [
+    return [
         open_run(contract, suites[contract.policy.suite_id], house, house_pass=house_pass)
         for contract in proposal.contracts
     ]
-    return proposal, [*proposal.unfinished, *opened]
 
 
 def queue_runs(runs: Sequence[Run]) -> None:
@@ -104,25 +131,24 @@ def queue_runs(runs: Sequence[Run]) -> None:
 
 def start_if_due(now: datetime) -> None:
     slot = next(CronSim(settings.SABLE_PASS_SCHEDULE, now + timedelta(seconds=1), reverse=True))
-    if not settings.SABLE_HOUSE_ACCOUNT or now - slot > SLOT_GRACE or Pass.objects.filter(slot=slot).exists():
+    in_slot = Pass.objects.filter(slot=slot)
+    if not settings.SABLE_HOUSE_ACCOUNT or now - slot > SLOT_GRACE or in_slot.exists():
         return
-    with transaction.atomic():
-        # The slot is unique, so of two schedulers only one creates it.
-        house_pass, created = Pass.objects.get_or_create(slot=slot)
-        if not created:
+    try:
+        proposal, runs = start(house_pass=Pass(slot=slot), is_overtaken=in_slot.exists)
+    except SableError as error:
+        # The slot is unique, so of two schedulers only one records it.
+        if not Pass.objects.get_or_create(slot=slot)[1]:
             return
-        try:
-            proposal, runs = start(house_pass=house_pass)
-        except SableError as error:
-            problems = [error.message]
-        else:
-            problems = proposal.skipped
-            queue_runs(runs)
-            if proposal.format_notice:
-                logger.warning("The pass for %s: %s", slot, proposal.format_notice)
-        if problems:
-            logger.warning("The pass for %s: %s", slot, " ".join(problems))
-            Pass.objects.filter(pk=house_pass.pk).update(refusal="\n".join(problems))
+        problems = [error.message]
+    else:
+        problems = proposal.skipped
+        queue_runs(runs)
+        if proposal.format_notice:
+            logger.warning("The pass for %s: %s", slot, proposal.format_notice)
+    if problems:
+        logger.warning("The pass for %s: %s", slot, " ".join(problems))
+        in_slot.update(refusal="\n".join(problems))
 
 
 def _suites(slugs: Sequence[str]) -> list[Suite]:

@@ -12,6 +12,7 @@ from arena import formats
 from arena.formats.notices import first_use_notice
 from arena.formats.v1 import Version1
 from arena.models import Policy, Suite, TaskList
+from arena.stored_tasks import StoredTasks
 from catalogue.lock import lock_catalogue
 from catalogue.targets import Target, find_judge, find_target
 from evals.content import (
@@ -22,7 +23,6 @@ from evals.content import (
     Task,
     canonical_tasks,
     finished,
-    tasks_from_canonical,
 )
 from evals.scoring.scorers import Marking, newest_marking
 from receipts.log import store
@@ -49,6 +49,7 @@ class Prepared:
     oldest_version: Version1
     needs_judge: bool
     tasks: TaskList
+    tasks_bytes: int
     tasks_are_stored: bool  # and undamaged. No list is ever deleted, so this stays true.
 
 
@@ -62,7 +63,8 @@ def prepare(draft: SuiteDraft) -> Prepared:
     canonical = canonical_tasks(finished(task, draft.settings) for task in draft.tasks)
     tasks = TaskList(sha256=sha256_hex(canonical), canonical_tasks=canonical)
     stored = TaskList.objects.filter(pk=tasks.pk).values_list("canonical_tasks", flat=True).first()
-    return Prepared(draft, formats.version_for(draft), _needs_judge(draft), tasks, stored == canonical)
+    version, size_bytes = formats.version_for(draft), len(canonical.encode())
+    return Prepared(draft, version, _needs_judge(draft), tasks, size_bytes, stored == canonical)
 
 
 @transaction.atomic
@@ -132,16 +134,16 @@ def _cast(draft: SuiteDraft, *, needs_judge: bool) -> Cast:
 
 def tasks_of(policy: Policy) -> tuple[Task, ...]:
     """Refuses tasks or a system text that are no longer the ones that the policy names."""
-    text = policy.tasks.canonical_tasks
-    named = (policy.terms["tasks_sha256"], policy.terms["settings"]["system_sha256"])
-    if (sha256_hex(text), sha256_hex(policy.system) if policy.system else None) != named:
-        message = f"The stored text of {policy} no longer matches its hash. Publish the suite again."
-        raise SableError("tasks_changed", message, status=409)
-    return tasks_from_canonical(text)
+    stored = StoredTasks(policy)
+    stored.check()
+    return tuple(stored)
 
 
-def draft_of(suite: Suite) -> SuiteDraft:
-    """The suite as it stands, ready to be edited and published again, by the newest scorer if it changes."""
+def draft_of(suite: Suite, tasks: tuple[Task, ...] | None = None) -> SuiteDraft:
+    """The suite as it stands, ready to be edited and published again, by the newest scorer if it changes.
+
+    A caller that only shows it may give a few `tasks`, and the rest are then not read.
+    """
     policy, rules = suite.current, suite.current.terms["challenge"]
     challenge = rules and RunSettings(
         mode=Mode(rules["mode"]),
@@ -152,7 +154,7 @@ def draft_of(suite: Suite) -> SuiteDraft:
         runs_per_day=suite.runs_per_day,
     )
     return SuiteDraft(
-        tasks=tasks_of(policy),
+        tasks=tasks or tasks_of(policy),
         settings=replace(formats.settings_from(policy.terms, policy.system), scorer=None),
         name=suite.name,
         slug=suite.slug,
@@ -206,9 +208,15 @@ def _policy_for(suite: Suite, prepared: Prepared, cast: Cast) -> Policy:
             return current
     version, now = current.version + 1 if current else 1, timezone.now()
     text = text_of(version=version, marking=newest)
-    store.append("policy.published", {"policy": text}, now)
     return suite.policies.create(
-        version=version, text=text, sha256=sha256_hex(text), tasks=tasks, system=system, published_at=now
+        version=version,
+        text=text,
+        sha256=sha256_hex(text),
+        tasks=tasks,
+        tasks_bytes=prepared.tasks_bytes,
+        system=system,
+        published_at=now,
+        log_index=store.append("policy.published", {"policy": text}, now),
     )
 
 

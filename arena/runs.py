@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet, Sum
 from django.utils import timezone
 
 from arena import formats
@@ -23,6 +23,7 @@ from receipts import chains
 from receipts.formats import Payer
 from receipts.gateway.calls import Billing
 from receipts.log import store
+from receipts.models import LedgerEntry
 from sable.accounts.models import Account
 from sable.canonical import sha256_hex, timestamp
 from sable.errors import CallFailed, ErrorClass, SableError
@@ -83,7 +84,12 @@ def cancel(run: Run) -> None:
 
 def assignment_for(run: Run) -> Assignment:
     return Assignment(
-        run.chain_id, run.total, public=True, plan=partial(_plan, run), record=partial(_close, run)
+        run.chain_id,
+        run.total,
+        public=True,
+        plan=partial(_plan, run),
+        record=partial(_close, run),
+        tally=partial(_tally, run),
     )
 
 
@@ -121,18 +127,21 @@ def _answer_billing(run: Run, target: Target) -> Billing:
 
 @transaction.atomic(savepoint=False)
 def _close(run: Run, outcome: Outcome) -> None:
-    if outcome.passed is not None:
-        run.tag_counts = _tag_counts(run)  # before the lock, since it reads every task
     suite = lock_suite(run.suite.slug)
     run.ending = Run.Ending.FAILED if outcome.error_class else Run.Ending.COMPLETED
     run.error_class, run.passed = outcome.error_class or "", outcome.passed
     run.cost_micro_usd, run.receipt_count = outcome.cost_micro_usd, outcome.receipt_count
-    run.save(force_update=True)
     if run.reserved_micro_usd:
         _use_budget(suite, _house_cost_micro_usd(run) - run.reserved_micro_usd)
     _update_standing(run)
     version = formats.version_of(run.terms)
-    store.append("run.closed", version.closing_entry(run.id, run.total, outcome), version=version.number)
+    entry = version.closing_entry(run.id, run.total, outcome)
+    run.closed_log_index = store.append("run.closed", entry, version=version.number)
+    run.save(force_update=True)
+
+
+def _tally(run: Run) -> None:
+    run.tag_counts = _tag_counts(run)
 
 
 def _tag_counts(run: Run) -> list[list[Any]]:
@@ -153,10 +162,10 @@ def _use_budget(suite: Suite, change_micro_usd: int) -> None:
 
 
 def _house_cost_micro_usd(run: Run) -> int:
-    receipts = (receipt.facts for receipt in run.chain.receipts.iterator())
-    return sum(
-        facts["cost_micro_usd"] for facts in receipts if facts["payer"] in (Payer.HOUSE, Payer.SPONSOR)
-    )
+    """From the ledger, since no receipt is parsed under a lock."""
+    charges = LedgerEntry.objects.filter(request_id__in=run.chain.receipts.values("request_id"))
+    paid = charges.aggregate(paid=-Sum("amount_micro_usd", filter=Q(account=run.house_id), default=0))["paid"]
+    return min(int(paid), run.reserved_micro_usd)  # more only if the house is itself the runner
 
 
 def _update_standing(run: Run) -> None:

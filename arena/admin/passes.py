@@ -3,14 +3,13 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
 from django.utils.html import format_html
 
 from arena import passes
-from arena.models import Pass, Suite
+from arena.models import Pass
 from sable.admin.pages import Link, RecordAdmin, admin_url
 from sable.errors import SableError
 from sable.money import format_usd
@@ -82,13 +81,20 @@ def _preview(slugs: Sequence[str]) -> dict[str, Any]:
     return {"proposal": proposal, "form": Agreement(initial=shown)}
 
 
-@transaction.atomic
 def _start_once(slugs: Sequence[str], agreed_micro_usd: int, seen_pass: int) -> Pass | None:
-    # The second request of a double click waits here, and then sees the pass of the first.
-    list(Suite.objects.select_for_update(no_key=True).values_list("pk"))
-    if _latest_pass() != seen_pass:
+    """The second request of a double click finds the pass of the first."""
+
+    def is_overtaken() -> bool:
+        return _latest_pass() != seen_pass
+
+    if is_overtaken():
         return None
     house_pass = Pass()
-    _, runs = passes.start(slugs, agreed_micro_usd=agreed_micro_usd, house_pass=house_pass)
+    try:
+        _, runs = passes.start(
+            slugs, agreed_micro_usd=agreed_micro_usd, house_pass=house_pass, is_overtaken=is_overtaken
+        )
+    except passes.Overtaken:
+        return None
     passes.queue_runs(runs)
     return house_pass

@@ -10,7 +10,14 @@ from django import forms
 
 from arena.admin.suite_preview import fingerprint, preview_of, warnings_of
 from arena.admin.suite_upload import FilesField, files_of, to_carry
-from arena.admin.suite_values import LATER_SETTINGS, RUN_SETTINGS, SETTINGS, editable_draft, values_of
+from arena.admin.suite_values import (
+    LATER_SETTINGS,
+    RUN_SETTINGS,
+    SETTINGS,
+    draft_with_a_sample,
+    editable_draft,
+    values_of,
+)
 from arena.admin.task_text import tasks_as_yaml
 from arena.challenges import authors
 from arena.models import Suite
@@ -40,6 +47,7 @@ SLUG_TAKEN = "A suite with this slug exists already. To change a suite, open it 
 NEWER_POLICY = "This suite has a newer policy than the form. Open the page again."
 
 _MOST_ROWS = 18
+_MOST_BYTES_A_CHAR = 4
 _USUAL = SuiteDraft((), Settings(Kind.ARENA.default_max_tokens), challenge=RunSettings(Mode.OPEN))
 _EXAMPLE = '- prompt: What is 17 + 25?\n  assertions:\n  - {type: contains, value: "42"}'
 _EXAMPLES = {
@@ -163,14 +171,17 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
     def _show_stored(self) -> None:
         del self.fields["slug"]
         self.initial["seen_version"] = self.instance.current.version
+        policy = self.instance.current
+        only_shown = not self.is_bound and policy.tasks_bytes > _MOST_BYTES_A_CHAR * MAX_EDITED_CHARS
         try:
-            self.stored = editable_draft(self.instance)
+            sampled = draft_with_a_sample(self.instance) if only_shown else None
+            self.stored = sampled or editable_draft(self.instance)
         except SableError as error:
             self._close_tasks(f"{error.message} Upload its file above.")
             return
         self.initial.update(values_of(self.stored))
-        if len(canonical_tasks(self.stored.tasks)) > MAX_EDITED_CHARS:
-            count = len(self.stored.tasks)
+        if sampled or len(canonical_tasks(self.stored.tasks)) > MAX_EDITED_CHARS:
+            count = policy.terms["total"]
             self._close_tasks(f"Too much to edit here ({count:,} tasks). Upload a file to replace them.")
         else:
             self.initial["tasks"] = tasks_as_yaml(self.stored.tasks)

@@ -7,12 +7,14 @@ from arena.admin.task_text import as_yaml
 from arena.models import Suite
 from arena.pages.shared_options import split_shared
 from arena.policies import draft_of
+from arena.stored_tasks import StoredTasks
 from evals.content import OPTIONS, SuiteDraft, json_object, json_text
 from sable.money import plain_usd
 
 SETTINGS = ("max_tokens", "temperature", "system", "trim", "scorer")
 LATER_SETTINGS = ("samples", "extract", "parameters")
 RUN_SETTINGS = ("mode", "models", "payer", "max_skill_bytes", "sponsor_budget_usd", "runs_per_day")
+TASKS_SAMPLED = 25
 
 
 def editable_draft(suite: Suite) -> SuiteDraft:
@@ -20,6 +22,14 @@ def editable_draft(suite: Suite) -> SuiteDraft:
     draft = draft_of(suite)
     shared, tasks = split_shared(draft.tasks)
     return replace(draft, tasks=tasks, settings=replace(draft.settings, options=json_text(shared)))
+
+
+def draft_with_a_sample(suite: Suite) -> SuiteDraft | None:
+    """As `editable_draft`, with only the first tasks. None if they share an option, which all may have."""
+    stored = StoredTasks(suite.current)
+    stored.check()
+    shared, sample = split_shared(stored[:TASKS_SAMPLED])
+    return None if shared else draft_of(suite, sample)
 
 
 def values_of(draft: SuiteDraft) -> dict[str, Any]:

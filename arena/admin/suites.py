@@ -10,6 +10,7 @@ from django.urls import URLPattern, reverse
 
 from arena.admin.suite_form import NEWER_POLICY, SLUG_TAKEN, ChallengeForm, SuiteForm
 from arena.admin.suite_values import LATER_SETTINGS, SETTINGS
+from arena.api.turns import take_turn_to_read
 from arena.models import Suite
 from arena.policies import prepare, publish_prepared
 from catalogue.lock import lock_catalogue
@@ -79,6 +80,8 @@ class SuiteAdmin(SableAdmin):
         form_url: str = "",
         extra_context: Any = None,
     ) -> HttpResponse:
+        if object_id and (suite := self.get_object(request, object_id)):
+            take_turn_to_read(request, size_bytes=suite.current.tasks_bytes)
         # Without Django's transaction, which on SQLite would stall every call while a large file is read.
         return self._changeform_view(request, object_id, form_url, extra_context)  # type: ignore[attr-defined,no-any-return]
 

@@ -11,10 +11,12 @@ from rest_framework.request import Request
 from arena import boards
 from arena.api.documents import quote_document
 from arena.api.schema import QuoteDocument, StartedRun
+from arena.api.turns import take_turn_for_boards, take_turn_to_read
 from arena.boards.schema import ChallengeBoard
 from arena.challenges import entries
 from arena.challenges.cards import card_for
 from arena.challenges.entries import challenge_suites
+from arena.models import Suite
 from receipts.formats import Payer
 from sable.api.answers import Accepted, Answer, Page
 from sable.api.bodies import Body
@@ -24,6 +26,7 @@ from sable.api.views import PublicView, SessionView
 class ChallengeList(PublicView):
     def get(self, request: Request) -> Answer[Page[ChallengeBoard]]:
         """Every challenge with its board, newest first."""
+        take_turn_for_boards(request, challenge_suites())
         return Answer({"data": boards.challenge_boards(challenge_suites().order_by("-pk")), "next": None})
 
 
@@ -32,9 +35,9 @@ class ChallengeDetail(PublicView):
 
     def get(self, request: Request, slug: str) -> Answer[ChallengeBoard]:
         """A challenge's board. Runners are ranked only within their model."""
-        found = boards.challenge_boards(
-            challenge_suites().filter(slug=slug), request.query_params.get("model", "")
-        )
+        suites = challenge_suites().filter(slug=slug)
+        take_turn_for_boards(request, suites)
+        found = boards.challenge_boards(suites, request.query_params.get("model", ""))
         if not found:
             raise Http404
         return Answer(found[0])
@@ -60,7 +63,7 @@ class ChallengeQuote(SessionView):
 
     def post(self, request: Request, slug: str) -> Answer[QuoteDocument]:
         """The contract that a run would have. Spends and stores nothing."""
-        suite = get_object_or_404(challenge_suites(), slug=slug)
+        suite = _suite_to_quote(request, slug)
         choice = _choice(self.body.read(request))
         return Answer(quote_document(card_for(suite, self.account, choice)))
 
@@ -70,12 +73,18 @@ class ChallengeRuns(SessionView):
 
     def post(self, request: Request, slug: str) -> Accepted[StartedRun]:
         """Start the contract that was quoted, and no other. The skill becomes public."""
-        suite = get_object_or_404(challenge_suites(), slug=slug)
+        suite = _suite_to_quote(request, slug)
         body = self.body.read(request)
         run = entries.start(
             suite.slug, self.account, _choice(body), body["contract_sha256"], body.get("quoted_log_size")
         )
         return Accepted({"run_id": run.id}, headers={"Location": reverse("api-arena-run", args=[run.id])})
+
+
+def _suite_to_quote(request: Request, slug: str) -> Suite:
+    suite = get_object_or_404(challenge_suites().select_related("policy"), slug=slug)
+    take_turn_to_read(request, size_bytes=suite.current.tasks_bytes)
+    return suite
 
 
 def _choice(body: dict[str, Any]) -> entries.Choice:

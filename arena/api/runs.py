@@ -6,6 +6,7 @@ from rest_framework.request import Request
 
 from arena.api import documents
 from arena.api.schema import PublicRun, PublicRunSummary, RunnersRun
+from arena.api.turns import take_turn_to_read
 from arena.evidence import bundle_of
 from arena.models import Run
 from arena.runs import cancel, runs_owned_by
@@ -16,6 +17,7 @@ from sable.api.answers import Answer, JsonLines, Paged
 from sable.api.paging import page
 from sable.api.views import PublicView, SessionView
 from sable.errors import InvalidInput
+from sable.front.visits import visit_of
 
 _STARTED = ~Q(chain__lease_token="") | Q(chain__length__gt=0)
 _STATUSES = {
@@ -48,7 +50,9 @@ class RunDetail(PublicView):
     def get(self, request: Request, run_id: str) -> Answer[PublicRun | RunnersRun]:
         """A run, its contract, and its receipts' ids."""
         runs = Run.objects.select_related("chain", "policy", "runner", "skill")
-        return Answer(documents.run_document(get_object_or_404(runs, pk=run_id)))
+        run = get_object_or_404(runs, pk=run_id)
+        take_turn_to_read(request, rows=run.receipt_count)
+        return Answer(documents.run_document(run))
 
 
 class CancelRun(SessionView):
@@ -72,5 +76,7 @@ class RunBundle(PublicView):
     def get(self, request: Request, run_id: str) -> JsonLines:
         """A closed run's evidence, as one file that `sable audit` checks with no network."""
         run = get_object_or_404(Run.objects.select_related("policy"), pk=run_id)
+        # A slow reader keeps the suite's line in memory, and it holds the tasks twice.
+        visit_of(request).hold_memory(2 * run.policy.tasks_bytes)
         headers = {"Content-Disposition": f'attachment; filename="{run.id}.sable.jsonl"'}
         return JsonLines(bundle_of(run), headers)

@@ -6,6 +6,7 @@ from rest_framework.request import Request
 from arena import boards
 from arena.api import documents
 from arena.api.schema import PublicSuite
+from arena.api.turns import take_turn_to_read
 from arena.boards.schema import LeaderboardDocument
 from arena.models import Policy, Suite
 from sable.api.answers import Answer
@@ -27,4 +28,6 @@ class SuiteDetail(PublicView):
         """A suite's tasks and policy, exactly as they were hashed."""
         suite = get_object_or_404(Suite.objects.select_related("policy"), slug=slug)
         version = whole_number(request, "policy_version", suite.current.version)
-        return Answer(documents.suite_document(get_object_or_404(Policy, suite=suite, version=version)))
+        policy = get_object_or_404(Policy, suite=suite, version=version)
+        take_turn_to_read(request, size_bytes=policy.tasks_bytes)
+        return Answer(documents.suite_document(policy))

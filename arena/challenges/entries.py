@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime, timedelta
+from math import ceil
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -14,6 +16,7 @@ from arena.policies import lock_suite
 from arena.runs import RUN_JOB, open_run
 from evals.models import Skill
 from evals.runner.plan import Plan
+from receipts.chains import check_room
 from receipts.formats import Payer
 from receipts.gateway.admit import screen
 from receipts.gateway.calls import Billing
@@ -23,6 +26,7 @@ from sable.canonical import sha256_hex
 from sable.errors import CallFailed, SableError
 from sable.money import format_usd
 from sable.queue import enqueue
+from sable.rates import RateLimited
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +40,12 @@ class RunInProgress(SableError):
     def __init__(self, run_id: str) -> None:
         super().__init__("run_in_progress", f"Your run {run_id} with this model is still open.", status=409)
         self.run_id = run_id
+
+
+class ContractChanged(SableError):
+    def __init__(self) -> None:
+        message = "The policy or a price has changed since that quote. Nothing was spent; read the new one."
+        super().__init__("contract_changed", message, status=409)
 
 
 class HouseCannotPay(CallFailed):
@@ -54,7 +64,6 @@ def quote(suite: Suite, runner: Account, choice: Choice) -> Contract:
     return contracts.resolve(suite.current, choice.model, choice.payer, runner=runner, skill=choice.skill)
 
 
-@transaction.atomic
 def start(
     slug: str, runner: Account, choice: Choice, contract_sha256: str, quoted_log_size: int | None = None
 ) -> Run:
@@ -63,43 +72,69 @@ def start(
     `quoted_log_size` makes a repeated request harmless: if this runner has opened a run of this contract
     since the log had that size, that run is returned.
     """
-    # Under this lock, two requests cannot both take the last of the budget, or the day's last run.
-    suite = lock_suite(slug)
-    if quoted_log_size is not None:
-        since_quote = suite.runs.filter(runner=runner, log_index__gte=quoted_log_size)
-        if begun := since_quote.filter(contract_sha256=contract_sha256).order_by("log_index").first():
-            return begun
-    contract = quote(suite, runner, choice)
+    if begun := _begun_since(quoted_log_size, runner, contract_sha256):
+        return begun
+    # These two read every task, so they come before the lock.
+    contract = quote(Suite.objects.select_related("policy").get(slug=slug), runner, choice)
     if contract.sha256 != contract_sha256:
-        message = "The policy or a price has changed since that quote. Nothing was spent; read the new one."
-        raise SableError("contract_changed", message, status=409)
-    if obstacle := next(obstacles(suite, contract), None):
-        raise obstacle
-    run = open_run(contract, suite, contracts.house_account())
-    enqueue(RUN_JOB, run.id)
+        raise ContractChanged
+    prompt_refusal = _prompt_refusal(contract)
+    with transaction.atomic():
+        # Under this lock, two requests cannot both take the last of the budget, or the day's last run.
+        suite = lock_suite(slug)
+        if begun := _begun_since(quoted_log_size, runner, contract_sha256):
+            return begun
+        if suite.policy_id != contract.policy.pk:
+            raise ContractChanged
+        if obstacle := next(_obstacles_of_the_moment(suite, contract), prompt_refusal):
+            raise obstacle
+        run = open_run(contract, suite, contracts.house_account())
+        enqueue(RUN_JOB, run.id)
     return run
 
 
 def obstacles(suite: Suite, contract: Contract) -> Iterator[SableError]:
     """Each reason why a quoted run would be refused now."""
-    runner = contract.runner
-    assert runner is not None
-    if run := suite.runs.filter(runner=runner, model=contract.target.model, ending="").first():
-        yield RunInProgress(run.id)
-    if not runs_left_today(suite, runner):
-        message = f"You have no run left today (UTC): this challenge allows {suite.runs_per_day} a day."
-        yield SableError("daily_limit", message, status=429)
-    yield from _money_obstacles(suite, contract, runner)
-    if contract.judge and contract.judge.endpoints[0].api_key is None:
-        # Otherwise the runner would pay for answers that nothing can grade.
-        yield SableError("platform_key_missing", "This deployment has no key for the judge.")
+    yield from _obstacles_of_the_moment(suite, contract)
     if refusal := _prompt_refusal(contract):
         yield refusal
 
 
 def runs_left_today(suite: Suite, runner: Account) -> int:
-    midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
-    return max(0, suite.runs_per_day - suite.runs.filter(runner=runner, ran_at__gte=midnight).count())
+    """No public run can be deleted, so the rows themselves are the count."""
+    today = suite.runs.filter(runner=runner, ran_at__gte=_midnight_before(timezone.now()))
+    return max(0, suite.runs_per_day - today.count())
+
+
+def _midnight_before(now: datetime) -> datetime:
+    return now.replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def _begun_since(log_size: int | None, runner: Account, contract_sha256: str) -> Run | None:
+    if log_size is None:
+        return None
+    since_quote = Run.objects.filter(runner=runner, log_index__gte=log_size)
+    return since_quote.filter(contract_sha256=contract_sha256).order_by("log_index").first()
+
+
+def _obstacles_of_the_moment(suite: Suite, contract: Contract) -> Iterator[SableError]:
+    """Those that read no task."""
+    runner, now = contract.runner, timezone.now()
+    assert runner is not None
+    if run := suite.runs.filter(runner=runner, model=contract.target.model, ending="").first():
+        yield RunInProgress(run.id)
+    if not runs_left_today(suite, runner):
+        cause = f"You have no run left today (UTC): this challenge allows {suite.runs_per_day} a day."
+        rest_of_day = _midnight_before(now) + timedelta(days=1) - now
+        yield RateLimited(ceil(rest_of_day.total_seconds()), cause, "daily_limit")
+    try:
+        check_room(runner)  # whoever pays, the run is the runner's
+    except RateLimited as no_room:
+        yield no_room
+    yield from _money_obstacles(suite, contract, runner)
+    if contract.judge and contract.judge.endpoints[0].api_key is None:
+        # Otherwise the runner would pay for answers that nothing can grade.
+        yield SableError("platform_key_missing", "This deployment has no key for the judge.")
 
 
 def _money_obstacles(suite: Suite, contract: Contract, runner: Account) -> Iterator[SableError]:

@@ -13,6 +13,7 @@ from arena.models import Run
 from arena.pages.shown_tasks import listing, shown
 from arena.reruns import local
 from arena.reruns.published import Published
+from arena.stored_tasks import StoredTasks
 from catalogue.targets import all_targets
 from evals.content import json_object
 from evals.notes import failure_of
@@ -62,10 +63,11 @@ def _start(account: Account, published: Published, form: StartForm) -> HttpRespo
 @require_safe
 def compare(request: HttpRequest, run_id: str, rerun_id: str) -> HttpResponse:
     run = get_object_or_404(Run, pk=run_id)
-    published = local.published_from(run)
+    published = local.published_unread(run)
     rerun = get_object_or_404(local.reruns_by(account_of(request), run, published), pk=rerun_id)
     context: dict[str, Any] = {"run": run, "rerun": rerun}
     if rerun.ending:
+        StoredTasks(run.policy).check()
         agreement = published.compare(passed_by_index(rerun))
         differences_first = sorted(agreement.pairs, key=lambda pair: not pair.differs)
         page = Paginator(differences_first, 50).get_page(request.GET.get("page"))

@@ -11,11 +11,11 @@ from arena.api.schema import PublicSuite
 from arena.boards import Row
 from arena.models import Run
 from arena.pages.shown_tasks import Shown, shown
-from evals.content import OPTIONS, Task, tasks_from_canonical
+from arena.stored_tasks import StoredTasks, task_at, task_starts
+from evals.content import Task
 from evals.scoring import judge
 from evals.scoring.tallies import passes_by_task
 from receipts.models import Receipt
-from sable.canonical import compact_json
 
 TASKS_A_PAGE = 25
 
@@ -27,8 +27,22 @@ def page_of_task(index: int) -> int:
     return index // TASKS_A_PAGE + 1
 
 
-def numbered(document: PublicSuite, indexes: Iterable[int]) -> list[Shown]:
-    """Tasks of a suite document. Pages count them from 1, and receipts from 0."""
+def heading_of(stored: StoredTasks) -> dict[str, Any]:
+    """What a page shows of the suite's document, which is all but its tasks."""
+    policy = stored.policy
+    return {
+        "suite": policy.terms["suite"],
+        "policy_version": policy.version,
+        "policy_sha256": policy.sha256,
+        "system": policy.system,
+        "tasks_sha256": policy.tasks_id,
+        "tasks_sha256_recomputed": stored.sha256,
+        "tasks_sha256_matches": stored.matches,
+    }
+
+
+def numbered(document: StoredTasks | PublicSuite, indexes: Iterable[int]) -> list[Shown]:
+    """Pages count them from 1, and receipts from 0."""
     return [_stored(document, index) for index in indexes]
 
 
@@ -68,7 +82,7 @@ def verdicts_on(run: Run, indexes: Iterable[int]) -> list[Receipt]:
     return list(verdict_receipts(run).filter(task_index__in=calls))
 
 
-def explain(run: Run, verdicts: Sequence[Receipt], document: PublicSuite) -> list[Shown]:
+def explain(run: Run, verdicts: Sequence[Receipt], document: StoredTasks | PublicSuite) -> list[Shown]:
     """The tasks of these verdicts, each with the assertions that failed and its samples' receipts."""
     # A sample's receipts are neighbours in the chain, and the verdict is on the last.
     places = {(receipt.seq or 0) - back for receipt in verdicts for back in range(judge.TRIES + 1)}
@@ -84,7 +98,7 @@ def explain(run: Run, verdicts: Sequence[Receipt], document: PublicSuite) -> lis
     return [_decided(document, index, list(its_samples)) for index, its_samples in by_task]
 
 
-def _decided(document: PublicSuite, index: int, samples: list[dict[str, Any]]) -> Shown:
+def _decided(document: StoredTasks | PublicSuite, index: int, samples: list[dict[str, Any]]) -> Shown:
     passes = sum(sample["passed"] for sample in samples)
     endings = [sample["receipts"][0]["finish_reason"] for sample in samples]
     failed = [place for sample in samples for place in sample["failed_assertions"]]
@@ -98,14 +112,14 @@ def _decided(document: PublicSuite, index: int, samples: list[dict[str, Any]]) -
     }
 
 
-def _stored(document: PublicSuite, index: int, failed: Sequence[int] = ()) -> Shown:
+def _stored(document: StoredTasks | PublicSuite, index: int, failed: Sequence[int] = ()) -> Shown:
     try:
-        return shown(index, _task_from(dict(document["tasks"][index])), failed)
+        return shown(index, _task_in(document, index), failed)
     except (LookupError, TypeError, ValueError, AttributeError):
         return shown(index, Task("", ()))  # damaged; the page warns that the hash no longer matches
 
 
-def _task_from(spelled_out: dict[str, Any]) -> Task:
-    asked = {key: spelled_out.pop(key) for key in ("prompt", "messages", *OPTIONS) if key in spelled_out}
-    [checks] = tasks_from_canonical(compact_json([spelled_out | {"prompt": ""}]))
-    return Task.asking(asked, checks.assertions, checks.id, checks.tags)
+def _task_in(document: StoredTasks | PublicSuite, index: int) -> Task:
+    if isinstance(document, StoredTasks):
+        return document[index]
+    return task_at(document["canonical_tasks"], task_starts(document["canonical_tasks"]), index)

@@ -9,11 +9,13 @@ from django.views.decorators.http import require_POST, require_safe
 
 from arena import boards, runs
 from arena.api import documents
+from arena.api.turns import take_turn_to_read
 from arena.models import Policy, Run, Suite
 from arena.pages import history, standings, tasks
 from arena.pages.costs import split_cost
 from arena.pages.shown_tasks import listing
 from arena.pages.tag_grid import tag_grid
+from arena.stored_tasks import StoredTasks
 from sable.accounts.pages.signed_in import account_of
 from sable.api.paging import whole_number
 from sable.errors import SableError
@@ -38,18 +40,19 @@ def leaderboard(request: HttpRequest) -> HttpResponse:
 def suite(request: HttpRequest, slug: str) -> HttpResponse:
     suite = get_object_or_404(Suite.objects.select_related("policy"), slug=slug)
     version = whole_number(request, "policy_version", suite.current.version)
-    policy = get_object_or_404(Policy.objects.select_related("tasks", "suite"), suite=suite, version=version)
-    document, board = documents.suite_document(policy), standings.board_under(policy)
+    policy = get_object_or_404(Policy.objects.select_related("suite"), suite=suite, version=version)
+    take_turn_to_read(request, size_bytes=policy.tasks_bytes)
+    stored, board = StoredTasks(policy), standings.board_under(policy)
     page = Paginator(range(policy.terms["total"]), tasks.TASKS_A_PAGE).get_page(request.GET.get("page"))
     rows = board["standings"] if board else []
     context = {
         "suite": suite,
         "policy": policy,
-        "document": document,
+        "document": tasks.heading_of(stored),
         "versions": suite.policies.defer("system").order_by("-version"),
         "board": board,
         "page": page,
-        **listing(tasks.numbered(document, page)),
+        **listing(tasks.numbered(stored, page)),
         "grid": tasks.verdict_grid(rows, page),
         "tag_grid": tag_grid(rows, request.GET.get("tag", "")),
         "histories": history.by_model(suite),
@@ -80,18 +83,19 @@ def run(request: HttpRequest, run_id: str) -> HttpResponse:
 
 
 def _closed_run(request: HttpRequest, run: Run) -> dict[str, Any]:
+    take_turn_to_read(request, size_bytes=run.policy.tasks_bytes, rows=run.receipt_count)
     only = show if (show := request.GET.get("show", "")) in tasks.FILTERS else ""
     page = Paginator(tasks.decided_tasks(run, only), tasks.TASKS_A_PAGE).get_page(request.GET.get("page"))
-    document = documents.suite_document(run.policy)
+    stored = StoredTasks(run.policy)
     return {
         "origin": site_origin(request),
-        "document": document,
+        "document": tasks.heading_of(stored),
         "failed_page": tasks.page_of_task(run.chain.failed_index or 0),
         "flaky_count": tasks.decided_tasks(run, "flaky").count() if run.samples > 1 else 0,
         "cost": split_cost(run),
         "only": only,
         "page": page,
-        **listing(tasks.explain(run, tasks.verdicts_on(run, page), document)),
+        **listing(tasks.explain(run, tasks.verdicts_on(run, page), stored)),
     }
 
 

@@ -1,11 +1,14 @@
 """Reruns of this deployment's own public runs. A rerun is an ordinary eval run, known by its content."""
 
+from dataclasses import replace
+
 from django.db import transaction
 from django.db.models import QuerySet
 
 from arena.models import Run
 from arena.policies import tasks_of
 from arena.reruns.published import Published, require_closed, settings_for
+from arena.stored_tasks import StoredTasks
 from evals import models as eval_models
 from evals import runs, suites
 from receipts.chains import verdicts_in
@@ -13,9 +16,14 @@ from sable.accounts.models import Account
 
 
 def published_from(run: Run) -> Published:
+    return replace(published_unread(run), tasks=tasks_of(run.policy))
+
+
+def published_unread(run: Run) -> Published:
+    """Its tasks are parsed only as they are asked for, and are not checked against their hash."""
     require_closed(run.ending)
     settings = settings_for(run.terms, run.policy.terms, run.skill.text if run.skill else run.policy.system)
-    return Published(run.id, run.terms, tasks_of(run.policy), settings, verdicts_in(run.chain_id))
+    return Published(run.id, run.terms, StoredTasks(run.policy), settings, verdicts_in(run.chain_id))
 
 
 def reruns_by(account: Account, run: Run, published: Published) -> QuerySet[eval_models.Run]:

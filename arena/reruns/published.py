@@ -1,6 +1,6 @@
 """What a rerun needs of a public run, wherever it was read from, and the one comparison with it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,7 +44,7 @@ class Agreement:
 class Published:
     run_id: str
     contract: dict[str, Any]
-    tasks: tuple[Task, ...]
+    tasks: Sequence[Task]
     settings: Settings
     verdicts: Mapping[int, bool]  # by the index of the call
 
@@ -58,7 +58,7 @@ class Published:
         return f"Rerun of {self.run_id}"
 
     def draft(self, model: str) -> SuiteDraft:
-        return SuiteDraft(self.tasks, self.settings_on(model), self.eval_name, model)
+        return SuiteDraft(tuple(self.tasks), self.settings_on(model), self.eval_name, model)
 
     def settings_on(self, model: str) -> Settings:
         """The run's own model is sent what it was sent then. Another has its own parameters."""

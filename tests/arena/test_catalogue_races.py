@@ -103,9 +103,7 @@ def test_a_route_is_pinned_as_the_catalogue_has_it_when_the_policy_is_logged(mon
     ],
 )
 @pytest.mark.parametrize("pause_after", ["prepare", "lock_suite"])
-def test_a_model_deleted_meanwhile_is_refused_or_leaves_the_roster(
-    monkeypatch, path, form, pause_after
-):
+def test_a_model_deleted_meanwhile_is_refused_or_leaves_the_roster(monkeypatch, path, form, pause_after):
     operator = Visitor(AccountFactory(is_staff=True, is_superuser=True))
     published, deleted = interleave(
         monkeypatch,

@@ -8,6 +8,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from arena import boards
+from arena.api.turns import take_turn_for_boards
 from arena.boards import Row
 from arena.boards.schema import ChallengeBoard, RunnerRow
 from arena.challenges.entries import challenge_suites, runs_left_today
@@ -29,7 +30,9 @@ def challenge_list(request: HttpRequest) -> HttpResponse:
     page = Paginator(newest_first.values_list("pk", flat=True), CHALLENGES_A_PAGE).get_page(
         request.GET.get("page")
     )
-    listed = boards.challenge_boards(newest_first.filter(pk__in=list(page)))
+    suites = newest_first.filter(pk__in=list(page))
+    take_turn_for_boards(request, suites)
+    listed = boards.challenge_boards(suites)
     context = {"page": page, "boards": [board | {"ranked": len(_ranked(board))} for board in listed]}
     return render(request, "arena/challenges/list.html", context)
 
@@ -37,6 +40,7 @@ def challenge_list(request: HttpRequest) -> HttpResponse:
 @require_safe
 def challenge(request: HttpRequest, slug: str) -> HttpResponse:
     model = request.GET.get("model", "")
+    take_turn_for_boards(request, challenge_suites().filter(slug=slug))
     with snapshot():
         suite = get_object_or_404(challenge_suites().select_related("policy"), slug=slug)
         [board] = boards.challenge_boards(challenge_suites().filter(pk=suite.pk))

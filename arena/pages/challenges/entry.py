@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods
 
+from arena.api.turns import take_turn_to_read
 from arena.challenges import entries
 from arena.challenges.cards import card_for
 from arena.challenges.entries import Choice, HouseCannotPay, RunInProgress
@@ -22,6 +23,7 @@ from evals.skills import save_skill
 from receipts.formats import Payer
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import Fault, InvalidInput, SableError
+from sable.rates import RateLimited
 
 _OPERATORS_TO_MEND = ("arena_off", "platform_key_missing", "judge_changed", "tasks_changed")
 
@@ -34,6 +36,7 @@ def choose(request: HttpRequest, slug: str) -> HttpResponse:
     sent = request.POST if request.method == "POST" else None
     form = EntryForm(sent, offer, runner, {} if sent else request.session.pop(_draft_key(suite), {}))
     if form.is_valid() and "change" not in request.POST and _save_if_asked(request, form):
+        take_turn_to_read(request, size_bytes=suite.current.tasks_bytes)
         return _card(request, suite, form.choice)
     context = {
         "suite": suite,
@@ -52,10 +55,11 @@ def start(request: HttpRequest, slug: str) -> HttpResponse:
     if request.method != "POST":
         return redirect("challenge-choose", _suite(slug).slug)
     form = StartForm(request.POST)
-    seen = _valid(form)
+    seen, suite = _valid(form), _suite(slug)
+    take_turn_to_read(request, size_bytes=suite.current.tasks_bytes)
     try:
         run = entries.start(
-            _suite(slug).slug, account_of(request), form.choice, seen["contract_sha256"], seen["log_size"]
+            suite.slug, account_of(request), form.choice, seen["contract_sha256"], seen["log_size"]
         )
     except SableError as refusal:
         suite = _suite(slug)  # read again, since a new policy may be the reason for the refusal
@@ -98,7 +102,10 @@ def _card(
         "changed": changed,
         "refused": status != 200,
     }
-    return render(request, "arena/challenges/card.html", context, status=status)
+    response = render(request, "arena/challenges/card.html", context, status=status)
+    if status == 429 and (waits := [o.retry_after_s for o in obstacles if isinstance(o, RateLimited)]):
+        response["Retry-After"] = max(waits)
+    return response
 
 
 def _explained(obstacle: SableError) -> dict[str, str]:

@@ -65,10 +65,28 @@ def test_a_runs_bundle_does_not_grow_with_the_log(run, download):
         with CaptureQueriesContext(connection) as queries:
             return len(lines_of(download(run))[0]["excerpt"]), len(queries)
 
+    download(run)  # the first also notes where the log has the key
     before = measure()
     for _ in range(3):
         run_pass()
     assert measure() == before
+
+
+def test_a_bundles_entries_are_found_by_index_with_every_key_up_to_its_close(run, download):
+    download(run)
+    keys.rotate_key()
+    [later] = passes.start()[1]
+    keys.rotate_key()
+    later = finish(later)
+    keys.rotate_key()
+    download(later)
+    with CaptureQueriesContext(connection) as queries:
+        excerpts = [lines_of(download(each))[0]["excerpt"] for each in (run, later)]
+    assert not [query for query in queries if "LIKE" in query["sql"]]
+    assert [[json.loads(item["entry"])["type"] for item in excerpt] for excerpt in excerpts] == [
+        ["key.added", "policy.published", "run.opened", "run.closed"],
+        ["key.added", "policy.published", "key.added", "run.opened", "key.added", "run.closed"],
+    ]
 
 
 def test_an_open_or_unknown_run_has_no_bundle(run, public):

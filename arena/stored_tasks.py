@@ -1,0 +1,74 @@
+"""A policy's tasks for those who show only a few of them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import overload
+
+from arena.models import Policy
+from evals.content import Task, tasks_from_canonical
+from sable.canonical import sha256_hex
+from sable.errors import SableError
+
+# In the canonical text only a task begins like this: no other object has these keys, and within a string
+# every quotation mark is escaped.
+_TASK_START = re.compile(r'\{"(?:prompt|request)":"')
+
+
+def task_starts(canonical: str) -> list[int]:
+    """Where each task begins, and lastly where the text ends."""
+    return [*(start.start() for start in _TASK_START.finditer(canonical)), len(canonical)]
+
+
+def task_at(canonical: str, starts: Sequence[int], index: int) -> Task:
+    # The character before the next start is a comma, or the bracket that ends the list.
+    return tasks_from_canonical(f"[{canonical[starts[index] : starts[index + 1] - 1]}]")[0]
+
+
+class StoredTasks(Sequence[Task]):
+    """Loads the text when it is first needed, and parses only the tasks that are asked for.
+
+    The text may have been damaged, so call `check` or tell the reader of `matches`.
+    """
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+
+    @cached_property
+    def sha256(self) -> str:
+        return sha256_hex(self._text)
+
+    @property
+    def matches(self) -> bool:
+        return bool(self.sha256 == self.policy.tasks_id == self.policy.terms["tasks_sha256"])
+
+    def check(self) -> None:
+        """Refuses tasks or a system text that are no longer the ones that the policy names."""
+        policy = self.policy
+        named = (policy.terms["tasks_sha256"], policy.terms["settings"]["system_sha256"])
+        if (self.sha256, sha256_hex(policy.system) if policy.system else None) != named:
+            message = f"The stored text of {policy} no longer matches its hash. Publish the suite again."
+            raise SableError("tasks_changed", message, status=409)
+
+    def __len__(self) -> int:
+        return int(self.policy.terms["total"])
+
+    def __iter__(self) -> Iterator[Task]:
+        return iter(tasks_from_canonical(self._text))
+
+    @overload
+    def __getitem__(self, index: int) -> Task: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[Task, ...]: ...
+    def __getitem__(self, index: int | slice) -> Task | tuple[Task, ...]:
+        if isinstance(index, slice):
+            return tuple(self[each] for each in range(len(self))[index])
+        return task_at(self._text, self._starts, range(len(self))[index])
+
+    @property
+    def _text(self) -> str:
+        return self.policy.tasks.canonical_tasks
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return task_starts(self._text)

@@ -1,0 +1,53 @@
+"""What later migrations work out for the suites and runs of a release."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+
+from arena.models import KeyEntry, Policy, Run
+from receipts import keys
+from tests.deployment import Deployment
+from tests.factories import publish_suite, run_pass, sums
+from tests.stored.test_samples import each_sample
+
+
+@each_sample
+def test_a_released_runs_bundle_has_the_entries_that_it_had(sample, tmp_path):
+    secret = json.loads((sample / "facts.json").read_text())["secret"]
+    then = json.loads((sample / "run.jsonl").read_bytes().splitlines()[0])
+    with Deployment(tmp_path, DATABASE_URL="", SABLE_SECRET_KEY=secret) as deployment:
+        deployment.home.mkdir()
+        with closing(sqlite3.connect(deployment.home / "sable.sqlite3")) as database:
+            database.executescript((sample / "database.sql").read_text(encoding="utf-8"))
+        deployment.serve("--web-only")
+        bundle = deployment.get(f"/v1/arena/runs/{then['run_id']}/bundle").content
+    assert json.loads(bundle.splitlines()[0])["excerpt"] == then["excerpt"]
+
+
+@pytest.mark.usefixtures("model", "house")
+def test_the_migration_finds_what_is_now_noted_as_it_happens(public):
+    for count in (2, 3, 2):
+        publish_suite(roster=["adder"], tasks=[task | {"prompt": "Süße 1 + 1"} for task in sums(count)])
+        keys.rotate_key()
+        [run] = run_pass()
+    public.get(f"/v1/arena/runs/{run.id}/bundle").close()
+
+    def noted():
+        return [
+            set(Policy.objects.values_list("pk", "log_index", "tasks_bytes")),
+            set(Run.objects.values_list("pk", "closed_log_index")),
+            set(KeyEntry.objects.values_list()),
+        ]
+
+    before = noted()
+    assert list(map(len, before)) == [3, 3, 4]
+    try:
+        MigrationExecutor(connection).migrate([("arena", "0002_samples_and_parameters")])
+    finally:
+        executor = MigrationExecutor(connection)
+        executor.migrate(executor.loader.graph.leaf_nodes("arena"))
+    assert noted() == before
