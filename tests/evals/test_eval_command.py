@@ -2,15 +2,17 @@ import json
 import signal
 import socket
 import threading
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 
 from evals import runs
 from evals.api import live
-from evals.client import running
+from evals.client import running, server
 from evals.client.outcomes import Gates
 from evals.models import Run, Suite
+from sable.rates import RateLimited
 from tests.deployment import Deployment, eventually
 from tests.engine import FakeEngine, Raw, add_up
 from tests.evals.runs import wrong_on
@@ -120,6 +122,22 @@ def test_no_credit_exits_2_at_first_but_3_once_something_has_run(run_eval, monke
     ModelFactory(id="free", prompt_price=0, completion_price=0)
     done = run_eval("--model", "free", "--model", "adder", "--json")
     assert (done.code, [run["model"] for run in json.loads(done.out)["runs"]]) == (3, ["free"])
+
+
+@pytest.mark.parametrize(("refusals", "code"), [(2, 0), (1000, 2)])
+def test_a_busy_site_is_asked_again_for_a_while(run_eval, monkeypatch, refusals, code):
+    start, waits = runs.start, []
+
+    def busy(*arguments, **choices):
+        if len(waits) < refusals:
+            raise RateLimited(100, "You have too many runs open.")
+        return start(*arguments, **choices)
+
+    monkeypatch.setattr(runs, "start", busy)
+    monkeypatch.setattr(server, "shutting_down", SimpleNamespace(wait=waits.append))
+    done = run_eval()
+    assert (done.code, waits, Run.objects.count()) == (code, [100] * min(refusals, 3), int(code == 0))
+    assert "too many runs open" in done.err
 
 
 def test_an_outage_exits_3_beside_a_low_score_and_is_an_error_in_junit(run_eval, engine, tmp_path):

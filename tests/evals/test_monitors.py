@@ -1,5 +1,6 @@
 import threading
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from django.core import mail
@@ -10,9 +11,11 @@ from catalogue.models import Model
 from evals import alerts, monitors
 from evals import jobs as evals_jobs
 from evals.models import Alert, Monitor, Run
+from receipts import chains
 from sable.accounts.models import Account
 from tests.engine import Raw, add_up
-from tests.evals.runs import allow, create, portal_path, run, wrong_on
+from tests.evals.races import meet_after, together
+from tests.evals.runs import ASYNC, allow, create, portal_path, run, suite_body, wrong_on
 from tests.factories import AccountFactory, ApiClient, portal_for
 
 pytestmark = pytest.mark.usefixtures("model")
@@ -242,3 +245,103 @@ def test_a_cause_that_only_the_owner_can_mend_is_emailed_once_while_it_lasts(api
         tick()
         jobs.run()
     assert (Alert.objects.count(), len(mail.outbox)) == (4, 2)
+
+
+def test_an_account_has_only_so_many_monitors_and_can_change_those(api, portal, settings):
+    first, _, another = monitored(api), monitored(api), create(api)
+    allow(settings, MONITORS=2)
+    refused = api.put(f"{another}/monitor", MONITOR)
+    assert (refused.status_code, refused.json()["error"]["code"]) == (409, "too_many_monitors")
+    page = portal.post(f"{portal_path(another)}/monitor", {"schedule": "0 * * * *", "budget": "1"})
+    assert "Your account may have 2 monitors, and has 2. Stop one to make room." in page.text
+    assert api.put(f"{first}/monitor", MONITOR | {"schedule": "5 * * * *"}).status_code == 200
+    monitored(ApiClient(AccountFactory()))
+    api.delete(f"{first}/monitor")
+    assert api.put(f"{another}/monitor", MONITOR).status_code == 200
+
+
+def test_two_monitors_at_once_cannot_both_be_the_last(api, settings, monkeypatch):
+    allow(settings, MONITORS=1)
+    meet_after(monkeypatch, monitors, "CronSim")
+    saves = [partial(ApiClient(api.account).put, f"{create(api)}/monitor", MONITOR) for _ in range(2)]
+    assert sorted(answer.status_code for answer in together(*saves)) == [200, 409]
+
+
+def test_deleting_suites_and_their_alerts_gives_no_more_emails(api, engine, tick, jobs, settings):
+    allow(settings, EMAILS_A_DAY=2)
+    engine.reply = Raw(status=401)
+    for hours, emails in ((1, 1), (1, 2), (1, 2), (21, 2), (1, 3)):
+        suite = monitored(api)
+        tick(hours)
+        jobs.run()
+        assert (Alert.objects.count(), len(mail.outbox)) == (1, emails)
+        api.delete(suite)
+
+
+def test_an_alert_with_no_address_uses_none_of_the_days_emails(api, engine, tick, jobs, settings):
+    allow(settings, EMAILS_A_DAY=1)
+    engine.reply = Raw(status=401)
+    for email in (None, MONITOR["email"]):
+        monitored(api, email=email)
+        tick()
+        jobs.run()
+    assert len(mail.outbox) == 1
+
+
+def month_used(api, suite):
+    return api.get(f"{suite}/monitor").json()["month_used_micro_usd"]
+
+
+def test_a_suite_that_is_deleted_and_made_again_keeps_what_its_monitor_spent(api, tick, jobs):
+    budget = {
+        "monthly_budget_micro_usd": api.post("/v1/evals", suite_body(2)).json()["ceiling_micro_usd"] + 100
+    }
+    for spent in (100, 200, 200):
+        suite = monitored(api, 2, **budget)
+        tick()
+        jobs.run()
+        assert month_used(api, suite) == spent
+        api.delete(suite)
+
+    other = create(api, 2, name="Other")
+    api.put(f"{other}/monitor", MONITOR)
+    outsider, suite = ApiClient(AccountFactory()), monitored(api, 2, **budget)
+    assert (month_used(api, other), month_used(outsider, monitored(outsider))) == (0, 0)
+    tick(31 * 24)
+    jobs.run()
+    assert month_used(api, suite) == 100
+
+
+def test_a_deleted_suites_run_counts_at_its_ceiling_until_it_closes(api, tick, clock):
+    suite = monitored(api)
+    tick()
+    scheduled = Run.objects.get()
+    assert chains.claim(scheduled.chain_id, clock[0])  # as a worker would, so that deleting cannot close it
+    api.delete(suite)
+    assert month_used(api, monitored(api)) == scheduled.ceiling_micro_usd
+
+
+def test_a_slot_waits_quietly_while_the_account_has_too_many_runs_open(api, tick, jobs, settings, caplog):
+    allow(settings, OPEN_RUNS=1)
+    suite = monitored(api)
+    api.post(f"{suite}/run", headers=ASYNC)
+    slot = Monitor.objects.get().next_run_at
+    tick(), tick(0)
+    assert (Run.objects.count(), Alert.objects.count(), caplog.records) == (1, 0, [])
+    jobs.run()
+    tick(0)
+    jobs.run()
+    assert Run.objects.get(slot=slot).passed == 8
+
+
+def test_a_slot_whose_suite_is_saved_after_its_quote_runs_the_new_suite(api, tick, monkeypatch):
+    suite, quote = monitored(api), monitors.quote_revision
+
+    def overtaken(*args):
+        api.put(suite, suite_body(2))
+        return quote(*args)
+
+    monkeypatch.setattr(monitors, "quote_revision", overtaken)
+    tick(), tick(0)
+    ceiling = api.get(suite).json()["ceiling_micro_usd"]
+    assert list(Run.objects.values_list("total", "ceiling_micro_usd")) == [(2, ceiling)]
