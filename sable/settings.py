@@ -50,6 +50,8 @@ SABLE_ALLOWANCES = {
         ("MONITORS", "200", "3"),
         ("EMAILS_A_DAY", "50", "5"),
         ("TOKENS", "200", "20"),
+        ("CHALLENGES", "100", "10"),
+        ("ENTRIES_A_DAY", "2000", "50"),
     )
 }
 REDIS_URL = setting("REDIS_URL", environment.redis_url, "")

@@ -11,10 +11,12 @@ from django.urls import URLPattern, reverse
 from arena.admin.suite_form import NEWER_POLICY, SLUG_TAKEN, ChallengeForm, SuiteForm
 from arena.admin.suite_values import LATER_SETTINGS, SETTINGS
 from arena.api.turns import take_turn_to_read
+from arena.challenges import authored
 from arena.models import Suite
 from arena.policies import prepare, publish_prepared
 from catalogue.lock import lock_catalogue
 from evals.content import OPTIONS
+from sable.accounts.pages.signed_in import account_of
 from sable.admin.pages import Link, SableAdmin, admin_url, is_operator
 from sable.errors import SableError
 from sable.middleware import takes_a_suite
@@ -90,9 +92,13 @@ class SuiteAdmin(SableAdmin):
         with transaction.atomic():
             lock_catalogue()  # as all publishing does, so what is confirmed here stays true
             _confirm_unchanged(form)
+            if not change:
+                authored.check_count(account_of(request))
             suite = publish_prepared(prepared)
             suite.author = form.cleaned_data.get("author", request.user)
             suite.save(update_fields=["author"])
+            if suite.policy_id != form.instance.policy_id:
+                authored.check_space(account_of(request))
         return suite
 
     def save_model(self, request: HttpRequest, obj: Suite, form: Any, change: bool) -> None:

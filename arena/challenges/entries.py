@@ -16,6 +16,7 @@ from arena.policies import lock_suite
 from arena.runs import RUN_JOB, open_run
 from evals.models import Skill
 from evals.runner.plan import Plan
+from receipts.allowances import allowance_of, lock_account
 from receipts.chains import check_room
 from receipts.formats import Payer
 from receipts.gateway.admit import screen
@@ -80,8 +81,9 @@ def start(
         raise ContractChanged
     prompt_refusal = _prompt_refusal(contract)
     with transaction.atomic():
-        # Under this lock, two requests cannot both take the last of the budget, or the day's last run.
+        # Under these locks, two requests cannot both take the last of the budget, or the day's last run.
         suite = lock_suite(slug)
+        lock_account(runner.pk)
         if begun := _begun_since(quoted_log_size, runner, contract_sha256):
             return begun
         if suite.policy_id != contract.policy.pk:
@@ -123,8 +125,7 @@ def _obstacles_of_the_moment(suite: Suite, contract: Contract) -> Iterator[Sable
     assert runner is not None
     if run := suite.runs.filter(runner=runner, model=contract.target.model, ending="").first():
         yield RunInProgress(run.id)
-    if not runs_left_today(suite, runner):
-        cause = f"You have no run left today (UTC): this challenge allows {suite.runs_per_day} a day."
+    if cause := _why_no_more_today(suite, runner, now):
         rest_of_day = _midnight_before(now) + timedelta(days=1) - now
         yield RateLimited(ceil(rest_of_day.total_seconds()), cause, "daily_limit")
     try:
@@ -135,6 +136,17 @@ def _obstacles_of_the_moment(suite: Suite, contract: Contract) -> Iterator[Sable
     if contract.judge and contract.judge.endpoints[0].api_key is None:
         # Otherwise the runner would pay for answers that nothing can grade.
         yield SableError("platform_key_missing", "This deployment has no key for the judge.")
+
+
+def _why_no_more_today(suite: Suite, runner: Account, now: datetime) -> str | None:
+    if not runs_left_today(suite, runner):
+        return f"You have no run left today (UTC): this challenge allows {suite.runs_per_day} a day."
+    # Each entry keeps its skill and its place in the log for good, even one that cost nothing.
+    allowed = allowance_of(runner, "ENTRIES_A_DAY")
+    if allowed and runner.challenge_runs.filter(ran_at__gte=_midnight_before(now)).count() >= allowed.most:
+        limit = f"this site allows {allowed.most} a day over all its challenges"
+        return f"You have no run left today (UTC): {limit}.{allowed.hint}"
+    return None
 
 
 def _money_obstacles(suite: Suite, contract: Contract, runner: Account) -> Iterator[SableError]:

@@ -11,8 +11,11 @@ from arena.reruns.published import Published, require_closed, settings_for
 from arena.stored_tasks import StoredTasks
 from evals import models as eval_models
 from evals import runs, suites
+from evals.quotes import quote
 from receipts.chains import verdicts_in
 from sable.accounts.models import Account
+from sable.errors import SableError
+from sable.money import format_usd
 
 
 def published_from(run: Run) -> Published:
@@ -46,12 +49,20 @@ def reruns_by(account: Account, run: Run, published: Published) -> QuerySet[eval
     )
 
 
-@transaction.atomic
 def start(account: Account, published: Published, model: str, agreed_micro_usd: int) -> eval_models.Run:
-    Account.objects.select_for_update(no_key=True).get(pk=account.pk)  # so that a double click starts one run
-    suite = suites.same_or_new_suite(account, published.draft(model))
-    if still_open := suite.runs.filter(ending="", revision=suite.current).first():
-        return still_open
-    rerun = runs.start(suite, agreed_micro_usd=agreed_micro_usd)
-    runs.queue(rerun)
+    draft = published.draft(model)
+    terms = quote(draft)
+    if terms.ceiling_micro_usd > agreed_micro_usd:
+        ceiling = format_usd(terms.ceiling_micro_usd)
+        message = f"The ceiling has risen to {ceiling} since this page opened. Nothing was spent; reload it."
+        raise SableError("ceiling_changed", message, status=409)
+    copy = suites.same_or_new_suite(account, draft)
+    with transaction.atomic():
+        suite = suites.lock_suite(copy.pk)  # so that a double click starts one run
+        if (suite.revision_id, suite.model) != (copy.revision_id, copy.model):
+            raise suites.SuiteChanged
+        if still_open := suite.runs.filter(ending="", revision=copy.current).first():
+            return still_open
+        rerun = runs.start_quoted(suite, copy.current, terms)
+        runs.queue(rerun)
     return rerun

@@ -20,6 +20,7 @@ from receipts.models import Receipt
 from sable.errors import SableError
 from tests.admin.browsing import Visitor, upload
 from tests.arena.challenge_helpers import API, JUDGED, add_judge, publish_challenge, quoted, refusal, start
+from tests.arena.test_reruns import press_rerun
 from tests.factories import AccountFactory, finish, publish_suite, run_pass, sums
 
 pytestmark = pytest.mark.usefixtures("model", "house")
@@ -114,6 +115,13 @@ def test_an_entry_is_quoted_before_its_lock_and_closes_with_no_parsing(api):
         run = finish(Run.objects.get())
     assert run.tag_counts
     assert 0 < Suite.objects.get().sponsor_used_micro_usd < run.cost_micro_usd
+
+
+def test_a_rerun_is_quoted_before_its_locks(portal):
+    publish_suite(**SUITE)
+    [run] = run_pass()
+    with never_in_a_transaction():
+        assert press_rerun(portal, run).status_code == 302
 
 
 def test_an_entry_is_refused_if_the_policy_changes_while_it_is_quoted(api, monkeypatch):
