@@ -18,7 +18,8 @@ from tests.engine import FakeEngine, Raw, completion, delta, events
 from tests.soak import questions
 
 PRICES = {"prompt_usd_per_mtok": "1", "completion_usd_per_mtok": "2"}
-REFUSED_SHARE = 0.01
+CAPACITY = 16  # calls at once; the clients want more, so processes die while they share a limited pace
+FAILING_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,10 @@ class Engine(FakeEngine):
         error = {"error": {"message": self.marker}}
         if tag.startswith(questions.BROKEN) and number == questions.BROKEN_TASK:
             return Raw(error, status=400)
-        if chance.random() < REFUSED_SHARE:
-            return Raw(error, status=chance.choice([429, 503]), headers={"Retry-After": 0})
+        if len(self.calling_ports()) >= CAPACITY:
+            return Raw(error, status=429, headers={"Retry-After": 0})
+        if chance.random() < FAILING_SHARE:
+            return Raw(error, status=503, headers={"Retry-After": 0})
         role, text = "answer", self.text_for(number)
         if seen.judge_marker:
             verdict = "PASS" if questions.pleases_the_judge(number) else "FAIL"

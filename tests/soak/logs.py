@@ -11,7 +11,8 @@ _TROUBLE = re.compile(r'\A.{0,45}\b(?:ERROR|CRITICAL)\b|^ +File ".+", line \d+',
 _CAUSES = {
     "postgresql": re.compile(r"^django\.db\.utils\.(?:Operational|Interface)Error$", re.MULTILINE),
     "redis": re.compile(
-        r"^redis\.exceptions\.ConnectionError$|Cannot connect to redis://|beat: Connection error",
+        r"^redis\.exceptions\.ConnectionError$|Cannot connect to redis://|beat: Connection error"
+        r"|Couldn't apply scheduled task [\w.]+: (?:Error \d+ |Error while reading|Connection closed)",
         re.MULTILINE,
     ),
 }
