@@ -1,4 +1,4 @@
-"""Real PostgreSQL and Redis servers on loopback, in scratch folders.
+"""Real PostgreSQL, PgBouncer and Redis servers on loopback, in scratch folders.
 
 `python -m tests.servers COMMAND...` runs a command with SABLE_TEST_DATABASE_URL naming a new PostgreSQL.
 That one never waits for the disk, which suits tests but would flatter a benchmark.
@@ -6,11 +6,14 @@ That one never waits for the disk, which suits tests but would flatter a benchma
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psycopg
 import redis
 
 from tests.deployment import eventually, free_port
@@ -60,16 +63,22 @@ class PostgreSQL(_Server):
         subprocess.run(command, user=self._user, cwd=self._folder, check=True, stdout=subprocess.DEVNULL)
 
 
-class Redis(_Server):
-    """Keeps nothing on disk, so a crash loses every queued job."""
+class PgBouncer(_Server):
+    """In transaction mode, with a few connections to `database` that it uses in turn."""
 
-    def __init__(self):
-        self._program, self._port = require(shutil.which("redis-server"), "Redis"), free_port()
-        self.url = f"redis://127.0.0.1:{self._port}/0"
+    def __init__(self, database):
+        found = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+        self._program, self._database, self._port = require(found, "PgBouncer"), database, free_port()
+        self.url = f"postgres://postgres@127.0.0.1:{self._port}/postgres"
 
     def start(self):
-        command = [self._program, "--bind", "127.0.0.1", "--port", str(self._port), "--save", ""]
-        self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=tempfile.gettempdir())
+        settings = Path(self._database._folder, "pgbouncer.ini")
+        settings.write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={self._database._port} user=postgres\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self._port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 5\nserver_round_robin = 1\n"
+        )
+        self._process = subprocess.Popen([self._program, "--quiet", settings], user=self._database._user)
         eventually(self._answers)
 
     def crash(self):
@@ -77,8 +86,50 @@ class Redis(_Server):
         self._process.wait()
 
     def _answers(self):
+        with suppress(psycopg.OperationalError), psycopg.connect(self.url):
+            return True
+
+
+class Redis(_Server):
+    """Keeps nothing on disk, so a crash loses every queued job.
+
+    Given a folder that `certify` has filled, it speaks only TLS.
+    """
+
+    def __init__(self, certificates=None):
+        self._program, self._port = require(shutil.which("redis-server"), "Redis"), free_port()
+        self._certificates = certificates
+        self.url = f"{'rediss' if certificates else 'redis'}://127.0.0.1:{self._port}/0"
+
+    def start(self):
+        command = [self._program, "--bind", "127.0.0.1", "--save", ""]
+        if folder := self._certificates:
+            command += ["--port", "0", "--tls-port", str(self._port), "--tls-auth-clients", "no"]
+            command += ["--tls-cert-file", folder / "server.pem", "--tls-key-file", folder / "server.key"]
+        else:
+            command += ["--port", str(self._port)]
+        self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=tempfile.gettempdir())
+        eventually(self._answers)
+
+    def client(self):
+        return redis.Redis.from_url(self.url + ("?ssl_cert_reqs=none" if self._certificates else ""))
+
+    @contextmanager
+    def hanging(self):
+        """The system still accepts its connections, and nothing answers them."""
+        self._process.send_signal(signal.SIGSTOP)
         try:
-            return redis.Redis.from_url(self.url).ping()
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
+
+    def crash(self):
+        self._process.kill()
+        self._process.wait()
+
+    def _answers(self):
+        try:
+            return self.client().ping()
         except redis.ConnectionError:
             return False
 

@@ -37,7 +37,8 @@ class Room:
         with self._lock:
             if not (shortage := self._shares.shortage(parties)):
                 self._shares.take(parties)
-            elif len(line := self._lines.setdefault(parties, deque())) < LONGEST_LINE or wait_s is None:
+            elif wait_s is None or len(self._lines.get(parties, ())) < LONGEST_LINE:
+                line = self._lines.setdefault(parties, deque())
                 line.append(admitted)
             else:
                 raise self._refusal(shortage)

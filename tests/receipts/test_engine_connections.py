@@ -3,10 +3,8 @@
 import gzip
 import itertools
 import json
-import shutil
 import socket
 import ssl
-import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,9 +15,9 @@ from django.db import connection
 from catalogue.models import Engine
 from catalogue.upstream import transport
 from receipts.gateway import dispatch
+from tests.certificates import certify
 from tests.engine import DROP, FakeEngine, Raw, completion, delta, events
 from tests.factories import ApiClient, publish_suite, run_pass, sums
-from tests.needs import require
 from tests.receipts.chatting import (
     DONE,
     answer_in,
@@ -232,13 +230,6 @@ def test_a_missing_or_unsendable_key_makes_no_call(engine, api, monkeypatch, key
     assert (code_of(ask(api)), engine.connections) == ("upstream_auth", [])
 
 
-def certify(folder, name, *options):
-    openssl = require(shutil.which("openssl"), "OpenSSL")
-    key = ["-newkey", "rsa:2048", "-nodes", "-keyout", f"{name}.key"]
-    command = [openssl, "req", "-x509", *key, "-out", f"{name}.pem", "-subj", f"/CN={name}", *options]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-
-
 @pytest.mark.parametrize(
     ("trusted", "name", "answered"),
     [(True, "IP:127.0.0.1", True), (False, "IP:127.0.0.1", False), (True, "DNS:other.invalid", False)],
@@ -246,13 +237,11 @@ def certify(folder, name, *options):
 def test_https_needs_a_trusted_certificate_for_the_engines_name(
     api, tmp_path, monkeypatch, trusted, name, answered
 ):
-    certify(tmp_path, "ca", "-addext", "keyUsage=keyCertSign")
-    leaf = ["-addext", f"subjectAltName={name}", "-addext", "basicConstraints=critical,CA:FALSE"]
-    certify(tmp_path, "engine", "-CA", "ca.pem", "-CAkey", "ca.key", *leaf)
+    certify(tmp_path, name)
     monkeypatch.delenv("CURL_CA_BUNDLE", raising=False)
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem") if trusted else "")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "engine.pem", tmp_path / "engine.key")
+    context.load_cert_chain(tmp_path / "server.pem", tmp_path / "server.key")
     secure = FakeEngine()
     secure.socket = context.wrap_socket(secure.socket, server_side=True)
     Engine.objects.update(base_url=secure.url.replace("http:", "https:"))

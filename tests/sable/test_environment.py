@@ -1,4 +1,5 @@
 import os
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
@@ -42,6 +43,8 @@ def test_a_wrong_env_file_is_refused_without_quoting_it(env_file, caplog, conten
         (environment.database, "postgres://ada:s3cret@db.test"),
         (environment.redis_url, "cache.test:6379"),
         (environment.redis_url, "redis://:s3cret#x@cache.test"),
+        (environment.redis_url, "redis://:s3cret@cache.test?ssl_cert_reqs=CERT_REQUIRED"),
+        (environment.redis_url, "rediss://:s3cret@cache.test?ssl_cert_reqs=yes"),
         (environment.email, "mail.test"),
         (environment.email, "smtp://ada:s3cret/x@mail.test"),
         (environment.public_url, "https://sable.test:port"),
@@ -61,3 +64,57 @@ def test_right_addresses_are_taken():
     assert environment.redis_url("rediss://:a%2Fb@cache.test:6380/0")
     assert environment.email("smtp+tls://ada:pw@mail.test:587")["EMAIL_USE_TLS"]
     assert environment.public_url("http://[::1]:8000/") == "http://[::1]:8000"
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [
+        ("value # note", "value"),
+        ("value\t# it's a # note", "value"),
+        ("a#b", "a#b"),
+        ("#b", "#b"),
+        (" # none yet", ""),
+        ("'a # b'", "a # b"),
+        ("'a # b' # note", "a # b"),
+        ('"a # b"# say "hi"', "a # b"),
+        ("0 2 * * * # nightly", "0 2 * * *"),
+    ],
+)
+def test_a_comment_after_a_value_is_not_part_of_it(env_file, written, value):
+    env_file.write_text(f"ENGINE_KEY={written}\n")
+    environment.load_home()
+    assert os.environ["ENGINE_KEY"] == value
+
+
+@pytest.mark.parametrize(
+    ("text", "period_s"),
+    [("600/m", 60), ("600/minute", 60), ("600/sec", 1), ("600/hours", 3600), ("600/day", 86400)],
+)
+def test_a_rate_with_a_known_period_is_read_in_silence(caplog, text, period_s):
+    assert (environment.rate("A_RATE", text), caplog.text) == ((600, period_s), "")
+
+
+def test_a_rate_for_a_month_is_read_as_for_a_minute_with_a_warning(caplog):
+    assert environment.rate("A_RATE", "600/month") == (600, 60)
+    assert (
+        "A_RATE=600/month is read as 600 a minute. The periods are second, minute, hour and day"
+        in caplog.text
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "verifies", "checks_name", "warns"),
+    [
+        ("", "none", "false", True),
+        ("?ssl_cert_reqs=CERT_REQUIRED", "required", "true", False),
+        ("?ssl_cert_reqs=required&ssl_check_hostname=False", "required", "false", False),
+        ("?ssl_ca_certs=/ca.pem", "required", "true", False),
+        ("?ssl_cert_reqs=CERT_NONE", "none", "false", False),
+    ],
+)
+def test_tls_options_are_spelled_as_both_redis_clients_read_them(
+    caplog, options, verifies, checks_name, warns
+):
+    read = dict(parse_qsl(urlsplit(environment.redis_url(f"rediss://cache.test/0{options}")).query))
+    assert (read["ssl_cert_reqs"], read["ssl_check_hostname"]) == (verifies, checks_name)
+    assert ("?ssl_cert_reqs=CERT_REQUIRED" in caplog.text) == warns

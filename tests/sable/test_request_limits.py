@@ -1,6 +1,8 @@
+import fnmatch
 from types import SimpleNamespace
 
 import pytest
+from django.urls import get_resolver
 
 from sable import rates
 from sable.limits import MAX_NESTING, MAX_REQUEST_BYTES
@@ -37,9 +39,42 @@ def test_a_caller_cannot_reset_its_rate_with_a_forwarded_header(public, settings
     assert [public.get("/v1/auth/nonce", headers=each).status_code for each in headers] == [200, 429]
 
 
+@pytest.mark.parametrize(
+    ("first", "same", "other"),
+    [
+        ("192.0.2.1:50001", "192.0.2.1:50002", "192.0.2.2:50001"),
+        ("192.0.2.1", "[::ffff:192.0.2.1]:1", "192.0.2.2"),
+        ("[2001:db8::1]:50001", "2001:db8::2", "[2001:db8:0:1::1]:50001"),
+        ("2001:db8:0:0:0:0:0:1:50001", "2001:db8::1", "2001:db8:0:1::1"),
+        ("unknown", "", "192.0.2.1"),
+    ],
+)
+def test_a_forwarded_address_is_counted_without_its_port(public, settings, clock, first, same, other):
+    settings.SABLE_PUBLIC_RATE, settings.SABLE_PROXY_COUNT = (1, 60), 1
+    answers = [
+        public.get("/v1/auth/nonce", headers={"x-forwarded-for": each}) for each in (first, same, other)
+    ]
+    assert [answer.status_code for answer in answers] == [200, 429, 200]
+
+
+def test_pages_are_counted_by_account_or_else_by_address(portal, client, settings, clock):
+    settings.SABLE_PAGE_RATE = (1, 60)
+    assert [each.get("/").status_code for each in (client, client, portal, portal)] == [200, 429, 200, 429]
+    assert "Try again in 45 s" in client.get("/").text
+    assert client.get("/healthz").status_code == 200
+
+
+def test_every_route_that_is_named_as_heavy_exists(settings):
+    names = [name for name in get_resolver().reverse_dict if isinstance(name, str)]
+    names += [f"admin:{name}" for name in get_resolver().namespace_dict["admin"][1].reverse_dict]
+    patterns = (*settings.SABLE_HEAVY_ROUTES, *settings.SABLE_HEAVY_WRITES)
+    assert [pattern for pattern in patterns if not fnmatch.filter(names, pattern)] == []
+
+
+@pytest.mark.parametrize("rate", ["SABLE_PUBLIC_RATE", "SABLE_SIGN_IN_RATE"])
 @pytest.mark.parametrize("path", ["/portal/sign-in", "/portal/sign-in/message", "/portal/sign-in/wallet"])
-def test_the_sign_in_forms_count_against_the_public_rate(db, client, settings, clock, path):
-    settings.SABLE_PUBLIC_RATE = (1, 60)
+def test_the_sign_in_forms_count_against_both_rates(db, client, settings, clock, path, rate):
+    setattr(settings, rate, (1, 60))
     assert [client.post(path).status_code == 429 for _ in range(2)] == [False, True]
 
 

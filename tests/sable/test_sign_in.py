@@ -167,6 +167,24 @@ def test_five_wrong_passwords_lock_out_even_the_right_one_until_the_wait_is_over
     assert client.post(path, right).status_code == 302
 
 
+def test_a_gateway_that_forwards_a_port_does_not_defeat_the_lock_out(member, client, settings):
+    settings.SABLE_PROXY_COUNT = 1
+
+    def attempt(password, address):
+        form = {"username": "member", "password": password}
+        return client.post("/portal/sign-in", form, headers={"x-forwarded-for": address}).status_code
+
+    assert [attempt("wrong", f"192.0.2.1:{50000 + n}") for n in range(5)] == [200, 200, 200, 200, 429]
+    assert AccessAttempt.objects.get().ip_address == "192.0.2.1"
+    assert (attempt(PASSWORD, "192.0.2.1:1"), attempt(PASSWORD, "192.0.2.2:1")) == (429, 302)
+
+
+def test_one_address_makes_only_so_many_accounts_and_can_still_sign_in_to_them(key, settings):
+    settings.SABLE_NEW_ACCOUNT_RATE = (1, 10**9)
+    assert [verify(signed(each)).status_code for each in (key, Key.create(), key)] == [200, 429, 200]
+    assert Account.objects.count() == 1
+
+
 @pytest.mark.parametrize("field", ["username", "password", "next"])
 def test_a_nul_in_the_sign_in_form_is_not_a_server_error(client, field):
     form = {"username": "member", "password": "wrong"} | {field: "a\0b"}

@@ -7,6 +7,7 @@ from sable.accounts import tokens
 from sable.accounts.models import Account, Token
 from sable.canonical import sha256_hex
 from tests.factories import ApiClient
+from tests.receipts.chatting import MESSAGES
 
 
 @pytest.mark.parametrize(
@@ -48,3 +49,34 @@ def test_an_api_key_reads_credit_but_is_refused_where_a_session_is_needed(accoun
     api = ApiClient(account, Token.Kind.API_KEY)
     assert api.get("/v1/credit").status_code == 200
     assert api.delete("/v1/provider-keys/any").json()["error"]["code"] == "session_required"
+
+
+@pytest.fixture
+def two_tokens(settings):
+    """Or one, for an account that has never had credit."""
+    settings.SABLE_ALLOWANCES = settings.SABLE_ALLOWANCES | {"TOKENS": (2, 1)}
+
+
+def test_an_account_makes_only_so_many_tokens_and_a_revoked_one_makes_room(account, portal, two_tokens):
+    form = {"kind": "api_key", "api_key-name": "CI"}
+    tokens.issue_for_sign_in(account)
+    pages = [portal.post("/portal/tokens", form) for _ in range(3)]
+    assert ["secret" in page.context for page in pages] == [True, True, False]
+    assert "may have 2 API keys and session tokens" in pages[2].text
+    tokens.revoke(account.tokens.last())
+    assert "secret" in portal.post("/portal/tokens", form).context
+
+
+def test_signing_in_again_and_again_ends_the_oldest_sessions_and_fills_no_table(account, two_tokens):
+    made = tokens.issue(account, Token.Kind.SESSION, name="Wallet sign-in")
+    secrets = [tokens.issue_for_sign_in(account) for _ in range(10)]
+    assert [bool(tokens.find(secret)) for secret in (made, *secrets)] == [True] + [False] * 8 + [True] * 2
+    assert account.tokens.count() == 5
+
+
+def test_a_dead_token_that_has_spent_is_never_forgotten(account, api, model, two_tokens):
+    assert api.post("/v1/chat/completions", {"model": "adder", "messages": MESSAGES}).status_code == 200
+    tokens.revoke(spent := account.tokens.get())
+    for _ in range(10):
+        tokens.issue_for_sign_in(account)
+    assert account.tokens.filter(pk=spent.pk).exists()

@@ -9,7 +9,7 @@ from tests.deployment import eventually
 from tests.engine import Raw, add_up
 from tests.factories import sums
 from tests.receipts.chatting import COST, MESSAGES
-from tests.system.test_sharing import User
+from tests.system.users import User
 
 TOKEN = "a-secret-for-prometheus"
 BEAT = "sable_beat_last_tick_timestamp_seconds"

@@ -5,13 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
-import requests
 
 from tests.deployment import eventually
 from tests.engine import Raw, add_up
-from tests.evals.runs import ASYNC, suite_body
 from tests.receipts.test_retries import admitting
 from tests.servers import Redis
+from tests.system.users import User
 
 BROKERS = ["folder", pytest.param("redis", marks=pytest.mark.services)]
 
@@ -21,31 +20,6 @@ def broker(request):
     """Its settings."""
     with ExitStack() as stack:
         yield {"REDIS_URL": stack.enter_context(Redis()).url} if request.param == "redis" else {}
-
-
-class User:
-    def __init__(self, deployment, name):
-        token = deployment.json("account", name, "--credit-usd", "10", "--session")["session_token"]
-        self._deployment, self._headers = deployment, {"authorization": f"Bearer {token}"}
-
-    def send(self, method, path, document=None, headers=()):
-        headers, url = self._headers | dict(headers), self._deployment.url + path
-        response = requests.request(method, url, json=document, headers=headers, timeout=120)
-        assert response.ok, response.text
-        return response.json()
-
-    def create(self, cases, **rest):
-        return "/v1/evals/" + self.send("POST", "/v1/evals", suite_body(cases, **rest))["id"]
-
-    def queue(self, suite):
-        return self.send("POST", f"{suite}/run", {}, ASYNC)["run_id"]
-
-    def closed(self, run_id):
-        def once_closed():
-            run = self.send("GET", f"/v1/evals/runs/{run_id}")
-            return run["status"] in ("completed", "failed") and run
-
-        return eventually(once_closed)
 
 
 def test_runs_in_the_web_process_and_the_worker_share_an_engines_pace(deployment, loopback, broker):
