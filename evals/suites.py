@@ -1,6 +1,7 @@
 """Saving and removing an account's suites."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 from django.db import transaction
@@ -12,6 +13,7 @@ from evals.content import SuiteDraft, Task
 from evals.models import BULKY_REVISION_FIELDS, CASES_FIELDS, Monitor, Revision, Suite
 from evals.outlines import Outline
 from evals.quotes import CATALOGUE, Lineup, Quote, quote_outline
+from evals.suitefiles import replacing
 from evals.suitefiles.tasks import task_bytes
 from evals.suitefiles.variants import clashes_in
 from receipts.allowances import lock_account
@@ -64,6 +66,16 @@ def read_suite(account_id: int, suite_id: str, *, with_cases: bool = False) -> S
         for revision in current:
             indexes.fresh_index(revision)
     return current[0].suite
+
+
+def reading_an_edit(suite: Suite | None) -> AbstractContextManager[None]:
+    """Patterns and schemas that the suite has already stay allowed, though they are over today's budget."""
+
+    def saved() -> SuiteDraft | None:
+        current = suite and read_suite(suite.account_id, suite.pk, with_cases=True)
+        return current.draft if current else None
+
+    return replacing(saved)
 
 
 def is_unchanged(locked: Suite, read: Suite) -> bool:

@@ -53,7 +53,8 @@ class SuiteDetail(EvalsView):
 
     def put(self, request: Request, suite_id: str) -> Answer[SuiteDocument]:
         """Replace a suite. Its earlier runs keep the cases that they asked."""
-        suite, draft = self.find_suite(suite_id), _draft(request)
+        with suites.reading_an_edit(suite := self.find_suite(suite_id)):
+            draft = _draft(request)
         return Answer(documents.suite_detail(suites.update_suite(suite, draft), suites.warnings_of(draft)))
 
     def delete(self, request: Request, suite_id: str) -> NoContent:

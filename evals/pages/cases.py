@@ -60,7 +60,8 @@ def edit_case(request: HttpRequest, suite_id: str, index: int | None = None) -> 
 
 def _save(request: HttpRequest, suite: Suite, index: int | None, case: CaseForm) -> HttpResponse | None:
     removing = index is not None and "remove" in request.POST
-    task = None if removing else case.task(suite.current.settings, allow_unchecked=_has_unchecked(suite))
+    with suites.reading_an_edit(suite):
+        task = None if removing else case.task(suite.current.settings, allow_unchecked=_has_unchecked(suite))
     if not (removing or task):
         return None
     revision = suite.current.number

@@ -89,7 +89,9 @@ def edit_settings(request: HttpRequest, suite_id: str) -> HttpResponse:
     suite = own_suite(request, suite_id, with_cases=sent is not None)
     shown = suite.draft_without_cases if sent is None else suite.draft
     form = SettingsForm(sent, shown)
-    if draft := form.draft(shown.tasks):
+    with suites.reading_an_edit(suite):
+        draft = form.draft(shown.tasks)
+    if draft:
         try:
             confirm = name_check(account_of(request), draft, suite)
             suites.update_suite(suite, draft, from_revision=suite.current.number, confirm=confirm)

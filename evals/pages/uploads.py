@@ -32,6 +32,11 @@ def upload(request: HttpRequest, suite_id: str | None = None) -> HttpResponse:
     account, suite = account_of(request), own_suite(request, suite_id) if suite_id else None
     if request.method != "POST":
         return _ask_for_files(request, suite)
+    with suites.reading_an_edit(suite):
+        return _preview_or_save(request, account, suite)
+
+
+def _preview_or_save(request: HttpRequest, account: Account, suite: Suite | None) -> HttpResponse:
     try:
         sent = sent_files(request)
         read, carried = _named(_for_one_model(sent.draft(Kind.EVAL)), sent, suite), sent.hidden_fields()

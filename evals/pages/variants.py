@@ -47,7 +47,9 @@ def edit_variant(request: HttpRequest, suite_id: str, index: int | None = None) 
     is_saving = sent is not None and not is_editing(sent)
     if is_saving:
         try:
-            if _save(request, suite, index, form):
+            with suites.reading_an_edit(suite):
+                is_saved = _save(request, suite, index, form)
+            if is_saved:
                 return redirect("eval-variants", suite.id)
         except SableError as error:
             form.refuse(error)

@@ -10,6 +10,7 @@ import pytest
 import re2
 from openpyxl import Workbook
 
+from evals import suites
 from evals.scoring.assertions import failed_assertions
 from evals.suitefiles import (
     Kind,
@@ -27,7 +28,9 @@ from sable.rates import RateLimited
 from sable.reading.terms import reading_with
 from sable.sized_cache import SizedCache
 from tests.deployment import eventually
+from tests.evals.html_forms import Form
 from tests.evals.runs import suite_body
+from tests.evals.test_portal_uploads import upload
 
 COSTLY = [rf"\pL{{300}}a{number}" for number in range(100)]
 HEAVY = r"\pL{99}"  # too heavy for the web process, and well within the budget
@@ -171,6 +174,25 @@ def test_a_file_on_ones_own_machine_has_no_budget_and_can_be_sent_back_once_stor
         assert read(suite_document(stored)) == stored
         fault = faults(read, suite(COSTLY[:9]))[0]
     assert fault.place[: len("cases[0]")] not in ("cases[0]", "cases[1]", "cases[2]")
+
+
+def test_a_saved_suite_that_is_over_the_budget_can_still_be_edited(
+    small_budget, model, api, portal, tmp_path
+):
+    cases = [case("regex", pattern) for pattern in COSTLY[:3]]
+    body = suite_body(cases, extract=f"({COSTLY[3]})", variants=[{"name": "plain"}])
+    (file := tmp_path / "a.json").write_text(json.dumps(body))
+    saved = suites.create_suite(api.account, read_suite_file(file, Kind.EVAL))
+    page = saved.get_absolute_url()
+    assert api.post("/v1/evals", body).status_code == 400
+    assert api.put(f"/v1/evals/{saved.id}", body).status_code == 200
+    answers = [
+        Form.at(portal, f"{page}/cases/0").fill({"input": "Changed"}).post(),
+        Form.at(portal, f"{page}/settings").fill({"temperature": "1"}).post(),
+        Form.at(portal, f"{page}/variants/0").fill({"temperature": "2"}).post(),
+        Form(portal, upload(portal, {"a.json": json.dumps(body)}, path=f"{page}/upload")).post(),
+    ]
+    assert [answer.status_code for answer in answers] == [302] * 4
 
 
 def test_an_ordinary_suite_does_not_load_the_one_that_it_replaces():
