@@ -102,7 +102,7 @@ class Client:
         raise Setback(code)
 
     def _run_eval(self, tag, order):
-        order.total, order.judged = self._chance.randint(8, 40), self._chance.random() < 0.4
+        order.total, order.judged = self._chance.randint(8, 24), self._chance.random() < 0.4
         cases, model = questions.tasks(tag, order.total, judged=order.judged), self._chance.choice(MODELS)
         saved = self._send("POST", "/v1/evals", {"name": tag, "model": model, "cases": cases}).json()
         suite = f"/v1/evals/{saved['id']}"

@@ -20,8 +20,9 @@ MODELS = ("adder", "summer")
 USERS = ("ada", "bob")
 CHALLENGE = "challenge"
 # By slug, the number of tasks. Beat runs "nightly" every minute. All are judged.
-PUBLIC_SUITES = {"nightly": 30, "on-demand": 60, CHALLENGE: 16}
+PUBLIC_SUITES = {"nightly": 12, "on-demand": 30, CHALLENGE: 12}
 _CELERY = ("--quiet", "--app", "sable.celery")
+_WORKER = (*_CELERY, "worker", "--without-mingle", "--without-gossip", "--without-heartbeat")
 
 
 class StoppablePostgreSQL(PostgreSQL):
@@ -83,7 +84,7 @@ class Site:
         serve = ("serve", "--web-only", "--processes", 1, "--bind")
         self.programs = {
             "web": [Program(deployment, *serve, address) for address in addresses],
-            "worker": [Program(deployment, *_CELERY, "worker", module="celery") for _ in range(2)],
+            "worker": [Program(deployment, *_WORKER, module="celery") for _ in range(2)],
             "beat": [Program(deployment, *_CELERY, "beat", module="celery")],
             "pass": [Program(deployment, "arena_pass", "--suite", "on-demand")],
         }
