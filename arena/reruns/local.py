@@ -59,7 +59,7 @@ def start(account: Account, published: Published, model: str, agreed_micro_usd: 
     copy = suites.same_or_new_suite(account, draft)
     with transaction.atomic():
         suite = suites.lock_suite(copy.pk)  # so that a double click starts one run
-        if (suite.revision_id, suite.model) != (copy.revision_id, copy.model):
+        if not suites.is_unchanged(suite, copy):
             raise suites.SuiteChanged
         if still_open := suite.runs.filter(ending="", revision=copy.current).first():
             return still_open

@@ -14,7 +14,7 @@ from evals import models as evals
 from evals.models import Skill
 from tests.engine import Raw, add_up
 from tests.evals.runs import wrong_on
-from tests.factories import AccountFactory, ModelFactory, publish_suite, run_pass, sums
+from tests.factories import AccountFactory, ModelFactory, portal_for, publish_suite, run_pass, sums
 from tests.wallet import install_wallet
 
 
@@ -154,6 +154,11 @@ def test_the_portal_starts_one_rerun_for_a_double_click_and_shows_it_to_its_owne
 def test_the_portal_starts_nothing_but_what_it_showed(published, portal, changes, status):
     assert press_rerun(portal, published, **changes).status_code == status
     assert not evals.Suite.objects.exists()
+
+
+def test_the_portal_starts_no_rerun_whose_first_task_the_credit_does_not_cover(published):
+    assert press_rerun(portal_for(AccountFactory(credit=1)), published).status_code == 402
+    assert not evals.Run.objects.exists()
 
 
 def test_a_run_of_an_edited_copy_is_not_shown_as_a_rerun(published, portal, api, jobs):
