@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from sable.terminal import Exit
 from tests.deployment import Deployment
 
-_KILLS = ("web", "worker", "beat", "pass", "worker", "web", "worker")
+_KILLS = (*("web", "worker", "beat", "pass") * 2, "worker")
 _HOLDERS_OF_RUNS = ("web", "worker", "pass")
 _RESTARTS = (("postgresql", "immediate"), ("redis", "SIGKILL"), ("postgresql", "fast"))
 LONGEST_PAUSE_S = 1

@@ -20,7 +20,7 @@ MODELS = ("adder", "summer")
 USERS = ("ada", "bob")
 CHALLENGE = "challenge"
 # By slug, the number of tasks. Beat runs "nightly" every minute. All are judged.
-PUBLIC_SUITES = {"nightly": 12, "on-demand": 30, CHALLENGE: 12}
+PUBLIC_SUITES = {"nightly": 12, "on-demand": 48, CHALLENGE: 12}
 _CELERY = ("--quiet", "--app", "sable.celery")
 _WORKER = (*_CELERY, "worker", "--without-mingle", "--without-gossip", "--without-heartbeat")
 
