@@ -1,6 +1,6 @@
 """A chain's life: opened, claimed under a lease, given up or closed.
 
-Locks are taken in one order everywhere: the chain, balances by id, a suite, an account, the log.
+Locks are taken in one order: the catalogue, the chain, balances by id, a suite, an account, the log.
 """
 
 import secrets

@@ -25,7 +25,8 @@ from sable.database import release_connection
 from sable.errors import ErrorClass
 
 BATCH_S = 0.04
-IDLE_S = 0.25  # how often a quiet run looks for a cancel
+# How often a quiet run looks for a cancel: less often as the quiet goes on, since hundreds may be waiting.
+IDLE_S, LONGEST_IDLE_S = 0.25, 1
 _PAST_LIMIT = "The next call could have passed the cost limit. Raise the limit, or lower max_tokens."
 
 
@@ -46,7 +47,8 @@ class Window:
         self._unsettled = self._held_micro_usd = self._overrun_micro_usd = 0
         self._admitted: SimpleQueue[Attempt | None] = SimpleQueue()
         self._finished: deque[Attempt] = deque()
-        self._needs_a_turn = threading.Event()
+        self._some_finished, self._all_finished = threading.Event(), threading.Event()
+        self._idle_s = IDLE_S
         self._failed = self._pausing = self._short_of_money = False
         self._stored_wait: Wait | None = None
         self._renew_at = 0.0
@@ -83,14 +85,20 @@ class Window:
                 self._examiner.abort()
             self._finished.append(attempt)
             if len(self._finished) >= self._unsettled:
-                self._needs_a_turn.set()
+                self._all_finished.set()
+            if not self._some_finished.is_set():
+                self._some_finished.set()
 
     def _wait(self, should_pause: Callable[[], bool]) -> None:
         release_connection()
-        idle_until = time.monotonic() + IDLE_S
-        while not self._needs_a_turn.wait(BATCH_S) and not self._finished and time.monotonic() < idle_until:
-            pass
-        self._needs_a_turn.clear()
+        batch_ends_at = time.monotonic() + BATCH_S
+        if self._some_finished.wait(self._idle_s):
+            self._all_finished.wait(max(0, batch_ends_at - time.monotonic()))
+            self._idle_s = IDLE_S
+        else:
+            self._idle_s = min(1.25 * self._idle_s, LONGEST_IDLE_S, settings.SABLE_LEASE_S / 4)
+        self._all_finished.clear()
+        self._some_finished.clear()
         if not self._pausing and should_pause():
             self._pausing = True
             self._examiner.pause()

@@ -114,6 +114,7 @@ MOVED: dict[str, str | dict[str, str]] = {
     "sable.form_fields": "sable.reading.form_fields",
     "sable.openapi": {},
     "sable.queue": _names("sable.shutdown", "shutting_down"),
+    "sable.rates": _names("sable.redis", "logger"),
     "sable.reading.documents": _names("sable.reading.bounds", "TOO_MANY_TASKS"),
     "sable.yaml_tree": "sable.reading.yaml_tree",
 }

@@ -76,7 +76,7 @@ def test_pages_answer_while_200_callers_wait_and_the_excess_is_refused(
     with ThreadPoolExecutor(CALLERS) as pool:
         try:
             while len(calls) < CALLERS:  # in waves, or a slow machine would refuse some for want of a turn
-                calls += [pool.submit(crowding.request, "POST", *kind) for kind in kinds * 5]
+                calls.extend(pool.submit(crowding.request, "POST", *kind) for kind in kinds * 5)
                 eventually(lambda: len(loopback.seen) + sum(call.done() for call in calls) == len(calls))
             assert len(loopback.seen) == admitted
             assert_the_site_answers(deployment)
