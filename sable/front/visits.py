@@ -5,6 +5,8 @@
 - Memory, from the arrival of a large body until the last of a large answer is sent.
 """
 
+import errno
+import logging
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -18,6 +20,8 @@ from sable.front.rooms import Place, Room
 from sable.limits import KIB, MIB
 from sable.rates import caller_address
 from sable.shares import Parties
+
+logger = logging.getLogger(__name__)
 
 LARGE_BYTES = 256 * KIB  # memory is counted in pieces of this size, and anything smaller is free
 TURN_WAIT_S = 30
@@ -65,7 +69,12 @@ class Visit:
         while True:
             if not self._waits:
                 self._queue(_turns(), self._address, None)  # its status has gone out, so it cannot be refused
-            piece = next(pieces, None)
+            try:
+                piece = next(pieces, None)
+            except Exception:
+                # Left to gunicorn, the exception's text would be logged. It hangs up quietly on this one.
+                logger.exception("A stream stopped on an error")
+                raise ConnectionResetError(errno.ECONNRESET, "The stream stopped") from None
             self.end_turn()
             if piece is None:
                 return

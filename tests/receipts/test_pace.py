@@ -94,7 +94,7 @@ class OneAtATime:
 
         self.threads.append(threading.Thread(target=call, daemon=True))
         self.threads[-1].start()
-        eventually(lambda: place.may_go)
+        eventually(lambda: place in line._waiting or (place.may_go and place.may_go.is_set()))
         with line._lock:  # by now it has told the other processes
             assert not place.may_go.is_set() or is_for_chat
 
@@ -148,6 +148,30 @@ def test_calls_keep_their_own_pace_while_the_store_is_out_of_reach(settings, tmp
     key = OneAtATime()
     key.queue("waited", account=1)
     assert key.let_them_go() == ["waited"]
+
+
+def test_calls_end_while_the_store_is_slow_and_one_report_tells_of_them_all(monkeypatch):
+    line, places = Line(new_id("key")), [Place(1, Pacer(1)) for _ in range(9)]
+    for place in places:
+        line.enter(place, NEVER, print)
+    line.slow_down(places[0], REFUSAL, 0)
+    update, asked, answer, calls_told = store.update, threading.Event(), threading.Event(), []
+
+    def slow_update(name, change):
+        if name != line._name:
+            return update(name, change)
+        asked.set()
+        answer.wait(60)
+        calls_told.append((pace := update(name, change)).calls)
+        return pace
+
+    monkeypatch.setattr(store, "update", slow_update)
+    asked.wait(60)
+    for place in places:
+        line.leave(place, answered=True)
+    assert calls_told == []
+    answer.set()
+    assert eventually(lambda: len(calls_told) > 1 and calls_told[:2]) == [9, 0]
 
 
 def test_a_pace_belongs_to_an_address_and_key_and_its_name_shows_neither(model, settings):

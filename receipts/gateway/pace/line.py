@@ -3,6 +3,7 @@
 import secrets
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -36,7 +37,10 @@ class Place:
 
 
 class Line:
-    """While the pace is not limited, calls touch only memory, and a thread reports them to the store."""
+    """Calls touch only memory, and one thread reports them to the store, many at a time.
+
+    While the pace is limited that thread also lets them go. They leave it news, and do not wait for its lock.
+    """
 
     def __init__(self, name: str) -> None:
         self._name, self._process = name, secrets.token_hex(8)
@@ -45,7 +49,10 @@ class Line:
         self._waiting: set[Place] = set()
         self._retries: set[Place] = set()
         self._served_at: dict[int, float] = {}  # by account
-        self._used_at = self._reported_at = 0.0
+        self._news: deque[Callable[[], None]] = deque()
+        self._has_news = threading.Event()
+        self._answers = 0  # that the store has not heard of
+        self._used_at = 0.0
         self._is_reporting = False
 
     @property
@@ -55,32 +62,28 @@ class Line:
 
     def enter(self, place: Place, stop: threading.Event, on_pause: Callable[[float], None]) -> None:
         """Raises Stopped. `on_pause` is told the seconds left of each wait that the engine has named."""
-        with self._lock:
-            self._wake(place)
-            if not self._pace.holds_back(now := time.time()):
-                self._count(place, 1)
-                return
-            place.queued_at, place.may_go = now, threading.Event()
-            self._waiting.add(place)
-            self._advance()
+        if not (self._is_reporting and self._pace.holds_back(time.time())):
+            with self._lock:
+                self._wake(place)
+                if not self._pace.holds_back(time.time()):
+                    self._count(place, 1)
+                    return
+        place.queued_at, place.may_go = time.time(), threading.Event()
+        self._tell(partial(self._waiting.add, place))
         announced = 0.0
-        # The longer the line, the less often each call need wake for some call to wake every POLL_S.
-        while not place.may_go.wait(POLL_S * min(10, 1 + len(self._waiting) / 32)):
+        while not place.may_go.wait(
+            POLL_S * min(10, 1 + len(self._waiting) / 32)
+        ):  # a crowd wakes less often
             if (until := self._pace.paused_until) > max(announced, time.time()):
                 on_pause((announced := until) - time.time())
             if stop.is_set() and self._withdraw(place):
                 raise Stopped
-            self._look_again()
+            if not self._is_reporting:  # the thread ended just as this call came
+                with self._lock:
+                    self._wake(place)
 
     def leave(self, place: Place, *, answered: bool) -> None:
-        with self._lock:
-            self._count(place, -1)
-            if place.is_retry and not answered:
-                self._retries.add(place)
-            else:
-                self._retries.discard(place)
-            if self._waiting or self._pace.holds_back(time.time()):
-                self._advance(Pace.answered if answered else None)
+        self._tell(partial(self._note_leaving, place, place.is_retry and not answered, answered))
 
     def slow_down(self, place: Place, error: UpstreamError, wait_s: float) -> None:
         """Called before the refused call leaves."""
@@ -98,7 +101,23 @@ class Line:
                 self._advance(learn)
 
     def drop_retry(self, place: Place) -> None:
-        with self._lock:
+        self._tell(partial(self._retries.discard, place))
+
+    def _tell(self, news: Callable[[], None]) -> None:
+        self._news.append(news)
+        if self._waiting or self._pace.holds_back(time.time()):
+            self._has_news.set()
+
+    def _take_news(self) -> None:
+        while self._news:
+            self._news.popleft()()
+
+    def _note_leaving(self, place: Place, will_retry: bool, answered: bool) -> None:
+        self._count(place, -1)
+        self._answers += answered and self._pace.allowed is not None
+        if will_retry:
+            self._retries.add(place)
+        else:
             self._retries.discard(place)
 
     def _count(self, place: Place, change: int) -> None:
@@ -121,24 +140,20 @@ class Line:
                 if not is_busy and time.monotonic() > self._used_at + IDLE_AFTER_S:
                     self._is_reporting, self._served_at = False, {}
                     return
-            time.sleep(REPORT_EVERY_S)
-
-    def _look_again(self) -> None:
-        """Another process may have made room. One of the calls that wait looks for them all."""
-        if time.monotonic() > self._reported_at + POLL_S / 2 and self._lock.acquire(blocking=False):
-            try:
-                self._advance()
-            finally:
-                self._lock.release()
+            # Another process may make room for those that wait.
+            self._has_news.wait(POLL_S / 2 if self._waiting else REPORT_EVERY_S)
+            self._has_news.clear()
 
     def _withdraw(self, place: Place) -> bool:
         with self._lock:
+            self._take_news()
             is_waiting = place in self._waiting
             self._waiting.discard(place)
             return is_waiting
 
     def _advance(self, learn: store.Change | None = None) -> None:
         """Tells the other processes what this one knows, and lets go the calls that then have room."""
+        self._take_news()
         ready = sorted((place for place in self._waiting if not place.pacer.is_paused), key=self._rank)
         going: list[Place] = []
         change = partial(self._choose, learn=learn, ready=ready, going=going)
@@ -146,7 +161,7 @@ class Line:
             self._pace = shared
         else:
             change(self._pace)
-        self._reported_at = time.monotonic()
+        self._answers = 0
         for place in going:
             assert place.may_go is not None
             self._waiting.remove(place)
@@ -159,6 +174,8 @@ class Line:
         load = replace(self._load, retries=len(self._retries), first_in_line=first, seen_at=now)
         pace.loads[self._process] = load
         pace.forget_the_past(now)
+        for _ in range(self._answers):
+            pace.answered()
         if learn:
             learn(pace)
         going.clear()
