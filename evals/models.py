@@ -1,12 +1,14 @@
 import json
 from dataclasses import asdict, replace
-from functools import cached_property
 from typing import Any
 
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
+
+# Before Python 3.12 the standard one has a lock for all instances, so one suite's parsing would hold up all.
+from django.utils.functional import cached_property
 
 from evals.content import Settings, SuiteDraft, Task, Variant, tasks_from_canonical
 from evals.notes import across_runs, failure_of, notes_on_answers

@@ -1,12 +1,13 @@
 """Reads and saves that overlap."""
 
 import re
+import threading
 from collections import Counter
 from functools import partial
 
 import pytest
 
-from evals import runs, suites
+from evals import models, runs, suites
 from evals.models import Run, Suite
 from evals.pages import names
 from evals.suitefiles import Kind, suite_from_document
@@ -131,3 +132,10 @@ def test_two_posts_of_one_name_at_once_each_make_a_suite(api, monkeypatch):
     meet_after(monkeypatch, suites, "new_id")
     assert len(set(together(*(partial(create, ApiClient(api.account)) for _ in range(2))))) == 2
     assert sorted(Suite.objects.values_list("number", flat=True)) == [1, 2]
+
+
+def test_one_suite_is_parsed_while_anothers_parsing_takes_long(api, monkeypatch):
+    paths, parse, both = [create(api), create(api)], models.tasks_from_canonical, threading.Barrier(2)
+    monkeypatch.setattr(models, "tasks_from_canonical", lambda text: (both.wait(20), parse(text))[1])
+    answers = together(*(partial(ApiClient(api.account).get, path) for path in paths))
+    assert [answer.status_code for answer in answers] == [200, 200]
