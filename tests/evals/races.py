@@ -38,7 +38,8 @@ def interrupted_everywhere(request, interruption, restore):
     seen, place = [], 0
 
     def before_query(execute, *query):
-        if not connection.in_atomic_block:  # where the interruption would only wait for a lock
+        # In a transaction, or as one begins, the interruption would only wait for its lock.
+        if not (connection.in_atomic_block or query[0].startswith("BEGIN")):
             if len(seen) == place:
                 together(interruption)
             seen.append(query[0])
