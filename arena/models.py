@@ -1,10 +1,10 @@
 import json
-from functools import cached_property
 from typing import Any
 
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
+from django.utils.functional import cached_property
 
 from evals.runner.driver import open_status
 from sable.limits import MAX_ID_CHARS, MAX_NAME_CHARS

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import overload
+
+from django.utils.functional import cached_property
 
 from arena.models import Policy
 from evals.content import Task, tasks_from_canonical

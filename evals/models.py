@@ -6,8 +6,6 @@ from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
-
-# Before Python 3.12 the standard one has a lock for all instances, so one suite's parsing would hold up all.
 from django.utils.functional import cached_property
 
 from evals.content import Settings, SuiteDraft, Task, Variant, tasks_from_canonical

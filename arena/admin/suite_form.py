@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from django import forms
+from django.utils.functional import cached_property
 
 from arena.admin.suite_preview import fingerprint, preview_of, warnings_of
 from arena.admin.suite_upload import FilesField, files_of, to_carry

@@ -1,5 +1,4 @@
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, ClassVar
 
 from django.contrib import admin
@@ -10,6 +9,7 @@ from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
+from django.utils.functional import cached_property
 from django.utils.html import format_html
 from django.utils.http import urlencode
 

@@ -39,7 +39,7 @@ class Place:
 class Line:
     """Calls touch only memory, and one thread reports them to the store, many at a time.
 
-    While the pace is limited that thread also lets them go. They leave it news, and do not wait for its lock.
+    They leave it news, and do not wait for its lock. While the pace is limited it also lets them go.
     """
 
     def __init__(self, name: str) -> None:
@@ -62,12 +62,10 @@ class Line:
 
     def enter(self, place: Place, stop: threading.Event, on_pause: Callable[[float], None]) -> None:
         """Raises Stopped. `on_pause` is told the seconds left of each wait that the engine has named."""
-        if not (self._is_reporting and self._pace.holds_back(time.time())):
-            with self._lock:
-                self._wake(place)
-                if not self._pace.holds_back(time.time()):
-                    self._count(place, 1)
-                    return
+        self._wake(place)
+        if not self._pace.holds_back(time.time()):
+            self._tell(partial(self._count, place, 1))
+            return
         place.queued_at, place.may_go = time.time(), threading.Event()
         self._tell(partial(self._waiting.add, place))
         announced = 0.0
@@ -78,9 +76,7 @@ class Line:
                 on_pause((announced := until) - time.time())
             if stop.is_set() and self._withdraw(place):
                 raise Stopped
-            if not self._is_reporting:  # the thread ended just as this call came
-                with self._lock:
-                    self._wake(place)
+            self._wake(place)  # in case the thread ended just as this call came
 
     def leave(self, place: Place, *, answered: bool) -> None:
         self._tell(partial(self._note_leaving, place, place.is_retry and not answered, answered))
@@ -126,11 +122,14 @@ class Line:
         self._used_at = time.monotonic()
 
     def _wake(self, place: Place) -> None:
-        if not self._is_reporting:
-            if not place.pacer.is_for_chat:  # a run's first calls go all at once, so it asks the others first
-                self._advance()
-            self._is_reporting = True
-            threading.Thread(target=self._report_while_in_use, daemon=True).start()
+        if self._is_reporting:
+            return
+        with self._lock:
+            if not self._is_reporting:
+                if not place.pacer.is_for_chat:  # a run's first calls go all at once, so it asks the others
+                    self._advance()
+                self._is_reporting = True
+                threading.Thread(target=self._report_while_in_use, daemon=True).start()
 
     def _report_while_in_use(self) -> None:
         while True:
