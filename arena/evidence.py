@@ -19,9 +19,7 @@ from arena.models import KeyEntry, Run
 from receipts.log import store
 from receipts.models import LogEntry, LogKey, ReceiptKey
 from sable.errors import SableError, Unreachable
-
-# Marks a request that the site makes of itself. It is part of another's work, and so takes no turn.
-OWN_READ = "sable.own_read"
+from sable.front.large_reads import OWN_READ
 
 
 class OwnViews(Source):

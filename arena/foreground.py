@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 from django.db import InterfaceError, OperationalError, connection
 from rich.console import Console
@@ -11,7 +11,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from arena.models import Run
 from arena.runs import assignment_for
+from catalogue.files import EMBEDDED
+from catalogue.models import Engine
 from evals.client.progress import WaitNotices
+from evals.local.cores import on_one_core
 from evals.runner.driver import drive
 from receipts.gateway.patience import Wait
 from sable.shutdown import shutting_down, stopping_gently
@@ -31,7 +34,8 @@ def finish(runs: Sequence[Run]) -> list[Run]:
     progress = Progress(
         *columns, console=console, refresh_per_second=4, redirect_stdout=False, transient=True
     )
-    with stopping_gently(), progress, ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
+    cores = nullcontext() if _calls_an_embedded_model(runs) else on_one_core()
+    with stopping_gently(), cores, progress, ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
         overall = progress.add_task("Runs", total=len(runs))
         futures = [pool.submit(_finish_one, run, progress) for run in runs]
         # A wait with a timeout lets this thread handle signals.
@@ -43,6 +47,11 @@ def finish(runs: Sequence[Run]) -> list[Run]:
     connection.close()  # the database may have restarted since this thread last used it
     found = Run.objects.select_related("chain", "suite", "policy").in_bulk([run.id for run in runs])
     return [found[run.id] for run in runs]
+
+
+def _calls_an_embedded_model(runs: Sequence[Run]) -> bool:
+    called = {terms["engine"] for run in runs for terms in (run.terms, run.terms["judge"]["llm"]) if terms}
+    return Engine.objects.filter(pk__in=called, base_url=EMBEDDED).exists()
 
 
 class _Bar:

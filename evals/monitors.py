@@ -61,8 +61,9 @@ def _check_room(account: Account) -> None:
     lock_account(account.pk)
     allowed = allowance_of(account, "MONITORS")
     if allowed and (count := Monitor.objects.filter(suite__account=account).count()) >= allowed.most:
-        message = f"Your account may have {allowed.most} monitors, and has {count}. Stop one to make room."
-        raise SableError("too_many_monitors", message + allowed.hint, status=409)
+        limit = f"The limit on your monitors is {allowed.most}, and you have {count}."
+        message = f"{limit} Stop {count + 1 - allowed.most} to make room.{allowed.hint}"
+        raise SableError("too_many_monitors", message, status=409)
 
 
 def _quote_or_refusal(suite: Suite, asked: Revision) -> Quote | SableError:

@@ -15,6 +15,7 @@ from sable.reading.fields import size_bytes
 # For what is stored beside the text, names included, so that many tiny suites fill a quota too.
 ROW_BYTES = 4 * KIB
 CASE_BYTES = 128  # for its entry in the index
+_REMEDY = "Delete a suite or a skill to make room. A deleted suite counts until its runs have stopped."
 
 
 class StorageFull(InvalidInput):
@@ -57,7 +58,7 @@ def check_space(account: Account, added_bytes: int, why: str = "") -> None:
     """The caller holds the account's lock. What adds nothing is allowed, however much is stored."""
     if added_bytes > 0 and (use := use_of(account)) and use.used_bytes + added_bytes > use.quota_bytes:
         needs = f"This needs {_size(added_bytes)} more{why}."
-        raise StorageFull(f"{use} {needs} Delete a suite or a skill to make room.{use.hint}")
+        raise StorageFull(f"{use} {needs} {_REMEDY}{use.hint}")
 
 
 def _size(count_bytes: int) -> str:

@@ -68,6 +68,12 @@ def read_suite(account_id: int, suite_id: str, *, with_cases: bool = False) -> S
     return current[0].suite
 
 
+def current_bytes(account_id: int, suite_id: str) -> int:
+    """Roughly what reading its cases would load."""
+    rows = _current_revisions(suite_id).filter(suite__account=account_id)
+    return sum(rows.values_list("index__stored_bytes", flat=True))
+
+
 def reading_an_edit(suite: Suite | None) -> AbstractContextManager[None]:
     """Patterns and schemas that the suite has already stay allowed, though they are over today's budget."""
 

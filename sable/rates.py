@@ -3,6 +3,7 @@
 import re
 import time
 from ipaddress import IPv6Address, ip_address, ip_network
+from math import ceil
 
 from django.conf import settings
 from django.core.cache import cache
@@ -19,8 +20,14 @@ class RateLimited(SableError):
     def __init__(
         self, retry_after_s: int, cause: str = "Too many requests.", code: str = "rate_limited"
     ) -> None:
-        super().__init__(code, f"{cause} Try again in {retry_after_s} s.", status=429)
+        super().__init__(code, f"{cause} Try again in {_roughly(retry_after_s)}.", status=429)
         self.retry_after_s = retry_after_s
+
+
+def _roughly(wait_s: int) -> str:
+    if wait_s <= 120:
+        return f"{wait_s} s"
+    return f"{ceil(wait_s / 60)} minutes" if wait_s <= 7200 else f"{ceil(wait_s / 3600)} hours"
 
 
 def client_address(request: HttpRequest) -> str:

@@ -1,7 +1,8 @@
 """A fixed number of places, such as a worker's threads, of which no one account or engine can take all.
 
 Each may hold only a share of the places that the others are not using. At a half of 16 places, the first
-account can take 8, the second 4 and the third 2, so a newcomer nearly always finds room.
+account can take 8, the second 4 and the third 2, so a newcomer nearly always finds room. An engine's share
+is divided among its accounts in the same way.
 """
 
 from collections import Counter
@@ -54,6 +55,8 @@ class Shares:
             return "account"
         if not all(self._is_below(("engine", engine), engine_percent) for engine in parties.engines):
             return "engine"
+        if not all(self._leaves_others_room(parties.account, engine) for engine in parties.engines):
+            return "account"
         return None
 
     def take(self, parties: Parties) -> None:
@@ -67,3 +70,10 @@ class Shares:
     def _is_below(self, holder: _Holder, percent: int) -> bool:
         held = self._held[holder]
         return not held or 100 * (held + 1) <= percent * (held + self._free)
+
+    def _leaves_others_room(self, account: int | str, engine: str) -> bool:
+        """In the engine's share. An account that is alone there may still have the whole of its own."""
+        held, on_engine = self._held["pair", account, engine], self._held["engine", engine]
+        engine_percent = settings.SABLE_ENGINE_SHARE_PERCENT
+        left = engine_percent * (on_engine + self._free) - 100 * (on_engine - held)  # in hundredths
+        return not held or 100 * (held + 1) * engine_percent <= settings.SABLE_ACCOUNT_SHARE_PERCENT * left

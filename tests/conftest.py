@@ -22,6 +22,7 @@ from receipts.gateway import dispatch
 from receipts.gateway.pace import line
 from receipts.keys import ensure_keys
 from sable import queue
+from sable.front.visits import Visit
 from tests.deployment import Deployment
 from tests.engine import FakeEngine
 from tests.factories import AccountFactory, ApiClient, EngineFactory, ModelFactory, portal_for
@@ -155,6 +156,14 @@ def client_command(live_server, api, monkeypatch, capsys):
         return SimpleNamespace(code=code, out=out, err=err)
 
     return run
+
+
+@pytest.fixture
+def heavy_turns(monkeypatch):
+    """The account of each request that has taken one."""
+    taken, take = [], Visit.take_heavy_turn
+    monkeypatch.setattr(Visit, "take_heavy_turn", lambda visit, who: (taken.append(who), take(visit, who)))
+    return taken
 
 
 @pytest.fixture

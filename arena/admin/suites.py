@@ -10,7 +10,6 @@ from django.urls import URLPattern, reverse
 
 from arena.admin.suite_form import NEWER_POLICY, SLUG_TAKEN, ChallengeForm, SuiteForm
 from arena.admin.suite_values import LATER_SETTINGS, SETTINGS
-from arena.api.turns import take_turn_to_read
 from arena.challenges import authored
 from arena.models import Suite
 from arena.policies import prepare, publish_prepared
@@ -19,6 +18,7 @@ from evals.content import OPTIONS
 from sable.accounts.pages.signed_in import account_of
 from sable.admin.pages import Link, SableAdmin, admin_url, is_operator
 from sable.errors import SableError
+from sable.front.large_reads import take_turn_to_read
 from sable.middleware import takes_a_suite
 from sable.money import format_usd
 

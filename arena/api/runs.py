@@ -6,7 +6,6 @@ from rest_framework.request import Request
 
 from arena.api import documents
 from arena.api.schema import PublicRun, PublicRunSummary, RunnersRun
-from arena.api.turns import take_turn_to_read
 from arena.evidence import bundle_of
 from arena.models import Run
 from arena.runs import cancel, runs_owned_by
@@ -17,6 +16,7 @@ from sable.api.answers import Answer, JsonLines, Paged
 from sable.api.paging import page
 from sable.api.views import PublicView, SessionView
 from sable.errors import InvalidInput
+from sable.front.large_reads import take_turn_to_read
 from sable.front.visits import visit_of
 
 _STARTED = ~Q(chain__lease_token="") | Q(chain__length__gt=0)

@@ -6,12 +6,12 @@ from rest_framework.request import Request
 from arena import boards
 from arena.api import documents
 from arena.api.schema import PublicSuite
-from arena.api.turns import take_turn_to_read
 from arena.boards.schema import LeaderboardDocument
 from arena.models import Policy, Suite
 from sable.api.answers import Answer
 from sable.api.paging import whole_number
 from sable.api.views import PublicView
+from sable.front.large_reads import take_turn_to_read
 from sable.json_types import Count
 
 

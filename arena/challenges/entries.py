@@ -103,9 +103,18 @@ def obstacles(suite: Suite, contract: Contract) -> Iterator[SableError]:
 
 
 def runs_left_today(suite: Suite, runner: Account) -> int:
-    """No public run can be deleted, so the rows themselves are the count."""
-    today = suite.runs.filter(runner=runner, ran_at__gte=_midnight_before(timezone.now()))
-    return max(0, suite.runs_per_day - today.count())
+    return min(left for left, _ in _daily_limits(suite, runner, timezone.now()))
+
+
+def _daily_limits(suite: Suite, runner: Account, now: datetime) -> Iterator[tuple[int, str]]:
+    """What each leaves, and its words. No public run can be deleted, so the rows themselves are the count."""
+    today = runner.challenge_runs.filter(ran_at__gte=_midnight_before(now))
+    here = today.filter(suite=suite).count()
+    yield max(0, suite.runs_per_day - here), f"this challenge allows {suite.runs_per_day} a day."
+    # Each entry keeps its skill and its place in the log for good, even one that cost nothing.
+    if allowed := allowance_of(runner, "ENTRIES_A_DAY"):
+        limit = f"this site allows {allowed.most} a day over all its challenges.{allowed.hint}"
+        yield max(0, allowed.most - today.count()), limit
 
 
 def _midnight_before(now: datetime) -> datetime:
@@ -125,7 +134,8 @@ def _obstacles_of_the_moment(suite: Suite, contract: Contract) -> Iterator[Sable
     assert runner is not None
     if run := suite.runs.filter(runner=runner, model=contract.target.model, ending="").first():
         yield RunInProgress(run.id)
-    if cause := _why_no_more_today(suite, runner, now):
+    if limit := next((words for left, words in _daily_limits(suite, runner, now) if not left), None):
+        cause = f"You have no run left today (UTC): {limit}"
         rest_of_day = _midnight_before(now) + timedelta(days=1) - now
         yield RateLimited(ceil(rest_of_day.total_seconds()), cause, "daily_limit")
     try:
@@ -136,17 +146,6 @@ def _obstacles_of_the_moment(suite: Suite, contract: Contract) -> Iterator[Sable
     if contract.judge and contract.judge.endpoints[0].api_key is None:
         # Otherwise the runner would pay for answers that nothing can grade.
         yield SableError("platform_key_missing", "This deployment has no key for the judge.")
-
-
-def _why_no_more_today(suite: Suite, runner: Account, now: datetime) -> str | None:
-    if not runs_left_today(suite, runner):
-        return f"You have no run left today (UTC): this challenge allows {suite.runs_per_day} a day."
-    # Each entry keeps its skill and its place in the log for good, even one that cost nothing.
-    allowed = allowance_of(runner, "ENTRIES_A_DAY")
-    if allowed and runner.challenge_runs.filter(ran_at__gte=_midnight_before(now)).count() >= allowed.most:
-        limit = f"this site allows {allowed.most} a day over all its challenges"
-        return f"You have no run left today (UTC): {limit}.{allowed.hint}"
-    return None
 
 
 def _money_obstacles(suite: Suite, contract: Contract, runner: Account) -> Iterator[SableError]:

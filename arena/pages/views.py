@@ -9,7 +9,6 @@ from django.views.decorators.http import require_POST, require_safe
 
 from arena import boards, runs
 from arena.api import documents
-from arena.api.turns import take_turn_to_read
 from arena.models import Policy, Run, Suite
 from arena.pages import history, standings, tasks
 from arena.pages.costs import split_cost
@@ -19,6 +18,7 @@ from arena.stored_tasks import StoredTasks
 from sable.accounts.pages.signed_in import account_of
 from sable.api.paging import whole_number
 from sable.errors import SableError
+from sable.front.large_reads import take_turn_to_read
 from sable.origin import site_origin
 
 ROWS_A_SUITE = 10

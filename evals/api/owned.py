@@ -6,6 +6,7 @@ from django.shortcuts import get_object_or_404
 from evals import runs, suites
 from evals.models import Run, Suite
 from sable.api.views import SessionView
+from sable.front.large_reads import take_turn_to_read
 
 
 class EvalsView(SessionView):
@@ -13,6 +14,7 @@ class EvalsView(SessionView):
         return get_object_or_404(suites.suites_of(self.account), pk=suite_id)
 
     def find_suite_with_cases(self, suite_id: str) -> Suite:
+        take_turn_to_read(self.request, size_bytes=suites.current_bytes(self.account.pk, suite_id))
         if suite := suites.read_suite(self.account.pk, suite_id, with_cases=True):
             return suite
         raise Http404

@@ -8,10 +8,12 @@ from evals.api import documents, live
 from evals.api.owned import EvalsView
 from evals.api.schema import ComparisonDocument, LabelledRunsDocument, RunDocument, RunSummary
 from evals.comparisons import compare
+from evals.models import Run
 from sable.api.answers import Accepted, Answer, JsonLines, Paged
 from sable.api.bodies import StrictBody
 from sable.api.paging import page
 from sable.errors import Fault, InvalidInput
+from sable.front.large_reads import take_turn_to_read
 from sable.limits import MAX_AMOUNT_MICRO_USD, MAX_NAME_CHARS
 from sable.reading.fields import display_name
 
@@ -74,13 +76,13 @@ class RunList(EvalsView):
 class RunDetail(EvalsView):
     def get(self, request: Request, suite_id: str, run_id: str) -> Answer[RunDocument]:
         """A run and the result of each case that has one so far."""
-        return Answer(documents.run_document(self.find_run(suite_id, run_id)))
+        return _in_full(request, self.find_run(suite_id, run_id))
 
 
 class AnyRunDetail(EvalsView):
     def get(self, request: Request, run_id: str) -> Answer[RunDocument]:
         """One of your runs, whatever its suite."""
-        return Answer(documents.run_document(get_object_or_404(runs.runs_of(self.account), pk=run_id)))
+        return _in_full(request, get_object_or_404(runs.runs_of(self.account), pk=run_id))
 
 
 class LabelledRuns(EvalsView):
@@ -99,7 +101,7 @@ class CancelRun(EvalsView):
     def post(self, request: Request, suite_id: str, run_id: str) -> Answer[RunDocument]:
         """Stop a run. Calls in flight are still charged, and a closed run stays as it is."""
         runs.cancel(self.find_run(suite_id, run_id))
-        return Answer(documents.run_document(self.find_run(suite_id, run_id)))
+        return _in_full(request, self.find_run(suite_id, run_id))
 
 
 class CompareRuns(EvalsView):
@@ -112,3 +114,8 @@ class CompareRuns(EvalsView):
             raise InvalidInput(Fault(key, "give the id of a run") for key in missing)
         a, b = (get_object_or_404(runs.runs_of(self.account), pk=query[key]) for key in "ab")
         return Answer(documents.comparison_document(compare(a, b)))
+
+
+def _in_full(request: Request, run: Run) -> Answer[RunDocument]:
+    take_turn_to_read(request, rows=run.chain.length)
+    return Answer(documents.run_document(run))

@@ -10,12 +10,15 @@ from django.shortcuts import get_object_or_404
 from evals.comparisons import Comparison, compare
 from evals.models import Revision, RevisionIndex, Run, Suite
 from evals.runs import revision_to_run, runs_of
-from evals.suites import SuiteDeleted, read_suite
+from evals.suites import SuiteDeleted, current_bytes, read_suite
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import SableError
+from sable.front.large_reads import take_turn_to_read
 
 
 def own_suite(request: HttpRequest, suite_id: str, *, with_cases: bool = False) -> Suite:
+    if with_cases and request.method != "POST":  # any save is heavy already
+        take_turn_to_read(request, size_bytes=current_bytes(account_of(request).pk, suite_id))
     if suite := read_suite(account_of(request).pk, suite_id, with_cases=with_cases):
         return suite
     raise Http404

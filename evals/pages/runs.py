@@ -20,6 +20,7 @@ from evals.pages.results import case_results, scored_cases
 from evals.pairing import Change, Pair
 from receipts.gateway.patience import wait_in
 from sable.accounts.pages.signed_in import account_of
+from sable.front.large_reads import take_turn_to_read
 from sable.money import format_usd
 
 ROWS_A_PAGE = 50
@@ -52,6 +53,7 @@ def progress(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
 @require_safe
 def run_detail(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
     run, show = own_run(request, suite_id, run_id), request.GET.get("show", "")
+    take_turn_to_read(request, rows=run.case_count)
     tag = request.GET.get("tag", "")
     page = Paginator(scored_cases(run, show, tag), ROWS_A_PAGE).get_page(request.GET.get("page"))
     changes = dict.fromkeys(run.fixed, Change.FIXED) | dict.fromkeys(run.broken, Change.BROKEN)

@@ -4,7 +4,8 @@ A few characters can take seconds and gigabytes to compile. RE2 and jsonschema-r
 cannot be stopped. So each different value is first weighed by its text:
 
 - A plain one is compiled at once and costs nothing, so no machine is too slow for an ordinary suite.
-- So are the first few heavier ones, which spares most suites a process.
+- So are the first few heavier ones, which spares most suites a process. Plain ones with several Unicode
+  classes add up too, and count among these once a suite has thousands.
 - The rest are put off to the end, and compiled in a confined process. Nothing is cached there, and its CPU
   time is not stretched by the server's load. What each takes beyond an allowance counts against the budget.
 """
@@ -21,11 +22,12 @@ from evals.scoring.assertions import Assertion
 from evals.scoring.kinds import KINDS
 from evals.scoring.values import EXTRACT, Compilation, Value, ValueForm
 from sable.errors import Fault, InvalidInput
-from sable.patterns import PLAIN_WEIGHT
+from sable.patterns import PLAIN_WEIGHT, unicode_classes
 from sable.reading.faults import Report, Trail
 from sable.reading.terms import current_terms, reading_with
 
 _WEIGHT_AT_ONCE = 10 * PLAIN_WEIGHT
+_FURTHER_CLASSES_AT_ONCE = 5000  # in plain values, after the first of each
 _ALLOWED_S, _ALLOWED_S_PER_CHAR = 0.001, 0.000_005
 _COSTLIEST_LISTED = 3
 _ADVICE = (
@@ -53,7 +55,7 @@ class Compiler:
 
     def __init__(self, report: Report, limit_ms: int | None = None) -> None:
         self._report, self._limit_ms = report, limit_ms
-        self._weight_left = _WEIGHT_AT_ONCE
+        self._weight_left, self._classes_left = _WEIGHT_AT_ONCE, _FURTHER_CLASSES_AT_ONCE
         self._texts: dict[str, str] = {}
         self._outcomes: dict[_Key, _Outcome] = {}
         self._put_off: dict[_Key, list[Trail]] = {}
@@ -96,8 +98,12 @@ class Compiler:
             action()
 
     def _can_compile_at_once(self, compilation: Compilation, text: str) -> bool:
-        if self._limit_ms is None or (weight := compilation.weigh(text)) <= PLAIN_WEIGHT:
+        if self._limit_ms is None:
             return True
+        if (weight := compilation.weigh(text)) <= PLAIN_WEIGHT:
+            further = max(0, unicode_classes(text) - 1)
+            self._classes_left -= further
+            return not further or self._classes_left >= 0
         if weight > self._weight_left:
             return False
         self._weight_left -= weight

@@ -60,7 +60,7 @@ def token_list(request: HttpRequest) -> HttpResponse:
     context: dict[str, Any] = {"forms": shown, "origin": site_origin(request)}
     if kind in _FORMS:
         form = _FORMS[kind](request.POST, prefix=kind)
-        if form.is_valid() and (secret := _issue_within_allowance(form, account)):
+        if form.is_valid() and (secret := _issue_within_allowance(request, form)):
             # Rendered in this answer, because a redirect would need the secret to be kept somewhere.
             context |= {"secret": secret, "secret_kind": kind}
         else:
@@ -74,11 +74,11 @@ def token_list(request: HttpRequest) -> HttpResponse:
 
 
 @transaction.atomic
-def _issue_within_allowance(form: ApiKeyForm | SessionTokenForm, account: Account) -> str | None:
-    lock_account(account.pk)
-    if (allowance := allowance_of(account, "TOKENS")) and tokens.count_made(account) >= allowance.most:
-        limit = f"An account may have {allowance.most} API keys and session tokens. Revoke one first."
-        form.add_error(None, limit + allowance.hint)
+def _issue_within_allowance(request: HttpRequest, form: ApiKeyForm | SessionTokenForm) -> str | None:
+    lock_account((account := account_of(request)).pk)
+    if (allowed := allowance_of(account, "TOKENS")) and (count := tokens.count_made(account)) >= allowed.most:
+        limit = f"Your account's limit on API keys and session tokens is {allowed.most}, and it has {count}."
+        messages.error(request, f"{limit} Revoke {count + 1 - allowed.most} to make room.{allowed.hint}")
         return None
     return form.issue(account)
 

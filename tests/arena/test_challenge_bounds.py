@@ -25,7 +25,7 @@ from tests.arena.challenge_helpers import (
     start,
 )
 from tests.arena.test_challenge_races import at_once
-from tests.factories import AccountFactory, ApiClient, ModelFactory, publish_suite, sums
+from tests.factories import AccountFactory, ApiClient, ModelFactory, portal_for, publish_suite, sums
 
 pytestmark = pytest.mark.usefixtures("model", "house")
 
@@ -132,8 +132,17 @@ def test_a_runners_entries_a_day_are_bounded_over_all_challenges(allow, account,
         pair for pair in zip(answers, requests, strict=True) if pair[0].status_code == 429
     )
     assert "allows 2 a day over all its challenges" in refused.json()["error"]["message"]
+    assert "You have 0 runs left today" in portal_for(account).get("/arena/challenges/a/run").text
     Run.objects.update(ran_at=timezone.now() - timedelta(days=1))
     assert api.post(path, body).status_code == 202
+
+
+def test_a_copy_past_the_quota_says_so_and_keeps_the_skill(allow, portal):
+    publish_challenge()
+    allow(STORAGE_MIB=0)
+    form = {"model": "adder", "payer": "credits", "skill": "Carry the one."}
+    page = portal.post(f"{PAGE}/copy", form, follow=True).text
+    assert ("to make room" in page, "Carry the one.</textarea>" in page) == (True, True)
 
 
 def test_an_author_has_a_bounded_number_of_challenges_and_may_still_edit_them(allow, author):

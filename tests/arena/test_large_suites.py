@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arena import passes
-from arena.api import turns
 from arena.evidence import audit_own_boards
 from arena.models import Run, Suite
 from arena.pages.tasks import TASKS_A_PAGE
@@ -17,7 +16,7 @@ from evals import runs as eval_runs
 from evals.content import Task, canonical_tasks
 from evals.runner.driver import drive
 from evals.scoring.assertions import Assertion
-from sable.front.visits import Visit
+from sable.front import large_reads
 from tests.admin.browsing import Visitor
 from tests.arena.challenge_helpers import API, PAGE, quoted, start
 from tests.factories import AccountFactory, finish, publish_suite, sums
@@ -55,13 +54,6 @@ def tasks_parsed(monkeypatch, operator):
         return sum(counts)
 
     return count
-
-
-@pytest.fixture
-def heavy_turns(monkeypatch):
-    taken, take = [], Visit.take_heavy_turn
-    monkeypatch.setattr(Visit, "take_heavy_turn", lambda visit, who: (taken.append(who), take(visit, who)))
-    return taken
 
 
 def test_lists_boards_and_polls_parse_no_task_and_a_page_of_tasks_only_its_own(tasks_parsed, operator, api):
@@ -138,7 +130,7 @@ def test_long_runs_and_boards_take_heavy_turns_but_not_in_the_sites_own_audit(
 ):
     publish_suite(challenge={"mode": "open"})
     run = finish(Run.objects.get(pk=start(api).json()["run_id"]))
-    monkeypatch.setattr(turns, "HEAVY_BYTES", turns.ROW_BYTES)
+    monkeypatch.setattr(large_reads, "HEAVY_BYTES", large_reads.ROW_BYTES)
     paths = (
         PAGE,
         API,

@@ -35,7 +35,7 @@ def main():
 
 
 def _start_servers():
-    """Inside the peers' namespace, if there is one. They stop last, after the scratch databases are dropped."""
+    """Inside the peers' namespace, if any. They stop last, after the scratch databases are dropped."""
     servers = ExitStack()
     atexit.register(servers.close)
     os.environ["SABLE_TEST_DATABASE_URL"] = servers.enter_context(PostgreSQL()).url

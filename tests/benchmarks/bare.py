@@ -1,4 +1,4 @@
-"""The floor: `python -m tests.benchmarks.bare URL COUNT` calls with `requests` and keeps nothing."""
+"""The floor: `python -m tests.benchmarks.bare URL COUNT THREADS` calls with `requests` and keeps nothing."""
 
 import sys
 import threading
@@ -22,5 +22,5 @@ def _is_right(number):
 
 
 if __name__ == "__main__":
-    with ThreadPoolExecutor(workload.IN_FLIGHT, initializer=_open_session) as pool:
+    with ThreadPoolExecutor(int(sys.argv[3]), initializer=_open_session) as pool:
         print(sum(pool.map(_is_right, range(int(sys.argv[2])))))

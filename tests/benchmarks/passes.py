@@ -48,12 +48,12 @@ def wide(rig):
     count = in_flight * rounds
     with rig.deployment(delay_ms=delay_ms, in_flight=in_flight) as site:
         publish(site, "sums", count)
-        costs = [
-            rig.watched(count, lambda: run_pass(site, count), in_flight) for _ in range(rig.sizes.repeats)
-        ]
+        ours = repeated(rig, count, lambda: run_pass(site, count), in_flight)
         site.sable("check_books")
+        bare = _bare_on(site, rig, count, delay_ms, in_flight)
     measure = f"{count:,} tasks at {delay_ms} ms with {in_flight} in flight, first call to last answer"
-    yield Figure(measure, "s", median_cost(costs).span_s, "ideal", rounds * delay_ms / 1000, 1.15)
+    yield Figure(measure, "s", ours.span_s, "ideal", rounds * delay_ms / 1000, 1.15)
+    yield Figure(measure, "s", ours.span_s, "bare `requests`", bare.span_s)
 
 
 def scale(rig):
@@ -77,8 +77,8 @@ def _once(tool):
     return remembered
 
 
-def repeated(rig, count, work):
-    return median_cost([rig.watched(count, work) for _ in range(rig.sizes.repeats)])
+def repeated(rig, count, work, in_flight=workload.IN_FLIGHT):
+    return median_cost([rig.watched(count, work, in_flight) for _ in range(rig.sizes.repeats)])
 
 
 @_once
@@ -99,13 +99,19 @@ def _sable_with_tools(rig, count, delay_ms):
 
 @_once
 def _bare(rig, count, delay_ms):
+    with Deployment(rig.new_folder(), DATABASE_URL="") as site:
+        return _bare_on(site, rig, count, delay_ms, workload.IN_FLIGHT)
+
+
+def _bare_on(site, rig, count, delay_ms, in_flight):
     def work():
-        cost, output = metered_module(site, "tests.benchmarks.bare", rig.engine_url(delay_ms), count)
+        cost, output = metered_module(
+            site, "tests.benchmarks.bare", rig.engine_url(delay_ms), count, in_flight
+        )
         expect("right answers", int(output), workload.passes_among(count))
         return cost
 
-    with Deployment(rig.new_folder(), DATABASE_URL="") as site:
-        return repeated(rig, count, work)
+    return repeated(rig, count, work, in_flight)
 
 
 @_once

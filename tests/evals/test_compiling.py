@@ -135,6 +135,13 @@ def test_ordinary_patterns_and_schemas_cost_nothing_however_many(settings, no_fr
     assert len(read({"cases": cases}).tasks) == 1500
 
 
+def test_thousands_of_patterns_with_many_unicode_classes_are_not_all_compiled_by_the_web_process(
+    no_free_process,
+):
+    many = ("(?i)" + r"\pL" * 8 + str(n) for n in range(750))
+    assert "the server is busy" in faults(read, suite(many))[0].cause
+
+
 def test_a_repeated_pattern_counts_once():
     assert len(read(suite([HEAVY] * 1000)).tasks) == 1000
 

@@ -20,6 +20,7 @@ from evals.suitefiles import Kind, suite_from_document
 from receipts.formats import Payer
 from receipts.gateway.calls import Billing
 from sable.canonical import sha256_hex
+from sable.front import large_reads
 from tests.engine import add_up
 from tests.evals.html_forms import Form
 from tests.evals.runs import ASYNC, NDJSON, create, lines, portal_path, run, suite_body, wrong_on
@@ -208,3 +209,17 @@ def test_a_run_that_completes_during_anothers_tally_is_still_its_baseline(
         [1],
         True,
     )
+
+
+@pytest.mark.parametrize(("cases", "is_heavy"), [(1, False), (30, True)])
+def test_only_a_large_suite_or_run_is_read_in_a_heavy_turn(
+    model, api, portal, heavy_turns, monkeypatch, cases, is_heavy
+):
+    monkeypatch.setattr(large_reads, "HEAVY_BYTES", 8 * large_reads.ROW_BYTES)
+    suite = create(api, cases)
+    run_id = run(api, suite)["run_id"]
+    heavy_turns.clear()
+    answers = [api.get(path) for path in (suite, f"{suite}/runs/{run_id}", f"/v1/evals/runs/{run_id}")]
+    answers += [portal.get(portal_path(f"{suite}/{part}")) for part in ("cases", f"runs/{run_id}")]
+    assert {answer.status_code for answer in answers} == {200}
+    assert heavy_turns == [api.account.pk] * 5 * is_heavy

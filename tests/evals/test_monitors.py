@@ -253,7 +253,7 @@ def test_an_account_has_only_so_many_monitors_and_can_change_those(api, portal, 
     refused = api.put(f"{another}/monitor", MONITOR)
     assert (refused.status_code, refused.json()["error"]["code"]) == (409, "too_many_monitors")
     page = portal.post(f"{portal_path(another)}/monitor", {"schedule": "0 * * * *", "budget": "1"})
-    assert "Your account may have 2 monitors, and has 2. Stop one to make room." in page.text
+    assert "The limit on your monitors is 2, and you have 2. Stop 1 to make room." in page.text
     assert api.put(f"{first}/monitor", MONITOR | {"schedule": "5 * * * *"}).status_code == 200
     monitored(ApiClient(AccountFactory()))
     api.delete(f"{first}/monitor")

@@ -28,6 +28,12 @@ def test_many_accounts_on_one_engine_leave_room_for_other_engines():
     assert turns.begin(turn("other", "works"))
 
 
+@pytest.mark.parametrize(("size", "taken"), [(16, [8, 2, 1, 1, 0]), (160, [80, 26, 9, 3, 1])])
+def test_two_accounts_do_not_take_all_of_an_engines_share(size, taken):
+    turns = Turns(size)
+    assert [len(begun(turns, name, "shared", size)) for name in "abcde"] == taken
+
+
 def test_an_accounts_runs_on_an_engine_that_hangs_do_not_hold_up_its_run_on_another():
     turns = Turns(16)
     begun(turns, "house", "hangs", 36)

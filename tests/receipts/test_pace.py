@@ -71,6 +71,12 @@ def test_the_calls_of_a_process_that_died_stop_counting():
     assert (pace.allowed, pace.has_room()) == (3, True)
 
 
+@pytest.fixture(autouse=True)
+def no_rise_on_a_slow_machine(request, monkeypatch):
+    if "hangs" not in request.node.name:
+        monkeypatch.setattr(rules, "QUIET_S", 60)
+
+
 class OneAtATime:
     """A key whose pace is one call, which is in flight. Each Line stands for a process."""
 
@@ -228,6 +234,47 @@ def test_a_run_whose_calls_are_always_refused_does_not_hold_up_another(engine, h
     finally:
         Chain.objects.filter(pk=doomed.chain_id).update(failure="cancelled")
         worker.result()
+
+
+@pytest.mark.parametrize(("wait_s", "is_retry"), [(30, False), (0.5, True)])
+def test_a_model_that_alone_is_refused_for_long_is_set_apart_until_another_is_refused(wait_s, is_retry):
+    pace = Pace(allowed=2, paused_until=1001, loads={"here": Load(models=["large"])})
+    assert not pace.sets_apart("large", 1000, wait_s, is_retry=is_retry)  # nothing else uses the key
+    pace.loads["there"] = Load(models=["small"])
+    assert not pace.sets_apart("large", 1000, 0.5, is_retry=False)
+    assert pace.sets_apart("large", 1000, wait_s, is_retry=is_retry)
+    assert (pace.holds_back(1000), pace.is_apart("small", 1000)) == (False, False)
+    assert not pace.sets_apart("small", 1000, wait_s, is_retry=is_retry)
+    assert not pace.is_apart("large", 1000)
+
+
+def test_a_wait_that_one_model_is_asked_for_does_not_hold_the_keys_other_models(engine, house, settings):
+    settings.SABLE_PATIENCE_S = 300
+    limited, other = runs_of(2, 1)
+    endpoint = find_target(other.model).endpoints[0]
+    engine.reply = lambda seen: busy(50_000) if seen.model == limited.model else add_up(seen)
+    line_for(endpoint).enter(Place(1, Pacer(1), model=endpoint.upstream_model), NEVER, print)
+    worker = Background(limited)
+    try:
+        eventually(lambda: Chain.objects.get(pk=limited.chain_id).waiting)
+        eventually(lambda: line_for(find_target(limited.model).endpoints[0]) is not line_for(endpoint))
+        assert line_for(endpoint).is_open
+        assert finish(other).passed == 1
+        assert len(engine.seen) == 2
+    finally:
+        Chain.objects.filter(pk=limited.chain_id).update(failure="cancelled")
+        worker.result()
+        line_for(endpoint).leave(Place(1, Pacer(1)), answered=True)
+
+
+@pytest.mark.parametrize(("retries", "quiet_s"), [(0, 3), (1, 30)])
+def test_one_call_that_hangs_does_not_hold_the_key_for_ever(retries, quiet_s):
+    pace = Pace(allowed=1, moved_at=1000, loads={"here": Load(1, 1, retries, first_in_line=[2, 0, 0])})
+    pace.rise_if_stuck(1000 + quiet_s)
+    assert not pace.has_room()
+    pace.rise_if_stuck(1001 + quiet_s)
+    pace.rise_if_stuck(2000)
+    assert pace.allowed == 2
 
 
 def test_chat_is_served_while_a_run_fills_the_engine(engine, model, house, api):

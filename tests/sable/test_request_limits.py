@@ -26,6 +26,11 @@ def test_an_address_past_its_rate_gets_429_until_the_next_window(public, setting
     assert public.get("/v1/auth/nonce").status_code == 200
 
 
+@pytest.mark.parametrize(("wait_s", "said"), [(120, "120 s"), (121, "3 minutes"), (38_920, "11 hours")])
+def test_a_long_wait_is_said_in_larger_units(wait_s, said):
+    assert rates.RateLimited(wait_s).message == f"Too many requests. Try again in {said}."
+
+
 def test_an_account_has_one_rate_for_all_its_tokens(account, settings, clock):
     settings.SABLE_ACCOUNT_RATE = (1, 60)
     callers = [ApiClient(account), ApiClient(account), ApiClient(AccountFactory())]

@@ -62,7 +62,7 @@ def test_an_account_makes_only_so_many_tokens_and_a_revoked_one_makes_room(accou
     tokens.issue_for_sign_in(account)
     pages = [portal.post("/portal/tokens", form) for _ in range(3)]
     assert ["secret" in page.context for page in pages] == [True, True, False]
-    assert "may have 2 API keys and session tokens" in pages[2].text
+    assert "session tokens is 2, and it has 2. Revoke 1 to make room" in pages[2].text
     tokens.revoke(account.tokens.last())
     assert "secret" in portal.post("/portal/tokens", form).context
 

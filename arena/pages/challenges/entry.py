@@ -10,7 +10,6 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods
 
-from arena.api.turns import take_turn_to_read
 from arena.challenges import entries
 from arena.challenges.cards import card_for
 from arena.challenges.entries import Choice, HouseCannotPay, RunInProgress
@@ -20,9 +19,11 @@ from arena.models import Suite
 from arena.pages.challenges.forms import CopyForm, EntryForm, StartForm
 from catalogue.provider_keys import engines_with_key
 from evals.skills import save_skill
+from evals.storage import StorageFull
 from receipts.formats import Payer
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import Fault, InvalidInput, SableError
+from sable.front.large_reads import take_turn_to_read
 from sable.rates import RateLimited
 
 _OPERATORS_TO_MEND = ("arena_off", "platform_key_missing", "judge_changed", "tasks_changed")
@@ -76,7 +77,15 @@ def copy(request: HttpRequest, slug: str) -> HttpResponse:
     suite = _suite(slug)
     if request.method != "POST":
         return redirect("challenge", suite.slug)
-    suite_id = copy_to_evals(suite, account_of(request), **_valid(CopyForm(request.POST)))
+    chosen = _valid(CopyForm(request.POST))
+    try:
+        suite_id = copy_to_evals(suite, account_of(request), **chosen)
+    except StorageFull as refusal:
+        messages.error(request, refusal.message)
+        if not chosen["skill"]:
+            return redirect("challenge", suite.slug)
+        request.session[_draft_key(suite)] = chosen | {"payer": request.POST.get("payer", "")[:20]}
+        return redirect("challenge-choose", suite.slug)
     messages.success(request, "This is your private copy. Its runs use your credits and reach no board.")
     return redirect("eval-suite", suite_id)
 

@@ -14,7 +14,7 @@ from django.conf import settings
 from catalogue.targets import Endpoint
 from catalogue.upstream.messages import UpstreamError
 from receipts.gateway.pace import store
-from receipts.gateway.pace.rules import Load, Pace, Rank
+from receipts.gateway.pace.rules import FORGET_AFTER_S, Load, Pace, Rank
 from receipts.gateway.pacing import POLL_S, Pacer, Stopped
 from sable.canonical import sha256_hex
 
@@ -31,6 +31,7 @@ class Place:
     account_id: int
     pacer: Pacer
     is_retry: bool = False
+    model: str = ""  # as the engine names it
     began_at: float = field(default_factory=time.time)
     queued_at: float = 0
     may_go: threading.Event | None = None  # made only if it has to wait
@@ -49,6 +50,7 @@ class Line:
         self._waiting: set[Place] = set()
         self._retries: set[Place] = set()
         self._served_at: dict[int, float] = {}  # by account
+        self._asked_at: dict[str, float] = {}  # by model
         self._news: deque[Callable[[], None]] = deque()
         self._has_news = threading.Event()
         self._answers = 0  # that the store has not heard of
@@ -60,8 +62,12 @@ class Line:
         """Whether a call would go at once, as far as this process knows."""
         return self._pace.has_room() and time.time() >= self._pace.paused_until
 
+    def has_set_apart(self, model: str) -> bool:
+        return self._pace.is_apart(model, time.time())
+
     def enter(self, place: Place, stop: threading.Event, on_pause: Callable[[float], None]) -> None:
         """Raises Stopped. `on_pause` is told the seconds left of each wait that the engine has named."""
+        self._asked_at[place.model] = time.time()
         self._wake(place)
         if not self._pace.holds_back(time.time()):
             self._tell(partial(self._count, place, 1))
@@ -86,6 +92,8 @@ class Line:
 
         def learn(pace: Pace) -> None:
             now = time.time()
+            if pace.sets_apart(place.model, now, wait_s, is_retry=place.is_retry):
+                return
             if error.rate_limited:
                 pace.refused(now, now + wait_s, is_retry=place.is_retry)
             # A call that is refused twice may be at fault itself, and must not keep the others waiting.
@@ -171,12 +179,15 @@ class Line:
     def _choose(self, pace: Pace, learn: store.Change | None, ready: list[Place], going: list[Place]) -> None:
         now, first = time.time(), self._rank(ready[0]) if ready else None
         load = replace(self._load, retries=len(self._retries), first_in_line=first, seen_at=now)
+        load.models = [model for model, at in self._asked_at.copy().items() if at > now - FORGET_AFTER_S]
         pace.loads[self._process] = load
         pace.forget_the_past(now)
         for _ in range(self._answers):
             pace.answered()
+            pace.moved_at = now
         if learn:
             learn(pace)
+        pace.rise_if_stuck(now)
         going.clear()
         load.first_in_line = None
         for place in ready:
@@ -210,9 +221,15 @@ _lines_lock = threading.Lock()
 
 
 def line_for(endpoint: Endpoint) -> Line:
-    # The name is stored, so it must not give the key away.
-    named = f"{settings.SECRET_KEY} {endpoint.base_url} {endpoint.api_key}"
-    name = sha256_hex(named.encode(errors="replace"))
+    key = f"{settings.SECRET_KEY} {endpoint.base_url} {endpoint.api_key}"
+    line = _line_of(key)
+    return (
+        _line_of(f"{key} {endpoint.upstream_model}") if line.has_set_apart(endpoint.upstream_model) else line
+    )
+
+
+def _line_of(key: str) -> Line:
+    name = sha256_hex(key.encode(errors="replace"))  # it is stored, so it must not give the key away
     if line := _lines.get(name):
         return line
     with _lines_lock:

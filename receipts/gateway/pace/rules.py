@@ -3,6 +3,8 @@
 There is no limit until the engine refuses a call. The pace then falls to the calls that it was serving, and
 rises by one at a time. A call has few attempts and its failure fails a run, so retries go first, and the
 pace never rises while one is outstanding: only first attempts test a higher pace.
+
+Some providers limit each model too. One that alone is refused, and for long, gets a pace of its own.
 """
 
 from dataclasses import dataclass, field
@@ -11,6 +13,9 @@ from dataclasses import dataclass, field
 LONGEST_PAUSE_S = 60
 FORGET_AFTER_S = 60
 SILENT_PROCESS_S = 3
+SHORT_WAIT_S, APART_FOR_S = 2, 600
+# With no answer for this long the pace rises anyway, or one call that hangs would hold a pace of one.
+QUIET_S, QUIET_WITH_A_RETRY_S = 3, 30
 _FEWEST_ROUNDS_A_STEP, _MOST_ROUNDS_A_STEP = 0.5, 16
 
 Rank = list[float]  # of a call that is waiting; the lowest goes first
@@ -25,6 +30,7 @@ class Load:
     retries: int = 0  # from a call's failure until the end of its next attempt
     first_in_line: Rank | None = None
     seen_at: float = 0
+    models: list[str] = field(default_factory=list)  # that it has called lately
 
 
 @dataclass(slots=True)
@@ -33,6 +39,9 @@ class Pace:
     rounds_a_step: float = _FEWEST_ROUNDS_A_STEP
     refused_until: float = 0  # when the last refused call is due again
     paused_until: float = 0
+    moved_at: float = 0  # the last answer, refusal or rise
+    refused_models: list[str] = field(default_factory=list)
+    apart_until: float = 0
     loads: dict[str, Load] = field(default_factory=dict)
 
     @property
@@ -49,9 +58,23 @@ class Pace:
     def has_room(self, ahead: int = 0) -> bool:
         return self.allowed is None or self.calls + ahead < int(self.allowed)
 
+    def is_apart(self, model: str, now: float) -> bool:
+        return now < self.apart_until and self.refused_models == [model]
+
+    def sets_apart(self, model: str, now: float, wait_s: float, *, is_retry: bool) -> bool:
+        """On each refusal. True if it seems to be the model's alone, and so must not slow the others."""
+        if model not in self.refused_models:
+            self.refused_models.append(model)
+        is_lasting = is_retry or wait_s > SHORT_WAIT_S
+        has_others = any(other != model for load in self.loads.values() for other in load.models)
+        if is_lasting and has_others and self.refused_models == [model]:
+            self.apart_until, self.paused_until = now + APART_FOR_S, 0
+            self._lift()
+        return self.is_apart(model, now)
+
     def refused(self, now: float, due_at: float, *, is_retry: bool) -> None:
         """A rate limit, heard by a call that still counts as in flight."""
-        served = self.calls - 1
+        served, self.moved_at = self.calls - 1, now
         # A refused retry shows that the last step down was too small.
         self.allowed = max(1.0, min(self.allowed or served, served) / (2 if is_retry else 1))
         if now >= self.refused_until:  # so that a limit which is met again and again is tested less often
@@ -69,6 +92,12 @@ class Pace:
         if int(self.allowed) > before:
             self.rounds_a_step = max(self.rounds_a_step / 2, _FEWEST_ROUNDS_A_STEP)
 
+    def rise_if_stuck(self, now: float) -> None:
+        quiet_s = QUIET_WITH_A_RETRY_S if any(load.retries for load in self.loads.values()) else QUIET_S
+        is_wanted = any(load.first_in_line for load in self.loads.values()) and not self.has_room()
+        if self.allowed and is_wanted and now > max(self.moved_at, self.refused_until) + quiet_s:
+            self.allowed, self.moved_at = self.allowed + 1, now
+
     def forget_the_past(self, now: float) -> None:
         """Processes that have died, and a limit that nothing has met or waited for lately."""
         self.loads = {
@@ -76,4 +105,9 @@ class Pace:
         }
         is_binding = any(load.retries or load.first_in_line for load in self.loads.values())
         if now > self.refused_until + FORGET_AFTER_S and not is_binding:
-            self.allowed, self.rounds_a_step = None, _FEWEST_ROUNDS_A_STEP
+            self._lift()
+            if now > max(self.apart_until, self.paused_until):
+                self.refused_models = []
+
+    def _lift(self) -> None:
+        self.allowed, self.rounds_a_step = None, _FEWEST_ROUNDS_A_STEP

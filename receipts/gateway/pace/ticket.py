@@ -26,6 +26,7 @@ class Ticket:
         if (line := line_for(endpoint)) is not self._line:
             self.close()
             self._line = line
+        self._place.model = endpoint.upstream_model
         self._pacer.enter(stop, is_retry=self._setbacks > 0, not_before=not_before)
         try:
             line.enter(self._place, stop, on_pause)
