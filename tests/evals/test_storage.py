@@ -17,7 +17,7 @@ from tests.factories import AccountFactory, ApiClient, ModelFactory, portal_for,
 
 pytestmark = pytest.mark.usefixtures("model")
 
-REFUSAL = "Delete a suite or a skill to make room."
+REFUSAL = "Delete a suite or a skill to make room. A deleted suite counts until its runs have stopped."
 
 
 def bulky(kib, letter="x"):
@@ -114,7 +114,7 @@ def test_every_way_to_store_more_is_refused_in_plain_words(api, portal, account,
         "variant": Form.at(portal, f"{suite}/variants/new").fill({"name": "terse"}).post(),
         "new skill": portal.post("/portal/skills", {"name": "Long", "text": longer}),
         "skill": portal.post(f"/portal/skills/{SavedSkill.objects.get().pk}", {"name": "B", "text": longer}),
-        "practice": portal.post("/arena/challenges/sums/copy"),
+        "practice": portal.post("/arena/challenges/sums/copy", follow=True),
     }
     assert [way for way, answer in answers.items() if REFUSAL not in answer.text] == []
     assert (used(account), Suite.objects.count(), SavedSkill.objects.count()) == (before, 1, 1)
