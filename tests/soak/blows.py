@@ -13,7 +13,8 @@ _KILLS = (*("web", "worker", "beat", "pass") * 2, "worker")
 _HOLDERS_OF_RUNS = ("web", "worker", "pass")
 _RESTARTS = (("postgresql", "immediate"), ("redis", "SIGKILL"), ("postgresql", "fast"))
 LONGEST_PAUSE_S = 1
-BUSY_WITHIN_S = STOPS_WITHIN_S = 60
+# A pass that has just started may first have to wait for workers that took over its runs.
+BUSY_WITHIN_S, STOPS_WITHIN_S = 180, 60
 
 
 @dataclass(frozen=True)
