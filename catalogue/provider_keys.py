@@ -9,7 +9,7 @@ from catalogue.models import Engine, ProviderKey
 from catalogue.targets import Endpoint
 from sable.accounts.models import Account
 from sable.errors import InvalidInput
-from sable.sealing import seal, unseal
+from sable.encryption import decrypt, encrypt
 
 _HEADER_SAFE = re.compile(r"[!-~]{1,4096}")
 
@@ -22,9 +22,9 @@ def save_key(account: Account, engine: Engine, api_key: str, *, shown_url: str |
         raise InvalidInput.at("engine", "this engine does not take runners' keys")
     if not _HEADER_SAFE.fullmatch(api_key := api_key.strip()):
         raise InvalidInput.at("api_key", "a key is up to 4,096 ASCII characters with no spaces")
-    sealed = seal(api_key.encode(), context=_context(account, engine.id, engine.base_url))
+    encrypted = encrypt(api_key.encode(), context=_context(account, engine.id, engine.base_url))
     ProviderKey.objects.update_or_create(
-        account=account, engine=engine, defaults={"sealed": sealed, "base_url": engine.base_url}
+        account=account, engine=engine, defaults={"sealed": encrypted, "base_url": engine.base_url}
     )
 
 
@@ -54,7 +54,7 @@ def read_key(account: Account, endpoint: Endpoint) -> str | None:
     key = account.provider_keys.filter(engine=endpoint.engine, base_url=endpoint.base_url).first()
     if key is None or not endpoint.runner_keys:
         return None
-    return unseal(key.sealed, context=_context(account, endpoint.engine, key.base_url)).decode()
+    return decrypt(key.sealed, context=_context(account, endpoint.engine, key.base_url)).decode()
 
 
 def _context(account: Account, engine_id: str, base_url: str) -> str:

@@ -15,7 +15,7 @@ from receipts.models import ReceiptKey
 from sable.canonical import from_base64url, to_base64url
 from sable.errors import SableError
 from sable.prepared import prepared
-from sable.sealing import seal, unseal
+from sable.encryption import decrypt, encrypt
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ def ensure_keys() -> None:
 
 @transaction.atomic
 def rotate_key() -> ReceiptKey:
-    current_signer()  # a key sealed under the wrong secret would stop every other host
+    current_signer()  # a key encrypted under the wrong secret would stop every other host
     return _add_key()
 
 
@@ -52,8 +52,8 @@ def current_signer() -> Signer:
     newest = _newest_key()
     if not newest:
         raise SableError("not_set_up", "There is no signing key yet. Run `sable init`.", status=503)
-    key_id, sealed_seed = newest[0]
-    return Signer(key_id, _expand(unseal(sealed_seed, context=f"receipt-key {key_id}")))
+    key_id, encrypted_seed = newest[0]
+    return Signer(key_id, _expand(decrypt(encrypted_seed, context=f"receipt-key {key_id}")))
 
 
 def verify(receipt: str, signature: str) -> Verification:
@@ -87,5 +87,5 @@ def _add_key() -> ReceiptKey:
     key = SigningKey.generate()
     key_id, public_key = key_id_of(bytes(key.verify_key)), to_base64url(bytes(key.verify_key))
     store.append("key.added", {"key_id": key_id, "public_key": public_key})
-    sealed_seed = seal(bytes(key), context=f"receipt-key {key_id}")
-    return ReceiptKey.objects.create(key_id=key_id, public_key=public_key, sealed_seed=sealed_seed)
+    encrypted_seed = encrypt(bytes(key), context=f"receipt-key {key_id}")
+    return ReceiptKey.objects.create(key_id=key_id, public_key=public_key, sealed_seed=encrypted_seed)

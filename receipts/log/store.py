@@ -15,7 +15,7 @@ from nacl.signing import SigningKey
 from receipts.log import merkle, note
 from receipts.models import LogEntry, LogKey
 from sable.canonical import compact_json, timestamp
-from sable.sealing import seal, unseal
+from sable.encryption import decrypt, encrypt
 
 HASH_BYTES = 32
 
@@ -29,7 +29,7 @@ def create_log_key() -> None:
     LogKey.objects.create(
         origin=origin,
         verifier=note.format_log_key(origin, bytes(key.verify_key)),
-        sealed_seed=seal(bytes(key), context="log-key"),
+        sealed_seed=encrypt(bytes(key), context="log-key"),
     )
 
 
@@ -54,7 +54,7 @@ def checkpoint() -> str:
     # Inside a transaction this could sign an entry that is later rolled back.
     assert not transaction.get_connection().in_atomic_block
     key, tree_size = LogKey.objects.get(), size()
-    signer = SigningKey(unseal(key.sealed_seed, context="log-key"))
+    signer = SigningKey(decrypt(key.sealed_seed, context="log-key"))
     return note.sign_checkpoint(
         note.Checkpoint(key.origin, tree_size, merkle.root(tree_size, _lookup)), signer
     )

@@ -116,5 +116,6 @@ MOVED: dict[str, str | dict[str, str]] = {
     "sable.queue": _names("sable.shutdown", "shutting_down"),
     "sable.rates": _names("sable.redis", "logger"),
     "sable.reading.documents": _names("sable.reading.bounds", "TOO_MANY_TASKS"),
+    "sable.sealing": "sable.released.sealing",
     "sable.yaml_tree": "sable.reading.yaml_tree",
 }

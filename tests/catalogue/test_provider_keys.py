@@ -16,7 +16,7 @@ def key_of(account):
     return read_key(account, find_target("adder").endpoints[0])
 
 
-def test_a_key_is_sealed_replaced_and_forgotten(api, account):
+def test_a_key_is_encrypted_replaced_and_forgotten(api, account):
     for key in ("first-secret", "second-secret"):
         assert "secret" not in api.put(ROUTE, {"api_key": f" {key}\n"}).text
         assert key_of(account) == key
@@ -51,7 +51,7 @@ def test_an_outsider_cannot_touch_a_key(api, account, public, client):
     assert key_of(account) == "secret"
 
 
-def test_a_sealed_key_moved_to_another_account_does_not_open(api):
+def test_an_encrypted_key_moved_to_another_account_does_not_open(api):
     api.put(ROUTE, {"api_key": "secret"})
     ProviderKey.objects.update(account=(other := AccountFactory()))
     with pytest.raises(SableError):

@@ -18,7 +18,7 @@ from receipts.keys import Signer
 from receipts.log import note, store
 from receipts.models import LogEntry, LogKey
 from sable.canonical import from_base64url
-from sable.sealing import seal
+from sable.encryption import encrypt
 from tests.factories import ModelFactory, publish_suite
 from tests.needs import ROOT
 
@@ -77,7 +77,7 @@ def test_the_same_call_gives_the_same_receipt_and_signature(envelope):
 @pytest.mark.parametrize("folder", ["", "v2/"])
 def test_the_same_entries_give_the_same_checkpoint(db, folder):
     seed, origin = bytes.fromhex(KEYS["log_seed"]), KEYS["log_key"].partition("+")[0]
-    LogKey.objects.update(origin=origin, sealed_seed=seal(seed, context="log-key"))
+    LogKey.objects.update(origin=origin, sealed_seed=encrypt(seed, context="log-key"))
     with guards_lifted(), transaction.atomic():
         LogEntry.objects.all().delete()
         for entry in map(json.loads, lines(f"{folder}log.jsonl")):

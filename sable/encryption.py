@@ -1,4 +1,8 @@
-"""Secrets in the database are sealed under SABLE_SECRET_KEY, so a copy of the database opens nothing."""
+"""Secrets in the database are encrypted under SABLE_SECRET_KEY, so a copy of the database opens nothing.
+
+The columns that hold them (`sealed`, `sealed_seed`) keep their released names. They have nothing to do with
+sealed suites.
+"""
 
 import base64
 import hashlib
@@ -10,14 +14,14 @@ from nacl.secret import Aead
 from sable.errors import SableError
 
 
-def seal(secret: bytes, *, context: str) -> str:
-    """`context` names the row, so a sealed value copied to another row does not open."""
+def encrypt(secret: bytes, *, context: str) -> str:
+    """`context` names the row, so a value copied to another row does not open."""
     return base64.b64encode(_box().encrypt(secret, context.encode())).decode()
 
 
-def unseal(sealed: str, *, context: str) -> bytes:
+def decrypt(encrypted: str, *, context: str) -> bytes:
     try:
-        return _box().decrypt(base64.b64decode(sealed), context.encode())
+        return _box().decrypt(base64.b64decode(encrypted), context.encode())
     except CryptoError:
         message = "SABLE_SECRET_KEY is not the key that this database was set up with. Use the original one."
         raise SableError("wrong_secret_key", message, status=503) from None
