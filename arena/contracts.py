@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.conf import settings as deployment
+from django.utils import timezone
 
 from arena import formats
 from arena.formats.notices import first_use_notice
 from arena.models import Policy
 from arena.policies import tasks_of
+from arena.seals import refuse_if_ended
 from catalogue import provider_keys
 from catalogue.targets import Endpoint, Target, find_target, fixed_target
 from evals import ceilings
@@ -98,6 +100,7 @@ def resolve(
 
     A caller that resolves several contracts under one policy passes its `tasks`, to read them once.
     """
+    refuse_if_ended(policy, timezone.now())
     if runner:
         _check_choices(policy, payer, skill)
     target = _target(policy, model, payer, runner)
@@ -106,8 +109,8 @@ def resolve(
     settings = as_sent(formats.settings_from(policy.terms, skill or policy.system), target)
     check_model_takes(target, tasks, settings)
     judge_price = judge_model.price if judge_model else None
-    ceiling = ceilings.answers_ceiling(tasks, settings, target.price)
-    judge_ceiling = ceilings.judge_ceiling(tasks, settings, judge_price, marking)
+    ceiling = ceilings.answers_ceiling(tasks, settings, target.price, policy.sealed_task_bytes)
+    judge_ceiling = ceilings.judge_ceiling(tasks, settings, judge_price, marking, policy.sealed_task_bytes)
     text = formats.contract_version(policy.terms, settings).contract_text(
         policy=policy.terms,
         policy_sha256=policy.sha256,
@@ -142,6 +145,8 @@ def _check_choices(policy: Policy, payer: Payer, skill: str) -> None:
     rules = rules_of(policy)
     if payer not in (allowed := PAYERS_ALLOWED[rules["payer"]]):
         message = f"This challenge is paid for by: {' or '.join(allowed)}."
+        if policy.sealed_until:
+            message += " Its tasks are sealed, and whoever pays for a call can learn about its prompt."
         raise SableError("payer_not_allowed", message, param="payer")
     if (size := text_bytes(skill)) > rules["max_skill_bytes"]:
         message = f"The skill has {size} bytes, and this challenge's limit is {rules['max_skill_bytes']}."

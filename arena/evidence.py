@@ -16,6 +16,7 @@ from django.utils import timezone
 from arena.audit import Report, Source, Trust, audit, sources
 from arena.audit.bundles import Recorder
 from arena.models import KeyEntry, Run
+from arena.seals import refuse_if_sealed
 from receipts.log import store
 from receipts.models import LogEntry, LogKey, ReceiptKey
 from sable.errors import SableError, Unreachable
@@ -51,6 +52,7 @@ def audit_own_boards(run_id: str | None = None) -> Report:
 
 def bundle_of(run: Run) -> Iterator[bytes]:
     """A closed run's bundle, line by line. Inclusion proofs stand in for the rest of the log."""
+    refuse_if_sealed(run.policy, "A run's bundle")
     if not run.ending:
         raise SableError("run_open", "A run has a bundle once it has closed.", status=409)
     views = _AtOneCheckpoint()
@@ -86,10 +88,10 @@ def _lines(views: Source, run: Run) -> Iterator[bytes]:
 
 
 def _entries(run: Run) -> list[tuple[int, str]]:
-    """The run's opening and closing, its policy, and the keys that could have signed for it."""
+    """The run's opening and closing, its policy and any reveal, and the keys that could have signed."""
     _note_new_keys()
     keys = KeyEntry.objects.filter(log_index__lt=run.closed_log_index).values_list("log_index", flat=True)
-    indexes = [*keys, run.policy.log_index, run.log_index, run.closed_log_index]
+    indexes = [*keys, run.policy.log_index, run.log_index, run.closed_log_index, run.policy.reveal_log_index]
     return list(LogEntry.objects.filter(index__in=indexes).order_by("index").values_list("index", "text"))
 
 

@@ -3,6 +3,7 @@ from django.utils import timezone
 from arena import passes
 from arena.models import Run
 from arena.runs import RUN_JOB, assignment_for
+from arena.seals import reveals
 from evals.runner import driver, worker
 from sable.queue import job
 from sable.shares import Parties
@@ -24,3 +25,8 @@ def requeue_runs() -> None:
 @job
 def start_scheduled_pass() -> None:
     passes.start_if_due(timezone.now())
+
+
+@job
+def reveal_due_suites() -> None:
+    reveals.reveal_due(timezone.now())

@@ -65,6 +65,11 @@ class Policy(models.Model):
     system = models.TextField(blank=True)
     log_index = models.BigIntegerField(null=True)  # of its `policy.published` entry
     published_at = models.DateTimeField()
+    distinct_tasks = models.PositiveIntegerField(null=True)  # null if they were damaged before being counted
+    sealed_until = models.DateTimeField(null=True)  # as in `text`; it stays set after the reveal
+    salt = models.CharField(max_length=64, blank=True)
+    revealed_at = models.DateTimeField(null=True)
+    reveal_log_index = models.BigIntegerField(null=True)
 
     class Meta:
         verbose_name_plural = "policies"
@@ -77,6 +82,24 @@ class Policy(models.Model):
     def terms(self) -> dict[str, Any]:
         terms: dict[str, Any] = json.loads(self.text)
         return terms
+
+    @property
+    def is_sealed(self) -> bool:
+        return self.sealed_until is not None and self.revealed_at is None
+
+    @property
+    def public_tasks_sha256(self) -> str | None:
+        """With no salt in it, the hash would confirm a guess at sealed tasks."""
+        return None if self.is_sealed else self.tasks_id
+
+    @property
+    def public_distinct_tasks(self) -> int | None:
+        return None if self.is_sealed else self.distinct_tasks
+
+    @property
+    def sealed_task_bytes(self) -> int | None:
+        """A seal's bound on the size of any task."""
+        return int(self.terms["seal"]["task_bytes"]) if self.sealed_until else None
 
 
 class Pass(models.Model):
@@ -105,6 +128,8 @@ class Run(models.Model):
     suite = models.ForeignKey(Suite, models.PROTECT, related_name="runs", db_index=False)
     policy = models.ForeignKey(Policy, models.PROTECT, related_name="runs")
     model = models.CharField(max_length=MAX_ID_CHARS)
+    engine = models.CharField(max_length=MAX_ID_CHARS, default="")
+    upstream_model = models.TextField(default="")
     runner = models.ForeignKey(ACCOUNT, models.PROTECT, null=True, related_name="challenge_runs")
     house = models.ForeignKey(ACCOUNT, models.PROTECT, related_name="+")
     house_pass = models.ForeignKey(Pass, models.PROTECT, null=True, related_name="runs")
@@ -186,3 +211,20 @@ class Standing(models.Model):
 
     def __str__(self) -> str:
         return self.model
+
+
+class RouteRecord(models.Model):
+    """How many runs a subject has closed on one route, under all of a suite's policies."""
+
+    suite = models.ForeignKey(Suite, models.PROTECT, related_name="route_records", db_index=False)
+    runner = models.ForeignKey(ACCOUNT, models.PROTECT, null=True, related_name="+")
+    model = models.CharField(max_length=MAX_ID_CHARS)
+    engine = models.CharField(max_length=MAX_ID_CHARS)
+    upstream_model = models.TextField()
+    attempts = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        indexes = [models.Index(fields=["suite", "runner", "model"])]
+
+    def __str__(self) -> str:
+        return f"{self.model} as {self.upstream_model} on {self.engine}"

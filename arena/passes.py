@@ -8,12 +8,14 @@ from datetime import datetime, timedelta
 from cronsim import CronSim
 from django.conf import settings
 from django.db import transaction
+from django.utils import timezone
 
 from arena import contracts
 from arena.contracts import Contract
 from arena.models import Pass, Run, Suite
 from arena.policies import lock_suite, tasks_of
 from arena.runs import RUN_JOB, open_run
+from arena.seals import has_ended
 from catalogue.targets import find_target
 from receipts.formats import Payer
 from sable.errors import SableError
@@ -70,6 +72,8 @@ def propose(slugs: Sequence[str] = (), models: Sequence[str] = ()) -> Proposal:
             run for run in suite.runs.filter(runner=None, ending="") if not chosen or run.model in chosen
         ]
         proposal.unfinished += unfinished
+        if not slugs and has_ended(suite.current, timezone.now()):
+            continue  # it is over for good, so only a caller who names it is told
         roster = set(suite.roster.values_list("pk", flat=True))
         _add_contracts(
             proposal, suite, sorted((roster & chosen if chosen else roster) - {r.model for r in unfinished})
@@ -109,6 +113,7 @@ def _is_still_due(contract: Contract, suite: Suite) -> bool:
     model = contract.target.model
     return (
         contract.policy.pk == suite.policy_id
+        and not has_ended(suite.current, timezone.now())
         and suite.roster.filter(pk=model).exists()
         and not suite.runs.filter(runner=None, model=model, ending="").exists()
     )

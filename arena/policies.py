@@ -1,17 +1,20 @@
 """Publishing a suite, and reading back what a policy holds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from arena import formats
 from arena.formats.notices import first_use_notice
 from arena.formats.v1 import Version1
 from arena.models import Policy, Suite, TaskList
+from arena.seals import Seal, new_seal
+from arena.seals.checks import faults_of_edit, faults_of_new_seal
 from arena.stored_tasks import StoredTasks
 from catalogue.lock import lock_catalogue
 from catalogue.targets import Target, find_judge, find_target
@@ -22,6 +25,7 @@ from evals.content import (
     SuiteDraft,
     Task,
     canonical_tasks,
+    count_distinct,
     finished,
 )
 from evals.scoring.scorers import Marking, newest_marking
@@ -51,6 +55,8 @@ class Prepared:
     tasks: TaskList
     tasks_bytes: int
     tasks_are_stored: bool  # and undamaged. No list is ever deleted, so this stays true.
+    distinct_tasks: int
+    seal: Seal | None  # used only if the suite is new
 
 
 def publish(draft: SuiteDraft, *, author: Account | None = None) -> Suite:
@@ -60,11 +66,20 @@ def publish(draft: SuiteDraft, *, author: Account | None = None) -> Suite:
 
 def prepare(draft: SuiteDraft) -> Prepared:
     # Each task carries the suite's tools, so that its receipts sign all that was sent.
-    canonical = canonical_tasks(finished(task, draft.settings) for task in draft.tasks)
+    published = [finished(task, draft.settings) for task in draft.tasks]
+    canonical = canonical_tasks(published)
     tasks = TaskList(sha256=sha256_hex(canonical), canonical_tasks=canonical)
     stored = TaskList.objects.filter(pk=tasks.pk).values_list("canonical_tasks", flat=True).first()
-    version, size_bytes = formats.version_for(draft), len(canonical.encode())
-    return Prepared(draft, version, _needs_judge(draft), tasks, size_bytes, stored == canonical)
+    return Prepared(
+        draft=draft,
+        oldest_version=formats.version_for(draft),
+        needs_judge=_needs_judge(draft),
+        tasks=tasks,
+        tasks_bytes=len(canonical.encode()),
+        tasks_are_stored=stored == canonical,
+        distinct_tasks=count_distinct(published),
+        seal=new_seal(draft, draft.sealed_until, canonical) if draft.sealed_until else None,
+    )
 
 
 @transaction.atomic
@@ -72,7 +87,7 @@ def publish_prepared(prepared: Prepared, *, author: Account | None = None) -> Su
     # Until the commit no model can leave the catalogue or change its route, and no other suite is published.
     lock_catalogue()
     draft = prepared.draft
-    cast = _cast(draft, needs_judge=prepared.needs_judge)
+    cast = _cast(draft, lambda: prepared.tasks.sha256, needs_judge=prepared.needs_judge)
     assert draft.slug is not None
     Suite.objects.get_or_create(slug=draft.slug, defaults={"name": draft.slug, "author": author})
     suite = lock_suite(draft.slug)
@@ -91,8 +106,12 @@ def publish_prepared(prepared: Prepared, *, author: Account | None = None) -> Su
 def warnings_before(draft: SuiteDraft) -> tuple[Fault, ...]:
     """What its publisher should know. Call it first: publishing ends a notice about the format."""
     cast = check_draft(draft)
-    notice = first_use_notice(formats.version_for(draft, cast.judge, cast.pinned).number)
-    return (*draft.warnings, Fault("", notice)) if notice else draft.warnings
+    notices = [first_use_notice(formats.version_for(draft, cast.judge, cast.pinned).number)]
+    if draft.sealed_until:
+        same_tasks = Policy.objects.filter(tasks=_tasks_sha256(draft)).exclude(suite__slug=draft.slug or "")
+        if public := same_tasks.filter(Q(sealed_until=None) | Q(revealed_at__isnull=False)).first():
+            notices.append(f"These very tasks are public as {public}, so a seal cannot hide them.")
+    return (*draft.warnings, *(Fault("", notice) for notice in notices if notice))
 
 
 def lock_suite(slug: str) -> Suite:
@@ -102,14 +121,18 @@ def lock_suite(slug: str) -> Suite:
 
 def check_draft(draft: SuiteDraft) -> Cast:
     """The checks that need the catalogue. Raises InvalidInput with every fault."""
-    return _cast(draft, needs_judge=_needs_judge(draft))
+    return _cast(draft, partial(_tasks_sha256, draft), needs_judge=_needs_judge(draft))
+
+
+def _tasks_sha256(draft: SuiteDraft) -> str:
+    return sha256_hex(canonical_tasks(finished(task, draft.settings) for task in draft.tasks))
 
 
 def _needs_judge(draft: SuiteDraft) -> bool:
     return any(task.rubrics for task in draft.tasks)
 
 
-def _cast(draft: SuiteDraft, *, needs_judge: bool) -> Cast:
+def _cast(draft: SuiteDraft, tasks_sha256: Callable[[], str], *, needs_judge: bool) -> Cast:
     faults = [] if draft.slug else [Fault("slug", "an arena suite needs a slug, such as sums")]
     roster = _targets(draft.roster or (), "roster", faults)
     challenge, pinned, judge = draft.challenge, None, None
@@ -127,6 +150,11 @@ def _cast(draft: SuiteDraft, *, needs_judge: bool) -> Cast:
             judge = find_judge()
         except SableError as error:
             faults.append(Fault("tasks", error.message))
+    current = Policy.objects.filter(suite__slug=draft.slug or "").order_by("version").last()
+    if not (current and current.sealed_until):
+        faults += faults_of_new_seal(draft, current, timezone.now())
+    elif not faults:
+        faults += faults_of_edit(draft, tasks_sha256(), challenge, current)
     if faults:
         raise InvalidInput(faults)
     return Cast(None if draft.roster is None else list(roster), challenge, pinned, judge)
@@ -160,6 +188,7 @@ def draft_of(suite: Suite, tasks: tuple[Task, ...] | None = None) -> SuiteDraft:
         slug=suite.slug,
         roster=tuple(suite.roster.values_list("pk", flat=True)),
         challenge=challenge,
+        sealed_until=policy.sealed_until,
     )
 
 
@@ -187,6 +216,9 @@ def _policy_for(suite: Suite, prepared: Prepared, cast: Cast) -> Policy:
     version_due = formats.version_with(prepared.oldest_version, cast.judge, cast.pinned)
     if not prepared.tasks_are_stored:
         tasks.save()  # which also mends a text that was damaged
+        Policy.objects.filter(tasks=tasks).update(distinct_tasks=prepared.distinct_tasks)
+    if suite.policy and suite.policy.sealed_until:
+        return suite.policy  # an edit was refused before this
     text_of = partial(
         version_due.policy_text,
         slug=suite.slug,
@@ -196,6 +228,7 @@ def _policy_for(suite: Suite, prepared: Prepared, cast: Cast) -> Policy:
         judge_model=cast.judge,
         challenge=cast.challenge,
         pinned_model=cast.pinned,
+        seal=prepared.seal,
     )
     current, system = suite.policy, draft.settings.system or ""
     # A newer scorer is no reason for a new version, which would unrank every row. It comes with the next.
@@ -216,6 +249,9 @@ def _policy_for(suite: Suite, prepared: Prepared, cast: Cast) -> Policy:
         tasks_bytes=prepared.tasks_bytes,
         system=system,
         published_at=now,
+        distinct_tasks=prepared.distinct_tasks,
+        sealed_until=draft.sealed_until,
+        salt=prepared.seal.salt if prepared.seal else "",
         log_index=store.append("policy.published", {"policy": text}, now),
     )
 

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from django.db.models import QuerySet
+
+from arena.models import Run, Suite
 from catalogue.api.models import ModelDocument
 from catalogue.pricing import PriceDocument
 from evals.api.schema import AnyRun, AssertionDocument
@@ -25,3 +28,8 @@ def _shape(kind: Any) -> Any:
 
 PRICE, MODEL, ENVELOPE = _shape(PriceDocument), _shape(ModelDocument), _shape(ReceiptEnvelope)
 ASSERTION, RUN = _shape(AssertionDocument), _shape(AnyRun)
+
+
+def run_ids(suite: Suite | None, model: str) -> "QuerySet[Run, str]":
+    runs = suite.runs.all() if suite else Run.objects.all()
+    return (runs.filter(model=model) if model else runs).order_by("-log_index").values_list("pk", flat=True)

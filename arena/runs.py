@@ -10,8 +10,9 @@ from django.utils import timezone
 
 from arena import formats
 from arena.contracts import Contract, judge_of
-from arena.models import Pass, Run, Standing, Suite
+from arena.models import Pass, RouteRecord, Run, Standing, Suite
 from arena.policies import lock_suite, tasks_of
+from arena.seals import refuse_if_ended
 from catalogue import provider_keys
 from catalogue.pricing import Price
 from catalogue.targets import Target, fixed_target
@@ -36,7 +37,8 @@ def open_run(contract: Contract, suite: Suite, house: Account, *, house_pass: Pa
     """The caller has locked `suite`, and has checked that the contract is under its current policy."""
     assert contract.policy.pk == suite.policy_id
     now, run_id = timezone.now().replace(microsecond=0), new_id("run")
-    chain = chains.open_chain(contract.runner or house, now)
+    refuse_if_ended(suite.current, now)
+    chain = chains.open_chain(contract.runner or house, now, sealed=suite.current.is_sealed)
     reserved_micro_usd = contract.house_share_micro_usd if contract.runner else 0
     _use_budget(suite, reserved_micro_usd)
     skill = None
@@ -51,6 +53,8 @@ def open_run(contract: Contract, suite: Suite, house: Account, *, house_pass: Pa
         suite=suite,
         policy=contract.policy,
         model=contract.target.model,
+        engine=contract.target.endpoints[0].engine,
+        upstream_model=contract.target.endpoints[0].upstream_model,
         runner=contract.runner,
         house=house,
         house_pass=house_pass,
@@ -109,7 +113,17 @@ def _plan(run: Run) -> Plan:
     settings = formats.settings_from(terms, run.skill.text if run.skill else run.policy.system)
     answers = _answer_billing(run, replace(target, omit=(), parameters={}))
     judges_unanswered = formats.version_of(terms).judges_unanswered
-    return Plan(run.id, tasks, settings, answers, judge, run.contract_sha256, marking, judges_unanswered)
+    return Plan(
+        run.id,
+        tasks,
+        settings,
+        answers,
+        judge,
+        run.contract_sha256,
+        marking,
+        judges_unanswered,
+        task_bytes=run.policy.sealed_task_bytes,
+    )
 
 
 def _answer_billing(run: Run, target: Target) -> Billing:
@@ -134,8 +148,9 @@ def _close(run: Run, outcome: Outcome) -> None:
     if run.reserved_micro_usd:
         _use_budget(suite, _house_cost_micro_usd(run) - run.reserved_micro_usd)
     _update_standing(run)
+    _update_route_record(run)
     version = formats.version_of(run.terms)
-    entry = version.closing_entry(run.id, run.total, outcome)
+    entry = version.closing_entry(run.id, run.total, outcome, sealed=run.policy.is_sealed)
     run.closed_log_index = store.append("run.closed", entry, version=version.number)
     run.save(force_update=True)
 
@@ -178,3 +193,12 @@ def _update_standing(run: Run) -> None:
     else:
         standing.failed_attempts += 1
     standing.save()
+
+
+def _update_route_record(run: Run) -> None:
+    """Under the suite's lock, so no two closings make the same record."""
+    key = {
+        name: getattr(run, name) for name in ("suite_id", "runner_id", "model", "engine", "upstream_model")
+    }
+    if not RouteRecord.objects.filter(**key).update(attempts=F("attempts") + 1):
+        RouteRecord.objects.create(**key, attempts=1)

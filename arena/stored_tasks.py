@@ -7,6 +7,7 @@ from typing import overload
 from django.utils.functional import cached_property
 
 from arena.models import Policy
+from arena.seals import commitment
 from evals.content import Task, tasks_from_canonical
 from sable.canonical import sha256_hex
 from sable.errors import SableError
@@ -41,13 +42,18 @@ class StoredTasks(Sequence[Task]):
 
     @property
     def matches(self) -> bool:
-        return bool(self.sha256 == self.policy.tasks_id == self.policy.terms["tasks_sha256"])
+        policy = self.policy
+        if seal := policy.terms.get("seal"):
+            is_named = commitment(policy.salt, self._text) == seal["commitment"]
+        else:
+            is_named = self.sha256 == policy.terms["tasks_sha256"]
+        return bool(is_named and self.sha256 == policy.tasks_id)
 
     def check(self) -> None:
         """Refuses tasks or a system text that are no longer the ones that the policy names."""
         policy = self.policy
-        named = (policy.terms["tasks_sha256"], policy.terms["settings"]["system_sha256"])
-        if (self.sha256, sha256_hex(policy.system) if policy.system else None) != named:
+        system_sha256 = sha256_hex(policy.system) if policy.system else None
+        if not self.matches or system_sha256 != policy.terms["settings"]["system_sha256"]:
             message = f"The stored text of {policy} no longer matches its hash. Publish the suite again."
             raise SableError("tasks_changed", message, status=409)
 

@@ -1,12 +1,13 @@
 from django.urls import path
 
 from arena.api import challenges, runs, suites
-from arena.pages import reruns, views
+from arena.pages import head_to_head, reruns, views
 from arena.pages.challenges import board, entry
 
 board_pages = [
     path("", views.leaderboard, name="leaderboard"),
     path("arena/suites/<slug>", views.suite, name="arena-suite"),
+    path("arena/compare", head_to_head.compare, name="arena-compare"),
     path("arena/runs", views.run_list, name="arena-runs"),
     path("arena/runs/<run_id>", views.run, name="arena-run"),
     path("arena/runs/<run_id>/cancel", views.cancel_run, name="arena-cancel"),
@@ -25,6 +26,7 @@ rerun_pages = [
 routes = [
     path("v1/arena/leaderboard", suites.Leaderboard.as_view(), name="api-leaderboard"),
     path("v1/arena/suites/<slug>", suites.SuiteDetail.as_view(), name="api-arena-suite"),
+    path("v1/arena/compare", runs.CompareRuns.as_view(), name="api-arena-compare"),
     path("v1/arena/runs", runs.RunList.as_view(), name="api-arena-runs"),
     path("v1/arena/runs/<run_id>", runs.RunDetail.as_view(), name="api-arena-run"),
     path("v1/arena/runs/<run_id>/cancel", runs.CancelRun.as_view(), name="api-arena-cancel"),

@@ -27,16 +27,22 @@ class JudgeRequest:
     rubrics: tuple[str, ...] = field(repr=False)
     answer_max_tokens: int
     max_tokens: int
+    stated_bytes: int | None = None  # under a seal, one size for any template, prompt and rubrics together
 
     @property
     def texts(self) -> tuple[str, ...]:
         return self.prompt, *self.rubrics
 
     @property
-    def bound(self) -> Usage:
+    def rubric_bytes(self) -> int:
         wording_bytes = LISTED_RUBRIC_BYTES if len(self.rubrics) > 1 else 0
-        rubric_bytes = sum(text_bytes(rubric) + wording_bytes for rubric in self.rubrics)
-        sizes = (self.template.size_bytes, self.prompt_bytes, rubric_bytes)
+        return sum(text_bytes(rubric) + wording_bytes for rubric in self.rubrics)
+
+    @property
+    def bound(self) -> Usage:
+        if self.stated_bytes:
+            return judge_bound(self.stated_bytes, 0, 0, self.answer_max_tokens, self.max_tokens)
+        sizes = (self.template.size_bytes, self.prompt_bytes, self.rubric_bytes)
         return judge_bound(*sizes, self.answer_max_tokens, self.max_tokens)
 
     def chat(self, answer: Answer, marker: str) -> ChatRequest:
@@ -51,10 +57,21 @@ class TaskRequest:
     task: Task = field(repr=False)
     settings: Settings = field(repr=False)
     judge: JudgeRequest | None  # None unless the task has a rubric
+    task_bytes: int | None = None  # a seal's bound, which stands for the task's own size since that is secret
 
     @property
     def max_tokens(self) -> int:
         return self.settings.max_tokens
+
+    @property
+    def size_bytes(self) -> int:
+        """The task's own, with its rubrics."""
+        return text_bytes(self.task.sent_text) + (self.judge.rubric_bytes if self.judge else 0)
+
+    @property
+    def stated_bytes(self) -> int | None:
+        """Under a seal, what stands for the size of all that is sent."""
+        return self.task_bytes and self.task_bytes + text_bytes(self.settings.system)
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -67,13 +84,14 @@ class TaskRequest:
     @property
     def bound(self) -> Usage:
         """The most that the call can use, which its hold pays for."""
-        return answer_bound(text_bytes(self.settings.system), text_bytes(_signed(self.task)), self.max_tokens)
+        prompt_bytes = self.task_bytes or text_bytes(self.task.sent_text)
+        return answer_bound(text_bytes(self.settings.system), prompt_bytes, self.max_tokens)
 
     @property
     def hashes(self) -> tuple[str, str | None]:
         """Of the prompt and the system text, for the receipts of a public run."""
         system = self.settings.system
-        return sha256_hex(_signed(self.task)), sha256_hex(system) if system else None
+        return sha256_hex(self.task.sent_text), sha256_hex(system) if system else None
 
     def chat(self) -> ChatRequest:
         settings, asked = self.settings, in_effect(self.task.asked)
@@ -86,7 +104,9 @@ class TaskRequest:
         return ChatRequest([*preamble, *turns], self.max_tokens, options)
 
 
-def request_for(task: Task, settings: Settings, marking: Marking | None = None) -> TaskRequest:
+def request_for(
+    task: Task, settings: Settings, marking: Marking | None = None, task_bytes: int | None = None
+) -> TaskRequest:
     """`marking` matters only to the judge's part. A public run passes the one that its policy names."""
     if settings.options:  # a published task has them already
         task = finished(task, settings)
@@ -96,16 +116,15 @@ def request_for(task: Task, settings: Settings, marking: Marking | None = None) 
         template = marking.list_template if len(rubrics) > 1 else marking.template
         question = "\n\n".join(_transcript(in_effect(task.asked)))
         limits = settings.max_tokens, marking.judge_max_tokens
-        judge = JudgeRequest(template, question, text_bytes(_signed(task)), rubrics, *limits)
-    return TaskRequest(task, settings, judge)
+        stated = task_bytes and task_bytes + max(
+            marking.template.size_bytes, marking.list_template.size_bytes
+        )
+        judge = JudgeRequest(template, question, text_bytes(task.sent_text), rubrics, *limits, stated)
+    return TaskRequest(task, settings, judge, task_bytes)
 
 
 def text_bytes(text: str | None) -> int:
     return len(text.encode()) if text else 0
-
-
-def _signed(task: Task) -> str:
-    return task.request or task.prompt
 
 
 def _transcript(asked: Mapping[str, Any]) -> Iterator[str]:

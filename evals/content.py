@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from enum import StrEnum
 from itertools import chain
 from typing import Any
@@ -45,6 +46,11 @@ class Task:
     def asked(self) -> dict[str, Any]:
         """`prompt` or `messages`, and then any of `OPTIONS`."""
         return json_object(self.request) or {"prompt": self.prompt}
+
+    @property
+    def sent_text(self) -> str:
+        """All that it sends, as the text that receipts hash and holds pay for."""
+        return self.request or self.prompt
 
     @property
     def rubrics(self) -> tuple[str, ...]:
@@ -132,6 +138,7 @@ class SuiteDraft:
     warnings: tuple[Fault, ...] = ()
     variants: tuple[Variant, ...] = ()
     judge: str | None = None  # the grader that a promptfoo config names
+    sealed_until: datetime | None = None
 
     @property
     def all_tasks(self) -> Iterator[Task]:
@@ -188,6 +195,11 @@ def in_effect(asked: Mapping[str, Any]) -> dict[str, Any]:
     """Providers refuse an empty list of tools, and a choice among none."""
     options = OPTIONS if asked.get("tools") else ("response_format",)
     return {key: asked[key] for key in ("prompt", "messages", *options) if key in asked}
+
+
+def count_distinct(tasks: Iterable[Task]) -> int:
+    """Finished tasks that send the same are one, whatever their ids, tags and assertions."""
+    return len({task.sent_text for task in tasks})
 
 
 def task_document(task: Task, prompt_key: str = "prompt") -> dict[str, Any]:

@@ -50,14 +50,19 @@ def check_room(owner: Account, count: int = 1) -> None:
         raise RateLimited(RETRY_OPENING_S, cause, "too_many_runs")
 
 
-def open_chain(owner: Account, now: datetime) -> Chain:
+def open_chain(owner: Account, now: datetime, *, sealed: bool = False) -> Chain:
     with transaction.atomic():
         lock_account(owner.pk)
         check_room(owner)
     # Free on every host at once, also on one whose clock is behind.
     free_since = now - lease_length()
     return Chain.objects.create(
-        id=new_id("chn"), account=owner, deadline=now + RUN_LIFETIME, lease_until=free_since, queued_at=now
+        id=new_id("chn"),
+        account=owner,
+        deadline=now + RUN_LIFETIME,
+        lease_until=free_since,
+        queued_at=now,
+        sealed=sealed,
     )
 
 
@@ -128,7 +133,7 @@ def give_up(lease: Lease, now: datetime) -> None:
 def close(lease: Lease, now: datetime, *, share: bool) -> Chain:
     """Ends the chain in the caller's transaction."""
     chain = lock(lease)
-    chain.closed, chain.shared, chain.waiting = True, share, None
+    chain.closed, chain.shared, chain.waiting = True, share and not chain.sealed, None
     _let_go(chain, now)
     return chain
 

@@ -68,6 +68,7 @@ class Chain(models.Model):
     verdicts = models.PositiveIntegerField(default=0)
     passed = models.PositiveIntegerField(default=0)
     cost_micro_usd = models.BigIntegerField(default=0)
+    judge_cost_micro_usd = models.BigIntegerField(default=0)  # a part of the cost
     # Counts of answers, not of the judge's replies.
     truncated = models.PositiveIntegerField(default=0)
     filtered = models.PositiveIntegerField(default=0)
@@ -79,6 +80,7 @@ class Chain(models.Model):
     failure_message = models.TextField(blank=True)  # in Sable's own words, never the engine's
     closed = models.BooleanField(default=False)
     shared = models.BooleanField(default=False)
+    sealed = models.BooleanField(default=False)  # its tasks are secret, so even its owner may not read it yet
     deadline = models.DateTimeField()
     lease_token = models.CharField(max_length=32, blank=True)
     lease_until = models.DateTimeField()
@@ -90,6 +92,10 @@ class Chain(models.Model):
 
     def __str__(self) -> str:
         return self.id
+
+    @property
+    def answer_cost_micro_usd(self) -> int:
+        return self.cost_micro_usd - self.judge_cost_micro_usd
 
 
 class Hold(models.Model):

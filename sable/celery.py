@@ -19,6 +19,7 @@ PERIODIC_JOBS = (
     "evals.jobs.send_alerts",
     "arena.jobs.requeue_runs",
     "arena.jobs.start_scheduled_pass",
+    "arena.jobs.reveal_due_suites",
 )
 WORKER_THREADS = settings.SABLE_WORKER_RUNS
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from contextlib import contextmanager
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -14,6 +15,7 @@ from django.core.cache import cache
 from django.core.management import call_command
 from django.core.servers.basehttp import WSGIRequestHandler
 from django.db import connection, transaction
+from django.utils import timezone
 from hypothesis import settings as hypothesis_settings
 from whitenoise.middleware import WhiteNoiseMiddleware
 
@@ -208,3 +210,14 @@ def page(chromium):
         yield tab
         connection.close()  # under that loop Django opened a second one, which would outlive the test
     assert errors == []
+
+
+@pytest.fixture
+def later(monkeypatch):
+    """Moves this process's clock on. Takes the arguments of a `timedelta`."""
+
+    def move(**span):
+        now = timezone.now
+        monkeypatch.setattr(timezone, "now", lambda: now() + timedelta(**span))
+
+    return move

@@ -37,6 +37,7 @@ from evals.pages.sent_files import ACCEPTED_EXTENSIONS, SentFiles
 from evals.scoring.scorers import SCORERS
 from evals.suitefiles import Kind, recipe_names, suite_from_document
 from sable.accounts.models import Account
+from sable.canonical import timestamp
 from sable.errors import Fault, InvalidInput, SableError
 from sable.limits import KIB, MAX_SAMPLES
 from sable.reading.documents import parse_yaml
@@ -108,6 +109,12 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
     )
     slug = _line("Slug", "Part of the suite's address, such as sums. It is fixed once published.")
     name = _line("Name")
+    sealed_until = _line(
+        "Sealed until",
+        "Optional, for a new suite only: a time such as 2027-03-01T00:00:00Z, within 366 days. The tasks "
+        "stay secret until then, and are then published. They and the settings can never be edited, and a "
+        "challenge must be sponsored.",
+    )
     roster = _models("The models that a pass runs, at the house's cost.")
     tasks = VerbatimField(rows=18, required=False, help_text="A YAML list, as under tasks in a suite file.")
     max_tokens = _line("Max tokens")
@@ -170,6 +177,7 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def _show_stored(self) -> None:
         del self.fields["slug"]
+        self._fix_seal()
         self.initial["seen_version"] = self.instance.current.version
         policy = self.instance.current
         only_shown = not self.is_bound and policy.tasks_bytes > _MOST_BYTES_A_CHAR * MAX_EDITED_CHARS
@@ -185,6 +193,17 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
             self._close_tasks(f"Too much to edit here ({count:,} tasks). Upload a file to replace them.")
         else:
             self.initial["tasks"] = tasks_as_yaml(self.stored.tasks)
+
+    def _fix_seal(self) -> None:
+        policy, field = self.instance.current, self.fields["sealed_until"]
+        field.help_text = "Only a new suite can be sealed."
+        if policy.sealed_until:
+            state = (
+                "The tasks are secret until then." if policy.is_sealed else "The tasks have been revealed."
+            )
+            field.help_text = f"{state} Only the name, roster, budget and runs a day can change."
+            self.initial["sealed_until"] = timestamp(policy.sealed_until)
+        field.widget.attrs["readonly"] = True
 
     def _close_tasks(self, reason: str) -> None:
         field = self.fields["tasks"]
@@ -206,8 +225,8 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
         """A script that was written before these fields existed must not clear them."""
         posted: Any = self.data
         self.data = posted = posted.copy()
-        for name in (*LATER_SETTINGS, *OPTIONS):
-            posted.setdefault(name, self.initial[name] or "")
+        for name in ("sealed_until", *LATER_SETTINGS, *OPTIONS):
+            posted.setdefault(name, self.initial.get(name) or "")
 
     def is_valid(self) -> bool:
         return super().is_valid() and self.preview is None
@@ -283,7 +302,9 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
             values |= {name: value for name, value in values_of(upload).items() if name not in typed}
         if self.instance.pk:
             values["slug"] = self.instance.slug
-        document = _given(values, ("slug", "name", "roster", *SETTINGS, *LATER_SETTINGS, *OPTIONS))
+        document = _given(
+            values, ("slug", "name", "sealed_until", "roster", *SETTINGS, *LATER_SETTINGS, *OPTIONS)
+        )
         document["tasks"] = self._tasks(upload)
         return document | ({"challenge": _given(values, RUN_SETTINGS)} if values["mode"] else {})
 
@@ -324,9 +345,8 @@ class ChallengeForm(SuiteForm):
 
 
 def _holds_more_than_tasks(upload: SuiteDraft) -> bool:
-    return any(
-        (upload.slug, upload.name, upload.roster, upload.challenge, upload.settings != _USUAL.settings)
-    )
+    named = upload.slug, upload.name, upload.roster, upload.challenge, upload.sealed_until
+    return any(named) or upload.settings != _USUAL.settings
 
 
 def _given(values: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:

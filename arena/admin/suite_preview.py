@@ -7,6 +7,8 @@ from typing import Any
 from django.conf import settings
 
 from arena.pages.shown_tasks import listing, shown
+from arena.seals import bound_on_tasks
+from evals.ceilings import answers_ceiling, judge_ceiling
 from evals.content import SuiteDraft, canonical_tasks, finished
 from evals.quotes import quote
 from evals.suitefiles.clashes import check_together
@@ -19,7 +21,7 @@ TASKS_PREVIEWED = 5
 
 def fingerprint(draft: SuiteDraft) -> str:
     """Of all that a preview's tasks, rules and ceiling depend on."""
-    rules = draft.slug, draft.settings, draft.roster, draft.challenge
+    rules = draft.slug, draft.settings, draft.roster, draft.challenge, draft.sealed_until
     return sha256_hex(repr(rules) + canonical_tasks(draft.tasks))
 
 
@@ -55,6 +57,12 @@ def _clashes(draft: SuiteDraft) -> tuple[Fault, ...]:
 
 def _run_of(draft: SuiteDraft, model: str) -> dict[str, Any]:
     try:
-        return {"model": model, "ceiling_micro_usd": quote(replace(draft, model=model)).ceiling_micro_usd}
+        terms = quote(replace(draft, model=model))
     except SableError as error:
         return {"model": model, "refusal": error.message}
+    if not draft.sealed_until:
+        return {"model": model, "ceiling_micro_usd": terms.ceiling_micro_usd}
+    task_bytes, judge_price = bound_on_tasks(draft), terms.judge.price if terms.judge else None
+    answers = answers_ceiling(draft.tasks, draft.settings, terms.target.price, task_bytes)
+    judging = judge_ceiling(draft.tasks, draft.settings, judge_price, terms.marking, task_bytes)
+    return {"model": model, "ceiling_micro_usd": answers + judging}

@@ -9,6 +9,7 @@ from arena.pages.shared_options import split_shared
 from arena.policies import draft_of
 from arena.stored_tasks import StoredTasks
 from evals.content import OPTIONS, SuiteDraft, json_object, json_text
+from sable.canonical import timestamp
 from sable.money import plain_usd
 
 SETTINGS = ("max_tokens", "temperature", "system", "trim", "scorer")
@@ -34,7 +35,8 @@ def draft_with_a_sample(suite: Suite) -> SuiteDraft | None:
 
 def values_of(draft: SuiteDraft) -> dict[str, Any]:
     """The draft by field name, without what it does not give."""
-    named = {"slug": draft.slug, "name": draft.name, "roster": draft.roster}
+    sealed_until = draft.sealed_until and timestamp(draft.sealed_until)
+    named = {"slug": draft.slug, "name": draft.name, "roster": draft.roster, "sealed_until": sealed_until}
     values: dict[str, Any] = {name: value for name, value in named.items() if value is not None}
     values |= {name: getattr(draft.settings, name) for name in (*SETTINGS, *LATER_SETTINGS)}
     structured = json_object(draft.settings.options) | {"parameters": json_object(draft.settings.parameters)}

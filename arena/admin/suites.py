@@ -67,7 +67,7 @@ class SuiteAdmin(SableAdmin):
         house = ("roster", "author") if is_operator(request) else ()
         budget = ("sponsor_budget_usd", "budget_used") if obj else ("sponsor_budget_usd",)
         sections = {
-            None: ("file", "recipe", "recipe_file", "slug", "name", *house, "seen_version"),
+            None: ("file", "recipe", "recipe_file", "slug", "name", "sealed_until", *house, "seen_version"),
             "Tasks and settings": ("tasks", *SETTINGS, *LATER_SETTINGS),
             "Sent with each task that has none of its own": OPTIONS,
             "Run Settings": ("mode", "models", "payer", "max_skill_bytes", *budget, "runs_per_day"),
@@ -110,6 +110,8 @@ class SuiteAdmin(SableAdmin):
             else "The rules are unchanged, so the policy stays at version"
         )
         messages.info(request, f"{news} {obj.current.version}.")
+        if obj.current.is_sealed:
+            messages.info(request, f"The tasks are sealed until {obj.current.terms['seal']['until']}.")
         for warning in form.warnings[:MAX_WARNINGS_SHOWN]:
             messages.warning(request, f"Warning: {warning}")
         if len(form.warnings) > MAX_WARNINGS_SHOWN:
@@ -135,7 +137,8 @@ class SuiteAdmin(SableAdmin):
 
     def kind(self, suite: Suite) -> str:
         rules = suite.current.terms["challenge"]
-        return f"{rules['mode']} challenge" if rules else "Arena suite"
+        kind = f"{rules['mode']} challenge" if rules else "Arena suite"
+        return f"{kind}, sealed" if suite.current.is_sealed else kind
 
     @admin.display(description="Policy")
     def policy_version(self, suite: Suite) -> str:

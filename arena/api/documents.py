@@ -3,21 +3,35 @@
 import json
 from typing import Any
 
-from arena.api.schema import PublicRun, PublicRunSummary, PublicSuite, QuoteDocument, RunnersRun
+from django.utils import timezone
+
+from arena.api.schema import (
+    HeadToHeadDocument,
+    PublicRun,
+    PublicRunSummary,
+    PublicSuite,
+    QuoteDocument,
+    RunnersRun,
+)
+from arena.boards.headings import seal_document
+from arena.boards.rows import WITHHELD
+from arena.boards.schema import Measures
 from arena.challenges.cards import Card
+from arena.head_to_head import HeadToHead
 from arena.links import run_url
 from arena.models import Policy, Run
+from arena.stored_tasks import StoredTasks
 from evals.notes import failure_of, notes_on_answers
 from evals.scoring.statistics import score_bps, wilson_bps
 from evals.scoring.tallies import tag_scores
 from receipts.gateway.patience import wait_in
 from receipts.models import Chain
-from sable.canonical import sha256_hex, timestamp
+from sable.canonical import timestamp
 
 
 def suite_document(policy: Policy) -> PublicSuite:
-    canonical = policy.tasks.canonical_tasks
-    recomputed = sha256_hex(canonical)
+    stored = None if policy.is_sealed else StoredTasks(policy)
+    canonical = None if stored is None else policy.tasks.canonical_tasks
     return {
         "suite": policy.suite.slug,
         "name": policy.suite.name,
@@ -25,21 +39,26 @@ def suite_document(policy: Policy) -> PublicSuite:
         "policy": policy.text,
         "policy_sha256": policy.sha256,
         "system": policy.system or None,
-        "tasks": _stored_tasks(canonical),
+        "sealed": policy.is_sealed,
+        "seal": seal_document(policy, timezone.now()),
+        "tasks": None if canonical is None else _stored_tasks(canonical),
+        "distinct_tasks": policy.public_distinct_tasks,
         "canonical_tasks": canonical,
-        "tasks_sha256": policy.tasks_id,
-        "tasks_sha256_recomputed": recomputed,
-        "tasks_sha256_matches": recomputed == policy.tasks_id == policy.terms["tasks_sha256"],
+        "tasks_sha256": policy.public_tasks_sha256,
+        "tasks_sha256_recomputed": None if stored is None else stored.sha256,
+        "tasks_sha256_matches": None if stored is None else stored.matches,
     }
 
 
 def run_summary(run: Run) -> PublicRunSummary:
     """An open run shows no verdict, cost or receipt, since none is shared until it closes."""
-    chain = run.chain if run.ending else Chain()
+    chain = shown_chain(run)
     return {
         "run_id": run.id,
         "suite": run.terms["suite"],
         "model": run.model,
+        "engine": run.engine,
+        "upstream_model": run.upstream_model,
         "status": run.status,
         "error_class": run.error_class or None,
         "score_bps": None if run.passed is None else score_bps(run.passed, run.total),
@@ -47,35 +66,49 @@ def run_summary(run: Run) -> PublicRunSummary:
         "passed": run.passed,
         "total": run.total,
         "ran_at": timestamp(run.ran_at),
-        "cost_micro_usd": run.cost_micro_usd,
-        "tasks_sha256": run.policy.tasks_id,
         "policy_version": run.policy.version,
         "payer": run.payer,
         "runner": run.terms["runner"],
         "receipt_count": run.receipt_count,
         "run_chain_id": run.chain_id,
-        "chain_head": chain.head,
+        "chain_head": run.chain.head if run.ending else None,
         "contract": run.contract,
         "contract_sha256": run.contract_sha256,
         "log_index": run.log_index,
+        "closed_log_index": run.closed_log_index,
         "run_url": run_url(run.id),
         "scorer": run.terms["judge"]["scorer"],
-        "truncated": chain.truncated,
-        "filtered": chain.filtered,
         "failed_index": chain.failed_index if run.error_class else None,
         "error_message": failure_of(chain, run.error_class, "task"),
         "served_models": chain.served_models,
         "waiting": wait_in(run.chain.waiting),
         "notes": notes_on_answers(chain, run.terms["settings"]["max_tokens"]),
         "samples": run.samples,
+        "sealed": run.policy.is_sealed,
+        **(WITHHELD if run.policy.is_sealed else _measures(run, chain)),
+    }
+
+
+def shown_chain(run: Run) -> Chain:
+    """The run's own once its receipts are public, and until then an empty one."""
+    return run.chain if run.ending and not run.policy.is_sealed else Chain()
+
+
+def _measures(run: Run, chain: Chain) -> Measures:
+    return {
+        "tasks_sha256": run.policy.tasks_id,
+        "distinct_tasks": run.policy.distinct_tasks,
+        "cost_micro_usd": run.cost_micro_usd,
+        "answer_cost_micro_usd": run.cost_micro_usd - chain.judge_cost_micro_usd,
+        "truncated": chain.truncated,
+        "filtered": chain.filtered,
         "tags": tag_scores(run.tag_counts, run.samples),
     }
 
 
 def run_document(run: Run) -> PublicRun | RunnersRun:
-    receipt_ids = (
-        run.chain.receipts.order_by("seq").values_list("request_id", flat=True) if run.ending else ()
-    )
+    is_shared = run.ending and not run.policy.is_sealed
+    receipt_ids = run.chain.receipts.order_by("seq").values_list("request_id", flat=True) if is_shared else ()
     document: PublicRun = {**run_summary(run), "receipt_ids": list(receipt_ids)}
     if not run.runner:
         return document
@@ -93,6 +126,29 @@ def _stored_tasks(canonical: str) -> Any:
 
 def _spelled_out(task: dict[str, Any]) -> dict[str, Any]:
     return {**json.loads(task.pop("request")), **task}
+
+
+def head_to_head_document(match: HeadToHead) -> HeadToHeadDocument:
+    tasks = ((index, match.tasks[index]) for index in match.differing)
+    return {
+        "a": run_summary(match.a),
+        "b": run_summary(match.b),
+        "fixed": match.fixed,
+        "broken": match.broken,
+        "p_value": match.p_value,
+        "samples": match.samples,
+        "tasks": [
+            {
+                "index": index,
+                "id": task.id,
+                "prompt": task.prompt,
+                "a_passes": match.a_passes[index],
+                "b_passes": match.b_passes[index],
+            }
+            for index, task in tasks
+        ],
+        "notes": match.notes,
+    }
 
 
 def quote_document(card: Card) -> QuoteDocument:

@@ -5,10 +5,12 @@ from django.shortcuts import get_object_or_404
 from rest_framework.request import Request
 
 from arena.api import documents
-from arena.api.schema import PublicRun, PublicRunSummary, RunnersRun
+from arena.api.chosen import FILTERS, chosen_pair, filtered_runs
+from arena.api.schema import HeadToHeadDocument, PublicRun, PublicRunSummary, RunnersRun
 from arena.evidence import bundle_of
 from arena.models import Run
 from arena.runs import cancel, runs_owned_by
+from arena.seals import refuse_if_sealed
 from evals.api.schema import RunStatus
 from receipts.formats import ReceiptEnvelope
 from receipts.models import Receipt
@@ -29,17 +31,12 @@ _STATUSES = {
 
 
 class RunList(PublicView):
-    query = {"suite": str, "model": str, "status": RunStatus}
+    query = {**dict.fromkeys(FILTERS, str), "status": RunStatus}
 
     def get(self, request: Request) -> Paged[PublicRunSummary]:
-        """Every public run, failed ones too, newest first."""
-        runs = Run.objects.select_related("chain", "policy").defer("policy__system")
-        query = request.query_params
-        if slug := query.get("suite"):
-            runs = runs.filter(suite__slug=slug)
-        if model := query.get("model"):
-            runs = runs.filter(model=model)
-        if status := query.get("status"):
+        """Every public run, failed ones too, newest first. `runner` is a runner's id, or `house`."""
+        runs = filtered_runs(request).select_related("chain", "policy").defer("policy__system")
+        if status := request.query_params.get("status"):
             if status not in _STATUSES:
                 raise InvalidInput.at("status", f"must be one of {', '.join(_STATUSES)}")
             runs = runs.filter(_STATUSES[status])
@@ -66,9 +63,9 @@ class CancelRun(SessionView):
 class RunReceipts(PublicView):
     def get(self, request: Request, run_id: str) -> Paged[ReceiptEnvelope]:
         """A closed run's receipts in chain order."""
-        receipts = Receipt.objects.filter(
-            chain_id=get_object_or_404(Run, pk=run_id).chain_id, chain__shared=True
-        )
+        run = get_object_or_404(Run.objects.select_related("policy"), pk=run_id)
+        refuse_if_sealed(run.policy, "Its runs' receipts")
+        receipts = Receipt.objects.filter(chain_id=run.chain_id, chain__shared=True)
         return page(request, receipts, lambda receipt: receipt.envelope, order="seq", size=1000)
 
 
@@ -76,7 +73,16 @@ class RunBundle(PublicView):
     def get(self, request: Request, run_id: str) -> JsonLines:
         """A closed run's evidence, as one file that `sable audit` checks with no network."""
         run = get_object_or_404(Run.objects.select_related("policy"), pk=run_id)
-        # A slow reader keeps the suite's line in memory, and it holds the tasks twice.
-        visit_of(request).hold_memory(2 * run.policy.tasks_bytes)
+        if not run.policy.is_sealed:
+            # A slow reader keeps the suite's line in memory, and it holds the tasks twice.
+            visit_of(request).hold_memory(2 * run.policy.tasks_bytes)
         headers = {"Content-Disposition": f'attachment; filename="{run.id}.sable.jsonl"'}
         return JsonLines(bundle_of(run), headers)
+
+
+class CompareRuns(PublicView):
+    query = {"a": str, "b": str}
+
+    def get(self, request: Request) -> Answer[HeadToHeadDocument]:
+        """Two completed runs of the same tasks: where they differ, and the exact paired test."""
+        return Answer(documents.head_to_head_document(chosen_pair(request)))

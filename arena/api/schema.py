@@ -4,8 +4,8 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from arena.boards.schema import Badge
-from evals.api.schema import AnyRun, AssertionDocument, Options, Turn
+from arena.boards.schema import Badge, Measures, SealDocument
+from evals.api.schema import AssertionDocument, Options, RunBasics, Turn
 from receipts.formats import PayerName
 from sable.json_types import Count, Hash
 
@@ -21,22 +21,29 @@ class PublicTask(Options):
 
 
 class PublicSuite(TypedDict):
+    """Under a seal, `tasks` and all after it are null."""
+
     suite: str
     name: str
     policy_version: Count
     policy: str
     policy_sha256: Hash
     system: str | None
-    tasks: list[PublicTask]
-    canonical_tasks: str
-    tasks_sha256: Hash
-    tasks_sha256_recomputed: Hash
-    tasks_sha256_matches: bool
+    sealed: bool
+    seal: SealDocument | None
+    tasks: list[PublicTask] | None
+    distinct_tasks: Count | None
+    canonical_tasks: str | None
+    tasks_sha256: Hash | None
+    tasks_sha256_recomputed: Hash | None
+    tasks_sha256_matches: bool | None
 
 
-class PublicRunSummary(AnyRun):
+class PublicRunSummary(RunBasics, Measures):
     suite: str
-    tasks_sha256: Hash
+    engine: str
+    upstream_model: str
+    sealed: bool
     policy_version: Count
     payer: PayerName
     runner: str | None
@@ -45,6 +52,7 @@ class PublicRunSummary(AnyRun):
     contract: str
     contract_sha256: Hash
     log_index: Count
+    closed_log_index: Count | None
     run_url: str
 
 
@@ -56,6 +64,27 @@ class RunnersRun(PublicRun):
     runner_name: str | None
     skill: str | None
     skill_withdrawn: bool
+
+
+class DifferingTask(TypedDict):
+    index: Count
+    id: str | None
+    prompt: str
+    a_passes: Count
+    b_passes: Count
+
+
+class HeadToHeadDocument(TypedDict):
+    """`fixed` has the indexes of the tasks that `b` passed more often than `a`, and `broken` the reverse."""
+
+    a: PublicRunSummary
+    b: PublicRunSummary
+    fixed: list[Count]
+    broken: list[Count]
+    p_value: float
+    samples: Count
+    tasks: list[DifferingTask]
+    notes: list[str]
 
 
 class Obstacle(TypedDict):

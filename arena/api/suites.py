@@ -29,5 +29,6 @@ class SuiteDetail(PublicView):
         suite = get_object_or_404(Suite.objects.select_related("policy"), slug=slug)
         version = whole_number(request, "policy_version", suite.current.version)
         policy = get_object_or_404(Policy, suite=suite, version=version)
-        take_turn_to_read(request, size_bytes=policy.tasks_bytes)
+        if not policy.is_sealed:
+            take_turn_to_read(request, size_bytes=policy.tasks_bytes)
         return Answer(documents.suite_document(policy))

@@ -1,23 +1,23 @@
 """The order of an audit.
 
 A deployment moves while it is read, so whatever can change is read between two checkpoints and judged after
-the second: it must be true of the log at some size between them. Policies and closed runs never change, and
-are read last, one at a time.
+the second: it must be true of the log at some size between them. Policies and closed runs never change once
+they are public, and are read last, one at a time.
 """
 
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 
-from arena.audit import contracts, runs, sources
-from arena.audit.boards import Boards
+from arena.audit import contracts, runs, seals, sources
+from arena.audit.boards import Boards, shows_frank_columns
 from arena.audit.chains import Chain
 from arena.audit.facts import Policy, Run
 from arena.audit.log import Log, Trust
 from arena.audit.report import Breach, Check, Report, TooManyFindings
 from arena.audit.shapes import MIB, Document, read_object, show
 from arena.audit.sources import Source
-from arena.audit.suites import Claim, Task, read_suite
+from arena.audit.suites import Claim, Task, count_distinct, read_suite
 from sable.canonical import timestamp
 from sable.errors import SableError
 
@@ -27,6 +27,10 @@ CLOCK_SKEW = timedelta(hours=12)  # between the server and the auditor, and the 
 _FIRST_USE = "The log key was taken from the source itself. Pin one that you got elsewhere, with --key."
 _ONE_RUN = "Only one run was checked: not its place on a board, nor its subject's other attempts."
 _NOT_COMPARED = "This bundle holds too little of the log to be compared with the remembered checkpoint."
+_SEALED = (
+    "Sealed runs are committed but unchecked until their reveal. Their tasks' author, the operator and the "
+    "providers have seen the tasks, and a seal does not show that they are new."
+)
 _EXCERPT = (
     "This bundle has only the run's own log entries, so it cannot show that its policy was still the "
     "current one, that no other run of its subject was open, or that it was closed only once."
@@ -64,6 +68,7 @@ class _Audit:
         self._log = Log(source, trust, report)
         self._history = self._log.history
         self._log_size_before = self._kept_bytes = 0
+        self._is_frank = False
         self._waiting: list[tuple[Check, str | None, Callable[[], None]]] = []
 
     def perform(self) -> None:
@@ -76,7 +81,7 @@ class _Audit:
         else:
             self._read_boards()
             self._read_lists()
-        self._read_open_runs()
+        self._read_unsettled_runs()
         if not self._log.catch_up():
             return
         for check, run_id, judge in self._waiting:
@@ -88,6 +93,8 @@ class _Audit:
     def _add_caveats(self) -> None:
         if not self._log.extends_remembered:
             self._report.unshown.insert(0, _NOT_COMPARED)
+        if self._report.counts["sealed_runs"]:
+            self._report.unshown.insert(0, _SEALED)
         chosen = (run for run in self._history.runs.values() if self._run_id in (None, run.id))
         models: dict[str, set[str]] = {}
         for run in chosen:
@@ -117,19 +124,26 @@ class _Audit:
             raise SableError("run_not_found", f"There is no run {run_id} in this log.")
 
     def _boards(self) -> Boards:
-        return Boards(self._history, self._report, self._log_size_before, self._log.size)
+        sizes = self._log_size_before, self._log.size
+        return Boards(self._history, self._report, *sizes, self._is_frank, self._source.as_of)
+
+    def _keep_boards(self, path: str) -> Document:
+        served = self._keep(path)
+        self._is_frank = self._is_frank or shows_frank_columns(served)
+        return served
 
     def _read_boards(self) -> None:
+        self._is_frank = any(suite.policies[0].seal for suite in self._history.suites.values())
         with self._report.checking(Check.BOARDS):
-            leaderboard = self._keep(sources.LEADERBOARD)
+            leaderboard = self._keep_boards(sources.LEADERBOARD)
             self._later(Check.BOARDS, lambda: self._boards().check_leaderboard(leaderboard))
         slugs = [slug for slug, suite in self._history.suites.items() if suite.was_challenge(self._log.size)]
         with self._report.checking(Check.BOARDS):
-            listed = self._keep(sources.CHALLENGES)
+            listed = self._keep_boards(sources.CHALLENGES)
             self._later(Check.BOARDS, lambda: self._boards().check_challenge_list(listed))
         for slug in slugs:
             with self._report.checking(Check.BOARDS):
-                board = self._keep(f"{sources.CHALLENGES}/{slug}")
+                board = self._keep_boards(f"{sources.CHALLENGES}/{slug}")
                 self._later(Check.BOARDS, partial(self._check_challenge, slug, board))
 
     def _check_challenge(self, slug: str, board: Document) -> None:
@@ -139,6 +153,7 @@ class _Audit:
         listing = runs.RunList(self._history, self._log.size, self._report)
         with self._report.checking(Check.RUNS):
             listing.read(self._source)
+        self._is_frank |= listing.shows_routes
         self._later(Check.RUNS, listing.check)
         for slug, suite in self._history.suites.items():
             with self._report.checking(Check.SUITES):
@@ -148,18 +163,19 @@ class _Audit:
     def _check_current(self, claim: Claim, current_before: Policy) -> None:
         if not self._history.unread.bears_on_suite(current_before.slug):
             suite = self._history.suites[current_before.slug]
-            claim.check(suite.policy(max(claim.version, current_before.version)))
+            claim.check(policy := suite.policy(max(claim.version, current_before.version)))
+            claim.check_reveal(policy or current_before, self._log_size_before)
 
-    def _read_open_runs(self) -> None:
+    def _read_unsettled_runs(self) -> None:
         for run in self._history.runs.values():
-            if self._run_id in (None, run.id) and not run.closing:
+            if self._run_id in (None, run.id) and (not run.closing or run.policy.is_sealed()):
                 with self._report.checking(Check.RUNS, run.id):
                     served = self._keep(f"{sources.RUNS}/{run.id}")
                     self._later(
-                        Check.RUNS, partial(self._check_open_run, served, run, self._log.size), run.id
+                        Check.RUNS, partial(self._check_unsettled_run, served, run, self._log.size), run.id
                     )
 
-    def _check_open_run(self, served: Document, run: Run, log_size_before: int) -> None:
+    def _check_unsettled_run(self, served: Document, run: Run, log_size_before: int) -> None:
         if self._history.is_in_doubt(run.id):
             runs.check_without_closing(served, run, "run_mismatch", "In the run's document")
         else:
@@ -173,32 +189,51 @@ class _Audit:
         for suite in self._history.suites.values():
             for policy in suite.policies:
                 if not self._run_id or policy.index in chosen:
-                    tasks = self._tasks_of(policy)
-                    for run in chosen.get(policy.index, ()):
-                        self._check_run(run, tasks)
+                    self._check_policy(policy, chosen.get(policy.index, []))
+
+    def _check_policy(self, policy: Policy, its_runs: list[Run]) -> None:
+        tasks = self._tasks_of(policy)
+        for run in its_runs:
+            self._check_run(run, tasks)
+        with self._report.checking(Check.SUITES, self._run_id):
+            seals.check_revealed_in_time(policy, max(self._source.as_of, self._history.latest))
+            distinct = count_distinct(tasks or ())
+            for shown in policy.distinct_claims - {distinct} if tasks else ():
+                raise Breach(
+                    "wrong_count", f"{policy} is shown with {shown} distinct tasks, and has {distinct}."
+                )
+        if policy.reveal and (status := seals.status_of_reveal(policy)) != "revealed":
+            timing = "early, at a time of the operator's choosing" if status == "revealed_early" else "late"
+            self._report.unshown.insert(0, f"{policy} was revealed {timing}; the log does not show why.")
 
     def _tasks_of(self, policy: Policy) -> list[Task] | None:
-        """By the index of the call, so each task stands once for each sample."""
+        """By the index of the call, so each task stands once for each sample. None if they are sealed."""
         with self._report.checking(Check.SUITES, self._run_id):
             claim, tasks = read_suite(self._source, sources.suite_path(policy.slug, policy.version))
             claim.check(policy)
             self._report.counts["policies"] += 1
-            return [task for task in tasks for _sample in range(policy.samples)]
+            if not policy.is_sealed():  # otherwise any tasks were revealed after the last checkpoint
+                claim.check_reveal(policy, self._log.size)
+                return [task for task in tasks for _sample in range(policy.samples)]
         return None
 
     def _check_run(self, run: Run, tasks: list[Task] | None) -> None:
-        report, chain = self._report, None
+        report, chain, policy = self._report, None, run.policy
         report.counts["runs"] += 1
         with report.checking(Check.OUTCOMES, run.id):
             self._check_times(run)
-        if tasks:
-            roles = contracts.roles_of(run.contract, tasks)
+        roles = contracts.roles_under(policy, run.contract, tasks)
+        if roles:
             with report.checking(Check.CONTRACTS, run.id):
                 contracts.check_ceilings(run.contract, roles)
+        if roles and tasks:
             keys, unread_ids = self._history.keys, self._history.unread.first_named_at
             chain = self._check_receipts(run, Chain(run, tasks, roles, keys, unread_ids=unread_ids))
         if not run.closing:
             report.counts["open_runs"] += not self._history.is_in_doubt(run.id)
+            return
+        if policy.is_sealed():
+            report.counts["sealed_runs"] += 1
             return
         with report.checking(Check.RUNS, run.id):
             served = self._source.document(f"{sources.RUNS}/{run.id}")

@@ -1,19 +1,21 @@
 """Check 9: each board, rebuilt from the log at the size that it names, and compared both ways."""
 
-from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
-from arena.audit import runs
-from arena.audit.facts import Policy, Run, Suite
+from arena.audit import runs, seals
+from arena.audit.facts import Policy, Suite
 from arena.audit.formats.version import identifier
 from arena.audit.formats.version import slug as is_slug
 from arena.audit.history import History
 from arena.audit.report import Breach, Check, Report
+from arena.audit.rows import FRANK_COLUMNS, rank, rows_of, runner_columns, unshown_history
 from arena.audit.shapes import Document, ListOf, count, expect, require, show
 
 _OBJECTS = ListOf(lambda item: type(item) is dict, most=1_000_000)
+_MOST_CAVEATS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +24,8 @@ class Boards:
     report: Report
     log_size_before: int  # of the checkpoints fetched before and after the boards
     log_size_after: int
+    is_frank: bool = False  # whether the server is new enough to have the frank columns
+    as_of: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     def check_leaderboard(self, served: Document) -> None:
         size = self._log_size(served, "The leaderboard")
@@ -34,13 +38,15 @@ class Boards:
         for slug, suite in self.history.suites.items():
             if not (policy := suite.current(size)) or self.history.unread.bears_on_suite(slug):
                 continue
-            standings, superseded = _rows(suite, policy, size, of_runners=False)
+            standings, superseded = rows_of(suite, policy, size, of_runners=False)
             subject = f"On the leaderboard, under {slug}"
             with self.report.checking(Check.BOARDS):
                 if board := listed.pop(slug, None):
-                    self._compare_rows(board.get("standings"), _ranked(standings), f"{subject}, standings")
+                    if not self._is_overdue(policy, size, board):
+                        rank(standings, "rank")
+                    self._compare_rows(board.get("standings"), standings, f"{subject}, standings")
                     self._compare_rows(board.get("superseded"), superseded, f"{subject}, superseded")
-                    expect(board, _heading(policy, board), "board_mismatch", subject)
+                    self._check_heading(board, policy, size, subject)
                     self.report.counts["boards"] += 1
                 # A roster is not in the log, so a challenge with no house row may be listed or not.
                 elif standings or superseded or not suite.was_challenge(size):
@@ -76,7 +82,10 @@ class Boards:
             return
         if not ((policy := suite.current(size)) and suite.was_challenge(size)):
             raise Breach("board_mismatch", f"{subject} is of no challenge in the log.")
-        standings, superseded = _rows(suite, policy, size, of_runners=True)
+        standings, superseded = rows_of(suite, policy, size, of_runners=True)
+        if not self._is_overdue(policy, size, served):
+            rank(standings, "rank", "model")
+            rank(standings, "route_rank", "engine", "upstream_model")
         groups: dict[str, list[Document]] = {}
         for row in sorted(standings, key=lambda row: row["model"]):
             groups.setdefault(row["model"], []).append(row)
@@ -84,11 +93,12 @@ class Boards:
         for group in served["groups"]:
             require(group.get("standings"), _OBJECTS, f"{subject}, standings")
         shown = [row for group in served["groups"] for row in group["standings"]]
-        ranked = [row for rows in groups.values() for row in _ranked(rows)]
+        ranked = [row for rows in groups.values() for row in rows]
         self._compare_rows(shown, ranked, f"{subject}, standings")
         self._compare_rows(served.get("superseded"), superseded, f"{subject}, superseded")
         rules = policy.terms["challenge"] or {}
-        expected = _heading(policy, served) | {
+        self._check_heading(served, policy, size, subject)
+        expected = {
             **{name: rules.get(name) for name in ("mode", "models", "payer", "max_skill_bytes")},
             "judge": policy.terms["judge"],
             "comparable": policy.comparable,
@@ -97,7 +107,31 @@ class Boards:
                 for model, rows in groups.items()
             ],
         }
+        if self.is_frank:
+            closed = (run for run in suite.runs if run.contract["runner"] and run.closing_within(size))
+            expected["runner_attempts"] = sum(1 for _ in closed)
         expect(served, expected, "board_mismatch", subject)
+
+    def _check_heading(self, served: Document, policy: Policy, size: int, subject: str) -> None:
+        sealed = policy.is_sealed(size)
+        expected = {name: policy.terms[name] for name in ("suite", "policy_version", "total")}
+        expected["tasks_sha256"] = policy.tasks_sha256(sealed=sealed)
+        expected["suite_url"] = f"/v1/arena/suites/{policy.slug}"
+        if "scorer" in served:  # not in release 0.1.0
+            expected["scorer"] = policy.terms["judge"]["scorer"]
+        if self.is_frank:
+            seal = seals.seal_as_shown(policy, size, overdue=self._is_overdue(policy, size, served))
+            distinct = None if sealed else served.get("distinct_tasks")
+            expected |= {"sealed": sealed, "seal": seal, "distinct_tasks": distinct}
+        expect(served, expected, "board_mismatch", subject)
+        if not sealed:
+            runs.note_distinct(served, policy, subject)
+
+    def _is_overdue(self, policy: Policy, size: int, served: Document) -> bool:
+        """Close to the hour, the server's clock decides."""
+        says_so = type(seal := served.get("seal")) is dict and seal.get("status") == "overdue"
+        now = self.as_of + seals.CLOCK_SKEW if says_so else self.as_of
+        return policy.is_sealed(size) and seals.is_overdue(policy, now)
 
     def _log_size(self, served: Document, subject: str) -> int:
         require(served.get("log_size"), count, f"{subject}, log_size")
@@ -131,12 +165,24 @@ class Boards:
                     raise Breach(
                         "row_hidden", f"{subject}: the latest run of {show(row['model'])} is left out."
                     )
-                expect(shown[run_id], self._with_skill(row, shown[run_id]), "board_mismatch", subject)
-                runs.check_later_fields(shown[run_id], self.history.runs[run_id], "board_mismatch", subject)
+                self._compare_row(shown[run_id], row, subject)
+        if not self.is_frank:
+            unsaid = [line for line in unshown_history(expected) if line not in self.report.unshown]
+            self.report.unshown[:0] = unsaid[: max(0, _MOST_CAVEATS - len(self.report.unshown))]
         if shown.keys() == due.keys() and [row["run_id"] for row in served] != list(due):
             self.report.add(
                 Check.BOARDS, "board_mismatch", f"{subject}: the rows are doubled or out of order."
             )
+
+    def _compare_row(self, shown: Document, due: Document, subject: str) -> None:
+        if self.is_frank:
+            # These two are recounted later, from the tasks and the receipts. Here they need only be there.
+            expected = due | {name: shown.get(name) for name in ("answer_cost_micro_usd", "distinct_tasks")}
+        else:
+            expected = {name: value for name, value in due.items() if name not in FRANK_COLUMNS}
+        expect(shown, self._with_skill(expected, shown), "board_mismatch", subject)
+        run = self.history.runs[due["run_id"]]
+        runs.check_later_fields(shown, run, "board_mismatch", subject, sealed=due["sealed"])
 
     def _check_figures(self, slug: str, lists: Iterable[Any], subject: str, *, of_runners: bool) -> None:
         """For a board that a newer entry may have changed. It cannot have changed a closed run's figures."""
@@ -159,10 +205,11 @@ class Boards:
             return
         if in_doubt:
             runs.check_without_closing(row, run, "board_mismatch", subject)
-        expected = {"run_id": run.id} if in_doubt else run.columns(run.closing)
-        expected |= _runner_columns(run) if of_runners else {}
+        sealed = run.policy.is_sealed(self.log_size_before if row.get("sealed") else self.log_size_after)
+        expected = {"run_id": run.id} if in_doubt else run.columns(run.closing, sealed=sealed)
+        expected |= runner_columns(run) if of_runners else {}
         expect(row, self._with_skill(expected, row), "board_mismatch", subject)
-        runs.check_later_fields(row, run, "board_mismatch", subject)
+        runs.check_later_fields(row, run, "board_mismatch", subject, sealed=sealed)
 
     def _report_unearned(self, run_id: str, subject: str) -> None:
         message = f"{subject}: going by the log, this run has no place there."
@@ -183,51 +230,12 @@ def _require_rows(rows: Any, subject: str) -> None:
         require(row.get("run_id"), identifier, f"{subject}, a run_id")
 
 
-def _heading(policy: Policy, served: Document) -> Document:
-    copied = {name: policy.terms[name] for name in ("suite", "tasks_sha256", "policy_version", "total")}
-    later = {"scorer": policy.terms["judge"]["scorer"]} if "scorer" in served else {}  # not in release 0.1.0
-    return copied | later | {"suite_url": f"/v1/arena/suites/{policy.slug}"}
-
-
-def _rows(
-    suite: Suite, current: Policy, size: int, *, of_runners: bool
-) -> tuple[list[Document], list[Document]]:
-    """Each subject's latest completed run: those under the current policy, and the others."""
-    latest: dict[tuple[str, str], Run] = {}
-    closed: Counter[tuple[tuple[str, str], int, str]] = Counter()
-    for run in suite.runs:
-        if bool(run.contract["runner"]) == of_runners and (closing := run.closing_within(size)):
-            closed[run.subject, run.policy.version, closing["status"]] += 1
-            if closing["status"] == "completed":
-                latest[run.subject] = run
-    rows = []
-    for subject, run in sorted(latest.items()):
-        completed, failed = (
-            closed[subject, run.policy.version, status] for status in ("completed", "failed")
-        )
-        row = run.columns(run.closing) | {
-            "rank": None,
-            "attempts": completed + failed,
-            "failed_attempts": failed,
-        }
-        rows.append(row | _runner_columns(run) if of_runners else row)
-    rows.sort(key=lambda row: (row["policy_version"], row["score_bps"], row["ran_at"]), reverse=True)
-    return (
-        [row for row in rows if row["policy_version"] == current.version],
-        [row for row in rows if row["policy_version"] != current.version],
+def shows_frank_columns(served: Any, depth: int = 3) -> bool:
+    """Whether a document of boards has any of them, in a heading or a row."""
+    if type(served) is not dict:
+        return False
+    lists = (served.get(name) for name in ("suites", "data", "groups", "standings", "superseded"))
+    inner = (each for listed in lists if type(listed) is list for each in listed)
+    return not FRANK_COLUMNS.isdisjoint(served) or (
+        depth > 0 and any(shows_frank_columns(each, depth - 1) for each in inner)
     )
-
-
-def _runner_columns(run: Run) -> Document:
-    return {
-        "runner": run.contract["runner"],
-        "payer": run.contract["payer"],
-        "key": "runner" if run.contract["payer"] == "runner_key" else "platform",
-        "badge": "comparable" if run.policy.comparable else "mixed_model",
-        "judge": run.policy.terms["judge"],
-    }
-
-
-def _ranked(rows: list[Document]) -> list[Document]:
-    places: dict[int, int] = {}
-    return [row | {"rank": places.setdefault(row["score_bps"], place)} for place, row in enumerate(rows, 1)]

@@ -44,7 +44,8 @@ class Chain:
         self._head: str | None = None
         self._answered: set[int] = set()
         self._awaiting_verdict: int | None = None
-        self._judge_tries = self._verdicts = self._passed = self._cost_micro_usd = 0
+        self._judge_tries = self._verdicts = self._passed = 0
+        self._cost_micro_usd = self._answer_cost_micro_usd = 0
 
     def add(self, envelope: Any) -> None:
         name = f"Receipt {len(self.request_ids)}"
@@ -74,7 +75,7 @@ class Chain:
                 raise Breach("false_failure", message)
         else:
             self.check_score(closing["passed"], "The log")
-        if not self.unread_count:
+        if not (self.unread_count or self._run.policy.seal):
             expect(closing, {"cost_micro_usd": self._cost_micro_usd}, "wrong_cost", "In the log")
 
     def check_claims(self) -> None:
@@ -88,6 +89,7 @@ class Chain:
                         "wrong_count", f"The server shows {shown} {name} answers, and the receipts {signed}."
                     )
         if not self.unread_count:
+            self._check_costs_shown()
             scored = self._tasks if self._verdicts == len(self._tasks) else ()
             tags.check_claims(
                 self._run, self._passed_by_tag, Counter(tag for task in scored for tag in task.tags)
@@ -102,6 +104,14 @@ class Chain:
         if not self._passed <= passed <= self._passed + missing:
             message = f"{claimant} says that {passed} passed, and the receipts say {self._passed}."
             raise Breach("wrong_score", message)
+
+    def _check_costs_shown(self) -> None:
+        costs = {"cost_micro_usd": self._cost_micro_usd, "answer_cost_micro_usd": self._answer_cost_micro_usd}
+        for name, signed in costs.items():
+            for shown in self._run.claims[name] - {signed}:
+                raise Breach(
+                    "wrong_cost", f"The server shows {name} {shown}, and the receipts give {signed}."
+                )
 
     def _open(self, envelope: Any, name: str) -> tuple[bytes, Document | None]:
         """The signed bytes, and what they say unless they are in a newer format."""
@@ -193,6 +203,7 @@ class Chain:
         if (receipt["held_micro_usd"], receipt["cost_micro_usd"]) != (held, cost):
             expect(receipt, {"held_micro_usd": held, "cost_micro_usd": cost}, "wrong_cost", name)
         self._cost_micro_usd += cost
+        self._answer_cost_micro_usd += cost if receipt["task"]["role"] == "answer" else 0
 
     def _count_verdict(self, receipt: Document, name: str) -> None:
         facts = receipt["task"]

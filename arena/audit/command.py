@@ -47,6 +47,8 @@ def describe(report: Report) -> list[str]:
     lines = [f"Log key: {(report.log_key or 'none')[:400]}", f"Checked: {checked}."]
     if counts["open_runs"]:
         lines.append(f"Still open, so with no receipts to check: {counts['open_runs']:,} of those runs.")
+    if counts["sealed_runs"]:
+        lines.append(f"Sealed, so not checked until their reveal: {counts['sealed_runs']:,} of those runs.")
     lines.append("")
     if report.findings:
         lines += [f"FAILED. Findings: {len(report.findings):,}", *(f"  {found}" for found in report.findings)]

@@ -103,6 +103,16 @@ def roles_of(contract: Document, tasks: Sequence[Task]) -> dict[str, Role]:
     return roles
 
 
+def roles_under(policy: Policy, contract: Document, tasks: Sequence[Task] | None) -> dict[str, Role] | None:
+    """Under a seal they need no task: each holds as if it had the bound's size and the longer template."""
+    if not policy.seal:
+        return roles_of(contract, tasks) if tasks else None
+    llm = contract["judge"]["llm"]
+    has_longer_list = bool(llm) and llm.get("list_template_bytes", 0) > llm["template_bytes"]
+    largest = Task("", policy.terms["seal"]["task_bytes"], 0, 0, has_longer_list)
+    return roles_of(contract, [largest] * policy.calls)
+
+
 def check_ceilings(contract: Document, roles: dict[str, Role]) -> None:
     tries = VERSIONS[contract["v"]].judge_tries
     judging = tries * sum(roles["judge"].holds_micro_usd) if "judge" in roles else 0

@@ -1,5 +1,6 @@
 """What the log records. Each fact knows the index of its entry, so any earlier state can be read off."""
 
+import math
 from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -24,10 +25,20 @@ class Key:
 
 
 @dataclass(frozen=True, slots=True)
+class Reveal:
+    index: int
+    at: datetime
+    salt: str
+    tasks_sha256: str
+
+
+@dataclass(slots=True)
 class Policy:
     index: int
     sha256: str
     terms: Document
+    reveal: Reveal | None = None
+    distinct_claims: set[int] = field(default_factory=set)  # as served, to be compared with its tasks
 
     def __str__(self) -> str:
         return f"{self.slug} v{self.version}"
@@ -57,6 +68,20 @@ class Policy:
     def comparable(self) -> bool:
         return bool(self.terms["challenge"] and self.terms["challenge"]["mode"] == "pinned")
 
+    @property
+    def seal(self) -> Document | None:
+        return self.terms.get("seal")
+
+    @property
+    def sealed_until(self) -> datetime:
+        return datetime.fromisoformat(self.terms["seal"]["until"])
+
+    def is_sealed(self, log_size: float = math.inf) -> bool:
+        return bool(self.seal) and not (self.reveal and self.reveal.index < log_size)
+
+    def tasks_sha256(self, *, sealed: bool) -> str | None:
+        return self.reveal.tasks_sha256 if self.reveal and not sealed else self.terms["tasks_sha256"]
+
     def score(self, passed: int, total: int) -> tuple[int, list[int]]:
         return self.format.score(passed, total, self.samples)
 
@@ -83,6 +108,10 @@ class Run:
         return self.contract["model"], self.contract["runner"] or ""
 
     @property
+    def route(self) -> tuple[str, str]:
+        return self.contract["engine"], self.contract["upstream_model"]
+
+    @property
     def has_own_system_text(self) -> bool:
         ours, policys = self.contract["settings"], self.policy.terms["settings"]
         return bool(ours["system_sha256"] != policys["system_sha256"])
@@ -90,11 +119,13 @@ class Run:
     def closing_within(self, log_size: int) -> Document | None:
         return self.closing if self.closed_index < log_size else None
 
-    def columns(self, closing: Document | None) -> Document:
+    def columns(self, closing: Document | None, *, sealed: bool = False) -> Document:
         """What a board's row and a run's document have in common."""
         passed, total = closing["passed"] if closing else None, self.policy.calls
         score_bps, ci95_bps = (None, None) if passed is None else self.policy.score(passed, total)
-        return {
+        # A seal keeps the cost out of the log. After the reveal it is recounted from the receipts.
+        cost = {"cost_micro_usd": closing["cost_micro_usd"] if closing else 0}
+        return ({} if self.policy.seal else cost) | {
             "run_id": self.id,
             "model": self.contract["model"],
             "passed": passed,
@@ -103,9 +134,8 @@ class Run:
             "ci95_bps": ci95_bps,
             "ran_at": timestamp(self.opened_at),
             "receipt_count": closing["receipt_count"] if closing else 0,
-            "cost_micro_usd": closing["cost_micro_usd"] if closing else 0,
             "run_url": f"/v1/arena/runs/{self.id}",
-            "tasks_sha256": self.policy.terms["tasks_sha256"],
+            "tasks_sha256": self.policy.tasks_sha256(sealed=sealed),
             "policy_version": self.policy.version,
         }
 

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 from nacl.signing import VerifyKey
 
-from arena.audit import contracts, formats
-from arena.audit.facts import Key, Policy, Run, Suite
+from arena.audit import contracts, formats, seals
+from arena.audit.facts import Key, Policy, Reveal, Run, Suite
 from arena.audit.report import Breach, Check, NewerFormat, Report
 from arena.audit.shapes import Document
 from arena.audit.unread import Unread
@@ -40,6 +40,7 @@ class History:
                 "policy.published": self._publish,
                 "run.opened": self._open_run,
                 "run.closed": self._close_run,
+                "tasks.revealed": self._reveal,
             }[entry["type"]]
             with self.report.checking(Check.LOG, entry.get("run_id")), self._noting_newer(index, leaf):
                 replay(index, entry)
@@ -76,6 +77,20 @@ class History:
         if (rules := terms["challenge"]) and not _is_coherent(rules):
             raise Breach("bad_entry", f"The models and the route of {policy} do not fit its mode.")
         self.suites.setdefault(policy.slug, Suite()).policies.append(policy)
+        with self.report.checking(Check.SUITES):
+            seals.check_publishing(policy, self.suites[policy.slug], datetime.fromisoformat(entry["at"]))
+
+    def _reveal(self, index: int, entry: Document) -> None:
+        suite = self.suites.get(entry["suite"], Suite())
+        if not (policy := next((policy for policy in suite.policies if policy.is_sealed()), None)):
+            if self.unread.bears_on_suite(entry["suite"]):
+                raise NewerFormat(f"The seal of {entry['suite']} may be in an entry of a newer format.")
+            raise Breach("bad_entry", f"Log entry {index} reveals a suite that is not sealed.")
+        at = datetime.fromisoformat(entry["at"])
+        policy.reveal = Reveal(index, at, entry["salt"], entry["tasks_sha256"])
+        for run in suite.runs:
+            if not (run.closing or self.is_in_doubt(run.id)):
+                self.report.add(Check.CONTRACTS, "late_run", "The run was still open at the reveal.", run.id)
 
     def _open_run(self, index: int, entry: Document) -> None:
         run_id, chain_id, digest = entry["run_id"], entry["run_chain_id"], sha256_hex(entry["contract"])
@@ -97,6 +112,8 @@ class History:
         suite.runs.append(run)
         with self.report.checking(Check.CONTRACTS, run_id):
             contracts.check_fit(contract, suite.policies[-1])
+        with self.report.checking(Check.CONTRACTS, run_id):
+            seals.check_opening(policy, at, self.latest)
         if not at < deadline <= at + policy.format.run_lifetime:
             message = "The deadline is not within 24 hours of the opening."
             self.report.add(Check.CONTRACTS, "bad_deadline", message, run_id)
@@ -119,8 +136,9 @@ class History:
             raise Breach(
                 "bad_entry", f"The status, score and total of log entry {index} do not fit together."
             )
-        if entry["v"] != run.contract["v"] or entry["cost_micro_usd"] is None:
-            raise Breach("bad_entry", f"Log entry {index} lacks the cost, or its contract's version.")
+        if entry["v"] != run.contract["v"] or (entry["cost_micro_usd"] is None) != bool(run.policy.seal):
+            message = f"Log entry {index} needs its contract's version, and a cost unless it is sealed."
+            raise Breach("bad_entry", message)
         run.closing, run.closed_index = entry, index
         if self._open.get(key := (run.policy.slug, *run.subject)) is run:
             del self._open[key]

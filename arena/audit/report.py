@@ -72,8 +72,8 @@ class Finding:
 @dataclass(slots=True)
 class Report:
     findings: list[Finding] = field(default_factory=list)
-    # Of log_entries, policies, runs, open_runs, receipts and boards.
-    counts: Counter[str] = field(default_factory=Counter)
+    # Of log_entries, policies, runs, open_runs, sealed_runs, receipts and boards.
+    counts: Counter[str] = field(default_factory=lambda: Counter(sealed_runs=0))
     unshown: list[str] = field(default_factory=lambda: list(ALWAYS_UNSHOWN))
     log_key: str | None = None
     checkpoint: str | None = None  # the note to remember; None unless the log is known to be sound up to it

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from arena.audit import sources, tags
-from arena.audit.facts import ENDINGS, Run
+from arena.audit.facts import ENDINGS, Policy, Run
 from arena.audit.formats.version import identifier
 from arena.audit.history import History
 from arena.audit.report import Breach, Check, Report
@@ -15,16 +15,19 @@ from sable.canonical import compact_json
 
 MAX_UNSETTLED_RUNS = 100_000
 MAX_UNSETTLED_BYTES = 256 * MIB
+_COSTS = ("cost_micro_usd", "answer_cost_micro_usd")
+_WITHHELD = dict.fromkeys((*_COSTS, *ENDINGS, "tags", "distinct_tasks"))
 
 
 def check_summary(served: Document, run: Run, log_size_before: int, subject: str) -> None:
-    """A run may be shown open only if it had not closed before `served` was read."""
+    """A run may be shown open, or sealed, only if it still was before `served` was read."""
     status = served.get("status")
     shown_open = status in ("queued", "running") and not run.closing_within(log_size_before)
     closing = None if shown_open else run.closing
+    sealed = run.policy.is_sealed(log_size_before) if served.get("sealed") else run.policy.is_sealed()
     expected = {
         "status": closing["status"] if closing else status if shown_open else "running",
-        **run.columns(closing),
+        **run.columns(closing, sealed=sealed),
         **{name: closing[name] if closing else None for name in ("error_class", "chain_head")},
         **{name: run.contract[name] for name in ("suite", "payer", "runner")},
         "run_chain_id": run.chain_id,
@@ -34,20 +37,35 @@ def check_summary(served: Document, run: Run, log_size_before: int, subject: str
     }
     expect(served, expected, "run_mismatch", subject)
     if closing:
-        check_later_fields(served, run, "run_mismatch", subject)
+        check_later_fields(served, run, "run_mismatch", subject, sealed=sealed)
 
 
-def check_later_fields(served: Document, run: Run, code: str, subject: str) -> None:
-    """Release 0.1.0 served none of these. The counts are noted, to be recounted from the run's receipts."""
+def check_later_fields(served: Document, run: Run, code: str, subject: str, *, sealed: bool = False) -> None:
+    """Release 0.1.0 served none of these. Counts and costs are noted, to be recounted from the evidence."""
+    for name, value in zip(("engine", "upstream_model", "sealed"), (*run.route, sealed), strict=True):
+        if name in served or run.policy.seal:
+            expect(served, {name: value}, code, subject)
     if "scorer" in served:
         expect(served, {"scorer": run.contract["judge"]["scorer"]}, code, subject)
-    for name in ENDINGS.keys() & served.keys():
-        require(served[name], count, f"{subject}, {name}")
-        run.claims[name].add(served[name])
     if "samples" in served or run.policy.terms["v"] > 1:
         expect(served, {"samples": run.policy.samples}, code, subject)
+    if sealed:
+        expect(served, _WITHHELD, code, subject)
+        return
+    unlogged_costs = _COSTS if run.policy.seal else ("answer_cost_micro_usd",)
+    for name in (*ENDINGS, *unlogged_costs):
+        if name in served or run.policy.seal:
+            require(served.get(name), count, f"{subject}, {name}")
+            run.claims[name].add(served[name])
+    note_distinct(served, run.policy, subject)
     if "tags" in served or run.policy.terms["v"] > 1:
         tags.note_claim(served.get("tags"), run, f"{subject}, tags")
+
+
+def note_distinct(served: Document, policy: Policy, subject: str) -> None:
+    if "distinct_tasks" in served:
+        require(served["distinct_tasks"], count, f"{subject}, distinct_tasks")
+        policy.distinct_claims.add(served["distinct_tasks"])
 
 
 def check_without_closing(served: Document, run: Run, code: str, subject: str) -> None:
@@ -55,7 +73,7 @@ def check_without_closing(served: Document, run: Run, code: str, subject: str) -
     passed = served.get("passed")
     require(passed, OrNull(whole(0, run.policy.calls)), f"{subject}, passed")
     unknown = dict.fromkeys(("receipt_count", "cost_micro_usd"))
-    columns = run.columns({"passed": passed, **unknown})
+    columns = run.columns({"passed": passed, **unknown}, sealed=run.policy.is_sealed())
     expect(served, {name: value for name, value in columns.items() if name not in unknown}, code, subject)
     if passed is not None:
         run.claims["passed"].add(passed)
@@ -66,7 +84,7 @@ def check_document(
 ) -> None:
     subject = "In the run's document"
     check_summary(served, run, log_size_before, subject)
-    if served["status"] in ("queued", "running"):
+    if served["status"] in ("queued", "running") or served.get("sealed"):
         request_ids = ()
     if request_ids is not None:
         expect(served, {"receipt_ids": list(request_ids)}, "run_mismatch", subject)
@@ -83,19 +101,20 @@ def check_document(
 
 
 class RunList:
-    """Runs that had closed are compared as they are read. The rest wait for the log to catch up."""
+    """Runs that had closed unsealed are compared as they are read. The rest wait for the log to catch up."""
 
     def __init__(self, history: History, log_size_before: int, report: Report) -> None:
         self._history, self._log_size_before, self._report = history, log_size_before, report
         self._unsettled: list[Document] = []
         self._listed: dict[str, None] = {}
-        self._read_whole = False
+        self._read_whole = self.shows_routes = False
 
     def read(self, source: Source) -> None:
         kept_bytes = 0
         for served in source.items(sources.RUNS):
             run = self._history.runs.get(self._note(served))
-            if run and run.closing:
+            self.shows_routes |= "upstream_model" in served
+            if run and run.closing and not run.policy.is_sealed():
                 self._compare(served)
                 continue
             self._unsettled.append(served)

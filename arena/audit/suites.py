@@ -1,11 +1,12 @@
 """Check 4: a suite's document holds the tasks and the system text that its policy names."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from arena.audit import formats
 from arena.audit.facts import Policy
-from arena.audit.formats.v2 import carried
-from arena.audit.formats.version import Version
+from arena.audit.formats.v2 import carried, commitment
+from arena.audit.formats.version import Version, sha256
 from arena.audit.report import Breach, NewerFormat
 from arena.audit.shapes import Document, OrNull, expect, read_exact, require, text
 from arena.audit.sources import MAX_SUITE_DOCUMENT_BYTES, Source
@@ -31,39 +32,73 @@ class Claim:
     path: str
     version: int
     policy_sha256: str
+    opening: tuple[str, str] | None = None  # the salt and the hash of revealed tasks
 
     def check(self, policy: Policy | None) -> None:
         if policy is None or policy.sha256 != self.policy_sha256:
             raise Breach("suite_mismatch", f"{self.path} shows a policy other than the one in the log.")
 
+    def check_reveal(self, policy: Policy, log_size_before: int) -> None:
+        """It may show a seal only if the log had no reveal before it was read."""
+        if not policy.seal:
+            return
+        logged = policy.reveal and (policy.reveal.salt, policy.reveal.tasks_sha256)
+        if self.opening is None and not policy.is_sealed(log_size_before):
+            raise Breach("withheld", f"{self.path} shows no tasks, though the log has their reveal.")
+        if self.opening not in (None, logged):
+            raise Breach("tasks_changed", f"The salt and the tasks at {self.path} are in no logged reveal.")
+
 
 def read_suite(source: Source, path: str) -> tuple[Claim, list[Task]]:
+    """With no tasks while they are sealed."""
     served = source.document(path, MAX_SUITE_DOCUMENT_BYTES)
     try:
         terms = formats.read_policy(served.get("policy"), f"The policy at {path}")
     except NewerFormat:
         return Claim(path, 0, ""), []  # a claim that fits no policy which this auditor has read in the log
-    canonical, system = served.get("canonical_tasks", 0), served.get("system")
-    require(canonical, text, f"{path}, canonical_tasks")
-    require(system, OrNull(text), f"{path}, system")
-    if sha256_hex(canonical) != terms["tasks_sha256"]:
-        raise Breach("tasks_changed", f"The tasks at {path} do not hash to their policy's tasks_sha256.")
-    version = formats.VERSIONS[terms["v"]]
-    tasks = read_exact(canonical, version.tasks, f"{path}, canonical_tasks")
     claim = Claim(path, terms["policy_version"], sha256_hex(served["policy"]))
-    expected = {
-        "suite": terms["suite"],
-        "policy_version": claim.version,
-        "policy_sha256": claim.policy_sha256,
-        "tasks_sha256": terms["tasks_sha256"],
-        "tasks_sha256_recomputed": terms["tasks_sha256"],
-        "tasks_sha256_matches": True,
-        "system": system or None,
-    }
-    expect(served, expected, "suite_mismatch", path)
+    require(system := served.get("system"), OrNull(text), f"{path}, system")
+    heading = {"suite": terms["suite"], "policy_version": claim.version, "policy_sha256": claim.policy_sha256}
+    seal = terms.get("seal")
+    is_sealed = bool(seal) and served.get("canonical_tasks", 0) is None
+    tasks = [] if is_sealed else _read_tasks(served, terms, path)
+    expect(served, heading | {"system": system or None}, "suite_mismatch", path)
+    expect(terms["settings"], system_settings(system), "suite_mismatch", f"For the system text at {path}")
+    if seal or "sealed" in served:
+        shown = seal and {name: seal[name] for name in ("until", "commitment")}
+        expect(served, {"sealed": is_sealed, "seal": shown}, "suite_mismatch", path)
+    if is_sealed:
+        expect(served, dict.fromkeys(("tasks", "tasks_sha256", "distinct_tasks")), "suite_mismatch", path)
+    elif seal:
+        claim = replace(claim, opening=(served["seal"]["salt"], served["tasks_sha256"]))
+    return claim, tasks
+
+
+def hash_of_tasks(served: Document, terms: Document, path: str) -> str:
+    """Once they are known to be the ones that their policy names, or that its seal commits to."""
+    require(canonical := served.get("canonical_tasks", 0), text, f"{path}, canonical_tasks")
+    tasks_sha256 = sha256_hex(canonical)
+    if seal := terms.get("seal"):
+        salt = shown.get("salt") if type(shown := served.get("seal")) is dict else None
+        if not sha256(salt) or commitment(str(salt), canonical) != seal["commitment"]:
+            raise Breach("tasks_changed", f"The tasks at {path} are not those that their seal commits to.")
+    elif tasks_sha256 != terms["tasks_sha256"]:
+        raise Breach("tasks_changed", f"The tasks at {path} do not hash to their policy's tasks_sha256.")
+    return tasks_sha256
+
+
+def count_distinct(tasks: Iterable[Task]) -> int:
+    return len({task.prompt_sha256 for task in tasks})
+
+
+def _read_tasks(served: Document, terms: Document, path: str) -> list[Task]:
+    tasks_sha256 = hash_of_tasks(served, terms, path)
+    version = formats.VERSIONS[terms["v"]]
+    tasks = read_exact(served["canonical_tasks"], version.tasks, f"{path}, canonical_tasks")
+    hashes = dict.fromkeys(("tasks_sha256", "tasks_sha256_recomputed"), tasks_sha256)
+    expect(served, hashes | {"tasks_sha256_matches": True}, "suite_mismatch", path)
     if not _spells(served.get("tasks"), tasks):
         raise Breach("suite_mismatch", f"At {path}, tasks is not what canonical_tasks spells.")
-    expect(terms["settings"], system_settings(system), "suite_mismatch", f"For the system text at {path}")
     digests = [_digest(task, version, path) for task in tasks]
     judged = any(task.rubric_bytes is not None for task in digests)
     if len(tasks) != terms["total"] or judged != (terms["judge"]["llm"] is not None):
@@ -75,7 +110,12 @@ def read_suite(source: Source, path: str) -> tuple[Claim, list[Task]]:
         and not terms["judge"]["llm"]["list_template_sha256"]
     ):
         raise Breach("suite_mismatch", f"The policy at {path} names no template for several rubrics.")
-    return claim, digests
+    if "distinct_tasks" in served:
+        expect(served, {"distinct_tasks": count_distinct(digests)}, "wrong_count", path)
+    sizes = (task.prompt_bytes + (task.rubric_bytes or 0) for task in digests)
+    if terms.get("seal") and max(sizes) > terms["seal"]["task_bytes"]:
+        raise Breach("seal_breach", f"A task at {path} is larger than its seal allows.")
+    return digests
 
 
 def system_settings(system: str | None) -> dict[str, str | int | None]:

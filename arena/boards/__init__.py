@@ -1,32 +1,23 @@
 """The boards, as the documents that both the JSON routes and the pages show."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from itertools import groupby
-from typing import Any, TypeVar
+from operator import itemgetter
+from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet, Subquery, Sum
+from django.utils import timezone
 
-from arena.boards.schema import (
-    Badge,
-    BoardHeading,
-    BoardRow,
-    ChallengeBoard,
-    LeaderboardDocument,
-    RunnerRow,
-    SuiteBoard,
-)
-from arena.links import run_url, suite_url
-from arena.models import Policy, Standing, Suite
-from evals.content import Mode
-from evals.scoring.statistics import score_bps, wilson_bps
-from evals.scoring.tallies import tag_scores
-from receipts.formats import Payer
+from arena import seals
+from arena.boards.headings import badge_of, heading_of
+from arena.boards.rows import AnyRow, house_rows, runner_rows
+from arena.boards.schema import BoardRow, ChallengeBoard, LeaderboardDocument, RunnerRow, SuiteBoard
+from arena.models import Policy, RouteRecord, Suite
 from receipts.log import store
-from sable.canonical import timestamp
 from sable.database import snapshot
 
 Row = dict[str, Any]  # a row as a page adds to it
-_AnyRow = TypeVar("_AnyRow", bound=BoardRow)
 
 ORDERING = (
     "within each suite: score_bps descending, then ran_at descending, then model ascending. Equal scores "
@@ -47,39 +38,16 @@ SKILL_NOTICE = (
     "Read a row's skill and its attempts before you trust its score."
 )
 
-_RUN_FIELDS = (
-    "run_id",
-    "run__passed",
-    "run__total",
-    "run__samples",
-    "run__tag_counts",
-    "run__ran_at",
-    "run__receipt_count",
-    "run__cost_micro_usd",
-    "run__chain__truncated",
-    "run__chain__filtered",
-)
-_ROW_FIELDS = ("policy_id", "policy__suite_id", "model", "attempts", "failed_attempts", *_RUN_FIELDS)
-_RUNNER_FIELDS = (
-    "runner__runner_id",
-    "runner__username",
-    "runner__name_withdrawn",
-    "run__payer",
-    "run__skill_id",
-)
-
 
 def leaderboard(slug: str | None = None) -> LeaderboardDocument:
-    """A fixed number of queries, none of which reads more than one run for each row."""
     suites = Suite.objects.filter(slug=slug) if slug else Suite.objects.all()
-    standings = Standing.objects.filter(runner=None, run__isnull=False, policy__suite__in=suites)
     rostered = Exists(Suite.roster.through.objects.filter(suite=OuterRef("pk")))
     with snapshot():
-        log_size = store.size()
+        log_size, now = store.size(), timezone.now()
         listed = list(suites.select_related("policy").annotate(rostered=rostered))
-        rows = _rows_by_suite(standings, _ROW_FIELDS, _row)
+        rows = house_rows(Policy.objects.filter(suite__in=suites))
     boards = [
-        _suite_board(suite, rows.get(suite.pk, []))
+        _suite_board(suite, rows.get(suite.pk, []), now)
         for suite in listed
         if suite.rostered or suite.pk in rows or not suite.has_challenge_board
     ]
@@ -87,112 +55,64 @@ def leaderboard(slug: str | None = None) -> LeaderboardDocument:
 
 
 def challenge_boards(suites: QuerySet[Suite], model: str = "") -> list[ChallengeBoard]:
-    standings = Standing.objects.filter(runner__isnull=False, run__isnull=False, policy__suite__in=suites)
+    records = RouteRecord.objects.filter(suite=OuterRef("pk"), runner__isnull=False).values("suite")
+    attempts = Subquery(records.annotate(count=Sum("attempts")).values("count"))
     with snapshot():
-        log_size = store.size()
-        listed = list(suites.select_related("policy"))
-        chosen = standings.filter(model=model) if model else standings
-        rows = _rows_by_suite(chosen, (*_ROW_FIELDS, *_RUNNER_FIELDS), _runner_row)
-    return [_challenge_board(suite, rows.get(suite.pk, []), log_size) for suite in listed]
+        log_size, now = store.size(), timezone.now()
+        listed = list(suites.select_related("policy").annotate(runner_attempts=attempts))
+        rows = runner_rows(Policy.objects.filter(suite__in=suites))
+    return [
+        _challenge_board(suite, rows.get(suite.pk, []), model, suite.runner_attempts or 0, log_size, now)
+        for suite in listed
+    ]
 
 
-def badge_of(policy: Policy) -> Badge:
-    rules = policy.terms["challenge"]
-    return "comparable" if rules and rules["mode"] == Mode.PINNED else "mixed_model"
+def notice_on_skills(policy: Policy) -> str:
+    return seals.PROMISE if policy.sealed_until else SKILL_NOTICE
 
 
-def _suite_board(suite: Suite, rows: list[BoardRow]) -> SuiteBoard:
+def _suite_board(suite: Suite, rows: list[BoardRow], now: datetime) -> SuiteBoard:
     standings, superseded = _split(rows, suite.current)
-    return {**_suite_heading(suite), "standings": _rank(standings), "superseded": superseded}
+    if _has_ranks(suite.current, now):
+        for row, rank in _places(standings):
+            row["rank"] = rank
+    return {**heading_of(suite, now), "standings": standings, "superseded": superseded}
 
 
-def _challenge_board(suite: Suite, rows: list[RunnerRow], log_size: int) -> ChallengeBoard:
+def _challenge_board(
+    suite: Suite, rows: list[RunnerRow], model: str, attempts: int, log_size: int, now: datetime
+) -> ChallengeBoard:
     policy = suite.current
     standings, superseded = _split(rows, policy)
-    rules = policy.terms["challenge"] or {}
-    by_model = groupby(sorted(standings, key=lambda row: row["model"]), lambda row: row["model"])
+    rules, groups = policy.terms["challenge"] or {}, _grouped(standings, "model")
+    if _has_ranks(policy, now):
+        _rank_runners(standings)
     return {
-        **_suite_heading(suite),
+        **heading_of(suite, now),
         "mode": rules.get("mode"),
         "models": rules.get("models"),
         "payer": rules.get("payer"),
         "max_skill_bytes": rules.get("max_skill_bytes"),
         "runs_per_day": suite.runs_per_day,
         "sponsor_budget_micro_usd": suite.sponsor_budget_micro_usd,
-        "sponsor_left_micro_usd": suite.sponsor_left_micro_usd,
+        "sponsor_left_micro_usd": seals.budget_shown_micro_usd(suite),
         "judge": policy.terms["judge"],
         "comparable": badge_of(policy) == "comparable",
+        "runner_attempts": attempts,
         "log_size": log_size,
-        "groups": [{"model": model, "standings": _rank(list(group))} for model, group in by_model],
-        "superseded": superseded,
-        "ordering": f"{ORDERING} Runners are ranked only against others who used the same model.",
-        "trust_model": f"{TRUST_MODEL} {SKILL_NOTICE}",
+        "groups": [
+            {"model": group[0]["model"], "standings": group}
+            for group in groups
+            if model in ("", group[0]["model"])
+        ],
+        "superseded": [row for row in superseded if model in ("", row["model"])],
+        "ordering": f"{ORDERING} Runners are ranked only against others who used the same model. route_rank "
+        "is among those whom the same upstream model answered, under whatever id.",
+        "trust_model": f"{TRUST_MODEL} {notice_on_skills(policy)}",
     }
 
 
-def _suite_heading(suite: Suite) -> BoardHeading:
-    return {
-        "suite": suite.slug,
-        "name": suite.name,
-        "tasks_sha256": suite.current.tasks_id,
-        "suite_url": suite_url(suite.slug),
-        "policy_version": suite.current.version,
-        "total": suite.current.terms["total"],
-        "scorer": suite.current.terms["judge"]["scorer"],
-    }
-
-
-def _rows_by_suite(
-    standings: QuerySet[Standing], fields: Sequence[str], row_of: Callable[[dict[str, Any], Policy], _AnyRow]
-) -> dict[int, list[_AnyRow]]:
-    policies = Policy.objects.filter(pk__in=standings.values("policy")).defer("system").in_bulk()
-    rows: dict[int, list[_AnyRow]] = {}
-    for values in standings.values(*fields):
-        row = row_of(values, policies[values["policy_id"]])
-        rows.setdefault(values["policy__suite_id"], []).append(row)
-    return rows
-
-
-def _row(values: dict[str, Any], policy: Policy) -> BoardRow:
-    passed, total, samples = values["run__passed"], values["run__total"], values["run__samples"]
-    return {
-        "rank": None,
-        "model": values["model"],
-        "score_bps": score_bps(passed, total),
-        "ci95_bps": list(wilson_bps(passed, total, samples)),
-        "passed": passed,
-        "total": total,
-        "ran_at": timestamp(values["run__ran_at"]),
-        "run_id": values["run_id"],
-        "receipt_count": values["run__receipt_count"],
-        "cost_micro_usd": values["run__cost_micro_usd"],
-        "run_url": run_url(values["run_id"]),
-        "tasks_sha256": policy.tasks_id,
-        "policy_version": policy.version,
-        "attempts": values["attempts"],
-        "failed_attempts": values["failed_attempts"],
-        "scorer": policy.terms["judge"]["scorer"],
-        "truncated": values["run__chain__truncated"],
-        "filtered": values["run__chain__filtered"],
-        "samples": samples,
-        "tags": tag_scores(values["run__tag_counts"], samples),
-    }
-
-
-def _runner_row(values: dict[str, Any], policy: Policy) -> RunnerRow:
-    return {
-        **_row(values, policy),
-        "runner": values["runner__runner_id"],
-        "runner_name": None if values["runner__name_withdrawn"] else values["runner__username"],
-        "payer": values["run__payer"],
-        "key": "runner" if values["run__payer"] == Payer.RUNNER_KEY else "platform",
-        "badge": badge_of(policy),
-        "judge": policy.terms["judge"],
-        "skill_sha256": values["run__skill_id"],
-    }
-
-
-def _split(rows: Iterable[_AnyRow], current: Policy) -> tuple[list[_AnyRow], list[_AnyRow]]:
+def _split(rows: Iterable[AnyRow], current: Policy) -> tuple[list[AnyRow], list[AnyRow]]:
     """The standings and the superseded rows. A subject appears once, under its newest policy with a score."""
     by_version = sorted(rows, key=lambda row: row["policy_version"])
     newest = {(row["model"], row.get("runner", "")): row for row in by_version}
@@ -204,8 +124,25 @@ def _split(rows: Iterable[_AnyRow], current: Policy) -> tuple[list[_AnyRow], lis
     )
 
 
-def _rank(rows: list[_AnyRow]) -> list[_AnyRow]:
+def _has_ranks(policy: Policy, now: datetime) -> bool:
+    return not policy.is_sealed or seals.status_of(policy, now) != "overdue"
+
+
+def _rank_runners(standings: list[RunnerRow]) -> None:
+    for group in _grouped(standings, "model"):
+        for row, rank in _places(group):
+            row["rank"] = rank
+    for group in _grouped(standings, "engine", "upstream_model"):
+        for row, rank in _places(group):
+            row["route_rank"] = rank
+
+
+def _grouped(rows: list[RunnerRow], *fields: str) -> list[list[RunnerRow]]:
+    """In order of those fields. Each group keeps the order of its rows."""
+    key: Any = itemgetter(*fields)
+    return [list(group) for _, group in groupby(sorted(rows, key=key), key)]
+
+
+def _places(rows: Sequence[AnyRow]) -> Iterator[tuple[AnyRow, int]]:
     first_place_of: dict[int, int] = {}
-    for place, row in enumerate(rows, start=1):
-        row["rank"] = first_place_of.setdefault(row["score_bps"], place)
-    return rows
+    return ((row, first_place_of.setdefault(row["score_bps"], place)) for place, row in enumerate(rows, 1))

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from typing_extensions import TypedDict
 
+from arena.seals import Status
 from evals.content import Mode, PaymentRule
 from evals.scoring.tallies import TagScore
 from receipts.formats import PayerName
@@ -17,7 +18,33 @@ class Judging(TypedDict):
     llm: dict[str, Any] | None
 
 
-class BoardRow(TypedDict):
+class SealDocument(TypedDict):
+    status: Status
+    until: Time
+    commitment: Hash
+    revealed_at: Time | None
+    salt: Hash | None
+
+
+class RouteAttempts(TypedDict):
+    engine: str
+    upstream_model: str
+    attempts: Count
+
+
+class Measures(TypedDict):
+    """What a seal withholds of a run, since a skill could signal through it: null until the reveal."""
+
+    tasks_sha256: Hash | None
+    distinct_tasks: Count | None
+    cost_micro_usd: Count | None
+    answer_cost_micro_usd: Count | None
+    truncated: Count | None
+    filtered: Count | None
+    tags: list[TagScore] | None
+
+
+class BoardRow(Measures):
     rank: Count | None
     model: str
     score_bps: Count
@@ -27,17 +54,17 @@ class BoardRow(TypedDict):
     ran_at: Time
     run_id: str
     receipt_count: Count
-    cost_micro_usd: Count
     run_url: str
-    tasks_sha256: Hash
     policy_version: Count
     attempts: Count
     failed_attempts: Count
     scorer: str
-    truncated: Count
-    filtered: Count
     samples: Count
-    tags: list[TagScore]
+    engine: str
+    upstream_model: str
+    route_attempts: Count
+    other_routes: list[RouteAttempts]
+    sealed: bool
 
 
 class RunnerRow(BoardRow):
@@ -48,16 +75,20 @@ class RunnerRow(BoardRow):
     badge: Badge
     judge: Judging
     skill_sha256: Hash | None
+    route_rank: Count | None
 
 
 class BoardHeading(TypedDict):
     suite: str
     name: str
-    tasks_sha256: Hash
+    tasks_sha256: Hash | None
     suite_url: str
     policy_version: Count
     total: Count
     scorer: str
+    distinct_tasks: Count | None
+    sealed: bool
+    seal: SealDocument | None
 
 
 class SuiteBoard(BoardHeading):
@@ -89,6 +120,7 @@ class ChallengeBoard(BoardHeading):
     sponsor_left_micro_usd: Count
     judge: Judging
     comparable: bool
+    runner_attempts: Count
     log_size: Count
     groups: list[ModelGroup]
     superseded: list[RunnerRow]

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from arena.boards import badge_of
+from arena.boards.headings import badge_of
 from arena.boards.schema import Badge
 from arena.challenges.entries import Choice, obstacles, quote
 from arena.contracts import Contract
@@ -35,7 +35,10 @@ class Card:
 
     @property
     def estimate_micro_usd(self) -> int:
-        return answers_estimate(self.contract.tasks, self.contract.settings, self.contract.target.price)
+        contract = self.contract
+        return answers_estimate(
+            contract.tasks, contract.settings, contract.target.price, contract.policy.sealed_task_bytes
+        )
 
     @property
     def badge(self) -> Badge:

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from arena import contracts
+from arena import contracts, seals
 from arena.contracts import Contract
 from arena.models import Run, Suite
 from arena.policies import lock_suite
@@ -150,9 +150,10 @@ def _obstacles_of_the_moment(suite: Suite, contract: Contract) -> Iterator[Sable
 
 def _money_obstacles(suite: Suite, contract: Contract, runner: Account) -> Iterator[SableError]:
     now, share = timezone.now(), contract.house_share_micro_usd
-    if share > suite.sponsor_left_micro_usd:
-        left = format_usd(suite.sponsor_left_micro_usd)
-        message = f"The sponsor's budget has {left} left, and this run may need {format_usd(share)} of it."
+    if share > seals.budget_usable_micro_usd(suite):
+        left, needed = format_usd(seals.budget_usable_micro_usd(suite)), format_usd(share)
+        state = "is sure to have only" if suite.current.is_sealed else "has"
+        message = f"The sponsor's budget {state} {left} left, and this run may need {needed} of it."
         yield SableError("budget_exhausted", message, status=402)
     elif share and (shortage := shortage_for({contracts.house_account().pk: share}, now)):
         yield HouseCannotPay(shortage.error_class, "The house account cannot cover its share of this run.")
@@ -166,5 +167,13 @@ def _prompt_refusal(contract: Contract) -> CallFailed | None:
     """Guardrails are tried before the run opens, because opening it publishes the skill, blocked or not."""
     judge = Billing(contract.judge, 0, Payer.HOUSE) if contract.judge else None
     answers = Billing(contract.target, 0, contract.payer)  # nobody is charged, so no account is named
-    plan = Plan("", contract.tasks, contract.settings, answers, judge, marking=contract.marking)
+    plan = Plan(
+        "",
+        contract.tasks,
+        contract.settings,
+        answers,
+        judge,
+        marking=contract.marking,
+        task_bytes=contract.policy.sealed_task_bytes,
+    )
     return screen(plan.calls_by_task())[1]

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+from django.utils import timezone
+
 from arena.challenges.entries import Choice
 from arena.contracts import PAYERS_ALLOWED, allows_model, rules_of
 from arena.models import Policy
+from arena.seals import refuse_if_ended
 from catalogue.targets import all_targets
 from receipts.formats import Payer
 
@@ -24,6 +27,7 @@ class Offer:
 
 
 def offer_of(policy: Policy) -> Offer:
+    refuse_if_ended(policy, timezone.now())
     rules = rules_of(policy)
     models = {target.model: target.name for target in all_targets() if allows_model(policy, target.model)}
     return Offer(models, PAYERS_ALLOWED[rules["payer"]], rules["max_skill_bytes"])

@@ -3,6 +3,7 @@
 from arena import formats
 from arena.models import Policy, Suite
 from arena.policies import tasks_of
+from arena.seals import refuse_if_sealed
 from catalogue.targets import all_targets, find_target
 from evals import suites
 from evals.content import SuiteDraft, with_parameters
@@ -15,6 +16,7 @@ _SUFFIX = " (practice)"
 def copy_to_evals(suite: Suite, runner: Account, model: str = "", skill: str = "") -> str:
     """Returns the eval's id."""
     policy = suite.current
+    refuse_if_sealed(policy, "A copy")
     pin = (policy.terms["challenge"] or {}).get("pinned_route") or {}
     settings = formats.settings_from(policy.terms, skill or policy.system)
     draft = SuiteDraft(

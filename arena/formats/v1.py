@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from arena.seals import Seal
 from catalogue.pricing import Price
 from catalogue.targets import Target
 from evals.asking import text_bytes
@@ -23,9 +24,8 @@ class Version1:
     def holds(self, draft: SuiteDraft) -> bool:
         """By this version's own limits, which its auditors enforce whatever the product's become."""
         tasks = (finished(task, draft.settings) for task in draft.tasks)
-        return (
-            within_limits(draft.tasks) and self.holds_settings(draft.settings) and all(map(_is_plain, tasks))
-        )
+        fits = within_limits(draft.tasks) and self.holds_settings(draft.settings)
+        return fits and not draft.sealed_until and all(map(_is_plain, tasks))
 
     def holds_settings(self, settings: Settings) -> bool:
         return settings.samples == 1 and not (settings.extract or settings.parameters)
@@ -46,6 +46,7 @@ class Version1:
         challenge: RunSettings | None,
         pinned_model: Target | None,
         marking: Marking | None = None,
+        seal: Seal | None = None,
     ) -> str:
         marking = marking or newest_marking(settings.scorer)
         pin = self._pin(pinned_model) if pinned_model else None
@@ -56,7 +57,7 @@ class Version1:
                 "v": self.number,
                 "suite": slug,
                 "policy_version": version,
-                **self._tasks(tasks_sha256),
+                **self._tasks(tasks_sha256, seal),
                 "total": total,
                 "settings": self._settings(settings),
                 "judge": {"scorer": marking.scorer.name, "llm": llm},
@@ -97,14 +98,16 @@ class Version1:
             }
         )
 
-    def closing_entry(self, run_id: str, total: int, outcome: Outcome) -> dict[str, Any]:
+    def closing_entry(
+        self, run_id: str, total: int, outcome: Outcome, *, sealed: bool = False
+    ) -> dict[str, Any]:
         return {
             "run_id": run_id,
             "status": "failed" if outcome.error_class else "completed",
             "error_class": outcome.error_class,
             "passed": outcome.passed,
             "total": total,
-            "cost_micro_usd": outcome.cost_micro_usd,
+            "cost_micro_usd": None if sealed else outcome.cost_micro_usd,
             "receipt_count": outcome.receipt_count,
             "chain_head": outcome.chain_head,
         }
@@ -126,7 +129,8 @@ class Version1:
             return Marking(scorer, judge.ONE_RUBRIC)  # no task has a rubric, so any template will do
         return Marking(scorer, judge.TEMPLATES[llm["template_sha256"]], llm["max_tokens"])
 
-    def _tasks(self, tasks_sha256: str) -> dict[str, Any]:
+    def _tasks(self, tasks_sha256: str, seal: Seal | None) -> dict[str, Any]:
+        assert seal is None
         return {"tasks_sha256": tasks_sha256}
 
     def _settings(self, settings: Settings) -> dict[str, Any]:

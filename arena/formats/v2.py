@@ -1,14 +1,16 @@
-"""Version 2: conversations, tools, ids, tags, several rubrics, samples, `extract` and parameters."""
+"""Version 2: conversations, tools, ids, tags, several rubrics, samples, `extract`, parameters and seals."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from arena.formats.v1 import Version1, within_limits
+from arena.seals import Seal
 from catalogue.targets import Target
 from evals.content import Settings, SuiteDraft, json_text
 from evals.scoring import judge
 from evals.scoring.scorers import Marking
+from sable.canonical import timestamp
 
 _MOST_SAMPLES, _MOST_CALLS = 32, 100_000
 # What a judge named by a version 1 policy has for the keys that this version adds.
@@ -39,8 +41,11 @@ class Version2(Version1):
             return marking
         return replace(marking, list_template=judge.LIST_TEMPLATES[llm["list_template_sha256"]])
 
-    def _tasks(self, tasks_sha256: str) -> dict[str, Any]:
-        return super()._tasks(tasks_sha256) | {"seal": None}
+    def _tasks(self, tasks_sha256: str, seal: Seal | None) -> dict[str, Any]:
+        if seal is None:
+            return {"tasks_sha256": tasks_sha256, "seal": None}
+        terms = {"until": timestamp(seal.until), "commitment": seal.commitment, "task_bytes": seal.task_bytes}
+        return {"tasks_sha256": None, "seal": terms}
 
     def _settings(self, settings: Settings) -> dict[str, Any]:
         added = {"samples": settings.samples, "extract": settings.extract, "parameters": settings.parameters}

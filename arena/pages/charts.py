@@ -13,7 +13,8 @@ HISTORY_SLOTS = 20
 
 _LEFT, _RIGHT, _TOP = 44, 324, 12
 _PLOT_BOTTOM, _HISTORY_BOTTOM = 212, 102
-_LOG_SCALE_FROM = 30  # the dearest run over the cheapest
+_LOG_SCALE_FROM = 30  # the dearest run over the cheapest that was not free
+_FREE_SHARE = 0.2  # of the axis
 _LABEL_CHARS, _CHAR_WIDTH, _LINE_HEIGHT, _DOT_ROOM = 22, 6.4, 12, 7
 
 
@@ -29,24 +30,43 @@ class Box:
 
 
 def cost_plot(rows: Sequence[Row]) -> dict[str, Any] | None:
-    """Score against cost. It takes two rows to make a comparison."""
-    if len(rows) < 2:
+    """Score against the answers' own cost. It takes two rows to make a comparison."""
+    if len(rows) < 2 or rows[0]["cost_micro_usd"] is None:
         return None
-    costs = [row["cost_micro_usd"] for row in rows]
-    logarithmic = 0 < min(costs) * _LOG_SCALE_FROM <= max(costs)
-    ticks, share = _log_scale(min(costs), max(costs)) if logarithmic else _linear_scale(max(costs))
+    costs = list(map(_answers_cost, rows))
+    paid = [cost for cost in costs if cost]
+    logarithmic = bool(paid) and min(paid) * _LOG_SCALE_FROM <= max(paid)
+    ticks, share = _log_scale(paid, has_free=0 in costs) if logarithmic else _linear_scale(max(costs))
     points = [
-        row | _heights(row, _PLOT_BOTTOM) | {"x": _across(share(row["cost_micro_usd"]))} for row in rows
+        row | _heights(row, _PLOT_BOTTOM) | {"x": _across(share(cost)), "cost_micro_usd": cost}
+        for row, cost in zip(rows, costs, strict=True)
     ]
-    frontier = _frontier(points)
+    frontier = best_value(points)
+    for point in frontier:
+        point["best"] = True
     _add_labels([*reversed(frontier), *(point for point in points if "best" not in point)])
     return {
         "points": points,
+        "best_value": frontier,
         "frontier": f"M{_at(frontier[0])}" + "".join(f"H{step['x']}V{step['y']}" for step in frontier[1:]),
         "cost_ticks": [{"x": _across(share(cost)), "cost_micro_usd": cost} for cost in ticks],
         "score_ticks": _score_ticks(_PLOT_BOTTOM, step_bps=2500),
         "logarithmic": logarithmic,
     }
+
+
+def best_value(rows: Sequence[Row]) -> list[Row]:
+    """From the cheapest up, the rows that nothing as cheap outscores."""
+    frontier: list[Row] = []
+    for row in sorted(rows, key=lambda row: (_answers_cost(row), -row["score_bps"])):
+        if not frontier or row["score_bps"] > frontier[-1]["score_bps"]:
+            frontier.append(row)
+    return frontier
+
+
+def _answers_cost(row: Row) -> int:
+    """The judge costs about the same for every model, and would hide how much dearer one is."""
+    return int(row["answer_cost_micro_usd" if "answer_cost_micro_usd" in row else "cost_micro_usd"])
 
 
 def history_chart(runs: Sequence[Row]) -> dict[str, Any]:
@@ -102,23 +122,18 @@ def _linear_scale(dearest: int) -> tuple[list[int], Callable[[int], float]]:
     power = 10 ** (len(str(dearest // 3)) - 1)
     step = next(power * digit for digit in (1, 2, 5, 10) if 3 * power * digit >= dearest)
     end = step * max(1, math.ceil(dearest / step))
-    return list(range(0, end + 1, step)), lambda cost: cost / end
+    return list(range(0, end + 1, step)) if dearest else [0], lambda cost: cost / end
 
 
-def _log_scale(cheapest: int, dearest: int) -> tuple[list[int], Callable[[int], float]]:
-    low, high = math.floor(math.log10(cheapest)), math.ceil(math.log10(dearest))
-    powers = range(low, high + 1, math.ceil((high - low) / 4))
-    return [10**power for power in powers], lambda cost: (math.log10(cost) - low) / (high - low)
-
-
-def _frontier(points: Sequence[Row]) -> list[Row]:
-    """Marks as `best`, and returns from the cheapest up, the points that nothing as cheap outscores."""
-    frontier: list[Row] = []
-    for point in sorted(points, key=lambda point: (point["cost_micro_usd"], -point["score_bps"])):
-        if not frontier or point["score_bps"] > frontier[-1]["score_bps"]:
-            point["best"] = True
-            frontier.append(point)
-    return frontier
+def _log_scale(paid: Sequence[int], *, has_free: bool) -> tuple[list[int], Callable[[int], float]]:
+    """Such a scale has no zero, so free runs get a place of their own to its left."""
+    low, high = math.floor(math.log10(min(paid))), math.ceil(math.log10(max(paid)))
+    start, most_steps = (_FREE_SHARE, 3) if has_free else (0, 4)
+    ticks = [10**power for power in range(low, high + 1, math.ceil((high - low) / most_steps))]
+    return (
+        [0] * has_free + ticks,
+        lambda cost: cost and start + (1 - start) * (math.log10(cost) - low) / (high - low),
+    )
 
 
 def _add_labels(points: Sequence[Row]) -> None:

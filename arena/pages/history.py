@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from django.db.models import QuerySet, Window
+from django.db.models import Window
 from django.db.models.functions import RowNumber
 
 from arena.api import documents
@@ -13,12 +13,6 @@ from arena.models import Run, Suite
 from arena.pages.charts import HISTORY_SLOTS, history_chart
 
 LISTED_RUNS = 3
-
-
-def run_ids(suite: Suite | None, model: str) -> "QuerySet[Run, str]":
-    """Ids only, so that skipping to a late page joins nothing."""
-    runs = suite.runs.all() if suite else Run.objects.all()
-    return (runs.filter(model=model) if model else runs).order_by("-log_index").values_list("pk", flat=True)
 
 
 def summaries(ids: Sequence[str]) -> list[PublicRunSummary]:

@@ -1,13 +1,14 @@
 """A suite's board as a page draws it: its rows, its plot, and the models that have no score to show."""
 
 from collections import defaultdict
+from operator import itemgetter
 from typing import Any
 
 from arena import boards
-from arena.api import documents
 from arena.boards import Row
+from arena.boards.rows import house_rows
 from arena.models import Policy, Run, Standing
-from arena.pages.charts import cost_plot
+from arena.pages.charts import best_value, cost_plot
 from sable.database import snapshot
 
 Board = dict[str, Any]
@@ -27,14 +28,10 @@ def board_under(policy: Policy) -> Board | None:
     """The current board, or the unranked rows of an older policy. None if only runners compete."""
     if policy.pk == policy.suite.policy_id:
         return next(iter(current_boards(policy.suite.slug)), None)
-    scored = policy.standings.filter(runner=None).select_related("run__chain", "run__policy")
-    rows = [_last_row(standing, standing.run) for standing in scored.order_by("model") if standing.run]
-    return {"suite": policy.suite.slug, "name": policy.suite.name, "standings": rows, **_beside(rows)}
-
-
-def _last_row(standing: Standing, run: Run) -> Row:
-    attempts = {"attempts": standing.attempts, "failed_attempts": standing.failed_attempts}
-    return documents.run_summary(run) | attempts
+    with snapshot():
+        found = house_rows(Policy.objects.filter(pk=policy.pk)).get(policy.suite_id, [])
+    rows = sorted(map(dict, found), key=itemgetter("model"))
+    return {"suite": policy.suite.slug, "name": policy.suite.name, "standings": rows, **_beside(rows, None)}
 
 
 def _drawn(board: Board, failures: list[Row], open_runs: list[Row], limit: int | None) -> Board:
@@ -46,13 +43,18 @@ def _drawn(board: Board, failures: list[Row], open_runs: list[Row], limit: int |
     }
     shown = {name: rows[:limit] for name, rows in lists.items()}
     left_out = sum(len(lists[name]) - len(shown[name]) for name in lists)
-    return board | shown | {"left_out": left_out, **_beside(shown["standings"])}
+    return board | shown | {"left_out": left_out, **_beside(lists["standings"], limit)}
 
 
-def _beside(rows: list[Row]) -> Board:
+def _beside(rows: list[Row], limit: int | None) -> Board:
+    """The best value may be far down the ranking, so it is chosen from every row."""
+    plotted = shown = rows[:limit]
+    if len(shown) < len(rows) and not rows[0]["sealed"]:
+        listed = {row["run_id"] for row in shown}
+        plotted = shown + [row for row in best_value(rows) if row["run_id"] not in listed]
     return {
-        "plot": cost_plot(rows),
-        "has_cut_answers": any(row["truncated"] or row["filtered"] for row in rows),
+        "plot": cost_plot(plotted),
+        "has_cut_answers": any(row["truncated"] or row["filtered"] for row in shown),
     }
 
 

@@ -122,4 +122,5 @@ def _stored(document: StoredTasks | PublicSuite, index: int, failed: Sequence[in
 def _task_in(document: StoredTasks | PublicSuite, index: int) -> Task:
     if isinstance(document, StoredTasks):
         return document[index]
-    return task_at(document["canonical_tasks"], task_starts(document["canonical_tasks"]), index)
+    canonical = document["canonical_tasks"] or ""
+    return task_at(canonical, task_starts(canonical), index)

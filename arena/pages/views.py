@@ -5,13 +5,15 @@ from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
 from arena import boards, runs
 from arena.api import documents
+from arena.api.chosen import FILTERS, filtered_runs
+from arena.boards.headings import seal_document
 from arena.models import Policy, Run, Suite
 from arena.pages import history, standings, tasks
-from arena.pages.costs import split_cost
 from arena.pages.shown_tasks import listing
 from arena.pages.tag_grid import tag_grid
 from arena.stored_tasks import StoredTasks
@@ -41,32 +43,42 @@ def suite(request: HttpRequest, slug: str) -> HttpResponse:
     suite = get_object_or_404(Suite.objects.select_related("policy"), slug=slug)
     version = whole_number(request, "policy_version", suite.current.version)
     policy = get_object_or_404(Policy.objects.select_related("suite"), suite=suite, version=version)
-    take_turn_to_read(request, size_bytes=policy.tasks_bytes)
-    stored, board = StoredTasks(policy), standings.board_under(policy)
-    page = Paginator(range(policy.terms["total"]), tasks.TASKS_A_PAGE).get_page(request.GET.get("page"))
-    rows = board["standings"] if board else []
+    board = standings.board_under(policy)
     context = {
         "suite": suite,
         "policy": policy,
-        "document": tasks.heading_of(stored),
         "versions": suite.policies.defer("system").order_by("-version"),
         "board": board,
+        "histories": history.by_model(suite),
+        "seal": seal_document(policy, timezone.now()),
+    }
+    if not policy.is_sealed:
+        context |= _public_tasks(request, policy, board["standings"] if board else [])
+    return render(request, "arena/suite.html", context)
+
+
+def _public_tasks(request: HttpRequest, policy: Policy, rows: list[boards.Row]) -> dict[str, Any]:
+    take_turn_to_read(request, size_bytes=policy.tasks_bytes)
+    stored = StoredTasks(policy)
+    page = Paginator(range(policy.terms["total"]), tasks.TASKS_A_PAGE).get_page(request.GET.get("page"))
+    return {
+        "document": tasks.heading_of(stored),
         "page": page,
         **listing(tasks.numbered(stored, page)),
         "grid": tasks.verdict_grid(rows, page),
         "tag_grid": tag_grid(rows, request.GET.get("tag", "")),
-        "histories": history.by_model(suite),
     }
-    return render(request, "arena/suite.html", context)
 
 
 @require_safe
 def run_list(request: HttpRequest) -> HttpResponse:
-    slug, model = request.GET.get("suite", ""), request.GET.get("model", "")
-    suite = get_object_or_404(Suite, slug=slug) if slug else None
-    page = Paginator(history.run_ids(suite, model), RUNS_A_PAGE).get_page(request.GET.get("page"))
-    context = {"suite": suite, "model": model, "page": page, "runs": history.summaries(list(page))}
-    return render(request, "arena/runs.html", context)
+    asked = {name: request.GET.get(name, "") for name in FILTERS}
+    suite = get_object_or_404(Suite, slug=asked["suite"]) if asked["suite"] else None
+    # Ids only, so that skipping to a late page joins nothing.
+    ids = filtered_runs(request).order_by("-log_index").values_list("pk", flat=True)
+    page = Paginator(ids, RUNS_A_PAGE).get_page(request.GET.get("page"))
+    context = asked | {"suite": suite, "page": page, "runs": history.summaries(list(page))}
+    return render(request, "arena/runs.html", context | {"is_filtered": any(asked.values())})
 
 
 @require_safe
@@ -74,8 +86,14 @@ def run(request: HttpRequest, run_id: str) -> HttpResponse:
     run = get_object_or_404(
         Run.objects.select_related("chain", "policy", "suite", "runner", "skill"), pk=run_id
     )
-    context = {"run": run, "row": documents.run_summary(run), "skill_notice": boards.SKILL_NOTICE}
-    if run.ending:
+    context = {
+        "run": run,
+        "row": documents.run_summary(run),
+        "skill_notice": boards.notice_on_skills(run.policy),
+        "seal": seal_document(run.policy, timezone.now()),
+        "origin": site_origin(request),
+    }
+    if run.ending and not run.policy.is_sealed:
         context |= _closed_run(request, run)
     elif run.chain.waiting and request.user.is_authenticated:
         context["may_cancel"] = runs.runs_owned_by(account_of(request)).filter(pk=run_id).exists()
@@ -88,11 +106,9 @@ def _closed_run(request: HttpRequest, run: Run) -> dict[str, Any]:
     page = Paginator(tasks.decided_tasks(run, only), tasks.TASKS_A_PAGE).get_page(request.GET.get("page"))
     stored = StoredTasks(run.policy)
     return {
-        "origin": site_origin(request),
         "document": tasks.heading_of(stored),
         "failed_page": tasks.page_of_task(run.chain.failed_index or 0),
         "flaky_count": tasks.decided_tasks(run, "flaky").count() if run.samples > 1 else 0,
-        "cost": split_cost(run),
         "only": only,
         "page": page,
         **listing(tasks.explain(run, tasks.verdicts_on(run, page), stored)),

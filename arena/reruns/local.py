@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from arena.models import Run
 from arena.policies import tasks_of
 from arena.reruns.published import Published, require_closed, settings_for
+from arena.seals import refuse_if_sealed
 from arena.stored_tasks import StoredTasks
 from evals import models as eval_models
 from evals import runs, suites
@@ -24,6 +25,7 @@ def published_from(run: Run) -> Published:
 
 def published_unread(run: Run) -> Published:
     """Its tasks are parsed only as they are asked for, and are not checked against their hash."""
+    refuse_if_sealed(run.policy, "A rerun")
     require_closed(run.ending)
     settings = settings_for(run.terms, run.policy.terms, run.skill.text if run.skill else run.policy.system)
     return Published(run.id, run.terms, StoredTasks(run.policy), settings, verdicts_in(run.chain_id))

@@ -1,12 +1,16 @@
 """What templates need of a policy, a contract or a run, and cannot work out themselves."""
 
 import json
+from datetime import datetime
 from typing import Any
 
 from django import template
+from django.utils import timezone
 
+from arena.boards.schema import SealDocument
 from arena.models import Run
 from arena.pages.tasks import page_of_task
+from arena.seals import PROMISE
 from evals.content import json_object
 
 register = template.Library()
@@ -29,6 +33,31 @@ def pinned_parameters(policy: dict[str, Any]) -> list[tuple[str, str]]:
 @register.filter
 def task_count(run: Run) -> int:
     return run.total // run.samples
+
+
+@register.filter
+def tasks_in_row(row: dict[str, Any]) -> int:
+    return int(row["total"] // row["samples"])
+
+
+@register.filter
+def judge_cost(row: dict[str, Any]) -> int:
+    return int(row["cost_micro_usd"] - row["answer_cost_micro_usd"])
+
+
+@register.filter
+def utc(time: str) -> str:
+    return f"{datetime.fromisoformat(time):%Y-%m-%d %H:%M} UTC"
+
+
+@register.filter
+def has_ended(seal: SealDocument | None) -> bool:
+    return bool(seal and (seal["revealed_at"] or datetime.fromisoformat(seal["until"]) <= timezone.now()))
+
+
+@register.simple_tag
+def seal_promise() -> str:
+    return PROMISE
 
 
 @register.simple_tag

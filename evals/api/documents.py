@@ -88,6 +88,7 @@ def run_summary(run: Run) -> RunSummary:
         "pass_rate": None if run.passed is None or not run.total else run.passed / run.total,
         "regression": run.regression,
         "cost_micro_usd": run.chain.cost_micro_usd,
+        "answer_cost_micro_usd": run.chain.answer_cost_micro_usd,
         "status": run.status,
         "error_class": run.error_class or None,
         "error_message": run.failure,

@@ -142,8 +142,8 @@ class CeilingsDocument(TypedDict):
     ceilings_micro_usd: list[Count]
 
 
-class AnyRun(TypedDict):
-    """What private and public runs have in common. `passed` and `total` count each sample of each task."""
+class RunBasics(TypedDict):
+    """What every run shows, even under a seal. `passed` and `total` count each sample of each task."""
 
     run_id: str
     model: str
@@ -153,19 +153,23 @@ class AnyRun(TypedDict):
     total: Count
     score_bps: Count | None
     ci95_bps: Sequence[Count] | None
-    cost_micro_usd: Count
     ran_at: Time
     run_chain_id: str
     scorer: str
-    truncated: Count
-    filtered: Count
     failed_index: Count | None
     error_message: str | None
     served_models: list[str]
     waiting: WaitDocument | None
     samples: Count
-    tags: list[TagScore]
     notes: list[str]
+
+
+class AnyRun(RunBasics):
+    cost_micro_usd: Count
+    answer_cost_micro_usd: Count
+    truncated: Count
+    filtered: Count
+    tags: list[TagScore]
 
 
 class RunSummary(AnyRun):

@@ -21,6 +21,7 @@ class Plan:
     marking: Marking = field(default_factory=newest_marking, repr=False)
     judges_unanswered: bool = False  # format version 1 wants a judge's receipt even for a settled verdict
     limit_micro_usd: int | None = None  # the run fails before it could cost more
+    task_bytes: int | None = None  # a seal's bound on the size of any task
 
     @property
     def total(self) -> int:
@@ -31,7 +32,7 @@ class Plan:
         return index // self.settings.samples
 
     def request_for(self, index: int) -> TaskRequest:
-        return request_for(self.tasks[self.task_index(index)], self.settings, self.marking)
+        return request_for(self.tasks[self.task_index(index)], self.settings, self.marking, self.task_bytes)
 
     def calls_by_task(self) -> Iterator[list[Call]]:
         """Of each task's first sample, since the others are the same."""
@@ -48,9 +49,8 @@ class Plan:
 
 
 def _call(billing: Billing, request: TaskRequest | JudgeRequest) -> Call:
-    return Call(
-        billing, billing.target.price.cost_micro_usd(request.bound), request.max_tokens, request.texts
-    )
+    held_micro_usd = billing.target.price.cost_micro_usd(request.bound)
+    return Call(billing, held_micro_usd, request.max_tokens, request.texts, stated_bytes=request.stated_bytes)
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from evals.content import Settings, Task, finished, json_object
+from evals.content import Settings, Task, count_distinct, finished, json_object
 from evals.scoring.scorers import SCORERS
 from evals.suitefiles.options import impossible_choice
 from evals.suitefiles.tasks import task_bytes
@@ -60,6 +60,19 @@ def check_public_tags(tasks: Sequence[Task], report: Report, tasks_key: str) -> 
     if len(tags) > MAX_PUBLIC_TAGS or (size_bytes("".join(tags))) > MAX_PUBLIC_TAG_BYTES:
         limit = f"{MAX_PUBLIC_TAGS} different tags, of {MAX_PUBLIC_TAG_BYTES // KIB} KiB in all"
         report.add((tasks_key,), f"a published suite has at most {limit}, and this has {len(tags):,}")
+
+
+def check_repeats(settings: Settings, tasks: Sequence[Task], report: Report, tasks_key: str) -> None:
+    sent = [finished(task, settings) for task in tasks]
+    if (distinct := count_distinct(sent)) < len(tasks):
+        first: dict[str, int] = {}
+        index = next(i for i, task in enumerate(sent) if first.setdefault(task.sent_text, i) != i)
+        report.warn(
+            (tasks_key, index),
+            f"repeats an earlier task, and the board will say that only {distinct:,} of the {len(tasks):,} "
+            "are distinct. Repeats weigh on the score and make its interval too narrow. "
+            "To ask every task several times, set samples",
+        )
 
 
 def lacking_kinds(scorer: str | None, tasks: Iterable[Task]) -> str | None:

@@ -15,7 +15,7 @@ from evals.content import (
     Task,
     json_object,
 )
-from evals.suitefiles.clashes import check_public_tags, check_together
+from evals.suitefiles.clashes import check_public_tags, check_repeats, check_together
 from evals.suitefiles.compiling import Compiler
 from evals.suitefiles.options import PARAMETERS
 from evals.suitefiles.settings import check_settings
@@ -31,13 +31,18 @@ from sable.reading.fields import (
     display_name,
     flag,
     micro_usd,
+    moment,
     one_of,
     text,
     whole_number,
 )
 from sable.reading.terms import current_terms
 
-OPTION_KEYS = ("name", "model", "slug", "roster", *SETTING_KEYS, "variants", "allow_unchecked", "challenge")
+OPTION_KEYS = (
+    *("name", "model", "slug", "roster"),
+    *SETTING_KEYS,
+    *("variants", "allow_unchecked", "challenge", "sealed_until"),
+)
 _SUITE_KEYS = ("cases", "tasks", *OPTION_KEYS)
 _CHALLENGE_KEYS = ("mode", "models", "payer", "max_skill_bytes", "sponsor_budget_usd", "runs_per_day")
 _MAX_RUNS_PER_DAY = 1_000_000
@@ -124,12 +129,26 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
     )
     if is_public:
         check_public_tags(tasks, report, key)
+    if is_public and not report.count:
+        check_repeats(settings, tasks, report, key)
     challenge = None
     if fields.has("challenge"):
         challenge = _challenge(fields.child("challenge", _CHALLENGE_KEYS), tasks)
+    sealed_until = fields.optional("sealed_until", moment, None)
     compiler.finish()
     report.raise_faults()
-    return SuiteDraft(tasks, settings, name, model, slug, roster, challenge, report.warnings, variants)
+    return SuiteDraft(
+        tasks,
+        settings,
+        name,
+        model,
+        slug,
+        roster,
+        challenge,
+        report.warnings,
+        variants,
+        sealed_until=sealed_until,
+    )
 
 
 def _without(document: Any, keys: list[str]) -> Any:

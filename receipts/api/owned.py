@@ -14,6 +14,7 @@ from receipts.sharing import shared_receipts
 from sable.api.answers import Answer, Paged
 from sable.api.paging import page
 from sable.api.views import AccountView
+from sable.errors import SableError
 from sable.json_types import Count, Hash
 
 
@@ -70,6 +71,9 @@ class ChainDetail(AccountView):
     def get(self, request: Request, chain_id: str) -> Answer[ChainDocument]:
         """The head of one of your runs' chains, and its receipts' ids in order."""
         chain = get_object_or_404(self.account.chains, pk=chain_id)
+        if chain.sealed:
+            message = "This run's tasks are sealed. Its receipts and cost are published with them."
+            raise SableError("sealed", message, status=409)
         receipt_ids = (
             chain.receipts.filter(seq__lt=chain.length).order_by("seq").values_list("request_id", flat=True)
         )

@@ -66,7 +66,8 @@ def _refusal(call: Call, guardrails: list[tuple[str, str]]) -> CallFailed | None
             return CallFailed(ErrorClass.GUARDRAIL_BLOCK, f"A prompt matches the guardrail {name!r}.")
     context_tokens = call.billing.target.context_tokens
     if context_tokens:
-        fewest_tokens = sum(len(text.encode()) for text in call.texts) // MOST_BYTES_A_TOKEN
+        size_bytes = call.stated_bytes or sum(len(text.encode()) for text in call.texts)
+        fewest_tokens = size_bytes // MOST_BYTES_A_TOKEN
         if fewest_tokens + call.max_tokens > context_tokens:
             message = (
                 f"A prompt and {call.max_tokens} tokens of answer do not fit a context of {context_tokens}."

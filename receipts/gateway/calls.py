@@ -22,6 +22,7 @@ class Call:
     max_tokens: int
     texts: tuple[str, ...] = field(repr=False)  # what guardrails and the context check read
     request_id: str = field(default_factory=lambda: new_id("req"))
+    stated_bytes: int | None = None  # what the context check takes the texts' size to be, if that is secret
 
     @property
     def is_debited(self) -> bool:

@@ -71,6 +71,8 @@ def _receipt(
         chain.claims_without_progress = 0
         if task.role == "answer":
             _count_answer(chain, ending.call, metered)
+        else:
+            chain.judge_cost_micro_usd += metered.cost_micro_usd
     return receipt
 
 

@@ -6,6 +6,7 @@ cause. `Fields` runs checkers over a mapping and files each cause under its plac
 
 import re
 from collections.abc import Callable, Collection, Iterator
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any, TypeVar
@@ -133,6 +134,18 @@ def one_of(choices: type[Choice]) -> Callable[[object], Choice]:
 
 def micro_usd(value: object) -> int:
     return parse_usd(text(value))
+
+
+def moment(value: object) -> datetime:
+    """In UTC and whole seconds. A date alone means its first second there."""
+    written = (value.isoformat() if isinstance(value, date) else text(value)).strip().upper()
+    try:
+        found = datetime.fromisoformat(re.sub(r" ?(UTC|Z)$", "Z", written))
+        if found.tzinfo or len(written) == len("2027-03-01"):
+            return found.replace(tzinfo=found.tzinfo or UTC, microsecond=0).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise ValueError(f"expected a time such as 2027-03-01T00:00:00Z, found {shown(value)}") from None
+    raise ValueError(f"{shown(value)} has no time zone; add Z for UTC, or an offset such as +01:00")
 
 
 def shown(value: object) -> str:

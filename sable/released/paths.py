@@ -38,6 +38,7 @@ MOVED: dict[str, str | dict[str, str]] = {
     },
     "arena.offers": "arena.challenges.offers",
     "arena.openapi": {},
+    "arena.pages.history": _names("arena.released", "run_ids"),
     "arena.pages.urls": {"urlpatterns": "arena.urls:board_pages"},
     "arena.practice": "arena.challenges.practice",
     "arena.reruns.urls": {"urlpatterns": "arena.urls:rerun_pages"},

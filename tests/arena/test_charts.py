@@ -28,3 +28,18 @@ def test_a_history_line_breaks_at_a_failed_run_and_at_a_new_policy():
     chart = history_chart([{"passed": passed, "total": 2, "policy__version": v} for passed, v in runs])
     assert chart["line"] == "M72 57L128 12"
     assert (chart["failed"], chart["new_policies"]) == (1, [{"x": 268, "version": 2}])
+
+
+def test_a_free_model_does_not_squash_the_others_together():
+    plot = cost_plot([row(1000, 0), row(2000, 10), row(3000, 100), row(4000, 10_000)])
+    assert plot["logarithmic"]
+    assert [point["x"] for point in plot["points"]] == [44, 100, 175, 324]
+    assert [tick["cost_micro_usd"] for tick in cost_plot([row(1000, 0), row(2000, 0)])["cost_ticks"]] == [0]
+
+
+def test_the_judges_cost_moves_no_point():
+    rows = [row(5000, 900) | {"answer_cost_micro_usd": 10}, row(4000, 500) | {"answer_cost_micro_usd": 160}]
+    assert [(point["cost_micro_usd"], "best" in point) for point in cost_plot(rows)["points"]] == [
+        (10, True),
+        (160, False),
+    ]

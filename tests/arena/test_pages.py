@@ -64,7 +64,9 @@ def test_a_row_shows_rank_score_interval_cost_and_attempts(engine):
     failed_run(engine)
     run = scored_run(engine)
     score = "66.66% 2 of 3 95% interval 20.76% to 93.86%"
-    assert f"1 adder {run.ran_at:%Y-%m-%d} 2 attempts 1 failed {score} $0.00015" in text("/")
+    assert f"1 adder adder on loopback {run.ran_at:%Y-%m-%d} 2 attempts 1 failed {score} $0.00015" in text(
+        "/"
+    )
     assert '<rect class="bar" width="6666"' in html("/")
 
 

@@ -67,7 +67,7 @@ def test_it_can_open_run_export_and_delete_what_it_has(upgraded, account, portal
     api = upgraded[0]
     assert api.post("/v1/evals", suite_body()).json()["error"]["code"] == "storage_full"
     refused = portal.post("/portal/tokens", {"kind": "session", "session-name": "More"})
-    assert "Revoke one first" in refused.text
+    assert "Revoke 3 to make room" in refused.text
     monitors.start_due(timezone.now())
     jobs.run()
     assert list(Run.objects.values_list("passed", flat=True)) == [4, 4, 4]

@@ -45,8 +45,6 @@ def read_policy(source: Any, subject: str) -> Document:
         raise Breach("malformed", f"{subject} needs either a tasks_sha256 or a seal.")
     if policy["total"] * policy["settings"].get("samples", 1) > v2.MAX_CALLS:
         raise Breach("malformed", f"{subject} has more than {v2.MAX_CALLS:,} calls a run.")
-    if policy.get("seal"):
-        raise NewerFormat(f"{subject} seals its tasks.")
     return policy
 
 

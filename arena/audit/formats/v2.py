@@ -1,12 +1,14 @@
 """Version 2, as docs/formats.md gives it: version 1 with the changes below. Receipts stay at version 1."""
 
+import hashlib
 import json
 import math
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from arena.audit.formats import v1
-from arena.audit.formats.version import moment, sha256
+from arena.audit.formats.version import moment, sha256, slug
 from arena.audit.report import Breach
 from arena.audit.shapes import ListOf, OrNull, count, fits, one_of, read_object, text, whole
 
@@ -14,6 +16,8 @@ MAX_SAMPLES = 32
 MAX_CALLS = 100_000
 MAX_TAGS = 20
 LISTED_RUBRIC_BYTES = 128
+LONGEST_SEAL = timedelta(days=366)
+REVEAL_GRACE = timedelta(hours=48)
 MODELS_OWN_PARAMETERS = frozenset({"reasoning_effort", "verbosity"})
 OPTIONS = frozenset({"tools", "tool_choice", "response_format"})
 # A contract of this version may stand under a version 1 policy, which has these for the keys that it lacks.
@@ -95,6 +99,18 @@ _CLOSING = v1.ENTRIES["run.closed"] | {
     "cost_micro_usd": OrNull(count),
     "receipt_count": whole(0, MAX_CALLS * (1 + v1.JUDGE_TRIES)),
 }
+_REVEAL = {
+    "type": one_of("tasks.revealed"),
+    "v": one_of(2),
+    "at": moment,
+    "suite": slug,
+    "salt": sha256,  # 32 bytes, spelled like a hash
+    "tasks_sha256": sha256,
+}
+
+
+def commitment(salt: str, canonical_tasks: str) -> str:
+    return hashlib.sha256(f"sable.sealed-tasks\n{salt}\n{canonical_tasks}".encode()).hexdigest()
 
 
 def score(passed: int, total: int, samples: int) -> tuple[int, list[int]]:
@@ -110,7 +126,7 @@ VERSION = replace(
     tasks=TASKS,
     policy=POLICY,
     contract=CONTRACT,
-    entries={"run.closed": _CLOSING},
+    entries={"run.closed": _CLOSING, "tasks.revealed": _REVEAL},
     score=score,
     listed_rubric_bytes=LISTED_RUBRIC_BYTES,
     judges_unanswered=False,

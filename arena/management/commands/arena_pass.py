@@ -56,7 +56,8 @@ class Command(SableCommand):
 
 def _result(run: PublicRun) -> str:
     if run["passed"] is not None:
-        score, cost = percent(run["score_bps"]), format_usd(run["cost_micro_usd"])
+        score = percent(run["score_bps"])
+        cost = "sealed" if run["cost_micro_usd"] is None else format_usd(run["cost_micro_usd"])
         return f"{run['passed']}/{run['total']}  {score}  {cost}"
     if run["error_class"]:
         return f"failed with {run['error_class']}, so no score. {run['error_message']}"

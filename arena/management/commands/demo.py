@@ -16,8 +16,7 @@ from arena.boards.schema import SuiteBoard
 from arena.evidence import audit_own_boards
 from arena.models import Run
 from sable.commands import SableCommand
-from sable.money import format_usd
-from sable.templatetags.formats import explained, percent
+from sable.templatetags.formats import explained, percent, usd
 from sable.terminal import Exit
 
 
@@ -67,10 +66,11 @@ class Command(SableCommand):
                 percent(row["score_bps"]),
                 f"{row['passed']}/{row['total']}",
                 " to ".join(map(percent, row["ci95_bps"])),
-                format_usd(row["cost_micro_usd"]),
+                usd(row["cost_micro_usd"]),
                 str(row["receipt_count"]),
             )
-        self.say(f"\n{board['name']}, tasks_sha256 {board['tasks_sha256'][:16]}…  (prices are nominal)")
+        named = f"tasks_sha256 {board['tasks_sha256'][:16]}…" if board["tasks_sha256"] else "sealed"
+        self.say(f"\n{board['name']}, {named}  (prices are nominal)")
         Console(stderr=self.as_json, markup=False, emoji=False, width=120).print(table)
 
     def _say_what_next(self, password: str | None) -> None:

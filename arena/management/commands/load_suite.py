@@ -12,6 +12,7 @@ from evals.suitefiles.suite import check_slug
 from sable.commands import SableCommand
 from sable.errors import InvalidInput
 from sable.limits import MAX_NAME_CHARS
+from sable.reading.fields import moment
 
 
 class Command(SableCommand):
@@ -30,6 +31,11 @@ class Command(SableCommand):
         parser.add_argument(
             "--roster", metavar="A,B", help="the models of a house pass, in place of the file's"
         )
+        parser.add_argument(
+            "--sealed-until",
+            metavar="TIME",
+            help="hide the tasks until a time such as 2027-03-01T00:00:00Z, in place of the file's",
+        )
 
     def run(self, **options: Any) -> None:
         draft = read_suite_file(Path(options["file"]), Kind.ARENA, options.get("recipe"))
@@ -45,12 +51,18 @@ class Command(SableCommand):
             raise InvalidInput.at("--slug", "is required, because the file has no slug")
         if options["roster"] is not None:
             draft = replace(draft, roster=tuple(filter(None, map(str.strip, options["roster"].split(",")))))
+        if options.get("sealed_until") is not None:
+            try:
+                draft = replace(draft, sealed_until=moment(options["sealed_until"]))
+            except ValueError as error:
+                raise InvalidInput.at("--sealed-until", str(error)) from None
         for warning in warnings_before(draft):
             self.warn(f"Warning: {warning}")
         suite = publish(draft)
         policy = suite.current
         tasks = f"{len(draft.tasks)} task{pluralize(draft.tasks)}"
-        self.say(f"{suite.slug} is at policy version {policy.version}: {tasks}, {policy.tasks_id}")
+        named = policy.public_tasks_sha256 or f"sealed until {policy.terms['seal']['until']}"
+        self.say(f"{suite.slug} is at policy version {policy.version}: {tasks}, {named}")
         if not draft.challenge and not suite.roster.exists():
             self.warn("Its roster is empty, so no pass will run it. Load it again with --roster MODEL.")
         self.emit(suite_document(policy))

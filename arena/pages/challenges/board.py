@@ -1,23 +1,30 @@
 """The public pages: the list of challenges, and each one's rules and board."""
 
+from collections import Counter
+from operator import itemgetter
 from typing import Any
 
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from arena import boards
+from arena.api.documents import shown_chain
 from arena.api.turns import take_turn_for_boards
 from arena.boards import Row
 from arena.boards.schema import ChallengeBoard, RunnerRow
 from arena.challenges.entries import challenge_suites, runs_left_today
 from arena.models import Run, Suite
 from arena.pages.tag_grid import tag_grid
+from arena.seals import has_ended
 from evals.notes import failure_of
 from evals.scoring.statistics import score_bps
 from sable.accounts.models import Account
 from sable.database import snapshot
+
+_route = itemgetter("engine", "upstream_model")
 
 CHALLENGES_A_PAGE = 30
 ROWS_A_PAGE = 50
@@ -47,8 +54,9 @@ def challenge(request: HttpRequest, slug: str) -> HttpResponse:
     rows = _ranked(board) + board["superseded"]
     chosen = [row for row in rows if model in ("", row["model"])]
     page = Paginator(chosen, ROWS_A_PAGE).get_page(request.GET.get("page"))
-    shown = _with_contracts(list(page))
-    ranked = [row for row in shown if row["rank"]]
+    on_route = Counter(map(_route, _ranked(board)))
+    shown = [row | {"on_route": on_route[_route(row)]} for row in _with_contracts(list(page))]
+    ranked = [row for row in shown if row["policy_version"] == board["policy_version"]]
     has_one_model = len({row["model"] for row in ranked}) == 1
     context = {
         "board": board,
@@ -58,7 +66,9 @@ def challenge(request: HttpRequest, slug: str) -> HttpResponse:
         "page": page,
         "ranked": ranked,
         "tag_grid": tag_grid(ranked, request.GET.get("tag", ""), comparable=has_one_model),
-        "superseded": [row for row in shown if not row["rank"]],
+        "superseded": [row for row in shown if row["policy_version"] != board["policy_version"]],
+        "is_open": board["mode"] and not has_ended(suite.current, timezone.now()),
+        "has_mixed_routes": _has_mixed_routes(_ranked(board)),
         "skill_notice": boards.SKILL_NOTICE,
     }
     if isinstance(request.user, Account):
@@ -70,6 +80,12 @@ def _ranked(board: ChallengeBoard) -> list[RunnerRow]:
     return [row for group in board["groups"] for row in group["standings"]]
 
 
+def _has_mixed_routes(rows: list[RunnerRow]) -> bool:
+    """Whether some id has two routes or some route two ids. Otherwise the two rankings are the same."""
+    pairs = {(row["model"], _route(row)) for row in rows}
+    return any(len(set(column)) < len(pairs) for column in zip(*pairs, strict=True))
+
+
 def _with_contracts(rows: list[RunnerRow]) -> list[Row]:
     runs = Run.objects.only("contract", "ran_at").in_bulk([row["run_id"] for row in rows])
     return [
@@ -79,10 +95,14 @@ def _with_contracts(rows: list[RunnerRow]) -> list[Row]:
 
 def _own_record(suite: Suite, runner: Account) -> dict[str, Any]:
     """Open and failed runs are on no board, so a runner finds them here."""
-    latest = suite.runs.filter(runner=runner).select_related("chain").order_by("-log_index")[:OWN_RUNS_SHOWN]
+    latest = (
+        suite.runs.filter(runner=runner)
+        .select_related("chain", "policy")
+        .order_by("-log_index")[:OWN_RUNS_SHOWN]
+    )
     return {"runs_left": runs_left_today(suite, runner), "own_runs": [_attempt(run) for run in latest]}
 
 
 def _attempt(run: Run) -> tuple[Run, int | None, str | None]:
     score = None if run.passed is None else score_bps(run.passed, run.total)
-    return run, score, failure_of(run.chain, run.error_class, "task")
+    return run, score, failure_of(shown_chain(run), run.error_class, "task")

@@ -9,8 +9,11 @@ function claimOf({ dataset }) {
     passed: numberOrNull(dataset.passed),
     total: Number(dataset.total),
     scoreBps: numberOrNull(dataset.scoreBps),
-    tasksSha256: dataset.tasksSha256,
-    costMicroUsd: Number(dataset.costMicroUsd),
+    tasksSha256: dataset.tasksSha256 || null, // null under a seal, as the costs are
+    costMicroUsd: numberOrNull(dataset.costMicroUsd),
+    answerCostMicroUsd: numberOrNull(dataset.answerCostMicroUsd),
+    engine: dataset.engine,
+    upstreamModel: dataset.upstreamModel,
   };
 }
 
@@ -22,5 +25,5 @@ document.addEventListener("click", async ({ target }) => {
   const outcome = await verifyInDialog(claimOf(button));
   if (!outcome) return;
   button.dataset.outcome = outcome;
-  button.textContent = outcome === "passed" ? "Verified" : "Failed";
+  button.textContent = { passed: "Verified", failed: "Failed", sealed: "Sealed" }[outcome];
 });

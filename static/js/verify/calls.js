@@ -24,28 +24,33 @@ function costOf(price, promptTokens, cachedTokens, completionTokens) {
   return Number((raw * BigInt(10_000 + price.margin_bps) + PRICE_SCALE - 1n) / PRICE_SCALE);
 }
 
-function answerTerms({ model, engine, payer, price, settings }, task) {
-  const bound = Math.max(settings.system_bytes + byteLength(signedText(task)) + TEMPLATE_TOKENS, settings.max_tokens);
+// Under a seal, its one bound stands for the size of every task.
+
+function answerTerms({ model, engine, payer, price, settings }, task, seal) {
+  const promptBytes = seal?.task_bytes ?? byteLength(signedText(task));
+  const bound = Math.max(settings.system_bytes + promptBytes + TEMPLATE_TOKENS, settings.max_tokens);
   return { model, engine, payer, price, held_micro_usd: costOf(price, bound, 0, settings.max_tokens) };
 }
 
-function judgeTerms({ judge: { llm }, judge_price: price, settings }, task) {
+function judgeTerms({ judge: { llm }, judge_price: price, settings }, task, seal) {
   const rubrics = rubricsOf(task);
   const wording = rubrics.length > 1 ? llm.list_template_bytes + rubrics.length * LISTED_RUBRIC_BYTES : llm.template_bytes;
-  const textBytes = wording + byteLength(signedText(task)) + byteLength(rubrics.join(""));
+  const textBytes = seal
+    ? Math.max(llm.template_bytes, llm.list_template_bytes) + seal.task_bytes
+    : wording + byteLength(signedText(task)) + byteLength(rubrics.join(""));
   const held = costOf(price, textBytes + 2 * settings.max_tokens + TEMPLATE_TOKENS, 0, llm.max_tokens);
   return { model: llm.model, engine: llm.engine, payer: "house", price, held_micro_usd: held };
 }
 
 /** `hashes` are the run's id and the three hashes that the receipt must sign. */
-export function checkCall(receipt, contract, task, hashes) {
+export function checkCall(receipt, contract, task, hashes, seal) {
   const { role } = receipt.task;
   const name = `Receipt ${receipt.request_id}`;
   for (const [field, value] of Object.entries(hashes)) {
     expect(receipt.task[field] === value, `${name} signs another ${field} than this run's.`);
   }
   expect(role === "answer" || (role === "judge" && rubricsOf(task).length > 0), `${name} has no part in its task.`);
-  const terms = role === "answer" ? answerTerms(contract, task) : judgeTerms(contract, task);
+  const terms = role === "answer" ? answerTerms(contract, task, seal) : judgeTerms(contract, task, seal);
   for (const [field, value] of Object.entries(terms)) {
     expect(same(receipt[field], value), `${name} signs another ${field} than the contract gives.`);
   }

@@ -2,6 +2,7 @@
 
 import { missingCrypto } from "./crypto.js";
 import { Mismatch, NewerFormat, Unreachable } from "./evidence.js";
+import { SEALED_STEPS } from "./sealed.js";
 import { STEPS } from "./steps.js";
 
 const STATES = { waiting: "Waiting", running: "Checking", passed: "Passed", failed: "Failed", skipped: "Not checked" };
@@ -50,9 +51,11 @@ function openDialog(claim, lines, status) {
   return dialog;
 }
 
+const stepsFor = (claim) => (claim.tasksSha256 ? STEPS : SEALED_STEPS);
+
 async function runSteps(evidence, lines, say) {
   let detail;
-  for (const [index, step] of STEPS.entries()) {
+  for (const [index, step] of stepsFor(evidence.claim).entries()) {
     const line = lines[index];
     line.show("running");
     try {
@@ -73,13 +76,17 @@ async function runSteps(evidence, lines, say) {
     }
     line.show("passed", detail);
   }
+  if (!evidence.claim.tasksSha256) {
+    say("warning", `Sealed: committed, but not yet checked. The tasks and receipts are secret until ${evidence.until}.`);
+    return "sealed";
+  }
   say("good", `Verified in your browser. ${detail}`);
   return "passed";
 }
 
-/** Resolves to "passed" or "failed", or to nothing if the check could not be made. */
+/** Resolves to "passed", "failed" or "sealed", or to nothing if the check could not be made. */
 export async function verifyInDialog(claim) {
-  const lines = STEPS.map((step) => stepLine(step.title));
+  const lines = stepsFor(claim).map((step) => stepLine(step.title));
   const status = element("p", "notice info", "Checking in your browser…");
   status.setAttribute("role", "status");
   const say = (tone, text) => {

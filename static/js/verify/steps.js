@@ -3,7 +3,7 @@
 
 import { checkCall, MAX_RECEIPTS_A_TASK, signedText, verdictsOf } from "./calls.js";
 import { fromBase64url, importKey, isSignedBy, sha256 } from "./crypto.js";
-import { expect, fetchJson, inBatches, isNewer, NewerFormat, refuseNewer, same } from "./evidence.js";
+import { expect, fetchJson, inBatches, isNewer, refuseNewer, same } from "./evidence.js";
 import { expectAllowed } from "./terms.js";
 
 const decoder = new TextDecoder();
@@ -12,10 +12,11 @@ const short = (hash) => `${hash.slice(0, 16)}…`;
 const usd = (microUsd) => `$${(microUsd / 1e6).toFixed(6).replace(/0{1,4}$/, "")}`;
 const runPath = (claim) => `/v1/arena/runs/${encodeURIComponent(claim.runId)}`;
 const hashOrNull = (text) => (text ? sha256(text) : null);
+const SEAL_LABEL = "sable.sealed-tasks";
 const ED25519_KEY = /^[\w-]{43}$/;
 const spelledOut = ({ request, ...rest }) => ({ ...(request && JSON.parse(request)), ...rest });
 
-function expectFields(document, name, fields) {
+export function expectFields(document, name, fields) {
   for (const [field, value] of Object.entries(fields)) {
     expect(same(document[field], value), `In the ${name}'s document, ${field} is not what the evidence gives.`);
   }
@@ -38,7 +39,8 @@ async function expectPolicyHash(suite, contract) {
   expect((await sha256(suite.policy)) === contract.policy_sha256, "The policy is not the one that the contract names.");
 }
 
-async function rehashTasks(evidence) {
+/** Adds the run, the suite, and the contract and policy that they carry. */
+export async function fetchTerms(evidence) {
   const { claim, signal } = evidence;
   const run = await fetchJson(runPath(claim), signal);
   const contract = JSON.parse(run.contract);
@@ -47,28 +49,41 @@ async function rehashTasks(evidence) {
   const version = encodeURIComponent(contract.policy_version);
   const suite = await fetchJson(`/v1/arena/suites/${encodeURIComponent(contract.suite)}?policy_version=${version}`, signal);
   const policy = JSON.parse(suite.policy);
-  if (isNewer(policy) || policy.seal) await expectPolicyHash(suite, contract);
+  if (isNewer(policy)) await expectPolicyHash(suite, contract);
   refuseNewer(policy, "The suite's policy");
-  if (policy.seal) throw new NewerFormat("The suite's policy seals its tasks.");
+  return Object.assign(evidence, { run, contract, suite, policy });
+}
+
+async function expectCommitment({ seal }, suite) {
+  const opened = await sha256(`${SEAL_LABEL}\n${suite.seal.salt}\n${suite.canonical_tasks}`);
+  expect(/^[0-9a-f]{64}$/.test(suite.seal.salt) && opened === seal.commitment, "These are not the tasks that were sealed.");
+}
+
+async function rehashTasks(evidence) {
+  const { claim, run, suite, policy } = await fetchTerms(evidence);
   const hash = await sha256(suite.canonical_tasks);
   expect(hash === claim.tasksSha256, `The tasks hash to ${short(hash)}, but this page says ${short(claim.tasksSha256)}`);
+  if (policy.seal) await expectCommitment(policy, suite);
+  else expect(policy.tasks_sha256 === hash, "The policy names other tasks than this page does.");
   const listed = JSON.parse(suite.canonical_tasks);
   const samples = policy.settings.samples ?? 1;
   const found = count(listed.length, "task") + (samples > 1 ? ` of ${samples} samples each` : "");
   expect(listed.length * samples === claim.total, `The suite has ${found}, but this page says ${claim.total}.`);
   const hashes = { tasks_sha256: hash, tasks_sha256_recomputed: hash, tasks_sha256_matches: true };
-  expectFields(suite, "suite", { tasks: listed.map(spelledOut), ...hashes });
+  const distinct = new Set(listed.map(signedText)).size;
+  expectFields(suite, "suite", { tasks: listed.map(spelledOut), distinct_tasks: distinct, ...hashes });
   expectFields(run, "run", { run_id: claim.runId, tasks_sha256: hash, total: claim.total, samples });
-  const tasks = listed.flatMap((task) => Array(samples).fill(task)); // by the index of the call
-  Object.assign(evidence, { run, contract, suite, policy, tasks });
-  return `${found}, with SHA-256 ${short(hash)}`;
+  evidence.tasks = listed.flatMap((task) => Array(samples).fill(task)); // by the index of the call
+  const repeats = distinct < listed.length ? `, only ${distinct.toLocaleString("en")} of them distinct` : "";
+  return `${found}${repeats}, with SHA-256 ${short(hash)}${policy.seal ? ", as the seal committed to" : ""}`;
 }
 
-async function rehashTerms({ claim, run, contract, suite, policy }) {
+export async function rehashTerms({ claim, run, contract, suite, policy }) {
   await expectContractHash(run);
   await expectPolicyHash(suite, contract);
-  expect(policy.tasks_sha256 === claim.tasksSha256, "The policy names other tasks than this page does.");
   expect(contract.model === (claim.model || run.model), `The contract is for another model: ${contract.model}.`);
+  const route = [contract.engine, contract.upstream_model];
+  expect(same(route, [claim.engine, claim.upstreamModel]), `The contract is for ${route[1]} on ${route[0]}, unlike this page.`);
   expect((await hashOrNull(suite.system)) === policy.settings.system_sha256, "The system text does not match its hash.");
   await expectAllowed(contract, policy, run);
   const version = { suite: policy.suite, policy_version: policy.policy_version };
@@ -132,12 +147,12 @@ function followChain({ run, receipts }) {
   return head ? `Unbroken up to the head ${short(head)}` : "Empty, as the run says";
 }
 
-async function matchCalls({ claim, run, contract, tasks, receipts, signal }) {
+async function matchCalls({ claim, run, contract, policy, tasks, receipts, signal }) {
   const shared = { run_id: claim.runId, contract_sha256: run.contract_sha256, system_sha256: contract.settings.system_sha256 };
   await inBatches(receipts, signal, async (receipt) => {
     const task = Number.isInteger(receipt.task?.index) && tasks[receipt.task.index];
     expect(task, `Receipt ${receipt.request_id} is for no task of this suite.`);
-    checkCall(receipt, contract, task, { ...shared, prompt_sha256: await sha256(signedText(task)) });
+    checkCall(receipt, contract, task, { ...shared, prompt_sha256: await sha256(signedText(task)) }, policy.seal);
   });
   return `Run, task, prompt, system text, model and price agree on ${count(receipts.length, "receipt")}`;
 }
@@ -159,6 +174,9 @@ function recount({ claim, run, contract, tasks, receipts }) {
   const cost = receipts.reduce((sum, receipt) => sum + receipt.cost_micro_usd, 0);
   expect(cost === claim.costMicroUsd, `The receipts add up to ${usd(cost)}, but this page says ${usd(claim.costMicroUsd)}.`);
   const answers = receipts.filter((receipt) => receipt.task.role === "answer");
+  const answersCost = answers.reduce((sum, receipt) => sum + receipt.cost_micro_usd, 0);
+  const shown = claim.answerCostMicroUsd;
+  expect(answersCost === shown, `The answers' receipts add up to ${usd(answersCost)}, but this page says ${usd(shown)}.`);
   const ended = (reason) => answers.filter((receipt) => receipt.finish_reason === reason).length;
   expectFields(run, "run", { truncated: ended("length"), filtered: ended("content_filter") });
   const decided = `${verdicts.length.toLocaleString("en")} of ${count(tasks.length, run.samples > 1 ? "sample" : "task")}`;

@@ -8,7 +8,7 @@ from django.core.management import call_command
 from arena import passes
 from arena.audit import audit
 from arena.challenges.practice import copy_to_evals
-from arena.evidence import OwnViews, audit_own_boards
+from arena.evidence import audit_own_boards
 from arena.models import Policy, Run, TaskList
 from arena.policies import draft_of, publish
 from catalogue.models import Model
@@ -266,14 +266,6 @@ def test_a_failed_run_names_its_task_and_has_no_scores_by_tag(engine, public):
 def test_a_closing_needs_its_cost_and_its_contracts_version(run, changes):
     rewrite_entry("run.closed", run, **changes)
     assert ("bad_entry", run.id) in found(audit_own_boards())
-
-
-def test_a_sealed_policy_is_neither_passed_nor_called_fraud(run):
-    seal = {"until": "2027-03-01T00:00:00Z", "commitment": "0" * 64, "task_bytes": 1024}
-    sealed = compact_json(run.policy.terms | {"suite": "sealed", "tasks_sha256": None, "seal": seal})
-    rewrite_log(lambda entries: entries.append(entries[1] | {"policy": sealed}))
-    report = audit(OwnViews())
-    assert (report.findings, len(report.newer)) == ([], 1)
 
 
 def test_only_the_first_use_of_version_2_is_warned_of(tmp_path, capsys):

@@ -1,0 +1,79 @@
+"""Two public runs of the same tasks, compared task by task."""
+
+from dataclasses import dataclass
+
+from arena.models import Run
+from arena.seals import refuse_if_sealed
+from arena.stored_tasks import StoredTasks
+from evals.notes import across_runs
+from evals.scoring.statistics import mcnemar_p_value
+from evals.scoring.tallies import passes_by_task
+from receipts.chains import verdicts_in
+from sable.errors import SableError
+
+_SETTINGS_COMPARED = {
+    "system_sha256": "system text or skill",
+    "max_tokens": "token limit",
+    "temperature": "temperature",
+    "trim": "trimming",
+    "extract": "extract pattern",
+    "parameters": "parameters",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class HeadToHead:
+    a: Run
+    b: Run
+    tasks: StoredTasks
+    samples: int  # of each task, that are compared
+    a_passes: dict[int, int]  # by task
+    b_passes: dict[int, int]
+    fixed: list[int]  # passed more often in `b`
+    broken: list[int]
+    p_value: float
+
+    @property
+    def differing(self) -> list[int]:
+        return sorted(self.fixed + self.broken)
+
+    @property
+    def notes(self) -> list[str]:
+        """What else, besides the models, could explain a difference."""
+        a, b = self.a.terms, self.b.terms
+        notes = across_runs(a["judge"]["scorer"], b["judge"]["scorer"], self.a.samples, self.b.samples)
+        unlike = [
+            words
+            for name, words in _SETTINGS_COMPARED.items()
+            if a["settings"].get(name) != b["settings"].get(name)
+        ]
+        judges = {
+            (llm["engine"], llm["upstream_model"]) for llm in (a["judge"]["llm"], b["judge"]["llm"]) if llm
+        }
+        if unlike := unlike + ["judge"] * (len(judges) > 1):
+            notes.append(f"The runs also differ in their {', '.join(unlike)}.")
+        return notes
+
+
+def _check_comparable(a: Run, b: Run) -> None:
+    for run in (a, b):  # first, or a refusal would say whether sealed tasks are those of another suite
+        refuse_if_sealed(run.policy, "A comparison")
+    for run in (a, b):
+        if run.passed is None:
+            cause = "failed, so it has no score" if run.ending else "is still open"
+            raise SableError("no_score", f"The run {run.id} {cause}. Compare two completed runs.", status=409)
+    if a.policy.tasks_id != b.policy.tasks_id:
+        message = f"These runs were asked different tasks, those of {a.policy} and of {b.policy}."
+        raise SableError("different_tasks", message)
+
+
+def head_to_head(a: Run, b: Run) -> HeadToHead:
+    _check_comparable(a, b)
+    tasks, samples = StoredTasks(a.policy), min(a.samples, b.samples)
+    tasks.check()
+    in_a, in_b = (passes_by_task(verdicts_in(run.chain_id), run.samples, samples) for run in (a, b))
+    fixed = [index for index in range(len(tasks)) if in_b[index] > in_a[index]]
+    broken = [index for index in range(len(tasks)) if in_b[index] < in_a[index]]
+    return HeadToHead(
+        a, b, tasks, samples, in_a, in_b, fixed, broken, mcnemar_p_value(len(fixed), len(broken))
+    )

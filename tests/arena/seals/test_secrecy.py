@@ -1,0 +1,169 @@
+"""Every route of the site, walked in search of what a seal hides."""
+
+import json
+import re
+from contextlib import suppress
+from itertools import product
+
+import pytest
+from django.contrib.admindocs.views import simplify_regex
+from django.urls import URLResolver, get_resolver
+
+from arena.models import Policy, Run
+from arena.seals.reveals import reveal
+from receipts.models import Receipt
+from sable.canonical import from_base64url
+from sable.money import format_usd
+from tests.arena.seals.scenes import MARKER, entered, publish_sealed, ran
+from tests.engine import Raw, add_up, completion
+from tests.factories import AccountFactory, ApiClient, ModelFactory, portal_for, run_pass
+
+USAGE = {"prompt_tokens": 271, "completion_tokens": 173}
+CHOICE = {"model": "adder", "payer": "sponsor", "skill": "Be brief."}
+# What only a verdict, a count or a note about one task gives rise to.
+TELLING = (
+    *(
+        r'"passed": ?(true|false)',
+        "failed_assertions",
+        r'"(truncated|filtered|failed_index|distinct_tasks)": ?\d',
+    ),
+    *(
+        "✓|✗",
+        "stopped at task",
+        r"\d (truncated|filtered)",
+        "was truncated",
+        r"\d of 4 tasks done",
+        "served-name",
+    ),
+    r'(prompt|completion)_tokens": ?\d',
+)
+
+
+def reply(seen):
+    if seen.model == "broken" and "Greet" in seen.prompt:
+        return Raw({"error": {"message": f"Cannot answer: {seen.prompt}"}}, status=400)
+    ending = "length" if "2 * 3" in seen.prompt else "stop"
+    return completion(add_up(seen), usage=USAGE, finish_reason=ending, model="served-name")
+
+
+@pytest.fixture
+def scene(engine, account):
+    """Completed and failed runs, of a runner and of the house."""
+    engine.reply = reply
+    ModelFactory(id="broken")
+    publish_sealed(roster=["adder", "broken"])
+    runs = [ran(account, "Be brief."), ran(account, model="broken"), *run_pass()]
+    assert [run.passed for run in runs] == [3, None, 3, None]
+    return runs
+
+
+@pytest.fixture
+def visitors(account, author):
+    with_token = portal_for(account, headers=ApiClient(account).headers)
+    other_author = portal_for(author.account, headers=ApiClient(author.account).headers)
+    return {"stranger": ApiClient(), "runner": with_token, "another author": other_author}
+
+
+def routes(resolver=None, prefix=""):
+    for pattern in (resolver or get_resolver()).url_patterns:
+        if isinstance(pattern, URLResolver):
+            yield from routes(pattern, prefix + str(pattern.pattern))
+        else:
+            yield simplify_regex(prefix + str(pattern.pattern))
+
+
+def addresses():
+    """Each route, with the id of every secret thing in turn wherever it takes one."""
+    policy, runs = Policy.objects.get(), list(Run.objects.all())
+    receipts = [Receipt.objects.filter(chain=run.chain_id).first() for run in runs]
+    ids = {
+        "slug": ["secret"],
+        "run_id": [run.id for run in runs],
+        "chain_id": [run.chain_id for run in runs],
+        "request_id": [receipt.request_id for receipt in receipts if receipt],
+        "object_id": {policy.pk, policy.suite_id, runs[0].id, runs[0].chain_id, receipts[0].pk},
+    }
+    queries = ("", f"?a={runs[0].id}&b={runs[2].id}&suite=secret&policy_version=1&show=failed&format=csv")
+    for route in routes():
+        places = re.findall(r"<(?:\w+:)?(\w+)>", route)
+        for values in product(*(ids.get(place, ["1"]) for place in places)):
+            path = re.sub(r"<.*?>", "{}", route).format(*values)
+            if not re.search("sign-out|logout", path):
+                yield from (path + query for query in (queries[:1] if "/admin/" in path else queries))
+
+
+def answers(visitor):
+    for address in addresses():
+        responses = [visitor.get(address, follow=True)]
+        if "?" not in address and "/admin/" not in address:
+            body = (
+                json.dumps(CHOICE) if address.startswith("/v1") else "&".join(map("=".join, CHOICE.items()))
+            )
+            kind = "application/" + ("json" if address.startswith("/v1") else "x-www-form-urlencoded")
+            responses.append(visitor.post(address, body, content_type=kind, follow=True))
+        for response in responses:
+            assert response.status_code < 500, address
+            assert response.status_code != 429, address
+            text = response.getvalue().decode() + str(response.headers)
+            response.close()
+            for envelope in re.findall(r'receipt\\?": ?\\?"([\w-]+)', text):
+                with suppress(ValueError):
+                    text += from_base64url(envelope).decode()
+            yield address, text
+
+
+def secrets_of(runs):
+    policy = Policy.objects.get()
+    costs = {cost for run in runs for cost in (run.cost_micro_usd, run.chain.answer_cost_micro_usd)}
+    left = policy.suite.sponsor_left_micro_usd
+    return {
+        "marker": MARKER,
+        "hash": policy.tasks_id[:12],
+        "salt": policy.salt,
+        "receipt id": "|".join(Receipt.objects.values_list("request_id", flat=True)),
+        "cost": "|".join(rf'usd": ?{cost}\b|{re.escape(format_usd(cost))}\b' for cost in costs),
+        "budget": rf"\b{left}\b|{re.escape(format_usd(left))}",
+    } | {pattern: pattern for pattern in TELLING}
+
+
+def found_by(visitor, secrets):
+    found = {}
+    for address, text in answers(visitor):
+        asked = address.partition("?")[0].split("/")  # an error may repeat the id that it was asked for
+        for name, pattern in secrets.items():
+            if any(match[0] not in asked for match in re.finditer(pattern, text)):
+                found.setdefault(name, address)
+    return found
+
+
+@pytest.mark.parametrize("who", ["stranger", "runner", "another author"])
+def test_no_route_tells_anything_secret(scene, visitors, who, account):
+    entered(account)  # and an open run
+    assert found_by(visitors[who], secrets_of(scene)) == {}
+
+
+def test_the_same_walk_finds_it_all_after_the_reveal(scene, visitors):
+    reveal("secret")
+    secrets = secrets_of(scene)
+    assert secrets.keys() - found_by(visitors["stranger"], secrets).keys() == {r"\d of 4 tasks done"}
+
+
+def test_what_is_withheld_is_null_and_each_refusal_says_why(scene, api, public):
+    completed, failed, *_ = scene
+    [row] = public.get("/v1/arena/challenges/secret").json()["groups"][0]["standings"]
+    withheld = ["cost_micro_usd", "answer_cost_micro_usd", "tags", "truncated", "filtered", "distinct_tasks"]
+    for document in (row, public.get(f"/v1/arena/runs/{completed.id}").json()):
+        assert [document[name] for name in (*withheld, "tasks_sha256")] == [None] * 7
+        assert (document["sealed"], document["passed"]) == (True, 3)
+    document = public.get(f"/v1/arena/runs/{failed.id}").json()
+    assert (document["error_class"], document["failed_index"]) == ("upstream_rejected", None)
+    run_path = f"/v1/arena/runs/{completed.id}"
+    compare = f"/v1/arena/compare?a={completed.id}&b={scene[2].id}"
+    for path in (f"{run_path}/receipts", f"{run_path}/bundle", compare, f"/v1/chains/{completed.chain_id}"):
+        assert (api.get(path).status_code, api.get(path).json()["error"]["code"]) == (409, "sealed")
+
+
+def test_the_board_counts_the_runs_of_all_runners(scene, public):
+    ran(AccountFactory())
+    assert public.get("/v1/arena/challenges/secret").json()["runner_attempts"] == 3
+    assert "3 attempts by all runners" in public.get("/arena/challenges/secret").text
