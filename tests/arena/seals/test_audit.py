@@ -177,7 +177,7 @@ def test_a_cost_in_a_sealed_closing_is_a_finding(run):
     [
         *((f"{ROW}.{name}", 8) for name in ("passed", "cost_micro_usd", "truncated", "distinct_tasks")),
         *((f"{ROW}.sealed", False), ("sealed", False), ("seal", None), ("runner_attempts", 0)),
-        *(("seal.until", in_days(30)), ("seal.status", "revealed"), ("seal.status", "overdue")),
+        *(("seal.until", "2099-01-01T00:00:00Z"), ("seal.status", "revealed"), ("seal.status", "overdue")),
     ],
 )
 def test_a_sealed_board_must_be_the_logs(run, place, value):
