@@ -13,6 +13,7 @@ from sable.json_types import Count
 
 class EngineDocument(TypedDict):
     id: str
+    upstream_model: str
     runner_keys: bool
 
 
@@ -61,7 +62,10 @@ def _model_document(target: Target, row: Model) -> ModelDocument:
         "owned_by": target.endpoints[0].engine,
         "name": target.name,
         "aliases": [alias.name for alias in row.aliases.all()],
-        "engines": [{"id": end.engine, "runner_keys": end.runner_keys} for end in target.endpoints],
+        "engines": [
+            {"id": end.engine, "upstream_model": end.upstream_model, "runner_keys": end.runner_keys}
+            for end in target.endpoints
+        ],
         "context_tokens": target.context_tokens,
         "price": target.price.document(),
         "judge": row.is_judge,
