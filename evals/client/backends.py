@@ -1,9 +1,10 @@
-"""What `sable eval` needs of the place where its runs are made: a server, or this process."""
+"""What a command needs of the place where its runs are made: a server, or this process."""
 
 import threading
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from evals.client.routes import Route
 from evals.client.selection import Column
 from evals.content import SuiteDraft
 from sable.errors import SableError
@@ -32,6 +33,11 @@ class Backend(Protocol):
     @property
     def has_begun(self) -> bool:
         """Whether any call may have been paid for."""
+
+    def route_of(self, model: str) -> Route | None:
+        """Where its calls would go. None if that is not known."""
+
+    def judge_route(self) -> Route | None: ...
 
     def quote(self, suite: SuiteDraft) -> list[int | None]:
         """The ceiling of each of its runs, or None where a price is unknown. It saves nothing."""

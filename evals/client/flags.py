@@ -22,11 +22,7 @@ def add_flags(parser: ArgumentParser) -> None:
     )
     add = parser.add_argument_group("models").add_argument
     add("--model", action="append", metavar="M", help="such as openai:gpt-4o-mini; repeat it to compare")
-    add("--base-url", metavar="URL", help="an OpenAI-compatible address, such as http://127.0.0.1:8001/v1")
-    add("--judge", metavar="M", help="grades rubrics, with no server")
-    add("--concurrency", metavar="N", help="calls in flight, with no server")
-    add("--omit", action="append", metavar="NAME", help="a parameter that the models refuse, with no server")
-    add("--max-cost-usd", metavar="N", help="the most that the whole command may spend")
+    add_calling_flags(add)
     add = parser.add_argument_group("cases").add_argument
     add(
         "--recipe",
@@ -47,6 +43,15 @@ def add_flags(parser: ArgumentParser) -> None:
     add("--report", type=Path, metavar="F.html", help="write one page with every answer")
     add("--show-output", action="store_true", help="print what the models answered")
     add("--junit", type=Path, metavar="F", help="write JUnit XML to this file")
+
+
+def add_calling_flags(add: Callable[..., object]) -> None:
+    """Those that `sable rerun` has too."""
+    add("--base-url", metavar="URL", help="an OpenAI-compatible address, such as http://127.0.0.1:8001/v1")
+    add("--judge", metavar="M", help="grades rubrics, with no server")
+    add("--concurrency", metavar="N", help="calls in flight, with no server")
+    add("--omit", action="append", metavar="NAME", help="a parameter that the models refuse, with no server")
+    add("--max-cost-usd", metavar="N", help="the most that the whole command may spend")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +78,7 @@ class Flags:
             return list(dict.fromkeys(checked_flag(name, value, check) for value in options.get(name) or ()))
 
         baseline = one("baseline", _reference)
+        min_pass_rate, fail_on_regression = options.get("min_pass_rate"), options.get("fail_on_regression")
         return cls(
             models=each("model", check_model_id),
             judge=one("judge", check_model_id),
@@ -83,7 +89,7 @@ class Flags:
             samples=one("samples", whole_number(1, MAX_SAMPLES)),
             label=one("label", display_name),
             baseline=baseline,
-            gates=Gates.from_flags(options["min_pass_rate"], options["fail_on_regression"], bool(baseline)),
+            gates=Gates.from_flags(min_pass_rate, bool(fail_on_regression), bool(baseline)),
         )
 
 

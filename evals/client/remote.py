@@ -1,10 +1,12 @@
 """Runs made on the deployment at SABLE_URL."""
 
 from dataclasses import asdict, replace
+from functools import cached_property
 from typing import Any
 
 from catalogue.providers import split_name
 from evals.client.backends import RunDocument, RunOptions
+from evals.client.routes import Route, listed_route
 from evals.client.running import Follower, page_of, save_suite
 from evals.client.selection import Column
 from evals.client.server import Server
@@ -18,6 +20,7 @@ class OnServer:
     stop = shutting_down
 
     def __init__(self, server: Server) -> None:
+        self.url = server.url
         self._server = server
         self._saved: dict[str | None, dict[str, Any]] = {}  # by the model
         self._followers: list[Follower] = []
@@ -25,6 +28,16 @@ class OnServer:
     @property
     def has_begun(self) -> bool:
         return any(follower.run_id for follower in self._followers)
+
+    @cached_property
+    def _models(self) -> dict[str, Any]:
+        return self._server.call("GET", "/v1/models")
+
+    def route_of(self, model: str) -> Route | None:
+        return listed_route(self._models, model)
+
+    def judge_route(self) -> Route | None:
+        return next((self.route_of(each["id"]) for each in self._models["data"] if each["judge"]), None)
 
     def in_its_terms(self, suite: SuiteDraft) -> SuiteDraft:
         """A catalogue has its own names, so a file's `openai:gpt-4o` may be its `gpt-4o`."""

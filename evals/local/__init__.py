@@ -1,1 +1,1 @@
-"""`sable eval` with no server: the same runner, in this process, on a database of its own."""
+"""`sable eval` and `sable rerun` with no server: the same runner, in process, on a database of its own."""

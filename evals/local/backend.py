@@ -17,6 +17,7 @@ from evals.api.documents import final_document, outputs_of, run_document, run_su
 from evals.api.schema import Outputs
 from evals.client.backends import Misconfigured, RunDocument, RunOptions
 from evals.client.progress import CANCELLING, WaitNotices, announce, announce_run, showing_progress
+from evals.client.routes import Route
 from evals.client.selection import Column
 from evals.content import SuiteDraft, json_object
 from evals.local import costs, home
@@ -49,6 +50,14 @@ class InProcess:
     @cached_property
     def _account(self) -> Account:
         return home.open_home()
+
+    def route_of(self, model: str) -> Route:
+        named = self._model(model)
+        route = Route.of(named.target)
+        return replace(route, engine=None) if named.address_from else route
+
+    def judge_route(self) -> Route:
+        return self.route_of(self._judge)
 
     def without_unknown_costs(self, suite: SuiteDraft) -> SuiteDraft:
         """Leaves out the assertions on cost that its model's lack of a price would have refused."""

@@ -1,4 +1,4 @@
-"""The database that `sable eval` keeps for itself. It holds cases, verdicts and receipts, and no answer."""
+"""The database of commands with no server. It holds cases, verdicts and receipts, and no answer."""
 
 from pathlib import Path
 
@@ -23,7 +23,7 @@ def open_home() -> Account:
 
     home: Path = settings.SABLE_HOME
     if home.name != environment.EVAL_HOME or Path(connection.settings_dict["NAME"]).parent != home:
-        raise SableError("not_set_up", "With no server, this runs only as the command `sable eval`.")
+        raise SableError("not_set_up", "With no server, this runs only as `sable eval` or `sable rerun`.")
     # Nobody shares this home, so its owner has no bounds.
     settings.SABLE_HOUSE_ACCOUNT, settings.SABLE_COMPILE_MS = OWNER, 600_000
     try:

@@ -5,8 +5,8 @@ An address comes only from the table of providers, a flag or the environment, an
 
 import os
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from django.utils import timezone
@@ -37,6 +37,15 @@ _EMBEDDED_MODELS = {
 
 
 @dataclass(frozen=True, slots=True)
+class Habits:
+    """What a catalogue would say of how to ask one model. None of it bears on where a call goes."""
+
+    omit: tuple[str, ...] = ()
+    parameters: Mapping[str, str] = field(default_factory=dict, hash=False)
+    judge_max_tokens: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Reach:
     """What the flags say of how models are reached."""
 
@@ -45,6 +54,7 @@ class Reach:
     typed: Collection[str] = ()  # the models that flags name, unlike those that a file does
     concurrency: int | None = None
     omit: tuple[str, ...] = ()
+    habits: Mapping[str, Habits] = field(default_factory=dict, hash=False)  # by the model
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,9 +105,17 @@ def named_model(model: str, reach: Reach) -> NamedModel:
         runner_keys=True,
     )
     listed = list_price(provider.priced_as, name, timezone.now()) if provider.priced_as else None
-    omit = (*reach.omit, *(_SAMPLING if reasons or _SAMPLES_ITS_OWN_WAY.search(name) else ()))
-    judge_tokens = _REASONING_JUDGE_TOKENS if reasons else None
-    target = Target(model, model, (endpoint,), listed or _NO_PRICE, omit=omit, judge_max_tokens=judge_tokens)
+    refused = _SAMPLING if reasons or _SAMPLES_ITS_OWN_WAY.search(name) else ()
+    habits = reach.habits.get(model, Habits())
+    target = Target(
+        model,
+        model,
+        (endpoint,),
+        listed or _NO_PRICE,
+        omit=(*reach.omit, *habits.omit, *refused),
+        judge_max_tokens=habits.judge_max_tokens or (_REASONING_JUDGE_TOKENS if reasons else None),
+        parameters=habits.parameters,
+    )
     return NamedModel(
         target,
         (provider.is_free and not is_moved) or bool(listed),

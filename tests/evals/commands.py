@@ -19,10 +19,10 @@ def no_server(account, monkeypatch, capsys, tmp_path):
     for name in filter(None, ["SABLE_SESSION_TOKEN", *variables]):
         monkeypatch.delenv(name, raising=False)
 
-    def run(*arguments):
+    def run(*arguments, command="eval"):
         code = 0
         try:
-            call_command("eval", *map(str, arguments))
+            call_command(command, *map(str, arguments))
         except SystemExit as stop:
             code = stop.code
         out, err = capsys.readouterr()

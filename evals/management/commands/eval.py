@@ -1,4 +1,3 @@
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +8,11 @@ from django.core.management.base import CommandParser
 from evals.client import json_report, junit, preview, report, series
 from evals.client.backends import Backend, RunOptions
 from evals.client.baselines import find_baselines
-from evals.client.flags import Flags, add_flags, checked_flag
+from evals.client.choosing import chosen_reach, chosen_server
+from evals.client.flags import Flags, add_flags
 from evals.client.outcomes import Gates, ModelOutcome
-from evals.client.remote import OnServer
 from evals.client.selection import Column, columns_of, narrowed, sampled, suites_by_model
-from evals.client.server import DEFAULT_URL, Server
+from evals.client.server import DEFAULT_URL
 from evals.content import SuiteDraft
 from evals.suitefiles import Kind, read_suite_file
 from evals.suitefiles.tasks import NO_ASSERTIONS
@@ -25,7 +24,6 @@ from sable.reading.fields import display_name
 from sable.shutdown import stopping_gently
 from sable.terminal import Exit
 
-_WITH_NO_SERVER = ("judge", "concurrency", "omit")
 _NOTHING_COMPARED = (
     "Warning: --fail-on-regression found no earlier run to compare with. In CI, give it a --baseline."
 )
@@ -89,27 +87,20 @@ class Command(SableCommand):
         self, suites: list[SuiteDraft], flags: Flags, options: dict[str, Any]
     ) -> tuple[Backend, list[SuiteDraft]]:
         is_judged, named_judge = any(t.rubrics for suite in suites for t in suite.all_tasks), suites[0].judge
-        if options.get("base_url") is None and os.environ.get("SABLE_SESSION_TOKEN", "").strip():
-            for flag in filter(options.get, _WITH_NO_SERVER):
-                cause = "a server's catalogue decides this; to run with no server, unset SABLE_SESSION_TOKEN"
-                raise InvalidInput.at(f"--{flag}", cause)
+        if server := chosen_server(options):
             if is_judged and named_judge:
                 self.warn(f"Warning: the server's own judge grades the rubrics, and not {named_judge}")
-            server = OnServer(Server.from_environment())
             return server, suites if flags.models else list(map(server.in_its_terms, suites))
         # Imported here, since a server's client needs no runner.
         from evals.local.backend import InProcess
-        from evals.local.models_by_name import Reach, api_address, moved_providers
 
-        models, given = [suite.model or "" for suite in suites], options.get("base_url")
-        base_url = None if given is None else checked_flag("base_url", given, api_address)
+        models = [suite.model or "" for suite in suites]
+        reach = chosen_reach(models, flags, options.get("base_url"))
         judge = flags.judge or named_judge or models[0]
         if is_judged and not (flags.judge or named_judge):
             self.warn(
                 f"Warning: {judge} grades the rubrics, its own answers too; --judge names another model"
             )
-        typed = {*flags.models, *filter(None, [flags.judge])}
-        reach = Reach(base_url, moved_providers(models), typed, flags.concurrency, tuple(flags.omit))
         here = InProcess(reach, judge)
         if options.get("allow_unchecked"):
             suites = list(map(here.without_unknown_costs, suites))
