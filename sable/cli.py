@@ -19,7 +19,7 @@ usage: sable COMMAND [options]
   recipe           List or print the recipes that load benchmarks from their own files
   arena_pass       Run the roster of each suite now
   audit            Check a deployment's boards, or an evidence bundle
-  rerun            Repeat a public run on your own account and compare
+  rerun            Repeat a public run on your own key, and see whether its score is reproduced
   check_books      Reconcile balances, holds, the ledger and receipts
   rotate_key       Start a new receipt key
 
@@ -28,9 +28,10 @@ usage: sable COMMAND [options]
 
 
 def main() -> None:
+    is_client = sys.argv[1:2] in (["eval"], ["rerun"])
     # Imports make many objects and little garbage. Collecting as usual, and at exit, is a third of a start.
-    # `eval` then keeps most of what it makes, and ends too soon for its garbage to add up.
-    gc.set_threshold(500_000 if sys.argv[1:2] == ["eval"] else 50_000)
+    # A client then keeps most of what it makes, and ends too soon for its garbage to add up.
+    gc.set_threshold(500_000 if is_client else 50_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # an ASCII terminal must not lose a paid-for report
@@ -46,7 +47,7 @@ def main() -> None:
         # Anyone can audit, so it starts without Django, settings or a home folder.
         arguments = sys.argv[2:] if sys.argv[1] == "audit" else ["--help"]
         sys.exit(int(import_module("arena.audit.command").main(arguments)))
-    if sys.argv[1] in ("eval", "rerun"):
+    if is_client:
         # These clients run in other projects' CI, where the same names point at those projects' services.
         os.environ.update(DATABASE_URL="", REDIS_URL="", EMAIL_URL="")
     # Always ours: a variable left over from another Django project must not redirect this one.
@@ -56,7 +57,7 @@ def main() -> None:
     from sable.errors import SableError
 
     try:
-        if sys.argv[1] == "eval":
+        if is_client:
             import_module("sable.environment").enter_eval_home()
         import sable.settings  # noqa: F401  # before Django, which would bury a bad setting in a traceback
 

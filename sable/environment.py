@@ -39,7 +39,7 @@ def load_home() -> Path:
 
 
 def enter_eval_home() -> None:
-    """Before the settings load. `sable eval` keeps its runs apart from any deployment in SABLE_HOME."""
+    """Before the settings load. Runs with no server are kept apart from any deployment in SABLE_HOME."""
     os.environ.update(SABLE_HOME=str(load_home() / EVAL_HOME), SABLE_SECRET_KEY="")
 
 

@@ -11,13 +11,15 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from arena.models import Run
 from arena.pages.shown_tasks import listing, shown
-from arena.reruns import local
+from arena.reruns import local, own_key
+from arena.reruns.conclusions import conclude
 from arena.reruns.published import Published
+from arena.reruns.routes import likeness
 from arena.stored_tasks import StoredTasks
 from catalogue.targets import all_targets
 from evals.content import json_object
 from evals.notes import failure_of
-from evals.quotes import quote
+from evals.quotes import Quote, quote
 from evals.verdicts import passed_by_index
 from receipts.ledger.balances import balance_of
 from sable.accounts.models import Account
@@ -40,14 +42,23 @@ def choose(request: HttpRequest, run_id: str) -> HttpResponse:
     model = request.POST.get("model") or request.GET.get("model") or run.model
     past = local.reruns_by(account, run, published).order_by("-ran_at")[:PAST_RERUNS_SHOWN]
     context: dict[str, Any] = {"run": run, "targets": targets, "model": model, "past": past}
+    context["own_key_command"] = own_key.suggested_command(
+        published, f"{request.scheme}://{request.get_host()}"
+    )
     status = 200
     try:
-        context |= {"quote": quote(published.draft(model)), "balance": balance_of(account)}
+        terms = quote(local.draft_for(published, model))
+        context |= {"quote": terms, "balance": balance_of(account), "warnings": _warnings(published, terms)}
         if request.method == "POST":
             return _start(account, published, StartForm(request.POST))
     except SableError as error:
         context["refusal"], status = error, error.status if request.method == "POST" else 200
     return render(request, "arena/reruns/choose.html", context, status=status)
+
+
+def _warnings(published: Published, terms: Quote) -> list[str]:
+    model, judge = terms.target.model, terms.judge.model if terms.judge else None
+    return published.warnings(model, judge, local.routes_today(published, model, judge))
 
 
 def _start(account: Account, published: Published, form: StartForm) -> HttpResponse:
@@ -71,9 +82,13 @@ def compare(request: HttpRequest, run_id: str, rerun_id: str) -> HttpResponse:
         agreement = published.compare(passed_by_index(rerun))
         differences_first = sorted(agreement.pairs, key=lambda pair: not pair.differs)
         page = Paginator(differences_first, 50).get_page(request.GET.get("page"))
+        routes = local.routes_today(published, rerun.model, rerun.judge)
+        alike = likeness(published.contract, rerun.model, routes.model)
+        sent, served = json_object(rerun.parameters), rerun.chain.served_models
         context |= {
             "agreement": agreement,
-            "caveats": published.caveats(rerun.model, rerun.judge, json_object(rerun.parameters)),
+            "finding": conclude(agreement, run.samples, alike, published=run.passed, rerun=rerun.passed),
+            "caveats": published.caveats(rerun.model, rerun.judge, sent, routes, served),
             "failure": failure_of(rerun.chain, rerun.error_class, "task"),
             "page": page,
             **listing([shown(pair.index, published.tasks[pair.index]) | {"pair": pair} for pair in page]),

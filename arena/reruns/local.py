@@ -8,10 +8,14 @@ from django.db.models import QuerySet
 from arena.models import Run
 from arena.policies import tasks_of
 from arena.reruns.published import Published, require_closed, settings_for
+from arena.reruns.routes import Routes
 from arena.seals import refuse_if_sealed
 from arena.stored_tasks import StoredTasks
+from catalogue.targets import find_target
 from evals import models as eval_models
 from evals import runs, suites
+from evals.client.routes import Route
+from evals.content import SuiteDraft
 from evals.quotes import quote
 from receipts.chains import verdicts_in
 from sable.accounts.models import Account
@@ -28,7 +32,25 @@ def published_unread(run: Run) -> Published:
     refuse_if_sealed(run.policy, "A rerun")
     require_closed(run.ending)
     settings = settings_for(run.terms, run.policy.terms, run.skill.text if run.skill else run.policy.system)
-    return Published(run.id, run.terms, StoredTasks(run.policy), settings, verdicts_in(run.chain_id))
+    verdicts = verdicts_in(run.chain_id)
+    return Published(run.id, run.terms, StoredTasks(run.policy), settings, verdicts, run.chain.served_models)
+
+
+def draft_for(published: Published, model: str) -> SuiteDraft:
+    return published.draft(model, _route_today(model))
+
+
+def routes_today(published: Published, model: str, judge: str | None) -> Routes:
+    """A private run does not record its route, so one that has ended is told by today's too."""
+    judges = _route_today(judge) if judge else None
+    return Routes(_route_today(model), judges, _route_today(published.contract["model"]))
+
+
+def _route_today(model: str) -> Route | None:
+    try:
+        return Route.of(find_target(model))
+    except SableError:
+        return None
 
 
 def reruns_by(account: Account, run: Run, published: Published) -> QuerySet[eval_models.Run]:
@@ -52,7 +74,7 @@ def reruns_by(account: Account, run: Run, published: Published) -> QuerySet[eval
 
 
 def start(account: Account, published: Published, model: str, agreed_micro_usd: int) -> eval_models.Run:
-    draft = published.draft(model)
+    draft = draft_for(published, model)
     terms = quote(draft)
     if terms.ceiling_micro_usd > agreed_micro_usd:
         ceiling = format_usd(terms.ceiling_micro_usd)

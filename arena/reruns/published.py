@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from arena import formats
+from arena.reruns.routes import Likeness, Routes, judge_caveats, likeness, model_caveats, named
+from evals.client.routes import Route
 from evals.content import Settings, SuiteDraft, Task, json_object, with_parameters
 from evals.scoring.statistics import mcnemar_p_value
 from evals.scoring.tallies import passes_by_task
@@ -47,6 +49,7 @@ class Published:
     tasks: Sequence[Task]
     settings: Settings
     verdicts: Mapping[int, bool]  # by the index of the call
+    served_models: Sequence[str] = ()  # as the engine named them in its answers
 
     @property
     def passed(self) -> int | None:
@@ -57,12 +60,19 @@ class Published:
     def eval_name(self) -> str:
         return f"Rerun of {self.run_id}"
 
-    def draft(self, model: str) -> SuiteDraft:
-        return SuiteDraft(tuple(self.tasks), self.settings_on(model), self.eval_name, model)
+    @property
+    def omitted(self) -> tuple[str, ...]:
+        """What the suite sets and the run's model was not sent."""
+        sent = self.contract["settings"]
+        unsent = json_object(self.settings.parameters).keys() - json_object(sent.get("parameters")).keys()
+        return (*sorted(unsent), *["temperature"] * (sent["temperature"] is None))
 
-    def settings_on(self, model: str) -> Settings:
-        """The run's own model is sent what it was sent then. Another has its own parameters."""
-        if model != self.contract["model"]:
+    def draft(self, model: str, route: Route | None = None) -> SuiteDraft:
+        return SuiteDraft(tuple(self.tasks), self.settings_on(model, route), self.eval_name, model)
+
+    def settings_on(self, model: str, route: Route | None = None) -> Settings:
+        """The run's own model, under any id, is sent what it was then. Another has its own parameters."""
+        if likeness(self.contract, model, route) is Likeness.OTHER:
             return self.settings
         return with_parameters(self.settings, self.contract["settings"].get("parameters"))
 
@@ -83,16 +93,34 @@ class Published:
         p_value = mcnemar_p_value(len(fixed), len(broken)) if compared == len(pairs) else None
         return Agreement(pairs, compared, compared - len(fixed) - len(broken), fixed, broken, p_value)
 
+    def warnings(self, model: str, judge: str | None, routes: Routes) -> list[str]:
+        """The caveats that are known before anything is spent."""
+        its_judge, notes = (
+            self.contract["judge"]["llm"],
+            list(model_caveats(self.contract, model, routes, ahead=True)),
+        )
+        if its_judge and judge:
+            notes += judge_caveats(its_judge, judge, routes.judge, ahead=True)
+        return notes
+
     def caveats(
-        self, model: str, judge: str | None, parameters: Mapping[str, Any] | None = None
+        self,
+        model: str,
+        judge: str | None,
+        parameters: Mapping[str, Any] | None = None,
+        routes: Routes | None = None,
+        served_models: Sequence[str] = (),
     ) -> list[str]:
         """Reasons to expect differences, other than a false score. `parameters` are those that were sent."""
-        its_model, its_judge = self.contract["model"], self.contract["judge"]["llm"]
-        notes = []
-        if model != its_model:
-            notes.append(f"The rerun used the model {model}, and the published run {its_model}.")
-        if its_judge and judge != its_judge["model"]:
-            notes.append(f"The rerun's judge was {judge}, and the published run's {its_judge['model']}.")
+        routes, its_judge = routes or Routes(), self.contract["judge"]["llm"]
+        notes = list(model_caveats(self.contract, model, routes))
+        # An unchanged route can lead to a new version, and a private run can fall back on a second route.
+        is_renamed = served_models and self.served_models and set(served_models) != set(self.served_models)
+        if is_renamed and likeness(self.contract, model, routes.model) is not Likeness.OTHER:
+            now, then = (", ".join(map(named, names)) for names in (served_models, self.served_models))
+            notes.append(f"The engine called the model {now} in the rerun, and {then} in the published run.")
+        if its_judge and judge:
+            notes += judge_caveats(its_judge, judge, routes.judge)
         its_parameters = json_object(self.contract["settings"].get("parameters"))
         if parameters is not None and parameters != its_parameters:
             now, then = compact_json(parameters), compact_json(its_parameters)

@@ -9,9 +9,12 @@ from arena.audit.report import Breach
 from arena.audit.shapes import Document, OrNull, expect, read_exact, read_object, require, text
 from arena.audit.sources import MAX_DOCUMENT_BYTES, MAX_SUITE_DOCUMENT_BYTES, RUNS, Source, suite_path
 from arena.reruns.published import Published, require_closed, settings_for
+from evals.client.routes import Route, listed_route
 from evals.content import tasks_from_canonical
 from sable.canonical import from_base64url, sha256_hex
-from sable.errors import InvalidInput, SableError
+from sable.errors import InvalidInput, SableError, Unreachable
+
+_SERVED_MODELS_KEPT = 5
 
 
 def fetch_published(url: str, run_id: str) -> Published:
@@ -25,6 +28,16 @@ def fetch_published(url: str, run_id: str) -> Published:
         return _read(source, run_id, read_object(body, "The run"))
     except Breach as breach:
         raise SableError(breach.code, f"{source.url} cannot be rerun from. {breach.message}") from None
+
+
+def fetch_route(url: str, model: str) -> Route | None:
+    """Where the site says that it sends the model today. None if it lists no such model."""
+    source = Server(url)
+    body = source.fetch("/v1/models", MAX_DOCUMENT_BYTES)
+    try:
+        return None if body is None else listed_route(read_object(body, "Its list of models"), model)
+    except Breach as breach:
+        raise Unreachable(breach.message) from None
 
 
 def _read(source: Source, run_id: str, run: Document) -> Published:
@@ -45,22 +58,25 @@ def _read(source: Source, run_id: str, run: Document) -> Published:
     tasks = tasks_from_canonical(suite["canonical_tasks"])
     settings = settings_for(contract, policy, system)
     total = len(tasks) * settings.samples
-    verdicts = _verdicts(source, run_id, sha256_hex(run["contract"]), total, version.judge_tries)
-    published = Published(run_id, contract, tasks, settings, verdicts)
+    verdicts, served = _results(source, run_id, sha256_hex(run["contract"]), total, version.judge_tries)
+    published = Published(run_id, contract, tasks, settings, verdicts, served)
     expect(run, {"passed": published.passed}, "score_mismatch", "Going by the receipts of the run")
     return published
 
 
-def _verdicts(
+def _results(
     source: Source, run_id: str, contract_sha256: str, total: int, judge_tries: int
-) -> dict[int, bool]:
-    verdicts = {}
+) -> tuple[dict[int, bool], list[str]]:
+    """The verdicts, and the first few names that the engine gave the model."""
+    verdicts: dict[int, bool] = {}
+    served: dict[str, None] = {}
     for envelope in islice(source.items(f"{RUNS}/{run_id}/receipts"), total * (1 + judge_tries)):
         try:
             payload = from_base64url(envelope["receipt"]).decode()
         except (ValueError, TypeError, KeyError):
             raise Breach("malformed", "A receipt is not base64url text.") from None
-        task = formats.read_receipt(payload, "A receipt")["task"]
+        receipt = formats.read_receipt(payload, "A receipt")
+        task = receipt["task"]
         expect(
             task, {"run_id": run_id, "contract_sha256": contract_sha256}, "foreign_receipt", "In a receipt"
         )
@@ -70,4 +86,6 @@ def _verdicts(
             )
         if task["passed"] is not None:
             verdicts[task["index"]] = task["passed"]
-    return verdicts
+        if task["role"] == "answer" and receipt["served_model"]:
+            served[receipt["served_model"]] = None
+    return verdicts, list(served)[:_SERVED_MODELS_KEPT]

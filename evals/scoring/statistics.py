@@ -24,6 +24,16 @@ def wilson_bps(passed: int, total: int, samples: int = 1) -> tuple[int, int]:
     return max(0, low), min(WHOLE_BPS, high)
 
 
+def paired_difference_bps(lost: float, gained: float, tasks: int) -> tuple[int, int]:
+    """The 95% interval of one score less another on the same tasks, rounded outward.
+
+    One task more is counted each way, or a few tasks that all agree would seem to leave no doubt.
+    """
+    p, q = (lost + 1) / (tasks + 2), (gained + 1) / (tasks + 2)
+    spread = _Z * math.sqrt((p + q - (p - q) ** 2) / (tasks + 2))
+    return math.floor((p - q - spread) * WHOLE_BPS), math.ceil((p - q + spread) * WHOLE_BPS)
+
+
 def is_significant(p: float | None) -> bool:
     return p is not None and p < SIGNIFICANCE
 

@@ -9,12 +9,20 @@ from playwright.sync_api import expect
 from arena import passes
 from arena.audit import remote
 from arena.models import Policy, Run, TaskList
-from catalogue.models import Model
+from catalogue.models import Engine, Model, Route
 from evals import models as evals
 from evals.models import Skill
-from tests.engine import Raw, add_up
+from tests.engine import Raw, add_up, completion
 from tests.evals.runs import wrong_on
-from tests.factories import AccountFactory, ModelFactory, portal_for, publish_suite, run_pass, sums
+from tests.factories import (
+    AccountFactory,
+    EngineFactory,
+    ModelFactory,
+    portal_for,
+    publish_suite,
+    run_pass,
+    sums,
+)
 from tests.wallet import install_wallet
 
 
@@ -43,6 +51,21 @@ def press_rerun(portal, run, **changes):
     return portal.post(f"/portal/reruns/{run.id}", form | changes)
 
 
+def result_page(portal, run, jobs, **changes):
+    address = press_rerun(portal, run, **changes).url
+    jobs.run()
+    return portal.get(address).text
+
+
+def concluded(done):
+    found = json.loads(done.out)
+    return found["conclusion"], found["difference_ci95_bps"], found["tasks_to_settle"]
+
+
+def wrong_below(count):
+    return lambda seen: "no" if int(seen.prompt.split()[2]) < count else add_up(seen)
+
+
 def test_a_rerun_asks_what_the_run_asked_even_after_the_suite_was_edited(published, rerun, engine, api):
     originally = asked(engine)
     publish_suite(roster=["adder"], tasks=sums(2))
@@ -67,6 +90,156 @@ def test_a_rerun_that_fails_exits_3_with_no_test_of_significance(published, reru
     engine.reply = Raw(status=503)
     done = rerun(published.id, "--json")
     assert (done.code, json.loads(done.out)["compared"], json.loads(done.out)["p_value"]) == (3, 0, None)
+    assert concluded(done) == (None, None, None)
+
+
+def test_a_published_run_with_no_score_gives_no_conclusion(model, house, engine, rerun, portal, jobs):
+    engine.reply = Raw(status=400)
+    publish_suite(roster=["adder"])
+    [failed] = run_pass()
+    engine.reply = add_up
+    done = rerun(failed.id, "--json")
+    assert (done.code, concluded(done)) == (0, (None, None, None))
+    for text in (done.err, result_page(portal, failed, jobs)):
+        assert "No conclusion: the published run has no score." in text
+
+
+def test_full_agreement_on_a_small_suite_is_inconclusive_and_says_what_it_would_take(
+    published, rerun, portal, jobs
+):
+    done = rerun(published.id, "--json")
+    assert (concluded(done), json.loads(done.out)["caveats"]) == (("inconclusive", [-4620, 4620], 54), [])
+    for text in (done.err, result_page(portal, published, jobs)):
+        assert "the runs agree on every task, but there are too few" in text
+        assert "It would take 54 tasks to show that the scores are within 5 points" in text
+
+
+@pytest.mark.parametrize(
+    ("wrong_then", "wrong_now", "result", "headline", "span"),
+    [
+        (
+            0,
+            0,
+            ("reproduced", [-448, 448], None),
+            "Reproduced: ",
+            "between 4.48 points below and 4.48 points above",
+        ),
+        (
+            0,
+            10,
+            ("differs", [594, 2632], None),
+            "Differs: the rerun scored 16.67 points lower",
+            "5.94 to 26.32 points above",
+        ),
+        (
+            10,
+            0,
+            ("differs", [-2632, -594], None),
+            "Differs: the rerun scored 16.67 points higher",
+            "5.94 to 26.32 points below",
+        ),
+    ],
+)
+def test_the_report_and_the_page_lead_with_the_conclusion_and_its_direction(
+    model, house, engine, rerun, portal, jobs, wrong_then, wrong_now, result, headline, span
+):
+    engine.reply = wrong_below(wrong_then)
+    publish_suite(roster=["adder"], tasks=sums(60))
+    [run] = run_pass()
+    engine.reply = wrong_below(wrong_now)
+    assert concluded(rerun(run.id, "--json")) == result
+    report, page = rerun(run.id).out, result_page(portal, run, jobs)
+    assert report.lstrip().startswith(headline)
+    assert re.search("<h2>(.*)</h2>", page)[1].startswith(headline)
+    assert span in report
+    assert span in page
+
+
+def test_samples_count_as_shares_of_a_task(model, house, engine, rerun):
+    def failing(times):
+        left = {f"What is {n} + 1?": [None] * count for n, count in enumerate(times)}
+        return lambda seen: "no" if left[seen.prompt] and not left[seen.prompt].pop() else add_up(seen)
+
+    Engine.objects.update(concurrency=1)
+    engine.reply = failing([0, 2, 1])
+    publish_suite(roster=["adder"], samples=3)
+    [run] = run_pass()
+    engine.reply = failing([2, 1, 1])  # two thirds of a task lost, and a third gained
+    assert concluded(rerun(run.id, "--json"))[:2] == ("inconclusive", [-6098, 7432])
+
+
+def test_another_models_rerun_is_no_verdict_on_the_published_score(published, rerun, engine, portal, jobs):
+    ModelFactory(id="other")
+    done = rerun(published.id, "--model", "other", "--json")
+    assert json.loads(done.out)["same_model"] is False
+    for text in (done.err, result_page(portal, published, jobs, model="other")):
+        assert "Another model: " in text
+        assert "says nothing of whether the published score is true" in text
+        assert "Inconclusive: " not in text
+
+
+@pytest.mark.parametrize(
+    ("change", "now", "is_same_model"),
+    [
+        ({"upstream_model": "adder-2"}, "adder-2 on the engine loopback", False),
+        ({"engine": "second"}, "adder on the engine second", True),
+    ],
+)
+def test_a_changed_route_is_told_before_and_after(
+    published, rerun, engine, portal, jobs, change, now, is_same_model
+):
+    choose = f"/portal/reruns/{published.id}"
+    assert "has changed" not in portal.get(choose).text
+    EngineFactory(id="second", base_url=engine.url)
+    Route.objects.update(**change)
+    warning = (
+        "The route of adder has changed since the published run: it was adder on the engine loopback, "
+        f"and the publishing site now uses {now}."
+    )
+    done = rerun(published.id, "--json")
+    assert (json.loads(done.out)["caveats"], json.loads(done.out)["same_model"]) == ([warning], is_same_model)
+    assert done.err.index(warning) < done.err.index("Running Rerun of")
+    assert warning in portal.get(choose).text
+    assert warning in result_page(portal, published, jobs)
+
+
+def test_a_server_of_ones_own_and_the_publishing_site_are_each_compared_with_the_contract(
+    published, client_command, live_server
+):
+    ModelFactory(id="mine").routes.update(upstream_model="maker/adder")
+    Route.objects.filter(model="adder").update(upstream_model="adder-2")
+    site = live_server.url.replace("localhost", "127.0.0.1")  # so that it is taken for another deployment
+    found = json.loads(client_command("rerun", site, published.id, "--model", "mine", "--json").out)
+    assert found["same_model"] is True
+    assert "the publishing site now uses adder-2" in found["caveats"][0]
+    assert found["caveats"][1].startswith("The rerun's route is maker/adder on the engine loopback, and")
+
+
+def test_the_published_model_under_another_id_is_sent_its_parameters(
+    model, house, engine, rerun, portal, jobs
+):
+    Model.objects.update(parameters={"verbosity": "low"})
+    publish_suite(roster=["adder"])
+    [run] = run_pass()
+    originally = asked(engine)
+    ModelFactory(id="mine").routes.update(upstream_model="adder")
+    assert json.loads(rerun(run.id, "--model", "mine", "--json").out)["caveats"] == []
+    assert asked(engine) == originally
+    assert "3 of 3 verdicts agree" in result_page(portal, run, jobs, model="mine")
+    assert asked(engine) == originally
+
+
+def test_a_new_version_behind_the_same_route_is_a_caveat(published, rerun, engine, portal, jobs):
+    engine.reply = lambda seen: completion(add_up(seen), model="served-2")
+    caveat = "The engine called the model served-2 in the rerun, and served in the published run."
+    assert json.loads(rerun(published.id, "--json").out)["caveats"] == [caveat]
+    assert caveat in result_page(portal, published, jobs)
+
+
+def test_a_server_keeps_the_cost_limit_and_chooses_its_own_judge(published, rerun):
+    for flags, cause in [(("--max-cost-usd", "0.000001"), "cost limit"), (("--judge", "adder"), "--judge")]:
+        done = rerun(published.id, *flags)
+        assert (done.code, cause in done.err, evals.Run.objects.count()) == (2, True, 0)
 
 
 def test_the_token_is_never_sent_with_a_public_read(published, rerun, monkeypatch):

@@ -1,17 +1,22 @@
-from collections.abc import Iterator
-from dataclasses import asdict
 from typing import Any
 
 from django.core.management.base import CommandParser
 
-from arena.reruns.published import Agreement, Published
-from arena.reruns.remote import fetch_published
+from arena.reruns import own_key
+from arena.reruns.published import Published
+from arena.reruns.remote import fetch_published, fetch_route
+from arena.reruns.report import Report
+from arena.reruns.routes import Routes, named
+from evals.client.backends import Backend, Misconfigured, RunOptions
+from evals.client.choosing import chosen_reach, chosen_server
+from evals.client.flags import Flags, add_calling_flags
 from evals.client.outcomes import ModelOutcome
-from evals.client.report import CASES_LISTED, excerpt, table
-from evals.client.running import Follower, page_of, save_suite
-from evals.client.server import Server
+from evals.client.remote import OnServer
+from evals.client.routes import Route
+from evals.client.selection import Column
+from evals.content import SuiteDraft
 from sable.commands import SableCommand
-from sable.errors import SableError
+from sable.errors import SableError, Unreachable
 from sable.money import format_usd
 from sable.shutdown import stopping_gently
 from sable.terminal import Exit
@@ -19,104 +24,93 @@ from sable.terminal import Exit
 
 class Command(SableCommand):
     help = (
-        "Repeat a public run as an eval on SABLE_URL, paid by the account of SABLE_SESSION_TOKEN, and "
-        "compare it task by task with the published verdicts. Differences are reported, and exit 0."
+        "Repeat a public run, and conclude whether its score is reproduced, differs or is inconclusive. It "
+        "calls --model itself, with your own key, unless SABLE_SESSION_TOKEN is set: then it runs on "
+        "SABLE_URL. Exit codes: 0 any conclusion, 2 refused or wrongly set up, 3 no score or no answer."
     )
     needs_database = False
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("url", metavar="URL", help="the deployment that published the run")
         parser.add_argument("run_id", metavar="RUN_ID")
-        parser.add_argument("--model", metavar="M", help="a model of your deployment; by default the run's")
+        parser.add_argument(
+            "--model", metavar="M", help="such as openai:gpt-4o-mini; on a server, by default the run's"
+        )
+        add_calling_flags(parser.add_argument)
 
     def run(self, **options: Any) -> Exit:
-        server = Server.from_environment()
+        flags = Flags.checked(options | {"model": [options["model"]] if options["model"] else []})
+        server = chosen_server(options)
         published = fetch_published(options["url"], options["run_id"])
-        suite = _save(server, published, options["model"] or published.contract["model"])
-        with stopping_gently():
-            rerun = Follower(server, suite).run(include_output=False)
-        outcome = ModelOutcome(rerun["model"], rerun)
-        agreement = published.compare(outcome.verdicts)
-        caveats = published.caveats(rerun["model"], rerun["judge"], rerun.get("parameters"))
-        for line in (
-            "",
-            *_differences(published, agreement),
-            *_summary(published, rerun, agreement),
-            *caveats,
-            *rerun.get("notes", ()),
-        ):
+        model = flags.models[0] if flags.models else published.contract["model"]
+        backend = server or self._on_own_key(published, flags, options)
+        route = backend.route_of(model)
+        draft = published.draft(model, route) if server else own_key.checked(published.draft(model, route))
+        _prepare(backend, draft, flags)
+        routes = Routes(
+            route,
+            backend.judge_route() if published.contract["judge"]["llm"] else None,
+            self._route_at_site(options["url"], published.contract["model"], server),
+        )
+        for warning in published.warnings(model, routes.judge.model if routes.judge else None, routes):
+            self.warn(f"Warning: {warning}")
+        return self._conclude(published, _run(backend, draft, flags), routes, backend)
+
+    def _on_own_key(self, published: Published, flags: Flags, options: dict[str, Any]) -> Backend:
+        reach = chosen_reach(flags.models, flags, options.get("base_url"))
+        if not flags.models:
+            raise own_key.model_required(published, options["url"], reach.base_url)
+        model, its_judge = flags.models[0], published.contract["judge"]["llm"]
+        backend = own_key.backend_for(published, model, flags.judge or model, reach)
+        if its_judge and not flags.judge:
+            self.warn(
+                f"Warning: {model} grades the rubrics, its own answers too; --judge names another model. "
+                f"The published run's judge was {named(its_judge['upstream_model'])}"
+            )
+        return backend
+
+    def _route_at_site(self, url: str, model: str, server: OnServer | None) -> Route | None:
+        if server and server.url == url.rstrip("/"):
+            return server.route_of(model)
+        try:
+            return fetch_route(url, model)
+        except Unreachable as error:  # the run has been read, and can be repeated without this
+            self.warn(f"Warning: could not check whether the model's route has changed. {error.message}")
+            return None
+
+    def _conclude(
+        self, published: Published, outcome: ModelOutcome, routes: Routes, backend: Backend
+    ) -> Exit:
+        assert outcome.run
+        report = Report.of(published, outcome.run, routes)
+        for line in ("", *report.lines(), _cost(outcome.run["cost_micro_usd"], backend.page_of(outcome.run))):
             self.say(line)
-        self.say(f"It cost {format_usd(rerun['cost_micro_usd'])}: {page_of(server, rerun)}")
         if outcome.problem:
             self.say(f"The rerun has no score. {outcome.problem}")
-        self.emit(_document(published, rerun, agreement) | {"caveats": caveats})
-        return Exit.INCOMPLETE if outcome.problem else Exit.GOOD
+        self.emit(report.document())
+        return Exit.REFUSED if outcome.is_misconfigured else Exit.INCOMPLETE if outcome.problem else Exit.GOOD
 
 
-def _save(server: Server, published: Published, model: str) -> dict[str, Any]:
+def _prepare(backend: Backend, draft: SuiteDraft, flags: Flags) -> None:
     try:
-        return save_suite(server, published.draft(model))
+        backend.prepare(draft, is_limited=flags.max_cost_micro_usd is not None)
     except SableError as error:
-        if error.code == "model_not_found":
+        if error.code == "model_not_found" and isinstance(backend, OnServer):
             raise SableError(error.code, f"{error.message} Choose one with --model.", param="model") from None
         raise
 
 
-def _differences(published: Published, agreement: Agreement) -> Iterator[str]:
-    differing = [pair for pair in agreement.pairs if pair.differs]
-    if not differing:
-        return
-    samples = published.settings.samples
-
-    def shown(passes: int) -> str:
-        return f"{passes}/{samples}" if samples > 1 else "pass" if passes else "fail"
-
-    rows = [
-        (
-            str(pair.number),
-            shown(pair.published_passes),
-            shown(pair.rerun_passes),
-            excerpt(published.tasks[pair.index].prompt),
-        )
-        for pair in differing[:CASES_LISTED]
-    ]
-    yield from table([("Task", "Published", "Rerun", "Prompt"), *rows])
-    if len(differing) > len(rows):
-        yield f"{len(differing) - len(rows)} more differ. --json lists them all."
-    yield ""
+def _run(backend: Backend, draft: SuiteDraft, flags: Flags) -> ModelOutcome:
+    column, options = Column(draft, None, draft), RunOptions(max_cost_micro_usd=flags.max_cost_micro_usd)
+    try:
+        with stopping_gently(backend.stop):
+            return ModelOutcome(column.model, backend.run(column, options))
+    except Misconfigured as error:
+        if not backend.has_begun:
+            raise
+        return ModelOutcome(column.model, error.run, error.message, is_misconfigured=True)
 
 
-def _summary(published: Published, rerun: dict[str, Any], agreement: Agreement) -> Iterator[str]:
-    def score(passed: int | None) -> str:
-        return "no score" if passed is None else f"{passed}/{rerun['total']}"
-
-    yield from table(
-        [
-            ("Published", published.contract["model"], score(published.passed)),
-            ("Rerun", rerun["model"], score(rerun["passed"])),
-        ]
-    )
-    yield f"{agreement.agreed} of {agreement.compared} verdicts agree."
-    if agreement.agreed < agreement.compared:
-        chance = "" if agreement.p_value is None else f" (paired test, p = {agreement.p_value:.2g})"
-        fixed, broken = len(agreement.fixed), len(agreement.broken)
-        how = "only" if published.settings.samples == 1 else "more often"
-        yield f"{fixed} passed {how} in the rerun, and {broken} {how} as published{chance}."
-
-
-def _document(published: Published, rerun: dict[str, Any], agreement: Agreement) -> dict[str, Any]:
-    comparison = asdict(agreement)
-    for pair in comparison["pairs"] if published.settings.samples == 1 else ():
-        del pair["published_passes"], pair["rerun_passes"]  # they would only repeat the verdicts
-    original = {key: published.contract[key] for key in ("suite", "policy_version", "model")}
-    return {
-        "published": {
-            "run_id": published.run_id,
-            **original,
-            "passed": published.passed,
-            "total": rerun["total"],
-        },
-        "run": rerun,
-        "tasks": comparison.pop("pairs"),
-        **comparison,
-    }
+def _cost(micro_usd: int | None, page: str | None) -> str:
+    cost = "Its cost is unknown" if micro_usd is None else f"It cost {format_usd(micro_usd)}"
+    return f"{cost}: {page}" if page else f"{cost}."
