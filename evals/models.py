@@ -187,6 +187,9 @@ class Run(models.Model):
     revision = models.ForeignKey(Revision, models.CASCADE, related_name="runs")
     chain = models.OneToOneField(Chain, models.PROTECT, related_name="eval_run")
     model = models.CharField(max_length=MAX_ID_CHARS)
+    # The model's first route when the run opened. Blank on runs from before it was kept.
+    engine = models.CharField(max_length=MAX_ID_CHARS, blank=True)
+    upstream_model = models.TextField(blank=True)
     price = models.JSONField()
     parameters = models.TextField(blank=True)  # as they are sent: the suite's and the model's own
     judge = models.CharField(max_length=MAX_ID_CHARS, blank=True)

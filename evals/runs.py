@@ -152,6 +152,8 @@ def open_run(
         max_cost_micro_usd=max_cost_micro_usd,
         chain=chains.open_chain(suite.account, now),
         model=terms.target.model,
+        engine=terms.target.endpoints[0].engine,
+        upstream_model=terms.target.endpoints[0].upstream_model,
         price=terms.target.price.document(),
         parameters=as_sent(asked.settings, terms.target).parameters or "",
         judge=terms.judge.model if terms.judge else "",

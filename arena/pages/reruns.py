@@ -82,7 +82,7 @@ def compare(request: HttpRequest, run_id: str, rerun_id: str) -> HttpResponse:
         agreement = published.compare(passed_by_index(rerun))
         differences_first = sorted(agreement.pairs, key=lambda pair: not pair.differs)
         page = Paginator(differences_first, 50).get_page(request.GET.get("page"))
-        routes = local.routes_today(published, rerun.model, rerun.judge)
+        routes = local.routes_of(published, rerun)
         alike = likeness(published.contract, rerun.model, routes.model)
         sent, served = json_object(rerun.parameters), rerun.chain.served_models
         context |= {

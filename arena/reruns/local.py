@@ -41,9 +41,13 @@ def draft_for(published: Published, model: str) -> SuiteDraft:
 
 
 def routes_today(published: Published, model: str, judge: str | None) -> Routes:
-    """A private run does not record its route, so one that has ended is told by today's too."""
     judges = _route_today(judge) if judge else None
     return Routes(_route_today(model), judges, _route_today(published.contract["model"]))
+
+
+def routes_of(published: Published, rerun: eval_models.Run) -> Routes:
+    today = routes_today(published, rerun.model, rerun.judge)
+    return replace(today, model=Route(rerun.model, rerun.engine or None, rerun.upstream_model or None))
 
 
 def _route_today(model: str) -> Route | None:

@@ -8,6 +8,7 @@ from arena.audit.remote import Server
 from arena.audit.report import Breach
 from arena.audit.shapes import Document, OrNull, expect, read_exact, read_object, require, text
 from arena.audit.sources import MAX_DOCUMENT_BYTES, MAX_SUITE_DOCUMENT_BYTES, RUNS, Source, suite_path
+from arena.audit.suites import hash_of_tasks
 from arena.reruns.published import Published, require_closed, settings_for
 from evals.client.routes import Route, listed_route
 from evals.content import tasks_from_canonical
@@ -43,16 +44,17 @@ def fetch_route(url: str, model: str) -> Route | None:
 def _read(source: Source, run_id: str, run: Document) -> Published:
     require_closed(run.get("status"))
     contract = formats.read_contract(run.get("contract"), "The contract")
-    suite = source.document(
-        suite_path(contract["suite"], contract["policy_version"]), MAX_SUITE_DOCUMENT_BYTES
-    )
+    path = suite_path(contract["suite"], contract["policy_version"])
+    suite = source.document(path, MAX_SUITE_DOCUMENT_BYTES)
     policy = formats.read_policy(suite.get("policy"), "The policy")
     if sha256_hex(suite["policy"]) != contract["policy_sha256"]:
         raise Breach("suite_mismatch", "The policy is not the one that the contract names.")
+    if policy.get("seal") and suite.get("canonical_tasks") is None:
+        sealed = f"The tasks of {policy['suite']} are sealed until {policy['seal']['until']}."
+        raise SableError("sealed", f"{sealed} A rerun must wait for their reveal.", status=409)
     version = formats.VERSIONS[policy["v"]]
     read_exact(suite.get("canonical_tasks"), version.tasks, "The list of tasks")
-    if sha256_hex(suite["canonical_tasks"]) != policy["tasks_sha256"]:
-        raise Breach("tasks_changed", "The tasks do not hash to their policy's tasks_sha256.")
+    hash_of_tasks(suite, policy, path)
     system = run.get("skill") or suite.get("system")
     require(system, OrNull(text), "The system text")
     tasks = tasks_from_canonical(suite["canonical_tasks"])

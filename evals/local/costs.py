@@ -31,6 +31,8 @@ def unasserted(tasks: Iterable[Task]) -> tuple[Task, ...]:
 def forget(document: RunDocument, *, of_answers: bool) -> None:
     """The receipts of a model with no known price say zero, which no reader should take for its cost."""
     document["cost_micro_usd"] = document["ceiling_micro_usd"] = None
+    if of_answers:
+        document["answer_cost_micro_usd"] = None
     for result in document["results"] if of_answers else ():
         result["cost_micro_usd"] = None
 
@@ -44,7 +46,7 @@ def count_overruns(document: RunDocument, run: Run) -> None:
         if call["task"]["role"] == "answer":
             of_answers[call["task"]["index"]] = cost
     if total > document["cost_micro_usd"]:
-        document["cost_micro_usd"] = total
+        document["cost_micro_usd"], document["answer_cost_micro_usd"] = total, sum(of_answers.values())
         document["notes"].append(_OVERRUN)
         for result in document["results"]:
             result["cost_micro_usd"] = of_answers[result["index"] * run.samples + result["sample"]]

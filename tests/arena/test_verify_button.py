@@ -21,19 +21,6 @@ from tests.support_bot import support_bot, support_suite
 pytestmark = [pytest.mark.services, pytest.mark.usefixtures("model", "house")]
 
 
-@pytest.fixture
-def verify(page, live_server):
-    """Presses a page's Verify button. Gives the conclusion, and the state of each step."""
-
-    def press(path="/"):
-        page.goto(live_server.url + path)
-        page.get_by_role("button", name="Verify").press("Enter")
-        conclusion = page.locator("dialog [role=status]:not(.info)").inner_text(timeout=60_000)
-        return conclusion, [step.get_attribute("data-state") for step in page.locator("dialog li").all()]
-
-    return press
-
-
 def fails_at(step):
     return ["passed"] * step + ["failed"] + ["skipped"] * (5 - step)
 

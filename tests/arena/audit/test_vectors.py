@@ -126,3 +126,19 @@ def test_the_bundles_audit_clean_and_hold_the_other_vectors(command, folder, nam
     result = command(VECTORS / bundle, "--key", KEYS["log_key"])
     assert (result["exit"], result["counts"]["runs"], result["checkpoint"]) == (0, runs, checkpoint)
     assert all(json.loads(line)["receipt"] in text(bundle) for line in lines(f"{folder}receipts.jsonl"))
+
+
+def test_a_sealed_suite_gives_the_same_policy_from_the_same_salt(model, monkeypatch):
+    ModelFactory(id="referee", is_judge=True)
+    monkeypatch.setattr("arena.seals.secrets.token_hex", lambda size: text("v2/sealed/salt.txt"))
+    monkeypatch.setattr("django.utils.timezone.now", lambda: datetime.fromisoformat("2027-01-01T00:00:00Z"))
+    policy = publish_suite(**json.loads(text("v2/sealed/suite.json"))).current
+    assert policy.text == text("v2/sealed/policy.json")
+    commitment = v2.commitment(text("v2/sealed/salt.txt"), text("canonical-tasks.json"))
+    assert policy.terms["seal"]["commitment"] == commitment
+
+
+@pytest.mark.parametrize(("name", "sealed_runs"), [("before", 1), ("after", 0)])
+def test_the_bundles_around_a_reveal_audit_clean(command, name, sealed_runs):
+    result = command(VECTORS / f"v2/sealed/{name}.sable.jsonl", "--key", KEYS["log_key"])
+    assert (result["exit"], result["counts"]["runs"], result["counts"]["sealed_runs"]) == (0, 1, sealed_runs)

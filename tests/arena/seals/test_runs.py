@@ -198,3 +198,12 @@ def test_only_a_sealed_suite_can_be_revealed(slug, words, capsys):
     with pytest.raises(SystemExit, match="2"):
         call_command("reveal", slug)
     assert words in capsys.readouterr().err
+
+
+def test_a_rerun_waits_for_the_reveal(account, client_command, live_server):
+    publish_sealed()
+    rerun = ("rerun", live_server.url, ran(account).id, "--json")
+    refused = client_command(*rerun)
+    assert (refused.code, json.loads(refused.out)["error"]["code"]) == (2, "sealed")
+    reveal("secret")
+    assert json.loads(client_command(*rerun).out)["agreed"] == 4

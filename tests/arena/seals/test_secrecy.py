@@ -24,7 +24,7 @@ CHOICE = {"model": "adder", "payer": "sponsor", "skill": "Be brief."}
 TELLING = (
     *(
         r'"passed": ?(true|false)',
-        "failed_assertions",
+        r'failed_assertions": ?\[',
         r'"(truncated|filtered|failed_index|distinct_tasks)": ?\d',
     ),
     *(
