@@ -16,6 +16,7 @@ usage: sable COMMAND [options]
   account          Create an account, add credit, issue tokens
   load_catalogue   Create or update engines, models, the judge and guardrails
   load_suite       Publish a suite, or its next policy
+  reveal           End a suite's seal, and publish its tasks
   recipe           List or print the recipes that load benchmarks from their own files
   arena_pass       Run the roster of each suite now
   audit            Check a deployment's boards, or an evidence bundle
