@@ -81,7 +81,7 @@ class RunBundle(PublicView):
 
 
 class CompareRuns(PublicView):
-    query = {"a": str, "b": str}
+    required_query = {"a": str, "b": str}
 
     def get(self, request: Request) -> Answer[HeadToHeadDocument]:
         """Two completed runs of the same tasks: where they differ, and the exact paired test."""

@@ -229,6 +229,14 @@ def test_the_published_model_under_another_id_is_sent_its_parameters(
     assert asked(engine) == originally
 
 
+def test_a_past_rerun_keeps_its_conclusion_when_the_route_changes_later(published, portal, jobs):
+    address = press_rerun(portal, published).url
+    jobs.run()
+    Route.objects.update(upstream_model="genius")
+    page = portal.get(address).text
+    assert ("Inconclusive:" in page, "Another route" in page) == (True, False)
+
+
 def test_a_new_version_behind_the_same_route_is_a_caveat(published, rerun, engine, portal, jobs):
     engine.reply = lambda seen: completion(add_up(seen), model="served-2")
     caveat = "The engine called the model served-2 in the rerun, and served in the published run."

@@ -57,9 +57,8 @@ def test_a_price_that_is_not_known_is_never_shown_as_zero_or_held_to_a_limit(
     flags = ("--model", "llama3.2:3b", "--base-url", f"{engine.url}/chat/completions")
     done = no_server(file, *flags, "--json")
     [run] = json.loads(done.out)["runs"]
-    assert [run["cost_micro_usd"], run["ceiling_micro_usd"], run["results"][0]["cost_micro_usd"]] == [
-        None
-    ] * 3
+    costs = [run[name] for name in ("cost_micro_usd", "answer_cost_micro_usd", "ceiling_micro_usd")]
+    assert [*costs, run["results"][0]["cost_micro_usd"]] == [None] * 4
     assert ("unknown" in done.err, "$0" in done.err) == (True, False)
     assert {(seen.model, seen.key) for seen in engine.seen} == {("llama3.2:3b", "")}
     cheap = write(
@@ -157,6 +156,7 @@ def test_tokens_billed_past_max_tokens_count_in_the_cost_and_against_its_limit(
     done = no_server(write(tmp_path, cases=sums(20), max_tokens=10), *flags)
     [run] = json.loads(done.out)["runs"]
     assert (run["error_class"], run["cost_micro_usd"]) == ("cap_exceeded", 20_010 * len(engine.seen))
+    assert run["answer_cost_micro_usd"] == run["cost_micro_usd"]
     assert (len(engine.seen) <= 3, "more tokens than max_tokens" in done.err) == (True, True)
 
 
