@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q
 from django.utils import timezone
 
 from arena import formats
@@ -14,7 +13,7 @@ from arena.formats.notices import first_use_notice
 from arena.formats.v1 import Version1
 from arena.models import Policy, Suite, TaskList
 from arena.seals import Seal, new_seal
-from arena.seals.checks import faults_of_edit, faults_of_new_seal
+from arena.seals.checks import faults_of_edit, faults_of_new_seal, notices_of_twins
 from arena.stored_tasks import StoredTasks
 from catalogue.lock import lock_catalogue
 from catalogue.targets import Target, find_judge, find_target
@@ -103,14 +102,11 @@ def publish_prepared(prepared: Prepared, *, author: Account | None = None) -> Su
     return suite
 
 
-def warnings_before(draft: SuiteDraft) -> tuple[Fault, ...]:
+def warnings_before(draft: SuiteDraft, *, by_operator: bool = True) -> tuple[Fault, ...]:
     """What its publisher should know. Call it first: publishing ends a notice about the format."""
     cast = check_draft(draft)
     notices = [first_use_notice(formats.version_for(draft, cast.judge, cast.pinned).number)]
-    if draft.sealed_until:
-        same_tasks = Policy.objects.filter(tasks=_tasks_sha256(draft)).exclude(suite__slug=draft.slug or "")
-        if public := same_tasks.filter(Q(sealed_until=None) | Q(revealed_at__isnull=False)).first():
-            notices.append(f"These very tasks are public as {public}, so a seal cannot hide them.")
+    notices += notices_of_twins(draft, partial(_tasks_sha256, draft), by_operator=by_operator)
     return (*draft.warnings, *(Fault("", notice) for notice in notices if notice))
 
 
@@ -216,9 +212,12 @@ def _policy_for(suite: Suite, prepared: Prepared, cast: Cast) -> Policy:
     version_due = formats.version_with(prepared.oldest_version, cast.judge, cast.pinned)
     if not prepared.tasks_are_stored:
         tasks.save()  # which also mends a text that was damaged
-        Policy.objects.filter(tasks=tasks).update(distinct_tasks=prepared.distinct_tasks)
-    if suite.policy and suite.policy.sealed_until:
-        return suite.policy  # an edit was refused before this
+    Policy.objects.filter(tasks=tasks, distinct_tasks=None).update(distinct_tasks=prepared.distinct_tasks)
+    current, system = suite.policy, draft.settings.system or ""
+    if current and current.sealed_until:  # an edit was refused before this, so there is only mending to do
+        current.system = system
+        current.save(update_fields=["system"])
+        return current
     text_of = partial(
         version_due.policy_text,
         slug=suite.slug,
@@ -230,7 +229,6 @@ def _policy_for(suite: Suite, prepared: Prepared, cast: Cast) -> Policy:
         pinned_model=cast.pinned,
         seal=prepared.seal,
     )
-    current, system = suite.policy, draft.settings.system or ""
     # A newer scorer is no reason for a new version, which would unrank every row. It comes with the next.
     newest = newest_marking(draft.settings.scorer, cast.judge.judge_max_tokens if cast.judge else None)
     if current and (kept := _marking_if_known(current)):

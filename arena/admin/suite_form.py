@@ -147,6 +147,7 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
     runs_per_day = _line("Runs a day", "For each runner.")
     seen_version = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
+    is_operators = True
     draft: SuiteDraft
     warnings: tuple[Fault, ...]
 
@@ -245,7 +246,7 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
             self.draft = suite_from_document(self._document(upload), Kind.ARENA)
             self.warnings = warnings_of(self.draft, upload)
             self.check_rights(self.draft)
-            notices = warnings_before(replace(self.draft, warnings=()))
+            notices = warnings_before(replace(self.draft, warnings=()), by_operator=self.is_operators)
         except InvalidInput as error:
             self._place(error.faults)
         else:
@@ -259,7 +260,7 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
             return True
         if seen := self.data.get("previewed"):
             return bool(seen != fingerprint(self.draft))
-        return has_notice or self._has_recipe
+        return has_notice or self._has_recipe or bool(self.draft.sealed_until and not self.instance.pk)
 
     def _roster(self) -> Iterable[str]:
         if self.draft.roster is None and self.stored:
@@ -330,6 +331,8 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
 
 class ChallengeForm(SuiteForm):
     """An author's form. A roster spends the house's money in every pass, so it is the operator's to set."""
+
+    is_operators = False
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)

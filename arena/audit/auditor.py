@@ -15,6 +15,7 @@ from arena.audit.chains import Chain
 from arena.audit.facts import Policy, Run
 from arena.audit.log import Log, Trust
 from arena.audit.report import Breach, Check, Report, TooManyFindings
+from arena.audit.rows import FRANK_COLUMNS
 from arena.audit.shapes import MIB, Document, read_object, show
 from arena.audit.sources import Source
 from arena.audit.suites import Claim, Task, count_distinct, read_suite
@@ -109,7 +110,9 @@ class _Audit:
         self._waiting.append((check, run_id, judge))
 
     def _keep(self, path: str) -> Document:
-        body = self._source.read(path)
+        return self._kept(self._source.read(path), path)
+
+    def _kept(self, body: bytes, path: str) -> Document:
         self._kept_bytes += len(body)
         if self._kept_bytes > MAX_KEPT_BYTES:
             raise SableError("too_large", f"The boards and open runs are past {MAX_KEPT_BYTES // MIB} MiB.")
@@ -158,6 +161,7 @@ class _Audit:
         for slug, suite in self._history.suites.items():
             with self._report.checking(Check.SUITES):
                 claim, _ = read_suite(self._source, sources.suite_path(slug))
+                self._is_frank |= claim.counts_distinct
                 self._later(Check.SUITES, partial(self._check_current, claim, suite.policies[-1]))
 
     def _check_current(self, claim: Claim, current_before: Policy) -> None:
@@ -170,10 +174,15 @@ class _Audit:
         for run in self._history.runs.values():
             if self._run_id in (None, run.id) and (not run.closing or run.policy.is_sealed()):
                 with self._report.checking(Check.RUNS, run.id):
-                    served = self._keep(f"{sources.RUNS}/{run.id}")
-                    self._later(
-                        Check.RUNS, partial(self._check_unsettled_run, served, run, self._log.size), run.id
-                    )
+                    self._read_unsettled_run(run)
+
+    def _read_unsettled_run(self, run: Run) -> None:
+        body = self._source.read(path := f"{sources.RUNS}/{run.id}")
+        if run.closing and (served := read_object(body, path)).get("sealed"):
+            self._check_unsettled_run(served, run, self._log.size)  # no later entry bears on that
+        else:
+            judge = partial(self._check_unsettled_run, self._kept(body, path), run, self._log.size)
+            self._later(Check.RUNS, judge, run.id)
 
     def _check_unsettled_run(self, served: Document, run: Run, log_size_before: int) -> None:
         if self._history.is_in_doubt(run.id):
@@ -197,14 +206,20 @@ class _Audit:
             self._check_run(run, tasks)
         with self._report.checking(Check.SUITES, self._run_id):
             seals.check_revealed_in_time(policy, max(self._source.as_of, self._history.latest))
-            distinct = count_distinct(tasks or ())
-            for shown in policy.distinct_claims - {distinct} if tasks else ():
-                raise Breach(
-                    "wrong_count", f"{policy} is shown with {shown} distinct tasks, and has {distinct}."
-                )
-        if policy.reveal and (status := seals.status_of_reveal(policy)) != "revealed":
-            timing = "early, at a time of the operator's choosing" if status == "revealed_early" else "late"
-            self._report.unshown.insert(0, f"{policy} was revealed {timing}; the log does not show why.")
+            if policy.reveal and policy.reveal.at > self._source.as_of + CLOCK_SKEW:
+                raise Breach("seal_breach", f"The reveal of {policy} is dated in the future.")
+        if tasks:
+            with self._report.checking(Check.SUITES, self._run_id):
+                self._check_repeats(policy, count_distinct(tasks))
+        self._report.unshown[:0] = seals.caveats_of_reveal(policy, self._history.suites.values())
+
+    def _check_repeats(self, policy: Policy, distinct: int) -> None:
+        for shown in policy.distinct_claims - {distinct}:
+            raise Breach("wrong_count", f"{policy} is shown with {shown} distinct tasks, and has {distinct}.")
+        if distinct < (total := policy.terms["total"]) and not policy.distinct_claims:
+            self._report.unshown.insert(
+                0, f"No row says that {policy} has {distinct} distinct tasks of {total}."
+            )
 
     def _tasks_of(self, policy: Policy) -> list[Task] | None:
         """By the index of the call, so each task stands once for each sample. None if they are sealed."""
@@ -238,6 +253,11 @@ class _Audit:
         with report.checking(Check.RUNS, run.id):
             served = self._source.document(f"{sources.RUNS}/{run.id}")
             runs.check_document(served, run, self._log.size, chain.request_ids if chain else None)
+            if not (self._is_frank or self._run_id or FRANK_COLUMNS.isdisjoint(served)):
+                self._is_frank = True  # so that it is found once
+                report.add(
+                    Check.BOARDS, "board_mismatch", "The boards leave out columns that this run has.", run.id
+                )
         if chain:
             with report.checking(Check.OUTCOMES, run.id):
                 chain.check_claims()

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from arena.audit import runs, seals
+from arena.audit.chains import CLOCK_SKEW
 from arena.audit.facts import Policy, Suite
 from arena.audit.formats.version import identifier
 from arena.audit.formats.version import slug as is_slug
@@ -130,7 +131,7 @@ class Boards:
     def _is_overdue(self, policy: Policy, size: int, served: Document) -> bool:
         """Close to the hour, the server's clock decides."""
         says_so = type(seal := served.get("seal")) is dict and seal.get("status") == "overdue"
-        now = self.as_of + seals.CLOCK_SKEW if says_so else self.as_of
+        now = self.as_of + CLOCK_SKEW if says_so else self.as_of
         return policy.is_sealed(size) and seals.is_overdue(policy, now)
 
     def _log_size(self, served: Document, subject: str) -> int:

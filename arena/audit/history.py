@@ -29,12 +29,14 @@ class History:
     _open: dict[tuple[str, str, str], Run] = field(default_factory=dict)
     _contracts: dict[str, Document] = field(default_factory=dict)  # a daily run repeats its contract
     unread: Unread = field(default_factory=Unread)
+    _last_revealed: Policy | None = None
 
     def add(self, index: int, leaf: str) -> None:
         with self.report.checking(Check.LOG):
             with self._noting_newer(index, leaf):
                 entry = formats.read_entry(leaf, f"Log entry {index}")
-            self.latest = max(self.latest, datetime.fromisoformat(entry["at"]))
+            self.latest = max(self.latest, at := datetime.fromisoformat(entry["at"]))
+            self._check_after_reveal(at)
             replay = {
                 "key.added": self._add_key,
                 "policy.published": self._publish,
@@ -57,6 +59,13 @@ class History:
         except NewerFormat:
             self.unread.note(index, leaf, self.runs)
             raise
+
+    def _check_after_reveal(self, at: datetime) -> None:
+        if (policy := self._last_revealed) and policy.reveal:
+            self._last_revealed = None  # so that a fault is found once
+            with self.report.checking(Check.SUITES):
+                seals.check_order(policy, policy.reveal.at, at)
+                self._last_revealed = policy
 
     def _add_key(self, index: int, entry: Document) -> None:
         try:
@@ -88,6 +97,9 @@ class History:
             raise Breach("bad_entry", f"Log entry {index} reveals a suite that is not sealed.")
         at = datetime.fromisoformat(entry["at"])
         policy.reveal = Reveal(index, at, entry["salt"], entry["tasks_sha256"])
+        self._last_revealed = policy
+        with self.report.checking(Check.SUITES):
+            seals.check_order(policy, self.latest, at)
         for run in suite.runs:
             if not (run.closing or self.is_in_doubt(run.id)):
                 self.report.add(Check.CONTRACTS, "late_run", "The run was still open at the reveal.", run.id)

@@ -101,7 +101,7 @@ def check_document(
 
 
 class RunList:
-    """Runs that had closed unsealed are compared as they are read. The rest wait for the log to catch up."""
+    """Closed runs are compared as they are read. Those opened, closed or revealed since wait for the log."""
 
     def __init__(self, history: History, log_size_before: int, report: Report) -> None:
         self._history, self._log_size_before, self._report = history, log_size_before, report
@@ -114,7 +114,7 @@ class RunList:
         for served in source.items(sources.RUNS):
             run = self._history.runs.get(self._note(served))
             self.shows_routes |= "upstream_model" in served
-            if run and run.closing and not run.policy.is_sealed():
+            if run and run.closing and (served.get("sealed") or not run.policy.is_sealed()):
                 self._compare(served)
                 continue
             self._unsettled.append(served)

@@ -1,14 +1,14 @@
 """The rules of a seal that the log alone can show: its terms, its last run, and its reveal."""
 
-from datetime import datetime, timedelta
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 
+from arena.audit.chains import CLOCK_SKEW
 from arena.audit.facts import Policy, Suite
 from arena.audit.formats.v2 import LONGEST_SEAL, REVEAL_GRACE
 from arena.audit.report import Breach
 from arena.audit.shapes import Document
 from sable.canonical import timestamp
-
-CLOCK_SKEW = timedelta(hours=1)  # between a deployment's hosts
 
 
 def check_publishing(policy: Policy, suite: Suite, at: datetime) -> None:
@@ -31,6 +31,12 @@ def check_opening(policy: Policy, at: datetime, latest: datetime) -> None:
         raise Breach("late_run", "The run was opened after its tasks were revealed.")
     if policy.seal and max(at, latest - CLOCK_SKEW) >= policy.sealed_until:
         raise Breach("late_run", f"The run was opened after its seal's time, {policy.seal['until']}.")
+
+
+def check_order(policy: Policy, earlier: datetime, later: datetime) -> None:
+    """One of the two times is its reveal's, which decides whether that is labelled early or late."""
+    if earlier > later + CLOCK_SKEW:
+        raise Breach("seal_breach", f"The reveal of {policy} has a time that its place in the log rules out.")
 
 
 def is_overdue(policy: Policy, now: datetime) -> bool:
@@ -61,3 +67,16 @@ def status_of_reveal(policy: Policy) -> str:
     if policy.reveal.at < policy.sealed_until:
         return "revealed_early"
     return "revealed_late" if is_overdue(policy, policy.reveal.at) else "revealed"
+
+
+def caveats_of_reveal(policy: Policy, suites: Iterable[Suite]) -> Iterator[str]:
+    if not (reveal := policy.reveal):
+        return
+    if (status := status_of_reveal(policy)) != "revealed":
+        timing = "early, at a time of the operator's choosing" if status == "revealed_early" else "late"
+        yield f"{policy} was revealed {timing}; the log does not show why."
+    for twin in (twin for suite in suites for twin in suite.policies):
+        is_earlier = twin.index < reveal.index and not twin.is_sealed(reveal.index)
+        if is_earlier and twin.tasks_sha256(sealed=False) == reveal.tasks_sha256:
+            yield f"The tasks of {policy} were public as {twin} before their reveal."
+            return

@@ -33,6 +33,7 @@ class Claim:
     version: int
     policy_sha256: str
     opening: tuple[str, str] | None = None  # the salt and the hash of revealed tasks
+    counts_distinct: bool = False
 
     def check(self, policy: Policy | None) -> None:
         if policy is None or policy.sha256 != self.policy_sha256:
@@ -56,7 +57,9 @@ def read_suite(source: Source, path: str) -> tuple[Claim, list[Task]]:
         terms = formats.read_policy(served.get("policy"), f"The policy at {path}")
     except NewerFormat:
         return Claim(path, 0, ""), []  # a claim that fits no policy which this auditor has read in the log
-    claim = Claim(path, terms["policy_version"], sha256_hex(served["policy"]))
+    claim = Claim(
+        path, terms["policy_version"], sha256_hex(served["policy"]), None, "distinct_tasks" in served
+    )
     require(system := served.get("system"), OrNull(text), f"{path}, system")
     heading = {"suite": terms["suite"], "policy_version": claim.version, "policy_sha256": claim.policy_sha256}
     seal = terms.get("seal")

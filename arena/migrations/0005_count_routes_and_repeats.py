@@ -3,6 +3,7 @@ from contextlib import suppress
 
 from django.db import migrations
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
+from django.db.migrations.exceptions import IrreversibleError
 from django.db.migrations.state import StateApps
 from django.db.models import Count
 
@@ -14,8 +15,9 @@ def count_routes(apps: StateApps, schema_editor: BaseDatabaseSchemaEditor) -> No
     while batch := list(unrouted.filter(log_index__gt=last)[:1000]):
         by_route: dict[tuple[str, str], list[int]] = {}
         for last, contract in batch:
-            terms = json.loads(contract)
-            by_route.setdefault((terms["engine"], terms["upstream_model"]), []).append(last)
+            with suppress(ValueError, TypeError, KeyError):  # a damaged contract is the audit's to report
+                terms = json.loads(contract)
+                by_route.setdefault((terms["engine"], terms["upstream_model"]), []).append(last)
         for (engine, upstream_model), indexes in by_route.items():
             Run.objects.filter(log_index__in=indexes).update(engine=engine, upstream_model=upstream_model)
     closed = Run.objects.exclude(ending="").values(
@@ -36,9 +38,14 @@ def count_distinct_tasks(apps: StateApps, schema_editor: BaseDatabaseSchemaEdito
             Policy.objects.filter(tasks=sha256).update(distinct_tasks=distinct)
 
 
+def refuse_to_forget_seals(apps: StateApps, schema_editor: BaseDatabaseSchemaEditor) -> None:
+    if apps.get_model("arena", "Policy").objects.filter(sealed_until__isnull=False).exists():
+        raise IrreversibleError("An older release would publish the sealed tasks, and lose their salt.")
+
+
 class Migration(migrations.Migration):
     dependencies = [("arena", "0004_seals_and_routes")]
     operations = [
         migrations.RunPython(count_routes, migrations.RunPython.noop),
-        migrations.RunPython(count_distinct_tasks, migrations.RunPython.noop),
+        migrations.RunPython(count_distinct_tasks, refuse_to_forget_seals),
     ]

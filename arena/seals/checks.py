@@ -1,14 +1,17 @@
 """What may be published under a seal, and what may be published over one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
+
+from django.db.models import Q
+from django.utils import timezone
 
 from arena import formats
 from arena.models import Policy
 from arena.seals import LONGEST
 from evals.content import PaymentRule, RunSettings, SuiteDraft
-from sable.canonical import timestamp
+from sable.canonical import sha256_hex, timestamp
 from sable.errors import Fault
 
 
@@ -35,11 +38,14 @@ def faults_of_edit(
     draft: SuiteDraft, tasks_sha256: str, challenge: RunSettings | None, sealed: Policy
 ) -> Iterator[Fault]:
     """`challenge` has its models' ids. The catalogue's changes do not count: the policy fixes its routes."""
-    settings = formats.settings_from(sealed.terms, sealed.system)
+    # The system text goes by its hash, so that the original file can mend a stored one that was damaged.
+    system = draft.settings.system
+    settings = formats.settings_from(sealed.terms, system)
+    has_its_system = (sha256_hex(system) if system else None) == sealed.terms["settings"]["system_sha256"]
     asked = replace(draft.settings, options=None, scorer=draft.settings.scorer or settings.scorer)
     differs = {
         "tasks": tasks_sha256 != sealed.tasks_id,
-        "settings": asked != settings,
+        "settings": asked != settings or not has_its_system,
         "challenge's rules": not _has_same_rules(challenge, sealed),
         "sealed_until": draft.sealed_until != sealed.sealed_until,
     }
@@ -50,6 +56,19 @@ def faults_of_edit(
             f"{' and '.join(changed)}. Otherwise bad results could be superseded. Publish this under a new "
             "slug; only the name, roster, budget and runs a day can change here",
         )
+
+
+def notices_of_twins(
+    draft: SuiteDraft, tasks_sha256: Callable[[], str], *, by_operator: bool
+) -> Iterator[str]:
+    """An author is not told of a sealed twin, which would confirm a guess at its tasks."""
+    others = Policy.objects.exclude(suite__slug=draft.slug or "")
+    is_sealed = Q(sealed_until__isnull=False, revealed_at=None)
+    if draft.sealed_until and (public := others.exclude(is_sealed).filter(tasks=tasks_sha256()).first()):
+        yield f"These very tasks are public as {public}, so a seal cannot hide them."
+    longer = others.filter(is_sealed, sealed_until__gt=draft.sealed_until or timezone.now())
+    if by_operator and longer.exists() and (sealed := longer.filter(tasks=tasks_sha256()).first()):
+        yield f"These very tasks are sealed as {sealed}, and this gives them away before its time."
 
 
 def _has_same_rules(challenge: RunSettings | None, policy: Policy) -> bool:

@@ -28,6 +28,7 @@ from sable.limits import (
 from sable.reading.faults import Report, quoted
 from sable.reading.fields import (
     Fields,
+    Null,
     display_name,
     flag,
     micro_usd,
@@ -135,6 +136,8 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
     if fields.has("challenge"):
         challenge = _challenge(fields.child("challenge", _CHALLENGE_KEYS), tasks)
     sealed_until = fields.optional("sealed_until", moment, None)
+    if isinstance(blank := fields.values.get("sealed_until"), Null) and not blank:
+        fields.refuse("sealed_until", "is empty; give a time, or remove it to publish the tasks at once")
     compiler.finish()
     report.raise_faults()
     return SuiteDraft(

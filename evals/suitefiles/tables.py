@@ -13,6 +13,7 @@ from evals.suitefiles.columns import HEADER_TESTS, WANTED, Columns, place_column
 from evals.suitefiles.delimited import delimited_table
 from evals.suitefiles.rows import HeaderTest, Row, Table, Unclear, find_table, no_header
 from evals.suitefiles.shorthand import expand, known_type, split_expected, takes_a_list
+from evals.suitefiles.stray_seals import refuse_stray_seal
 from evals.suitefiles.suite import Kind
 from evals.suitefiles.tasks import REFUSED
 from evals.suitefiles.workbook import workbook_rows
@@ -118,6 +119,8 @@ def records(
 
     A workbook's cell whose text is unclear is a fault only in a column that `is_needed`.
     """
+    for row in (*table.titles, table.header):
+        refuse_stray_seal(row.cells, f"{file}{table.unit} {row.number}")
     for title in table.titles:
         if sum(bool(cell.strip()) for cell in title.cells) > 1:
             report.warn(

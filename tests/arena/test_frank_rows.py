@@ -1,6 +1,7 @@
 """Tricks that need no forgery. Each is plain on its row, and a board that hides one fails its audit."""
 
 import json
+import re
 
 import pytest
 from django.core.management import call_command
@@ -146,25 +147,34 @@ def test_runners_are_also_ranked_by_route_and_count_only_their_own_attempts(engi
     assert_hiding_is_found(CHALLENGE, {"groups.1.standings.0.route_rank": 1, "runner_attempts": 1})
 
 
-def test_a_server_too_old_for_these_columns_passes_and_the_audit_says_what_it_leaves_out(engine):
+class Stripped(OwnViews):
+    """Serves the frank columns only at the paths that match `kept_at`."""
+
+    def __init__(self, kept_at="nowhere"):
+        super().__init__()
+        self.kept_at = kept_at
+
+    def fetch(self, path, limit_bytes):
+        body = super().fetch(path, limit_bytes)
+        if "/arena/" not in path or re.search(self.kept_at, path):
+            return body
+        older = json.loads(
+            body, object_hook=lambda node: {k: node[k] for k in node if k not in FRANK_COLUMNS}
+        )
+        return json.dumps(older).encode()
+
+
+def test_only_a_server_with_these_columns_nowhere_passes_and_the_audit_says_what_it_leaves_out(engine):
     publish_suite(roster=["adder"])
     bad_attempts(engine, 2)
-    publish_suite(max_tokens=255)
+    publish_suite(tasks=sums(1) * 4)
     run_pass()
-
-    class Old(OwnViews):
-        def fetch(self, path, limit_bytes):
-            body = super().fetch(path, limit_bytes)
-            if "/arena/" not in path:
-                return body
-            older = json.loads(
-                body, object_hook=lambda node: {k: node[k] for k in node if k not in FRANK_COLUMNS}
-            )
-            return json.dumps(older).encode()
-
-    report = audit(Old())
+    report = audit(Stripped())
     assert report.ok
-    assert "its route has 3 attempts" in report.unshown[0]
+    assert "sums v2 has 1 distinct tasks of 4" in report.unshown[0]
+    assert "its route has 3 attempts" in report.unshown[1]
+    for kept_at in ("runs$", "runs/run_[^/]*$", "suites/sums"):
+        assert {finding.code for finding in audit(Stripped(kept_at)).findings} == {"board_mismatch"}, kept_at
 
 
 def test_value_goes_by_the_answers_cost_with_the_judges_apart(api):

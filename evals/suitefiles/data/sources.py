@@ -13,6 +13,7 @@ from evals.suitefiles.json_rows import lists_of_rows
 from evals.suitefiles.jsonlines import json_records
 from evals.suitefiles.rows import HeaderTest, Table, Unclear
 from evals.suitefiles.shorthand import spelled
+from evals.suitefiles.stray_seals import refuse_stray_seal
 from evals.suitefiles.tables import TABLE_EXTENSIONS, doubts_about_cells, load_table, records
 from evals.suitefiles.tasks import REFUSED
 from sable.errors import Fault, InvalidInput
@@ -50,6 +51,7 @@ def read_rows(files: Iterable[DataFile], used: frozenset[str], report: Report) -
                 if len(rows) == MAX_TASKS:
                     raise InvalidInput.at(place, TOO_MANY_TASKS)
                 if isinstance(row, dict):
+                    refuse_stray_seal(row, place)
                     budget.charge(place, row)
                     rows.append(DataRow(f"{name}, {place}", for_template(row), about))
                 elif row is not REFUSED:
@@ -99,6 +101,7 @@ def _json_rows(text: str) -> list[Any]:
     if isinstance(document, list):
         return document
     lists = lists_of_rows(document)
+    refuse_stray_seal(document if lists else (), "")
     if len(lists) != 1:
         found = f"lists under {', '.join(map(label, list(lists)[:10]))}" if lists else "no such list"
         raise InvalidInput.at(

@@ -11,10 +11,10 @@ from arena.evidence import OwnViews, audit_own_boards
 from arena.models import Policy, Run, TaskList
 from arena.seals.reveals import reveal
 from receipts.log import store
-from sable.canonical import compact_json, sha256_hex
+from sable.canonical import compact_json, sha256_hex, timestamp
 from tests.arena.audit.staging import Edited, found, put, rewrite_entry, rewrite_log
-from tests.arena.seals.scenes import entered, in_days, publish_sealed, ran
-from tests.factories import AccountFactory, run_pass
+from tests.arena.seals.scenes import TASKS, entered, in_days, publish_sealed, ran
+from tests.factories import AccountFactory, publish_suite, run_pass
 
 BOARD, SUITE = "/v1/arena/challenges/secret", "/v1/arena/suites/secret?policy_version=1"
 ROW = "groups.0.standings.0"
@@ -198,3 +198,44 @@ def test_a_sealed_board_must_be_the_logs(run, place, value):
 def test_a_revealed_board_must_be_that_of_the_log_and_the_receipts(run, place, value, code):
     reveal("secret")
     assert codes(edited(BOARD, place, value)) == {code}
+
+
+def date_the_reveal_on_time():
+    on_time = Policy.objects.get(suite__slug="secret").sealed_until
+    rewrite_log(lambda log: next(e for e in log if "salt" in e).update(at=timestamp(on_time)))
+    Policy.objects.filter(suite__slug="secret").update(revealed_at=on_time)
+
+
+def test_an_early_reveal_that_is_dated_on_time_is_a_finding(run, later):
+    reveal("secret")
+    date_the_reveal_on_time()
+    assert codes(audit_own_boards()) == {"seal_breach"}
+    publish_suite()
+    later(days=20)  # the clock no longer shows it, and the next entry does
+    assert [finding.code for finding in audit_own_boards().findings] == ["seal_breach"]
+
+
+def test_a_late_reveal_that_is_dated_on_time_is_a_finding(run, later):
+    later(days=20)
+    publish_suite()
+    reveal("secret")
+    date_the_reveal_on_time()
+    assert codes(audit_own_boards()) == {"seal_breach"}
+
+
+def test_the_audit_says_if_sealed_tasks_were_public_elsewhere(run):
+    publish_suite(tasks=TASKS)
+    reveal("secret")
+    assert "The tasks of secret v1 were public as sums v1 before their reveal." in audit_own_boards().unshown
+
+
+def test_closed_sealed_runs_are_not_kept_in_memory(run, monkeypatch):
+    for _ in range(3):
+        ran(AccountFactory(), "x" * 2000)
+    boards = sum(
+        len(OwnViews().read(f"/v1/arena/{path}"))
+        for path in ("leaderboard", "challenges", "challenges/secret")
+    )
+    monkeypatch.setattr("arena.audit.auditor.MAX_KEPT_BYTES", boards)
+    monkeypatch.setattr("arena.audit.runs.MAX_UNSETTLED_RUNS", 0)
+    assert audit_own_boards().ok

@@ -6,9 +6,14 @@ from datetime import UTC, datetime
 
 import pytest
 from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.exceptions import IrreversibleError
+from django.db.migrations.executor import MigrationExecutor
 
 from arena.models import Policy, Suite
+from arena.policies import warnings_before
 from catalogue.models import Route
+from evals.suitefiles import Kind, suite_from_document
 from receipts.models import LogEntry
 from sable.errors import InvalidInput
 from sable.reading.fields import moment
@@ -148,3 +153,63 @@ def test_an_author_seals_in_the_form_and_is_then_refused_an_edit(author):
     assert "keeps its one version" in errors(author.submit(page, tasks=json.dumps(sums(3))))["__all__"]
     assert errors(author.submit(page, name="Renamed")) == {}
     assert (Suite.objects.get().name, Policy.objects.get().is_sealed) == ("Renamed", True)
+
+
+PROMPTFOO = "prompts: ['{{q}}']\ntests:\n- vars: {q: secret}\n  assert: [{type: is-json}]\n"
+ROW = {"question": "secret", "answer": "#### 2"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "recipe"),
+    [
+        ("blank.yaml", "sealed_until:\ntasks: [{prompt: a, assertions: [{type: is_json}]}]", None),
+        ("blank-config.yaml", PROMPTFOO + "sealed_until:", None),
+        ("misspelt.yaml", PROMPTFOO + "sealed: TIME", None),
+        ("indented.yaml", PROMPTFOO + "  sealed_until: TIME", None),
+        ("default.yaml", PROMPTFOO + "defaultTest: {sealed_until: TIME}", None),
+        ("title.csv", "# Sealed until TIME\nprompt,__expected\nsecret,2", None),
+        ("column.csv", "question,answer,sealed_until\nsecret,#### 2,TIME", "gsm8k"),
+        ("wrapped.json", json.dumps({"sealed_until": "TIME", "examples": [ROW]}), "gsm8k"),
+        ("rows.jsonl", json.dumps(ROW | {"sealed_until": "TIME"}), "gsm8k"),
+    ],
+)
+def test_a_seal_that_would_be_skipped_is_refused(tmp_path, capsys, name, content, recipe):
+    (path := tmp_path / name).write_text(content.replace("TIME", in_days(3)))
+    with pytest.raises(SystemExit, match="2"):
+        call_command("load_suite", path, slug="rows", recipe=recipe)
+    assert "sealed_until" in capsys.readouterr().err
+    assert not Suite.objects.exists()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        PROMPTFOO,
+        "data: rows.csv\n",
+        "data: rows.csv\ntemplate: {prompt: '{{ prompt }}', assertions: [{type: is_json}]}\n",
+    ],
+)
+def test_a_seal_at_the_top_of_any_suite_file_is_kept(tmp_path, content):
+    (tmp_path / "rows.csv").write_text("prompt,__expected\nsecret,2\n")
+    (path := tmp_path / "suite.yaml").write_text(f"{content}sealed_until: {in_days(3)}\n")
+    call_command("load_suite", path, slug="rows")
+    assert Policy.objects.get().is_sealed
+
+
+def test_only_an_operator_is_warned_of_giving_sealed_tasks_away():
+    publish_sealed(tasks=sums(3))
+    draft = suite_from_document({"slug": "practice", "tasks": sums(3)}, Kind.ARENA)
+    assert "sealed as secret v1" in warnings_before(draft)[0].cause
+    assert warnings_before(draft, by_operator=False) == ()
+
+
+def test_a_seal_is_always_previewed(operator):
+    publish_sealed()
+    page = operator.submit(ADD, slug="sums", tasks=json.dumps(sums(2)), sealed_until=in_days(2))
+    assert "Nothing is published yet" in page.text
+
+
+def test_the_database_of_a_sealed_suite_cannot_be_migrated_back():
+    publish_sealed()
+    with pytest.raises(IrreversibleError):
+        MigrationExecutor(connection).migrate([("arena", "0004_seals_and_routes")])

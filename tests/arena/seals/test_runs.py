@@ -184,11 +184,14 @@ def test_rows_lose_their_rank_48_hours_after_the_time_until_the_reveal(account, 
     assert ranks() == (1, 1, 1, "revealed_late")
 
 
-def test_damaged_tasks_are_not_revealed_until_they_are_mended():
-    until = publish_sealed().current.terms["seal"]["until"]
-    TaskList.objects.update(canonical_tasks="[]")
+@pytest.mark.parametrize(
+    ("table", "damage"), [(TaskList, {"canonical_tasks": "[]"}), (Policy, {"system": "?"})]
+)
+def test_damaged_text_is_not_revealed_until_the_original_mends_it(table, damage):
+    until = publish_sealed(system="Be brief.").current.terms["seal"]["until"]
+    table.objects.update(**damage)
     assert code_of(reveal, "secret") == "tasks_changed"
-    publish_sealed(sealed_until=until)
+    publish_sealed(sealed_until=until, system="Be brief.")
     assert not reveal("secret").is_sealed
 
 
