@@ -50,6 +50,8 @@ class HeadToHead:
         judges = {
             (llm["engine"], llm["upstream_model"]) for llm in (a["judge"]["llm"], b["judge"]["llm"]) if llm
         }
+        if self.a.model == self.b.model and any(a[name] != b[name] for name in ("engine", "upstream_model")):
+            notes.append(f"The id {self.a.model} led to another engine or upstream model in each run.")
         if unlike := unlike + ["judge"] * (len(judges) > 1):
             notes.append(f"The runs also differ in their {', '.join(unlike)}.")
         return notes

@@ -13,10 +13,10 @@ from arena.formats.notices import first_use_notice
 from arena.formats.v1 import Version1
 from arena.models import Policy, Suite, TaskList
 from arena.seals import Seal, new_seal
-from arena.seals.checks import faults_of_edit, faults_of_new_seal, notices_of_twins
+from arena.seals.checks import faults_of_edit, faults_of_new_seal, notice_of_budget, notices_of_twins
 from arena.stored_tasks import StoredTasks
 from catalogue.lock import lock_catalogue
-from catalogue.targets import Target, find_judge, find_target
+from catalogue.targets import Target, all_targets, find_judge, find_target
 from evals.content import (
     Mode,
     PaymentRule,
@@ -106,6 +106,9 @@ def warnings_before(draft: SuiteDraft, *, by_operator: bool = True) -> tuple[Fau
     """What its publisher should know. Call it first: publishing ends a notice about the format."""
     cast = check_draft(draft)
     notices = [first_use_notice(formats.version_for(draft, cast.judge, cast.pinned).number)]
+    if draft.sealed_until and cast.challenge:
+        models = list(map(find_target, cast.challenge.models)) or all_targets()
+        notices.append(notice_of_budget(draft, models, cast.judge))
     notices += notices_of_twins(draft, partial(_tasks_sha256, draft), by_operator=by_operator)
     return (*draft.warnings, *(Fault("", notice) for notice in notices if notice))
 

@@ -8,8 +8,9 @@ from typing import Any
 from django import forms
 from django.utils.functional import cached_property
 
+from arena.admin.suite_fields import MODES, SuiteFields
 from arena.admin.suite_preview import fingerprint, preview_of, warnings_of
-from arena.admin.suite_upload import FilesField, files_of, to_carry
+from arena.admin.suite_upload import files_of, to_carry
 from arena.admin.suite_values import (
     LATER_SETTINGS,
     RUN_SETTINGS,
@@ -26,7 +27,6 @@ from catalogue.models import Model
 from evals.content import (
     OPTIONS,
     Mode,
-    PaymentRule,
     RunSettings,
     Settings,
     SuiteDraft,
@@ -34,14 +34,13 @@ from evals.content import (
     task_document,
 )
 from evals.pages.sent_files import ACCEPTED_EXTENSIONS, SentFiles
-from evals.scoring.scorers import SCORERS
-from evals.suitefiles import Kind, recipe_names, suite_from_document
+from evals.suitefiles import Kind, suite_from_document
 from sable.accounts.models import Account
 from sable.canonical import timestamp
 from sable.errors import Fault, InvalidInput, SableError
-from sable.limits import KIB, MAX_SAMPLES
+from sable.limits import KIB
 from sable.reading.documents import parse_yaml
-from sable.reading.form_fields import VerbatimField, verbatim
+from sable.reading.form_fields import verbatim
 
 MAX_EDITED_CHARS = 256 * KIB
 SLUG_TAKEN = "A suite with this slug exists already. To change a suite, open it from the list."
@@ -56,96 +55,13 @@ _EXAMPLES = {
     "parameters": "top_p: 0.9\nseed: 7",
     "tools": "- type: function\n  function:\n    name: refund\n    parameters: {type: object}",
 }
-_MODES = [
-    ("", "Not a challenge: only the house runs it"),
-    (Mode.OPEN, "Open: runners pick any model"),
-    (Mode.ALLOWLIST, "Allowlist: runners pick from the models below"),
-    (Mode.PINNED, "Pinned: everyone runs one model, so the board is comparable"),
-]
-_PAYERS = [
-    (PaymentRule.EITHER, "The runner's key or their credits"),
-    (PaymentRule.RUNNER_KEY, "The runner's key only"),
-    (PaymentRule.SPONSORED, "Sponsored: the house pays"),
-]
 
 
-def _line(label: str, help_text: str = "") -> forms.CharField:
-    return forms.CharField(label=label, help_text=help_text, required=False)
-
-
-def _text(rows: int, help_text: str) -> VerbatimField:
-    return VerbatimField(rows=rows, required=False, help_text=help_text)
-
-
-def _models(help_text: str) -> forms.MultipleChoiceField:
-    return forms.MultipleChoiceField(help_text=help_text, required=False, widget=forms.CheckboxSelectMultiple)
-
-
-class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
+class SuiteForm(SuiteFields):
     """The operator's form. Once it is valid, `draft` is ready to publish.
 
     A form with no fault is still not valid while it has a `preview` for its sender to read.
     """
-
-    file = FilesField(
-        required=False,
-        help_text="A suite file (YAML, JSON, JSON Lines, CSV, TSV, xlsx or a promptfoo config), or one or "
-        "more data files for a recipe, which may also be Parquet. They replace the tasks. A file or recipe "
-        "that holds more than tasks also fills in the fields that you leave as they are.",
-    )
-    recipe = forms.ChoiceField(
-        choices=lambda: [
-            ("", "No built-in recipe"),
-            *((name, f"{name}: {title}") for name, title in recipe_names().items()),
-        ],
-        required=False,
-        help_text="Makes tasks from the rows of a benchmark's own files. You see a preview first.",
-    )
-    recipe_file = forms.FileField(
-        label="Or your own recipe",
-        required=False,
-        widget=forms.FileInput({"accept": ".yaml,.yml,.json"}),
-        help_text="A suite file with a template in place of tasks.",
-    )
-    slug = _line("Slug", "Part of the suite's address, such as sums. It is fixed once published.")
-    name = _line("Name")
-    sealed_until = _line(
-        "Sealed until",
-        "Optional, for a new suite only: a time such as 2027-03-01T00:00:00Z, within 366 days. The tasks "
-        "stay secret until then, and are then published. They and the settings can never be edited, and a "
-        "challenge must be sponsored.",
-    )
-    roster = _models("The models that a pass runs, at the house's cost.")
-    tasks = VerbatimField(rows=18, required=False, help_text="A YAML list, as under tasks in a suite file.")
-    max_tokens = _line("Max tokens")
-    temperature = _line("Temperature", "From 0 to 2.")
-    system = VerbatimField(rows=3, required=False, label="System message")
-    trim = forms.BooleanField(
-        required=False, help_text="Strips whitespace around an answer before scoring it."
-    )
-    scorer = forms.ChoiceField(
-        choices=lambda: [
-            ("", "As now, or the newest if anything else changes"),
-            *((name, name) for name in SCORERS),
-        ],
-        required=False,
-        help_text="Naming another scorer publishes a new version, on which every model must run again.",
-    )
-    samples = _line("Samples", f"How often each task is asked, from 1 to {MAX_SAMPLES}. Every answer counts.")
-    extract = _text(2, "An RE2 pattern. Assertions see group 1 of its last match, and fail if there is none.")
-    parameters = _text(2, "Sent with every task, as YAML or JSON.")
-    tools = _text(5, "OpenAI's list of tools, as YAML or JSON. A task's own tools take their place.")
-    tool_choice = _text(2, "auto, none, required or a tool's name.")
-    response_format = _text(2, "json_object, or OpenAI's mapping with a JSON Schema.")
-    mode = forms.ChoiceField(choices=_MODES, required=False, widget=forms.RadioSelect)
-    models = _models("One for Pinned, at least one for Allowlist, none for Open.")
-    payer = forms.ChoiceField(choices=_PAYERS, required=False, widget=forms.RadioSelect, label="Who pays")
-    max_skill_bytes = _line("Skill size in bytes", "The most that a runner's instructions may hold.")
-    sponsor_budget_usd = _line(
-        "Sponsor budget in USD", "All that the house may ever spend on it. Needed if sponsored or judged."
-    )
-    runs_per_day = _line("Runs a day", "For each runner.")
-    seen_version = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
     is_operators = True
     draft: SuiteDraft
@@ -164,6 +80,8 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
         if self.instance.pk:
             self._show_stored()
         self._fit_widgets()
+        if self.instance.pk:
+            self._fix_seal()
         if self.is_bound:
             self._keep_what_was_not_sent()
         # A model that has left the catalogue stays on offer, so that saving reports it and does not drop it.
@@ -178,7 +96,6 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def _show_stored(self) -> None:
         del self.fields["slug"]
-        self._fix_seal()
         self.initial["seen_version"] = self.instance.current.version
         policy = self.instance.current
         only_shown = not self.is_bound and policy.tasks_bytes > _MOST_BYTES_A_CHAR * MAX_EDITED_CHARS
@@ -204,6 +121,8 @@ class SuiteForm(forms.ModelForm):  # type: ignore[type-arg]
             )
             field.help_text = f"{state} Only the name, roster, budget and runs a day can change."
             self.initial["sealed_until"] = timestamp(policy.sealed_until)
+            for name in ("tasks", *SETTINGS, *LATER_SETTINGS, *OPTIONS, "max_skill_bytes"):
+                self.fields[name].widget.attrs["readonly"] = True
         field.widget.attrs["readonly"] = True
 
     def _close_tasks(self, reason: str) -> None:
@@ -337,7 +256,7 @@ class ChallengeForm(SuiteForm):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         del self.fields["roster"], self.fields["author"]
-        self.fields["mode"].choices = _MODES[1:]  # type: ignore[attr-defined]
+        self.fields["mode"].choices = MODES[1:]  # type: ignore[attr-defined]
 
     def check_rights(self, draft: SuiteDraft) -> None:
         super().check_rights(draft)

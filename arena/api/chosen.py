@@ -1,11 +1,14 @@
 """The public runs that a request's query names, for routes and pages alike."""
 
+from typing import Any
+
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 
 from arena.head_to_head import HeadToHead, head_to_head
 from arena.models import Run
+from sable.api.paging import whole_number
 from sable.errors import InvalidInput
 from sable.front.large_reads import take_turn_to_read
 
@@ -20,10 +23,14 @@ FILTERS = {
 
 
 def filtered_runs(request: HttpRequest) -> QuerySet[Run]:
-    given = {field: value for name, field in FILTERS.items() if (value := request.GET.get(name))}
+    given: dict[str, Any] = {
+        field: value for name, field in FILTERS.items() if (value := request.GET.get(name))
+    }
     if given.get(FILTERS["runner"]) == HOUSE:
+        given["runner"] = None
         del given[FILTERS["runner"]]
-        return Run.objects.filter(runner=None, **given)
+    if version := whole_number(request, "policy_version", 0):
+        given["policy__version"] = version
     return Run.objects.filter(**given)
 
 

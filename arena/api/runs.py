@@ -20,6 +20,7 @@ from sable.api.views import PublicView, SessionView
 from sable.errors import InvalidInput
 from sable.front.large_reads import take_turn_to_read
 from sable.front.visits import visit_of
+from sable.json_types import Count
 
 _STARTED = ~Q(chain__lease_token="") | Q(chain__length__gt=0)
 _STATUSES = {
@@ -31,7 +32,7 @@ _STATUSES = {
 
 
 class RunList(PublicView):
-    query = {**dict.fromkeys(FILTERS, str), "status": RunStatus}
+    query = {**dict.fromkeys(FILTERS, str), "policy_version": Count, "status": RunStatus}
 
     def get(self, request: Request) -> Paged[PublicRunSummary]:
         """Every public run, failed ones too, newest first. `runner` is a runner's id, or `house`."""

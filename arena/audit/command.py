@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -31,14 +32,22 @@ def main(arguments: Sequence[str]) -> Exit:
         return _refuse(SableError("invalid_input", message), options.json)
     except KeyboardInterrupt:
         return _refuse(Unreachable("Interrupted."), options.json)
-    stream = sys.stderr if options.json else sys.stdout
+    try:
+        _print(report, options.json)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough, which is no finding
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return report.exit_code
+
+
+def _print(report: Report, as_json: bool) -> None:
+    stream = sys.stderr if as_json else sys.stdout
     for line in describe(report):
         # A line of the server's must not pose as one of ours, nor be more than the terminal can encode.
         safe = printable(line).replace("\n", "\\n").encode(stream.encoding or "utf-8", "backslashreplace")
         print(safe.decode(stream.encoding or "utf-8"), file=stream)
-    if options.json:
+    if as_json:
         print(json.dumps(report.document(), indent=2))
-    return report.exit_code
+    sys.stdout.flush()
 
 
 def describe(report: Report) -> list[str]:

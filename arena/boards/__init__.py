@@ -68,6 +68,8 @@ def challenge_boards(suites: QuerySet[Suite], model: str = "") -> list[Challenge
 
 
 def notice_on_skills(policy: Policy) -> str:
+    if policy.is_sealed:
+        return f"{seals.PROMISE} {seals.UNCHECKED}"
     return seals.PROMISE if policy.sealed_until else SKILL_NOTICE
 
 

@@ -140,6 +140,9 @@ def _add_labels(points: Sequence[Row]) -> None:
     """Names each point, in turn, where the name covers no other. The rest keep only their tooltip."""
     taken = [Box(point["x"] - 4, point["x"] + 4, point["y"]) for point in points]
     for point in points:
+        is_crowded = any(_are_close(point, other) for other in points if other is not point)
+        if is_crowded and "best" not in point:
+            continue  # its name could be taken for its neighbour's
         name = point["model"]
         text = name if len(name) <= _LABEL_CHARS else f"…{name[1 - _LABEL_CHARS :]}"
         for anchor, x, box in _label_places(point, len(text) * _CHAR_WIDTH):
@@ -147,6 +150,11 @@ def _add_labels(points: Sequence[Row]) -> None:
                 point["label"] = {"text": text, "anchor": anchor, "x": x, "y": box.middle}
                 taken.append(box)
                 break
+
+
+def _are_close(one: Row, other: Row) -> bool:
+    """Dots in the very same place leave no doubt, since both names are right."""
+    return 0 < math.dist((one["x"], one["y"]), (other["x"], other["y"])) < _LINE_HEIGHT
 
 
 def _label_places(point: Row, width: float) -> list[tuple[str, int, Box]]:

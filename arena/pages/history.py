@@ -8,16 +8,18 @@ from django.db.models import Window
 from django.db.models.functions import RowNumber
 
 from arena.api import documents
-from arena.api.schema import PublicRunSummary
 from arena.models import Run, Suite
 from arena.pages.charts import HISTORY_SLOTS, history_chart
 
 LISTED_RUNS = 3
 
 
-def summaries(ids: Sequence[str]) -> list[PublicRunSummary]:
-    runs = Run.objects.filter(pk__in=ids).select_related("chain", "policy").defer("policy__system")
-    return [documents.run_summary(run) for run in runs.order_by("-log_index")]
+def summaries(ids: Sequence[str]) -> list[dict[str, Any]]:
+    runs = Run.objects.filter(pk__in=ids).select_related("chain", "policy", "runner").defer("policy__system")
+    return [
+        {**documents.run_summary(run), "runner_name": run.runner and run.runner.public_name}
+        for run in runs.order_by("-log_index")
+    ]
 
 
 def by_model(suite: Suite) -> list[dict[str, Any]]:

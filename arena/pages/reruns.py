@@ -49,7 +49,11 @@ def choose(request: HttpRequest, run_id: str) -> HttpResponse:
     try:
         terms = quote(local.draft_for(published, model))
         context |= {"quote": terms, "balance": balance_of(account), "warnings": _warnings(published, terms)}
-        if request.method == "POST":
+        if request.POST.get("quoted_model", model) != model and "show" not in request.POST:
+            context["warnings"].insert(
+                0, "You chose another model, so nothing has started. This is its ceiling."
+            )
+        elif request.method == "POST" and "show" not in request.POST:
             return _start(account, published, StartForm(request.POST))
     except SableError as error:
         context["refusal"], status = error, error.status if request.method == "POST" else 200

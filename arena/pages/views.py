@@ -72,7 +72,7 @@ def _public_tasks(request: HttpRequest, policy: Policy, rows: list[boards.Row]) 
 
 @require_safe
 def run_list(request: HttpRequest) -> HttpResponse:
-    asked = {name: request.GET.get(name, "") for name in FILTERS}
+    asked = {name: request.GET.get(name, "") for name in (*FILTERS, "policy_version")}
     suite = get_object_or_404(Suite, slug=asked["suite"]) if asked["suite"] else None
     # Ids only, so that skipping to a late page joins nothing.
     ids = filtered_runs(request).order_by("-log_index").values_list("pk", flat=True)

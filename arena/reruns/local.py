@@ -33,7 +33,15 @@ def published_unread(run: Run) -> Published:
     require_closed(run.ending)
     settings = settings_for(run.terms, run.policy.terms, run.skill.text if run.skill else run.policy.system)
     verdicts = verdicts_in(run.chain_id)
-    return Published(run.id, run.terms, StoredTasks(run.policy), settings, verdicts, run.chain.served_models)
+    return Published(
+        run.id,
+        run.terms,
+        StoredTasks(run.policy),
+        settings,
+        verdicts,
+        run.chain.served_models,
+        run.policy.distinct_tasks,
+    )
 
 
 def draft_for(published: Published, model: str) -> SuiteDraft:

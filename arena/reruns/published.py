@@ -50,6 +50,7 @@ class Published:
     settings: Settings
     verdicts: Mapping[int, bool]  # by the index of the call
     served_models: Sequence[str] = ()  # as the engine named them in its answers
+    distinct_tasks: int | None = None
 
     @property
     def passed(self) -> int | None:
@@ -125,6 +126,10 @@ class Published:
         if parameters is not None and parameters != its_parameters:
             now, then = compact_json(parameters), compact_json(its_parameters)
             notes.append(f"The rerun sent the parameters {now}, and the published run {then}.")
+        if (distinct := self.distinct_tasks or len(self.tasks)) < len(self.tasks):
+            notes.append(
+                f"Only {distinct} of the {len(self.tasks)} tasks are distinct, so the interval is too narrow."
+            )
         if self.contract["settings"]["temperature"] != "0":
             notes.append("The published run's temperature was not 0, so its answers vary by chance.")
         return notes

@@ -11,7 +11,7 @@ from arena.audit.sources import MAX_DOCUMENT_BYTES, MAX_SUITE_DOCUMENT_BYTES, RU
 from arena.audit.suites import hash_of_tasks
 from arena.reruns.published import Published, require_closed, settings_for
 from evals.client.routes import Route, listed_route
-from evals.content import tasks_from_canonical
+from evals.content import count_distinct, tasks_from_canonical
 from sable.canonical import from_base64url, sha256_hex
 from sable.errors import InvalidInput, SableError, Unreachable
 
@@ -61,7 +61,7 @@ def _read(source: Source, run_id: str, run: Document) -> Published:
     settings = settings_for(contract, policy, system)
     total = len(tasks) * settings.samples
     verdicts, served = _results(source, run_id, sha256_hex(run["contract"]), total, version.judge_tries)
-    published = Published(run_id, contract, tasks, settings, verdicts, served)
+    published = Published(run_id, contract, tasks, settings, verdicts, served, count_distinct(tasks))
     expect(run, {"passed": published.passed}, "score_mismatch", "Going by the receipts of the run")
     return published
 

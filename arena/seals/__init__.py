@@ -24,8 +24,9 @@ Status = Literal["sealed", "overdue", "revealed", "revealed_early", "revealed_la
 PROMISE = (
     "A seal shows that the tasks were fixed before these runs. Their author, the operator and the models' "
     "providers have seen them, and repeated runs can overfit even unseen tasks. A seal does not show that "
-    "the tasks are new. Until the reveal, scores are committed to the log but unchecked."
+    "the tasks are new."
 )
+UNCHECKED = "Until the reveal, scores are committed to the log but unchecked."
 
 
 @dataclass(frozen=True, slots=True)

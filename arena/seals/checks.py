@@ -1,6 +1,6 @@
 """What may be published under a seal, and what may be published over one."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -9,10 +9,14 @@ from django.utils import timezone
 
 from arena import formats
 from arena.models import Policy
-from arena.seals import LONGEST
+from arena.seals import LONGEST, bound_on_tasks
+from catalogue.targets import Target
+from evals.ceilings import answer_hold, judge_ceiling
 from evals.content import PaymentRule, RunSettings, SuiteDraft
+from evals.scoring.scorers import newest_marking
 from sable.canonical import sha256_hex, timestamp
 from sable.errors import Fault
+from sable.money import format_usd
 
 
 def faults_of_new_seal(draft: SuiteDraft, current: Policy | None, now: datetime) -> Iterator[Fault]:
@@ -49,12 +53,14 @@ def faults_of_edit(
         "challenge's rules": not _has_same_rules(challenge, sealed),
         "sealed_until": draft.sealed_until != sealed.sealed_until,
     }
+    until = sealed.terms["seal"]["until"]
     if changed := [name for name, is_changed in differs.items() if is_changed]:
         yield Fault(
             "",
             f"{draft.slug} was published under a seal, so it keeps its one version, and this changes its "
             f"{' and '.join(changed)}. Otherwise bad results could be superseded. Publish this under a new "
-            "slug; only the name, roster, budget and runs a day can change here",
+            "slug. Only the name, roster, budget and runs a day can change here, "
+            f"with sealed_until still {until}",
         )
 
 
@@ -69,6 +75,23 @@ def notices_of_twins(
     longer = others.filter(is_sealed, sealed_until__gt=draft.sealed_until or timezone.now())
     if by_operator and longer.exists() and (sealed := longer.filter(tasks=tasks_sha256()).first()):
         yield f"These very tasks are sealed as {sealed}, and this gives them away before its time."
+
+
+def notice_of_budget(draft: SuiteDraft, models: Sequence[Target], judge: Target | None) -> str | None:
+    """A seal's ceilings are well above what runs cost, so a budget that seems ample may start none."""
+    if not (draft.sealed_until and draft.challenge and models):
+        return None
+    task_bytes, settings = bound_on_tasks(draft), draft.settings
+    cheapest = min(answer_hold(draft.tasks[0], settings, model.price, task_bytes) for model in models)
+    marking = newest_marking(settings.scorer, judge.judge_max_tokens if judge else None)
+    judging = judge_ceiling(draft.tasks, settings, judge.price if judge else None, marking, task_bytes)
+    needed = cheapest * len(draft.tasks) * settings.samples + judging
+    if needed <= (budget := draft.challenge.sponsor_budget_micro_usd or 0):
+        return None
+    return (
+        f"No run could start: even on the cheapest model one sets aside {format_usd(needed)} until it "
+        f"closes, and the budget is {format_usd(budget)}. Raise the budget."
+    )
 
 
 def _has_same_rules(challenge: RunSettings | None, policy: Policy) -> bool:

@@ -10,7 +10,7 @@ from django.utils import timezone
 from arena.boards.schema import SealDocument
 from arena.models import Run
 from arena.pages.tasks import page_of_task
-from arena.seals import PROMISE
+from arena.seals import PROMISE, UNCHECKED
 from evals.content import json_object
 
 register = template.Library()
@@ -56,8 +56,8 @@ def has_ended(seal: SealDocument | None) -> bool:
 
 
 @register.simple_tag
-def seal_promise() -> str:
-    return PROMISE
+def seal_promise(seal: SealDocument) -> str:
+    return PROMISE if seal["revealed_at"] else f"{PROMISE} {UNCHECKED}"
 
 
 @register.simple_tag

@@ -43,3 +43,8 @@ def test_the_judges_cost_moves_no_point():
         (10, True),
         (160, False),
     ]
+
+
+def test_a_dot_among_others_is_named_only_if_it_is_the_best_value():
+    plot = cost_plot([row(5000, 1000), row(4900, 1010), row(1000, 3000)])
+    assert ["label" in point for point in plot["points"]] == [True, False, True]

@@ -9,6 +9,7 @@ from django.core.management import call_command
 from arena.audit import audit
 from arena.audit.rows import FRANK_COLUMNS
 from arena.evidence import OwnViews, audit_own_boards
+from arena.reruns.local import published_from
 from catalogue.models import Model, Route
 from evals.suitefiles import Kind, suite_from_document
 from tests.arena.audit.staging import OPEN, PINNED, Edited, enter, put
@@ -78,9 +79,10 @@ def test_a_trivial_new_version_leaves_the_bad_attempts_on_the_row(engine):
     publish_suite(max_tokens=255)
     [good] = run_pass()
     assert (top_row()["attempts"], top_row()["route_attempts"]) == (1, 4)
-    runs, page = linked_runs("/", "4 attempts under all ids and versions")
+    runs, page = linked_runs("/", "this route has 4 attempts under all ids and versions")
     assert [run["run_id"] for run in runs] == [run.id for run in (good, *reversed(bad))]
     assert "4 runs, newest first" in page
+    assert [run["run_id"] for run in linked_runs("/", "1 attempt<")[0]] == [good.id]
     assert_hiding_is_found(LEADERBOARD, {f"{ROW}.route_attempts": 1})
 
 
@@ -91,7 +93,7 @@ def test_a_new_id_leaves_the_bad_attempts_on_the_row(engine):
     publish_suite(roster=["fresh"])
     run_pass()
     assert [top_row()[name] for name in ("model", "attempts", "route_attempts")] == ["fresh", 1, 3]
-    runs, _ = linked_runs("/", "3 attempts under all ids and versions")
+    runs, _ = linked_runs("/", "this route has 3 attempts under all ids and versions")
     assert [run["model"] for run in runs] == ["fresh", "adder", "adder"]
     assert_hiding_is_found(LEADERBOARD, {f"{ROW}.route_attempts": 1})
 
@@ -116,8 +118,10 @@ def test_a_repeated_task_is_warned_of_and_counted_once(tmp_path, capsys):
     call_command("load_suite", path)
     warning = capsys.readouterr().err
     assert all(words in warning for words in ("tasks[3]", "only 3 of the 10", "set samples"))
-    run_pass()
-    assert "only 3 of 10 tasks distinct" in text("/")
+    [run] = run_pass()
+    assert all("only 3 of 10 tasks distinct" in text(page) for page in ("/", "/arena/runs"))
+    assert "Only 3 of the 10 tasks are distinct" in text(f"/arena/runs/{run.id}")
+    assert "Only 3 of the 10" in published_from(run).caveats("adder", None)[0]
     assert "10 tasks, only 3 distinct" in text("/arena/suites/sums")
     assert_hiding_is_found(LEADERBOARD, {f"{ROW}.distinct_tasks": 10, "suites.0.distinct_tasks": 10})
     suite = "/v1/arena/suites/sums"
@@ -145,6 +149,18 @@ def test_runners_are_also_ranked_by_route_and_count_only_their_own_attempts(engi
     assert "rank 2 of 3 on this route" in text("/arena/challenges/sums?model=alias")
     assert top_row()["route_attempts"] == 1
     assert_hiding_is_found(CHALLENGE, {"groups.1.standings.0.route_rank": 1, "runner_attempts": 1})
+
+
+def test_a_challenge_warns_of_an_id_that_led_two_runners_to_two_models(account, public):
+    ModelFactory(id="steady")
+    suite = publish_suite(challenge=OPEN)
+    before, _ = finish(enter(suite, account)), finish(enter(suite, account, model="steady"))
+    Route.objects.filter(model="adder").update(upstream_model="genius")
+    after = finish(enter(suite, AccountFactory(username="lucky")))
+    page = text("/arena/challenges/sums")
+    assert (page.count("has led to more than one model"), page.count("rank 1 of 1 on this route")) == (1, 2)
+    assert "led to another" in public.get(f"/v1/arena/compare?a={before.id}&b={after.id}").json()["notes"][0]
+    assert "adder lucky" in text("/arena/runs?suite=sums")
 
 
 class Stripped(OwnViews):

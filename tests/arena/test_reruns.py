@@ -237,6 +237,14 @@ def test_a_past_rerun_keeps_its_conclusion_when_the_route_changes_later(publishe
     assert ("Inconclusive:" in page, "Another route" in page) == (True, False)
 
 
+def test_a_model_that_is_chosen_after_the_quote_is_quoted_and_not_run(published, portal, jobs):
+    ModelFactory(id="other")
+    for button in ({}, {"show": ""}):
+        sent = {"model": "other", "quoted_model": "adder", "ceiling_micro_usd": 10**9} | button
+        assert "Rerun with Other" in portal.post(f"/portal/reruns/{published.id}", sent).text
+    assert jobs == []
+
+
 def test_a_new_version_behind_the_same_route_is_a_caveat(published, rerun, engine, portal, jobs):
     engine.reply = lambda seen: completion(add_up(seen), model="served-2")
     caveat = "The engine called the model served-2 in the rerun, and served in the published run."

@@ -65,7 +65,9 @@ def test_bodies_and_queries_are_described_by_what_reads_them(api, model):
         item["name"]: item.get("required")
         for item in document["paths"]["/v1/arena/runs"]["get"]["parameters"]
     }
-    assert query == dict.fromkeys(("suite", "model", "engine", "upstream_model", "runner", "status", "start"))
+    assert query == dict.fromkeys(
+        ("suite", "model", "engine", "upstream_model", "runner", "policy_version", "status", "start")
+    )
     assert all(item["required"] for item in document["paths"]["/v1/log/inclusion"]["get"]["parameters"])
 
 

@@ -54,8 +54,7 @@ def challenge(request: HttpRequest, slug: str) -> HttpResponse:
     rows = _ranked(board) + board["superseded"]
     chosen = [row for row in rows if model in ("", row["model"])]
     page = Paginator(chosen, ROWS_A_PAGE).get_page(request.GET.get("page"))
-    on_route = Counter(map(_route, _ranked(board)))
-    shown = [row | {"on_route": on_route[_route(row)]} for row in _with_contracts(list(page))]
+    shown = _with_routes(_with_contracts(list(page)), _ranked(board))
     ranked = [row for row in shown if row["policy_version"] == board["policy_version"]]
     has_one_model = len({row["model"] for row in ranked}) == 1
     context = {
@@ -68,7 +67,6 @@ def challenge(request: HttpRequest, slug: str) -> HttpResponse:
         "tag_grid": tag_grid(ranked, request.GET.get("tag", ""), comparable=has_one_model),
         "superseded": [row for row in shown if row["policy_version"] != board["policy_version"]],
         "is_open": board["mode"] and not has_ended(suite.current, timezone.now()),
-        "has_mixed_routes": _has_mixed_routes(_ranked(board)),
         "skill_notice": boards.SKILL_NOTICE,
     }
     if isinstance(request.user, Account):
@@ -80,10 +78,19 @@ def _ranked(board: ChallengeBoard) -> list[RunnerRow]:
     return [row for group in board["groups"] for row in group["standings"]]
 
 
-def _has_mixed_routes(rows: list[RunnerRow]) -> bool:
-    """Whether some id has two routes or some route two ids. Otherwise the two rankings are the same."""
-    pairs = {(row["model"], _route(row)) for row in rows}
-    return any(len(set(column)) < len(pairs) for column in zip(*pairs, strict=True))
+def _with_routes(rows: list[Row], ranked: list[RunnerRow]) -> list[Row]:
+    """Marks the rows whose id has several routes, or whose route several ids: their two rankings differ."""
+    on_route, pairs = Counter(map(_route, ranked)), {(row["model"], _route(row)) for row in ranked}
+    routes_of, ids_of = Counter(model for model, _ in pairs), Counter(route for _, route in pairs)
+    return [
+        row
+        | {
+            "on_route": on_route[_route(row)],
+            "is_id_rerouted": routes_of[row["model"]] > 1,
+            "has_route_ranking": routes_of[row["model"]] > 1 or ids_of[_route(row)] > 1,
+        }
+        for row in rows
+    ]
 
 
 def _with_contracts(rows: list[RunnerRow]) -> list[Row]:

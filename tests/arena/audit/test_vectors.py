@@ -1,6 +1,9 @@
 """The golden vectors, against the product's writers and the auditor. Changing one breaks a format."""
 
 import json
+import os
+import subprocess
+import sys
 from datetime import datetime
 
 import pytest
@@ -142,3 +145,12 @@ def test_a_sealed_suite_gives_the_same_policy_from_the_same_salt(model, monkeypa
 def test_the_bundles_around_a_reveal_audit_clean(command, name, sealed_runs):
     result = command(VECTORS / f"v2/sealed/{name}.sable.jsonl", "--key", KEYS["log_key"])
     assert (result["exit"], result["counts"]["runs"], result["counts"]["sealed_runs"]) == (0, 1, sealed_runs)
+
+
+def test_a_reader_who_stops_early_does_not_turn_a_pass_into_a_finding():
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "sable", "audit", VECTORS / "run.sable.jsonl"]
+    done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, cwd=ROOT, check=False)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (0, b"")

@@ -16,9 +16,18 @@ from catalogue.models import Route
 from evals.suitefiles import Kind, suite_from_document
 from receipts.models import LogEntry
 from sable.errors import InvalidInput
+from sable.money import format_usd, plain_usd
 from sable.reading.fields import moment
 from tests.admin.browsing import errors, upload
-from tests.arena.seals.scenes import MARKER, SPONSORED, TASKS, in_days, publish_sealed, sealed_document
+from tests.arena.seals.scenes import (
+    MARKER,
+    SPONSORED,
+    TASKS,
+    entered,
+    in_days,
+    publish_sealed,
+    sealed_document,
+)
 from tests.factories import publish_suite, sums
 
 ADD = "/admin/arena/suite/add/"
@@ -213,3 +222,17 @@ def test_the_database_of_a_sealed_suite_cannot_be_migrated_back():
     publish_sealed()
     with pytest.raises(IrreversibleError):
         MigrationExecutor(connection).migrate([("arena", "0004_seals_and_routes")])
+
+
+def test_a_budget_that_covers_no_run_is_warned_of_with_what_one_needs(account):
+    def warnings(budget_usd):
+        document = sealed_document(slug="next", challenge=SPONSORED | {"sponsor_budget_usd": budget_usd})
+        return [
+            fault.cause
+            for fault in warnings_before(suite_from_document(document, Kind.ARENA), by_operator=False)
+        ]
+
+    publish_sealed()
+    needed = entered(account).reserved_micro_usd
+    assert warnings(plain_usd(needed)) == []
+    assert f"one sets aside {format_usd(needed)}" in warnings(plain_usd(needed - 1))[0]
