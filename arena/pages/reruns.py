@@ -39,7 +39,11 @@ class StartForm(forms.Form):
 def choose(request: HttpRequest, run_id: str) -> HttpResponse:
     account, run = account_of(request), get_object_or_404(Run, pk=run_id)
     published, targets = local.published_from(run), all_targets()
-    model = request.POST.get("model") or request.GET.get("model") or run.model
+    quoted = request.POST.get("model") or request.GET.get("model") or run.model
+    model, is_starting = (
+        request.POST.get("chosen") or quoted,
+        request.method == "POST" and "show" not in request.POST,
+    )
     past = local.reruns_by(account, run, published).order_by("-ran_at")[:PAST_RERUNS_SHOWN]
     context: dict[str, Any] = {"run": run, "targets": targets, "model": model, "past": past}
     context["own_key_command"] = own_key.suggested_command(
@@ -49,14 +53,14 @@ def choose(request: HttpRequest, run_id: str) -> HttpResponse:
     try:
         terms = quote(local.draft_for(published, model))
         context |= {"quote": terms, "balance": balance_of(account), "warnings": _warnings(published, terms)}
-        if request.POST.get("quoted_model", model) != model and "show" not in request.POST:
+        if is_starting and model != quoted:
             context["warnings"].insert(
                 0, "You chose another model, so nothing has started. This is its ceiling."
             )
-        elif request.method == "POST" and "show" not in request.POST:
+        elif is_starting:
             return _start(account, published, StartForm(request.POST))
     except SableError as error:
-        context["refusal"], status = error, error.status if request.method == "POST" else 200
+        context["refusal"], status = error, error.status if is_starting else 200
     return render(request, "arena/reruns/choose.html", context, status=status)
 
 

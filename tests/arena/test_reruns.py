@@ -240,7 +240,7 @@ def test_a_past_rerun_keeps_its_conclusion_when_the_route_changes_later(publishe
 def test_a_model_that_is_chosen_after_the_quote_is_quoted_and_not_run(published, portal, jobs):
     ModelFactory(id="other")
     for button in ({}, {"show": ""}):
-        sent = {"model": "other", "quoted_model": "adder", "ceiling_micro_usd": 10**9} | button
+        sent = {"chosen": "other", "model": "adder", "ceiling_micro_usd": 10**9} | button
         assert "Rerun with Other" in portal.post(f"/portal/reruns/{published.id}", sent).text
     assert jobs == []
 

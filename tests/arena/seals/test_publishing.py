@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -227,10 +228,8 @@ def test_the_database_of_a_sealed_suite_cannot_be_migrated_back():
 def test_a_budget_that_covers_no_run_is_warned_of_with_what_one_needs(account):
     def warnings(budget_usd):
         document = sealed_document(slug="next", challenge=SPONSORED | {"sponsor_budget_usd": budget_usd})
-        return [
-            fault.cause
-            for fault in warnings_before(suite_from_document(document, Kind.ARENA), by_operator=False)
-        ]
+        draft = replace(suite_from_document(document, Kind.ARENA), warnings=())
+        return [fault.cause for fault in warnings_before(draft, by_operator=False)]
 
     publish_sealed()
     needed = entered(account).reserved_micro_usd
