@@ -194,23 +194,22 @@ BBH_REPLIES = {
 
 
 @cache
-def bbh_tasks():
-    rows = [{"input": "Well?", "target": target} for target in BBH_REPLIES]
-    draft = cooked("bbh", *rows)
+def bbh_task(target):
+    draft = cooked("bbh", {"input": "Well?", "target": target})
     assert draft.warnings == ()
-    return dict(zip(BBH_REPLIES, draft.tasks, strict=True))
+    (task,) = draft.tasks
+    return task
 
 
 @pytest.mark.parametrize("target", BBH_REPLIES)
 def test_bbh_reads_each_form_of_answer(target):
     right, wrong = BBH_REPLIES[target]
-    assert [reply for reply in (*right, *wrong, "") if passes(reply, bbh_tasks()[target])] == right
+    assert [reply for reply in (*right, *wrong, "") if passes(reply, bbh_task(target))] == right
 
 
 def test_a_bbh_prompt_does_not_give_its_answer_away():
-    tasks = bbh_tasks()
-    assert tasks["No"].prompt == tasks["yes"].prompt
-    assert tasks["valid"].prompt == tasks["invalid"].prompt
+    assert bbh_task("No").prompt == bbh_task("yes").prompt
+    assert bbh_task("valid").prompt == bbh_task("invalid").prompt
 
 
 def test_bbh_is_tagged_by_file_or_by_the_folder_of_a_split(tmp_path):
