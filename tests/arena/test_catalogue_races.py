@@ -33,7 +33,10 @@ def load(*names, upstream="new"):
 
 def someone_waits_for_a_lock():
     with connection.cursor() as cursor:
-        cursor.execute("SELECT 1 FROM pg_locks WHERE NOT granted")
+        # Other tests' databases are on the same server, and have their own waits.
+        cursor.execute(
+            "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
+        )
         return cursor.fetchone()
 
 

@@ -158,7 +158,7 @@ def test_the_leaderboards_queries_do_not_grow_with_it(model, house, public, djan
     for number in range(4):
         publish_suite(slug=f"suite-{number}", roster=["adder", "other"], tasks=sums(1))
     run_pass()
-    with django_assert_max_num_queries(7):
+    with django_assert_max_num_queries(8):  # PostgreSQL spends one on taking its snapshot
         assert len(public.get("/v1/arena/leaderboard").json()["suites"]) == 4
 
 

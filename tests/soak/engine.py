@@ -10,7 +10,7 @@ import re
 import secrets
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -41,6 +41,7 @@ class Engine(FakeEngine):
         self.seen = deque(maxlen=0)  # `answered` holds all that is needed, and a soak is long
         self.marker = f"marker{secrets.token_hex(8)}"  # in everything that the engine says
         self.answered = {}  # by serial
+        self.refusals = Counter()  # by tag, for being full or failing
         self._seed, self._serials = seed, itertools.count()
         self._lock, self._calling_ports = threading.Lock(), []
 
@@ -59,10 +60,10 @@ class Engine(FakeEngine):
         error = {"error": {"message": self.marker}}
         if tag.startswith(questions.BROKEN) and number == questions.BROKEN_TASK:
             return Raw(error, status=400)
-        if len(self.calling_ports()) >= CAPACITY:
-            return Raw(error, status=429, headers={"Retry-After": 0})
-        if chance.random() < FAILING_SHARE:
-            return Raw(error, status=503, headers={"Retry-After": 0})
+        if (is_full := len(self.calling_ports()) >= CAPACITY) or chance.random() < FAILING_SHARE:
+            with self._lock:
+                self.refusals[tag] += 1
+            return Raw(error, status=429 if is_full else 503, headers={"Retry-After": 0})
         role, text = "answer", self.text_for(number)
         if seen.judge_marker:
             verdict = "PASS" if questions.pleases_the_judge(number) else "FAIL"

@@ -13,6 +13,8 @@ from tests.soak.engine import Engine
 from tests.soak.records import Database
 from tests.soak.site import PUBLIC_SUITES, Site
 
+CHAT_ATTEMPTS = 4
+
 
 @dataclass
 class Findings:
@@ -37,7 +39,7 @@ class Findings:
             *self.striker.surprises,
             *self._own_checks(evidence),
             *(f"A model's output is in {place}" for place in self._places_with(self.engine.marker)),
-            *logs.unexplained(self.site.deployment.log.read_text(errors="replace"), self.striker.outages),
+            *self._unexplained_errors(evidence),
             *(["PostgreSQL met a deadlock"] if "deadlock detected" in self._database_log() else []),
         ]
 
@@ -55,6 +57,12 @@ class Findings:
 
     def _counts(self, evidence):
         return summary.outcomes_of(evidence), summary.recoveries_of(evidence, self.database.lapsed_holds)
+
+    def _unexplained_errors(self, evidence):
+        chats = [tag for tag, order in evidence.orders.items() if order.kind.endswith("chat")]
+        refused = sum(self.engine.refusals[tag] >= CHAT_ATTEMPTS for tag in chats)
+        log = self.site.deployment.log.read_text(errors="replace")
+        return logs.unexplained(log, self.striker.outages, refused)
 
     def _own_checks(self, evidence):
         deployment = self.site.deployment

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 NOTICED_WITHIN_S = 10
 _RECORD = re.compile(r"^(?=\[?\d{4}-\d\d-\d\d \d\d:|Traceback )", re.MULTILINE)
 _TROUBLE = re.compile(r'\A.{0,45}\b(?:ERROR|CRITICAL)\b|^ +File ".+", line \d+', re.MULTILINE)
+_FAILED_CHAT = "django.request: Bad Gateway: /v1/chat/completions"
 _CAUSES = {
     "postgresql": re.compile(r"^django\.db\.utils\.(?:Operational|Interface)Error$", re.MULTILINE),
     "redis": re.compile(
@@ -18,8 +19,12 @@ _CAUSES = {
 }
 
 
-def unexplained(log, outages):
-    """`outages` are a server's name, and when it went down and came up. Like errors are given once."""
+def unexplained(log, outages, refused_chats=0):
+    """`outages` are a server's name, and when it went down and came up. Like errors are given once.
+
+    Each chat that the engine refused at every attempt explains one 502.
+    """
+    log = re.sub(f".*{_FAILED_CHAT}", "", log, count=refused_chats) if refused_chats else log
     records = [record.strip() for record in _RECORD.split(log) if _TROUBLE.search(record)]
     alike = {}
     counts = Counter()

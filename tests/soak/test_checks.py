@@ -141,6 +141,15 @@ def test_only_a_restart_of_its_own_server_explains_an_error_in_the_log(error, ou
     assert len(logs.unexplained(log, [outage])) == (0 if is_explained else 1)
 
 
+@pytest.mark.parametrize(("refused_chats", "left"), [(0, 2), (1, 1), (2, 0)])
+def test_a_chat_that_the_engine_kept_refusing_explains_one_bad_gateway(refused_chats, left):
+    line = f"{NOON},000 ERROR django.request: Bad Gateway: /v1/chat/completions"
+
+    found = logs.unexplained(f"{line}\n{line}\n", [], refused_chats)
+
+    assert found == ([f"The log has this {left} time(s):\n{line}"] if left else [])
+
+
 def test_a_seed_fixes_the_blows():
     blows = schedule(1, 200, has_servers=True)
 
