@@ -10,7 +10,7 @@ from arena.audit.shapes import Document, OrNull, expect, read_exact, read_object
 from arena.audit.sources import MAX_DOCUMENT_BYTES, MAX_SUITE_DOCUMENT_BYTES, RUNS, Source, suite_path
 from arena.audit.suites import hash_of_tasks
 from arena.reruns.published import Published, require_closed, settings_for
-from evals.client.routes import Route, listed_route
+from evals.client.routes import MODELS_PATH, Route, listed_route
 from evals.content import count_distinct, tasks_from_canonical
 from sable.canonical import from_base64url, sha256_hex
 from sable.errors import InvalidInput, SableError, Unreachable
@@ -34,7 +34,7 @@ def fetch_published(url: str, run_id: str) -> Published:
 def fetch_route(url: str, model: str) -> Route | None:
     """Where the site says that it sends the model today. None if it lists no such model."""
     source = Server(url)
-    body = source.fetch("/v1/models", MAX_DOCUMENT_BYTES)
+    body = source.fetch(MODELS_PATH, MAX_DOCUMENT_BYTES)
     try:
         return None if body is None else listed_route(read_object(body, "Its list of models"), model)
     except Breach as breach:

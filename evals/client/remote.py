@@ -6,7 +6,7 @@ from typing import Any
 
 from catalogue.providers import split_name
 from evals.client.backends import RunDocument, RunOptions
-from evals.client.routes import Route, listed_route
+from evals.client.routes import MODELS_PATH, Route, listed_route
 from evals.client.running import Follower, page_of, save_suite
 from evals.client.selection import Column
 from evals.client.server import Server
@@ -31,7 +31,7 @@ class OnServer:
 
     @cached_property
     def _models(self) -> dict[str, Any]:
-        return self._server.call("GET", "/v1/models")
+        return self._server.call("GET", MODELS_PATH)
 
     def route_of(self, model: str) -> Route | None:
         return listed_route(self._models, model)

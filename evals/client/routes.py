@@ -5,6 +5,8 @@ from typing import Any
 
 from catalogue.targets import Target
 
+MODELS_PATH = "/v1/models"
+
 
 @dataclass(frozen=True, slots=True)
 class Route:

@@ -2,6 +2,7 @@ import hashlib
 from datetime import UTC, datetime
 
 import pytest
+from django.db import connection
 from django.db.models import F, Value
 from django.db.models.functions import Replace
 
@@ -158,7 +159,8 @@ def test_the_leaderboards_queries_do_not_grow_with_it(model, house, public, djan
     for number in range(4):
         publish_suite(slug=f"suite-{number}", roster=["adder", "other"], tasks=sums(1))
     run_pass()
-    with django_assert_max_num_queries(8):  # PostgreSQL spends one on taking its snapshot
+    most = 8 if connection.vendor == "postgresql" else 7  # it spends one on taking its snapshot
+    with django_assert_max_num_queries(most):
         assert len(public.get("/v1/arena/leaderboard").json()["suites"]) == 4
 
 

@@ -9,7 +9,7 @@ from tests.needs import ROOT
 
 APPS = ("sable", "catalogue", "receipts", "evals", "arena")
 # These address another deployment, or are fixed by docs/formats.md, so this URL table must not move them.
-FIXED_PATHS = ("arena/audit/", "arena/links.py", "arena/reruns/remote.py", "evals/client/")
+FIXED_PATHS = ("arena/audit/", "arena/links.py", "evals/client/")
 
 
 def our_patterns(resolver):

@@ -13,7 +13,7 @@ from tests.soak.engine import Engine
 from tests.soak.records import Database
 from tests.soak.site import PUBLIC_SUITES, Site
 
-CHAT_ATTEMPTS = 4
+CHAT_ATTEMPTS = 4  # the gateway's MAX_ATTEMPTS, which cannot be imported without Django
 
 
 @dataclass
