@@ -139,13 +139,15 @@ CACHES = {
     }
 }
 
-# A wheel carries templates and static files inside the package; a checkout keeps them beside it.
+# A checkout keeps templates and static files beside the package. A wheel has them inside, where Django finds
+# them as the app's own: listed here too, a template that extends its namesake would extend itself.
 _PACKAGE = Path(__file__).resolve().parent
-_ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+SABLE_ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+_BESIDE = {SABLE_ASSETS} - {_PACKAGE}
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [_ASSETS / "templates"],
+        "DIRS": [folder / "templates" for folder in _BESIDE],
         "APP_DIRS": True,
         "OPTIONS": {
             "builtins": ["django.templatetags.static", "sable.templatetags.formats"],
@@ -158,7 +160,7 @@ TEMPLATES = [
     }
 ]
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [_ASSETS / "static"]
+STATICFILES_DIRS = [folder / "static" for folder in _BESIDE]
 WHITENOISE_USE_FINDERS = True  # so that there is no collectstatic step
 
 AUTH_USER_MODEL = "accounts.Account"

@@ -10,7 +10,6 @@ from base64 import b64encode
 from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
 from django.conf import settings
 from django.template import Context, Engine
@@ -42,13 +41,12 @@ def document(name: str, outcomes: Sequence[ModelOutcome], reasons: Sequence[str]
         "script_hash": _policy_hash(script),
     }
     # The site's own engine would import the template tags of every installed app.
-    site: dict[str, Any] = settings.TEMPLATES[0]
-    engine = Engine(dirs=site["DIRS"], builtins=["sable.templatetags.formats"])
+    engine = Engine(dirs=[settings.SABLE_ASSETS / "templates"], builtins=["sable.templatetags.formats"])
     return printable(engine.get_template("evals/report/page.html").render(Context(context, use_l10n=False)))
 
 
 def _static(name: str) -> str:
-    return Path(settings.STATICFILES_DIRS[0], name).read_text(encoding="utf-8")
+    return Path(settings.SABLE_ASSETS, "static", name).read_text(encoding="utf-8")
 
 
 def _policy_hash(source: str) -> str:

@@ -5,7 +5,7 @@ from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_safe
 
 from receipts import keys
 from receipts.models import ReceiptKey, Share
@@ -25,11 +25,14 @@ def receipt_list(request: HttpRequest) -> HttpResponse:
 
 
 @login_required
-@require_POST
+@require_http_methods(["GET", "HEAD", "POST"])
 def share(request: HttpRequest, request_id: str) -> HttpResponse:
-    Share.objects.get_or_create(
-        receipt=get_object_or_404(account_of(request).receipts, request_id=request_id)
-    )
+    receipt = get_object_or_404(account_of(request).receipts, request_id=request_id)
+    if request.method != "POST":
+        if shared_receipts().filter(pk=receipt.pk).exists():
+            return redirect("receipt", request_id)
+        return render(request, "receipts/share.html", {"receipt": receipt})
+    Share.objects.get_or_create(receipt=receipt)
     messages.success(request, "Shared. Anyone who has this page's address can now read the receipt.")
     return redirect("receipt", request_id)
 
