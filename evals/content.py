@@ -139,6 +139,8 @@ class SuiteDraft:
     variants: tuple[Variant, ...] = ()
     judge: str | None = None  # the grader that a promptfoo config names
     sealed_until: datetime | None = None
+    # Those of `SETTING_KEYS` that the file gave, even as a default or as null. The rest were filled in.
+    stated: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
     @property
     def all_tasks(self) -> Iterator[Task]:

@@ -4,12 +4,12 @@ import re
 from decimal import Decimal
 from functools import partial
 
-from evals.content import Settings, json_text
+from evals.content import SETTING_KEYS, Settings, json_text
 from evals.scoring.scorers import SCORERS
 from evals.suitefiles.compiling import Compiler
 from evals.suitefiles.options import check_options, check_parameters
 from sable.limits import KIB, MAX_COMPLETION_TOKENS, MAX_PROMPT_BYTES, MAX_SAMPLES
-from sable.reading.faults import Trail
+from sable.reading.faults import Report, Trail
 from sable.reading.fields import Fields, bounded_text, flag, shown, text, whole_number
 
 _MAX_EXTRACT_BYTES = 4 * KIB  # every run's contract carries it into the log
@@ -34,6 +34,12 @@ def check_settings(fields: Fields, usual_max_tokens: int, compiler: Compiler | N
         parameters=json_text(parameters),
         options=json_text({key: value for key, value in options.items() if value}),
     )
+
+
+def stated_settings(fields: Fields) -> frozenset[str]:
+    """Those that are written, whatever their values. A temperature may be written among the parameters."""
+    parameters = check_parameters(Fields(Report(), (), fields.values, fields.values))
+    return frozenset(fields.values.keys() & SETTING_KEYS | parameters.keys() & {"temperature"})
 
 
 def _extract(compiler: Compiler, trail: Trail, value: object) -> str | None:

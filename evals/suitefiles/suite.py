@@ -18,7 +18,7 @@ from evals.content import (
 from evals.suitefiles.clashes import check_public_tags, check_repeats, check_together
 from evals.suitefiles.compiling import Compiler
 from evals.suitefiles.options import PARAMETERS
-from evals.suitefiles.settings import check_settings
+from evals.suitefiles.settings import check_settings, stated_settings
 from evals.suitefiles.tasks import case_documents, check_tasks
 from evals.suitefiles.variants import check_variants, variant_document
 from sable.limits import (
@@ -151,6 +151,7 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
         report.warnings,
         variants,
         sealed_until=sealed_until,
+        stated=stated_settings(fields),
     )
 
 

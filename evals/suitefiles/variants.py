@@ -6,8 +6,7 @@ from catalogue.files import check_model_id
 from evals.content import SETTING_KEYS, SuiteDraft, Variant, json_object, json_text
 from evals.suitefiles.clashes import check_together
 from evals.suitefiles.compiling import Compiler
-from evals.suitefiles.options import check_parameters
-from evals.suitefiles.settings import check_settings
+from evals.suitefiles.settings import check_settings, stated_settings
 from evals.suitefiles.tasks import case_documents, check_tasks, task_bytes
 from sable.errors import Fault, InvalidInput
 from sable.limits import MAX_SUITE_BYTES, MAX_VARIANTS
@@ -74,14 +73,12 @@ def _variant(
     model = fields.optional("model", check_model_id, None)
     for key in filter(fields.has, PROMPT_KEYS):
         fields.refuse(key, "replaces that of a template, and this suite has none; use data with a template")
-    given = set(fields.values)
+    stated = stated_settings(fields)
     settings = check_settings(fields, usual_max_tokens, compiler)
-    if "temperature" in check_parameters(Fields(Report(), (), fields.values, given)):
-        given.add("temperature")
-    changes = {key: value for key, value in settings.document().items() if key in given}
+    changes = {key: value for key, value in settings.document().items() if key in stated}
     tasks = (
         check_tasks(fields, "cases", "input", allow_unchecked=allow_unchecked, compiler=compiler)
-        if "cases" in given
+        if "cases" in fields.values
         else None
     )
     return Variant(name, json_text(changes), None if tasks == draft.tasks else tasks, model)

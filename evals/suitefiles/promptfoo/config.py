@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from evals.content import SuiteDraft
+from evals.content import SETTING_KEYS, SuiteDraft
 from evals.scoring.kinds import RUBRIC
 from evals.suitefiles.data.confinement import begin_step, confined
 from evals.suitefiles.promptfoo.cases import Case, CaseMaker
@@ -88,7 +88,9 @@ class _Reader:
         judge = self._judge()
         draft = check_suite(suite, self._kind, self._report)
         variants = (replace(v, name=column.name) for v, column in zip(draft.variants, columns, strict=False))
-        return replace(draft, variants=tuple(variants), judge=judge)
+        # A setting that is null at the top of the file is not passed on to the validator.
+        stated = draft.stated | (config.values.keys() & SETTING_KEYS)
+        return replace(draft, variants=tuple(variants), judge=judge, stated=stated)
 
     def _check_env(self, config: Fields) -> None:
         env = config.values.get("env")
