@@ -89,14 +89,17 @@ def start(
     agreed_micro_usd: int | None = None,
     house_pass: Pass | None = None,
     is_overtaken: Callable[[], bool] = lambda: False,
+    confirm: Callable[[Proposal], None] = lambda proposal: None,
 ) -> tuple[Proposal, list[Run]]:
     """Opens the runs, and returns them after any that an earlier pass left unfinished.
 
     `is_overtaken` is asked under the suites' locks, so of two callers with one errand only the first starts.
+    `confirm` may refuse each proposal that is about to be opened.
     """
     for _ in range(MAX_PROPOSALS):
         proposal = propose(slugs, models)
         proposal.check()
+        confirm(proposal)
         if agreed_micro_usd is not None and proposal.ceiling_micro_usd > agreed_micro_usd:
             raise SableError("contract_changed", "The ceiling has risen since it was shown.", status=409)
         with transaction.atomic():

@@ -109,8 +109,24 @@ def warnings_before(draft: SuiteDraft, *, by_operator: bool = True) -> tuple[Fau
     if draft.sealed_until and cast.challenge:
         models = list(map(find_target, cast.challenge.models)) or all_targets()
         notices.append(notice_of_budget(draft, models, cast.judge))
+    notices.append(_notice_of_roster(draft, cast))
     notices += notices_of_twins(draft, partial(_tasks_sha256, draft), by_operator=by_operator)
     return (*draft.warnings, *(Fault("", notice) for notice in notices if notice))
+
+
+def _notice_of_roster(draft: SuiteDraft, cast: Cast) -> str | None:
+    """A draft with no roster keeps the suite's, which its Run Settings may no longer allow."""
+    if cast.roster is not None or not (cast.challenge and cast.challenge.models):
+        return None
+    kept = Suite.roster.through.objects.filter(suite__slug=draft.slug).exclude(
+        model__in=cast.challenge.models
+    )
+    if not (outside := ", ".join(sorted(kept.values_list("model", flat=True)))):
+        return None
+    return (
+        f"The suite's roster has {outside}, which these Run Settings do not allow. Every pass will skip "
+        "that part of it until an operator changes the roster."
+    )
 
 
 def lock_suite(slug: str) -> Suite:
@@ -171,23 +187,34 @@ def draft_of(suite: Suite, tasks: tuple[Task, ...] | None = None) -> SuiteDraft:
 
     A caller that only shows it may give a few `tasks`, and the rest are then not read.
     """
-    policy, rules = suite.current, suite.current.terms["challenge"]
-    challenge = rules and RunSettings(
-        mode=Mode(rules["mode"]),
-        models=tuple(rules["models"]),
-        payer=PaymentRule(rules["payer"]),
-        max_skill_bytes=rules["max_skill_bytes"],
-        sponsor_budget_micro_usd=suite.sponsor_budget_micro_usd,
-        runs_per_day=suite.runs_per_day,
-    )
+    policy = suite.current
     return SuiteDraft(
         tasks=tasks or tasks_of(policy),
         settings=replace(formats.settings_from(policy.terms, policy.system), scorer=None),
         name=suite.name,
         slug=suite.slug,
         roster=tuple(suite.roster.values_list("pk", flat=True)),
-        challenge=challenge,
+        challenge=_run_settings(suite, policy),
         sealed_until=policy.sealed_until,
+    )
+
+
+def last_run_settings(suite: Suite) -> RunSettings | None:
+    """Those that a challenge had when it was closed, for whoever opens it again."""
+    policies = suite.policies.defer("system").order_by("-version") if suite.has_challenge_board else ()
+    return next(filter(None, (_run_settings(suite, policy) for policy in policies)), None)
+
+
+def _run_settings(suite: Suite, policy: Policy) -> RunSettings | None:
+    if not (rules := policy.terms["challenge"]):
+        return None
+    return RunSettings(
+        mode=Mode(rules["mode"]),
+        models=tuple(rules["models"]),
+        payer=PaymentRule(rules["payer"]),
+        max_skill_bytes=rules["max_skill_bytes"],
+        sponsor_budget_micro_usd=suite.sponsor_budget_micro_usd,
+        runs_per_day=suite.runs_per_day,
     )
 
 
@@ -212,7 +239,6 @@ def _pinned(target: Target, challenge: RunSettings, faults: list[Fault]) -> Targ
 
 def _policy_for(suite: Suite, prepared: Prepared, cast: Cast) -> Policy:
     draft, tasks = prepared.draft, prepared.tasks
-    version_due = formats.version_with(prepared.oldest_version, cast.judge, cast.pinned)
     if not prepared.tasks_are_stored:
         tasks.save()  # which also mends a text that was damaged
     Policy.objects.filter(tasks=tasks, distinct_tasks=None).update(distinct_tasks=prepared.distinct_tasks)
@@ -221,27 +247,15 @@ def _policy_for(suite: Suite, prepared: Prepared, cast: Cast) -> Policy:
         current.system = system
         current.save(update_fields=["system"])
         return current
-    text_of = partial(
-        version_due.policy_text,
-        slug=suite.slug,
-        tasks_sha256=tasks.sha256,
-        total=len(draft.tasks),
-        settings=draft.settings,
-        judge_model=cast.judge,
-        challenge=cast.challenge,
-        pinned_model=cast.pinned,
-        seal=prepared.seal,
-    )
-    # A newer scorer is no reason for a new version, which would unrank every row. It comes with the next.
-    newest = newest_marking(draft.settings.scorer, cast.judge.judge_max_tokens if cast.judge else None)
-    if current and (kept := _marking_if_known(current)):
-        scorer = newest.scorer if draft.settings.scorer else kept.scorer
-        as_before = replace(kept, scorer=scorer, judge_max_tokens=newest.judge_max_tokens)
-        unchanged = text_of(version=current.version, marking=as_before)
-        if (current.text, current.system) == (unchanged, system):
-            return current
+    if current and (current.text, current.system) == (
+        text_as_current(current, draft, cast, prepared),
+        system,
+    ):
+        return current
     version, now = current.version + 1 if current else 1, timezone.now()
-    text = text_of(version=version, marking=newest)
+    text = _policy_text(draft, cast, prepared.oldest_version, tasks.sha256)(
+        version=version, marking=_newest_marking(draft, cast), seal=prepared.seal
+    )
     return suite.policies.create(
         version=version,
         text=text,
@@ -255,6 +269,39 @@ def _policy_for(suite: Suite, prepared: Prepared, cast: Cast) -> Policy:
         salt=prepared.seal.salt if prepared.seal else "",
         log_index=store.append("policy.published", {"policy": text}, now),
     )
+
+
+def text_as_current(current: Policy, draft: SuiteDraft, cast: Cast, prepared: Prepared | None = None) -> str:
+    """`current`'s own text, unless publishing would make a new version. Empty if its scorer is unknown.
+
+    With nothing `prepared`, the draft is taken to have the same tasks.
+    """
+    if not (kept := _marking_if_known(current)):
+        return ""
+    # A newer scorer is no reason for a new version, which would unrank every row. It comes with the next.
+    newest = _newest_marking(draft, cast)
+    scorer = newest.scorer if draft.settings.scorer else kept.scorer
+    marking = replace(kept, scorer=scorer, judge_max_tokens=newest.judge_max_tokens)
+    oldest = prepared.oldest_version if prepared else formats.version_for(draft)
+    text_of = _policy_text(draft, cast, oldest, prepared.tasks.sha256 if prepared else current.tasks_id)
+    return text_of(version=current.version, marking=marking)
+
+
+def _policy_text(draft: SuiteDraft, cast: Cast, oldest: Version1, tasks_sha256: str) -> Callable[..., str]:
+    return partial(
+        formats.version_with(oldest, cast.judge, cast.pinned).policy_text,
+        slug=draft.slug or "",
+        tasks_sha256=tasks_sha256,
+        total=len(draft.tasks),
+        settings=draft.settings,
+        judge_model=cast.judge,
+        challenge=cast.challenge,
+        pinned_model=cast.pinned,
+    )
+
+
+def _newest_marking(draft: SuiteDraft, cast: Cast) -> Marking:
+    return newest_marking(draft.settings.scorer, cast.judge.judge_max_tokens if cast.judge else None)
 
 
 def _marking_if_known(policy: Policy) -> Marking | None:

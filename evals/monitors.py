@@ -13,6 +13,7 @@ from evals.models import Alert, Monitor, Revision, Suite
 from evals.quotes import Quote
 from evals.suites import is_unchanged, lock_suite, read_suite
 from receipts.allowances import allowance_of, lock_account
+from receipts.ledger.holds import shortage_for
 from sable.accounts.models import Account
 from sable.errors import SableError
 from sable.money import format_usd
@@ -57,6 +58,29 @@ def start_due(now: datetime) -> None:
             logger.exception("The monitor of %s stopped on an error", suite_id)
 
 
+def obstacle_of(suite: Suite, monitor: Monitor, now: datetime) -> str | None:
+    """Why its next slot would start no run, or one that fails at once."""
+    terms = _quote_or_refusal(suite, runs.revision_to_run(suite))
+    if isinstance(terms, SableError):
+        return terms.message
+    if message := _over_budget(suite, monitor, terms, max(now, monitor.next_run_at)):
+        return message
+    if shortage_for({suite.account_id: terms.first_case_micro_usd}, now):
+        return "Your credit or monthly cap does not cover a run's first case."
+    return None
+
+
+def _over_budget(suite: Suite, monitor: Monitor, terms: Quote, now: datetime) -> str | None:
+    budget = monitor.monthly_budget_micro_usd
+    cost, limit = f"A run may cost {format_usd(terms.ceiling_micro_usd)}", f"budget of {format_usd(budget)}"
+    if not budget or terms.ceiling_micro_usd > budget:
+        return f"{cost}, and the whole monthly {limit} allows none. Raise the budget."
+    if used_micro_usd(suite, now) + terms.ceiling_micro_usd > budget:
+        wait = "Runs wait for next month or a higher budget."
+        return f"{cost}, which is more than is left of this month's {limit}. {wait}"
+    return None
+
+
 def _check_room(account: Account) -> None:
     lock_account(account.pk)
     allowed = allowance_of(account, "MONITORS")
@@ -96,12 +120,7 @@ def _start(
     if isinstance(terms, SableError):
         alerts.report_once(monitor, Alert.Kind.REFUSED, terms.message, now, since=now - timedelta(days=7))
         return
-    budget = monitor.monthly_budget_micro_usd
-    if not budget or used_micro_usd(suite, now) + terms.ceiling_micro_usd > budget:
-        message = (
-            f"A run may cost {format_usd(terms.ceiling_micro_usd)}, which is more than is left of this "
-            f"month's budget of {format_usd(budget)}. Runs wait for next month or a higher budget."
-        )
+    if message := _over_budget(suite, monitor, terms, now):
         alerts.report_once(monitor, Alert.Kind.BUDGET, message, now, since=month_start(now))
         return
     runs.queue(runs.open_run(suite, terms, now, slot=slot, asked=asked))

@@ -1,6 +1,6 @@
 """Opening, stopping and closing the runs of a suite."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -38,6 +38,7 @@ from sable.reading.faults import quoted
 
 RUN_JOB = "evals.jobs.execute_run"
 _QUOTES_TRIED = 5  # by a start, each of which a save may overtake
+Confirm = Callable[[Suite, Iterable[Quote]], None]  # may refuse what is about to be paid for
 
 
 def runs_of(account: Account) -> QuerySet[Run]:
@@ -71,10 +72,11 @@ def start(
     label: str = "",
     max_cost_micro_usd: int | None = None,
     lineup: Lineup = CATALOGUE,
+    confirm: Confirm = lambda suite, quotes: None,
 ) -> Run:
     """The caller then follows the run or queues it.
 
-    A page passes the ceiling that it showed, and a program the revision that it saved.
+    A page passes the ceiling that it showed and confirms the rest, and a program the revision that it saved.
     """
 
     def chosen(current: Suite) -> list[Revision]:
@@ -83,14 +85,18 @@ def start(
             raise SableError("suite_changed", message, status=409, param="revision")
         return [revision_to_run(current, variant)]
 
-    with _quoted_and_locked(suite, chosen, agreed_micro_usd, lineup) as (suite, quotes):
+    with _quoted_and_locked(suite, chosen, agreed_micro_usd, lineup, confirm) as (suite, quotes):
         [(asked, terms)] = quotes.items()
         return start_quoted(suite, asked, terms, label, max_cost_micro_usd, lineup.payer)
 
 
-def queue_each_variant(suite: Suite, *, agreed_micro_usd: int, label: str = "") -> list[Run]:
+def queue_each_variant(
+    suite: Suite, *, agreed_micro_usd: int, label: str = "", confirm: Confirm = lambda suite, quotes: None
+) -> list[Run]:
     """All of them or none: a refusal rolls back those that were opened before it."""
-    quoted_suite = _quoted_and_locked(suite, attrgetter("current.each_to_run"), agreed_micro_usd, CATALOGUE)
+    quoted_suite = _quoted_and_locked(
+        suite, attrgetter("current.each_to_run"), agreed_micro_usd, CATALOGUE, confirm
+    )
     with quoted_suite as (suite, quotes):
         try:
             chains.check_room(suite.account, len(quotes))
@@ -194,14 +200,19 @@ def assignment_for(run: Run, lineup: Lineup = CATALOGUE) -> Assignment:
 
 @contextmanager
 def _quoted_and_locked(
-    suite: Suite, choose: Callable[[Suite], list[Revision]], agreed_micro_usd: int | None, lineup: Lineup
+    suite: Suite,
+    choose: Callable[[Suite], list[Revision]],
+    agreed_micro_usd: int | None,
+    lineup: Lineup,
+    confirm: Confirm,
 ) -> Iterator[tuple[Suite, dict[Revision, Quote]]]:
     """Quotes with no lock, and then takes the lock. If the suite was saved in between, it begins again."""
     for _ in range(_QUOTES_TRIED):
         if not (read := suites.read_suite(suite.account_id, suite.pk)):
             raise suites.SuiteDeleted
         quotes = {asked: quote_revision(read, asked, lineup) for asked in choose(read)}
-        _check_ceiling(sum(terms.ceiling_micro_usd for terms in quotes.values()), agreed_micro_usd)
+        confirm(read, quotes.values())
+        check_ceiling(sum(terms.ceiling_micro_usd for terms in quotes.values()), agreed_micro_usd)
         with transaction.atomic():
             if suites.is_unchanged(suites.lock_suite(suite.pk), read):
                 yield read, quotes
@@ -210,10 +221,10 @@ def _quoted_and_locked(
     raise SableError("suite_changed", message, status=409)
 
 
-def _check_ceiling(ceiling_micro_usd: int, agreed_micro_usd: int | None) -> None:
+def check_ceiling(ceiling_micro_usd: int, agreed_micro_usd: int | None) -> None:
     if agreed_micro_usd is not None and ceiling_micro_usd > agreed_micro_usd:
         ceiling = format_usd(ceiling_micro_usd)
-        message = f"The ceiling has risen to {ceiling} since this page opened. Nothing was spent; reload it."
+        message = f"The ceiling has risen to {ceiling} since this page opened. Nothing was spent."
         raise SableError("ceiling_changed", message, status=409)
 
 

@@ -32,7 +32,7 @@ class SuiteDeleted(SableError):
 
 class SuiteChanged(SableError):
     def __init__(self) -> None:
-        message = "The suite was changed elsewhere after this page opened. Open it again and redo the edit."
+        message = "The suite was changed elsewhere meanwhile, so nothing was saved. Try again."
         super().__init__("suite_changed", message, status=409)
 
 

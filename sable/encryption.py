@@ -14,18 +14,18 @@ from nacl.secret import Aead
 from sable.errors import SableError
 
 
-def encrypt(secret: bytes, *, context: str) -> str:
-    """`context` names the row, so a value copied to another row does not open."""
-    return base64.b64encode(_box().encrypt(secret, context.encode())).decode()
+def encrypt(secret: bytes, *, context: str, key: bytes = b"") -> str:
+    """`context` names the row, so a value copied to another row does not open. Nor does it without `key`."""
+    return base64.b64encode(_box(key).encrypt(secret, context.encode())).decode()
 
 
-def decrypt(encrypted: str, *, context: str) -> bytes:
+def decrypt(encrypted: str, *, context: str, key: bytes = b"") -> bytes:
     try:
-        return _box().decrypt(base64.b64decode(encrypted), context.encode())
+        return _box(key).decrypt(base64.b64decode(encrypted), context.encode())
     except CryptoError:
         message = "SABLE_SECRET_KEY is not the key that this database was set up with. Use the original one."
         raise SableError("wrong_secret_key", message, status=503) from None
 
 
-def _box() -> Aead:
-    return Aead(hashlib.sha256(b"sable.seal.v1\n" + settings.SECRET_KEY.encode()).digest())
+def _box(key: bytes) -> Aead:
+    return Aead(hashlib.sha256(b"sable.seal.v1\n" + settings.SECRET_KEY.encode() + key).digest())

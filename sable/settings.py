@@ -91,7 +91,9 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
+    "sable.forms.middleware.Forms",
 ]
+CSRF_FAILURE_VIEW = "sable.forms.middleware.csrf_failure"
 # By URL name, with * for any text: those that read a whole suite or run. A large body is heavy anywhere.
 SABLE_HEAVY_ROUTES = (
     *("eval-*-csv", "eval-*-json", "eval-compare", "eval-copy", "eval-start*", "eval-upload", "eval-replace"),
@@ -150,7 +152,11 @@ TEMPLATES = [
         "DIRS": [folder / "templates" for folder in _BESIDE],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["django.templatetags.static", "sable.templatetags.formats"],
+            "builtins": [
+                "django.templatetags.static",
+                "sable.templatetags.formats",
+                "sable.templatetags.forms",
+            ],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

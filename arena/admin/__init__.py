@@ -1,3 +1,3 @@
-from arena.admin import passes, records, suites
+from arena.admin import models, passes, records, suites
 
-__all__ = ["passes", "records", "suites"]
+__all__ = ["models", "passes", "records", "suites"]

@@ -12,14 +12,16 @@ from arena import passes
 from arena.models import Pass
 from sable.admin.pages import Link, RecordAdmin, admin_url
 from sable.errors import SableError
+from sable.forms.edits import Edit, Part, Stale
+from sable.forms.kept import send_back
 from sable.money import format_usd
 
 
 class Agreement(forms.Form):
-    """What the operator was shown."""
+    """The ceiling that the operator was shown. The page's stamp has the rest."""
 
     agreed_micro_usd = forms.IntegerField(widget=forms.HiddenInput)
-    seen_pass = forms.IntegerField(widget=forms.HiddenInput)
+    seen_pass = forms.IntegerField(required=False)  # for a program, which has no stamp
 
 
 @admin.register(Pass)
@@ -35,22 +37,17 @@ class PassAdmin(RecordAdmin):
     def start(self, request: HttpRequest) -> HttpResponse:
         slugs, agreement = request.GET.getlist("suite"), Agreement(request.POST)
         if request.method != "POST" or not agreement.is_valid():
-            return self.page(
-                request, "admin/arena/start_pass.html", title="Run a pass now", **_preview(slugs)
-            )
+            context = _preview(request, slugs)
+            return self.page(request, "admin/arena/start_pass.html", title="Run a pass now", **context)
         try:
-            house_pass = _start_once(slugs, **agreement.cleaned_data)
+            house_pass = _start(request, slugs, **agreement.cleaned_data)
+        except Stale:
+            return send_back(request)
         except SableError as error:
-            messages.error(request, f"Nothing was started. {error.message}")
-            return redirect(request.get_full_path())
-        if house_pass is None:
-            messages.warning(
-                request, "A pass has started since that page was shown, so no other was started."
-            )
-        else:
-            self.log_addition(request, house_pass, "Started.")
-            ceiling = format_usd(house_pass.ceiling_micro_usd)
-            messages.success(request, f"The pass is queued and costs at most {ceiling}. Reload to follow it.")
+            return send_back(request, f"Nothing was started. {error.message}")
+        self.log_addition(request, house_pass, "Started.")
+        ceiling = format_usd(house_pass.ceiling_micro_usd)
+        messages.success(request, f"The pass is queued and costs at most {ceiling}. Reload to follow it.")
         return redirect("admin:arena_run_changelist")
 
     def started_by(self, house_pass: Pass) -> str:
@@ -70,31 +67,36 @@ def _latest_pass() -> int:
     return Pass.objects.order_by("pk").values_list("pk", flat=True).last() or 0
 
 
-def _preview(slugs: Sequence[str]) -> dict[str, Any]:
-    seen_pass, proposal = _latest_pass(), None
+def _parts(proposal: passes.Proposal, latest_pass: int) -> list[Part]:
+    runs = [
+        *(f"{each.target.model} on {each.policy}" for each in proposal.contracts),
+        *(f"the rest of {run.model} on {run.policy}" for run in proposal.unfinished),
+    ]
+    terms = [each.sha256 for each in proposal.contracts] + [run.pk for run in proposal.unfinished]
+    words = f"{', '.join(runs)}, for at most {format_usd(proposal.ceiling_micro_usd)}"
+    return [Part("What the pass runs", words, terms), Part("The latest pass", "a newer one", latest_pass)]
+
+
+def _preview(request: HttpRequest, slugs: Sequence[str]) -> dict[str, Any]:
+    latest_pass, proposal = _latest_pass(), None
     try:
         proposal = passes.propose(slugs)
         proposal.check()
     except SableError as error:
         return {"proposal": proposal, "refusal": error.message}
-    shown = {"agreed_micro_usd": proposal.ceiling_micro_usd, "seen_pass": seen_pass}
-    return {"proposal": proposal, "form": Agreement(initial=shown)}
+    Edit(request, _parts(proposal, latest_pass))
+    shown = Agreement(initial={"agreed_micro_usd": proposal.ceiling_micro_usd})
+    return {"proposal": proposal, "form": shown["agreed_micro_usd"]}
 
 
-def _start_once(slugs: Sequence[str], agreed_micro_usd: int, seen_pass: int) -> Pass | None:
-    """The second request of a double click finds the pass of the first."""
-
-    def is_overtaken() -> bool:
-        return _latest_pass() != seen_pass
-
-    if is_overtaken():
-        return None
-    house_pass = Pass()
-    try:
-        _, runs = passes.start(
-            slugs, agreed_micro_usd=agreed_micro_usd, house_pass=house_pass, is_overtaken=is_overtaken
-        )
-    except passes.Overtaken:
-        return None
+def _start(request: HttpRequest, slugs: Sequence[str], agreed_micro_usd: int, seen_pass: int | None) -> Pass:
+    latest_pass, house_pass = _latest_pass() if seen_pass is None else seen_pass, Pass()
+    _, runs = passes.start(
+        slugs,
+        agreed_micro_usd=agreed_micro_usd,
+        house_pass=house_pass,
+        is_overtaken=lambda: _latest_pass() != latest_pass,
+        confirm=lambda proposal: Edit(request, _parts(proposal, latest_pass)).confirm(),
+    )
     passes.queue_runs(runs)
     return house_pass

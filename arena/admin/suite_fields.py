@@ -38,8 +38,8 @@ class SuiteFields(forms.ModelForm):  # type: ignore[type-arg]
     file = FilesField(
         required=False,
         help_text="A suite file (YAML, JSON, JSON Lines, CSV, TSV, xlsx or a promptfoo config), or one or "
-        "more data files for a recipe, which may also be Parquet. They replace the tasks. A file or recipe "
-        "that holds more than tasks also fills in the fields that you leave as they are.",
+        "more data files for a recipe, which may also be Parquet. They replace the tasks. What else a file "
+        "or recipe states goes into the fields that you leave as they are.",
     )
     recipe = forms.ChoiceField(
         choices=lambda: [
@@ -93,4 +93,3 @@ class SuiteFields(forms.ModelForm):  # type: ignore[type-arg]
         "Sponsor budget in USD", "All that the house may ever spend on it. Needed if sponsored or judged."
     )
     runs_per_day = _line("Runs a day", "For each runner.")
-    seen_version = forms.IntegerField(required=False, widget=forms.HiddenInput)

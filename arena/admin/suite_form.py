@@ -21,8 +21,9 @@ from arena.admin.suite_values import (
 )
 from arena.admin.task_text import tasks_as_yaml
 from arena.challenges import authors
+from arena.consequences import of_saving_the_same_rules
 from arena.models import Suite
-from arena.policies import warnings_before
+from arena.policies import last_run_settings, warnings_before
 from catalogue.models import Model
 from evals.content import (
     OPTIONS,
@@ -38,14 +39,15 @@ from evals.suitefiles import Kind, suite_from_document
 from sable.accounts.models import Account
 from sable.canonical import timestamp
 from sable.errors import Fault, InvalidInput, SableError
+from sable.forms import stamps
 from sable.limits import KIB
 from sable.reading.documents import parse_yaml
 from sable.reading.form_fields import verbatim
 
 MAX_EDITED_CHARS = 256 * KIB
 SLUG_TAKEN = "A suite with this slug exists already. To change a suite, open it from the list."
-NEWER_POLICY = "This suite has a newer policy than the form. Open the page again."
 
+_OUTSIDE_THE_POLICY = {"name", "roster", "author", "sponsor_budget_usd", "runs_per_day"}
 _MOST_ROWS = 18
 _MOST_BYTES_A_CHAR = 4
 _USUAL = SuiteDraft((), Settings(Kind.ARENA.default_max_tokens), challenge=RunSettings(Mode.OPEN))
@@ -96,7 +98,6 @@ class SuiteForm(SuiteFields):
 
     def _show_stored(self) -> None:
         del self.fields["slug"]
-        self.initial["seen_version"] = self.instance.current.version
         policy = self.instance.current
         only_shown = not self.is_bound and policy.tasks_bytes > _MOST_BYTES_A_CHAR * MAX_EDITED_CHARS
         try:
@@ -106,6 +107,8 @@ class SuiteForm(SuiteFields):
             self._close_tasks(f"{error.message} Upload its file above.")
             return
         self.initial.update(values_of(self.stored))
+        if closed := self.stored.challenge is None and last_run_settings(self.instance):
+            self.initial.update(values_of(replace(self.stored, challenge=closed)), mode="")
         if sampled or len(canonical_tasks(self.stored.tasks)) > MAX_EDITED_CHARS:
             count = policy.terms["total"]
             self._close_tasks(f"Too much to edit here ({count:,} tasks). Upload a file to replace them.")
@@ -158,20 +161,25 @@ class SuiteForm(SuiteFields):
             self.add_error("file", error.faults[0].cause)
         if self.errors:
             return self.cleaned_data
-        if self.cleaned_data["seen_version"] not in (None, self.initial.get("seen_version")):
-            raise forms.ValidationError(NEWER_POLICY)
         try:
             upload = self._read_upload()
             self.draft = suite_from_document(self._document(upload), Kind.ARENA)
             self.warnings = warnings_of(self.draft, upload)
             self.check_rights(self.draft)
             notices = warnings_before(replace(self.draft, warnings=()), by_operator=self.is_operators)
+            notices += self._unmeant_version()
         except InvalidInput as error:
             self._place(error.faults)
         else:
             if self._needs_preview(has_notice=bool(notices)):
                 self.preview = preview_of(self.draft, self._roster(), (*notices, *self.warnings))
         return self.cleaned_data
+
+    def _unmeant_version(self) -> tuple[Fault, ...]:
+        if not self.stored or self.sent or set(self.changed_data) - _OUTSIDE_THE_POLICY:
+            return ()
+        notice = of_saving_the_same_rules(self.instance, self.draft)
+        return (Fault("", notice),) if notice else ()
 
     def _needs_preview(self, *, has_notice: bool) -> bool:
         """Once there has been a preview, only what it showed is published."""
@@ -217,9 +225,13 @@ class SuiteForm(SuiteFields):
         # Their order is part of the policy, and tick boxes have none.
         kept = [name for name in self.initial["models"] if name in values["models"]]
         values["models"] = list(dict.fromkeys(kept + values["models"]))
-        if upload and _holds_more_than_tasks(upload):
-            typed = {name for name in self.changed_data if values[name]}
-            values |= {name: value for name, value in values_of(upload).items() if name not in typed}
+        if upload:
+            # On a page a blank field was cleared. A program leaves blank what it has no wish about.
+            typed = {name for name in self.changed_data if values[name] or stamps.FIELD in self.data}
+            unstated = {*SETTINGS, *LATER_SETTINGS, *OPTIONS} - upload.stated
+            values |= {
+                name: value for name, value in values_of(upload).items() if name not in typed | unstated
+            }
         if self.instance.pk:
             values["slug"] = self.instance.slug
         document = _given(
@@ -264,11 +276,6 @@ class ChallengeForm(SuiteForm):
             raise InvalidInput.at("file", "Only an operator can set a roster. Remove it from the file.")
         if draft.challenge is None:
             raise InvalidInput.at("mode", "A challenge needs a mode.")
-
-
-def _holds_more_than_tasks(upload: SuiteDraft) -> bool:
-    named = upload.slug, upload.name, upload.roster, upload.challenge, upload.sealed_until
-    return any(named) or upload.settings != _USUAL.settings
 
 
 def _given(values: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:

@@ -1,3 +1,4 @@
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from django.contrib import admin, messages
@@ -8,7 +9,7 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.urls import URLPattern, reverse
 
-from arena.admin.suite_form import NEWER_POLICY, SLUG_TAKEN, ChallengeForm, SuiteForm
+from arena.admin.suite_form import SLUG_TAKEN, ChallengeForm, SuiteForm
 from arena.admin.suite_values import LATER_SETTINGS, SETTINGS
 from arena.challenges import authored
 from arena.models import Suite
@@ -18,6 +19,7 @@ from evals.content import OPTIONS
 from sable.accounts.pages.signed_in import account_of
 from sable.admin.pages import Link, SableAdmin, admin_url, is_operator
 from sable.errors import SableError
+from sable.forms.edits import Part, Stale
 from sable.front.large_reads import take_turn_to_read
 from sable.middleware import takes_a_suite
 from sable.money import format_usd
@@ -57,8 +59,11 @@ class SuiteAdmin(SableAdmin):
                 takes_a_suite(url.callback)
         return urls
 
-    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **options: Any) -> Any:
+    def form_class(self, request: HttpRequest, obj: Any, **options: Any) -> Any:
         return SuiteForm if is_operator(request) else ChallengeForm
+
+    def other_parts(self, request: HttpRequest, obj: Suite) -> list[Part]:
+        return [Part("The policy", f"version {obj.current.version}")]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Suite | None = None) -> tuple[str, ...]:
         return ("slug", "budget_used", "versions") if obj else ()
@@ -67,7 +72,7 @@ class SuiteAdmin(SableAdmin):
         house = ("roster", "author") if is_operator(request) else ()
         budget = ("sponsor_budget_usd", "budget_used") if obj else ("sponsor_budget_usd",)
         sections = {
-            None: ("file", "recipe", "recipe_file", "slug", "name", "sealed_until", *house, "seen_version"),
+            None: ("file", "recipe", "recipe_file", "slug", "name", "sealed_until", *house),
             "Tasks and settings": ("tasks", *SETTINGS, *LATER_SETTINGS),
             "Sent with each task that has none of its own": OPTIONS,
             "Run Settings": ("mode", "models", "payer", "max_skill_bytes", *budget, "runs_per_day"),
@@ -75,17 +80,11 @@ class SuiteAdmin(SableAdmin):
         }
         return [(title, {"fields": fields}) for title, fields in sections.items() if fields]
 
-    def changeform_view(
-        self,
-        request: HttpRequest,
-        object_id: str | None = None,
-        form_url: str = "",
-        extra_context: Any = None,
-    ) -> HttpResponse:
-        if object_id and (suite := self.get_object(request, object_id)):
-            take_turn_to_read(request, size_bytes=suite.current.tasks_bytes)
-        # Without Django's transaction, which on SQLite would stall every call while a large file is read.
-        return self._changeform_view(request, object_id, form_url, extra_context)  # type: ignore[attr-defined,no-any-return]
+    def saving(self, request: HttpRequest, object_id: str | None) -> AbstractContextManager[None]:
+        if object_id:
+            take_turn_to_read(request, size_bytes=self.get_object(request, object_id).current.tasks_bytes)
+        # No transaction, which on SQLite would stall every call while a large file is read.
+        return nullcontext()
 
     def save_form(self, request: HttpRequest, form: Any, change: bool) -> Suite:
         prepared = prepare(form.draft)
@@ -163,10 +162,17 @@ class SuiteAdmin(SableAdmin):
 
 def _confirm_unchanged(form: SuiteForm) -> None:
     """Of two people who save one slug at the same moment, the second must not publish over the first."""
-    policy_id = Suite.objects.filter(slug=form.draft.slug).values_list("policy", flat=True).first()
-    if policy_id != form.instance.policy_id:
-        code, message = ("suite_changed", NEWER_POLICY) if form.instance.pk else ("slug_taken", SLUG_TAKEN)
-        raise SableError(code, message, status=409)
+    now = Suite.objects.filter(slug=form.draft.slug).first()
+    if now and not form.instance.pk:
+        raise SableError("slug_taken", SLUG_TAKEN, status=409)
+    if now and _stored(now, now.author_id) != _stored(form.instance, form.initial.get("author")):
+        raise Stale
+
+
+def _stored(suite: Suite, author_id: int | None) -> tuple[object, ...]:
+    """A form that has been checked has put its own author into its suite."""
+    rules = suite.policy_id, suite.sponsor_budget_micro_usd, suite.runs_per_day
+    return suite.name, author_id, set(suite.roster.all()), rules
 
 
 def _may_open(request: HttpRequest, suite: Suite | None) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 
@@ -19,12 +19,15 @@ from arena.stored_tasks import StoredTasks
 from catalogue.targets import all_targets
 from evals.content import json_object
 from evals.notes import failure_of
+from evals.pages.quoted import target_part
 from evals.quotes import Quote, quote
 from evals.verdicts import passed_by_index
 from receipts.ledger.balances import balance_of
 from sable.accounts.models import Account
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import SableError
+from sable.forms.edits import Edit
+from sable.forms.kept import typed
 
 PAST_RERUNS_SHOWN = 20
 
@@ -39,12 +42,12 @@ class StartForm(forms.Form):
 def choose(request: HttpRequest, run_id: str) -> HttpResponse:
     account, run = account_of(request), get_object_or_404(Run, pk=run_id)
     published, targets = local.published_from(run), all_targets()
-    quoted = request.POST.get("model") or request.GET.get("model") or run.model
-    model, is_starting = (
-        request.POST.get("chosen") or quoted,
-        request.method == "POST" and "show" not in request.POST,
-    )
-    past = local.reruns_by(account, run, published).order_by("-ran_at")[:PAST_RERUNS_SHOWN]
+    sent = typed(request) or QueryDict()
+    quoted = sent.get("model") or request.GET.get("model") or run.model
+    model, is_starting = sent.get("chosen") or quoted, request.method == "POST" and "show" not in sent
+    # Two runs may have asked the same, and only a copy's name says which of them it was made for.
+    its_reruns = local.reruns_by(account, run, published).filter(suite__name__contains=run.id)
+    past = its_reruns.order_by("-ran_at")[:PAST_RERUNS_SHOWN]
     context: dict[str, Any] = {"run": run, "targets": targets, "model": model, "past": past}
     context["own_key_command"] = own_key.suggested_command(
         published, f"{request.scheme}://{request.get_host()}"
@@ -53,11 +56,13 @@ def choose(request: HttpRequest, run_id: str) -> HttpResponse:
     try:
         terms = quote(local.draft_for(published, model))
         context |= {"quote": terms, "balance": balance_of(account), "warnings": _warnings(published, terms)}
+        targets_quoted = {f"The route of {model}": terms.target, "The judge": terms.judge}
+        edit = Edit(request, [target_part(label, each) for label, each in targets_quoted.items() if each])
         if is_starting and model != quoted:
             context["warnings"].insert(
                 0, "You chose another model, so nothing has started. This is its ceiling."
             )
-        elif is_starting:
+        elif is_starting and edit.may_save:
             return _start(account, published, StartForm(request.POST))
     except SableError as error:
         context["refusal"], status = error, error.status if is_starting else 200

@@ -20,7 +20,7 @@ from evals.quotes import quote
 from receipts.chains import verdicts_in
 from sable.accounts.models import Account
 from sable.errors import SableError
-from sable.money import format_usd
+from sable.limits import MAX_NAME_CHARS
 
 
 def published_from(run: Run) -> Published:
@@ -86,12 +86,9 @@ def reruns_by(account: Account, run: Run, published: Published) -> QuerySet[eval
 
 
 def start(account: Account, published: Published, model: str, agreed_micro_usd: int) -> eval_models.Run:
-    draft = draft_for(published, model)
+    draft = replace(draft_for(published, model), name=_name_of_copy(published))
     terms = quote(draft)
-    if terms.ceiling_micro_usd > agreed_micro_usd:
-        ceiling = format_usd(terms.ceiling_micro_usd)
-        message = f"The ceiling has risen to {ceiling} since this page opened. Nothing was spent; reload it."
-        raise SableError("ceiling_changed", message, status=409)
+    runs.check_ceiling(terms.ceiling_micro_usd, agreed_micro_usd)
     copy = suites.same_or_new_suite(account, draft)
     with transaction.atomic():
         suite = suites.lock_suite(copy.pk)  # so that a double click starts one run
@@ -102,3 +99,9 @@ def start(account: Account, published: Published, model: str, agreed_micro_usd: 
         rerun = runs.start_quoted(suite, copy.current, terms)
         runs.queue(rerun)
     return rerun
+
+
+def _name_of_copy(published: Published) -> str:
+    run = Run.objects.select_related("suite").get(pk=published.run_id)
+    ending = f" ({run.id})"
+    return f"Rerun of {run.model} on {run.suite.name}"[: MAX_NAME_CHARS - len(ending)] + ending

@@ -1,9 +1,7 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any
 
 from django.contrib import admin, messages
-from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -17,31 +15,21 @@ from catalogue.models import Alias, Engine, Guardrail, Model, Route
 from catalogue.targets import platform_key
 from sable.admin.pages import Link, SableAdmin, admin_url
 from sable.errors import InvalidInput
+from sable.forms.edits import locked_for_a_post
 from sable.money import format_usd
 from sable.reading.form_fields import contents
 
 
-@contextmanager
-def _locked_if_it_writes(request: HttpRequest) -> Iterator[None]:
-    if request.method != "POST":
-        yield
-        return
-    with transaction.atomic():
-        lock_catalogue()
-        yield
-
-
 class CatalogueAdmin(SableAdmin):
-    def changeform_view(self, request: HttpRequest, *args: Any, **options: Any) -> HttpResponse:
-        with _locked_if_it_writes(request):
-            return super().changeform_view(request, *args, **options)
+    def saving(self, request: HttpRequest, object_id: str | None = None) -> AbstractContextManager[None]:
+        return locked_for_a_post(request, lock_catalogue)
 
     def delete_view(self, request: HttpRequest, *args: Any, **options: Any) -> HttpResponse:
-        with _locked_if_it_writes(request):
+        with self.saving(request):
             return super().delete_view(request, *args, **options)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        with _locked_if_it_writes(request):  # its action deletes rows
+        with self.saving(request):  # its action deletes rows
             return super().changelist_view(request, extra_context)
 
     def list_links(self, request: HttpRequest) -> list[Link]:

@@ -10,8 +10,10 @@ from django.views.decorators.http import require_http_methods
 
 from catalogue import provider_keys
 from catalogue.models import Engine
+from sable.accounts.models import Account
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import InvalidInput
+from sable.forms.edits import Edit, Part, locked_for_a_post
 from sable.reading.fields import unstorable
 
 
@@ -24,6 +26,24 @@ def key_list(request: HttpRequest) -> HttpResponse:
         return _page(request)
     engine_id = request.POST.get("engine", "")
     engine = get_object_or_404(Engine, pk="" if unstorable(engine_id) else engine_id)
+    with locked_for_a_post(request, Account.objects.select_for_update(no_key=True).filter(pk=account.pk).get):
+        if _edit(request, provider_keys.slots_of(account)).may_save:
+            return _save_or_forget(request, account, engine)
+    return _page(request)
+
+
+def _edit(request: HttpRequest, slots: list[provider_keys.KeySlot]) -> Edit:
+    edit = Edit(request, ())
+    for slot in slots:
+        at = slot.saved and slot.saved.saved_at
+        part = Part(
+            f"Your key for {slot.engine}", f"one saved at {at:%H:%M} UTC" if at else "forgotten", str(at)
+        )
+        edit.add(part, is_compared=edit.typed is not None and edit.typed.get("engine") == slot.engine.pk)
+    return edit
+
+
+def _save_or_forget(request: HttpRequest, account: Account, engine: Engine) -> HttpResponse:
     if "forget" in request.POST:
         account.provider_keys.filter(engine=engine).delete()
         messages.success(request, f"Your key for {engine} is forgotten.")
@@ -39,8 +59,9 @@ def key_list(request: HttpRequest) -> HttpResponse:
 
 
 def _page(request: HttpRequest, refused: Engine | None = None, cause: str = "") -> HttpResponse:
+    _edit(request, slots := provider_keys.slots_of(account_of(request)))
     context = {
-        "slots": provider_keys.slots_of(account_of(request)),
+        "slots": slots,
         "way_back": _way_back(request),
         "refused": refused,
         "cause": cause,

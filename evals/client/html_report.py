@@ -41,7 +41,7 @@ def document(name: str, outcomes: Sequence[ModelOutcome], reasons: Sequence[str]
         "script_hash": _policy_hash(script),
     }
     # The site's own engine would import the template tags of every installed app.
-    engine = Engine(dirs=[settings.SABLE_ASSETS / "templates"], builtins=["sable.templatetags.formats"])
+    engine = Engine(dirs=[str(settings.SABLE_ASSETS / "templates")], builtins=["sable.templatetags.formats"])
     return printable(engine.get_template("evals/report/page.html").render(Context(context, use_l10n=False)))
 
 

@@ -3,20 +3,22 @@
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from evals import suites
 from evals.content import Task
-from evals.indexes import outline_of, task_at
+from evals.indexes import entries_of, outline_of, task_at
 from evals.models import Suite
 from evals.pages.asked import shared_tool_names, texts_of
 from evals.pages.forms.case import CaseForm
 from evals.pages.forms.rows import is_editing
+from evals.pages.items import edit_of_item, revision_shown
 from evals.pages.owned import chosen_variant, own_suite
 from sable.errors import SableError
+from sable.forms.kept import typed
 
 CASES_A_PAGE = 50
 
@@ -38,21 +40,22 @@ def case_list(request: HttpRequest, suite_id: str) -> HttpResponse:
 @login_required
 def edit_case(request: HttpRequest, suite_id: str, index: int | None = None) -> HttpResponse:
     suite = own_suite(request, suite_id, with_cases=True)
-    if index is not None and index >= suite.current.total:
-        raise Http404
-    sent = request.POST if request.method == "POST" else None
-    if sent is None and suite.current.is_reworded:
+    if typed(request) is None and suite.current.is_reworded:
         return redirect("eval-cases", suite.id)  # which says why
-    case = CaseForm(sent, None if index is None else task_at(suite.current, index))
-    is_saving = sent is not None and not is_editing(sent)
+    identities = [entry.fingerprint for entry in entries_of(suite.current)]
+    index, edit = edit_of_item(request, "case", identities, index)
+    stored = None if index is None else task_at(suite.current, index)
+    for part in CaseForm(None, stored).parts() if stored else ():
+        edit.add(part)
+    case = CaseForm(edit.typed, stored)
+    is_saving = edit.may_save and not is_editing(edit.typed)
     if is_saving:
         try:
             if saved := _save(request, suite, index, case):
                 return saved
         except SableError as error:
             case.errors.append(error.message)
-    revision = suite.current.number if sent is None else sent.get("revision", "")
-    context = {"suite": suite, "case": case, "index": index, "revision": revision}
+    context = {"suite": suite, "case": case, "index": index}
     context["allow_unchecked"] = _has_unchecked(suite)
     context["suite_tools"] = shared_tool_names(suite.current.settings)
     return render(request, "evals/case.html", context, status=400 if is_saving else 200)
@@ -64,12 +67,9 @@ def _save(request: HttpRequest, suite: Suite, index: int | None, case: CaseForm)
         task = None if removing else case.task(suite.current.settings, allow_unchecked=_has_unchecked(suite))
     if not (removing or task):
         return None
-    revision = suite.current.number
-    if index is None:  # adding undoes no other edit, so it need not be on the revision that the page showed
+    if index is None:
         index = suite.current.total
-    elif request.POST.get("revision") != str(revision):
-        raise suites.SuiteChanged
-    suites.change_case(suite, index, task, from_revision=revision)
+    suites.change_case(suite, index, task, from_revision=revision_shown(request, suite))
     messages.success(request, f"{'Removed' if removing else 'Saved'} case {index + 1}.")
     for warning in case.warnings:
         messages.warning(request, warning)

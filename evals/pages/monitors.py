@@ -1,5 +1,7 @@
 """A suite's monitor and its alerts."""
 
+from datetime import datetime
+
 from django import forms
 from django.conf import settings
 from django.contrib import messages
@@ -12,11 +14,14 @@ from django.views.decorators.http import require_POST
 
 from evals import budgets, monitors
 from evals.indexes import ceiling_of
-from evals.models import Monitor
+from evals.models import Monitor, Suite
 from evals.pages.owned import own_suite
 from evals.runs import revision_to_run
+from evals.suites import lock_suite
 from sable.environment import cron
 from sable.errors import SableError
+from sable.forms.edits import Edit, Part, locked_for_a_post, parts_of
+from sable.money import format_usd
 from sable.reading.form_fields import CheckedField, UsdField
 
 
@@ -39,16 +44,11 @@ class MonitorForm(forms.Form):
 @login_required
 def monitor(request: HttpRequest, suite_id: str) -> HttpResponse:
     suite, now = own_suite(request, suite_id), timezone.now()
-    saved = Monitor.objects.filter(suite=suite).first()
-    sent = request.POST if request.method == "POST" else None
-    form = MonitorForm(sent, initial=_initial(saved) if saved else {}, label_suffix="")
-    if form.is_valid():
-        schedule, budget, email = (form.cleaned_data[key] for key in ("schedule", "budget", "email"))
-        try:
-            monitors.save_monitor(suite, now, schedule=schedule, monthly_budget_micro_usd=budget, email=email)
-        except SableError as error:
-            form.add_error(None, error.message)
-        else:
+    with locked_for_a_post(request, lambda: lock_suite(suite.pk)):
+        saved = Monitor.objects.filter(suite=suite).first()
+        edit = Edit(request, _parts(saved))
+        form = MonitorForm(edit.typed, initial=_initial(saved), label_suffix="")
+        if edit.may_save and form.is_valid() and _save(suite, form, now):
             messages.success(request, "Saved the monitor.")
             return redirect("eval-monitor", suite.id)
     alerts = suite.alerts.select_related("run").order_by("-pk")
@@ -57,13 +57,14 @@ def monitor(request: HttpRequest, suite_id: str) -> HttpResponse:
         "suite": suite,
         "form": form,
         "monitor": saved,
+        "obstacle": saved and monitors.obstacle_of(suite, saved, now),
         "used_micro_usd": budgets.used_micro_usd(suite, now),
         "ceiling_micro_usd": ceiling_of(suite, asked),
         "variant": asked.variant,
         "sends_email": settings.SABLE_SENDS_EMAIL,
         "page": Paginator(alerts, 20).get_page(request.GET.get("page")),
     }
-    return render(request, "evals/monitor.html", context, status=200 if sent is None else 400)
+    return render(request, "evals/monitor.html", context, status=400 if edit.may_save else 200)
 
 
 @login_required
@@ -79,13 +80,28 @@ def stop(request: HttpRequest, suite_id: str) -> HttpResponse:
 @require_POST
 def dismiss_alerts(request: HttpRequest, suite_id: str) -> HttpResponse:
     suite = own_suite(request, suite_id)
-    suite.alerts.update(dismissed=True)
+    newest = request.POST.get("newest", "")[:18]  # a later alert has not been read
+    (suite.alerts.filter(pk__lte=int(newest)) if newest.isdecimal() else suite.alerts).update(dismissed=True)
     return redirect(suite)
 
 
-def _initial(saved: Monitor) -> dict[str, str | int]:
-    return {
-        "schedule": saved.schedule,
-        "budget": saved.monthly_budget_micro_usd,
-        "email": saved.email,
-    }
+def _save(suite: Suite, form: MonitorForm, now: datetime) -> bool:
+    schedule, budget, email = (form.cleaned_data[key] for key in ("schedule", "budget", "email"))
+    try:
+        monitors.save_monitor(suite, now, schedule=schedule, monthly_budget_micro_usd=budget, email=email)
+    except SableError as error:
+        form.add_error(None, error.message)
+    return not form.errors
+
+
+def _parts(saved: Monitor | None) -> list[Part]:
+    if saved is None:
+        return [Part("The monitor", "stopped. Saving would start it again.", False)]
+    state = f"on, at {saved.schedule} with {format_usd(saved.monthly_budget_micro_usd)} a month"
+    return [Part("The monitor", state, True), *parts_of(MonitorForm(initial=_initial(saved)))]
+
+
+def _initial(saved: Monitor | None) -> dict[str, str | int]:
+    if saved is None:
+        return {}
+    return {"schedule": saved.schedule, "budget": saved.monthly_budget_micro_usd, "email": saved.email}

@@ -4,14 +4,16 @@ from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_http_methods, require_POST
+from django.views.decorators.http import require_http_methods
 
 from evals import storage
 from evals.models import SavedSkill
 from evals.pages.skill_forms import SkillForm
 from evals.skills import save_skill
+from receipts.allowances import lock_account
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import InvalidInput
+from sable.forms.edits import Edit, Part, locked_for_a_post, parts_of
 
 
 @login_required
@@ -20,25 +22,40 @@ def skill_editor(request: HttpRequest, skill_id: int | None = None) -> HttpRespo
     """The saved skills, beside a form for one of them or for a new one."""
     account = account_of(request)
     saved = account.saved_skills.order_by("name")
-    editing = None if skill_id is None else get_object_or_404(saved, pk=skill_id)
-    initial = {"name": editing.name, "text": editing.text} if editing else {}
-    form = SkillForm(request.POST if request.method == "POST" else None, initial=initial)
-    if form.is_valid():
-        try:
-            skill = save_skill(account, **form.cleaned_data, editing=editing)
-        except InvalidInput as error:
-            form.add_error("name", error.faults[0].cause)
-        else:
-            messages.success(request, f"“{skill}” is saved.")
-            return redirect("skills")
+    with locked_for_a_post(request, lambda: lock_account(account.pk)):
+        editing = None if skill_id is None else get_object_or_404(saved, pk=skill_id)
+        edit = Edit(request, _parts(editing) if editing else ())
+        form = SkillForm(edit.typed, initial=_initial(editing) if editing else {})
+        if edit.may_save and form.is_valid():
+            try:
+                skill = save_skill(account, **form.cleaned_data, editing=editing)
+            except InvalidInput as error:
+                form.add_error("name", error.faults[0].cause)
+            except storage.StorageFull as error:
+                messages.error(request, error.message)
+            else:
+                messages.success(request, f"“{skill}” is saved.")
+                return redirect("skills")
     context = {"skills": saved, "editing": editing, "form": form, "use": storage.use_of(account)}
-    return render(request, "evals/skills.html", context, status=400 if form.errors else 200)
+    return render(request, "evals/skills.html", context, status=400 if edit.may_save else 200)
 
 
 @login_required
-@require_POST
+@require_http_methods(["GET", "HEAD", "POST"])
 def delete_skill(request: HttpRequest, skill_id: int) -> HttpResponse:
-    skill = get_object_or_404(SavedSkill, account=account_of(request), pk=skill_id)
-    skill.delete()
-    messages.success(request, f"“{skill}” is deleted. Runs that published it keep their copy.")
-    return redirect("skills")
+    account = account_of(request)
+    with locked_for_a_post(request, lambda: lock_account(account.pk)):
+        skill = get_object_or_404(account.saved_skills, pk=skill_id)
+        if Edit(request, [Part("Name", skill.name), Part("Instructions", skill.text)]).may_save:
+            skill.delete()
+            messages.success(request, f"“{skill}” is deleted. Runs that published it keep their copy.")
+            return redirect("skills")
+    return render(request, "evals/delete_skill.html", {"skill": skill})
+
+
+def _parts(skill: SavedSkill) -> list[Part]:
+    return parts_of(SkillForm(initial=_initial(skill)))
+
+
+def _initial(skill: SavedSkill) -> dict[str, str]:
+    return {"name": skill.name, "text": skill.text}

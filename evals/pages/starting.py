@@ -1,16 +1,25 @@
 """Starting a run, or one for each variant."""
 
-from django.contrib import messages
+from collections.abc import Iterable
+from functools import partial
+
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from evals import runs
 from evals.api import live
 from evals.models import Run, Suite
 from evals.pages.owned import own_suite
+from evals.pages.quoted import run_parts
+from evals.quotes import Quote
 from sable.errors import InvalidInput, SableError
+from sable.forms.edits import Edit, Stale
+from sable.forms.kept import send_back
+from sable.forms.once import acted
+from sable.pages.refusals import is_for_a_script
 from sable.reading.fields import display_name
 
 
@@ -19,15 +28,15 @@ from sable.reading.fields import display_name
 def start(request: HttpRequest, suite_id: str) -> HttpResponseBase:
     """The page's script asks for a stream. A plain form gets a run in the background."""
     suite = own_suite(request, suite_id)
-    if live.NDJSON in request.headers.get("accept", ""):
+    if is_for_a_script(request):
         with live.about_to_wait(request, suite) as place:
             run = _start(request, suite)
-        return live.stream(run, include_output=True, include_input=True, include_waits=True, place=place)
+        lines = live.stream(run, include_output=True, include_input=True, include_waits=True, place=place)
+        return acted(lines, run.get_absolute_url())
     try:
         runs.queue(run := _start(request, suite))
     except SableError as error:
-        messages.error(request, error.message)
-        return redirect(suite)
+        return _refused(request, error, suite.get_absolute_url())
     return redirect(run)
 
 
@@ -35,17 +44,32 @@ def start(request: HttpRequest, suite_id: str) -> HttpResponseBase:
 @require_POST
 def start_each_variant(request: HttpRequest, suite_id: str) -> HttpResponse:
     suite = own_suite(request, suite_id)
+    side_by_side = reverse("eval-variants", args=[suite.id])
     try:
-        agreed = _agreed_micro_usd(request, "summed_ceiling")
-        runs.queue_each_variant(suite, agreed_micro_usd=agreed, label=_label(request))
+        agreed, confirm = _agreed_micro_usd(request, "summed_ceiling"), partial(_confirm, request)
+        runs.queue_each_variant(suite, agreed_micro_usd=agreed, label=_label(request), confirm=confirm)
     except SableError as error:
-        messages.error(request, error.message)
-    return redirect("eval-variants", suite.id)
+        return _refused(request, error, side_by_side)
+    return redirect(side_by_side)
+
+
+def _refused(request: HttpRequest, error: SableError, otherwise: str) -> HttpResponse:
+    return send_back(request, "" if isinstance(error, Stale) else error.message, otherwise)
+
+
+def _confirm(request: HttpRequest, suite: Suite, quotes: Iterable[Quote]) -> None:
+    Edit(request, run_parts(suite, quotes)).confirm()
 
 
 def _start(request: HttpRequest, suite: Suite) -> Run:
     agreed, variant = _agreed_micro_usd(request, "ceiling"), request.POST.get("variant")
-    return runs.start(suite, agreed_micro_usd=agreed, variant=variant, label=_label(request))
+    return runs.start(
+        suite,
+        agreed_micro_usd=agreed,
+        variant=variant,
+        label=_label(request),
+        confirm=partial(_confirm, request),
+    )
 
 
 def _agreed_micro_usd(request: HttpRequest, field: str) -> int:

@@ -9,6 +9,8 @@ from django.core.paginator import Paginator
 from django.db.models import Count, OuterRef, Q, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
@@ -16,16 +18,20 @@ from evals import runs, storage, suites
 from evals.content import SuiteDraft
 from evals.indexes import outline_of, quote_revision
 from evals.models import Monitor, Revision, Run, Suite
+from evals.monitors import obstacle_of
 from evals.pages.chart import RUNS_CHARTED, chart_of
 from evals.pages.forms.case import CaseForm
 from evals.pages.forms.rows import is_editing
 from evals.pages.forms.settings import DEFAULT_SETTINGS, SettingsForm, model_choices, usual_model
 from evals.pages.names import name_check
 from evals.pages.owned import chosen_variant, own_suite
+from evals.pages.quoted import run_parts, suite_part
 from evals.pages.side_by_side import saved_summed_ceiling
 from receipts.ledger.balances import balance_of
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import SableError
+from sable.forms.edits import Edit
+from sable.forms.kept import kept_of, send_back, typed
 
 
 @login_required
@@ -44,10 +50,10 @@ def suite_list(request: HttpRequest) -> HttpResponse:
 
 @login_required
 def new_suite(request: HttpRequest) -> HttpResponse:
-    sent = request.POST if request.method == "POST" else None
+    sent = typed(request)
     form = SettingsForm(sent, SuiteDraft((), DEFAULT_SETTINGS, model=usual_model()))
     case = CaseForm(sent, options_prefix="case-")
-    is_saving = sent is not None and not is_editing(sent)
+    is_saving = request.method == "POST" and not is_editing(sent)
     if is_saving:
         draft = form.draft(())
         task = case.task(draft.settings if draft else None)
@@ -71,27 +77,35 @@ def overview(request: HttpRequest, suite_id: str) -> HttpResponse:
     suite = own_suite(request, suite_id)
     asked = chosen_variant(request, suite)
     history = runs.runs_of(account_of(request)).filter(suite=suite).order_by("-number")
-    context = {
+    context: dict[str, Any] = {
         "suite": suite,
         "asked": asked,
         "variants": suite.current.each_variant,
         "page": Paginator(history, 20).get_page(request.GET.get("page")),
         "chart": chart_of(list(history.exclude(ending="")[:RUNS_CHARTED])[::-1]),
         "alerts": suite.alerts.filter(dismissed=False).select_related("run").order_by("-pk")[:5],
-        "monitor": Monitor.objects.filter(suite=suite).first(),
+        "monitor": (monitor := Monitor.objects.filter(suite=suite).first()),
+        "monitor_obstacle": monitor and obstacle_of(suite, monitor, timezone.now()),
+        "label": kept.fields.get("label", "") if (kept := kept_of(request)) else "",
     }
-    return render(request, "evals/overview.html", context | _before_a_run(suite, asked))
+    context |= _before_a_run(suite, asked)
+    if "quote" in context:
+        Edit(request, run_parts(suite, [context["quote"]]))
+    return render(request, "evals/overview.html", context)
 
 
 @login_required
 def edit_settings(request: HttpRequest, suite_id: str) -> HttpResponse:
-    sent = request.POST if request.method == "POST" else None
-    suite = own_suite(request, suite_id, with_cases=sent is not None)
-    shown = suite.draft_without_cases if sent is None else suite.draft
-    form = SettingsForm(sent, shown)
+    suite = own_suite(request, suite_id, with_cases=request.method == "POST")
+    shown = suite.draft if request.method == "POST" else suite.draft_without_cases
+    edit = Edit(request, SettingsForm(None, shown).parts())
+    edit.add(
+        suite_part(suite), is_compared=typed(request, reverse("eval-delete", args=[suite.id])) is not None
+    )
+    form = SettingsForm(edit.typed, shown)
     with suites.reading_an_edit(suite):
         draft = form.draft(shown.tasks)
-    if draft:
+    if draft and edit.may_save:
         try:
             confirm = name_check(account_of(request), draft, suite)
             suites.update_suite(suite, draft, from_revision=suite.current.number, confirm=confirm)
@@ -100,9 +114,13 @@ def edit_settings(request: HttpRequest, suite_id: str) -> HttpResponse:
         else:
             messages.success(request, "Saved. Earlier runs keep the settings that they had.")
             return redirect(suite)
-    context = {"suite": suite, "form": form, "models": model_choices()}
-    context |= {"model_of_copy": usual_model(other_than=suite.model), "variants": suite.current.each_variant}
-    return render(request, "evals/settings.html", context, status=400 if form.is_bound else 200)
+    context: dict[str, Any] = {"suite": suite, "form": form, "models": model_choices()}
+    copying = typed(request, reverse("eval-copy", args=[suite.id]))
+    context["model_of_copy"] = copying.get("model") if copying else usual_model(other_than=suite.model)
+    context["variants"] = suite.current.each_variant
+    return render(
+        request, "evals/settings.html", context, status=400 if edit.may_save and form.is_bound else 200
+    )
 
 
 @login_required
@@ -113,8 +131,7 @@ def copy(request: HttpRequest, suite_id: str) -> HttpResponse:
         confirm = name_check(account_of(request), replace(original.draft_without_cases, model=model))
         suite = suites.copy_suite(original, model, confirm=confirm)
     except SableError as error:
-        messages.error(request, error.message)
-        return redirect("eval-settings", original.id)
+        return send_back(request, error.message, otherwise=reverse("eval-settings", args=[original.id]))
     messages.success(request, "Copied. Run it, then choose Compare to see the two models side by side.")
     return redirect(suite)
 
@@ -123,6 +140,7 @@ def copy(request: HttpRequest, suite_id: str) -> HttpResponse:
 @require_POST
 def delete(request: HttpRequest, suite_id: str) -> HttpResponse:
     suite = own_suite(request, suite_id)
+    Edit(request, [suite_part(suite)]).confirm()
     runs.delete_suite(suite)
     messages.success(request, f"Deleted “{suite.name}”. Its receipts are still under Receipts.")
     return redirect("eval-suites")

@@ -11,17 +11,21 @@ from django.shortcuts import redirect, render
 from evals import suites
 from evals.content import SuiteDraft, Variant
 from evals.models import Suite
-from evals.pages.forms.settings import DEFAULT_SETTINGS, SettingsForm, usual_model
+from evals.pages.forms.settings import SettingsForm, usual_model
 from evals.pages.names import name_check
 from evals.pages.owned import own_suite
+from evals.pages.quoted import suite_part
 from evals.pages.sent_files import ACCEPTED_EXTENSIONS, SentFiles, is_from_preview, sent_files
 from evals.pages.side_by_side import summed_ceiling
 from evals.quotes import quote
 from evals.suitefiles import Kind, recipe_names
+from evals.suitefiles.replacing_settings import with_settings_kept
 from evals.suitefiles.suite import later_settings
 from sable.accounts.models import Account
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import Fault, InvalidInput, SableError
+from sable.forms.edits import Edit
+from sable.forms.kept import bring_back
 
 CASES_PREVIEWED = 20
 
@@ -30,7 +34,7 @@ CASES_PREVIEWED = 20
 def upload(request: HttpRequest, suite_id: str | None = None) -> HttpResponse:
     """With a `suite_id`, the files replace that suite's cases. Otherwise they replace its namesake's."""
     account, suite = account_of(request), own_suite(request, suite_id) if suite_id else None
-    if request.method != "POST":
+    if not bring_back(request) or not (request.method == "POST" or request.FILES or is_from_preview(request)):
         return _ask_for_files(request, suite)
     with suites.reading_an_edit(suite):
         return _preview_or_save(request, account, suite)
@@ -42,14 +46,18 @@ def _preview_or_save(request: HttpRequest, account: Account, suite: Suite | None
         read, carried = _named(_for_one_model(sent.draft(Kind.EVAL)), sent, suite), sent.hidden_fields()
     except InvalidInput as error:
         return _ask_for_files(request, suite, error)
-    draft = _with_settings_of(suite or _namesake(account, read), read)
-    form = SettingsForm(request.POST if is_from_preview(request) else None, draft)
+    aimed_at = suite or _namesake(account, read)
+    draft = with_settings_kept(read, aimed_at.current.settings) if aimed_at else read
+    edit = Edit(request, SettingsForm(None, draft).parts())
+    form = SettingsForm(edit.typed if is_from_preview(request) else None, draft)
     confirmed, is_requote = form.draft(draft.tasks), "requote" in request.POST
     replaced = suite or _namesake(account, confirmed or draft)
     draft = replace(confirmed or draft, variants=read.variants or _variants_kept(replaced))
     # A name typed in the preview may be that of a suite which the preview said nothing of.
     is_unannounced = replaced and not suite and request.POST.get("replaces") != replaced.id
-    if confirmed and not (is_requote or is_unannounced):
+    if replaced:
+        edit.add(suite_part(replaced, "The suite" if suite else f"“{replaced.name}” on {replaced.model}"))
+    if confirmed and edit.may_save and not (is_requote or is_unannounced):
         try:
             return _save(request, replaced, draft)
         except SableError as error:
@@ -113,13 +121,6 @@ def _named(draft: SuiteDraft, sent: SentFiles, suite: Suite | None) -> SuiteDraf
     return replace(draft, name=draft.name or name, model=draft.model or model)
 
 
-def _with_settings_of(suite: Suite | None, draft: SuiteDraft) -> SuiteDraft:
-    """Only if the file has none of its own."""
-    if suite and draft.settings == DEFAULT_SETTINGS:
-        return replace(draft, settings=suite.current.settings)
-    return draft
-
-
 def _variants_kept(suite: Suite | None) -> tuple[Variant, ...]:
     """One with cases of its own would go on asking the old ones."""
     if suite is None:
@@ -133,7 +134,7 @@ def _dropped(draft: SuiteDraft, suite: Suite) -> list[Fault]:
         later_settings(settings) | ({"system": settings.system} if settings.system else {})
         for settings in (suite.current.settings, draft.settings)
     )
-    cause = "the suite has this, and the file's settings, which replace the suite's, do not"
+    cause = "the suite has this, and saving removes it"
     kept = {variant.name for variant in draft.variants}
     return [Fault(key, cause) for key in before if key not in after] + [
         Fault(f"variant {each.variant}", "the suite has this and the file does not, so saving removes it")
@@ -158,7 +159,7 @@ def _ceiling(draft: SuiteDraft) -> dict[str, Any]:
 def _save(request: HttpRequest, suite: Suite | None, draft: SuiteDraft) -> HttpResponse:
     confirm = name_check(account_of(request), draft, suite)
     if suite:
-        saved = suites.update_suite(suite, draft, confirm=confirm)
+        saved = suites.update_suite(suite, draft, from_revision=suite.current.number, confirm=confirm)
     else:
         saved = suites.create_suite(account_of(request), draft, confirm=confirm)
     messages.success(request, "Saved. Nothing is spent until you run it.")

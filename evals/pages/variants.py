@@ -4,19 +4,23 @@ from dataclasses import replace
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from evals import suites
 from evals.content import Variant
+from evals.indexes import quote_revision
 from evals.models import Suite
 from evals.pages.forms.rows import is_editing
 from evals.pages.forms.variant import VariantForm
+from evals.pages.items import edit_of_item, revision_shown
 from evals.pages.owned import own_suite
+from evals.pages.quoted import run_parts
 from evals.pages.side_by_side import saved_summed_ceiling, sides_of
 from receipts.ledger.balances import balance_of
 from sable.errors import InvalidInput, SableError
+from sable.forms.edits import Edit
 from sable.limits import MAX_VARIANTS
 
 
@@ -25,6 +29,8 @@ from sable.limits import MAX_VARIANTS
 def variant_list(request: HttpRequest, suite_id: str) -> HttpResponse:
     suite = own_suite(request, suite_id)
     sides, ceiling = sides_of(suite), saved_summed_ceiling(suite)
+    if ceiling is not None:
+        Edit(request, run_parts(suite, [quote_revision(suite, each) for each in suite.current.each_variant]))
     context = {
         "suite": suite,
         "sides": sides,
@@ -37,14 +43,15 @@ def variant_list(request: HttpRequest, suite_id: str) -> HttpResponse:
 
 @login_required
 def edit_variant(request: HttpRequest, suite_id: str, index: int | None = None) -> HttpResponse:
-    sent = request.POST if request.method == "POST" else None
-    suite = own_suite(request, suite_id, with_cases=sent is not None)
-    draft = suite.draft_without_cases if sent is None else suite.draft
-    if index is not None and index >= len(draft.variants):
-        raise Http404
+    suite = own_suite(request, suite_id, with_cases=request.method == "POST")
+    draft = suite.draft if request.method == "POST" else suite.draft_without_cases
+    index, edit = edit_of_item(request, "variant", [variant.name for variant in draft.variants], index)
     shown = Variant("") if index is None else draft.variants[index]
-    form = VariantForm(sent, draft, shown)
-    is_saving = sent is not None and not is_editing(sent)
+    if index is not None or not edit.changes:  # one that has gone keeps all that its form held
+        for part in VariantForm(None, draft, shown).parts():
+            edit.add(part)
+    form = VariantForm(edit.typed, draft, shown)
+    is_saving = edit.may_save and not is_editing(edit.typed)
     if is_saving:
         try:
             with suites.reading_an_edit(suite):
@@ -60,15 +67,11 @@ def edit_variant(request: HttpRequest, suite_id: str, index: int | None = None) 
         "index": index,
         "has_own_cases": index is not None and suite.current.each_variant[index].index.has_cases,
         "is_the_first_added": not draft.variants,
-        "revision": suite.current.number if sent is None else sent.get("revision", ""),
     }
     return render(request, "evals/variant.html", context, status=400 if is_saving else 200)
 
 
 def _save(request: HttpRequest, suite: Suite, index: int | None, form: VariantForm) -> bool:
-    # Even a new one, since the settings that it showed are compared with the suite's.
-    if request.POST.get("revision") != str(suite.current.number):
-        raise suites.SuiteChanged
     draft = suite.draft
     variants = list(draft.variants)
     if index is not None and "remove" in request.POST:
@@ -78,7 +81,8 @@ def _save(request: HttpRequest, suite: Suite, index: int | None, form: VariantFo
         news = f"Saved “{variant.name}”."
     else:
         return False
-    suites.update_suite(suite, replace(draft, variants=tuple(variants)), from_revision=suite.current.number)
+    draft = replace(draft, variants=tuple(variants))
+    suites.update_suite(suite, draft, from_revision=revision_shown(request, suite))
     messages.success(request, news)
     return True
 

@@ -18,6 +18,8 @@ from receipts.models import Balance
 from sable.accounts.models import Account
 from sable.admin.pages import Link, SableAdmin, admin_url
 from sable.errors import SableError
+from sable.forms.edits import Edit, Part
+from sable.forms.kept import send_back
 from sable.money import format_usd
 from sable.reading.form_fields import MonthlyCapField
 
@@ -97,26 +99,31 @@ class AccountAdmin(SableAdmin, UserAdmin):  # type: ignore[type-arg]
 
     def credit(self, request: HttpRequest, account_id: str) -> HttpResponse:
         account = self.get_object(request, account_id)
-        data = request.POST if request.method == "POST" else None
-        form = CreditForm(data, initial={"seen_adjustment": last_adjustment(account)})
-        if form.is_valid():
+        last = account.ledger.filter(pk=(seen := last_adjustment(account))).first()
+        words = f"{format_usd(last.amount_micro_usd)}, “{last.note}”" if last else "none"
+        edit = Edit(request, [Part("The latest change of credit", words, seen)])
+        form = CreditForm(edit.typed, initial={"seen_adjustment": seen})
+        if edit.may_save and form.is_valid():
             try:
-                self._apply_credit(request, form, account)
+                if not form.apply(account):
+                    return send_back(request, "The credit was changed meanwhile. See the ledger first.")
             except SableError as error:
                 form.add_error("amount", error.message)
             else:
+                change = f"Changed the credit by {format_usd(form.change_micro_usd)}."
+                self.log_change(request, account, change)
+                messages.success(request, change)
                 return redirect("admin:accounts_account_change", account.pk)
         context = {"title": f"Credit of {account}", "form": form, "balance": balance_of(account)}
         return self.page(request, "admin/accounts/credit.html", **context)
 
-    def _apply_credit(self, request: HttpRequest, form: CreditForm, account: Account) -> None:
-        if form.apply(account):
-            change = f"Changed the credit by {format_usd(form.change_micro_usd)}."
-            self.log_change(request, account, change)
-            messages.success(request, change)
-        else:
-            warning = "That form was sent before, or the credit was changed after it was opened."
-            messages.warning(request, f"{warning} It was not applied this time; see the ledger.")
+    def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
+        # Django saves the whole account here, so the lock also keeps it from undoing any other edit.
+        with self.saving(request, id):
+            edit = Edit(request, [Part("The password", "", self.get_object(request, id).password)])
+            if request.method == "POST":
+                edit.confirm()
+            return super().user_change_password(request, id, form_url)
 
     @admin.display(description="Balance", ordering="balance__balance_micro_usd")
     def credit_balance(self, account: Account) -> str:

@@ -22,7 +22,6 @@ class CreditForm(forms.Form):
     )
     amount = UsdField(label="Amount in USD")
     note = CheckedField(display_name, help_text="The account's owner sees it in their ledger.")
-    seen_adjustment = forms.IntegerField(widget=forms.HiddenInput)
 
     def clean_amount(self) -> int:
         amount_micro_usd: int = self.cleaned_data["amount"]
@@ -36,9 +35,10 @@ class CreditForm(forms.Form):
 
     @transaction.atomic
     def apply(self, account: Account) -> bool:
-        """Applies once: its own entry makes the form stale, and under the lock a second request sees that."""
+        """False if there has been an adjustment since the one that its sender, or else its view, saw last."""
         lock_balances([account.pk])
-        if last_adjustment(account) != self.cleaned_data["seen_adjustment"]:
+        seen = self.data.get("seen_adjustment", self.initial.get("seen_adjustment"))
+        if str(last_adjustment(account)) != str(seen):
             return False
         add_credit(account, self.change_micro_usd, self.cleaned_data["note"])
         return True

@@ -9,7 +9,7 @@ from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.db import transaction
 from django.db.models import Q, Sum
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
@@ -20,6 +20,8 @@ from receipts.ledger.balances import month_of
 from sable.accounts import tokens
 from sable.accounts.models import Account, Token
 from sable.accounts.pages.signed_in import account_of
+from sable.forms.kept import typed
+from sable.forms.once import acted
 from sable.origin import site_origin
 from sable.reading.form_fields import MonthlyCapField
 
@@ -55,12 +57,16 @@ _FORMS: dict[str, type[ApiKeyForm | SessionTokenForm]] = {"api_key": ApiKeyForm,
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 def token_list(request: HttpRequest) -> HttpResponse:
-    account, kind = account_of(request), request.POST.get("kind", "")
+    account, kind = account_of(request), (sent := typed(request) or QueryDict()).get("kind", "")
     shown = {name: form_class(prefix=name) for name, form_class in _FORMS.items()}
     context: dict[str, Any] = {"forms": shown, "origin": site_origin(request)}
     if kind in _FORMS:
-        form = _FORMS[kind](request.POST, prefix=kind)
-        if form.is_valid() and (secret := _issue_within_allowance(request, form)):
+        form = _FORMS[kind](sent, prefix=kind)
+        if (
+            request.method == "POST"
+            and form.is_valid()
+            and (secret := _issue_within_allowance(request, form))
+        ):
             # Rendered in this answer, because a redirect would need the secret to be kept somewhere.
             context |= {"secret": secret, "secret_kind": kind}
         else:
@@ -70,7 +76,8 @@ def token_list(request: HttpRequest) -> HttpResponse:
         spent_micro_usd=Sum("spends__spent_micro_usd", filter=this_month, default=0)
     )
     context["page"] = Paginator(rows.order_by("-pk"), 50).get_page(request.GET.get("page"))
-    return render(request, "receipts/tokens.html", context)
+    page = render(request, "receipts/tokens.html", context)
+    return acted(page, request.path) if "secret" in context else page
 
 
 @transaction.atomic

@@ -1,7 +1,10 @@
 import secrets
+from datetime import timedelta
+from typing import Any
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models
+from django.utils import timezone
 
 
 def new_runner_id() -> str:
@@ -50,3 +53,38 @@ class Nonce(models.Model):
 
     def __str__(self) -> str:
         return self.value
+
+
+class _Forms(models.Manager[Any]):
+    def trim(self, account_id: int, lifetime: timedelta, most: int) -> None:
+        """Forgets everyone's old ones, and this account's beyond its newest."""
+        self.filter(sent_at__lte=timezone.now() - lifetime).delete()
+        own = self.filter(account=account_id)
+        if beyond := list(own.order_by("-sent_at").values_list("pk", flat=True)[most:]):
+            own.filter(pk__in=beyond).delete()
+
+
+class _Form(models.Model):
+    id = models.CharField(max_length=64, primary_key=True)
+    account = models.ForeignKey(Account, models.CASCADE, related_name="+")
+    sent_at = models.DateTimeField(db_index=True)
+
+    objects = _Forms()
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return self.id
+
+
+class SentForm(_Form):
+    """A form that has been acted on. See `sable/forms/once.py`."""
+
+    result = models.TextField(blank=True)  # encrypted; blank while its request is under way
+
+
+class KeptForm(_Form):
+    """What was typed into a form that was not acted on. See `sable/forms/kept.py`."""
+
+    content = models.TextField()  # encrypted

@@ -1,8 +1,9 @@
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
 from django.contrib import admin
-from django.contrib.admin.utils import quote
+from django.contrib.admin.utils import quote, unquote
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db.models import Model, QuerySet
@@ -12,6 +13,11 @@ from django.urls import URLPattern, path, reverse
 from django.utils.functional import cached_property
 from django.utils.html import format_html
 from django.utils.http import urlencode
+
+from sable.admin.editing import as_an_edit, as_it_was_typed
+from sable.forms.edits import Part, locked_for_a_post
+from sable.forms.once import acted
+from sable.forms.tables import table_part
 
 Link = tuple[str, str]  # its words and its address
 
@@ -39,6 +45,40 @@ class SableAdmin(admin.ModelAdmin):  # type: ignore[type-arg]  # not subscriptab
 
     def object_links(self, request: HttpRequest, obj: Any) -> list[Link]:
         return []
+
+    def other_parts(self, request: HttpRequest, obj: Any) -> list[Part]:
+        """What its page shows, and a save would write, beside the fields of its form."""
+        return [table_part(table(instance=obj)) for table, _ in self.get_formsets_with_inlines(request, obj)]
+
+    def saving(self, request: HttpRequest, object_id: str | None) -> AbstractContextManager[None]:
+        """What a save is done under, from its first read."""
+
+        def lock() -> None:
+            if object_id:
+                pk = self.get_object(request, unquote(object_id)).pk
+                self.model.objects.select_for_update(no_key=True).filter(pk=pk).exists()
+
+        return locked_for_a_post(request, lock)
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **options: Any) -> Any:
+        form_class = self.form_class(request, obj, change=change, **options)
+        return as_an_edit(form_class, request, lambda: self.other_parts(request, obj))
+
+    def form_class(self, request: HttpRequest, obj: Any, **options: Any) -> Any:
+        return super().get_form(request, obj, **options)
+
+    def changeform_view(
+        self,
+        request: HttpRequest,
+        object_id: str | None = None,
+        form_url: str = "",
+        extra_context: Any = None,
+    ) -> HttpResponse:
+        with self.saving(request, object_id), as_it_was_typed(request):
+            response: HttpResponse = self._changeform_view(request, object_id, form_url, extra_context)  # type: ignore[attr-defined]
+        is_closing_a_popup = "popup_response_data" in (getattr(response, "context_data", None) or ())
+        listed = admin_url(f"{self.opts.app_label}_{self.opts.model_name}_changelist")
+        return acted(response, listed) if is_closing_a_popup else response
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         title = str(self.opts.verbose_name_plural).capitalize()

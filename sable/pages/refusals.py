@@ -49,14 +49,20 @@ def error_document(error: SableError) -> Error:
     return {"error": body}
 
 
-def refusal(request: HttpRequest, error: SableError) -> HttpResponse:
+def is_for_a_script(request: HttpRequest) -> bool:
+    """A page's script that asks for a stream reads a refusal as the API's callers do."""
+    return "ndjson" in request.headers.get("accept", "")
+
+
+def refusal(request: HttpRequest, error: SableError, typed: Iterable[tuple[str, str]] = ()) -> HttpResponse:
+    """`typed` is a form's texts with their labels, where no page is left to show them."""
     response: HttpResponse
-    # A page's script that asks for a stream reads a refusal as the API's callers do.
-    if request.path.startswith("/v1/") or "ndjson" in request.headers.get("accept", ""):
+    if request.path.startswith("/v1/") or is_for_a_script(request):
         response = JsonResponse(error_document(error), status=error.status)
     else:
         # A page drawn with its request reads the session from the database, which may be what has failed.
-        page = render_to_string("sable/error.html", {"error": error}, request if error.status < 500 else None)
+        context = {"error": error, "typed": typed}
+        page = render_to_string("sable/error.html", context, request if error.status < 500 else None)
         response = HttpResponse(page, status=error.status)
     if isinstance(error, RateLimited):
         response["Retry-After"] = error.retry_after_s

@@ -1,8 +1,10 @@
 // Starts a run and follows its stream. If this tab goes away, a worker finishes the run.
 import { fetchPage } from "./fetch-page.js";
 import * as results from "./live-results.js";
+import { forget } from "./stamps.js";
 
 const RUNNING = "Running. If you leave, the run goes on, but its outputs are gone.";
+const NOT_CANCELLED = "The run was not cancelled, and is still being paid for.";
 const form = document.querySelector("#start");
 const [live, refusal, cancel, tally, ending, link] = ["live", "refusal", "cancel", "tally", "ending", "open-run"].map(
   (id) => document.getElementById(id),
@@ -23,22 +25,44 @@ form.addEventListener("submit", async (event) => {
 
 cancel.addEventListener("click", async () => {
   cancel.disabled = true;
-  const response = await post(`${link.href}/cancel`, { redirect: "manual" });
-  if (response?.type !== "opaqueredirect") cancel.disabled = false;
+  const obstacle = await cancelRun();
+  if (obstacle) cancel.disabled = false;
+  refusal.hidden = !obstacle || cancel.hidden;
+  if (obstacle) refusal.replaceChildren(...obstacle);
   else if (!cancel.hidden) say("info", "Stopping, once the calls in flight have ended.");
+  if (!refusal.hidden) refusal.scrollIntoView({ block: "nearest" });
 });
 
-function post(url, options) {
-  return fetch(url, { method: "POST", body: new URLSearchParams(new FormData(form)), ...options }).catch(() => null);
+// With the form of the run's own page, fetched now, since this page's may belong to a session that has ended.
+// Returns why the run was not cancelled, as words and links, or nothing if it was.
+async function cancelRun() {
+  let response = await fetch(link.href, { cache: "no-store" }).catch(() => null);
+  if (response?.ok && !response.redirected) {
+    const page = new DOMParser().parseFromString(await response.text().catch(() => ""), "text/html");
+    const itsForm = page.querySelector("form#open-run");
+    if (!itsForm && page.getElementById("run-results")) return null; // it has ended
+    response = itsForm && (await post(itsForm));
+    if (response?.ok && response.url === link.href) return null;
+  }
+  if (!response?.redirected) return [`${NOT_CANCELLED} The server did not take the request. Press Cancel again.`];
+  const signIn = Object.assign(document.createElement("a"), { href: response.url, target: "_blank", textContent: "Sign in" });
+  return [`${NOT_CANCELLED} Your session has ended. `, signIn, " in another tab, then press Cancel again."];
+}
+
+function post(sent, headers) {
+  const body = new URLSearchParams(new FormData(sent));
+  return fetch(sent.getAttribute("action"), { method: "POST", body, headers }).catch(() => null);
 }
 
 async function start() {
-  const response = await post(form.action, { headers: { accept: "application/x-ndjson" } });
+  const response = await post(form, { accept: "application/x-ndjson" });
   const runId = response?.headers.get("x-sable-run-id");
-  refusal.hidden = Boolean(runId);
+  refusal.hidden = true;
   if (!runId) {
     const body = await response?.json().catch(() => null);
-    refusal.textContent = body?.error.message ?? "The server gave no run. Reload the page and check the history.";
+    if (body?.location) return location.assign(body.location); // a page that says what became of the form
+    refusal.textContent = body?.error?.message ?? "The server gave no answer. Press Run now again: it starts only one run.";
+    refusal.hidden = false;
     return;
   }
   link.href = `${form.dataset.suite}/runs/${runId}`;
@@ -51,7 +75,12 @@ async function start() {
   live.querySelector("h2").focus({ preventScroll: true });
   form.scrollIntoView();
   const last = await follow(response).catch(() => null);
-  cancel.hidden = true;
+  cancel.hidden = refusal.hidden = true;
+  if (last) {
+    // Its reader has seen it end, so the next press is meant as another run and not as a repeat.
+    form.elements.after.value = runId;
+    forget();
+  }
   const page = last?.status === "completed" ? await fetchPage(link.href) : null;
   say(...conclusion(last, page?.getElementById("against-baseline")));
   showNotes(last?.notes ?? []);

@@ -8,6 +8,7 @@ from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_http_methods
 
 from arena.challenges import entries
@@ -23,9 +24,13 @@ from evals.storage import StorageFull
 from receipts.formats import Payer
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import Fault, InvalidInput, SableError
+from sable.forms.kept import PARAMETER, kept_of, send_back, typed
+from sable.forms.once import did_nothing
 from sable.front.large_reads import take_turn_to_read
+from sable.limits import MAX_SKILL_BYTES
 from sable.rates import RateLimited
 
+_MOST_CHARS = 4 * MAX_SKILL_BYTES  # of a draft, which may be over the limit while it is being written
 _OPERATORS_TO_MEND = ("arena_off", "platform_key_missing", "judge_changed", "tasks_changed")
 
 
@@ -34,9 +39,16 @@ _OPERATORS_TO_MEND = ("arena_off", "platform_key_missing", "judge_changed", "tas
 def choose(request: HttpRequest, slug: str) -> HttpResponse:
     suite, runner = _suite(slug), account_of(request)
     offer = offer_of(suite.current)
-    sent = request.POST if request.method == "POST" else None
+    # What was kept on its way from the card comes back here too.
+    sent = kept.fields if (kept := kept_of(request)) and "payer" in kept.fields else typed(request)
     form = EntryForm(sent, offer, runner, {} if sent else request.session.pop(_draft_key(suite), {}))
-    if form.is_valid() and "change" not in request.POST and _save_if_asked(request, form):
+    if "keys" in request.POST:
+        request.session[_draft_key(suite)] = {
+            name: form.data.get(name, "")[:_MOST_CHARS] for name in form.fields
+        }
+        return did_nothing(redirect(reverse("provider-keys", query={"next": request.path})))
+    is_for_the_card = request.method == "POST" or "contract_sha256" in form.data
+    if is_for_the_card and form.is_valid() and "change" not in form.data and _save_if_asked(request, form):
         take_turn_to_read(request, size_bytes=suite.current.tasks_bytes)
         return _card(request, suite, form.choice)
     context = {
@@ -47,14 +59,16 @@ def choose(request: HttpRequest, slug: str) -> HttpResponse:
         "keyed_engines": sorted(engines_with_key(runner)),
         "runs_left": entries.runs_left_today(suite, runner),
     }
-    return render(request, "arena/challenges/choose.html", context, status=400 if form.errors else 200)
+    return render(
+        request, "arena/challenges/choose.html", context, status=400 if form.errors and not kept else 200
+    )
 
 
 @login_required
 def start(request: HttpRequest, slug: str) -> HttpResponse:
-    # A runner whose session ended while the card was open signs in, and is then sent here with a GET.
-    if request.method != "POST":
-        return redirect("challenge-choose", _suite(slug).slug)
+    if request.method != "POST":  # a card that was refused has this address
+        query = {PARAMETER: kept.id} if (kept := kept_of(request)) else {}
+        return redirect(reverse("challenge-choose", args=[_suite(slug).slug], query=query))
     form = StartForm(request.POST)
     seen, suite = _valid(form), _suite(slug)
     take_turn_to_read(request, size_bytes=suite.current.tasks_bytes)
@@ -81,11 +95,7 @@ def copy(request: HttpRequest, slug: str) -> HttpResponse:
     try:
         suite_id = copy_to_evals(suite, account_of(request), **chosen)
     except StorageFull as refusal:
-        messages.error(request, refusal.message)
-        if not chosen["skill"]:
-            return redirect("challenge", suite.slug)
-        request.session[_draft_key(suite)] = chosen | {"payer": request.POST.get("payer", "")[:20]}
-        return redirect("challenge-choose", suite.slug)
+        return send_back(request, refusal.message, otherwise=reverse("challenge", args=[suite.slug]))
     messages.success(request, "This is your private copy. Its runs use your credits and reach no board.")
     return redirect("eval-suite", suite_id)
 
@@ -127,11 +137,14 @@ def _explained(obstacle: SableError) -> dict[str, str]:
 
 
 def _save_if_asked(request: HttpRequest, form: EntryForm) -> bool:
-    if name := form.cleaned_data["save_as"]:
+    if request.method == "POST" and (name := form.cleaned_data["save_as"]):
         try:
             save_skill(account_of(request), name, form.choice.skill)
-        except InvalidInput as error:
-            form.add_error("save_as", error.faults[0].cause)
+        except (InvalidInput, StorageFull) as error:
+            messages.error(request, "The skill was not saved. The cause is beside its name, below.")
+            form.add_error(
+                "save_as", error.faults[0].cause if isinstance(error, InvalidInput) else error.message
+            )
             return False
         messages.success(request, f"“{name}” is saved in your skills.")
     return True

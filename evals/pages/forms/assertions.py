@@ -10,6 +10,7 @@ from django.http import QueryDict
 
 from evals.pages.asked import pretty_json
 from evals.pages.forms.hints import Hint, hint_for
+from evals.pages.forms.rows import is_editing
 from evals.pages.forms.texts import typed_text
 from evals.scoring.assertions import Assertion
 from evals.scoring.kinds import value_form
@@ -33,8 +34,18 @@ def assertion_rows(sent: QueryDict | None, stored: Sequence[Assertion]) -> list[
     return [
         AssertionRow(kind, typed_text(value))
         for place, (kind, value) in enumerate(pairs)
-        if (kind or value) and sent.get("edit") != f"remove assertion-{place}"
+        if (value.strip() or (kind and (is_editing(sent) or _stands_alone(kind, value))))
+        and sent.get("edit") != f"remove assertion-{place}"
     ]
+
+
+def _stands_alone(kind: str, blank: str) -> bool:
+    """Whether a row with no value says anything. If not, it is one that was added and left empty."""
+    try:
+        value_form(kind).read(blank)
+    except ValueError:
+        return False
+    return True
 
 
 def assertion_documents(rows: Sequence[AssertionRow], stored: Sequence[Assertion]) -> list[dict[str, Any]]:

@@ -1,7 +1,8 @@
 """The form of one case."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from django.http import QueryDict
 
@@ -10,13 +11,15 @@ from evals.pages.forms.assertions import AssertionRow, assertion_documents, asse
 from evals.pages.forms.hints import Hint, hint_for
 from evals.pages.forms.options import OptionsForm
 from evals.pages.forms.rows import NOTHING_SENT, is_editing
-from evals.pages.forms.texts import sentence
+from evals.pages.forms.texts import sentence, typed_text
 from evals.pages.forms.turns import TurnsForm
 from evals.scoring.kinds import KINDS
 from evals.suitefiles import Kind, suite_from_document
 from sable.errors import Fault, InvalidInput
+from sable.forms.edits import Part, dropping
 from sable.limits import MAX_ASSERTIONS
 
+_Reset = Callable[[QueryDict], None]
 _FIRST_TYPE = "contains"
 _FIELD = re.compile(r"cases\[0]\.([a-z_]+)(?:\[([0-9]+)])?")
 _TAG = re.compile(r'"((?:[^"]|"")*+)"(?=\s*+(?:,|$))|([^,\s][^,]*)')  # in quotes if it holds a comma
@@ -57,6 +60,29 @@ class CaseForm:
     @property
     def valueless_types(self) -> list[str]:
         return [name for name, kind in KINDS.items() if kind.value.is_absent]
+
+    def parts(self) -> list[Part]:
+        """Of a form that shows what is stored."""
+
+        def part(label: str, words: str, state: Callable[[CaseForm], Any], reset: _Reset) -> Part:
+            return Part(label, words, state(self), lambda sent: state(CaseForm(sent, self._shown)), reset)
+
+        def reset_assertions(sent: QueryDict) -> None:
+            sent.setlist("type", [row.type for row in self.rows])
+            sent.setlist("value", [row.value for row in self.rows])
+
+        checks = "; ".join(f"{row.type} {row.value}".strip() for row in self.rows) or "none"
+        said = dropping("input|one-input|messages|turn|turn-.*")
+        return [
+            part("Input", self._shown.prompt, lambda form: form.said.state, said),
+            part("Assertions", checks, CaseForm._assertion_texts, reset_assertions),
+            self.options.part(),
+            part("Id", self.id or "empty", lambda form: form.id, dropping("id")),
+            part("Tags", self.tags or "empty", lambda form: form.tags, dropping("tags")),
+        ]
+
+    def _assertion_texts(self) -> list[tuple[str, str]]:
+        return [(row.type, typed_text(row.value)) for row in self.rows]
 
     def task(self, settings: Settings | None = None, *, allow_unchecked: bool = False) -> Task | None:
         """`settings` are the suite's, whose tools the case may choose from and expect."""

@@ -12,6 +12,7 @@ from evals.pages.forms.rows import JsonText, Row, Rows
 from evals.pages.forms.texts import one_line, schema_in, sentence, with_value
 from evals.suitefiles.options import TOOL_CHOICES
 from sable.errors import Fault
+from sable.forms.edits import Part, dropping
 from sable.reading.fields import plain_line_ends
 
 _MOST_ROWS = 50  # each has four fields, and Django takes 1,000 in a post
@@ -73,6 +74,18 @@ class OptionsForm:
     @property
     def choices(self) -> list[str]:
         return [*TOOL_CHOICES, *filter(None, (tool.texts["name"] for tool in self.tools))]
+
+    def part(self) -> Part:
+        """Of a form that shows what is stored."""
+
+        def read(sent: QueryDict) -> Any:
+            return OptionsForm(sent, self._stored, self.prefix)._state()
+
+        names = f"{self.prefix}(tool|tool-.*|tools|no-tools|{'|'.join(self.texts)})"
+        return Part("Tools and format", "", self._state(), read, dropping(names))
+
+    def _state(self) -> Any:
+        return self.json.text or [tool.texts for tool in self.tools.filled], self.sends_no_tools, self.texts
 
     def document(self) -> dict[str, Any]:
         is_chosen_anew = self.texts["tool_choice"] != self._shown["tool_choice"]

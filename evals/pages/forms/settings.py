@@ -15,6 +15,7 @@ from evals.pages.forms.texts import one_line, typed_text
 from evals.scoring.scorers import SCORERS
 from evals.suitefiles import Kind, suite_from_document
 from sable.errors import Fault, InvalidInput, SableError
+from sable.forms.edits import Part, parts_of
 from sable.limits import MAX_SAMPLES
 from sable.reading.fields import plain_line_ends
 
@@ -26,9 +27,8 @@ _FOLDED = ("extract", "parameters")
 
 def model_choices() -> dict[str, str]:
     aliases = {name: f"{name} (now {model})" for name, model in Alias.objects.values_list("name", "model")}
-    return aliases | {
-        model: model for model in Model.objects.exclude(routes=None).values_list("pk", flat=True)
-    }
+    models = Model.objects.exclude(routes=None).values_list("pk", "name")
+    return aliases | {pk: name if name == pk else f"{name} ({pk})" for pk, name in models}
 
 
 def usual_model(other_than: str = "") -> str | None:
@@ -105,6 +105,10 @@ class SettingsForm(forms.Form):
     @property
     def has_folded_values(self) -> bool:
         return any(self[key].value() for key in _FOLDED)
+
+    def parts(self) -> list[Part]:
+        """Of a form that shows what is stored."""
+        return [*parts_of(self), self.options.part()]
 
     def draft(self, tasks: tuple[Task, ...]) -> SuiteDraft | None:
         if not self.is_valid():

@@ -12,7 +12,7 @@ from evals.pages.forms.rows import JsonText, Row, Rows
 from evals.pages.forms.texts import one_line, sentence, typed_text, with_value
 from evals.suitefiles.turns import ROLES
 from sable.errors import Fault
-from sable.reading.fields import kind_of
+from sable.reading.fields import kind_of, plain_line_ends
 from sable.reading.json_values import structure
 
 _MOST_ROWS = 80  # each has up to five fields, and Django takes 1,000 in a post
@@ -91,6 +91,13 @@ class TurnsForm:
     @property
     def has_errors(self) -> bool:
         return bool(self.errors) or any(call.errors for turn in self.turns for call in turn.calls)
+
+    @property
+    def state(self) -> Any:
+        """All its texts, to tell whether any was typed."""
+        if not self.is_conversation:
+            return plain_line_ends(self.input)
+        return self.json.text or [[turn.texts, [call.texts for call in turn.calls]] for turn in self.turns]
 
     def document(self) -> dict[str, Any]:
         if not self.is_conversation:

@@ -1,0 +1,118 @@
+"""A form is acted on once. Sent again from the same page with the same content, it gets the first result."""
+
+import hashlib
+import json
+import time
+from dataclasses import asdict, dataclass, field
+from datetime import timedelta
+from typing import TypeVar
+
+from django.db import IntegrityError, transaction
+from django.http import HttpRequest, HttpResponseBase
+from django.utils import timezone
+
+from sable.accounts.models import SentForm
+from sable.canonical import sha256_hex
+from sable.database import release_connection
+from sable.encryption import decrypt, encrypt
+from sable.errors import SableError
+
+LIFETIME = timedelta(days=14)  # as long as a session
+MOST_REMEMBERED = 1000  # for each account
+WAIT_S = 60
+_POLL_S = 0.05
+_MARK = "sable_result"
+
+Response = TypeVar("Response", bound=HttpResponseBase)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    location: str  # empty if the first request failed part of the way
+    page: str = field(default="", repr=False)  # an answer that no address could show again
+    messages: list[tuple[int, str, bool]] = field(default_factory=list)  # level, text, whether it is HTML
+    session_keys: list[str] = field(default_factory=list, repr=False)  # before and after, if they differ
+    at: float = field(default_factory=lambda: timezone.now().timestamp())
+
+
+class Unknown(SableError):
+    def __init__(self) -> None:
+        message = (
+            "This form was sent before, and that request is unfinished or ended in an error. It has not been "
+            "repeated. See whether it took effect, and if not, fill in a freshly opened page."
+        )
+        super().__init__("sent_before", message, status=409)
+
+
+def acted(response: Response, location: str) -> Response:
+    """Marks an answer that had an effect though it is no redirect. `location` shows that effect later."""
+    setattr(response, _MARK, location)
+    return response
+
+
+def did_nothing(response: Response) -> Response:
+    """Marks a redirect that had no effect, so that the same form may be tried again."""
+    return acted(response, "")
+
+
+def location_of(response: HttpResponseBase) -> str:
+    """Empty if the request had no effect, as with a preview or a form with faults."""
+    return str(getattr(response, _MARK, response.get("Location", "")))
+
+
+class Sending:
+    """One form with one content, however many requests carry it."""
+
+    def __init__(self, request: HttpRequest, account_id: int) -> None:
+        self._account_id, self._fingerprint = account_id, _fingerprint(request)
+        self._id = sha256_hex(self._fingerprint)
+        self._row = SentForm.objects.filter(pk=self._id)
+
+    def claim(self) -> Result | None:
+        """None if this request is to act, and must then `finish` or `release`. Otherwise the result."""
+        while True:
+            try:
+                # Of two requests, only the one whose INSERT lands may act.
+                with transaction.atomic():
+                    SentForm.objects.create(id=self._id, account_id=self._account_id, sent_at=timezone.now())
+            except IntegrityError:
+                if result := self.earlier_result():
+                    return result
+            else:
+                return None
+
+    def earlier_result(self) -> Result | None:
+        """Waits for a request that is acting now. None if none has had an effect."""
+        while row := self._row.first():
+            if row.result:
+                result = Result(**json.loads(decrypt(row.result, context=self._id, key=self._fingerprint)))
+                if result.location:
+                    return result
+            if row.result or timezone.now() - row.sent_at > timedelta(seconds=WAIT_S):
+                raise Unknown
+            release_connection()
+            time.sleep(_POLL_S)
+        return None
+
+    def finish(self, result: Result) -> None:
+        # A result may hold a new token. Its key is the request itself, which is stored nowhere.
+        self._row.update(
+            result=encrypt(json.dumps(asdict(result)).encode(), context=self._id, key=self._fingerprint)
+        )
+        SentForm.objects.trim(self._account_id, LIFETIME, MOST_REMEMBERED)
+
+    def release(self) -> None:
+        self._row.delete()
+
+
+def _fingerprint(request: HttpRequest) -> bytes:
+    """The stamp is one of the fields. The CSRF token is left out, since a page fetched again has another."""
+    fields = sorted(pair for pair in request.POST.lists() if pair[0] != "csrfmiddlewaretoken")
+    digest = hashlib.sha256(json.dumps([request.path, fields]).encode())
+    for name, uploads in request.FILES.lists():
+        for upload in uploads:
+            digest.update(json.dumps([name, upload.name, upload.size]).encode())
+            for chunk in upload.chunks():
+                digest.update(chunk)
+            upload.seek(0)
+    return digest.digest()

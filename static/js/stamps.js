@@ -1,0 +1,18 @@
+// Back may fetch a page again, and the browser then puts back what was typed into it. The forms get back
+// their stamps too, so that the server knows a resend from a new form, and knows how old the typing is.
+const stamps = () => [...document.querySelectorAll('input[name="_stamp"]')];
+const actionOf = (stamp) => stamp.form.getAttribute("action") ?? "";
+
+export const forget = () => history.replaceState(null, "");
+
+function remember() {
+  history.replaceState({ stamps: Object.fromEntries(stamps().map((each) => [actionOf(each), each.value])) }, "");
+}
+
+if (performance.getEntriesByType("navigation")[0]?.type === "back_forward") {
+  for (const stamp of stamps()) stamp.value = history.state?.stamps?.[actionOf(stamp)] ?? stamp.value;
+} else {
+  forget();
+}
+document.addEventListener("input", () => history.state || remember());
+document.addEventListener("submit", remember, { capture: true });
