@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from django.http import Http404, HttpRequest
 
 from evals.models import Suite
+from evals.suites import SuiteChanged
 from sable.forms.edits import Edit, Part, digest_of, seen_by
 
 _NEW = "new"
@@ -34,6 +35,7 @@ def edit_of_item(
 
 
 def revision_shown(request: HttpRequest, suite: Suite) -> int:
-    """A program that posts the form may name the revision that it read."""
-    named = request.POST.get("revision", "")
-    return int(named) if named.isdecimal() and len(named) < 10 else suite.current.number
+    """A program that posts the form has no stamp, and may name the revision that it read."""
+    if request.POST.get("revision") not in (None, str(suite.current.number)):
+        raise SuiteChanged
+    return suite.current.number

@@ -1,42 +1,14 @@
 """A test client that sends a page's form back the way a browser would."""
 
-import re
-from html.parser import HTMLParser
-
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
-
-class _Controls(HTMLParser):
-    def __init__(self):
-        super().__init__()
-        self.values, self.textarea, self.select = {}, None, None
-
-    def handle_starttag(self, tag, attrs):
-        attrs = dict(attrs)
-        name, kind = attrs.get("name"), attrs.get("type")
-        if "disabled" in attrs or kind in ("submit", "file"):
-            return
-        if tag == "input" and name and (kind not in ("checkbox", "radio") or "checked" in attrs):
-            self.values.setdefault(name, []).append(attrs.get("value", "on" if kind == "checkbox" else ""))
-        elif tag == "textarea":
-            self.textarea = name
-        elif tag == "select":
-            self.select = name
-        elif tag == "option" and "selected" in attrs:
-            self.values[self.select] = [attrs["value"]]
-
-    def handle_data(self, data):
-        if self.textarea:
-            self.values[self.textarea] = [re.sub(r"\r\n?|\n", "\r\n", data.removeprefix("\n"))]
-            self.textarea = None
+from tests.html_forms import Page
 
 
 def _values_on(page):
-    assert page.status_code == 200
-    controls = _Controls()
-    controls.feed(page.text)
-    return controls.values
+    assert page.status_code in (200, 409)
+    return [form for form in Page(page).forms if form.posts][-1].data()  # the first is for signing out
 
 
 class Visitor(Client):

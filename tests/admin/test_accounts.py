@@ -49,7 +49,7 @@ def test_a_form_that_is_sent_many_times_credits_once(operator, account):
 
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(send, [Visitor(operator.account) for _ in range(4)])) == {302}
-    assert "not applied this time" in operator.post(path, form, follow=True).text
+    assert "acted on once" in operator.post(path, form, follow=True).text
     assert balance_of(account).balance_micro_usd == 11_000_000
 
 

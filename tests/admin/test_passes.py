@@ -45,14 +45,16 @@ def test_a_double_click_starts_one_pass(operator, suite, jobs):
     with ThreadPoolExecutor(3) as pool:
         assert set(pool.map(click, [Visitor(operator.account) for _ in range(3)])) == {302}
     jobs.run()
-    assert "no other was started" in operator.post(START, form, follow=True).text
+    assert "acted on once" in operator.post(START, form, follow=True).text
     assert (Pass.objects.count(), Run.objects.count()) == (1, 1)
 
 
 def test_a_ceiling_that_has_risen_is_shown_again(operator, suite):
     form = operator.form(START)
     Model.objects.update(completion_price=9_000_000)
-    assert "has risen" in operator.post(START, form, follow=True).text
+    page = operator.post(START, form, follow=True).text
+    assert f"adder on sums v1, for at most {format_usd(passes.propose().ceiling_micro_usd)}" in page
+    assert "has risen" in operator.post(START, {"agreed_micro_usd": 1}, follow=True).text
     assert not Pass.objects.exists()
 
 
@@ -82,7 +84,7 @@ def test_the_index_says_whether_the_arena_is_on_and_why_a_pass_was_refused(opera
 
 
 def test_only_an_operator_starts_a_pass(operator, author, outsider, suite):
-    form = operator.form(START)
+    form = {"agreed_micro_usd": operator.form(START)["agreed_micro_usd"]}
     assert author.post(START, form).status_code == 403
     assert outsider.post(START, form).url.startswith("/admin/login/")
     assert not Pass.objects.exists()

@@ -149,7 +149,7 @@ def test_an_author_has_a_bounded_number_of_challenges_and_may_still_edit_them(al
     allow(CHALLENGES=1)
     assert add(author, "first").status_code == 200
     refused = add(author, "second")
-    assert (refused.status_code, "may have 1." in refused.text) == (409, True)
+    assert ("may have 1." in refused.text, "Keep using" in refused.text) == (True, True)
     assert edit(author, max_tokens="9").status_code == 200
     assert Suite.objects.get().current.version == 2
 
@@ -160,7 +160,7 @@ def test_every_version_of_a_challenge_counts_against_its_authors_storage(allow, 
     assert edit(author, max_tokens="9").status_code == 200  # the tasks are shared with the first version
     log_size = store.size()
     refused = edit(author, file=suite_file("sums", kib=601))
-    assert (refused.status_code, "may take 1 MiB" in refused.text) == (409, True)
+    assert ("may take 1 MiB" in refused.text, "Keep using" in refused.text) == (True, True)
     assert (Policy.objects.count(), TaskList.objects.count(), store.size()) == (2, 1, log_size)
 
 

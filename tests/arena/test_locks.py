@@ -168,5 +168,6 @@ def test_a_slot_that_another_scheduler_used_meanwhile_is_left_alone(monkeypatch,
 def test_a_form_does_not_publish_over_a_policy_that_came_while_it_was_read(monkeypatch, operator):
     suite = publish_suite()
     after_the_first(monkeypatch, suite_admin, "prepare", lambda: publish_suite(tasks=sums(5)))
-    assert operator.submit(f"/admin/arena/suite/{suite.pk}/change/", max_tokens="9").status_code == 409
+    page = operator.submit(f"/admin/arena/suite/{suite.pk}/change/", max_tokens="9")
+    assert ("The policy</strong> is now: version 2" in page.text, 'value="9"' in page.text) == (True, True)
     assert Suite.objects.get().current.terms["total"] == 5

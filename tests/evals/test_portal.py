@@ -140,7 +140,11 @@ def test_a_run_starts_only_within_the_ceiling_that_the_page_showed(api, portal):
     assert last["ceiling_micro_usd"] == int(shown["ceiling"])
 
     Model.objects.update(completion_price=3_000_000)
-    assert portal.post(f"{suite}/run", shown, headers=NDJSON).json()["error"]["code"] == "ceiling_changed"
+    shown["after"] = last["run_id"]
+    assert (
+        "ceiling has risen"
+        in portal.get(portal.post(f"{suite}/run", shown, headers=NDJSON).json()["location"]).text
+    )
     assert "ceiling has risen" in portal.post(f"{suite}/run", shown, follow=True).text
     assert Run.objects.count() == 1
 

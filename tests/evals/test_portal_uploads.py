@@ -3,6 +3,7 @@
 import base64
 import json
 import zlib
+from dataclasses import replace
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -100,10 +101,14 @@ def test_a_suite_replaced_by_its_own_export_is_unchanged(api, portal):
     assert Suite.objects.get().current.number == 1
 
 
-def test_a_table_keeps_the_suites_settings_and_a_file_that_drops_some_warns(api, portal):
+def test_a_file_keeps_the_settings_that_it_does_not_state_and_warns_of_those_that_it_drops(api, portal):
     path = f"{portal_path(create(api, tools=[REFUND], samples=2))}/upload"
     before = Suite.objects.get().current.settings
     Form(portal, upload(portal, {"a.csv": "input,equals\nHi,Hello\n"}, path=path)).post()
     assert (Suite.objects.get().current.total, Suite.objects.get().current.settings) == (1, before)
-    own = json.dumps({"samples": 3, "cases": [REFUND_CASE]})
+    Form(
+        portal, upload(portal, {"a.json": json.dumps({"samples": 3, "cases": [REFUND_CASE]})}, path=path)
+    ).post()
+    assert Suite.objects.get().current.settings == replace(before, samples=3)
+    own = json.dumps({"tools": None, "cases": [{"input": "Hi", "assertions": [{"type": "is_json"}]}]})
     assert "<b>tools:</b> the suite has this" in upload(portal, {"a.json": own}, path=path).text

@@ -127,7 +127,6 @@ def test_a_variant_is_edited_moved_and_removed_with_its_own_cases_intact(api, po
         ({"name": ""}, "required"),
         ({"temperature": "9"}, "from 0 to 2"),
         ({"tool_choice": "required"}, "there are no tools"),
-        ({"revision": "0"}, "changed elsewhere"),
     ],
 )
 def test_a_faulty_variant_is_refused(api, portal, typed, message):
@@ -135,6 +134,12 @@ def test_a_faulty_variant_is_refused(api, portal, typed, message):
     refused = form.fill(typed).post()
     assert (refused.status_code, draft().variants) == (400, STORED)
     assert message in refused.text
+
+
+def test_a_program_that_names_an_older_revision_is_refused(api, portal):
+    form = Form.at(portal, f"{portal_path(create(api, variants=VARIANTS))}/variants/1")
+    assert "changed elsewhere" in form.fill({"name": "other"}).post(revision="0").text
+    assert draft().variants == STORED
 
 
 def test_a_suite_that_is_full_takes_no_more_variants(api, portal):

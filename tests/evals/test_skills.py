@@ -14,7 +14,8 @@ def test_a_skill_is_written_edited_and_deleted_in_private(portal):
     assert "<b>" not in listed.text
     portal.post(f"{PAGE}/{skill.pk}", {"name": "Long", "text": "Two."})
     assert list(SavedSkill.objects.values_list("name", "text")) == [("Long", "Two.")]
-    assert portal.get(f"{PAGE}/{skill.pk}/delete").status_code == 405
+    assert "A run that used it keeps the text" in portal.get(f"{PAGE}/{skill.pk}/delete").text
+    assert SavedSkill.objects.exists()
     portal.post(f"{PAGE}/{skill.pk}/delete")
     assert not SavedSkill.objects.exists()
 

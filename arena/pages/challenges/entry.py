@@ -24,7 +24,7 @@ from evals.storage import StorageFull
 from receipts.formats import Payer
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import Fault, InvalidInput, SableError
-from sable.forms.kept import PARAMETER, kept_of, send_back, typed
+from sable.forms.kept import PARAMETER, kept_of, typed
 from sable.forms.once import did_nothing
 from sable.front.large_reads import take_turn_to_read
 from sable.limits import MAX_SKILL_BYTES
@@ -95,7 +95,11 @@ def copy(request: HttpRequest, slug: str) -> HttpResponse:
     try:
         suite_id = copy_to_evals(suite, account_of(request), **chosen)
     except StorageFull as refusal:
-        return send_back(request, refusal.message, otherwise=reverse("challenge", args=[suite.slug]))
+        messages.error(request, refusal.message)
+        if not chosen["skill"]:
+            return did_nothing(redirect("challenge", suite.slug))
+        request.session[_draft_key(suite)] = chosen | {"payer": request.POST.get("payer", "")[:20]}
+        return did_nothing(redirect("challenge-choose", suite.slug))
     messages.success(request, "This is your private copy. Its runs use your credits and reach no board.")
     return redirect("eval-suite", suite_id)
 
