@@ -61,7 +61,7 @@ def test_a_failed_run_verifies_as_having_no_score(engine, verify):
 def test_receipts_on_several_pages_all_count(verify):
     publish_suite(roster=["adder"], tasks=sums(1001))
     run_pass()
-    assert "give 1,001 of 1,001 (100%)" in verify()[0]
+    assert "give 1,001 of 1,001 (100.00%)" in verify()[0]
 
 
 def test_a_challenge_run_verifies_with_its_skill_or_with_it_withdrawn_but_not_with_another(account, verify):
@@ -115,7 +115,7 @@ def test_a_well_signed_invented_cost_fails(engine, verify):
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        ({"passed": 3}, "give 2 of 3 (66.66%), but this page says 3 (100%)"),
+        ({"passed": 3}, "give 2 of 3 (66.66%), but this page says 3 (100.00%)"),
         ({"cost_micro_usd": 1}, "add up to $0.00015, but this page says $0.000001"),
         ({"passed": None, "ending": "failed", "error_class": "cancelled"}, "Every task has a verdict"),
     ],
@@ -174,7 +174,7 @@ def test_a_newer_contract_or_receipt_is_neither_passed_nor_failed(engine, verify
     assert "(newer_format)" in conclusion
     assert "Receipt 3 is in version 2" in conclusion
     page.keyboard.press("Escape")
-    assert page.locator("button:focus").inner_text() == "Verify"
+    assert page.locator("button:focus").inner_text() == "Not checked"
 
     with guards_lifted():
         Receipt.objects.filter(seq=0).update(signature=Receipt.objects.get(seq=1).signature)

@@ -1,5 +1,9 @@
-// The Verify buttons. The checks themselves load on the first click.
+// The Verify buttons. The checks load with the page: a browser remembers an import that failed, so one made at
+// a click while offline would leave the button dead until a reload.
 
+import { verifyInDialog } from "./dialog.js";
+
+const OUTCOMES = { passed: "Verified", failed: "Failed", sealed: "Sealed", unchecked: "Not checked" };
 const numberOrNull = (text) => (text === "" ? null : Number(text));
 
 function claimOf({ dataset }) {
@@ -20,10 +24,9 @@ function claimOf({ dataset }) {
 document.addEventListener("click", async ({ target }) => {
   const button = target.closest("button.verify");
   if (!button) return;
-  const { verifyInDialog } = await import("./dialog.js");
   if (document.querySelector("dialog.verification")) return; // a double click
   const outcome = await verifyInDialog(claimOf(button));
   if (!outcome) return;
   button.dataset.outcome = outcome;
-  button.textContent = { passed: "Verified", failed: "Failed", sealed: "Sealed" }[outcome];
+  button.textContent = OUTCOMES[outcome];
 });

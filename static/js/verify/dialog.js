@@ -7,6 +7,7 @@ import { STEPS } from "./steps.js";
 
 const STATES = { waiting: "Waiting", running: "Checking", passed: "Passed", failed: "Failed", skipped: "Not checked" };
 const UPGRADE = "This page’s script is older than that format. Reload the page, or use the newest auditor.";
+const TOO_OLD = "Nothing was checked: this browser is too old for the script. Update it, or use the command below.";
 const LIMITS =
   "This does not show that no run was hidden, that the keys are in the public log, or that a signed verdict is " +
   "true; and this script came from the server that it checks. To check the log and the whole board with your " +
@@ -63,11 +64,13 @@ async function runSteps(evidence, lines, say) {
     } catch (error) {
       if (error instanceof Unreachable) {
         line.show("skipped");
-        return say("warning", `The check could not finish, so it shows nothing either way. ${error.message}`);
+        say("warning", `Not checked: the check could not finish, so it shows nothing either way. ${error.message}`);
+        return evidence.signal.aborted ? null : "unchecked";
       }
       if (error instanceof NewerFormat) {
         line.show("skipped", error.message);
-        return say("warning", `Incomplete (newer_format), so it shows nothing either way. ${error.message} ${UPGRADE}`);
+        say("warning", `Incomplete (newer_format), so it shows nothing either way. ${error.message} ${UPGRADE}`);
+        return "unchecked";
       }
       const cause = error instanceof Mismatch ? error.message : "The server's evidence is malformed.";
       line.show("failed", cause);
@@ -84,7 +87,7 @@ async function runSteps(evidence, lines, say) {
   return "passed";
 }
 
-/** Resolves to "passed", "failed" or "sealed", or to nothing if the check could not be made. */
+/** Resolves to "passed", "failed", "sealed" or "unchecked", or to null if the reader closed the dialog first. */
 export async function verifyInDialog(claim) {
   const lines = stepsFor(claim).map((step) => stepLine(step.title));
   const status = element("p", "notice info", "Checking in your browser…");
@@ -95,8 +98,9 @@ export async function verifyInDialog(claim) {
   };
   const stop = new AbortController();
   openDialog(claim, lines, status).addEventListener("close", () => stop.abort());
-  const missing = await missingCrypto();
-  const outcome = missing ? say("warning", missing) : await runSteps({ claim, signal: stop.signal }, lines, say);
+  const missing = (await missingCrypto()) ?? (Map.groupBy && AbortSignal.any ? null : TOO_OLD);
+  if (missing) say("warning", missing);
+  const outcome = missing ? "unchecked" : await runSteps({ claim, signal: stop.signal }, lines, say);
   for (const line of lines) if (line.item.dataset.state === "waiting") line.show("skipped");
   return outcome;
 }

@@ -29,6 +29,17 @@ export function expect(holds, complaint) {
 // Signed documents have a fixed key order, so equal values have equal text.
 export const same = (left, right) => JSON.stringify(left) === JSON.stringify(right);
 
+function parsed(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+// A proxy may refuse in JSON too, but seldom with these four keys.
+const isSablesRefusal = (answer) => ["code", "message", "type", "param"].every((key) => answer?.error?.[key] !== undefined);
+
 /** Paths are built here and never taken from an answer, so no server can send the reader elsewhere. */
 export async function fetchJson(path, stopped) {
   const signal = AbortSignal.any([stopped, AbortSignal.timeout(TIMEOUT_MS)]);
@@ -37,13 +48,20 @@ export async function fetchJson(path, stopped) {
     response = await fetch(path, { mode: "same-origin", credentials: "omit", redirect: "error", signal });
     text = await response.text();
   } catch {
-    throw new Unreachable("The server did not answer. Try again.");
+    throw new Unreachable("The server did not answer. Check your connection, and try again.");
   }
   if (response.status === 429 || response.status >= 500) {
     throw new Unreachable(`The server answered ${response.status}. Try again in a minute.`);
   }
+  const answer = parsed(text);
+  if (response.ok ? answer === undefined : !isSablesRefusal(answer)) {
+    throw new Unreachable(
+      `The answer (${response.status}) was not Sable's, so a proxy, a firewall or a sign-in page may be in the way. ` +
+        "Try again, or from another network.",
+    );
+  }
   expect(response.ok, `The server answered ${response.status} for ${path}.`);
-  return JSON.parse(text);
+  return answer;
 }
 
 // WebCrypto may answer without leaving the current task. A message does leave it, and unlike a timer is not

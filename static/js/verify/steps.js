@@ -9,6 +9,7 @@ import { expectAllowed } from "./terms.js";
 const decoder = new TextDecoder();
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const short = (hash) => `${hash.slice(0, 16)}…`;
+const percent = (bps) => `${(bps / 100).toFixed(2)}%`;
 const usd = (microUsd) => `$${(microUsd / 1e6).toFixed(6).replace(/0{1,4}$/, "")}`;
 const runPath = (claim) => `/v1/arena/runs/${encodeURIComponent(claim.runId)}`;
 const hashOrNull = (text) => (text ? sha256(text) : null);
@@ -188,10 +189,10 @@ function recount({ claim, run, contract, tasks, receipts }) {
   expect(verdicts.length === tasks.length, `This page shows a score, but there are verdicts on only ${decided}.`);
   const passed = verdicts.filter((verdict) => verdict.passed).length;
   const scoreBps = Math.floor((passed * 10_000) / tasks.length);
-  const found = `${passed.toLocaleString("en")} of ${tasks.length.toLocaleString("en")} (${scoreBps / 100}%)`;
+  const found = `${passed.toLocaleString("en")} of ${tasks.length.toLocaleString("en")} (${percent(scoreBps)})`;
   expect(
     passed === claim.passed && scoreBps === claim.scoreBps,
-    `The signed verdicts give ${found}, but this page says ${claim.passed} (${claim.scoreBps / 100}%).`,
+    `The signed verdicts give ${found}, but this page says ${claim.passed} (${percent(claim.scoreBps)}).`,
   );
   expectFields(run, "run", { status: "completed", error_class: null, passed, score_bps: scoreBps, cost_micro_usd: cost });
   expectTagScores(run, verdicts);
