@@ -32,6 +32,7 @@ from receipts.log import store
 from sable.accounts.models import Account
 from sable.canonical import sha256_hex
 from sable.errors import Fault, InvalidInput, SableError
+from sable.reading.faults import in_written_order
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,7 +172,7 @@ def _cast(draft: SuiteDraft, tasks_sha256: Callable[[], str], *, needs_judge: bo
     elif not faults:
         faults += faults_of_edit(draft, tasks_sha256(), challenge, current)
     if faults:
-        raise InvalidInput(faults)
+        raise InvalidInput(in_written_order(faults, draft.positions))
     return Cast(None if draft.roster is None else list(roster), challenge, pinned, judge)
 
 

@@ -1,7 +1,7 @@
 """Reads a catalogue file. Whether its references resolve is for the loader, which can see the database."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -12,8 +12,9 @@ from sable.limits import MAX_COMPLETION_TOKENS, MAX_ID_CHARS, MAX_NAME_CHARS, MA
 from sable.money import MICRO, format_usd, plain_usd
 from sable.patterns import check_pattern
 from sable.reading.documents import decode_text, parse_json, parse_yaml, read_file
-from sable.reading.faults import Report, Trail, path_of, quoted
+from sable.reading.faults import Report, Trail, path_of, paths_in, quoted
 from sable.reading.fields import Fields, display_name, flag, micro_usd, shown, text, whole_number
+from sable.reading.places import Position, position_of
 
 EMBEDDED = "embedded"
 LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
@@ -85,6 +86,8 @@ class CatalogueDraft:
     guardrails: tuple[GuardrailDraft, ...] = ()
     judge_max_tokens: int | None = None
     warnings: tuple[Fault, ...] = field(default=(), compare=False)
+    # Where the file has its keys, by their paths, so that a fault that loading finds is listed in its place.
+    positions: Mapping[str, Position] = field(default_factory=dict, compare=False, repr=False)
 
 
 def read_catalogue_file(path: Path) -> CatalogueDraft:
@@ -95,8 +98,9 @@ def read_catalogue(data: bytes, filename: str) -> CatalogueDraft:
     parse = _PARSERS.get(Path(filename).suffix.lower())
     if parse is None:
         raise InvalidInput.at("", f"{quoted(filename)} must end in one of {', '.join(_PARSERS)}")
-    report = Report()
-    fields = Fields(report, (), parse(decode_text(data)), _CATALOGUE_KEYS)
+    document = parse(decode_text(data))
+    report = Report(paths_in(document))
+    fields = Fields(report, (), document, _CATALOGUE_KEYS)
     draft = CatalogueDraft(
         engines=tuple(map(_engine, fields.children("engines", _ENGINE_KEYS))),
         models=tuple(map(_model, fields.children("models", _MODEL_KEYS))),
@@ -115,7 +119,13 @@ def read_catalogue(data: bytes, filename: str) -> CatalogueDraft:
         ):
             if doubt := doubt_about_price(price):
                 report.warn(("models", index, key), doubt)
-    return replace(draft, warnings=report.warnings)
+    return replace(draft, warnings=report.warnings, positions=_positions(draft, report))
+
+
+def _positions(draft: CatalogueDraft, report: Report) -> dict[str, Position]:
+    trails: list[Trail] = [(key,) for key in _CATALOGUE_KEYS]
+    trails += [("models", i, key) for i in range(len(draft.models)) for key in ("id", "aliases", "routes")]
+    return {place: position_of(place) for place in map(report.locate, trails)}
 
 
 def doubt_about_url(base_url: str) -> str | None:

@@ -6,6 +6,7 @@ from catalogue.files import CatalogueDraft, ModelDraft
 from catalogue.lock import lock_catalogue
 from catalogue.models import Alias, Engine, Guardrail, Model, Route
 from sable.errors import Fault, InvalidInput
+from sable.reading.faults import in_written_order
 
 
 @transaction.atomic
@@ -13,7 +14,7 @@ def load_catalogue(draft: CatalogueDraft) -> None:
     """Creates or updates what the file names, and leaves the rest."""
     lock_catalogue()
     if faults := _dangling_names(draft):
-        raise InvalidInput(faults)
+        raise InvalidInput(in_written_order(faults, draft.positions))
     for engine in draft.engines:
         Engine.objects.update_or_create(pk=engine.id, defaults=asdict(engine))
     Alias.objects.filter(model__in=[model.id for model in draft.models]).delete()

@@ -12,6 +12,7 @@ from evals.scoring.assertions import Assertion
 from evals.scoring.kinds import RUBRIC
 from sable.canonical import compact_json, sha256_hex
 from sable.errors import Fault
+from sable.reading.places import Position
 
 # What a task may send beside its prompt or messages. A suite may give each for the tasks that do not.
 OPTIONS = ("tools", "tool_choice", "response_format")
@@ -139,6 +140,8 @@ class SuiteDraft:
     variants: tuple[Variant, ...] = ()
     judge: str | None = None  # the grader that a promptfoo config names
     sealed_until: datetime | None = None
+    # Where the file has its keys, by their paths, so that a fault that saving finds is listed in its place.
+    positions: Mapping[str, Position] = field(default_factory=dict, compare=False, repr=False)
     # Those of `SETTING_KEYS` that the file gave, even as a default or as null. The rest were filled in.
     stated: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 

@@ -22,7 +22,7 @@ from sable.errors import Fault, InvalidInput, SableError
 from sable.ids import new_id
 from sable.limits import MAX_SUITE_BYTES, MAX_TASKS
 from sable.reading.bounds import TOO_LARGE, TOO_MANY_TASKS
-from sable.reading.faults import label
+from sable.reading.faults import in_written_order, label
 
 
 class SuiteDeleted(SableError):
@@ -97,7 +97,8 @@ def lock_suite(suite_id: str) -> Suite:
 def warnings_of(draft: SuiteDraft) -> tuple[Fault, ...]:
     given = {"slug": draft.slug, "roster": draft.roster, "challenge": draft.challenge}
     unused = (key for key, value in given.items() if value is not None)
-    return (*draft.warnings, *(Fault(key, "is for the Arena, and an eval does not use it") for key in unused))
+    doubts = (Fault(key, "is for the Arena, and an eval does not use it") for key in unused)
+    return in_written_order((*draft.warnings, *doubts), draft.positions)
 
 
 def prepare(draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> Prepared:

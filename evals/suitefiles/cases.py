@@ -9,7 +9,8 @@ from evals.suitefiles.suite import Kind, check_suite
 from sable.errors import InvalidInput
 from sable.limits import MAX_SUITE_BYTES, MAX_TASKS
 from sable.reading.bounds import MAX_VALUES, TOO_LARGE, TOO_MANY_TASKS, TOO_MANY_VALUES
-from sable.reading.faults import Report, Trail, path_of, path_within
+from sable.reading.faults import Report, Trail, path_of
+from sable.reading.places import Layout, Place, part_of
 
 PlacedAssertion = tuple[str, object]  # its place, and its document or REFUSED
 
@@ -25,7 +26,9 @@ class Cases:
     def __init__(self) -> None:
         self.report = Report(self._locate)
         self.option_places: dict[str, str] = {}
+        self._options = Layout({})
         self._documents: list[object] = []
+        self._layout = Layout(self._documents)
         self._origins: list[_Origin] = []
         self._size_bytes = 0
         self._values = 0
@@ -56,6 +59,7 @@ class Cases:
     def draft(self, kind: Kind, options: Mapping[str, Any] | None = None) -> SuiteDraft:
         if not self._documents:
             self.report.raise_faults()  # they say why there are no cases
+        self._options = Layout(options)
         return check_suite({**(options or {}), "cases": self._documents}, kind, self.report)
 
     def _add(self, origin: _Origin, document: object) -> None:
@@ -67,20 +71,20 @@ class Cases:
     def _locate(self, trail: Trail) -> str:
         match trail:
             case ("cases", int(index), *rest):
-                return _place_in(self._origins[index], tuple(rest))
+                return self._place_in(index, tuple(rest))
             case ("cases",):
-                return self.option_places.get("cases", "")
+                return Place(self.option_places.get("cases", ""), (0,))
             case (str(key),) if key in self.option_places:
                 return self.option_places[key]
-        return path_of(trail)
+        return Place(path_of(trail), self._options.position_beside_rows(trail, "cases"))
 
-
-def _place_in(origin: _Origin, trail: Trail) -> str:
-    if origin.prompt_place is None:
-        return path_within(origin.place, trail)
-    match trail:
-        case ("input",):
-            return origin.prompt_place
-        case ("assertions", int(index), *_):
-            return origin.assertion_places[index]
-    return origin.place
+    def _place_in(self, index: int, trail: Trail) -> str:
+        origin = self._origins[index]
+        if origin.prompt_place is None:
+            return part_of(origin.place, path_of(trail), self._layout.position((index, *trail))[1:])
+        match trail:
+            case ("input",):
+                return origin.prompt_place
+            case ("assertions", int(number), *_):
+                return origin.assertion_places[number]
+        return origin.place

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from evals.suitefiles.rows import HeaderTest, Row
+from evals.suitefiles.rows import HeaderTest, Row, cell_place
 from evals.suitefiles.shorthand import known_type, spelled, type_names
 from sable.canonical import compact_json
 from sable.errors import InvalidInput
@@ -83,7 +83,8 @@ def can_place(names: list[str]) -> bool:
 
 def place_columns(header: Row, filename: str, report: Report, unit: str = "row") -> Columns:
     """Raises InvalidInput unless every column is used, or plainly holds only remarks."""
-    names, place = [cell.strip() for cell in header.cells if cell.strip()], f"{unit} {header.number}"
+    names, place = [cell.strip() for cell in header.cells if cell.strip()], header.place(unit)
+    cells = {name: cell_place(place, index, name) for index, name in enumerate(names)}
     prompt, answer, id_name = (_likeliest(names, known) for known in (_PROMPTS, _ANSWERS, _IDS))
     tags, tag_lists = ([name for name in names if spelled(name) in known] for known in (_TAGS, _TAG_LISTS))
     rest = [name for name in names if name not in (*tags, *tag_lists) and not is_assertion_column(name)]
@@ -98,19 +99,19 @@ def place_columns(header: Row, filename: str, report: Report, unit: str = "row")
         )
     for name in unplaced:
         if name not in prompts:
-            report.add(f"{place}, column {label(name)}", "unknown column")
+            report.add(cells[name], "unknown column")
     if report.count:
         asked = {prompt, *unplaced}
         report.add("", _advice(filename, [name for name in names if name in asked], answer))
     report.raise_faults()
     if answer:
         report.warn(
-            f"{place}, column {label(answer)}",
+            cells[answer],
             "is checked by equals, so only that exact reply passes; "
             "for another check, name the column after it, such as number, choice or icontains",
         )
     if answer and (numbering := next((name for name in names if spelled(name) == "number"), None)):
-        report.warn(f"{place}, column {label(numbering)}", "is a check; if it numbers the rows, name it id")
+        report.warn(cells[numbering], "is a check; if it numbers the rows, name it id")
     if remarks:
         report.warn(place, f"these columns are left out: {', '.join(map(label, remarks[:20]))}")
     return Columns(prompt or "", answer, id_name, tags, tag_lists)

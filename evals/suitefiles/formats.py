@@ -17,8 +17,9 @@ from evals.suitefiles.tables import TABLE_EXTENSIONS, read_table
 from sable.errors import InvalidInput
 from sable.limits import MAX_TASKS
 from sable.reading.documents import check_size, decode_text, parse_json, parse_yaml, read_file
-from sable.reading.faults import Report, path_of, quoted
+from sable.reading.faults import Report, Trail, path_of, quoted
 from sable.reading.fields import Fields, text
+from sable.reading.places import Layout, Place
 from sable.reading.terms import reading_with
 
 _PARSERS = {".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
@@ -113,8 +114,13 @@ def _read_rows(data: bytes, filename: str, kind: Kind, options: Mapping[str, Any
 def _read_list(records: list[Any], kind: Kind, options: Mapping[str, Any]) -> SuiteDraft:
     if names := data_fields(records):
         return read_as_table(list(enumerate(records, 1)), "row", names, kind, options)
-    report = Report(lambda trail: path_of(trail[1:] if trail[:1] == ("cases",) else trail))
-    return check_suite({**options, "cases": records}, kind, report)
+    document = {**options, "cases": records}
+    layout = Layout(document)
+
+    def locate(trail: Trail) -> Place:
+        return Place(path_of(trail[1:] if trail[:1] == ("cases",) else trail), layout.position(trail))
+
+    return check_suite(document, kind, Report(locate))
 
 
 def _read_json_lines(content: str, kind: Kind, options: Mapping[str, Any]) -> SuiteDraft:

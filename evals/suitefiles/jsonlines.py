@@ -8,6 +8,7 @@ from sable.errors import InvalidInput
 from sable.reading.documents import parse_json
 from sable.reading.faults import Report
 from sable.reading.fields import plain_line_ends
+from sable.reading.places import Place, position_of
 
 JSON_LINES_EXTENSIONS = (".jsonl", ".ndjson")
 
@@ -28,5 +29,5 @@ def json_records(text: str, report: Report) -> Iterator[tuple[str, object]]:
         except InvalidInput as error:
             record = REFUSED
             for fault in error.faults:
-                report.add(fault.place, fault.cause)
-        yield f"line {number}", record
+                report.add(Place(fault.place, (number, *position_of(fault.place))), fault.cause)
+        yield Place(f"line {number}", (number,)), record

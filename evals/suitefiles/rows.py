@@ -6,6 +6,8 @@ from itertools import islice
 from typing import ClassVar
 
 from sable.errors import InvalidInput
+from sable.reading.faults import label
+from sable.reading.places import Place, part_of
 
 _MAX_ROWS = 1_048_576  # a spreadsheet's own limit; blank rows count
 _MAX_CELLS = 5_000_000
@@ -34,6 +36,9 @@ class Row:
     cells: list[str]
     is_hidden: bool = False
 
+    def place(self, unit: str = "row", file: str = "") -> Place:
+        return Place(f"{file}{unit} {self.number}", (self.number,))
+
 
 @dataclass(frozen=True, slots=True)
 class Table:
@@ -52,6 +57,11 @@ def find_table(rows: Iterable[Row], is_header: HeaderTest) -> Table | None:
             return Table(titles, row, filled)
         titles.append(row)
     return None
+
+
+def cell_place(row: str, index: int, column: str = "") -> Place:
+    """A column with no name goes by its number."""
+    return part_of(row, f"column {label(column) if column else index + 1}", (index,))
 
 
 def no_header(wanted: str) -> InvalidInput:

@@ -25,7 +25,7 @@ from sable.limits import (
     MAX_ID_CHARS,
     MAX_SKILL_BYTES,
 )
-from sable.reading.faults import Report, quoted
+from sable.reading.faults import Report, Trail, path_of, paths_in, quoted
 from sable.reading.fields import (
     Fields,
     Null,
@@ -37,6 +37,7 @@ from sable.reading.fields import (
     text,
     whole_number,
 )
+from sable.reading.places import Position, position_of
 from sable.reading.terms import current_terms
 
 OPTION_KEYS = (
@@ -62,7 +63,7 @@ class Kind(StrEnum):
 
 def suite_from_document(document: Any, kind: Kind) -> SuiteDraft:
     """Takes a parsed tree or plain Python values. Raises InvalidInput with every fault."""
-    return check_suite(document, kind, Report())
+    return check_suite(document, kind, Report(paths_in(document)))
 
 
 def suite_document(draft: SuiteDraft, *, with_origins: bool = False) -> dict[str, Any]:
@@ -151,8 +152,16 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
         report.warnings,
         variants,
         sealed_until=sealed_until,
+        positions=_positions(report, key),
         stated=stated_settings(fields),
     )
+
+
+def _positions(report: Report, tasks_key: str) -> dict[str, Position]:
+    trails: list[Trail] = [(key,) for key in OPTION_KEYS]
+    trails += [("challenge", key) for key in _CHALLENGE_KEYS]
+    by_path = {path_of(trail): trail for trail in trails} | {"tasks": (tasks_key,)}
+    return {path: position_of(report.locate(trail)) for path, trail in by_path.items()}
 
 
 def _without(document: Any, keys: list[str]) -> Any:

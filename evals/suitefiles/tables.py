@@ -11,14 +11,14 @@ from evals.scoring.kinds import value_form
 from evals.suitefiles.cases import Cases
 from evals.suitefiles.columns import HEADER_TESTS, WANTED, Columns, place_columns
 from evals.suitefiles.delimited import delimited_table
-from evals.suitefiles.rows import HeaderTest, Row, Table, Unclear, find_table, no_header
+from evals.suitefiles.rows import HeaderTest, Row, Table, Unclear, cell_place, find_table, no_header
 from evals.suitefiles.shorthand import expand, known_type, split_expected, takes_a_list
 from evals.suitefiles.stray_seals import refuse_stray_seal
 from evals.suitefiles.suite import Kind
 from evals.suitefiles.tasks import REFUSED
 from evals.suitefiles.workbook import workbook_rows
 from sable.reading.documents import decode_text
-from sable.reading.faults import Report, label, quoted
+from sable.reading.faults import Report, quoted
 
 TABLE_EXTENSIONS = (".csv", ".tsv", ".xlsx")
 
@@ -66,6 +66,7 @@ def read_table(
 def table_draft(table: Table, kind: Kind, filename: str, options: Mapping[str, Any] | None) -> SuiteDraft:
     cases = Cases()
     columns = place_columns(table.header, filename, cases.report, table.unit)
+    prompt_index = [cell.strip() for cell in table.header.cells].index(columns.prompt)
     for record in records(
         table, columns.is_assertion, cases.report, is_needed=lambda name: name == columns.prompt
     ):
@@ -75,7 +76,7 @@ def table_draft(table: Table, kind: Kind, filename: str, options: Mapping[str, A
         _doubt_totals(record.place, prompt, cases.report)
         cases.add(
             record.place,
-            f"{record.place}, column {columns.prompt}",
+            cell_place(record.place, prompt_index, columns.prompt),
             REFUSED if isinstance(prompt, Unclear) else prompt,
             [placed for written in record.assertions for placed in documents_of(written, cases)],
             **_labels(record, columns),
@@ -123,13 +124,11 @@ def records(
         refuse_stray_seal(row.cells, f"{file}{table.unit} {row.number}")
     for title in table.titles:
         if sum(bool(cell.strip()) for cell in title.cells) > 1:
-            report.warn(
-                f"{file}row {title.number}", "is above the header, so it is read as a title, not a case"
-            )
+            report.warn(title.place(file=file), "is above the header, so it is read as a title, not a case")
     columns = [_Column.named(cell.strip(), is_assertion, is_needed) for cell in table.header.cells]
     for row in table.body:
         if row.cells != table.header.cells:  # files joined end to end repeat their header
-            record = _record(row, columns, f"{file}{table.unit} {row.number}", report)
+            record = _record(row, columns, row.place(table.unit, file), report)
             _raise_doubts(record, row, table, report)
             yield record
 
@@ -147,8 +146,8 @@ def _raise_doubts(record: Record, row: Row, table: Table, report: Report) -> Non
 def doubts_about_cells(place: str, cells: dict[str, str], table: Table, report: Report) -> None:
     """For the cells that a template uses, any of which may be a prompt or a number."""
     _doubt_totals(place, next(iter(cells.values()), ""), report)
-    for name, cell in cells.items():
-        _doubt_number(f"{place}, column {label(name)}", cell, table, report)
+    for index, (name, cell) in enumerate(cells.items()):
+        _doubt_number(cell_place(place, index, name), cell, table, report)
 
 
 def _doubt_totals(place: str, cell: str, report: Report) -> None:
@@ -191,15 +190,13 @@ def _record(row: Row, columns: list[_Column], place: str, report: Report) -> Rec
             is_row_number = index == 0 and cell.isdecimal()  # pandas saves its index under no name
             if cell.strip() and not is_row_number:
                 cause = f"{quoted(cell)} has no header; name its column, or quote a cell with a delimiter"
-                report.add(f"{place}, column {index + 1}", cause)
+                report.add(cell_place(place, index), cause)
         elif not column.is_assertion:
             record.texts[column.name] = cell
             if isinstance(cell, Unclear) and column.is_needed:
-                report.add(f"{place}, column {label(column.name)}", cell.cause)
+                report.add(cell_place(place, index, column.name), cell.cause)
         elif cell.strip():
-            record.assertions += _cell_assertion(
-                cell, column, f"{place}, column {label(column.name)}", report
-            )
+            record.assertions += _cell_assertion(cell, column, cell_place(place, index, column.name), report)
     return record
 
 

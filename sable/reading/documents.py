@@ -3,14 +3,13 @@
 import json
 import re
 from collections import Counter
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sable.errors import InvalidInput
 from sable.limits import MAX_NESTING, MAX_SUITE_BYTES
 from sable.reading.bounds import MAX_VALUES, TOO_DEEP, TOO_LARGE, TOO_MANY_VALUES
-from sable.reading.faults import Report, Trail, path_within, quoted
+from sable.reading.faults import Report, Trail, paths_in, quoted
 from sable.reading.fields import size_bytes, unstorable
 
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -78,7 +77,7 @@ def parse_json(text: str, *, line: int | None = None) -> Any:
         raise InvalidInput.at(position, f"not valid JSON: {_json_cause(error)}") from None
     except RecursionError:
         raise InvalidInput.at(place, TOO_DEEP) from None
-    report = Report(partial(path_within, place))
+    report = Report(paths_in(tree, place))
     _inspect(tree, (), report)
     report.raise_faults()
     return tree

@@ -14,7 +14,7 @@ from evals.suitefiles.data.values import Budget
 from evals.suitefiles.suite import Kind, check_suite
 from evals.suitefiles.variants import PROMPT_KEYS
 from sable.limits import MAX_VARIANTS
-from sable.reading.faults import quoted
+from sable.reading.faults import Trail, quoted
 
 # Each step's time, and what a row adds to it. The built-in recipes need about a fifth of that.
 _STEP_CPU_S = 3
@@ -30,7 +30,7 @@ def expand(
 
 
 def _expand(source: dict[str, Any], options: dict[str, Any], files: list[DataFile], kind: Kind) -> SuiteDraft:
-    report = RowReport()
+    report = RowReport(source, options)
     begin_step("template", f"{_TOO_MUCH} to read; shorten its longest expression", cpu_s=_STEP_CPU_S)
     prompts = _own_prompts(options.get("variants"))
     reworded = {index: _reworded(source, prompt, index) for index, prompt in prompts.items()}
@@ -56,10 +56,11 @@ def _expand(source: dict[str, Any], options: dict[str, Any], files: list[DataFil
 
 def _doubt_system_texts(options: dict[str, Any], report: RowReport) -> None:
     variants = options["variants"] if isinstance(options.get("variants"), list) else ()
-    places = {f"variants[{index}].system": variant for index, variant in enumerate(variants)}
-    for place, node in ({"system": options} | places).items():
+    nodes: dict[Trail, object] = {("variants", index): variant for index, variant in enumerate(variants)}
+    for trail, node in {(): options, **nodes}.items():
         if isinstance(node, dict) and isinstance(node.get("system"), str) and has_jinja(node["system"]):
-            report.warn(place, "is sent as it is written; for one that varies, give the template messages")
+            doubt = "is sent as it is written; for one that varies, give the template messages"
+            report.warn((*trail, "system"), doubt)
 
 
 def _own_prompts(variants: object) -> dict[int, dict[str, Any]]:

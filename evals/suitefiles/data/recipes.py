@@ -53,10 +53,18 @@ def apply_recipe(document: dict[str, Any], files: list[DataFile], kind: Kind) ->
 
 
 def suite_options(document: dict[str, Any]) -> dict[str, Any]:
+    """An empty `cases` stands where the file has its template, or else its data, and so do their faults."""
     for key in ("cases", "tasks"):
         if key in document:
             raise InvalidInput.at(key, f"give {key}, or data and a template, not both")
-    return {key: value for key, value in document.items() if key not in ("data", "template")}
+    source = "template" if "template" in document else "data"
+    options: dict[str, Any] = {}
+    for key, value in document.items():
+        if key == source:
+            options["cases"] = []
+        elif key != "data":
+            options[key] = value
+    return options
 
 
 def _built_in() -> dict[str, Path]:

@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from evals.suitefiles.variants import PROMPT_KEYS
 from sable.errors import Fault, InvalidInput
-from sable.reading.faults import Report, Trail, path_of, path_within
+from sable.reading.faults import Report, Trail, path_of
+from sable.reading.places import Layout, Place, part_of, position_of
 
 _LISTED_OF_A_KIND = 3
 _REQUIRED = "is required, but the template lacks it or gives null for this row"
@@ -18,8 +20,9 @@ _Kind = tuple[str, str]  # the key of the template, and the cause without its pa
 class RowReport(Report):
     """A trail that starts ("cases", index) is one of the validator's, and leads into that row's case."""
 
-    def __init__(self) -> None:
+    def __init__(self, template: object = None, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(self._locate)
+        self._recipe = Layout({**(options or {}), "cases": template})
         self._rows: list[tuple[str, dict[str, list[int]]]] = []
         self._fault_kinds: Counter[_Kind] = Counter()
         self._warning_kinds: Counter[_Kind] = Counter()
@@ -28,12 +31,14 @@ class RowReport(Report):
         self._rows.append((place, origins))
 
     def add_in_row(self, place: str, trail: Trail, cause: str) -> None:
-        if _is_listed(self._fault_kinds, trail, cause):
-            super().add(path_within(place, trail), cause)
+        key = self._key(trail)
+        if _is_listed(self._fault_kinds, key, cause):
+            super().add(part_of(place, key, key.position), cause)
 
     def warn_in_row(self, place: str, trail: Trail, cause: str) -> None:
-        if _is_listed(self._warning_kinds, trail, cause):
-            super().warn(path_within(place, trail), cause)
+        key = self._key(trail)
+        if _is_listed(self._warning_kinds, key, cause):
+            super().warn(part_of(place, key, key.position), cause)
 
     def add(self, where: Trail | str, cause: str) -> None:
         if in_row := self._in_row(where):
@@ -73,16 +78,23 @@ class RowReport(Report):
     def _locate(self, trail: Trail) -> str:
         if in_row := self._in_row(trail):
             return in_row[0]
-        return "data" if trail == ("cases",) else path_of(trail)
+        if trail == ("cases",):
+            return Place("data", (0,))
+        return Place(path_of(trail), self._recipe.position_beside_rows(trail, "cases"))
+
+    def _key(self, trail: Trail) -> Place:
+        """Of the template, or of a variant's own prompt."""
+        written = ("cases", *trail[1:]) if trail[:1] == ("template",) else trail
+        return Place(path_of(trail), self._recipe.position(written))
 
 
-def _is_listed(kinds: Counter[_Kind], trail: Trail, cause: str) -> bool:
-    kind = (path_of(trail), _PARTICULARS.sub("", cause).partition("; ")[0])
+def _is_listed(kinds: Counter[_Kind], key: Place, cause: str) -> bool:
+    kind = (key, _PARTICULARS.sub("", cause).partition("; ")[0])
     kinds[kind] += 1
     return kinds[kind] <= _LISTED_OF_A_KIND
 
 
 def _unlisted(kinds: Counter[_Kind], noun: str) -> Iterator[Fault]:
-    for (place, _), count in kinds.most_common(20):
+    for (place, _), count in sorted(kinds.most_common(20), key=lambda kind: position_of(kind[0][0])):
         if (rest := count - _LISTED_OF_A_KIND) > 0:
-            yield Fault(place, f"the same {noun} comes {rest:,} more time{'s' * (rest > 1)}")
+            yield Fault(str(place), f"the same {noun} comes {rest:,} more time{'s' * (rest > 1)}")

@@ -22,6 +22,7 @@ from sable.reading.bounds import TOO_MANY_TASKS
 from sable.reading.documents import decode_text, parse_json
 from sable.reading.faults import Report, label
 from sable.reading.fields import kind_of
+from sable.reading.places import Place, part_of, position_of
 
 _READING_CPU_S = 30  # for all the files; a workbook of 20,000 rows takes several seconds
 _LFS_POINTER = b"version https://git-lfs"
@@ -41,7 +42,7 @@ def read_rows(files: Iterable[DataFile], used: frozenset[str], report: Report) -
     rows: list[DataRow] = []
     budget = Budget("once unpacked, the data")
     for index, file in enumerate(files):
-        name, path = label(file.name), PurePath(file.name)
+        name, path = Place(label(file.name), (index,)), PurePath(file.name)
         cause = "takes too much memory or time to read; it is damaged, or too large once unpacked"
         begin_step(name, cause, cpu_s=None if index else _READING_CPU_S)
         about = Record(name=path.name, stem=path.stem, folder=file.folder)
@@ -53,21 +54,21 @@ def read_rows(files: Iterable[DataFile], used: frozenset[str], report: Report) -
                 if isinstance(row, dict):
                     refuse_stray_seal(row, place)
                     budget.charge(place, row)
-                    rows.append(DataRow(f"{name}, {place}", for_template(row), about))
+                    rows.append(DataRow(_within(name, place), for_template(row), about))
                 elif row is not REFUSED:
                     raise InvalidInput.at(place, f"expected an object with fields, found {kind_of(row)}")
             own_report.raise_faults()
         except InvalidInput as error:
-            raise InvalidInput(_within(name, fault) for fault in error.faults) from None
+            raise InvalidInput(Fault(_within(name, f.place), f.cause) for f in error.faults) from None
         if len(rows) == rows_before:
             raise InvalidInput.at(name, "has no rows")
         for warning in own_report.warnings:
-            report.warn(_within(name, warning).place, warning.cause)
+            report.warn(_within(name, warning.place), warning.cause)
     return rows
 
 
-def _within(name: str, fault: Fault) -> Fault:
-    return Fault(f"{name}, {fault.place}" if fault.place else name, fault.cause)
+def _within(file: Place, place: str) -> Place:
+    return part_of(file, place, position_of(place))
 
 
 def _rows_of(file: DataFile, used: frozenset[str], report: Report) -> _Placed:
@@ -88,7 +89,7 @@ def _rows_of(file: DataFile, used: frozenset[str], report: Report) -> _Placed:
 
 
 def _numbered(rows: Iterable[object]) -> _Placed:
-    return ((f"row {number}", row) for number, row in enumerate(rows, 1))
+    return ((Place(f"row {number}", (number,)), row) for number, row in enumerate(rows, 1))
 
 
 def _json_rows(text: str) -> list[Any]:

@@ -8,7 +8,7 @@ from typing import Any
 from evals.suitefiles.data.jinja import Exhausted, Jinja, Text, has_jinja
 from evals.suitefiles.data.sources import DataRow
 from evals.suitefiles.data.values import Record, for_document, for_template
-from sable.reading.faults import Report, Trail
+from sable.reading.faults import Report, Trail, paths_in
 from sable.reading.fields import kind_of, shown
 
 _GIVEN = frozenset({"row", "file", "_row", "_file"})
@@ -48,7 +48,7 @@ class CaseTemplate:
         """
         self._borrowed = borrowed or {}
         self._jinja = Jinja()
-        self._report = Report()
+        self._report = Report(paths_in({"template": template}))
         self._names: set[str] = set()
         self._own_names = set(_GIVEN)
         self._lets = self._compile_lets(template.get("let", {}))

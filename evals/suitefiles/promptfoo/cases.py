@@ -26,13 +26,18 @@ class Case:
     document: dict[str, Any]
     assertion_trails: list[Trail]
 
-    def place(self, trail: Trail) -> str:
+    def source(self, trail: Trail) -> Trail:
+        """What in the config gave the part of `document` that `trail` leads to."""
         match trail:
             case ("assertions", int(index), *_):
-                return place_of(self.assertion_trails[index])
+                return self.assertion_trails[index]
+        return self.trail
+
+    def place(self, trail: Trail) -> str:
+        match trail:
             case ("messages", _, *_):
                 return f"{place_of(self.trail)}, in the prompt's {path_of(trail)}"
-        return place_of(self.trail)
+        return place_of(self.source(trail))
 
 
 @dataclass(slots=True)
@@ -118,7 +123,8 @@ class CaseMaker:
                 made = documents_for(check, variables, self.renderer, test.trail)
             except ValueError as error:
                 is_shared = check.trail[: len(test.trail)] != test.trail and len(check.trail) > 1
-                place = Placed(f"{place_of(check.trail)}, for {place_of(test.trail)}")
+                position = (*self.report.position(check.trail), *self.report.position(test.trail))
+                place = Placed(f"{place_of(check.trail)}, for {place_of(test.trail)}", position)
                 self.report.add((place,) if is_shared else check.trail, str(error))
                 made = [REFUSED]
             documents += made

@@ -25,6 +25,7 @@ from sable.limits import MAX_NAME_CHARS, MAX_VARIANTS
 from sable.reading.faults import Trail
 from sable.reading.fields import Fields, is_given, text
 from sable.reading.json_values import structure
+from sable.reading.places import Layout, Place
 
 _SABLE_KEYS = tuple(key for key in OPTION_KEYS if key != "variants")
 _KEYS = ("description", "env", "evaluateOptions", "commandLineOptions", "redteam", *OWN_KEYS, *_SABLE_KEYS)
@@ -65,6 +66,7 @@ class _Reader:
         self._has_one_provider = True
 
     def read(self, document: dict[str, Any]) -> SuiteDraft:
+        self._report.layout = Layout(document)
         config = promptfoo_fields(
             self._report, (), dereferenced(document, (), self._folder, self._report), _KEYS
         )
@@ -116,7 +118,7 @@ class _Reader:
         templates = [*(p.source for p in prompts), *(c.value for c in default.checks), default.variables]
         tests = self._tests.tests(config, words_in(templates))
         if not (config.has("tests") or config.has("scenarios")):
-            tests = [Test(("tests",))]
+            tests = [Test(("tests",), is_refused=config.has("redteam"))]
         known = {name for test in (default, *tests) for name in test.variables}
         if not config.values.get("prompts") and "prompt" not in known:
             config.refuse("prompts", "is required: a list of texts, or of file://NAME")
@@ -229,12 +231,15 @@ class _Reader:
                     if isinstance(assertion, dict) and _TEXT_CHECK.search(assertion["type"]):
                         self._report.warn(trail, doubt)
 
-    def _locate(self, trail: Trail) -> str:
+    def _locate(self, trail: Trail) -> Place:
         match trail:
             case ("variants", int(column), "cases", int(index), *rest):
-                return self._cases[column][index].place(tuple(rest))
+                return self._place_in(self._cases[column][index], tuple(rest))
             case ("cases", int(index), *rest):
-                return self._cases[0][index].place(tuple(rest))
+                return self._place_in(self._cases[0][index], tuple(rest))
             case (str(key), *_) if key in self._places:
-                return place_of(self._places[key])
-        return place_of(trail)
+                trail = self._places[key]
+        return Place(place_of(trail), self._report.position(trail))
+
+    def _place_in(self, case: Case, trail: Trail) -> Place:
+        return Place(case.place(trail), self._report.position(case.source(trail)))

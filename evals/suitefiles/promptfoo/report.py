@@ -1,11 +1,13 @@
 """Gathers a config's faults by cause, so that one that every test repeats cannot crowd out the others."""
 
 from collections.abc import Callable
+from typing import Self
 
 from sable.errors import Fault, InvalidInput
 from sable.limits import MAX_SUITE_BYTES
 from sable.reading.bounds import MAX_VALUES, TOO_LARGE, TOO_MANY_VALUES
 from sable.reading.faults import MAX_LISTED, Report, Trail, path_of
+from sable.reading.places import Layout, Place, Position, position_of
 
 _PLACES_LISTED = 3
 _MAX_COUNTED = 100_000
@@ -15,10 +17,19 @@ _VALUES_PER_WARNING = 20  # a file that is all doubts is slow to read, so they c
 _PlacesByCause = dict[str, dict[str, None]]  # the inner one is a set that keeps its order
 
 
-class Placed(str):
-    """The first step of a trail that starts outside the config, such as "tests.csv, row 2"."""
+class Placed(Place):
+    """The first step of a trail that starts outside the config, such as "tests.csv, row 2".
 
-    __slots__ = ()
+    Its position starts with that of the entry that names the file. The rest of the trail leads into `node`.
+    """
+
+    __slots__ = ("layout",)
+    layout: Layout
+
+    def __new__(cls, words: str, position: Position = (), node: object = None) -> Self:
+        placed = super().__new__(cls, words, position)
+        placed.layout = Layout(node)
+        return placed
 
 
 def place_of(trail: Trail) -> str:
@@ -31,10 +42,16 @@ def place_of(trail: Trail) -> str:
 class ConfigReport(Report):
     def __init__(self, locate: Callable[[Trail], str]) -> None:
         super().__init__(locate)
+        self.layout = Layout({})  # of the config, once it is being read
         self._refused: _PlacesByCause = {}
         self._doubted: _PlacesByCause = {}
         self._size_bytes = 0
         self._values = 0
+
+    def position(self, trail: Trail) -> Position:
+        if trail and isinstance(start := trail[0], Placed):
+            return (*start.position, *start.layout.position(trail[1:]))
+        return self.layout.position(trail)
 
     def add(self, where: Trail | str, cause: str) -> None:
         self.count += 1
@@ -72,11 +89,13 @@ class ConfigReport(Report):
 
 def _listed(by_cause: _PlacesByCause) -> tuple[Fault, ...]:
     faults = []
-    for cause, (first, *others) in by_cause.items():
+    for cause, places in by_cause.items():
+        first, *others = sorted(places, key=position_of)
         if len(others) < _PLACES_LISTED:
             faults += [Fault(place, cause) for place in (first, *others)]
         else:
             faults.append(Fault(first, f"{cause} (the same at {others[0]} and {len(others) - 1:,} more)"))
+    faults.sort(key=lambda fault: position_of(fault.place))
     if len(faults) > MAX_LISTED:
         faults[MAX_LISTED:] = [Fault("", f"and {len(faults) - MAX_LISTED:,} more")]
     return tuple(faults)

@@ -14,7 +14,7 @@ from evals.suitefiles.columns import is_expected_column
 from evals.suitefiles.promptfoo.assertions import is_translated
 from evals.suitefiles.promptfoo.files import extension_of
 from evals.suitefiles.promptfoo.report import Placed
-from evals.suitefiles.rows import HeaderTest, Row, Table, Unclear, filled_rows
+from evals.suitefiles.rows import HeaderTest, Row, Table, Unclear, cell_place, filled_rows
 from evals.suitefiles.shorthand import comma_list, known_type, split_expected
 from evals.suitefiles.tables import load_table
 from evals.suitefiles.tasks import REFUSED
@@ -22,6 +22,7 @@ from sable.errors import InvalidInput
 from sable.limits import MAX_TASKS
 from sable.reading.documents import decode_text
 from sable.reading.faults import Report, Trail, label, quoted
+from sable.reading.places import Place, Position
 
 _WANTED = "the column names: the prompt's variables, and assertion columns such as __expected"
 _TYPED_CELL = re.compile(r"([a-z-]{1,40})(?:\(([0-9.]{1,20})\))?(?::(.*))?", re.DOTALL)
@@ -29,9 +30,15 @@ _TEST_COLUMNS = ("__description", "__metric", "__threshold", "__providerOutput")
 
 
 def table_entries(
-    name: str, data: bytes, words: Collection[str], report: Report
+    name: str, data: bytes, words: Collection[str], report: Report, start: Position = ()
 ) -> Iterator[tuple[Trail, Any]]:
-    """Each row as a config would give its test. `words` are those of the templates that may use it."""
+    """Each row as a config would give its test. `words` are those of the templates that may use it.
+
+    `start` is the position of the config's entry that names the file.
+    """
+
+    def place_of(row: Row) -> Placed:
+        return Placed(row.place(file=file), (*start, row.number))
 
     def is_header(names: list[str]) -> bool:
         return any(column in words or _is_expected(column) for column in names)
@@ -44,18 +51,18 @@ def table_entries(
         rows = list(islice(table.body, MAX_TASKS + 1))
     except InvalidInput as error:
         for fault in error.faults:
-            report.add((file + fault.place).removesuffix(", "), fault.cause)
+            report.add(Place((file + fault.place).removesuffix(", "), start), fault.cause)
         return
     for title in table.titles:
-        report.warn(f"{file}row {title.number}", "is above the header, so it is read as a title, not a test")
+        report.warn(place_of(title), "is above the header, so it is read as a title, not a test")
     columns = [cell.strip() for cell in table.header.cells]
-    _check_columns(columns, words, f"{file}row {table.header.number}", report)
+    _check_columns(columns, words, place_of(table.header), report)
     for row in rows:
-        place = f"{file}row {row.number}"
+        place = place_of(row)
         if row.is_hidden:
             report.warn(place, "is hidden in the workbook, but is read as a test; delete it to leave it out")
         if row.cells != table.header.cells:  # files joined end to end repeat their header
-            yield (Placed(place),), _test(row, columns, place, report)
+            yield (place,), _test(row, columns, place, report)
 
 
 def _regular_csv(name: str, data: bytes, is_header: HeaderTest) -> Table | None:
@@ -78,8 +85,8 @@ def _is_expected(column: str) -> bool:
 
 
 def _check_columns(columns: list[str], words: Collection[str], row: str, report: Report) -> None:
-    for name, count in Counter(filter(None, columns)).items():
-        place = f"{row}, column {label(name)}"
+    for index, (name, count) in enumerate(Counter(filter(None, columns)).items()):
+        place = cell_place(row, index, name)
         if count > 1 and not _is_expected(name):
             report.add(place, "this column is given twice")
         elif name.startswith("__config"):
@@ -95,14 +102,15 @@ def _test(row: Row, columns: list[str], place: str, report: Report) -> dict[str,
     for index, cell in enumerate(row.cells):
         name = columns[index] if index < len(columns) else ""
         if isinstance(cell, Unclear):
-            report.add(f"{place}, column {label(name)}", cell.cause)
+            report.add(cell_place(place, index, name), cell.cause)
         elif not name:
             if cell.strip() and not (index == 0 and cell.isdecimal()):  # pandas saves its index under no name
                 cause = f"{quoted(cell)} has no header; name its column, or quote a cell with a delimiter"
-                report.add(f"{place}, column {index + 1}", cause)
+                report.add(cell_place(place, index), cause)
         elif _is_expected(name):
             if cell.strip():
-                where = Placed(f"{place}, column {label(name)}")
+                column = cell_place(place, index, name)
+                where = Placed(column, column.position)
                 test["assert"].append((where, _assertion(cell.strip(), where, report)))
         elif name in ("__prefix", "__suffix"):
             test["options"][name[2:]] = cell

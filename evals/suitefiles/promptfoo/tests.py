@@ -22,6 +22,7 @@ from sable.limits import MAX_TASKS
 from sable.reading.bounds import TOO_MANY_TASKS
 from sable.reading.faults import Report, Trail, label, quoted
 from sable.reading.fields import Fields, is_given, kind_of, text
+from sable.reading.places import Position, position_of
 
 _KEYS = ("vars", "assert", "options", "threshold", "metadata", "tags", "prompts", "provider", "providers")
 _SWITCHES = ("disableVarExpansion", "disableDefaultAsserts")
@@ -83,7 +84,8 @@ class TestReader:
                 scenario.refuse("config", "is required: a list of the variables that its tests run with")
             for base in self._tests(one_or_many(scenario, "config"), words):
                 for test in own:
-                    place = Placed(f"{place_of(test.trail)}, with {place_of(base.trail)}")
+                    position = (*self._report.position(test.trail), *self._report.position(base.trail))
+                    place = Placed(f"{place_of(test.trail)}, with {place_of(base.trail)}", position)
                     self._report.spend(0, len(base.variables) + len(base.checks) + len(test.variables))
                     tests.append(replace(test.over(base), trail=(place,)))
                 _check_count(len(tests))
@@ -106,31 +108,34 @@ class TestReader:
             try:
                 if "://" in reference.removeprefix(SCHEME):
                     raise ValueError("tests are not fetched; save them as a CSV file beside the config")
-                for name in self._folder.matches(reference):
-                    yield from ((place, node, name) for place, node in self._nodes_in(name, words))
+                for index, name in enumerate(self._folder.matches(reference)):
+                    start = (*self._report.position(trail), index)
+                    yield from ((place, node, name) for place, node in self._nodes_in(name, words, start))
             except ValueError as error:
                 self._report.add(trail, str(error))
 
-    def _nodes_in(self, name: str, words: Collection[str]) -> list[tuple[Trail, Any]]:
+    def _nodes_in(self, name: str, words: Collection[str], start: Position) -> list[tuple[Trail, Any]]:
         extension = extension_of(name)
         if is_code(name):
             raise ValueError(f"{quoted(name)} is code; save the tests that it makes as YAML, JSON or CSV")
         if extension not in _EXTENSIONS:
             raise ValueError(f"the file {quoted(name)} must end in one of {', '.join(_EXTENSIONS)}")
         if extension in TABLE_EXTENSIONS:
-            return list(table_entries(name, self._folder.data(name), words, self._report))
+            return list(table_entries(name, self._folder.data(name), words, self._report, start))
         if extension in DOCUMENT_EXTENSIONS:
-            trail = (Placed(label(name)),)
-            return entries(
-                trail, dereferenced(self._folder.document(name), trail, self._folder, self._report)
-            )
+            document = self._folder.document(name)
+            trail = (Placed(label(name), start, document),)
+            return entries(trail, dereferenced(document, trail, self._folder, self._report))
         lines = Report()
         records = list(json_records(self._folder.text(name), lines))
         try:
             lines.raise_faults()
         except InvalidInput as error:
             raise ValueError(f"in {label(name)}, {error.faults[0]}") from None
-        return [((Placed(f"{label(name)}, {place}"),), record) for place, record in records]
+        return [
+            ((Placed(f"{label(name)}, {place}", (*start, *position_of(place)), record),), record)
+            for place, record in records
+        ]
 
     def _test(self, trail: Trail, node: Any, file: str) -> Test:
         faults_before = self._report.count

@@ -154,12 +154,12 @@ def test_a_fault_that_every_test_repeats_hides_no_other():
         "\n"
     )
     assert [line.partition(":")[0] for line in lines] == [
-        "extensions",
         "tests[0].assert[0].type",
         "tests[300].assert[0].type",
         "tests[300].assert[1]",
+        "extensions",
     ]
-    assert lines[1].endswith("or llm-rubric (the same at tests[1].assert[0].type and 298 more)")
+    assert lines[0].endswith("or llm-rubric (the same at tests[1].assert[0].type and 298 more)")
 
 
 def test_references_are_followed_but_a_schemas_own_are_kept():
