@@ -23,7 +23,7 @@ MAX_TIMEOUT_S = 3600
 MAX_URL_CHARS = 500
 MAX_CONTEXT_TOKENS = 1_000_000_000
 _LOWEST_LIKELY_PRICE = 1000  # a tenth of a cent for a million tokens
-_TINY_PRICE = re.compile(r"0?\.0000[0-9]{3,20}|[0-9.]{1,20}[eE]-0?[4-9]")
+_TINY_PRICE = re.compile(r"\$?(?:0?\.0000[0-9]{3,20}|[0-9.]{1,20}[eE]-0?[4-9])")
 
 _PARSERS = {".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
 _CATALOGUE_KEYS = ("engines", "models", "judge", "judge_max_tokens", "guardrails")

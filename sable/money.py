@@ -9,8 +9,14 @@ _DOLLARS = re.compile(r"(?=\.?[0-9])([0-9]{0,16})(?:\.([0-9]{0,6})0*)?")
 
 
 def parse_usd(text: str) -> int:
-    """Raises ValueError, with the cause, unless `text` is a whole number of micro-USD from zero up."""
-    match = _DOLLARS.fullmatch(text.strip())
+    """Takes `1.5` or `$1.5`. Raises ValueError, with the cause, unless it is whole micro-USD from zero up."""
+    written = text.strip().removeprefix("$").lstrip()
+    if "," in written:  # 1,500 is a thousand times more in one country than in the next
+        raise ValueError(
+            "has a comma, which could group thousands or mark decimals; "
+            "write dollars as a plain number, such as 1000 or 1.5"
+        )
+    match = _DOLLARS.fullmatch(written)
     if not match:
         raise ValueError("write dollars as a plain number from 0 up with at most six decimals, such as 0.25")
     micro_usd = int(match[1] or 0) * MICRO + int((match[2] or "").ljust(6, "0"))

@@ -84,7 +84,7 @@ class Flags:
             judge=one("judge", check_model_id),
             concurrency=one("concurrency", whole_number(1, MAX_CONCURRENCY)),
             omit=each("omit", check_omit),
-            max_cost_micro_usd=one("max_cost_usd", lambda text: micro_usd(str(text).removeprefix("$"))),
+            max_cost_micro_usd=one("max_cost_usd", micro_usd),
             limit=one("limit", whole_number(1, 1_000_000_000)),
             samples=one("samples", whole_number(1, MAX_SAMPLES)),
             label=one("label", display_name),

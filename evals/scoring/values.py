@@ -159,9 +159,9 @@ def _rubric(value: object) -> str:
 
 
 def _dollars(value: object) -> str:
-    written = (repr(value) if isinstance(value, float) else as_written(value)).strip().removeprefix("$")
-    if _SMALL_FLOAT.fullmatch(written):  # as JSON writers spell 0.00005
-        written = f"{Decimal(written):f}"
+    written = (repr(value) if isinstance(value, float) else as_written(value)).strip()
+    if small := _SMALL_FLOAT.fullmatch(written.removeprefix("$")):  # as JSON writers spell 0.00005
+        written = f"{Decimal(small[0]):f}"
     return plain_usd(parse_usd(written))
 
 

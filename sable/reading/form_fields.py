@@ -33,9 +33,6 @@ class UsdField(CheckedField):
         widget = forms.TextInput({"inputmode": "decimal", "size": 14})
         super().__init__(check, empty_value=None, widget=widget, **options)
 
-    def to_python(self, value: Any) -> Any:
-        return super().to_python(value.strip().removeprefix("$") if isinstance(value, str) else value)
-
     def prepare_value(self, value: Any) -> Any:
         return plain_usd(value) if isinstance(value, int) else value
 

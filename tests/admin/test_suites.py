@@ -53,7 +53,7 @@ def suite_file(**document):
 
 
 def test_a_challenge_is_published_from_the_form(operator, model):
-    rules = {"mode": "pinned", "models": "adder", "payer": "sponsored", "sponsor_budget_usd": "2.5"}
+    rules = {"mode": "pinned", "models": "adder", "payer": "sponsored", "sponsor_budget_usd": "$2.5"}
     page = operator.submit(ADD, rules, slug="sums", tasks=TASKS, roster="adder", system=" Be\r\nbrief. ")
     assert "Published policy version 1" in page.text
     draft = stored()

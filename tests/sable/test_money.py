@@ -13,6 +13,8 @@ from sable.money import format_usd, parse_usd, plain_usd
         ("5", 5_000_000),
         ("0.10", 100_000),
         (".5", 500_000),
+        ("$5", 5_000_000),
+        (" $ .5", 500_000),
         ("5.", 5_000_000),
         (" 0.000001 ", 1),
         ("0.290000000", 290_000),
@@ -23,9 +25,17 @@ def test_dollars_are_read_exactly(written, micro_usd):
     assert parse_usd(written) == micro_usd
 
 
-@pytest.mark.parametrize("written", ["", ".", "-1", "$5", "1,5", "1e3", "NaN", "0.0000001", "٥", "1_000"])
+@pytest.mark.parametrize(
+    "written", ["", ".", "-1", "$", "$$5", "-$5", "$-5", "1,5", "1e3", "NaN", "0.0000001", "٥", "1_000"]
+)
 def test_anything_but_plain_dollars_is_refused(written):
     with pytest.raises(ValueError, match="plain number"):
+        parse_usd(written)
+
+
+@pytest.mark.parametrize("written", ["1,000", "1,5", "$1,000.50"])
+def test_a_comma_is_named_as_the_cause(written):
+    with pytest.raises(ValueError, match="has a comma"):
         parse_usd(written)
 
 
