@@ -35,7 +35,7 @@ def of_saving_the_same_rules(suite: Suite, draft: SuiteDraft) -> str | None:
     if policy.sealed_until or (text := text_as_current(policy, draft, check_draft(draft))) == policy.text:
         return None
     terms = json.loads(text or "{}")
-    causes = {"judge": "the judge", "challenge": "the pinned model's route, price or parameters"}
+    causes = {"judge": "the judge", "challenge": "the pinned model's route or parameters"}
     changed = " and ".join(words for key, words in causes.items() if terms.get(key) != policy.terms[key])
     return (
         f"Saving publishes policy version {policy.version + 1}, because {changed or 'the format'} changed in "

@@ -65,6 +65,7 @@ async function start() {
     refusal.hidden = false;
     return;
   }
+  document.getElementById("form-notice")?.remove();
   link.href = `${form.dataset.suite}/runs/${runId}`;
   live.hidden = cancel.hidden = cancel.disabled = false;
   results.clear({ total, samples, hasUnchecked, askedUrl: "plain" in form.dataset ? null : `${link.href}/asked` });

@@ -2,6 +2,7 @@
 
 import copy
 import re
+from itertools import product
 from urllib.parse import urlsplit
 
 import pytest
@@ -96,8 +97,8 @@ def _comes_back(browser, way, filled, *, must_sign_in):
 
 
 @pytest.mark.usefixtures("model", "house")
-@pytest.mark.parametrize("trial", [sent_twice, stale, signed_out, expired, signed_in_again_in_another_tab])
-def test_every_posting_form(trial):
+@pytest.mark.services
+def test_every_posting_form_is_sent_twice_stale_and_after_its_session_ended():
     site.build()
     ways, templates = every_way()
     posting = (
@@ -105,13 +106,13 @@ def test_every_posting_form(trial):
     )
     unseen = {path.relative_to(ROOT / "templates").as_posix() for path in posting} - templates
     assert unseen == {"accounts/sign_in.html"}, "add what leads to these to `site.build`"
-    assert len(ways) > 60
+    assert len(ways) > 100
     faults = []
-    for way in ways:
+    for way, trial in product(ways, (sent_twice, stale, signed_out, expired, signed_in_again_in_another_tab)):
         with undone():
             (browser := Browser()).sign_in()
             try:
                 trial(browser, way)
             except (AssertionError, StopIteration) as fault:
-                faults.append(f"{way}: {fault!r}"[:600])
+                faults.append(f"{trial.__name__}, {way}: {fault!r}"[:600])
     assert not faults, "\n".join(faults)

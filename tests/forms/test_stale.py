@@ -1,0 +1,245 @@
+"""A form is opened, its subject is changed elsewhere, and the form is sent."""
+
+import html
+import re
+
+import pytest
+from django.utils import timezone
+
+from arena.models import Run as PublicRun
+from arena.models import Suite as PublicSuite
+from catalogue.models import Alias, Model, Route
+from evals.models import Alert, Monitor, Run, SavedSkill, Suite
+from evals.skills import save_skill
+from sable.accounts.models import Account
+from tests.admin.browsing import upload
+from tests.arena.challenge_helpers import publish_challenge
+from tests.evals.runs import create, portal_path, suite_body
+from tests.evals.support_bot import REFUND
+from tests.factories import ModelFactory, publish_suite, run_pass, sums
+from tests.forms.site import form_on
+
+
+def changes(page):
+    notice = re.search(r'id="form-notice".*?</div>', page.text, re.S)[0]
+    return [html.unescape(re.sub("<.*?>", "", item)) for item in re.findall("<li>(.*?)</li>", notice, re.S)]
+
+
+def prompts():
+    return [task.prompt for task in Suite.objects.get().current.tasks]
+
+
+def test_a_closed_account_stays_closed_and_the_typed_edit_is_then_saved(tab, account):
+    Account.objects.filter(pk=account.pk).update(is_superuser=True)
+    form = tab.form(f"/admin/accounts/account/{account.pk}/change/")
+    closed = {"is_active": False, "is_superuser": False, "monthly_cap_micro_usd": 0, "name_withdrawn": True}
+    Account.objects.filter(pk=account.pk).update(**closed)
+    page = tab.send(form, email="new@example.org")
+    assert (page.status_code, Account.objects.get(pk=account.pk).email) == (409, "")
+    assert set(changes(page)) == {
+        "Active is now: not ticked",
+        "Operator is now: not ticked",
+        "Monthly cap in USD is now: 0.00",
+        "Name withdrawn is now: ticked",
+    }
+    tab.send(form_on(page))
+    assert Account.objects.filter(pk=account.pk, email="new@example.org", **closed).exists()
+
+
+def test_an_arena_suite_keeps_its_newer_budget_runs_and_roster(tab):
+    rules = {"mode": "open", "payer": "sponsored", "sponsor_budget_usd": "50", "runs_per_day": 9}
+    form = tab.form(f"/admin/arena/suite/{publish_suite(challenge=rules, roster=['adder']).pk}/change/")
+    publish_suite(challenge=rules | {"sponsor_budget_usd": "1", "runs_per_day": 2}, roster=[])
+    page = tab.send(form, name="Renamed")
+    assert changes(page) == [
+        "Roster is now: empty",
+        "Sponsor budget in USD is now: 1.00",
+        "Runs a day is now: 2",
+    ]
+    tab.send(form_on(page))
+    suite = PublicSuite.objects.get()
+    assert (suite.name, suite.sponsor_budget_micro_usd, suite.runs_per_day) == ("Renamed", 1_000_000, 2)
+    assert not suite.roster.exists()
+
+
+def test_a_field_that_both_changed_keeps_what_was_typed_and_says_what_it_would_replace(tab, owner):
+    skill = save_skill(owner, "Brief", "First")
+    form = tab.form(f"/portal/skills/{skill.pk}")
+    save_skill(owner, "Renamed", "Theirs", editing=skill)
+    page = tab.send(form, text="Mine")
+    assert changes(page)[0] == "Name is now: Renamed"
+    assert changes(page)[1].startswith("Instructions is now: Theirs (The form still has what you typed")
+    tab.send(form_on(page))
+    assert list(SavedSkill.objects.values_list("name", "text")) == [("Renamed", "Mine")]
+
+
+def test_a_form_whose_subject_was_deleted_shows_what_was_typed_and_revives_nothing(tab, owner):
+    form = tab.form(f"/portal/skills/{save_skill(owner, 'Brief', 'First').pk}")
+    SavedSkill.objects.all().delete()
+    page = tab.send(form, text="Long <work>")
+    assert ("That has been deleted" in page.text, "Long &lt;work&gt;</textarea>" in page.text) == (True, True)
+    assert (page.status_code, SavedSkill.objects.count()) == (409, 0)
+
+
+def test_a_skill_that_was_rewritten_is_not_deleted_unseen(tab, owner):
+    skill = save_skill(owner, "Brief", "First")
+    form = tab.form(f"/portal/skills/{skill.pk}/delete")
+    save_skill(owner, "Brief", "Second", editing=skill)
+    assert (changes(tab.send(form)), SavedSkill.objects.count()) == (["Instructions is now: Second"], 1)
+
+
+@pytest.mark.parametrize("added", [False, True])
+def test_routes_that_were_replaced_are_kept_beside_one_that_is_typed(tab, added):
+    form = tab.form("/admin/catalogue/model/adder/change/")
+    Route.objects.all().delete()
+    Route.objects.create(model_id="adder", engine_id="loopback", upstream_model="newer")
+    row = {"TOTAL_FORMS": 2, "1-id": "", "1-engine": "loopback", "1-upstream_model": "mine", "1-position": 1}
+    typed = {f"routes-{name}": value for name, value in (row | {"0-DELETE": "on"}).items()} if added else {}
+    page = tab.send(form, name="Renamed", **typed)
+    assert changes(page)[0].startswith("Routes is now: newer on loopback")
+    assert "errornote" not in page.text
+    tab.send(form_on(page))
+    assert [route.upstream_model for route in Route.objects.all()] == ["newer", *["mine"] * added]
+    assert Model.objects.get().name == "Renamed"
+
+
+def test_settings_take_the_newer_tools_and_limit_and_a_new_case_is_no_conflict(api, tab):
+    path = create(api)
+    form = tab.form(f"{portal_path(path)}/settings")
+    api.put(path, suite_body(4, max_tokens=77, tools=[REFUND]))
+    page = tab.send(form, system="Mine")
+    assert changes(page) == ["Token limit is now: 77", "Tools and format changed."]
+    api.put(path, suite_body(5, max_tokens=77, tools=[REFUND]))
+    tab.send(form_on(page))
+    saved = api.get(path).json()
+    assert (saved["system"], saved["max_tokens"], saved["tools"]) == ("Mine", 77, [REFUND])
+    assert len(saved["cases"]) == 5
+
+
+def test_a_suite_that_has_grown_is_not_deleted_unseen(api, tab):
+    page = portal_path(path := create(api))
+    form = tab.form(f"{page}/settings", f"{page}/delete")
+    api.put(path, suite_body(4))
+    assert (changes(tab.send(form)), len(prompts())) == (["The suite is now: revision 2, with 4 cases"], 4)
+
+
+def test_a_case_that_has_moved_is_saved_where_it_is_now(api, tab):
+    form = tab.form(f"{portal_path(path := create(api))}/cases/2")
+    api.put(path, suite_body(sums(3)[1:]))
+    tab.send(form, input="Mine")
+    assert prompts() == ["What is 1 + 1?", "Mine"]
+
+
+@pytest.mark.parametrize("index", [0, 2])
+def test_a_case_that_has_gone_comes_back_as_a_new_one_and_replaces_no_other(api, tab, index):
+    form = tab.form(f"{portal_path(path := create(api))}/cases/{index}")
+    api.put(path, suite_body(others := [case for place, case in enumerate(sums(3)) if place != index]))
+    assert "Saving adds this as a new case" in changes(tab.send(form, remove=""))[0]
+    tab.send(form_on(tab.send(form, input="Mine")))
+    assert prompts() == [*(case["prompt"] for case in others), "Mine"]
+
+
+def test_a_case_keeps_the_other_tab_s_assertion_beside_the_typed_input(api, tab):
+    form = tab.form(f"{portal_path(path := create(api, 1))}/cases/0")
+    api.put(
+        path, suite_body([sums(1)[0] | {"assertions": [{"type": "number", "value": "1"}], "tags": ["a"]}])
+    )
+    page = tab.send(form, input="Mine")
+    assert changes(page) == ["This case changed.", "Assertions is now: number 1", "Tags is now: a"]
+    tab.send(form_on(page))
+    [task] = Suite.objects.get().current.tasks
+    assert (task.prompt, task.assertions[0].type, task.tags) == ("Mine", "number", ("a",))
+
+
+def test_a_variant_is_found_by_its_name_and_not_by_its_place(api, tab):
+    variants = [{"name": name, "system": name} for name in "abc"]
+    form = tab.form(f"{portal_path(path := create(api, variants=variants))}/variants/1")
+    api.put(path, suite_body(variants=variants[1:]))
+    tab.send(form, system="Mine")
+    assert api.get(path).json()["variants"] == [{"name": "b", "system": "Mine"}, variants[2]]
+
+
+def test_a_file_does_not_replace_cases_or_settings_that_came_after_its_preview(api, tab):
+    form = tab.form(f"{portal_path(path := create(api))}/upload")
+    preview = tab.send(form, file=upload("a.csv", "input,equals\nHi,Hello\n"))
+    api.put(path, suite_body(4, system="Theirs"))
+    page = tab.send(form_on(preview))
+    assert changes(page) == ["System message is now: Theirs", "The suite is now: revision 2, with 4 cases"]
+    assert len(prompts()) == 4
+    tab.send(form_on(page))
+    assert (prompts(), api.get(path).json()["system"]) == (["Hi"], "Theirs")
+
+
+def test_a_stopped_monitor_stays_stopped(api, tab):
+    path = create(api)
+    api.put(f"{path}/monitor", {"schedule": "0 * * * *", "monthly_budget_micro_usd": 10**6})
+    form = tab.form(f"{portal_path(path)}/monitor")
+    api.delete(f"{path}/monitor")
+    page = tab.send(form, budget="$2")
+    assert (changes(page), Monitor.objects.count()) == (
+        ["The monitor is now: stopped. Saving would start it again."],
+        0,
+    )
+    assert (form_on(page)["schedule"], form_on(page)["budget"]) == (["0 * * * *"], ["$2"])
+
+
+def test_dismissing_alerts_leaves_one_that_came_later(api, tab):
+    page = portal_path(create(api))
+    alert = {"suite": Suite.objects.get(), "kind": "failed", "created_at": timezone.now()}
+    Alert.objects.create(**alert, message="Read")
+    form = tab.form(page, f"{page}/alerts/dismiss")
+    Alert.objects.create(**alert, message="Unread")
+    tab.send(form)
+    assert Alert.objects.get(dismissed=False).message == "Unread"
+
+
+@pytest.mark.parametrize("action", ["run", "variants/run"])
+@pytest.mark.parametrize("change", ["model", "alias", "route", "cases"])
+def test_a_run_is_of_what_its_page_quoted_even_if_the_change_is_cheaper(api, tab, change, action):
+    ModelFactory(id="cheap", prompt_price=1, completion_price=1)
+    Alias.objects.create(name="usual", model_id="adder")
+    body = {"model": "usual", "variants": [{"name": "a"}, {"name": "b"}]}
+    page = portal_path(path := create(api, **body))
+    data = tab.form(page, f"{page}/run").data() | {"label": "mine"}
+    {
+        "model": lambda: api.put(path, suite_body(**body | {"model": "cheap"})),
+        "alias": lambda: Alias.objects.update(model="cheap"),
+        "route": lambda: Route.objects.update(upstream_model="other"),
+        "cases": lambda: api.put(path, suite_body(1, **body)),
+    }[change]()
+    again = tab.post(f"{page}/{action}", data, follow=True)
+    [said] = changes(again)
+    assert said.startswith("The suite is now" if change == "cases" else "The model is now")
+    assert not Run.objects.exists()
+    tab.post(f"{page}/{action}", form_on(again, f"{page}/run").data())
+    assert set(Run.objects.values_list("label", flat=True)) == {"mine"}
+
+
+def test_a_rerun_is_of_the_route_that_its_page_quoted(tab):
+    publish_suite(roster=["adder"])
+    form = tab.form(f"/portal/reruns/{run_pass()[0].id}")
+    Route.objects.update(upstream_model="other")
+    assert changes(tab.send(form)) == ["The route of adder is now: adder, as other on loopback"]
+    assert not Run.objects.exists()
+
+
+def test_a_pass_runs_no_model_that_its_preview_did_not_list(tab):
+    ModelFactory(id="free", prompt_price=0, completion_price=0)
+    publish_suite(roster=["adder"])
+    form = tab.form("/admin/arena/pass/start/")
+    publish_suite(roster=["adder", "free"])
+    page = tab.send(form)
+    assert ("free on sums v1" in changes(page)[0], PublicRun.objects.count()) == (True, 0)
+    tab.send(form_on(page))
+    assert PublicRun.objects.count() == 2
+
+
+def test_a_model_that_was_pinned_after_the_question_is_not_deleted(tab):
+    form = tab.form("/admin/catalogue/model/adder/delete/")
+    publish_challenge()
+    assert ("allows only adder" in changes(tab.send(form))[0], Model.objects.count()) == (True, 1)
+
+
+def test_the_api_still_takes_a_put_with_no_revision(api):
+    path = create(api)
+    assert [api.put(path, suite_body(count)).json()["revision"] for count in (4, 5)] == [2, 3]
