@@ -4,6 +4,7 @@ import * as results from "./live-results.js";
 import { forget } from "./stamps.js";
 
 const RUNNING = "Running. If you leave, the run goes on, but its outputs are gone.";
+const DOUBLE_CLICK_MS = 500;
 const NOT_CANCELLED = "The run was not cancelled, and is still being paid for.";
 const form = document.querySelector("#start");
 const [live, refusal, cancel, tally, ending, link] = ["live", "refusal", "cancel", "tally", "ending", "open-run"].map(
@@ -19,7 +20,8 @@ form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const buttons = form.querySelectorAll("button");
   for (const button of buttons) button.disabled = true;
-  await start();
+  // A short run may end between the two clicks of a double click.
+  await Promise.all([start(), new Promise((resolve) => setTimeout(resolve, DOUBLE_CLICK_MS))]);
   for (const button of buttons) button.disabled = false;
 });
 

@@ -18,3 +18,6 @@ if (performance.getEntriesByType("navigation")[0]?.type === "back_forward") {
 }
 document.addEventListener("input", remember);
 document.addEventListener("submit", remember, { capture: true });
+
+// If the answer is quick, a double click's second half lands on the next page, and on whatever button is there.
+document.addEventListener("click", (event) => event.detail > 1 && event.preventDefault(), { capture: true, once: true });

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from evals.models import Run, Suite
 from receipts.ledger.balances import balance_of
+from sable.accounts import tokens
 from sable.accounts.models import Account, Token
 from sable.forms import repeats
 from tests.evals.runs import Gate, create, portal_path, suite_body
@@ -44,7 +45,7 @@ def click_twice(page, monkeypatch):
     def click(name):
         posts = []
         page.on("request", lambda request: request.method == "POST" and posts.append(request))
-        with page.expect_navigation():
+        with page.expect_event("load"):
             button(page, name).evaluate("it => { it.click(); setTimeout(() => it.click(), 130); }")
         assert len(posts) == 2
 
@@ -98,6 +99,19 @@ def test_a_double_click_on_a_new_password_leaves_its_owner_signed_in(visit, page
     expect(page.get_by_text("Your password is changed")).to_be_visible()
     visit("/portal/credit")
     expect(page.get_by_role("heading", level=1)).to_have_text("Credit")
+
+
+def test_a_second_click_that_lands_on_the_next_page_presses_nothing_there(visit, page, owner):
+    for name in ("One", "Two"):
+        tokens.issue(owner, Token.Kind.API_KEY, name=name)
+    visit("/portal/tokens")
+    with page.expect_event("load"):
+        button(page, "Revoke Two").click()
+    button(page, "Revoke One").hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    page.reload()
+    assert Token.objects.get(revoked_at=None).name == "One"
 
 
 def test_typing_that_back_puts_into_a_fresh_page_is_known_to_be_old(visit, page, account):
