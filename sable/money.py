@@ -34,3 +34,9 @@ def plain_usd(micro_usd: int) -> str:
 
 def format_usd(micro_usd: int) -> str:
     return f"{'-' * (micro_usd < 0)}${plain_usd(abs(micro_usd))}"
+
+
+def column_usd(micro_usd: int) -> str:
+    """With all six decimals, so that the amounts of a column line up."""
+    dollars, fraction = divmod(abs(micro_usd), MICRO)
+    return f"{'-' * (micro_usd < 0)}${dollars}.{fraction:06d}"

@@ -6,7 +6,7 @@ from arena.models import Policy, Run
 from evals.notes import failure_of
 from receipts.gateway.patience import wait_in
 from sable.admin.pages import Link, RecordAdmin, admin_url, preformatted
-from sable.money import format_usd
+from sable.money import column_usd
 
 
 @admin.register(Run)
@@ -37,7 +37,7 @@ class RunAdmin(RecordAdmin):
         return run.error_class or f"{run.chain.verdicts} of {run.total} done{samples}"
 
     def cost(self, run: Run) -> str:
-        return format_usd(run.chain.cost_micro_usd)
+        return column_usd(run.chain.cost_micro_usd)
 
     @admin.display(description="Why it failed")
     def cause(self, run: Run) -> str:

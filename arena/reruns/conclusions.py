@@ -107,4 +107,4 @@ def _what_would_settle(found: Reproduction, likeness: Likeness) -> str | None:
 
 def _points(bps: int) -> str:
     """To the last basis point, since 5.01 rounded to 5 would seem to be within the margin."""
-    return f"{bps / 100:g}"
+    return f"{bps / 100:.2f}"

@@ -98,7 +98,7 @@ class Report:
         )
         yield f"{agreement.agreed} of {agreement.compared} verdicts agree."
         if agreement.agreed < agreement.compared:
-            chance = "" if agreement.p_value is None else f" (paired test, p = {agreement.p_value:.2g})"
+            chance = "" if agreement.p_value is None else f" (paired test, {p_in_words(agreement.p_value)})"
             fixed, broken = len(agreement.fixed), len(agreement.broken)
             how = "only" if self.published.settings.samples == 1 else "more often"
             yield f"{fixed} passed {how} in the rerun, and {broken} {how} as published{chance}."

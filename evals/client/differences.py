@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from evals.pairing import Change, Match, Pair, indexes_of, pairs_of
-from evals.scoring.statistics import is_significant, mcnemar_p_value
+from evals.scoring.statistics import is_significant, mcnemar_p_value, p_in_words
 from evals.scoring.tallies import passes_by_task
 
 
@@ -75,7 +75,8 @@ class Difference:
 
 
 def flips(fixed: Sequence[int], broken: Sequence[int], p_value: float | None) -> str:
-    return f"{len(fixed)} fixed, {len(broken)} broken" + (f", p = {p_value:.2g}" if fixed or broken else "")
+    chance = f", {p_in_words(p_value)}" if p_value is not None and (fixed or broken) else ""
+    return f"{len(fixed)} fixed, {len(broken)} broken{chance}"
 
 
 def _passes(run: dict[str, Any], counted: int) -> dict[int, int]:

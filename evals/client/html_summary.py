@@ -7,7 +7,7 @@ from typing import Any
 from evals.client.differences import Difference, flips
 from evals.client.grid import Row, against_first
 from evals.client.outcomes import ModelOutcome
-from evals.client.report import cost_of, duration_of, notes_of, verdict_of
+from evals.client.report import cost_in_column, duration_of, notes_of, verdict_of
 
 TAGS_LISTED = 200
 _TAGS_UNFOLDED = 8  # more would push the cases off the first screens
@@ -77,7 +77,7 @@ def _line(outcome: ModelOutcome, from_first: Difference | None) -> RunLine:
     return RunLine(
         outcome=outcome,
         score=score,
-        cost=cost_of(run["cost_micro_usd"]) if run else "-",
+        cost=cost_in_column(run["cost_micro_usd"]) if run else "-",
         latency=duration_of(outcome.latency_ms),
         against_first=_paired(from_first),
         against_earlier=(_paired(outcome.baseline) or _against_previous(score)) if score else None,
@@ -89,7 +89,7 @@ def _paired(difference: Difference | None) -> Comparison | None:
         return None
     if not (difference.fixed or difference.broken):
         return Comparison("No change")
-    points, verdict = f"{difference.points:+.1f} points".replace("-", "−"), verdict_of(difference)
+    points, verdict = f"{difference.points:+.2f} points".replace("-", "−"), verdict_of(difference)
     changes = flips(difference.fixed, difference.broken, difference.p_value)
     return Comparison(points, changes, verdict, _TONES.get(verdict, ""))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from evals.asking import request_for
-from evals.client.report import brief_assertion, case_title, cost_of, excerpt, table
+from evals.client.report import brief_assertion, case_title, cost_in_column, cost_of, excerpt, table
 from evals.client.selection import Column
 from evals.content import Task, task_document
 
@@ -24,7 +24,7 @@ def preview_lines(columns: Sequence[Column], ceilings: Sequence[int | None]) -> 
         if len(tasks) > CASES_SHOWN:
             yield f"{len(tasks) - CASES_SHOWN:,} more cases. --json lists them all.\n"
     rows = [
-        (column.title, f"{len(column.asked.tasks):,}", f"{column.calls:,}", cost_of(ceiling))
+        (column.title, f"{len(column.asked.tasks):,}", f"{column.calls:,}", cost_in_column(ceiling))
         for column, ceiling in zip(columns, ceilings, strict=True)
     ]
     yield from table([("Model", "Cases", "Answers", "Ceiling"), *rows])

@@ -11,7 +11,7 @@ from evals.pairing import Change
 from evals.scoring.display import with_visible_ends
 from evals.scoring.kinds import value_form
 from sable.canonical import compact_json
-from sable.money import format_usd
+from sable.money import column_usd, format_usd
 from sable.templatetags.formats import percent
 
 CASES_LISTED = 25
@@ -68,6 +68,10 @@ def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 def cost_of(micro_usd: int | None) -> str:
     return "unknown" if micro_usd is None else format_usd(micro_usd)
+
+
+def cost_in_column(micro_usd: int | None) -> str:
+    return "unknown" if micro_usd is None else column_usd(micro_usd)
 
 
 def duration_of(milliseconds: int | None) -> str:
@@ -158,7 +162,7 @@ def _difference_lines(outcomes: Sequence[ModelOutcome]) -> Iterator[str]:
     rows = [
         (
             outcome.title,
-            f"{each.points:+.1f} points",
+            f"{each.points:+.2f} points",
             flips(each.fixed, each.broken, each.p_value),
             verdict_of(each),
         )
@@ -225,7 +229,7 @@ def _quoted(output: str | None) -> list[str]:
 
 def _summary(outcome: ModelOutcome) -> tuple[str, ...]:
     run = outcome.run
-    spent = (cost_of(run["cost_micro_usd"]) if run else "-", duration_of(outcome.latency_ms))
+    spent = (cost_in_column(run["cost_micro_usd"]) if run else "-", duration_of(outcome.latency_ms))
     if run is None or outcome.problem or not run["total"]:
         return (outcome.title, "no score" if outcome.problem else "unchecked", "-", "-", *spent, "-")
     score = (f"{run['passed']}/{run['total']}", percent(run["score_bps"]))

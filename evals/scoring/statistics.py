@@ -38,6 +38,13 @@ def is_significant(p: float | None) -> bool:
     return p is not None and p < SIGNIFICANCE
 
 
+def p_in_words(p_value: float) -> str:
+    if p_value < 0.001:
+        return "p < 0.001"
+    # Rounded up to 0.050, a significant value would seem not to be.
+    return f"p = {min(p_value, 0.049) if is_significant(p_value) else p_value:.3f}"
+
+
 def mcnemar_p_value(fixed: int, broken: int) -> float:
     """The two-sided exact test: how often cases that flip by chance would split at least this unevenly."""
     flipped = fixed + broken

@@ -9,6 +9,7 @@ from evals.models import BULKY_REVISION_FIELDS, Run
 from evals.pages.asked import shown_options, shown_task
 from evals.scoring.assertions import Assertion
 from evals.scoring.display import expectation, shown_values
+from evals.scoring.statistics import p_in_words
 
 register = template.Library()
 register.filter(shown_task)
@@ -27,15 +28,15 @@ def expected(assertion: Assertion) -> str | None:
 
 @register.filter
 def p_value(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}".rstrip("0").rstrip(".")
+    return p_in_words(p)
 
 
 @register.filter
 def points(change_bps: int) -> str:
     """The difference between two percentages."""
-    size = f"{abs(change_bps) // 100}.{abs(change_bps) % 100:02d}".removesuffix(".00")
+    size = f"{abs(change_bps) // 100}.{abs(change_bps) % 100:02d}"
     sign = "+" if change_bps > 0 else "\N{MINUS SIGN}" if change_bps else ""
-    return f"{sign}{size} point{'' if size == '1' else 's'}"
+    return f"{sign}{size} points"
 
 
 @register.filter

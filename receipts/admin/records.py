@@ -4,7 +4,7 @@ from django.contrib import admin
 
 from receipts.models import LedgerEntry, LogEntry, Receipt
 from sable.admin.pages import RecordAdmin, preformatted
-from sable.money import format_usd
+from sable.money import column_usd
 
 
 @admin.register(LedgerEntry)
@@ -15,7 +15,7 @@ class LedgerAdmin(RecordAdmin):
     search_help_text = "A whole request id or account name."
 
     def amount(self, entry: LedgerEntry) -> str:
-        return format_usd(entry.amount_micro_usd)
+        return column_usd(entry.amount_micro_usd)
 
 
 @admin.register(Receipt)
@@ -37,7 +37,7 @@ class ReceiptAdmin(RecordAdmin):
         return str(receipt.facts["payer"])
 
     def cost(self, receipt: Receipt) -> str:
-        return format_usd(receipt.facts["cost_micro_usd"])
+        return column_usd(receipt.facts["cost_micro_usd"])
 
     def signed_text(self, receipt: Receipt) -> str:
         return preformatted(receipt.payload)

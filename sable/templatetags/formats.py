@@ -5,7 +5,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from sable.errors import ErrorClass
-from sable.money import format_usd
+from sable.money import column_usd, format_usd
 
 register = template.Library()
 
@@ -16,9 +16,20 @@ def usd(micro_usd: int | None) -> str:
 
 
 @register.filter
+def usd_in_column(micro_usd: int | None) -> str:
+    return "" if micro_usd is None else column_usd(micro_usd)
+
+
+@register.filter
 def percent(bps: int | None) -> str:
     """Every digit that basis points have, so that two different scores never look alike."""
-    return "" if bps is None else f"{bps // 100}.{bps % 100:02d}".removesuffix(".00") + "%"
+    return "" if bps is None else f"{bps // 100}.{bps % 100:02d}%"
+
+
+@register.filter
+def short_percent(bps: int | None) -> str:
+    """For what is no score, such as an axis tick or a margin."""
+    return percent(bps).replace(".00%", "%")
 
 
 @register.filter

@@ -16,7 +16,7 @@ from arena.boards.schema import SuiteBoard
 from arena.evidence import audit_own_boards
 from arena.models import Run
 from sable.commands import SableCommand
-from sable.templatetags.formats import explained, percent, usd
+from sable.templatetags.formats import explained, percent, usd_in_column
 from sable.terminal import Exit
 
 
@@ -66,7 +66,7 @@ class Command(SableCommand):
                 percent(row["score_bps"]),
                 f"{row['passed']}/{row['total']}",
                 " to ".join(map(percent, row["ci95_bps"])),
-                usd(row["cost_micro_usd"]),
+                usd_in_column(row["cost_micro_usd"]),
                 str(row["receipt_count"]),
             )
         named = f"tasks_sha256 {board['tasks_sha256'][:16]}…" if board["tasks_sha256"] else "sealed"

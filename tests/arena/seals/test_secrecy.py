@@ -121,7 +121,7 @@ def secrets_of(runs):
         "hash": policy.tasks_id[:12],
         "salt": policy.salt,
         "receipt id": "|".join(Receipt.objects.values_list("request_id", flat=True)),
-        "cost": "|".join(rf'usd": ?{cost}\b|{re.escape(format_usd(cost))}\b' for cost in costs),
+        "cost": "|".join(rf'usd": ?{cost}\b|{re.escape(format_usd(cost))}0*\b' for cost in costs),
         "budget": rf"\b{left}\b|{re.escape(format_usd(left))}",
     } | {pattern: pattern for pattern in TELLING}
 
