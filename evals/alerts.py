@@ -34,7 +34,7 @@ def review_run(run: Run, now: datetime) -> None:
     if monitor is None:
         return
     if run.error_class and run.error_class != ErrorClass.CANCELLED:
-        message = f"Run {run.number} failed ({run.error_class}). {run.failure}"
+        message = f"Run {run.number} failed. {run.failure}"
         _report(monitor, Alert.Kind.FAILED, message, now, run)
     elif run.baseline and run.is_significant_drop:
         noun = "cases" if run.samples == 1 else "samples"

@@ -24,6 +24,24 @@ class ErrorClass(StrEnum):
     def explanation(self) -> str:
         return _EXPLANATIONS[self]
 
+    @property
+    def label(self) -> str:
+        return _LABELS[self]
+
+
+_LABELS = {
+    ErrorClass.UPSTREAM_UNAVAILABLE: "no answer from the provider",
+    ErrorClass.UPSTREAM_REJECTED: "request refused",
+    ErrorClass.UPSTREAM_AUTH: "key missing or refused",
+    ErrorClass.UPSTREAM_QUOTA: "key out of quota",
+    ErrorClass.INSUFFICIENT_CREDIT: "too little credit",
+    ErrorClass.CAP_EXCEEDED: "spending limit reached",
+    ErrorClass.GUARDRAIL_BLOCK: "prompt blocked",
+    ErrorClass.CONTEXT_EXCEEDED: "prompt too long",
+    ErrorClass.JUDGE_ERROR: "no verdict from the judge",
+    ErrorClass.CANCELLED: "cancelled",
+    ErrorClass.ABANDONED: "could not be finished",
+}
 
 _EXPLANATIONS = {
     ErrorClass.UPSTREAM_UNAVAILABLE: "The engine gave no usable answer. Check that it is up, then try again.",

@@ -1,4 +1,5 @@
 from django.contrib import admin
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 
@@ -6,14 +7,34 @@ from arena.models import Policy, Run
 from evals.notes import failure_of
 from receipts.gateway.patience import wait_in
 from sable.admin.pages import Link, RecordAdmin, admin_url, preformatted
+from sable.errors import ErrorClass
 from sable.money import column_usd
+from sable.wording import in_words, status_in_words
+
+_CANCELLED = Q(error_class=ErrorClass.CANCELLED)
+_STATUSES = {
+    "open": Q(ending=""),
+    "completed": Q(ending=Run.Ending.COMPLETED),
+    "failed": Q(ending=Run.Ending.FAILED) & ~_CANCELLED,
+    "cancelled": _CANCELLED,
+}
+
+
+class StatusFilter(admin.SimpleListFilter):
+    title = parameter_name = "status"
+
+    def lookups(self, request: HttpRequest, model_admin: object) -> list[tuple[str, str]]:
+        return [(status, status.capitalize()) for status in _STATUSES]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Run]) -> QuerySet[Run]:
+        return queryset.filter(_STATUSES.get(self.value() or "", Q()))
 
 
 @admin.register(Run)
 class RunAdmin(RecordAdmin):
     list_display = ("id", "suite", "model", "run_by", "state", "result", "cost", "ran_at")
-    fields = (*list_display, "cause", "policy", "house_pass", "runner", "skill", "payer", "contract_text")
-    list_filter = ("suite", "ending")
+    fields = (*list_display, "cause", "policy", "house_pass", "runner", "skill", "paid_by", "contract_text")
+    list_filter = ("suite", StatusFilter)
     list_select_related = ("suite", "chain", "runner")
     ordering = ("-log_index",)
     search_fields = ("id", "runner__username")
@@ -28,18 +49,24 @@ class RunAdmin(RecordAdmin):
 
     @admin.display(description="Status")
     def state(self, run: Run) -> str:
-        return wait["message"] if (wait := wait_in(run.chain.waiting)) else run.status
+        wait = wait_in(run.chain.waiting)
+        return wait["message"] if wait else status_in_words(run.status, run.error_class)
 
     def result(self, run: Run) -> str:
         samples = f" ({run.samples} samples a task)" if run.samples > 1 else ""
         if run.passed is not None:
             return f"{run.passed} of {run.total} passed{samples}"
-        return run.error_class or f"{run.chain.verdicts} of {run.total} done{samples}"
+        if run.error_class and run.error_class != ErrorClass.CANCELLED:
+            return ErrorClass(run.error_class).label
+        return f"{run.chain.verdicts} of {run.total} done{samples}"
+
+    def paid_by(self, run: Run) -> str:
+        return in_words(run.payer, "payer")
 
     def cost(self, run: Run) -> str:
         return column_usd(run.chain.cost_micro_usd)
 
-    @admin.display(description="Why it failed")
+    @admin.display(description="Why it stopped")
     def cause(self, run: Run) -> str:
         return failure_of(run.chain, run.error_class, "task") or "-"
 

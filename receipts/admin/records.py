@@ -5,6 +5,7 @@ from django.contrib import admin
 from receipts.models import LedgerEntry, LogEntry, Receipt
 from sable.admin.pages import RecordAdmin, preformatted
 from sable.money import column_usd
+from sable.wording import in_words
 
 
 @admin.register(LedgerEntry)
@@ -34,7 +35,7 @@ class ReceiptAdmin(RecordAdmin):
         return "{model} on {engine}".format_map(receipt.facts)
 
     def payer(self, receipt: Receipt) -> str:
-        return str(receipt.facts["payer"])
+        return in_words(receipt.facts["payer"], "payer")
 
     def cost(self, receipt: Receipt) -> str:
         return column_usd(receipt.facts["cost_micro_usd"])
@@ -49,7 +50,7 @@ class LogAdmin(RecordAdmin):
     fields = ("index", "leaf")
 
     def type(self, entry: LogEntry) -> str:
-        return str(json.loads(entry.text)["type"])
+        return in_words(json.loads(entry.text)["type"], "log entry")
 
     def at(self, entry: LogEntry) -> str:
         return str(json.loads(entry.text)["at"])

@@ -6,8 +6,12 @@ from django.utils.html import format_html
 
 from sable.errors import ErrorClass
 from sable.money import column_usd, format_usd
+from sable.wording import failure_in_words, in_words, status_in_words
 
 register = template.Library()
+register.filter(failure_in_words)
+register.filter(in_words)
+register.filter(status_in_words)
 
 
 @register.filter
