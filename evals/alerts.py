@@ -7,6 +7,7 @@ from django.conf import settings
 from django.core.mail import send_mail
 
 from evals.models import Alert, CountedEmail, Monitor, Run
+from evals.scoring.statistics import p_in_words
 from receipts.allowances import allowance_of, lock_account
 from sable.errors import ErrorClass
 from sable.queue import enqueue
@@ -37,12 +38,8 @@ def review_run(run: Run, now: datetime) -> None:
         message = f"Run {run.number} failed. {run.failure}"
         _report(monitor, Alert.Kind.FAILED, message, now, run)
     elif run.baseline and run.is_significant_drop:
-        noun = "cases" if run.samples == 1 else "samples"
-        message = (
-            f"Run {run.number} passed {run.passed} of {run.total} {noun}, down from {run.baseline.passed} of "
-            f"{run.baseline.total}: {len(run.broken)} broken, {len(run.fixed)} fixed, p={run.p_value:.2g}."
-        )
-        _report(monitor, Alert.Kind.DROP, " ".join([message, *run.notes]), now, run)
+        message = " ".join([_drop_in_words(run, run.baseline), *run.notes_on_scoring])
+        _report(monitor, Alert.Kind.DROP, message, now, run)
 
 
 def report_once(monitor: Monitor, kind: Alert.Kind, message: str, now: datetime, *, since: datetime) -> None:
@@ -52,7 +49,7 @@ def report_once(monitor: Monitor, kind: Alert.Kind, message: str, now: datetime,
 
 
 def send_due(now: datetime) -> None:
-    for alert in Alert.objects.filter(email_due_at__lte=now).select_related("suite", "run"):
+    for alert in Alert.objects.filter(email_due_at__lte=now).select_related("suite", "run__baseline"):
         # Only the worker whose UPDATE lands sends. A crash just after it loses the email; none is doubled.
         row = Alert.objects.filter(pk=alert.pk)
         if not row.filter(email_due_at=alert.email_due_at).update(email_due_at=None):
@@ -63,6 +60,18 @@ def send_due(now: datetime) -> None:
             logger.exception("The email for alert %d was not sent", alert.pk)
             if now - alert.created_at < EMAIL_PATIENCE:
                 row.update(email_due_at=now + EMAIL_RETRY)
+
+
+def _drop_in_words(run: Run, baseline: Run) -> str:
+    now = f"{run.passed} of {run.total} {'cases' if run.samples == 1 else 'samples'}"
+    then = f"{baseline.passed} of {baseline.total}"
+    changes = f"{len(run.broken)} broken, {len(run.fixed)} fixed, {p_in_words(run.p_value or 0)}"
+    if change := run.model_change:
+        return (
+            f"Run {run.number} used another model, {change.after}, which passed {now}. "
+            f"In run {baseline.number}, {change.before} passed {then}: {changes}."
+        )
+    return f"Run {run.number} passed {now}, down from {then}: {changes}."
 
 
 def _report(monitor: Monitor, kind: Alert.Kind, message: str, now: datetime, run: Run | None = None) -> None:

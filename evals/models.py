@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils.functional import cached_property
 
 from evals.content import Settings, SuiteDraft, Task, Variant, tasks_from_canonical
+from evals.model_changes import ModelChange, model_change_between
 from evals.notes import across_runs, failure_of, notes_on_answers
 from evals.outlines import Entry, Outline, entries_from_text
 from evals.scoring.statistics import is_significant, score_bps, wilson_bps
@@ -264,7 +265,21 @@ class Run(models.Model):
         return failure_of(self.chain, self.error_class, "case")
 
     @property
+    def model_change(self) -> ModelChange | None:
+        return model_change_between(self.baseline, self) if self.baseline else None
+
+    @property
+    def is_lower_on_one_model(self) -> bool:
+        """What pages call a regression. The API's `regression` is any lower score."""
+        return bool(self.regression) and not self.model_change
+
+    @property
     def notes(self) -> list[str]:
+        change = self.model_change
+        return [*self.notes_on_scoring, *([change.sentence] if change else [])]
+
+    @property
+    def notes_on_scoring(self) -> list[str]:
         before = self.baseline or self
         changed = across_runs(before.scorer, self.scorer, before.samples, self.samples)
         return [*notes_on_answers(self.chain, self.revision.max_tokens), *changed]
@@ -310,6 +325,11 @@ class Alert(models.Model):
 
     def __str__(self) -> str:
         return self.get_kind_display()
+
+    def get_kind_display(self) -> str:
+        if self.kind == self.Kind.DROP and self.run and self.run.model_change:
+            return "Another model scored lower"
+        return self.Kind(self.kind).label
 
 
 class CountedEmail(models.Model):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from evals.model_changes import model_change_between
 from evals.models import Run
 from evals.pages.differences import contents_of
 
@@ -27,7 +28,7 @@ class Point:
 class Segment:
     start: Point
     end: Point
-    edited: bool  # the cases, settings or model differ between its ends
+    edited: bool  # the cases or settings differ between its ends
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,10 @@ class Chart:
     segments: list[Segment]
     grid: list[tuple[int, str]]
     legend: dict[str, int]  # each variant's colour, if any run is of one
+
+    @property
+    def has_model_change(self) -> bool:
+        return any(point.run.model_change for point in self.points)
 
 
 def chart_of(runs: Sequence[Run]) -> Chart | None:
@@ -63,9 +68,14 @@ def _segments(points: Sequence[Point]) -> list[Segment]:
             lines.setdefault(point.run.variant, []).append(point)
 
     def asked(run: Run) -> object:
-        return contents.get(run.revision_id, run.revision_id), run.model
+        return contents.get(run.revision_id, run.revision_id)
 
-    return [Segment(a, b, asked(a.run) != asked(b.run)) for line in lines.values() for a, b in pairwise(line)]
+    return [
+        Segment(a, b, asked(a.run) != asked(b.run))
+        for line in lines.values()
+        for a, b in pairwise(line)
+        if not model_change_between(a.run, b.run)
+    ]
 
 
 def _y(bps: int) -> str:

@@ -6,6 +6,7 @@ from itertools import count
 
 from evals.comparisons import Comparison
 from evals.content import Settings
+from evals.model_changes import ModelChange, model_change_between
 from evals.models import Revision, Run
 from evals.scoring.statistics import is_significant, mcnemar_p_value
 from evals.scoring.tallies import TagScore
@@ -19,10 +20,14 @@ class Difference:
     fixed: int
     p_value: float | None
     change_bps: int | None  # None unless both runs have a score
+    model_change: ModelChange | None = None
 
     @classmethod
     def between(cls, a: Run, b: Run, paired: Comparison | Run) -> "Difference":
-        return cls(len(paired.broken), len(paired.fixed), paired.p_value, _change(a.score_bps, b.score_bps))
+        change_bps = _change(a.score_bps, b.score_bps)
+        return cls(
+            len(paired.broken), len(paired.fixed), paired.p_value, change_bps, model_change_between(a, b)
+        )
 
     @property
     def is_significant(self) -> bool:
@@ -35,6 +40,8 @@ class Difference:
     @property
     def tone(self) -> str:
         """A drop in either the score or the paired cases is never shown as good."""
+        if self.model_change:  # neither got better or worse
+            return "info"
         if self.broken > self.fixed:
             return "error" if self.is_significant else "warning"
         if (self.change_bps or 0) < 0:
