@@ -5,6 +5,7 @@ import io
 import json
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from django.contrib.auth.decorators import login_required
@@ -18,7 +19,10 @@ from evals.comparisons import Comparison
 from evals.content import OPTIONS, Task
 from evals.indexes import entries_of
 from evals.models import Run
+from evals.pages.filters import Filter, kept_pairs, mentions
 from evals.pages.owned import own_comparison, own_run, own_suite
+from evals.pages.results import scored_cases
+from evals.pairing import Pair
 from evals.scoring.display import shown_values
 from evals.suitefiles import suite_document
 from sable.accounts.pages.signed_in import account_of
@@ -42,14 +46,19 @@ _HISTORY_COLUMNS = (
     *("variant", "label", "unchecked"),
 )
 _VERDICTS = {True: "passed", False: "failed", None: "not checked"}
+_PART = "-filtered"  # ends the name of a file that has only some cases
 
 
 @login_required
 @require_safe
 def suite_json(request: HttpRequest, suite_id: str) -> HttpResponse:
-    draft = own_suite(request, suite_id, with_cases=True).draft
+    draft, name = own_suite(request, suite_id, with_cases=True).draft, suite_id
+    is_reworded = any(each.tasks for each in draft.variants)
+    if (query := request.GET.get("q", "").strip()) and not is_reworded:
+        draft = replace(draft, tasks=tuple(task for task in draft.tasks if mentions(task, query)))
+        name += _PART
     # Where variants word a case in their own ways, its origin is what pairs it between them.
-    return _json(suite_id, suite_document(draft, with_origins=any(each.tasks for each in draft.variants)))
+    return _json(name, suite_document(draft, with_origins=is_reworded))
 
 
 @login_required
@@ -67,40 +76,46 @@ def history_csv(request: HttpRequest, suite_id: str) -> HttpResponse:
 @login_required
 @require_safe
 def run_json(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
-    return _json(run_id, _run_with_inputs(request, suite_id, run_id))
+    wanted = Filter.of_results(request)
+    run = _run_with_inputs(own_run(request, suite_id, run_id), wanted)
+    return _json(_named(run_id, wanted), _marked(run, wanted))
 
 
 @login_required
 @require_safe
 def run_csv(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
-    run = _run_with_inputs(request, suite_id, run_id)
+    wanted = Filter.of_results(request)
+    run = _run_with_inputs(own_run(request, suite_id, run_id), wanted)
     rows = (
         result
         | {"number": result["index"] + 1, "expected": _expected(result["failed_assertions"])}
         | {"variant": run["variant"], "label": run["label"], "verdict": _VERDICTS[result["passed"]]}
         for result in run["results"]
     )
-    return _csv(run_id, _RESULT_COLUMNS, rows)
+    return _csv(_named(run_id, wanted), _RESULT_COLUMNS, rows)
 
 
 @login_required
 @require_safe
 def comparison_json(request: HttpRequest) -> HttpResponse:
-    return _json("comparison", _comparison_with_cases(own_comparison(request)))
+    compared, wanted = own_comparison(request), Filter.of_pairs(request)
+    document = _comparison_with_cases(compared, kept_pairs(compared, wanted))
+    return _json(_named("comparison", wanted), _marked(document, wanted))
 
 
 @login_required
 @require_safe
 def comparison_csv(request: HttpRequest) -> HttpResponse:
-    compared = own_comparison(request)
+    compared, wanted = own_comparison(request), Filter.of_pairs(request)
+    pairs = kept_pairs(compared, wanted)
     rows = (
         case
         | {"samples": compared.samples}
         | _side("a", compared.a, pair.a_index, pair.a_passed, pair.a_passes)
         | _side("b", compared.b, pair.b_index, pair.b_passed, pair.b_passes)
-        for case, pair in zip(_comparison_with_cases(compared)["cases"], compared.pairs, strict=True)
+        for case, pair in zip(_comparison_with_cases(compared, pairs)["cases"], pairs, strict=True)
     )
-    return _csv("comparison", _PAIR_COLUMNS, rows)
+    return _csv(_named("comparison", wanted), _PAIR_COLUMNS, rows)
 
 
 def _history(request: HttpRequest, suite_id: str) -> list[RunSummary]:
@@ -108,17 +123,30 @@ def _history(request: HttpRequest, suite_id: str) -> list[RunSummary]:
     return [documents.run_summary(run) for run in history.order_by("-number").iterator()]
 
 
-def _run_with_inputs(request: HttpRequest, suite_id: str, run_id: str) -> dict[str, Any]:
-    run = own_run(request, suite_id, run_id)
+def _run_with_inputs(run: Run, wanted: Filter) -> dict[str, Any]:
     document = documents.run_document(run)
-    results = [{**result, **_case(run.revision.tasks[result["index"]])} for result in document["results"]]
+    kept = set(scored_cases(run, wanted.show, wanted.tag)) if wanted.query else range(run.case_count)
+    results = [
+        {**result, **_case(run.revision.tasks[result["index"]])}
+        for result in document["results"]
+        if result["index"] in kept
+    ]
     return {**document, "results": results}
 
 
-def _comparison_with_cases(compared: Comparison) -> dict[str, Any]:
-    document = documents.comparison_document(compared)
-    pairs = zip(document["cases"], compared.pairs, strict=True)
-    return {**document, "cases": [{**case, **_case(compared.task_of(pair))} for case, pair in pairs]}
+def _comparison_with_cases(compared: Comparison, pairs: list[Pair]) -> dict[str, Any]:
+    document = documents.comparison_document(replace(compared, pairs=pairs))
+    cases = zip(document["cases"], pairs, strict=True)
+    return {**document, "cases": [{**case, **_case(compared.task_of(pair))} for case, pair in cases]}
+
+
+def _named(name: str, wanted: Filter) -> str:
+    return name + _PART if wanted.query else name
+
+
+def _marked(document: dict[str, Any], wanted: Filter) -> dict[str, Any]:
+    """Its totals are still those of every case, so it says why it lists fewer."""
+    return document | {"filter": wanted.query.dict()} if wanted.query else document
 
 
 def _case(task: Task) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Reading a run, and putting two side by side."""
 
-from collections.abc import Callable
 from typing import Any
 
 from django.contrib.auth.decorators import login_required
@@ -15,22 +14,19 @@ from evals.api.documents import run_summary
 from evals.comparisons import Comparison
 from evals.indexes import entries_of, task_at
 from evals.pages.differences import Difference, tag_pairs, was_edited
-from evals.pages.owned import own_comparison, own_run
+from evals.pages.filters import Filter, is_a_difference, kept_pairs
+from evals.pages.owned import own_comparison, own_run, own_suite
 from evals.pages.results import case_results, scored_cases
+from evals.pages.run_choices import likeliest_pair, offered_for, suites_with_runs
 from evals.pairing import Change, Pair
+from evals.suites import suites_of
 from receipts.gateway.patience import wait_in
 from sable.accounts.pages.signed_in import account_of
 from sable.front.large_reads import take_turn_to_read
 from sable.money import format_usd
 
 ROWS_A_PAGE = 50
-RUNS_OFFERED = 200
 _MOST_ASKED = 100  # as many as a live run shows at a time
-_PAIR_FILTERS: dict[str, Callable[[Pair], bool]] = {
-    "all": lambda pair: True,
-    "failures": lambda pair: False in (pair.a_passed, pair.b_passed),
-    "differences": lambda pair: pair.change is not Change.SAME,
-}
 
 
 @login_required
@@ -52,9 +48,9 @@ def progress(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
 @login_required
 @require_safe
 def run_detail(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
-    run, show = own_run(request, suite_id, run_id), request.GET.get("show", "")
+    run, wanted = own_run(request, suite_id, run_id), Filter.of_results(request)
     take_turn_to_read(request, rows=run.case_count)
-    tag = request.GET.get("tag", "")
+    show, tag = wanted.show, wanted.tag
     page = Paginator(scored_cases(run, show, tag), ROWS_A_PAGE).get_page(request.GET.get("page"))
     changes = dict.fromkeys(run.fixed, Change.FIXED) | dict.fromkeys(run.broken, Change.BROKEN)
     rows = [(result, changes.get(index)) for index, result in case_results(run, page, run.samples).items()]
@@ -63,6 +59,7 @@ def run_detail(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse
     context["is_current"] = run.suite.revision_id in (run.revision_id, run.revision.parent_id)
     context |= {
         "tag": tag,
+        "filter": wanted.query,
         "tags": sorted({name for entry in entries_of(run.revision) for name in entry.tags}),
     }
     if run.baseline:
@@ -84,44 +81,40 @@ def asked(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
 @login_required
 @require_safe
 def comparison(request: HttpRequest) -> HttpResponse:
-    closed = runs.runs_of(account_of(request)).exclude(ending="")
-    offered = list(closed.order_by("-ran_at")[:RUNS_OFFERED])
     if not (request.GET.get("a") and request.GET.get("b")):
-        a, b = offered[1::-1] if len(offered) > 1 else (None, None)
-        return render(request, "evals/compare.html", {"offered": offered, "a": a, "b": b})
-    compared, show = own_comparison(request), request.GET.get("show", "")
-    show = show if show in _PAIR_FILTERS else "all"
-    tag = request.GET.get("tag", "")
-    pairs = [
-        pair
-        for pair in filter(_PAIR_FILTERS[show], compared.pairs)
-        if (not tag or tag in compared.entry_of(pair).tags)
-        and not (show == "differences" and _is_unchecked(compared, pair))
-    ]
-    page = Paginator(pairs, ROWS_A_PAGE).get_page(request.GET.get("page"))
+        return render(request, "evals/compare.html", _before_a_comparison(request))
+    compared, wanted = own_comparison(request), Filter.of_pairs(request)
+    suite = suites_of(account_of(request)).filter(pk=request.GET.get("suite", "")).first()
+    suite = suite or own_suite(request, compared.b.suite_id)
+    page = Paginator(kept_pairs(compared, wanted), ROWS_A_PAGE).get_page(request.GET.get("page"))
     context = {
-        "offered": list(dict.fromkeys([*offered, compared.a, compared.b])),
+        "suite": suite,
+        "offered": offered_for(suite, [compared.a, compared.b]),
         "a": compared.a,
         "b": compared.b,
         "comparison": compared,
         "difference": Difference.between(compared.a, compared.b, compared),
         "was_edited": was_edited(compared.a, compared.b),
         "tag_pairs": tag_pairs(compared.a, compared.b),
-        "tag": tag,
-        "show": show,
+        "tag": wanted.tag,
+        "show": wanted.show,
+        "filter": wanted.query,
         "page": page,
         "rows": _paired_rows(compared, list(page)),
     }
     return render(request, "evals/compare.html", context)
 
 
-def _is_unchecked(compared: Comparison, pair: Pair) -> bool:
-    """In both runs, so that its lack of a verdict is no difference."""
-    if pair.a_index is None or pair.b_index is None or not (compared.a.unchecked and compared.b.unchecked):
-        return False
-    return not (
-        entries_of(compared.a.revision)[pair.a_index].is_checked or compared.entry_of(pair).is_checked
-    )
+def _before_a_comparison(request: HttpRequest) -> dict[str, Any]:
+    if suite_id := request.GET.get("suite"):
+        suite = own_suite(request, suite_id)
+    elif len(suites := list(suites_with_runs(account_of(request)))) == 1:
+        [suite] = suites
+    else:
+        return {"suites": suites}
+    offered = offered_for(suite)
+    a, b = likeliest_pair(offered) or (None, None)
+    return {"suite": suite, "offered": offered, "a": a, "b": b}
 
 
 def _paired_rows(compared: Comparison, pairs: list[Pair]) -> list[dict[str, Any]]:
@@ -129,7 +122,7 @@ def _paired_rows(compared: Comparison, pairs: list[Pair]) -> list[dict[str, Any]
     in_b = case_results(compared.b, [pair.b_index for pair in pairs], compared.samples)
     return [
         {
-            "change": None if pair.change is Change.SAME or _is_unchecked(compared, pair) else pair.change,
+            "change": pair.change if is_a_difference(compared, pair) else None,
             "pair": pair,
             "task": compared.task_of(pair),
             "a": None if pair.a_index is None else in_a.get(pair.a_index),

@@ -1,0 +1,72 @@
+"""Which cases a query keeps. A page and its export both ask here, so that they cannot disagree."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from django.http import HttpRequest, QueryDict
+
+from evals.comparisons import Comparison
+from evals.content import Task
+from evals.indexes import entries_of
+from evals.pages.asked import texts_of
+from evals.pairing import Change, Pair
+
+_OF_RESULTS = ("failures", "flaky", "unchecked")
+_OF_PAIRS: dict[str, Callable[[Comparison, Pair], bool]] = {
+    "all": lambda compared, pair: True,
+    "failures": lambda compared, pair: False in (pair.a_passed, pair.b_passed),
+    "differences": lambda compared, pair: is_a_difference(compared, pair),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    show: str
+    tag: str
+
+    @classmethod
+    def of_results(cls, request: HttpRequest) -> "Filter":
+        show = request.GET.get("show", "")
+        return cls(show if show in _OF_RESULTS else "all", request.GET.get("tag", ""))
+
+    @classmethod
+    def of_pairs(cls, request: HttpRequest) -> "Filter":
+        show = request.GET.get("show", "")
+        return cls(show if show in _OF_PAIRS else "all", request.GET.get("tag", ""))
+
+    @property
+    def query(self) -> QueryDict:
+        """Empty if it keeps every case."""
+        query = QueryDict(mutable=True)
+        if self.show != "all":
+            query["show"] = self.show
+        if self.tag:
+            query["tag"] = self.tag
+        return query
+
+
+def kept_pairs(compared: Comparison, wanted: Filter) -> list[Pair]:
+    return [
+        pair
+        for pair in compared.pairs
+        if _OF_PAIRS[wanted.show](compared, pair)
+        and (not wanted.tag or wanted.tag in compared.entry_of(pair).tags)
+    ]
+
+
+def is_a_difference(compared: Comparison, pair: Pair) -> bool:
+    return pair.change is not Change.SAME and not _is_unchecked(compared, pair)
+
+
+def mentions(task: Task, query: str) -> bool:
+    assertions = (f"{item.type} {item.value}" for item in task.assertions)
+    return query.casefold() in "\n".join((*texts_of(task), task.id or "", *task.tags, *assertions)).casefold()
+
+
+def _is_unchecked(compared: Comparison, pair: Pair) -> bool:
+    """In both runs, so that its lack of a verdict is no difference."""
+    if pair.a_index is None or pair.b_index is None or not (compared.a.unchecked and compared.b.unchecked):
+        return False
+    return not (
+        entries_of(compared.a.revision)[pair.a_index].is_checked or compared.entry_of(pair).is_checked
+    )
