@@ -10,6 +10,7 @@ from arena.reruns.routes import Routes, described, likeness, named, route_in
 from evals.client.backends import RunDocument
 from evals.client.outcomes import ModelOutcome
 from evals.client.report import CASES_LISTED, excerpt, table
+from evals.scoring.statistics import p_in_words
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,7 +41,10 @@ def cancel(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
 @never_cache
 @require_safe
 def progress(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
-    summary = run_summary(own_run(request, suite_id, run_id))
+    run = own_run(request, suite_id, run_id)
+    if request.headers.get("accept") == "text/html":  # the run's own page, which asks for nothing else
+        return render(request, "evals/run_parts.html", {"run": run, "waiting": wait_in(run.chain.waiting)})
+    summary = run_summary(run)
     return JsonResponse({**summary, "cost": format_usd(summary["cost_micro_usd"])})
 
 

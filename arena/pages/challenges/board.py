@@ -107,7 +107,11 @@ def _own_record(suite: Suite, runner: Account) -> dict[str, Any]:
         .select_related("chain", "policy")
         .order_by("-log_index")[:OWN_RUNS_SHOWN]
     )
-    return {"runs_left": runs_left_today(suite, runner), "own_runs": [_attempt(run) for run in latest]}
+    return {
+        "runs_left": runs_left_today(suite, runner),
+        "own_runs": [_attempt(run) for run in latest],
+        "has_open_run": any(not run.ending for run in latest),
+    }
 
 
 def _attempt(run: Run) -> tuple[Run, int | None, str | None]:
