@@ -35,7 +35,7 @@ def review_run(run: Run, now: datetime) -> None:
     if monitor is None:
         return
     if run.error_class and run.error_class != ErrorClass.CANCELLED:
-        message = f"Run {run.number} failed. {run.failure}"
+        message = f"Run {run.number} failed. {run.shown_failure}"
         _report(monitor, Alert.Kind.FAILED, message, now, run)
     elif run.baseline and run.is_significant_drop:
         message = " ".join([_drop_in_words(run, run.baseline), *run.notes_on_scoring])

@@ -10,7 +10,7 @@ from django.utils.functional import cached_property
 
 from evals.content import Settings, SuiteDraft, Task, Variant, tasks_from_canonical
 from evals.model_changes import ModelChange, model_change_between
-from evals.notes import across_runs, failure_of, notes_on_answers
+from evals.notes import across_runs, failure_of, failure_on_site_key, notes_on_answers
 from evals.outlines import Entry, Outline, entries_from_text
 from evals.scoring.statistics import is_significant, score_bps, wilson_bps
 from evals.scoring.tallies import TagScore, tag_scores
@@ -263,6 +263,10 @@ class Run(models.Model):
     @property
     def failure(self) -> str | None:
         return failure_of(self.chain, self.error_class, "case")
+
+    @property
+    def shown_failure(self) -> str | None:
+        return failure_on_site_key(self.chain, self.error_class, "case")
 
     @property
     def model_change(self) -> ModelChange | None:

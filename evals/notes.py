@@ -3,13 +3,30 @@
 from receipts.models import Chain
 from sable.errors import ErrorClass
 
+# A call's own words tell whoever reads them to replace the key, which only its owner can do.
+KEY_FAULTS: dict[str, str] = {
+    ErrorClass.UPSTREAM_AUTH: "was missing or refused",
+    ErrorClass.UPSTREAM_QUOTA: "had no quota left with its provider",
+}
+
 
 def failure_of(chain: Chain, error_class: str, noun: str) -> str | None:
     """`noun` is what the reader calls a task."""
     if not error_class:
         return None
-    place = "" if chain.failed_index is None else f" It stopped at {noun} {chain.failed_index + 1:,}."
-    return (chain.failure_message or ErrorClass(error_class).explanation) + place
+    return (chain.failure_message or ErrorClass(error_class).explanation) + stopped_at(chain, noun)
+
+
+def failure_on_site_key(chain: Chain, error_class: str, noun: str) -> str | None:
+    """For a page about a run that used this site's keys."""
+    if fault := KEY_FAULTS.get(error_class):
+        cause = f"This site's key for the engine {fault}, which only the operator can mend."
+        return cause + stopped_at(chain, noun)
+    return failure_of(chain, error_class, noun)
+
+
+def stopped_at(chain: Chain, noun: str) -> str:
+    return "" if chain.failed_index is None else f" It stopped at {noun} {chain.failed_index + 1:,}."
 
 
 def notes_on_answers(chain: Chain, max_tokens: int) -> list[str]:

@@ -14,6 +14,7 @@ from arena.api.chosen import FILTERS, filtered_runs
 from arena.boards.headings import seal_document
 from arena.models import Policy, Run, Suite
 from arena.pages import history, standings, tasks
+from arena.pages.failures import failure_for
 from arena.pages.shown_tasks import listing
 from arena.pages.tag_grid import tag_grid
 from arena.stored_tasks import StoredTasks
@@ -89,6 +90,7 @@ def run(request: HttpRequest, run_id: str) -> HttpResponse:
     context = {
         "run": run,
         "row": documents.run_summary(run),
+        "failure": failure_for(run, request.user),
         "skill_notice": boards.notice_on_skills(run.policy),
         "seal": seal_document(run.policy, timezone.now()),
         "origin": site_origin(request),

@@ -11,15 +11,14 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from arena import boards
-from arena.api.documents import shown_chain
 from arena.api.turns import take_turn_for_boards
 from arena.boards import Row
 from arena.boards.schema import ChallengeBoard, RunnerRow
 from arena.challenges.entries import challenge_suites, runs_left_today
 from arena.models import Run, Suite
+from arena.pages.failures import Failure, failure_for
 from arena.pages.tag_grid import tag_grid
 from arena.seals import has_ended
-from evals.notes import failure_of
 from evals.scoring.statistics import score_bps
 from sable.accounts.models import Account
 from sable.database import snapshot
@@ -109,11 +108,11 @@ def _own_record(suite: Suite, runner: Account) -> dict[str, Any]:
     )
     return {
         "runs_left": runs_left_today(suite, runner),
-        "own_runs": [_attempt(run) for run in latest],
+        "own_runs": [_attempt(run, runner) for run in latest],
         "has_open_run": any(not run.ending for run in latest),
     }
 
 
-def _attempt(run: Run) -> tuple[Run, int | None, str | None]:
+def _attempt(run: Run, runner: Account) -> tuple[Run, int | None, Failure | None]:
     score = None if run.passed is None else score_bps(run.passed, run.total)
-    return run, score, failure_of(shown_chain(run), run.error_class, "task")
+    return run, score, failure_for(run, runner)
