@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from django.db.models import Window
+from django.db.models import F, Window
 from django.db.models.functions import RowNumber
 
 from arena.api import documents
@@ -16,9 +16,15 @@ LISTED_RUNS = 3
 
 def summaries(ids: Sequence[str]) -> list[dict[str, Any]]:
     runs = Run.objects.filter(pk__in=ids).select_related("chain", "policy", "runner").defer("policy__system")
+    named = runs.annotate(suite_name=F("suite__name"), skill_withdrawn=F("skill__withdrawn"))
     return [
-        {**documents.run_summary(run), "runner_name": run.runner and run.runner.public_name}
-        for run in runs.order_by("-log_index")
+        {
+            **documents.run_summary(run),
+            "runner_name": run.runner and run.runner.public_name,
+            "suite_name": run.suite_name,
+            "skill_withdrawn": run.skill_withdrawn,
+        }
+        for run in named.order_by("-log_index")
     ]
 
 

@@ -5,6 +5,7 @@ from operator import itemgetter
 from typing import Any
 
 from django.core.paginator import Paginator
+from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
@@ -93,10 +94,12 @@ def _with_routes(rows: list[Row], ranked: list[RunnerRow]) -> list[Row]:
 
 
 def _with_contracts(rows: list[RunnerRow]) -> list[Row]:
-    runs = Run.objects.only("contract", "ran_at").in_bulk([row["run_id"] for row in rows])
-    return [
-        {**row, "contract": runs[row["run_id"]].terms, "opened": runs[row["run_id"]].ran_at} for row in rows
-    ]
+    runs = Run.objects.only("contract", "ran_at").annotate(skill_withdrawn=F("skill__withdrawn"))
+    added = {
+        run.pk: {"contract": run.terms, "opened": run.ran_at, "skill_withdrawn": run.skill_withdrawn}
+        for run in runs.filter(pk__in=[row["run_id"] for row in rows])
+    }
+    return [{**row, **added[row["run_id"]]} for row in rows]
 
 
 def _own_record(suite: Suite, runner: Account) -> dict[str, Any]:
