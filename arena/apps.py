@@ -8,4 +8,8 @@ class ArenaConfig(AppConfig):
     name = "arena"
 
     def ready(self) -> None:
+        from arena.run_names import name_public_runs  # models cannot be imported before now
+        from receipts import run_names
+
+        run_names.register(name_public_runs)
         post_migrate.connect(create_group, sender=self)

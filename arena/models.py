@@ -169,6 +169,10 @@ class Run(models.Model):
         return self.id
 
     @property
+    def title(self) -> str:
+        return f"{self.model} on {self.suite.name}"
+
+    @property
     def status(self) -> str:
         return self.ending or open_status(self.chain)
 

@@ -4,7 +4,8 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from arena.models import Policy, Run
-from evals.notes import failure_of
+from arena.pages.failures import failure_for
+from evals.notes import KEY_FAULTS, failure_of
 from receipts.gateway.patience import wait_in
 from sable.admin.pages import Link, RecordAdmin, admin_url, preformatted
 from sable.errors import ErrorClass
@@ -32,8 +33,19 @@ class StatusFilter(admin.SimpleListFilter):
 
 @admin.register(Run)
 class RunAdmin(RecordAdmin):
-    list_display = ("id", "suite", "model", "run_by", "state", "result", "cost", "ran_at")
-    fields = (*list_display, "cause", "policy", "house_pass", "runner", "skill", "paid_by", "contract_text")
+    list_display = ("title", "run_by", "state", "result", "cost", "ran_at")
+    fields = (
+        *list_display,
+        "id",
+        "suite",
+        "cause",
+        "policy",
+        "house_pass",
+        "runner",
+        "skill",
+        "paid_by",
+        "contract_text",
+    )
     list_filter = ("suite", StatusFilter)
     list_select_related = ("suite", "chain", "runner")
     ordering = ("-log_index",)
@@ -43,6 +55,10 @@ class RunAdmin(RecordAdmin):
     def object_links(self, request: HttpRequest, obj: Run) -> list[Link]:
         receipts = admin_url("receipts_receipt_changelist", chain=obj.chain_id)
         return [("Public page", reverse("arena-run", args=[obj.pk])), ("Receipts", receipts)]
+
+    @admin.display(description="Run")
+    def title(self, run: Run) -> str:
+        return run.title
 
     def run_by(self, run: Run) -> str:
         return str(run.runner or "the house")
@@ -68,6 +84,8 @@ class RunAdmin(RecordAdmin):
 
     @admin.display(description="Why it stopped")
     def cause(self, run: Run) -> str:
+        if run.error_class in KEY_FAULTS and (failure := failure_for(run)):
+            return failure.message
         return failure_of(run.chain, run.error_class, "task") or "-"
 
     @admin.display(description="Contract")
@@ -77,9 +95,14 @@ class RunAdmin(RecordAdmin):
 
 @admin.register(Policy)
 class PolicyAdmin(RecordAdmin):
-    list_display = ("__str__", "published_at", "tasks_sha256")
+    list_display = ("title", "published_at", "tasks_sha256")
+    list_select_related = ("suite",)
     fields = ("suite", "version", "published_at", "sha256", "tasks_sha256", "logged_text", "system_message")
     list_filter = ("suite",)
+
+    @admin.display(description="Policy")
+    def title(self, policy: Policy) -> str:
+        return f"{policy.suite.name}, version {policy.version}"
 
     @admin.display(description="Tasks' SHA-256")
     def tasks_sha256(self, policy: Policy) -> str:

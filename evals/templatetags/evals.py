@@ -2,6 +2,7 @@ import json
 from typing import Any
 
 from django import template
+from django.contrib.auth.models import AnonymousUser
 
 from evals.content import Variant, json_object
 from evals.indexes import entries_of
@@ -10,6 +11,7 @@ from evals.pages.asked import shown_options, shown_task
 from evals.scoring.assertions import Assertion
 from evals.scoring.display import expectation, shown_values
 from evals.scoring.statistics import p_in_words
+from sable.accounts.models import Account
 
 register = template.Library()
 register.filter(shown_task)
@@ -50,6 +52,16 @@ def is_unchecked(signed: dict[str, Any]) -> bool:
     runs = Run.objects.select_related("revision").defer(*BULKY_REVISION_FIELDS)
     run = runs.filter(pk=signed["run_id"], unchecked__gt=0).first()
     return run is not None and not entries_of(run.revision)[signed["index"] // run.samples].is_checked
+
+
+@register.simple_tag
+def place_in_own_suite(signed: dict[str, Any], reader: Account | AnonymousUser) -> dict[str, int] | None:
+    """Which case a private run's receipt is for. Its index says so only with the run's samples."""
+    runs = Run.objects.filter(pk=signed["run_id"], suite__account__pk=reader.pk or 0)
+    if not (samples := runs.values_list("samples", flat=True).first()):
+        return None
+    case, sample = divmod(signed["index"], samples)
+    return {"case": case + 1, "sample": sample + 1, "samples": samples}
 
 
 def _setting_text(key: str, value: Any) -> str:

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from receipts import keys
 from receipts.models import ReceiptKey, Share
 from receipts.openssl import verify_commands
+from receipts.run_names import purposes_of
 from receipts.sharing import receipts_visible_to, shared_receipts
 from sable.accounts.models import Account
 from sable.accounts.pages.signed_in import account_of
@@ -20,7 +21,9 @@ from sable.accounts.pages.signed_in import account_of
 def receipt_list(request: HttpRequest) -> HttpResponse:
     page = Paginator(account_of(request).receipts.order_by("-pk"), 50).get_page(request.GET.get("page"))
     shared = shared_receipts().filter(pk__in=[receipt.pk for receipt in page]).values_list("pk", flat=True)
-    context = {"page": page, "rows": [(receipt, receipt.facts) for receipt in page], "shared": set(shared)}
+    purposes = purposes_of(page, account_of(request))
+    rows = [(receipt, receipt.facts, purposes[receipt.request_id]) for receipt in page]
+    context = {"page": page, "rows": rows, "shared": set(shared)}
     return render(request, "receipts/list.html", context)
 
 
@@ -49,6 +52,7 @@ def receipt_detail(request: HttpRequest, request_id: str) -> HttpResponse:
         "is_shared": shared_receipts().filter(pk=receipt.pk).exists(),
     }
     if verification.payload:
+        context["name"] = purposes_of([receipt], reader)[request_id]
         public_key = ReceiptKey.objects.get(key_id=verification.payload["key_id"]).public_key
         context |= {"public_key": public_key, "commands": verify_commands(public_key, **receipt.envelope)}
     return render(request, "receipts/detail.html", context)
