@@ -41,7 +41,7 @@ class Difference:
     def tone(self) -> str:
         """A drop in either the score or the paired cases is never shown as good."""
         if self.model_change:  # neither got better or worse
-            return "info"
+            return ""
         if self.broken > self.fixed:
             return "error" if self.is_significant else "warning"
         if (self.change_bps or 0) < 0:

@@ -9,8 +9,6 @@ from evals.runs import runs_of
 from evals.suites import suites_of
 from sable.accounts.models import Account
 
-RUNS_OFFERED = 200  # of the suite, and again of its copies
-
 Group = tuple[Suite, list[Run]]
 
 
@@ -19,13 +17,13 @@ def suites_with_runs(account: Account) -> QuerySet[Suite]:
     return suites_of(account).filter(Exists(closed)).order_by("-number")
 
 
-def offered_for(suite: Suite, chosen: Sequence[Run] = ()) -> list[Group]:
+def offered_for(suite: Suite, most: int, chosen: Sequence[Run] = ()) -> list[Group]:
     """Each suite's runs, newest first. An address may name any runs, so the `chosen` are always there."""
     closed = runs_of(suite.account).exclude(ending="").order_by("-ran_at", "-number")
     is_alike = Q(suite__name=suite.name) | Q(suite__revision__tasks_sha256=suite.current.tasks_sha256)
     own, copies = closed.filter(suite=suite), closed.filter(is_alike).exclude(suite=suite)
     groups: dict[Suite, list[Run]] = {}
-    for run in dict.fromkeys([*own[:RUNS_OFFERED], *copies[:RUNS_OFFERED], *chosen]):
+    for run in dict.fromkeys([*own[:most], *copies[:most], *chosen]):
         groups.setdefault(run.suite, []).append(run)
     return list(groups.items())
 

@@ -26,6 +26,7 @@ from sable.front.large_reads import take_turn_to_read
 from sable.money import format_usd
 
 ROWS_A_PAGE = 50
+RUNS_OFFERED = 200  # of the suite, and again of its copies
 _MOST_ASKED = 100  # as many as a live run shows at a time
 
 
@@ -92,7 +93,7 @@ def comparison(request: HttpRequest) -> HttpResponse:
     page = Paginator(kept_pairs(compared, wanted), ROWS_A_PAGE).get_page(request.GET.get("page"))
     context = {
         "suite": suite,
-        "offered": offered_for(suite, [compared.a, compared.b]),
+        "offered": offered_for(suite, RUNS_OFFERED, [compared.a, compared.b]),
         "a": compared.a,
         "b": compared.b,
         "comparison": compared,
@@ -115,7 +116,7 @@ def _before_a_comparison(request: HttpRequest) -> dict[str, Any]:
         [suite] = suites
     else:
         return {"suites": suites}
-    offered = offered_for(suite)
+    offered = offered_for(suite, RUNS_OFFERED)
     a, b = likeliest_pair(offered) or (None, None)
     return {"suite": suite, "offered": offered, "a": a, "b": b}
 
