@@ -330,7 +330,7 @@ class Alert(models.Model):
     def __str__(self) -> str:
         return self.get_kind_display()
 
-    def get_kind_display(self) -> str:
+    def get_kind_display(self) -> str:  # type: ignore[no-redef]  # Django lets a model define its own
         if self.kind == self.Kind.DROP and self.run and self.run.model_change:
             return "Another model scored lower"
         return self.Kind(self.kind).label

@@ -28,8 +28,8 @@ class NamesRuns(RecordAdmin):
             row.run_name = name
         return listed
 
-    def run(self, row: Any) -> str:
-        return row.run_name if hasattr(row, "run_name") else self.names_for([row])[0]
+    def run(self, entry: Any) -> str:
+        return entry.run_name if hasattr(entry, "run_name") else self.names_for([entry])[0]
 
 
 def _link(name: RunName) -> str:
