@@ -202,8 +202,8 @@ def test_value_goes_by_the_answers_cost_with_the_judges_apart(api):
     rows = json.loads(OwnViews().read(LEADERBOARD))["suites"][0]["standings"]
     costs = {row["model"]: (row["answer_cost_micro_usd"], row["cost_micro_usd"]) for row in rows}
     assert costs == {"adder": (50, 2470), "dear": (800, 3220)}
-    assert "$0.0008 + $0.00242 judge" in text("/")
-    assert "dear: 100% for $0.0008" in text("/")
+    assert "$0.000800 + $0.002420 judge" in text("/")
+    assert "dear: 100.00% for $0.0008" in text("/")
     assert_hiding_is_found(LEADERBOARD, {f"{ROW}.answer_cost_micro_usd": 1})
     suite = api.post("/v1/evals", {"name": "Mine", "model": "adder", "cases": judged}).json()
     private = api.post(f"/v1/evals/{suite['id']}/run").json()

@@ -64,8 +64,9 @@ def test_a_row_shows_rank_score_interval_cost_and_attempts(engine):
     failed_run(engine)
     run = scored_run(engine)
     score = "66.66% 2 of 3 95% interval 20.76% to 93.86%"
-    assert f"1 adder adder on loopback {run.ran_at:%Y-%m-%d} 2 attempts 1 failed {score} $0.00015" in text(
-        "/"
+    assert (
+        f"1 adder adder on loopback {run.ran_at:%Y-%m-%d} 2 attempts 1 failed or cancelled {score} $0.000150"
+        in text("/")
     )
     assert '<rect class="bar" width="6666"' in html("/")
 
@@ -91,7 +92,7 @@ def test_rows_of_an_edited_suite_stand_apart_unranked_under_their_own_hash(engin
 
 def test_a_model_with_only_failed_runs_is_named_without_a_score(engine):
     failed_run(engine)
-    assert "No score adder (1 failed run)" in text("/")
+    assert "No score adder (1 failed or cancelled run)" in text("/")
     assert 'class="score"' not in html("/")
     publish_suite(tasks=sums(2))
     assert "adder (1 failed run under version 1)" in text("/")
@@ -101,7 +102,7 @@ def test_a_model_with_only_failed_runs_is_named_without_a_score(engine):
 
 def test_a_failed_run_explains_its_error_and_has_no_score(engine):
     path = f"/arena/runs/{failed_run(engine).id}"
-    assert "upstream_rejected The engine refused the request." in text(path)
+    assert "failed: request refused The engine refused the request." in text(path)
     assert 'class="score"' not in html(path)
     assert 'data-passed=""' in html(path)
 
@@ -168,7 +169,7 @@ def test_a_models_history_keeps_its_failed_runs(engine):
     assert "The last 3 runs of adder, of which 1 failed" in html("/arena/suites/sums")
     listed = text("/arena/runs?suite=sums&model=adder")
     assert "3 runs, newest first" in listed
-    assert listed.count("upstream_rejected") == 1
+    assert listed.count("failed: request refused") == 1
     assert "other" not in listed
 
 

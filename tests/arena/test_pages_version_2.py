@@ -154,17 +154,17 @@ def test_a_historys_interval_is_that_of_its_tasks(engine):
 
 def test_a_receipt_names_its_task_and_sample(engine):
     receipt = sampled_run(engine).chain.receipts.get(task_index=7)
-    assert "Task 3 , sample 2 of 3 Index in the run 7 (answer)" in text(f"/receipts/{receipt.request_id}")
+    assert "Task 3 , sample 2 of 3 Call The model’s answer" in text(f"/receipts/{receipt.request_id}")
 
 
 def test_scores_by_tag_stand_on_a_run_and_side_by_side_on_the_board(engine):
     engine.reply = lambda seen: "wrong" if (seen.model, seen.prompt[8]) == ("other", "1") else add_up(seen)
     publish_suite(roster=["adder", ModelFactory(id="other").id], tasks=tagged(4))
     other = run_pass()[1]
-    assert "odd 50% 1 of 2 passed, 95% interval 9.45% to 90.55%" in text(f"/arena/runs/{other.id}")
+    assert "odd 50.00% 1 of 2 passed, 95% interval 9.45% to 90.55%" in text(f"/arena/runs/{other.id}")
     assert "adder other even 2 100 100 odd 2 100 50" in text(SUITE)
     assert re.findall(r'class="shade-(\d(?: best)?)"', html(SUITE)) == ["9", "9", "9 best", "5"]
-    assert "other 50% 1 of 2 passed, 95% interval 9.45% to 90.55%" in text(f"{SUITE}?tag=odd")
+    assert "other 50.00% 1 of 2 passed, 95% interval 9.45% to 90.55%" in text(f"{SUITE}?tag=odd")
     assert "Close the chart" not in text(f"{SUITE}?tag=none")
     publish_suite()
     assert "odd 2 100 50" in text(f"{SUITE}?policy_version=1")

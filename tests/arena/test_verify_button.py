@@ -229,7 +229,7 @@ def test_an_open_runs_page_follows_it_to_its_score(page, live_server):
     page.goto(f"{live_server.url}/arena/runs/{run.id}")
     assert "0 of 3 tasks done" in page.locator("#progress").inner_text()
     finish(run)
-    assert page.locator(".score strong").inner_text() == "100%"
+    assert page.locator(".score strong").inner_text() == "100.00%"
 
 
 @pytest.fixture

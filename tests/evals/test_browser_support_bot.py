@@ -86,4 +86,4 @@ def test_a_conversation_a_tool_call_and_a_json_answer_are_written_and_run(visit,
     expect(refund.locator("[data-call]")).to_have_text(calls)
     expect(refund.locator(".assertions li")).to_have_text("Expected a call of refund with order (12)")
     expect(status.locator("[data-reason]")).to_contain_text(["It is <i>polite</i>."] * 2)
-    expect(page.locator("#live-tags li")).to_contain_text("billing 50%")
+    expect(page.locator("#live-tags li")).to_contain_text("billing 50.00%")

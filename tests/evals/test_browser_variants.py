@@ -24,7 +24,7 @@ def test_a_variant_is_added_all_are_run_and_one_is_run_again_live(api, visit, pa
     expect(page.locator("#sides .queued")).to_have_count(2)
     eventually(lambda: jobs)
     jobs.run()
-    expect(page.locator("#sides")).to_contain_text("25 points")
+    expect(page.locator("#sides")).to_contain_text("25.00 points")
 
     page.get_by_role("link", name="Run terse alone").click()
     page.get_by_label("Label of the run").fill("main")
@@ -41,7 +41,7 @@ def test_a_live_run_shows_an_unchecked_case_and_a_fall_too_small_to_test(api, vi
     press(page, "Run now")
     expect(page.locator("#ending")).to_have_text(
         "2 of 4 calls passed (50%). 2 more were not checked. Regression: 1 broken and 0 fixed since the "
-        "previous run. Too few cases changed for the test ever to be significant: it needs six (p = 1)."
+        "previous run. Too few cases changed for the test ever to be significant: it needs six (p = 1.000)."
     )
     expect(page.locator("#ending")).to_have_class("notice warning")
     expect(page.locator("#tally")).to_have_text("6 of 6 calls answered, 2 failed, 2 not checked")

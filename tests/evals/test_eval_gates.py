@@ -164,7 +164,7 @@ def test_variants_stand_in_a_grid_with_paired_differences_and_each_has_its_basel
     assert [(run["variant"], run["passed"]) for run in runs_in(first)] == [("plain", 8), ("vague", 0)]
     [paired] = json.loads(first.out)["comparisons"]
     assert (paired["broken"], paired["p_value"]) == ([*range(8)], 2 / 256)
-    assert re.search(r"adder / vague +-100.0 points +0 fixed, 8 broken, p = 0.0078 +worse", first.err)
+    assert re.search(r"adder / vague +-100.00 points +0 fixed, 8 broken, p = 0.008 +worse", first.err)
     sent = {(len(seen.body["messages"]), seen.body["temperature"], seen.prompt[:4]) for seen in engine.seen}
     assert sent == {(1, 0, "What"), (2, 1, "Gues")}
     for flags in (["--baseline", "main"], ["--fail-on-regression"]):

@@ -144,12 +144,12 @@ def test_the_summary_is_there_with_scripts_off():
 
     assert "Shop Failed 4 cases · 2 runs · 2026-03-04 05:06 UTC" in text
     assert "small failed a gate." in text
-    assert "big 75% 3/4 37.50% to 87.50% $0.00125 1.5 s" in text
-    assert "−25.0 points could be chance 0 fixed, 1 broken, p = 1" in text
+    assert "big 75.00% 3/4 37.50% to 87.50% $0.001250 1.5 s" in text
+    assert "−25.00 points could be chance 0 fixed, 1 broken, p = 1.000" in text
     assert "Against the baseline" in text
-    assert "+0.0 points could be chance 1 fixed, 1 broken, p = 1 unknown 1.5 s" in text
+    assert "+0.00 points could be chance 1 fixed, 1 broken, p = 1.000 unknown 1.5 s" in text
     assert "small: Compared with main, run at 2026-03-04T05:06:07Z, on 4 shared cases." in text
-    assert "easy 100% 2/2 50% 1/2" in text
+    assert "easy 100.00% 2/2 50.00% 1/2" in text
 
 
 def test_a_run_with_a_problem_has_no_score_but_keeps_its_answers():
@@ -160,7 +160,7 @@ def test_a_run_with_a_problem_has_no_score_but_keeps_its_answers():
     html = html_report.document("Shop", [stopped], ["m has no score."])
 
     assert "No score busy: Later." in Parsed(html).text
-    assert "100%" not in Parsed(html).text
+    assert "100.00%" not in Parsed(html).text
     assert "yes, so far" in html
     assert [row["cells"][0]["verdict"] for row in data_in(html)["rows"]] == ["pass", "unanswered"]
 
@@ -177,7 +177,7 @@ def test_a_suite_with_no_assertions_neither_passes_nor_scores_zero():
 
     assert "Shop Nothing was checked" in text
     assert "Not checked" in text
-    assert " 0%" not in text
+    assert " 0.00%" not in text
 
 
 def test_with_no_baseline_changes_are_against_the_previous_run():
@@ -195,7 +195,7 @@ def test_the_documents_of_an_old_server_will_do():
     old = {key: value for key, value in new.run.items() if key not in NEWER_KEYS}
     old["results"] = [{key: only[key] for key in only.keys() - {*NEWER_KEYS, "cost_micro_usd"}}]
 
-    assert "m 100% 1/1" in summary([replace(new, run=old)] * 2)
+    assert "m 100.00% 1/1" in summary([replace(new, run=old)] * 2)
 
 
 def test_tags_past_the_limit_are_counted():

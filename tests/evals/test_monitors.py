@@ -145,7 +145,7 @@ def test_an_owner_with_no_credit_is_told(tick, jobs):
     monitored(ApiClient(AccountFactory(credit=0)))
     tick()
     jobs.run()
-    assert "insufficient_credit" in mail.outbox[0].body
+    assert "Run 1 failed. There is too little credit" in mail.outbox[0].body
 
 
 def test_an_account_gets_only_so_many_emails_a_day(api, engine, tick, jobs, settings):

@@ -263,5 +263,5 @@ def test_cases_are_numbered_from_one_as_in_the_commands_report(api, portal):
     suite = create(api, 2)
     path, run_id = portal_path(suite), run(api, suite)["run_id"]
     for page in (f"{path}/cases", f"{path}/runs/{run_id}"):
-        assert re.findall(r'<td class="number">(\d+)</td>', portal.get(page).text) == ["1", "2"]
+        assert re.findall(r'data-label="Case">(\d+)</td>', portal.get(page).text) == ["1", "2"]
     assert "<h2>Case 1</h2>" in portal.get(f"{path}/cases/0").text

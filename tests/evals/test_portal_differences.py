@@ -64,7 +64,7 @@ def test_a_comparison_has_scores_by_tag_and_both_pages_filter_by_one(api, portal
     a = run(api, suite)["run_id"]
     engine.reply = wrong_on(1)
     b = run(api, suite)["run_id"]
-    scores = "even 100% 2/2 100% 2/2 0 points odd 100% 2/2 50% 1/2 \N{MINUS SIGN}50 points"
+    scores = "even 100.00% 2/2 100.00% 2/2 0.00 points odd 100.00% 2/2 50.00% 1/2 \N{MINUS SIGN}50.00 points"
     assert scores in words(portal.get(COMPARE, {"a": a, "b": b}))
     assert numbers(COMPARE, a=a, b=b, tag="even") == "02"
     page = f"{portal_path(suite)}/runs/{b}"

@@ -54,7 +54,7 @@ def test_a_run_groups_samples_under_their_case_and_marks_the_flaky(api, portal, 
 
 def test_a_case_that_always_fails_is_a_failure_and_not_flaky(api, portal, engine, suite):
     def numbers(page, show):
-        return re.findall(r'<td class="number">(\d+)', portal.get(page, {"show": show}).text)
+        return re.findall(r'data-label="Case">(\d+)', portal.get(page, {"show": show}).text)
 
     engine.reply = refunding(1, 1, 1, 1)
     never, sometimes = run_page(api, suite), run_page(api, suite)
@@ -82,10 +82,10 @@ def test_a_comparison_shows_passes_out_of_the_samples_that_both_runs_have(api, p
     query = {"a": a, "b": run(api, suite)["run_id"], "show": "differences"}
     shown = words(portal.get("/portal/evals/compare", query))
     assert re.search(r"My kettle arrived .* fixed 2/3 passed flaky .* 3/3 passed 1 ✓ 2 ✓ 3 ✓ (?!4)", shown)
-    row = rows(portal.get("/portal/evals/compare.csv", query))[1]
+    [row] = rows(portal.get("/portal/evals/compare.csv", query))
     assert list(row)[:7] == ["input", "a_index", "b_index", "a_passed", "b_passed", "change", "id"]
     assert [row[key] for key in ("id", "samples", "a_passes", "b_passes")] == ["refund-1", "3", "2", "3"]
-    assert portal.get("/portal/evals/compare.json", query).json()["cases"][1]["messages"] == TURNS
+    assert portal.get("/portal/evals/compare.json", query).json()["cases"][0]["messages"] == TURNS
 
 
 def test_a_runs_export_has_a_row_for_each_sample_with_its_case(api, portal, engine, suite):

@@ -22,7 +22,7 @@ def test_a_run_shows_and_exports_an_unchecked_case_as_such(api, portal):
     assert "Passed 2 of 2" in words(portal.get(page))
     assert "What is 7 + 1? Not checked" in words(portal.get(page))
     assert re.findall(r"What is (\d)", portal.get(page, {"show": "unchecked"}).text) == ["7"]
-    assert "100% 2/2 1 not checked" in words(portal.get(portal_path(suite)))
+    assert "100.00% 2/2 1 not checked" in words(portal.get(portal_path(suite)))
     table = rows(portal.get(f"{page}/results.csv"))
     assert [(row["passed"], row["verdict"]) for row in table[1:]] == [("true", "passed"), ("", "not checked")]
     receipts = [words(portal.get(f"/receipts/{result['request_id']}")) for result in done["results"]]

@@ -11,7 +11,7 @@ from evals.models import Run, Suite
 from evals.pages.chart import chart_of
 from evals.quotes import quote
 from receipts.models import Chain
-from sable.money import format_usd
+from sable.money import column_usd, format_usd
 from tests.engine import add_up
 from tests.evals.html_forms import Form
 from tests.evals.runs import NDJSON, create, lines, portal_path, run, suite_body, wrong_on
@@ -198,10 +198,10 @@ def test_variants_stand_side_by_side_with_their_difference_from_the_first(api, p
     engine.reply = terse_is_wrong_on(*range(6))
     a, b = run(api, suite), run(api, suite, variant="terse")
     page = portal.get(f"{portal_path(suite)}/variants")
-    assert "100% 8/8 95% interval 67.55% to 100% Run 2" in words(page)
-    assert "25% 2/8" in words(page)
-    difference = "\N{MINUS SIGN}75 points Compare 6 broken and 0 fixed. That is more than chance explains"
-    assert f"{difference} (p = 0.031). {format_usd(b['cost_micro_usd'])}" in words(page)
+    assert "100.00% 8/8 95% interval 67.55% to 100.00% Run 2" in words(page)
+    assert "25.00% 2/8" in words(page)
+    difference = "\N{MINUS SIGN}75.00 points Compare 6 broken and 0 fixed. That is more than chance explains"
+    assert f"{difference} (p = 0.031). {column_usd(b['cost_micro_usd'])}" in words(page)
     assert f"?a={a['run_id']}&amp;b={b['run_id']}" in page.text
 
 
@@ -230,7 +230,7 @@ def test_pages_and_exports_name_the_variant_and_the_label(api, portal):
     page = f"{suite}/runs/{query['b']}"
     assert "Run 2 terse labelled pr-7" in words(portal.get(suite))
     assert "Variant terse Label pr-7" in words(portal.get(page))
-    assert "Sums · adder · terse · run 2 (pr-7) · 100%" in words(portal.get("/portal/evals/compare"))
+    assert "adder · terse · run 2 (pr-7) · 100.00%" in words(portal.get("/portal/evals/compare"))
     assert "was edited" not in portal.get("/portal/evals/compare", query).text
 
     def last_cells(path, count, query=None):

@@ -113,5 +113,5 @@ def test_the_command_shows_flaky_cases_and_scores_by_tag(client_command, in_orde
     done = client_command("eval", file, "--junit", tmp_path / "junit.xml")
     assert done.code == 1
     assert 'FAIL  equals "2" [flaky: 1 of 2 samples passed]' in done.out
-    assert "b    1/2  50% (5.46% to 94.54%)" in done.out
+    assert "b    1/2  50.00% (5.46% to 94.54%)" in done.out
     assert 'tests="2" failures="1"' in (tmp_path / "junit.xml").read_text()

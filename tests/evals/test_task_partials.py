@@ -59,6 +59,6 @@ def test_pretty_json_keeps_short_parts_on_one_line_and_loses_nothing():
 def test_scores_by_tag_give_every_figure_as_text_and_fold_after_sixty():
     tags = tag_scores([[f"tag{number}", 3, 4] for number in range(62)], samples=1)
     shown = words("evals/tag_scores.html", tags=tags)
-    assert "tag0 75% 3 of 4 passed, 95% interval 30.06% to 95.45%" in shown
+    assert "tag0 75.00% 3 of 4 passed, 95% interval 30.06% to 95.45%" in shown
     assert shown.index("tag59") < shown.index("The other tags (2)") < shown.index("tag60")
     assert words("evals/tag_scores.html", tags=[]) == ""
