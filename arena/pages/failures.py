@@ -1,6 +1,7 @@
 """Why a public run has no score, in words that fit its reader, and whose key was at fault."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 from django.db.models import Count
 
@@ -44,5 +45,6 @@ def _failed_at_the_judge(run: Run) -> bool:
 
 
 def _has_newer_key(runner: Account, run: Run) -> bool:
-    newer = runner.provider_keys.filter(engine=run.engine, saved_at__gt=run.ran_at)
+    began_by = run.ran_at + timedelta(seconds=1)  # it is rounded down to the second
+    newer = runner.provider_keys.filter(engine=run.engine, saved_at__gte=began_by)
     return newer.exists() and run.engine in engines_with_key(runner)
