@@ -95,7 +95,7 @@ def test_a_model_with_only_failed_runs_is_named_without_a_score(engine):
     assert "No score adder (1 failed or cancelled run)" in text("/")
     assert 'class="score"' not in html("/")
     publish_suite(tasks=sums(2))
-    assert "adder (1 failed run under version 1)" in text("/")
+    assert "adder (1 failed or cancelled run under version 1)" in text("/")
     run_pass()
     assert "failed run" not in text("/")
 

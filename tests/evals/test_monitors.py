@@ -7,7 +7,7 @@ from django.core import mail
 from django.db import connection
 from django.utils import timezone
 
-from catalogue.models import Model
+from catalogue.models import Alias, Model
 from evals import alerts, monitors
 from evals import jobs as evals_jobs
 from evals.models import Alert, Monitor, Run
@@ -16,7 +16,7 @@ from sable.accounts.models import Account
 from tests.engine import Raw, add_up
 from tests.evals.races import meet_after, together
 from tests.evals.runs import ASYNC, allow, create, portal_path, run, suite_body, wrong_on
-from tests.factories import AccountFactory, ApiClient, portal_for
+from tests.factories import AccountFactory, ApiClient, ModelFactory, portal_for
 
 pytestmark = pytest.mark.usefixtures("model")
 
@@ -345,3 +345,24 @@ def test_a_slot_whose_suite_is_saved_after_its_quote_runs_the_new_suite(api, tic
     tick(), tick(0)
     ceiling = api.get(suite).json()["ceiling_micro_usd"]
     assert list(Run.objects.values_list("total", "ceiling_micro_usd")) == [(2, ceiling)]
+
+
+def test_a_monitor_says_that_its_alias_moved_to_a_worse_model(api, portal, engine, tick, jobs):
+    Alias.objects.create(name="latest", model_id="adder")
+    run(api, suite := create(api, 8, model="latest"))
+    api.put(f"{suite}/monitor", MONITOR)
+    Alias.objects.update(model=ModelFactory(id="other"))
+    engine.reply = wrong_on(*range(8))
+    tick()
+    jobs.run()
+    message = (
+        "Run 2 used another model, other, which passed 0 of 8 cases. "
+        "In run 1, adder passed 8 of 8: 8 broken, 0 fixed, p = 0.008."
+    )
+    assert list(Alert.objects.values_list("kind", "message")) == [("drop", message)]
+    [email] = mail.outbox
+    assert (email.subject, message in email.body) == ("[Sable] Another model scored lower: Sums", True)
+    for tab in ("", "/monitor"):
+        shown = portal.get(portal_path(suite) + tab).text
+        assert "Another model scored lower" in shown
+        assert "Significant drop" not in shown
