@@ -14,7 +14,7 @@ from sable.admin.pages import Link, RecordAdmin, admin_url
 from sable.errors import SableError
 from sable.forms.edits import Edit, Part, Stale
 from sable.forms.kept import send_back
-from sable.money import format_usd
+from sable.money import column_usd, format_usd
 
 
 class Agreement(forms.Form):
@@ -54,7 +54,7 @@ class PassAdmin(RecordAdmin):
         return "the schedule" if house_pass.slot else "an operator"
 
     def ceiling(self, house_pass: Pass) -> str:
-        return format_usd(house_pass.ceiling_micro_usd)
+        return column_usd(house_pass.ceiling_micro_usd)
 
     @admin.display(description="Runs")
     def its_runs(self, house_pass: Pass) -> str:

@@ -16,7 +16,7 @@ from catalogue.targets import platform_key
 from sable.admin.pages import Link, SableAdmin, admin_url
 from sable.errors import InvalidInput
 from sable.forms.edits import locked_for_a_post
-from sable.money import format_usd
+from sable.money import column_usd
 from sable.reading.form_fields import contents
 
 
@@ -117,11 +117,11 @@ class ModelAdmin(CatalogueAdmin):
 
     @admin.display(description="Prompt, per million", ordering="prompt_price")
     def prompt(self, model: Model) -> str:
-        return format_usd(model.prompt_price)
+        return column_usd(model.prompt_price)
 
     @admin.display(description="Completion, per million", ordering="completion_price")
     def completion(self, model: Model) -> str:
-        return format_usd(model.completion_price)
+        return column_usd(model.completion_price)
 
     def engines(self, model: Model) -> str:
         return ", ".join(route.engine_id for route in model.routes.all())

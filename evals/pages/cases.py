@@ -9,10 +9,10 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from evals import suites
-from evals.content import Task
 from evals.indexes import entries_of, outline_of, task_at
 from evals.models import Suite
-from evals.pages.asked import shared_tool_names, texts_of
+from evals.pages.asked import shared_tool_names
+from evals.pages.filters import mentions
 from evals.pages.forms.case import CaseForm
 from evals.pages.forms.rows import is_editing
 from evals.pages.items import edit_of_item, revision_shown
@@ -29,7 +29,7 @@ def case_list(request: HttpRequest, suite_id: str) -> HttpResponse:
     suite, query = own_suite(request, suite_id, with_cases=True), request.GET.get("q", "").strip()
     is_editable = not suite.current.is_reworded
     shown = suite.current if is_editable else chosen_variant(request, suite)
-    found = [index for index in range(shown.total) if not query or _mentions(task_at(shown, index), query)]
+    found = [index for index in range(shown.total) if not query or mentions(task_at(shown, index), query)]
     page = Paginator(found, CASES_A_PAGE).get_page(request.GET.get("page"))
     context = {"suite": suite, "shown": shown, "editable": is_editable, "page": page, "query": query}
     context["cases"] = [(index, task_at(shown, index)) for index in page]
@@ -80,13 +80,3 @@ def _save(request: HttpRequest, suite: Suite, index: int | None, case: CaseForm)
 
 def _has_unchecked(suite: Suite) -> bool:
     return outline_of(suite.current).unchecked > 0
-
-
-def _mentions(task: Task, query: str) -> bool:
-    texts = (
-        *texts_of(task),
-        task.id or "",
-        *task.tags,
-        *(f"{item.type} {item.value}" for item in task.assertions),
-    )
-    return query.casefold() in "\n".join(texts).casefold()

@@ -51,7 +51,7 @@ def monitor(request: HttpRequest, suite_id: str) -> HttpResponse:
         if edit.may_save and form.is_valid() and _save(suite, form, now):
             messages.success(request, "Saved the monitor.")
             return redirect("eval-monitor", suite.id)
-    alerts = suite.alerts.select_related("run").order_by("-pk")
+    alerts = suite.alerts.select_related("run__baseline").order_by("-pk")
     asked = revision_to_run(suite)
     context = {
         "suite": suite,

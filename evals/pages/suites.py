@@ -83,7 +83,7 @@ def overview(request: HttpRequest, suite_id: str) -> HttpResponse:
         "variants": suite.current.each_variant,
         "page": Paginator(history, 20).get_page(request.GET.get("page")),
         "chart": chart_of(list(history.exclude(ending="")[:RUNS_CHARTED])[::-1]),
-        "alerts": suite.alerts.filter(dismissed=False).select_related("run").order_by("-pk")[:5],
+        "alerts": suite.alerts.filter(dismissed=False).select_related("run__baseline").order_by("-pk")[:5],
         "monitor": (monitor := Monitor.objects.filter(suite=suite).first()),
         "monitor_obstacle": monitor and obstacle_of(suite, monitor, timezone.now()),
         "label": kept.fields.get("label", "") if (kept := kept_of(request)) else "",

@@ -20,7 +20,7 @@ from sable.admin.pages import Link, SableAdmin, admin_url
 from sable.errors import SableError
 from sable.forms.edits import Edit, Part
 from sable.forms.kept import send_back
-from sable.money import format_usd
+from sable.money import column_usd, format_usd
 from sable.reading.form_fields import MonthlyCapField
 
 # There are two roles, operator and author, and the pages are built for those alone.
@@ -127,13 +127,13 @@ class AccountAdmin(SableAdmin, UserAdmin):  # type: ignore[type-arg]
 
     @admin.display(description="Balance", ordering="balance__balance_micro_usd")
     def credit_balance(self, account: Account) -> str:
-        return format_usd(getattr(account, "balance", Balance()).balance_micro_usd)
+        return column_usd(getattr(account, "balance", Balance()).balance_micro_usd)
 
     def held(self, account: Account) -> str:
-        return format_usd(getattr(account, "balance", Balance()).held_micro_usd)
+        return column_usd(getattr(account, "balance", Balance()).held_micro_usd)
 
     def monthly_cap(self, account: Account) -> str:
-        return "none" if (cap := account.monthly_cap_micro_usd) is None else format_usd(cap)
+        return "none" if (cap := account.monthly_cap_micro_usd) is None else column_usd(cap)
 
     def role(self, account: Account) -> str:
         roles = {"house": account.username == settings.SABLE_HOUSE_ACCOUNT, "operator": account.is_superuser}

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from sable.accounts.models import Token
 from sable.admin.pages import SableAdmin
-from sable.money import format_usd
+from sable.money import column_usd
 from sable.reading.form_fields import MonthlyCapField
 
 
@@ -46,7 +46,7 @@ class TokenAdmin(SableAdmin):
         messages.success(request, f"Tokens revoked: {count}.")
 
     def monthly_cap(self, token: Token) -> str:
-        return "none" if (cap := token.monthly_cap_micro_usd) is None else format_usd(cap)
+        return "none" if (cap := token.monthly_cap_micro_usd) is None else column_usd(cap)
 
     def state(self, token: Token) -> str:
         if token.revoked_at:

@@ -84,9 +84,9 @@ async function start() {
     form.elements.after.value = runId;
     forget();
   }
-  const page = last?.status === "completed" ? await fetchPage(link.href) : null;
-  say(...conclusion(last, page?.getElementById("against-baseline")));
-  showNotes(last?.notes ?? []);
+  const page = last?.status ? await fetchPage(link.href) : null;
+  say(...conclusion(last, page));
+  showNotes((last?.notes ?? []).filter((note) => !ending.textContent.includes(note)));
   tags.replaceChildren(page?.querySelector(".tag-scores") ?? "");
   await refresh();
 }
@@ -127,20 +127,23 @@ function showNotes(notes) {
   document.getElementById("notes").replaceChildren(...notes.map(paragraph));
 }
 
-// `notice` is what the run's own page says of it against its baseline.
-function conclusion(run, notice) {
+// `page` is the run's own, which words its failure and how it stands against its baseline.
+function conclusion(run, page) {
+  const notice = page?.getElementById("against-baseline");
+  const failure = page?.getElementById("failure")?.textContent ?? run?.error_message;
   if (run?.error) return ["error", run.error.message];
-  if (run?.status === "failed") return ["error", `${run.error_message} It has no pass rate.`];
+  if (run?.status === "failed") return [run.error_class === "cancelled" ? "" : "error", `${failure} It has no pass rate.`];
   if (run?.status !== "completed") return ["warning", "The connection ended. A worker will finish the run; open its page."];
   if (!run.total) return ["", "No case has an assertion, so nothing was checked and there is no pass rate."];
   const unchecked = run.unchecked ? ` ${run.unchecked} more ${run.unchecked > 1 ? "were" : "was"} not checked.` : "";
   const flaky = run.flaky.length ? `, with ${run.flaky.length} flaky case${run.flaky.length > 1 ? "s" : ""}` : "";
-  const score = `${run.passed} of ${run.total}${unit} passed (${run.score_bps / 100}%)${flaky}.${unchecked}`;
+  const score = `${run.passed} of ${run.total}${unit} passed (${(run.score_bps / 100).toFixed(2)}%)${flaky}.${unchecked}`;
   if (!run.baseline_run_id) return ["info", `${score} Later runs will be compared with this one.`];
   const changes = `${run.broken.length} broken and ${run.fixed.length} fixed since the previous run${run.variant ? " of this variant" : ""}.`;
   const tone = notice?.classList[1] ?? (run.regression ? "warning" : "");
   const reading = notice?.querySelector("[data-reading]").textContent ?? "";
-  return [tone, `${score} ${run.regression ? "Regression" : "No regression"}: ${changes} ${reading}`];
+  const finding = notice?.querySelector("[data-finding]").textContent ?? (run.regression ? "Lower" : "No lower");
+  return [tone, `${score} ${finding}: ${changes} ${reading}`];
 }
 
 function say(tone, text) {

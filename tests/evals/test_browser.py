@@ -7,8 +7,8 @@ from receipts.ledger.balances import add_credit
 from sable.accounts.models import Account
 from tests.deployment import eventually
 from tests.engine import add_up
-from tests.evals.runs import Gate, create, portal_path, wrong_on
-from tests.factories import portal_for, sums
+from tests.evals.runs import Gate, create, portal_path, run, wrong_on
+from tests.factories import ModelFactory, portal_for, sums
 from tests.providers import UNANSWERED_TASKS, gemini_busy, refusing
 from tests.wallet import install_wallet
 
@@ -107,3 +107,14 @@ def test_the_editor_adds_and_removes_assertions(api, visit, page):
     assert [(item.type, item.value) for item in Suite.objects.get().current.tasks[0].assertions] == [
         ("number", "7")
     ]
+
+
+def test_a_live_run_of_another_model_names_both(api, visit, page, engine):
+    run(api, suite := create(api, 8))
+    api.put(suite, api.get(suite).json() | {"model": ModelFactory(id="other").id})
+    engine.reply = wrong_on(*range(8))
+    visit(suite)
+    press(page, "Run now")
+    expect(page.locator("#ending")).to_contain_text("(0.00%). Another model: 8 broken")
+    expect(page.locator("#ending")).to_contain_text("This compares two models: other against adder.")
+    expect(page.locator("#notes")).to_be_empty()

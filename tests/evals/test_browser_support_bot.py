@@ -78,7 +78,7 @@ def test_a_conversation_a_tool_call_and_a_json_answer_are_written_and_run(visit,
     page.get_by_role("link", name="Runs").click()
     page.wait_for_url("**/evl_*")
     press(page, "Run now")
-    expect(page.locator("#ending")).to_contain_text("3 of 4 calls passed (75%), with 1 flaky case.")
+    expect(page.locator("#ending")).to_contain_text("3 of 4 calls passed (75.00%), with 1 flaky case.")
     refund, status = page.get_by_role("article").all()
     expect(refund.get_by_role("heading", level=3)).to_have_text("Case 1 1/2 passed flaky")
     expect(refund.locator(".turns b")).to_have_text(["assistant", "tool", "user"])

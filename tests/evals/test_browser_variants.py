@@ -29,7 +29,7 @@ def test_a_variant_is_added_all_are_run_and_one_is_run_again_live(api, visit, pa
     page.get_by_role("link", name="Run terse alone").click()
     page.get_by_label("Label of the run").fill("main")
     press(page, "Run now")
-    expect(page.locator("#ending")).to_contain_text("3 of 4 passed (75%). No regression")
+    expect(page.locator("#ending")).to_contain_text("3 of 4 passed (75.00%). No regression")
     expect(page.locator("#history tbody tr").first).to_contain_text("terse labelled main")
 
 
@@ -40,7 +40,7 @@ def test_a_live_run_shows_an_unchecked_case_and_a_fall_too_small_to_test(api, vi
     visit(suite)
     press(page, "Run now")
     expect(page.locator("#ending")).to_have_text(
-        "2 of 4 calls passed (50%). 2 more were not checked. Regression: 1 broken and 0 fixed since the "
+        "2 of 4 calls passed (50.00%). 2 more were not checked. Regression: 1 broken and 0 fixed since the "
         "previous run. Too few cases changed for the test ever to be significant: it needs six (p = 1.000)."
     )
     expect(page.locator("#ending")).to_have_class("notice warning")

@@ -11,7 +11,6 @@ from sable.commands import SableCommand
 from sable.money import format_usd
 from sable.templatetags.formats import percent
 from sable.terminal import Exit
-from sable.wording import failure_in_words
 
 
 class Command(SableCommand):
@@ -61,5 +60,5 @@ def _result(run: PublicRun) -> str:
         cost = "sealed" if run["cost_micro_usd"] is None else format_usd(run["cost_micro_usd"])
         return f"{run['passed']}/{run['total']}  {score}  {cost}"
     if run["error_class"]:
-        return f"{failure_in_words(run['error_class'])}, so no score. {run['error_message']}"
+        return f"failed with {run['error_class']}, so no score. {run['error_message']}"
     return "interrupted. The next pass or a worker will finish it."
