@@ -185,8 +185,8 @@ def cancel(run: Run) -> None:
     drive(assignment_for(run))
 
 
-def delete_suite(suite: Suite) -> None:
-    suites.retire(suite)
+def delete_suite(suite: Suite, *, only_as_read: bool = False) -> None:
+    suites.retire(suite, only_as_read=only_as_read)
     # Only after that commit, because closing a run locks its chain before its suite.
     for run in suite.runs.filter(ending=""):
         cancel(run)

@@ -194,9 +194,10 @@ def copy_suite(suite: Suite, model: str, *, confirm: Callable[[], None] = lambda
 
 
 @transaction.atomic
-def retire(suite: Suite) -> None:
+def retire(suite: Suite, *, only_as_read: bool = False) -> None:
     """Hides the suite and lets no run start. Its rows go now, or when its last open run closes."""
-    lock_suite(suite.pk)
+    if not is_unchanged(lock_suite(suite.pk), suite) and only_as_read:
+        raise SuiteChanged
     Suite.objects.filter(pk=suite.pk).update(deleted=True)
     Monitor.objects.filter(suite=suite).delete()
     remove_if_retired(suite.pk)

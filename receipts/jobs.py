@@ -1,12 +1,16 @@
 from django.utils import timezone
 
 from receipts import chains
+from sable.accounts.models import KeptForm, SentForm
 from sable.metrics import meters
 from sable.queue import job
 
 
 @job
 def expire_holds() -> None:
+    """The sweep. It keeps its released name, and also forgets old forms."""
     chains.expire_holds(timezone.now())
+    SentForm.objects.forget_old()
+    KeptForm.objects.forget_old()
     if counted := meters():
         counted.sweep.set_to_current_time()

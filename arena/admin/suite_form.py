@@ -130,6 +130,8 @@ class SuiteForm(SuiteFields):
 
     def _close_tasks(self, reason: str) -> None:
         field = self.fields["tasks"]
+        if stamps.FIELD in self.data and self.data.get("tasks"):  # typed while they were still few
+            return
         field.disabled, field.help_text = True, reason
         field.widget.attrs |= {"rows": 1, "placeholder": ""}
 
@@ -161,6 +163,13 @@ class SuiteForm(SuiteFields):
             self.add_error("file", error.faults[0].cause)
         if self.errors:
             return self.cleaned_data
+        # A post with no stamp may name the version that its sender read.
+        if self.instance.pk and self.data.get("seen_version") not in (
+            None,
+            "",
+            str(self.instance.current.version),
+        ):
+            raise forms.ValidationError("This suite has a newer policy than the form. Open the page again.")
         try:
             upload = self._read_upload()
             self.draft = suite_from_document(self._document(upload), Kind.ARENA)

@@ -1,5 +1,7 @@
 """The portal's page of a runner's own keys. A key goes in, and no page ever gives it back."""
 
+from dataclasses import replace
+
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
@@ -39,7 +41,9 @@ def _edit(request: HttpRequest, slots: list[provider_keys.KeySlot]) -> Edit:
         part = Part(
             f"Your key for {slot.engine}", f"one saved at {at:%H:%M} UTC" if at else "forgotten", str(at)
         )
-        edit.add(part, is_compared=edit.typed is not None and edit.typed.get("engine") == slot.engine.pk)
+        edit.add(
+            replace(part, is_compared=edit.typed is not None and edit.typed.get("engine") == slot.engine.pk)
+        )
     return edit
 
 

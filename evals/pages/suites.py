@@ -99,9 +99,8 @@ def edit_settings(request: HttpRequest, suite_id: str) -> HttpResponse:
     suite = own_suite(request, suite_id, with_cases=request.method == "POST")
     shown = suite.draft if request.method == "POST" else suite.draft_without_cases
     edit = Edit(request, SettingsForm(None, shown).parts())
-    edit.add(
-        suite_part(suite), is_compared=typed(request, reverse("eval-delete", args=[suite.id])) is not None
-    )
+    deleting = typed(request, reverse("eval-delete", args=[suite.id]))
+    edit.add(replace(suite_part(suite), is_compared=deleting is not None))
     form = SettingsForm(edit.typed, shown)
     with suites.reading_an_edit(suite):
         draft = form.draft(shown.tasks)
@@ -141,7 +140,7 @@ def copy(request: HttpRequest, suite_id: str) -> HttpResponse:
 def delete(request: HttpRequest, suite_id: str) -> HttpResponse:
     suite = own_suite(request, suite_id)
     Edit(request, [suite_part(suite)]).confirm()
-    runs.delete_suite(suite)
+    runs.delete_suite(suite, only_as_read=True)
     messages.success(request, f"Deleted “{suite.name}”. Its receipts are still under Receipts.")
     return redirect("eval-suites")
 

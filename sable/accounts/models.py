@@ -56,9 +56,12 @@ class Nonce(models.Model):
 
 
 class _Forms(models.Manager[Any]):
-    def trim(self, account_id: int, lifetime: timedelta, most: int) -> None:
-        """Forgets everyone's old ones, and this account's beyond its newest."""
-        self.filter(sent_at__lte=timezone.now() - lifetime).delete()
+    def forget_old(self) -> None:
+        # Read first, since on SQLite even an empty DELETE takes the one write lock.
+        if (old := self.filter(sent_at__lte=timezone.now() - self.model.LIFETIME)).exists():
+            old.delete()
+
+    def keep_newest(self, account_id: int, most: int) -> None:
         own = self.filter(account=account_id)
         if beyond := list(own.order_by("-sent_at").values_list("pk", flat=True)[most:]):
             own.filter(pk__in=beyond).delete()
@@ -81,10 +84,14 @@ class _Form(models.Model):
 class SentForm(_Form):
     """A form that has been acted on. See `sable/forms/once.py`."""
 
+    LIFETIME = timedelta(days=14)  # as long as a session
+
     result = models.TextField(blank=True)  # encrypted; blank while its request is under way
 
 
 class KeptForm(_Form):
     """What was typed into a form that was not acted on. See `sable/forms/kept.py`."""
+
+    LIFETIME = timedelta(days=1)
 
     content = models.TextField()  # encrypted

@@ -15,9 +15,9 @@ from django.utils.html import format_html
 from django.utils.http import urlencode
 
 from sable.admin.editing import as_an_edit, as_it_was_typed
-from sable.forms.edits import Part, locked_for_a_post
+from sable.forms.edits import Part, locked_for_a_post, seen_by
 from sable.forms.once import acted
-from sable.forms.tables import table_part
+from sable.forms.tables import table_parts
 
 Link = tuple[str, str]  # its words and its address
 
@@ -48,7 +48,8 @@ class SableAdmin(admin.ModelAdmin):  # type: ignore[type-arg]  # not subscriptab
 
     def other_parts(self, request: HttpRequest, obj: Any) -> list[Part]:
         """What its page shows, and a save would write, beside the fields of its form."""
-        return [table_part(table(instance=obj)) for table, _ in self.get_formsets_with_inlines(request, obj)]
+        tables = (table(instance=obj) for table, _ in self.get_formsets_with_inlines(request, obj))
+        return [part for table in tables for part in table_parts(table, seen_by(request))]
 
     def saving(self, request: HttpRequest, object_id: str | None) -> AbstractContextManager[None]:
         """What a save is done under, from its first read."""

@@ -44,6 +44,7 @@ class Part:
     read: Callable[[QueryDict], Any] | None = None  # that value, as a post has it
     reset: Callable[[QueryDict], None] | None = None  # gives a post the stored value
     fit: Callable[[QueryDict], None] = lambda sent: None  # makes what was typed fit what is stored now
+    is_compared: bool = True  # or only stamped, for another form of the page or for the view to look up
 
     @property
     def digest(self) -> str:
@@ -75,10 +76,9 @@ class Edit:
     def may_save(self) -> bool:
         return self._is_posted and not self.changes
 
-    def add(self, part: Part, *, is_compared: bool = True) -> None:
-        """A part that only another form of the page depends on is stamped, and not compared."""
+    def add(self, part: Part) -> None:
         self.digests[part.label] = part.digest
-        if is_compared and self._seen.get(part.label, part.digest) != part.digest:
+        if part.is_compared and self._seen.get(part.label, part.digest) != part.digest:
             self._merge(part, self._seen[part.label])
 
     def confirm(self) -> None:
@@ -116,7 +116,7 @@ def seen_by(request: HttpRequest) -> dict[str, str]:
 
 
 def digest_of(value: Any) -> str:
-    return sha256_hex(json.dumps(value))[:12]
+    return sha256_hex(json.dumps(value, sort_keys=True))[:12]
 
 
 def dropping(names: str) -> Callable[[QueryDict], None]:
@@ -133,7 +133,7 @@ def parts_of(form: forms.BaseForm) -> list[Part]:
     """A part for each field that holds something stored, with its initial value."""
     parts = []
     for bound in form.visible_fields():
-        if bound.field.disabled or bound.field.widget.needs_multipart_form:
+        if getattr(bound.field.widget, "read_only", False) or bound.field.widget.needs_multipart_form:
             continue
         texts = _texts(bound.field.prepare_value(bound.initial))
         read, reset = partial(_sent_texts, bound), partial(_set_texts, bound, texts)
@@ -158,6 +158,8 @@ def _set_texts(bound: forms.BoundField, texts: list[str], sent: QueryDict) -> No
 
 
 def _words(bound: forms.BoundField, texts: list[str]) -> str:
+    if bound.field.disabled:  # it holds too much to show
+        return ""
     if isinstance(bound.field, forms.BooleanField):
         return "ticked" if texts else "not ticked"
     names = {str(key): str(name) for key, name in getattr(bound.field, "choices", ())}

@@ -5,7 +5,6 @@ import json
 import re
 import secrets
 from dataclasses import dataclass, field
-from datetime import timedelta
 from urllib.parse import urlencode
 
 from django.contrib import messages
@@ -16,12 +15,11 @@ from django.utils.datastructures import MultiValueDict
 
 from sable.accounts.models import KeptForm
 from sable.encryption import decrypt, encrypt
-from sable.forms.once import did_nothing
+from sable.forms.once import Result, Sending, did_nothing, fingerprint_of
 from sable.forms.stamps import Stamp, stamp_in
 from sable.limits import MAX_REQUEST_BYTES
 
 PARAMETER = "kept"
-LIFETIME = timedelta(days=1)
 MOST_KEPT = 5  # for each account
 MAX_FILE_BYTES = MAX_REQUEST_BYTES // 2
 _SECRET = re.compile(r"(old_|new_)?password[12]?|api_key")
@@ -37,6 +35,7 @@ class Kept:
     fields: QueryDict = field(repr=False)
     files: MultiValueDict[str, UploadedFile] = field(repr=False)
     left_out: list[str]  # "secrets", and "files" or "everything" if they were too large
+    fingerprint: bytes = field(repr=False)  # empty if a secret went into it
 
 
 def texts_in(fields: QueryDict) -> list[tuple[str, str]]:
@@ -59,7 +58,7 @@ def keep(request: HttpRequest, stamp: Stamp) -> str:
     kept_id = secrets.token_hex(12)
     content = encrypt(json.dumps(_content_of(request)).encode(), context=f"kept-form {kept_id}")
     KeptForm.objects.create(id=kept_id, account_id=stamp.account_id, sent_at=timezone.now(), content=content)
-    KeptForm.objects.trim(stamp.account_id, LIFETIME, MOST_KEPT)
+    KeptForm.objects.keep_newest(stamp.account_id, MOST_KEPT)
     return f"{stamp.page}{'&' if '?' in stamp.page else '?'}{urlencode({PARAMETER: kept_id})}"
 
 
@@ -72,6 +71,14 @@ def send_back(request: HttpRequest, message: str = "", otherwise: str = "") -> H
     return did_nothing(HttpResponseRedirect(address))
 
 
+def close(stamp: Stamp, result: Result) -> None:
+    """The page that brought it back has been acted on, so neither Back nor a resend may offer it again."""
+    for row in KeptForm.objects.filter(pk=stamp.kept_id, account=stamp.account_id):
+        if fingerprint := _opened(row).fingerprint:
+            Sending(row.account_id, fingerprint).finish(result)
+        row.delete()
+
+
 def look_up(request: HttpRequest) -> None:
     """Takes the parameter out of the query, where views and the links that they build would meet it."""
     if PARAMETER not in request.GET:
@@ -80,7 +87,7 @@ def look_up(request: HttpRequest) -> None:
     kept_id = query.pop(PARAMETER)[-1]
     request.META["QUERY_STRING"] = query.urlencode()
     request.GET = QueryDict(request.META["QUERY_STRING"])
-    rows = KeptForm.objects.filter(account=request.user.pk, sent_at__gt=timezone.now() - LIFETIME)
+    rows = KeptForm.objects.filter(account=request.user.pk, sent_at__gt=timezone.now() - KeptForm.LIFETIME)
     if request.method == "GET" and request.user.is_authenticated and (row := rows.filter(pk=kept_id).first()):
         request.META[_KEPT] = _opened(row)
 
@@ -113,9 +120,10 @@ def _content_of(request: HttpRequest) -> dict[str, object]:
         uploads, fields = [], {name: values for name, values in fields.items() if name != _CARRIED_FILES}
         left_out.append("files")
     if len(json.dumps(fields)) > MAX_REQUEST_BYTES:
-        return {"action": "", "fields": {}, "files": [], "left_out": ["everything"]}
+        return {"action": "", "fields": {}, "files": [], "left_out": ["everything"], "fingerprint": ""}
     files = [[name, each.name, base64.b64encode(b"".join(each.chunks())).decode()] for name, each in uploads]
-    return {"action": request.path, "fields": fields, "files": files, "left_out": left_out}
+    content = {"action": request.path, "fields": fields, "files": files, "left_out": left_out}
+    return content | {"fingerprint": "" if "secrets" in left_out else fingerprint_of(request).hex()}
 
 
 def _opened(row: KeptForm) -> Kept:
@@ -125,4 +133,6 @@ def _opened(row: KeptForm) -> Kept:
         fields.setlist(name, values)
     for name, filename, encoded in content["files"]:
         files.appendlist(name, SimpleUploadedFile(filename, base64.b64decode(encoded)))
-    return Kept(row.pk, content["action"], fields, files, content["left_out"])
+    return Kept(
+        row.pk, content["action"], fields, files, content["left_out"], bytes.fromhex(content["fingerprint"])
+    )

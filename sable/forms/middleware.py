@@ -4,22 +4,23 @@ from collections.abc import Callable
 
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.cache import add_never_cache_headers
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from sable.accounts.models import KeptForm
 from sable.errors import SableError
 from sable.forms import kept, repeats
 from sable.forms.edits import Stale, edit_of
-from sable.forms.once import Sending, Unknown
+from sable.forms.once import Result, Sending, Unknown, fingerprint_of
 from sable.forms.stamps import Stamp, stamp_in
 from sable.pages.refusals import is_for_a_script, refusal
 
 # They work whoever is signed in, and a repeat does no harm.
 _DOORS = ("sign-in", "wallet-message", "wallet-sign-in", "sign-out", "admin:login", "admin:logout")
+_TOLD_BY_THE_PAGE = ("deleted", "forbidden", Stale().code)
 _SENDING = "sable.sending"
 
 
@@ -52,7 +53,7 @@ class Forms:
             return None
         if request.user.pk != stamp.account_id:
             return _interrupted(request, stamp, stamp.account_id)
-        sending = Sending(request, stamp.account_id)
+        sending = Sending(stamp.account_id, fingerprint_of(request))
         try:
             if result := sending.claim():
                 return repeats.repeat(request, result)
@@ -63,21 +64,22 @@ class Forms:
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         """A refused form goes back to its page. If that page is gone too, it shows what was typed."""
-        status = 404 if isinstance(error, Http404) else error.status if isinstance(error, SableError) else 500
-        if status >= 500:
+        if (refused := _as_refusal(error)) is None:
             return None
         if brought := kept.kept_of(request):
-            if status == 404:
-                message = "It was deleted elsewhere after you opened the page, so nothing was done."
-                error = SableError("deleted", message, status=409)
-            assert isinstance(error, SableError)
-            return refusal(request, error, kept.texts_in(brought.fields))
-        if _SENDING not in request.META or (is_for_a_script(request) and status not in (404, 409)):
+            return refusal(request, refused, kept.texts_in(brought.fields))
+        if _SENDING not in request.META or (is_for_a_script(request) and refused.status != 409):
             return None
-        if status == 404 or isinstance(error, Stale):
-            return kept.send_back(request)
-        assert isinstance(error, SableError)
-        return kept.send_back(request, error.message)
+        return kept.send_back(request, "" if refused.code in _TOLD_BY_THE_PAGE else refused.message)
+
+
+def _as_refusal(error: Exception) -> SableError | None:
+    if isinstance(error, Http404) or (isinstance(error, SableError) and error.status == 404):
+        message = "It was deleted elsewhere after you opened the page, so nothing was done."
+        return SableError("deleted", message, status=409)
+    if isinstance(error, PermissionDenied):
+        return SableError("forbidden", "Your account may no longer do that, so nothing was done.", status=403)
+    return error if isinstance(error, SableError) else None
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
@@ -112,15 +114,15 @@ def _settle(request: HttpRequest, response: HttpResponseBase, sending: Sending, 
         sending.release()
         return
     sending.finish(result)
-    if stamp.kept_id:  # or Back would say that it was not done
-        KeptForm.objects.filter(pk=stamp.kept_id).delete()
+    if stamp.kept_id:
+        kept.close(stamp, Result(result.location, messages=result.messages))
 
 
 def _interrupted(request: HttpRequest, stamp: Stamp, account_id: int) -> HttpResponse:
     """The session that was shown this form has ended."""
     is_back = request.user.pk == account_id
     try:
-        result = Sending(request, account_id).earlier_result()
+        result = Sending(account_id, fingerprint_of(request)).earlier_result()
     except Unknown as error:
         return refusal(request, error, kept.texts_in(request.POST))
     if result and (is_back or repeats.is_from_the_same_browser(request, result)):

@@ -17,7 +17,6 @@ from sable.database import release_connection
 from sable.encryption import decrypt, encrypt
 from sable.errors import SableError
 
-LIFETIME = timedelta(days=14)  # as long as a session
 MOST_REMEMBERED = 1000  # for each account
 WAIT_S = 60
 _POLL_S = 0.05
@@ -63,8 +62,8 @@ def location_of(response: HttpResponseBase) -> str:
 class Sending:
     """One form with one content, however many requests carry it."""
 
-    def __init__(self, request: HttpRequest, account_id: int) -> None:
-        self._account_id, self._fingerprint = account_id, _fingerprint(request)
+    def __init__(self, account_id: int, fingerprint: bytes) -> None:
+        self._account_id, self._fingerprint = account_id, fingerprint
         self._id = sha256_hex(self._fingerprint)
         self._row = SentForm.objects.filter(pk=self._id)
 
@@ -96,16 +95,17 @@ class Sending:
 
     def finish(self, result: Result) -> None:
         # A result may hold a new token. Its key is the request itself, which is stored nowhere.
-        self._row.update(
-            result=encrypt(json.dumps(asdict(result)).encode(), context=self._id, key=self._fingerprint)
-        )
-        SentForm.objects.trim(self._account_id, LIFETIME, MOST_REMEMBERED)
+        encrypted = encrypt(json.dumps(asdict(result)).encode(), context=self._id, key=self._fingerprint)
+        if not self._row.update(result=encrypted):
+            row = SentForm(id=self._id, account_id=self._account_id, sent_at=timezone.now(), result=encrypted)
+            SentForm.objects.bulk_create([row], ignore_conflicts=True)
+        SentForm.objects.keep_newest(self._account_id, MOST_REMEMBERED)
 
     def release(self) -> None:
         self._row.delete()
 
 
-def _fingerprint(request: HttpRequest) -> bytes:
+def fingerprint_of(request: HttpRequest) -> bytes:
     """The stamp is one of the fields. The CSRF token is left out, since a page fetched again has another."""
     fields = sorted(pair for pair in request.POST.lists() if pair[0] != "csrfmiddlewaretoken")
     digest = hashlib.sha256(json.dumps([request.path, fields]).encode())

@@ -19,7 +19,7 @@ SENT_TWICE = "That form was sent twice, and acted on once. To repeat it on purpo
 
 def result_of(request: HttpRequest, response: HttpResponseBase) -> Result | None:
     """None if the request had no effect."""
-    if response.status_code >= 500:
+    if response.status_code == 500:  # any other is a refusal, which comes before the effect
         return Result("")
     location = location_of(response)
     if not location or urlsplit(location).path == reverse("admin:login"):  # as when a role was withdrawn

@@ -1,5 +1,6 @@
 """An admin's table of rows, such as a model's routes, as one part of an edit."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
@@ -11,8 +12,9 @@ _Row = tuple[str, dict[str, list[str]]]  # its id, empty if it is new, and the t
 
 
 class _Table:
-    def __init__(self, stored: forms.BaseInlineFormSet) -> None:  # type: ignore[type-arg]
+    def __init__(self, stored: forms.BaseInlineFormSet, seen: Mapping[str, str]) -> None:  # type: ignore[type-arg]
         self._prefix, self._blank = stored.prefix, _texts_in(stored.empty_form)
+        self._seen = seen
         self.rows = [(str(form.instance.pk), _texts_in(form)) for form in stored.initial_forms]
 
     def read(self, sent: QueryDict) -> list[_Row]:
@@ -26,14 +28,19 @@ class _Table:
         self._write(sent, self.rows)
 
     def fit(self, sent: QueryDict) -> None:
-        """Django refuses a row that has gone, and has no field to say so beside. It becomes a new row."""
+        """Only rows that were typed into count. One of those that has gone becomes a new row."""
         stored, added = dict(self.rows), []
         for pk, texts in self.read(sent):
+            if (row := self.row_part(pk, texts)).digest == self._seen.get(row.label):
+                continue
             if pk in stored:
                 stored[pk] = texts
             elif not texts.get("DELETE") and texts not in stored.values():
                 added.append(("", texts))
         self._write(sent, [*stored.items(), *added])
+
+    def row_part(self, pk: str, texts: dict[str, list[str]]) -> Part:
+        return Part(f"{self._prefix} {pk}", "", texts, is_compared=False)
 
     def _write(self, sent: QueryDict, rows: list[_Row]) -> None:
         for name in [name for name in sent if name.startswith(f"{self._prefix}-")]:
@@ -44,11 +51,12 @@ class _Table:
         sent.update({f"{self._prefix}-{name}": text for name, text in fields.items()})
 
 
-def table_part(stored: Any) -> Part:
+def table_parts(stored: Any, seen: Mapping[str, str]) -> list[Part]:
     """`stored` is an unbound inline formset."""
-    table, label = _Table(stored), str(stored.model._meta.verbose_name_plural).capitalize()
+    table, label = _Table(stored, seen), str(stored.model._meta.verbose_name_plural).capitalize()
     words = ", ".join(str(form.instance) for form in stored.initial_forms) or "none"
-    return Part(label, words, table.rows, table.read, table.reset, table.fit)
+    whole = Part(label, words, table.rows, table.read, table.reset, table.fit)
+    return [whole, *(table.row_part(*row) for row in table.rows)]
 
 
 def _texts_in(form: forms.BaseForm) -> dict[str, list[str]]:

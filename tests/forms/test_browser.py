@@ -114,6 +114,33 @@ def test_a_second_click_that_lands_on_the_next_page_presses_nothing_there(visit,
     assert Token.objects.get(revoked_at=None).name == "One"
 
 
+def test_back_and_resend_repeats_no_run_after_a_live_one_and_no_key(api, visit, page):
+    visit(create(api))
+    button(page, "Run now").click()
+    expect(page.locator("#ending")).to_contain_text("3 of 3 passed")
+    for _ in range(2):
+        button(page, "Run in the background").click()
+        expect(page.get_by_role("heading", level=1)).to_contain_text("Run 2")
+        page.go_back()
+    visit("/portal/tokens")
+    for _ in range(2):
+        page.get_by_label("Name").first.fill("Mine")
+        button(page, "Create API key").click()
+        expect(page.locator("#secret")).to_be_visible()
+        page.go_back()
+    assert (Run.objects.count(), Token.objects.filter(name="Mine").count()) == (2, 1)
+
+
+def test_back_and_another_edit_undoes_the_first(visit, page, account):
+    visit(f"/admin/accounts/account/{account.pk}/change/")
+    for is_active in (False, True):
+        page.get_by_label("Active").set_checked(is_active)
+        button(page, "Save").click()
+        expect(page.get_by_text("was changed successfully")).to_be_visible()
+        assert Account.objects.get(pk=account.pk).is_active == is_active
+        page.go_back()
+
+
 def test_typing_that_back_puts_into_a_fresh_page_is_known_to_be_old(visit, page, account):
     visit(f"/admin/accounts/account/{account.pk}/change/")
     page.get_by_label("Monthly cap").fill("100")

@@ -1,10 +1,12 @@
 import json
 
 import pytest
+from django.contrib.auth.models import Group
 
 from arena.models import Run as PublicRun
 from arena.models import Suite as PublicSuite
 from evals.models import SavedSkill, Suite
+from receipts.jobs import expire_holds
 from sable.accounts.models import KeptForm
 from sable.forms import kept
 from tests.admin.browsing import upload
@@ -54,6 +56,20 @@ def test_what_is_kept_is_bounded_and_expires(tab, later):
     assert KeptForm.objects.count() == kept.MOST_KEPT
     later(days=2)
     assert "Old words" not in tab.sign_in(sign_in).text
+    expire_holds()
+    assert not KeptForm.objects.exists()
+
+
+def test_an_author_whose_challenge_was_closed_can_copy_what_they_typed(house, model):
+    author = AccountFactory(username="author", password=PASSWORD, is_staff=True)
+    author.groups.add(Group.objects.get())
+    suite = publish_challenge()
+    PublicSuite.objects.update(author=author)
+    (tab := Browser()).sign_in(name="author")
+    form = tab.form(f"/admin/arena/suite/{suite.pk}/change/")
+    publish_suite()
+    page = tab.send(form, system="Long work")
+    assert (page.status_code, "Long work</textarea>" in page.text) == (403, True)
 
 
 def test_an_upload_comes_back_as_its_preview_and_one_too_large_is_asked_for_again(tab, monkeypatch):

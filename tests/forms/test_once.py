@@ -7,11 +7,13 @@ from django.db import connection
 
 from evals import runs
 from evals.models import Run
+from receipts.jobs import expire_holds
 from receipts.ledger.balances import add_credit
 from sable.accounts.models import SentForm, Token
+from sable.errors import SableError
 from sable.forms import once
 from tests.evals.runs import NDJSON, create, lines, portal_path
-from tests.forms.site import PASSWORD, Browser, stored
+from tests.forms.site import PASSWORD, Browser, form_on, stored
 
 
 @pytest.fixture
@@ -114,15 +116,32 @@ def test_a_request_whose_process_died_is_not_repeated_or_waited_for_without_end(
     assert (tab.send(run_form).status_code, Run.objects.count()) == (409, 1)
 
 
-def test_what_is_remembered_is_bounded(tab, monkeypatch):
+def test_what_is_remembered_is_bounded(tab, monkeypatch, later):
     monkeypatch.setattr(once, "MOST_REMEMBERED", 2)
     form = tab.form("/portal/skills")
     for name in "abc":
         tab.send(form, name=name, text="x")
     assert SentForm.objects.count() == 2
-    SentForm.objects.update(sent_at=SentForm.objects.first().sent_at - once.LIFETIME * 2)
-    tab.send(form, name="d", text="x")
-    assert SentForm.objects.count() == 1
+    for days, left in ((13, 2), (2, 0)):
+        later(days=days)
+        expire_holds()
+        assert SentForm.objects.count() == left
+
+
+def test_a_form_that_was_done_from_its_kept_page_is_not_done_by_a_resend(tab, run_form):
+    tab.sign_out()
+    tab.send(form_on(tab.sign_in(tab.send(run_form)), run_form.action))
+    assert tab.send(run_form).request["PATH_INFO"] == Run.objects.get().get_absolute_url()
+
+
+def test_a_refusal_that_is_the_server_s_to_mend_may_be_tried_again(tab, run_form, monkeypatch):
+    def unavailable(*_):
+        raise SableError("wrong_secret_key", "Use the original one.", status=503)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(runs, "quote_revision", unavailable)
+        assert tab.post(run_form.action, run_form.data(), headers=NDJSON).status_code == 503
+    assert lines(tab.post(run_form.action, run_form.data(), headers=NDJSON))[-1]["status"] == "completed"
 
 
 def test_a_program_that_sends_no_stamp_is_served_as_before(tab, run_form):

@@ -1,14 +1,17 @@
 """A form is opened, its subject is changed elsewhere, and the form is sent."""
 
 import html
+import json
 import re
 
 import pytest
 from django.utils import timezone
 
+from arena.admin import suite_form
 from arena.models import Run as PublicRun
 from arena.models import Suite as PublicSuite
 from catalogue.models import Alias, Model, Route
+from evals import runs
 from evals.models import Alert, Monitor, Run, SavedSkill, Suite
 from evals.skills import save_skill
 from sable.accounts.models import Account
@@ -18,6 +21,9 @@ from tests.evals.runs import create, portal_path, suite_body
 from tests.evals.support_bot import REFUND
 from tests.factories import ModelFactory, publish_suite, run_pass, sums
 from tests.forms.site import form_on
+
+STRICT = REFUND | {"function": REFUND["function"] | {"strict": True}}
+OTHER_TOOL = {"type": "function", "function": {"name": "other"}}
 
 
 def changes(page):
@@ -108,12 +114,71 @@ def test_settings_take_the_newer_tools_and_limit_and_a_new_case_is_no_conflict(a
     form = tab.form(f"{portal_path(path)}/settings")
     api.put(path, suite_body(4, max_tokens=77, tools=[REFUND]))
     page = tab.send(form, system="Mine")
-    assert changes(page) == ["Token limit is now: 77", "Tools and format changed."]
+    assert changes(page) == ["Token limit is now: 77", "The list of tools is now: refund"]
     api.put(path, suite_body(5, max_tokens=77, tools=[REFUND]))
     tab.send(form_on(page))
     saved = api.get(path).json()
     assert (saved["system"], saved["max_tokens"], saved["tools"]) == ("Mine", 77, [REFUND])
     assert len(saved["cases"]) == 5
+
+
+def test_rows_that_were_left_alone_do_not_undo_newer_ones(tab):
+    for position, name in enumerate(("second", "third"), 1):
+        Route.objects.create(model_id="adder", engine_id="loopback", upstream_model=name, position=position)
+    form = tab.form("/admin/catalogue/model/adder/change/")
+    Route.objects.filter(position=1).update(upstream_model="newer")
+    Route.objects.filter(position=2).delete()
+    tab.send(form_on(tab.send(form, **{"routes-0-upstream_model": "mine"})))
+    assert [route.upstream_model for route in Route.objects.all()] == ["mine", "newer"]
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+@pytest.mark.parametrize("newer", [[STRICT], [REFUND, OTHER_TOOL], None])
+def test_tools_that_were_left_alone_do_not_undo_newer_ones_in_either_view(api, tab, as_json, newer):
+    form = tab.form(f"{portal_path(path := create(api, tools=[REFUND]))}/settings")
+    if as_json:
+        form = form_on(tab.send(form, edit="text tools"))
+    api.put(path, suite_body(tools=newer))
+    page = tab.send(form, system="Mine", response_format="json_object")
+    if page.status_code == 409:  # rows have no field for `strict`, so they could not have undone it
+        tab.send(form_on(page))
+    assert (api.get(path).json().get("tools"), api.get(path).json()["system"]) == (newer, "Mine")
+
+
+def test_typed_tasks_outlive_their_suite_becoming_too_large_to_edit(tab, monkeypatch):
+    monkeypatch.setattr(suite_form, "MAX_EDITED_CHARS", 1000)
+    form = tab.form(f"/admin/arena/suite/{publish_suite().pk}/change/")
+    publish_suite(tasks=sums(30))
+    tab.send(form_on(tab.send(form, name="Renamed")))
+    assert PublicSuite.objects.filter(name="Renamed").get().current.terms["total"] == 30
+    assert form_on(tab.send(form, tasks=json.dumps(sums(1))))["tasks"] == [json.dumps(sums(1))]
+    form = tab.form(form.page)
+    publish_suite(tasks=sums(2))
+    tab.send(form_on(tab.send(form, name="Again")))
+    assert PublicSuite.objects.filter(name="Again").get().current.terms["total"] == 2
+
+
+def test_a_post_with_no_stamp_that_names_an_older_version_is_refused(tab):
+    form = tab.form(f"/admin/arena/suite/{publish_suite().pk}/change/")
+    publish_suite(tasks=sums(7))
+    assert "newer policy" in tab.send(form, _stamp="", seen_version=1).text
+    assert PublicSuite.objects.get().current.version == 2
+
+
+def test_a_suite_that_is_saved_while_it_is_being_deleted_stays(api, tab, monkeypatch):
+    page, delete = portal_path(path := create(api)), runs.delete_suite
+    monkeypatch.setattr(
+        runs, "delete_suite", lambda *given, **more: (api.put(path, suite_body(4)), delete(*given, **more))
+    )
+    tab.send(tab.form(f"{page}/settings", f"{page}/delete"))
+    assert len(prompts()) == 4
+
+
+def test_an_edit_does_not_land_on_the_case_that_took_its_place(api, tab):
+    form = tab.form(f"{portal_path(path := create(api))}/cases/1")
+    api.put(path, suite_body(others := [sums(4)[place] for place in (0, 2, 3)]))
+    tab.send(form_on(tab.send(form, input="Mine")))
+    assert prompts() == [*(case["prompt"] for case in others), "Mine"]
 
 
 def test_a_suite_that_has_grown_is_not_deleted_unseen(api, tab):

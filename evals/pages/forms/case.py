@@ -76,7 +76,7 @@ class CaseForm:
         return [
             part("Input", self._shown.prompt, lambda form: form.said.state, said),
             part("Assertions", checks, CaseForm._assertion_texts, reset_assertions),
-            self.options.part(),
+            *self.options.parts(),
             part("Id", self.id or "empty", lambda form: form.id, dropping("id")),
             part("Tags", self.tags or "empty", lambda form: form.tags, dropping("tags")),
         ]

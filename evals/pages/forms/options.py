@@ -1,7 +1,8 @@
 """The tools, the choice among them and the response format, of a case or of a whole suite."""
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from django.http import QueryDict
@@ -75,17 +76,35 @@ class OptionsForm:
     def choices(self) -> list[str]:
         return [*TOOL_CHOICES, *filter(None, (tool.texts["name"] for tool in self.tools))]
 
-    def part(self) -> Part:
+    def parts(self) -> list[Part]:
         """Of a form that shows what is stored."""
 
-        def read(sent: QueryDict) -> Any:
-            return OptionsForm(sent, self._stored, self.prefix)._state()
+        def part(label: str, words: str, state: Callable[[OptionsForm], Any], names: str) -> Part:
+            def read(sent: QueryDict) -> Any:
+                return [state(OptionsForm(sent, self._stored, self.prefix))]
 
-        names = f"{self.prefix}(tool|tool-.*|tools|no-tools|{'|'.join(self.texts)})"
-        return Part("Tools and format", "", self._state(), read, dropping(names))
+            return Part(label, words, [state(self)], read, dropping(f"{self.prefix}({names})"))
 
-    def _state(self) -> Any:
-        return self.json.text or [tool.texts for tool in self.tools.filled], self.sends_no_tools, self.texts
+        tools = ", ".join(tool.texts["name"] for tool in self.tools) or "none"
+        choice, kind = self.texts["tool_choice"], self.texts["response_format"]
+        return [
+            part("The list of tools", tools, OptionsForm._any_tools, "tool|tool-.*|tools|no-tools"),
+            part("Tool choice", choice or "not set", lambda form: form.texts["tool_choice"], "tool_choice"),
+            part(
+                "Response format",
+                self.formats.get(kind, "not set"),
+                lambda form: [form.texts["response_format"], form.texts["response_schema"]],
+                "response_format|response_schema",
+            ),
+        ]
+
+    def _any_tools(self) -> Any:
+        """The same whether they are shown as rows or as JSON."""
+        tools = self.document()["tools"]
+        try:
+            return json.loads(tools or "null") if isinstance(tools, str) else tools
+        except (ValueError, RecursionError):
+            return tools
 
     def document(self) -> dict[str, Any]:
         is_chosen_anew = self.texts["tool_choice"] != self._shown["tool_choice"]

@@ -108,7 +108,7 @@ class SettingsForm(forms.Form):
 
     def parts(self) -> list[Part]:
         """Of a form that shows what is stored."""
-        return [*parts_of(self), self.options.part()]
+        return [*parts_of(self), *self.options.parts()]
 
     def draft(self, tasks: tuple[Task, ...]) -> SuiteDraft | None:
         if not self.is_valid():

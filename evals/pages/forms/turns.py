@@ -94,10 +94,8 @@ class TurnsForm:
 
     @property
     def state(self) -> Any:
-        """All its texts, to tell whether any was typed."""
-        if not self.is_conversation:
-            return plain_line_ends(self.input)
-        return self.json.text or [[turn.texts, [call.texts for call in turn.calls]] for turn in self.turns]
+        """To tell whether any was typed. It is the same whether turns are shown as rows or as JSON."""
+        return self.document() if self.is_conversation else plain_line_ends(self.input)
 
     def document(self) -> dict[str, Any]:
         if not self.is_conversation:
