@@ -9,6 +9,7 @@ from arena.consequences import of_deleting
 from arena.models import Suite
 from catalogue.admin import ModelAdmin
 from catalogue.models import Model
+from sable.errors import SableError
 from sable.forms.edits import Edit, Part
 
 admin.site.unregister(Model)
@@ -19,10 +20,11 @@ class ModelInUseAdmin(ModelAdmin):
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Django calls this to ask, and again to delete, for one model or for several."""
         following = [sentence for model in objs for sentence in of_deleting(model)]
-        edit = Edit(request, [Part("What follows", " ".join(following) or "nothing more")])
-        if request.POST.get("post"):
-            edit.confirm()
-        else:
+        is_deleting = bool(request.POST.get("post"))
+        if Edit(request, [Part("consequences", "", following, is_compared=is_deleting)]).changes:
+            message = "Nothing was deleted, because what follows from it has changed since you were asked."
+            raise SableError("consequences_changed", message, status=409)
+        if not is_deleting:
             for sentence in following:
                 messages.warning(request, sentence)
         listed, counts, *obstacles = super().get_deleted_objects(objs, request)

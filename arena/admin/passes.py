@@ -69,8 +69,8 @@ def _latest_pass() -> int:
 
 def _parts(proposal: passes.Proposal, latest_pass: int) -> list[Part]:
     runs = [
-        *(f"{each.target.model} on {each.policy}" for each in proposal.contracts),
-        *(f"the rest of {run.model} on {run.policy}" for run in proposal.unfinished),
+        *(f"{each.target.model} on {each.policy.suite}" for each in proposal.contracts),
+        *(f"the rest of {run.model} on {run.suite}" for run in proposal.unfinished),
     ]
     terms = [each.sha256 for each in proposal.contracts] + [run.pk for run in proposal.unfinished]
     words = f"{', '.join(runs)}, for at most {format_usd(proposal.ceiling_micro_usd)}"

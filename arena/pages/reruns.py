@@ -46,7 +46,7 @@ def choose(request: HttpRequest, run_id: str) -> HttpResponse:
     quoted = sent.get("model") or request.GET.get("model") or run.model
     model, is_starting = sent.get("chosen") or quoted, request.method == "POST" and "show" not in sent
     # Two runs may have asked the same, and only a copy's name says which of them it was made for.
-    its_reruns = local.reruns_by(account, run, published).filter(suite__name__contains=run.id)
+    its_reruns = local.reruns_by(account, run, published).filter(suite__name__contains=local.mark_of(run))
     past = its_reruns.order_by("-ran_at")[:PAST_RERUNS_SHOWN]
     context: dict[str, Any] = {"run": run, "targets": targets, "model": model, "past": past}
     context["own_key_command"] = own_key.suggested_command(

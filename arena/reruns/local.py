@@ -101,7 +101,12 @@ def start(account: Account, published: Published, model: str, agreed_micro_usd: 
     return rerun
 
 
+def mark_of(run: Run) -> str:
+    """In the name of each copy that was made to rerun it, by the portal or by `sable rerun`."""
+    return run.id[-8:]
+
+
 def _name_of_copy(published: Published) -> str:
     run = Run.objects.select_related("suite").get(pk=published.run_id)
-    ending = f" ({run.id})"
+    ending = f" (…{mark_of(run)})"
     return f"Rerun of {run.model} on {run.suite.name}"[: MAX_NAME_CHARS - len(ending)] + ending

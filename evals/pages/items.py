@@ -23,9 +23,9 @@ def edit_of_item(
         elif seen[label] == digest_of(_NEW) or seen.get(_AROUND) != _around(identities, index).digest:
             index = None  # only between its old neighbours is it taken to have been edited where it stood
     if index is None:
-        itself = Part(label, f"gone, or changed past finding. Saving adds this as a new {noun}.", _NEW)
+        itself = Part(label, f"no longer in the suite as it was. Saving adds this as a new {noun}.", _NEW)
     elif index < len(identities):
-        itself = Part(label, "", [identities[index]])
+        itself = Part(label, "", [identities[index]], is_compared=False)  # its fields say what changed
     else:
         raise Http404
     return index, Edit(request, [itself, _around(identities, index or 0)])

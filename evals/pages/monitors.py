@@ -49,7 +49,10 @@ def monitor(request: HttpRequest, suite_id: str) -> HttpResponse:
         edit = Edit(request, _parts(saved))
         form = MonitorForm(edit.typed, initial=_initial(saved), label_suffix="")
         if edit.may_save and form.is_valid() and _save(suite, form, now):
-            messages.success(request, "Saved the monitor.")
+            if obstacle := monitors.obstacle_of(suite, Monitor.objects.get(suite=suite), now):
+                messages.warning(request, f"Saved, but the monitor cannot run. {obstacle}")
+            else:
+                messages.success(request, "Saved the monitor.")
             return redirect("eval-monitor", suite.id)
     alerts = suite.alerts.select_related("run__baseline").order_by("-pk")
     asked = revision_to_run(suite)

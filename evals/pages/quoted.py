@@ -17,7 +17,7 @@ def suite_part(suite: Suite, label: str = "The suite") -> Part:
 def target_part(label: str, target: Target) -> Part:
     first = target.endpoints[0]
     sent = "".join(f", {name} {value}" for name, value in target.parameters.items())
-    return Part(label, f"{target.model}, as {first.upstream_model} on {first.engine}{sent}")
+    return Part(label, f"{target.model} ({first.upstream_model} on {first.engine}{sent})")
 
 
 def run_parts(suite: Suite, quotes: Iterable[Quote]) -> list[Part]:

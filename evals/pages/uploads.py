@@ -56,7 +56,8 @@ def _preview_or_save(request: HttpRequest, account: Account, suite: Suite | None
     # A name typed in the preview may be that of a suite which the preview said nothing of.
     is_unannounced = replaced and not suite and request.POST.get("replaces") != replaced.id
     if replaced:
-        edit.add(suite_part(replaced, "The suite" if suite else f"“{replaced.name}” on {replaced.model}"))
+        part = suite_part(replaced, "The suite" if suite else f"“{replaced.name}” on {replaced.model}")
+        edit.add(replace(part, words=f"{part.words}. Saving replaces those cases, and any edit of them."))
     if confirmed and edit.may_save and not (is_requote or is_unannounced):
         try:
             return _save(request, replaced, draft)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from django.http import HttpRequest
+from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
+from django.http import HttpRequest, QueryDict
 
 from sable.forms.edits import Edit, Part, parts_of
 from sable.forms.kept import bring_back
@@ -37,3 +38,13 @@ def as_an_edit(form_class: Any, request: HttpRequest, other_parts: Callable[[], 
             return bool(super().is_valid()) and self._edit.may_save
 
     return EditForm
+
+
+def choose_again(context: dict[str, Any], chosen: QueryDict) -> None:
+    """A list's action and rows, as they were when it could not be sent."""
+    if action_form := context.get("action_form"):
+        action_form.initial["action"] = chosen.get("action")
+        ids = set(chosen.getlist(ACTION_CHECKBOX_NAME))
+        for row in context["cl"].result_list:
+            if str(row.pk) in ids:
+                row.was_chosen = True

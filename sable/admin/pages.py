@@ -13,9 +13,11 @@ from django.urls import URLPattern, path, reverse
 from django.utils.functional import cached_property
 from django.utils.html import format_html
 from django.utils.http import urlencode
+from django.utils.safestring import SafeString, mark_safe
 
-from sable.admin.editing import as_an_edit, as_it_was_typed
+from sable.admin.editing import as_an_edit, as_it_was_typed, choose_again
 from sable.forms.edits import Part, locked_for_a_post, seen_by
+from sable.forms.kept import typed
 from sable.forms.once import acted
 from sable.forms.tables import table_parts
 
@@ -83,7 +85,14 @@ class SableAdmin(admin.ModelAdmin):  # type: ignore[type-arg]  # not subscriptab
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         title = str(self.opts.verbose_name_plural).capitalize()
-        return super().changelist_view(request, {"title": title, "links": self.list_links(request)})
+        page: Any = super().changelist_view(request, {"title": title, "links": self.list_links(request)})
+        if request.method == "GET" and (chosen := typed(request)) and hasattr(page, "context_data"):
+            choose_again(page.context_data, chosen)
+        return page  # type: ignore[no-any-return]
+
+    def action_checkbox(self, obj: Any) -> SafeString:
+        box = super().action_checkbox(obj)
+        return mark_safe(box.replace("<input", "<input checked", 1)) if hasattr(obj, "was_chosen") else box
 
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **options: Any

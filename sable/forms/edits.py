@@ -21,7 +21,8 @@ from django.utils.datastructures import MultiValueDict
 from sable.canonical import sha256_hex
 from sable.errors import SableError
 from sable.forms.kept import kept_of, typed
-from sable.forms.stamps import stamp_in
+from sable.forms.once import Result, Sending
+from sable.forms.stamps import Stamp, stamp_in
 from sable.reading.fields import plain_line_ends
 
 _EDIT = "sable.edit"
@@ -67,6 +68,7 @@ class Edit:
         self.typed = None if sent is None else sent.copy()
         self.changes: list[Change] = []
         self.digests: dict[str, str] = {}
+        self._parts: list[Part] = []
         self._seen, self._is_posted = seen_by(request), request.method == "POST" and not kept_of(request)
         for part in parts:
             self.add(part)
@@ -78,12 +80,18 @@ class Edit:
 
     def add(self, part: Part) -> None:
         self.digests[part.label] = part.digest
+        self._parts.append(part)
         if part.is_compared and self._seen.get(part.label, part.digest) != part.digest:
             self._merge(part, self._seen[part.label])
 
     def confirm(self) -> None:
         if self.changes:
             raise Stale
+
+    def note_saved(self, stamp: Stamp) -> None:
+        """Back may show this very page again. What it saved itself is then no news to its sender."""
+        if self.typed and (sent := {p.label: digest_of(p.read(self.typed)) for p in self._parts if p.read}):
+            _page_of(stamp).finish(Result(stamp.page, digests=sent))
 
     def _merge(self, part: Part, seen: str) -> None:
         if self.typed is None or part.read is None or part.reset is None:
@@ -112,7 +120,15 @@ def seen_by(request: HttpRequest) -> dict[str, str]:
     """The digests of the page that this request's form came from."""
     kept = kept_of(request)
     stamp = stamp_in(kept.fields if kept else request.POST)
-    return dict(stamp.seen) if stamp else {}
+    if stamp is None or stamp.account_id is None:
+        return {}
+    saved = _page_of(stamp).earlier_result() if stamp.seen else None
+    return {**stamp.seen, **(saved.digests if saved else {})}
+
+
+def _page_of(stamp: Stamp) -> Sending:
+    assert stamp.account_id is not None
+    return Sending(stamp.account_id, stamp.nonce.encode())
 
 
 def digest_of(value: Any) -> str:

@@ -56,7 +56,7 @@ class Forms:
         sending = Sending(stamp.account_id, fingerprint_of(request))
         try:
             if result := sending.claim():
-                return repeats.repeat(request, result)
+                return repeats.repeat(request, result, is_overtaken=sending.is_overtaken())
         except Unknown as error:
             return refusal(request, error, kept.texts_in(request.POST))
         request.META[_SENDING] = sending, stamp
@@ -113,20 +113,22 @@ def _settle(request: HttpRequest, response: HttpResponseBase, sending: Sending, 
     if (result := repeats.result_of(request, response)) is None:
         sending.release()
         return
-    sending.finish(result)
+    if result.location and (edit := edit_of(request)):
+        edit.note_saved(stamp)
     if stamp.kept_id:
         kept.close(stamp, Result(result.location, messages=result.messages))
+    sending.finish(result)  # last, so that it is not overtaken by the two above
 
 
 def _interrupted(request: HttpRequest, stamp: Stamp, account_id: int) -> HttpResponse:
     """The session that was shown this form has ended."""
     is_back = request.user.pk == account_id
     try:
-        result = Sending(account_id, fingerprint_of(request)).earlier_result()
+        result = (sending := Sending(account_id, fingerprint_of(request))).earlier_result()
     except Unknown as error:
         return refusal(request, error, kept.texts_in(request.POST))
     if result and (is_back or repeats.is_from_the_same_browser(request, result)):
-        return repeats.repeat(request, result)
+        return repeats.repeat(request, result, is_overtaken=sending.is_overtaken())
     onward = result.location if result else kept.keep(request, stamp)
     if is_back:
         messages.info(request, "You signed in again after that page opened, so it had expired.")

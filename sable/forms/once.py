@@ -31,6 +31,7 @@ class Result:
     page: str = field(default="", repr=False)  # an answer that no address could show again
     messages: list[tuple[int, str, bool]] = field(default_factory=list)  # level, text, whether it is HTML
     session_keys: list[str] = field(default_factory=list, repr=False)  # before and after, if they differ
+    digests: dict[str, str] = field(default_factory=dict)  # of the parts that were saved; see `edits.py`
     at: float = field(default_factory=lambda: timezone.now().timestamp())
 
 
@@ -96,10 +97,15 @@ class Sending:
     def finish(self, result: Result) -> None:
         # A result may hold a new token. Its key is the request itself, which is stored nowhere.
         encrypted = encrypt(json.dumps(asdict(result)).encode(), context=self._id, key=self._fingerprint)
-        if not self._row.update(result=encrypted):
+        if not self._row.update(result=encrypted, sent_at=timezone.now()):
             row = SentForm(id=self._id, account_id=self._account_id, sent_at=timezone.now(), result=encrypted)
             SentForm.objects.bulk_create([row], ignore_conflicts=True)
         SentForm.objects.keep_newest(self._account_id, MOST_REMEMBERED)
+
+    def is_overtaken(self) -> bool:
+        """Whether its account has sent another form since, which may have undone it."""
+        later = SentForm.objects.filter(account=self._account_id, sent_at__gt=self._row.values("sent_at")[:1])
+        return later.exists()
 
     def release(self) -> None:
         self._row.delete()

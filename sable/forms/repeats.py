@@ -14,7 +14,9 @@ from django.utils.safestring import SafeData, mark_safe
 from sable.forms.once import Result, location_of
 
 FRESH_S = 600  # for so long a repeat gets a page that showed a new token, or the session of a new password
-SENT_TWICE = "That form was sent twice, and acted on once. To repeat it on purpose, reload its page first."
+_ON_PURPOSE = "To repeat it on purpose, reload its page first."
+_SENT_TWICE = f"That form was sent twice, and acted on once. {_ON_PURPOSE}"
+_SENT_EARLIER = f"Nothing was done this time: that form was acted on earlier. {_ON_PURPOSE}"
 
 
 def result_of(request: HttpRequest, response: HttpResponseBase) -> Result | None:
@@ -37,14 +39,17 @@ def is_from_the_same_browser(request: HttpRequest, result: Result) -> bool:
     return result.session_keys[:1] == [_cookie(request)] and _is_fresh(result)
 
 
-def repeat(request: HttpRequest, result: Result) -> HttpResponse:
+def repeat(request: HttpRequest, result: Result, *, is_overtaken: bool) -> HttpResponse:
     if is_from_the_same_browser(request, result):
         request.session = SessionStore(result.session_keys[1])
         request.session.modified = True
     if result.page and _is_fresh(result):
         add_never_cache_headers(response := HttpResponse(result.page))
         return response
-    _add_messages(request, [*result.messages, (messages.INFO, SENT_TWICE, False)])
+    if is_overtaken or not _is_fresh(result):  # "Saved" might no longer be true
+        messages.warning(request, _SENT_EARLIER)
+    else:
+        _add_messages(request, [*result.messages, (messages.INFO, _SENT_TWICE, False)])
     return HttpResponseRedirect(result.location)
 
 

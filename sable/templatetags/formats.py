@@ -16,7 +16,11 @@ register.filter(status_in_words)
 
 @register.filter
 def usd(micro_usd: int | None) -> str:
-    return "" if micro_usd is None else format_usd(micro_usd)
+    """Two decimals for whole cents, and otherwise all six."""
+    return "" if micro_usd is None else column_usd(micro_usd) if micro_usd % 10_000 else format_usd(micro_usd)
+
+
+register.filter("short_usd", format_usd)  # for an axis
 
 
 @register.filter

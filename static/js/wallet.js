@@ -11,7 +11,9 @@ async function messageFor(address, chainId) {
   const body = new FormData(form);
   body.set("address", address);
   body.set("chain_id", chainId);
-  const response = await fetch(form.dataset.message, { method: "POST", body });
+  const response = await fetch(form.dataset.message, { method: "POST", body }).catch(() => {
+    throw new Error("The server did not answer. Check your connection, and try again.");
+  });
   const answer = await response.json().catch(() => ({}));
   if (!response.ok) throw new Error(answer.error?.message ?? "The server refused. Reload the page and try again.");
   return answer.message;

@@ -53,7 +53,7 @@ def test_a_ceiling_that_has_risen_is_shown_again(operator, suite):
     form = operator.form(START)
     Model.objects.update(completion_price=9_000_000)
     page = operator.post(START, form, follow=True).text
-    assert f"adder on sums v1, for at most {format_usd(passes.propose().ceiling_micro_usd)}" in page
+    assert f"adder on Sums, for at most {format_usd(passes.propose().ceiling_micro_usd)}" in page
     assert "has risen" in operator.post(START, {"agreed_micro_usd": 1}, follow=True).text
     assert not Pass.objects.exists()
 

@@ -164,7 +164,7 @@ def test_a_stale_form_does_not_undo_a_newer_policy(operator):
     path = page_of(publish_suite())
     form = operator.form(path)
     publish_suite(max_tokens=7)
-    assert "The policy</strong> is now: version 2" in operator.post(path, form).text
+    assert "The policy</strong>: version 2" in operator.post(path, form).text
     assert stored().settings.max_tokens == 7
 
 

@@ -169,5 +169,5 @@ def test_a_form_does_not_publish_over_a_policy_that_came_while_it_was_read(monke
     suite = publish_suite()
     after_the_first(monkeypatch, suite_admin, "prepare", lambda: publish_suite(tasks=sums(5)))
     page = operator.submit(f"/admin/arena/suite/{suite.pk}/change/", max_tokens="9")
-    assert ("The policy</strong> is now: version 2" in page.text, 'value="9"' in page.text) == (True, True)
+    assert ("The policy</strong>: version 2" in page.text, 'value="9"' in page.text) == (True, True)
     assert Suite.objects.get().current.terms["total"] == 5

@@ -149,7 +149,7 @@ def test_typing_that_back_puts_into_a_fresh_page_is_known_to_be_old(visit, page,
     page.go_back()
     expect(page.get_by_label("Monthly cap")).to_have_value("100")
     button(page, "Save").click()
-    expect(page.locator("#form-notice")).to_contain_text("Monthly cap in USD is now: 0.00")
+    expect(page.locator("#form-notice")).to_contain_text("Monthly cap in USD: 0.00")
 
 
 def test_cancel_says_so_when_it_fails_and_works_after_a_sign_in(api, visit, page, engine):

@@ -7,7 +7,8 @@ from arena.models import Run as PublicRun
 from arena.models import Suite as PublicSuite
 from evals.models import SavedSkill, Suite
 from receipts.jobs import expire_holds
-from sable.accounts.models import KeptForm
+from sable.accounts import tokens
+from sable.accounts.models import KeptForm, Token
 from sable.forms import kept
 from tests.admin.browsing import upload
 from tests.arena.challenge_helpers import PAGE, publish_challenge
@@ -96,6 +97,15 @@ def test_a_challenge_s_card_comes_back_unstarted(tab):
     page = interrupted(tab, form_on(card, f"{PAGE}/start"))
     assert ("Read your contract" in page.text, "Carry the one." in page.text) == (True, True)
     assert not PublicRun.objects.exists()
+
+
+def test_an_admin_list_comes_back_with_its_action_and_rows_chosen(api, tab):
+    chosen, _ = (tokens.issue(api.account, Token.Kind.API_KEY) and Token.objects.latest("pk") for _ in "12")
+    page = interrupted(
+        tab, tab.form("/admin/accounts/token/"), action="revoke", _selected_action=chosen.pk, index=0
+    )
+    assert (form_on(page)["action"], form_on(page)["_selected_action"]) == (["revoke"], [str(chosen.pk)])
+    assert not Token.objects.exclude(revoked_at=None).exists()
 
 
 def test_a_script_is_told_where_to_sign_in(api, tab):

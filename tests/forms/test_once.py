@@ -58,6 +58,18 @@ def test_other_content_or_a_fresh_page_is_another_errand(tab, run_form):
     assert Run.objects.count() == 3
 
 
+def test_a_resend_of_a_form_that_was_since_undone_does_not_say_saved(api, tab):
+    page = f"{portal_path(create(api))}/monitor"
+    tab.send(form := tab.form(page), budget="1")
+    tab.post(f"{page}/stop", tab.form(page).data(), follow=True)
+    again = tab.send(form, budget="1").text
+    assert ("Saved" in again, "Nothing was done this time" in again, "monitor is off" in again) == (
+        False,
+        True,
+        True,
+    )
+
+
 def test_a_refused_form_may_be_sent_again_and_keeps_its_label(tab, owner, run_form):
     add_credit(owner, -10_000_000)
     page = tab.send(run_form, label="before the fix").text

@@ -43,10 +43,10 @@ def test_a_closed_account_stays_closed_and_the_typed_edit_is_then_saved(tab, acc
     page = tab.send(form, email="new@example.org")
     assert (page.status_code, Account.objects.get(pk=account.pk).email) == (409, "")
     assert set(changes(page)) == {
-        "Active is now: not ticked",
-        "Operator is now: not ticked",
-        "Monthly cap in USD is now: 0.00",
-        "Name withdrawn is now: ticked",
+        "Active: not ticked",
+        "Operator: not ticked",
+        "Monthly cap in USD: 0.00",
+        "Name withdrawn: ticked",
     }
     tab.send(form_on(page))
     assert Account.objects.filter(pk=account.pk, email="new@example.org", **closed).exists()
@@ -58,9 +58,9 @@ def test_an_arena_suite_keeps_its_newer_budget_runs_and_roster(tab):
     publish_suite(challenge=rules | {"sponsor_budget_usd": "1", "runs_per_day": 2}, roster=[])
     page = tab.send(form, name="Renamed")
     assert changes(page) == [
-        "Roster is now: empty",
-        "Sponsor budget in USD is now: 1.00",
-        "Runs a day is now: 2",
+        "Roster: empty",
+        "Sponsor budget in USD: 1.00",
+        "Runs a day: 2",
     ]
     tab.send(form_on(page))
     suite = PublicSuite.objects.get()
@@ -73,8 +73,8 @@ def test_a_field_that_both_changed_keeps_what_was_typed_and_says_what_it_would_r
     form = tab.form(f"/portal/skills/{skill.pk}")
     save_skill(owner, "Renamed", "Theirs", editing=skill)
     page = tab.send(form, text="Mine")
-    assert changes(page)[0] == "Name is now: Renamed"
-    assert changes(page)[1].startswith("Instructions is now: Theirs (The form still has what you typed")
+    assert changes(page)[0] == "Name: Renamed"
+    assert changes(page)[1].startswith("Instructions: Theirs (The form still has what you typed")
     tab.send(form_on(page))
     assert list(SavedSkill.objects.values_list("name", "text")) == [("Renamed", "Mine")]
 
@@ -91,7 +91,7 @@ def test_a_skill_that_was_rewritten_is_not_deleted_unseen(tab, owner):
     skill = save_skill(owner, "Brief", "First")
     form = tab.form(f"/portal/skills/{skill.pk}/delete")
     save_skill(owner, "Brief", "Second", editing=skill)
-    assert (changes(tab.send(form)), SavedSkill.objects.count()) == (["Instructions is now: Second"], 1)
+    assert (changes(tab.send(form)), SavedSkill.objects.count()) == (["Instructions: Second"], 1)
 
 
 @pytest.mark.parametrize("added", [False, True])
@@ -102,7 +102,7 @@ def test_routes_that_were_replaced_are_kept_beside_one_that_is_typed(tab, added)
     row = {"TOTAL_FORMS": 2, "1-id": "", "1-engine": "loopback", "1-upstream_model": "mine", "1-position": 1}
     typed = {f"routes-{name}": value for name, value in (row | {"0-DELETE": "on"}).items()} if added else {}
     page = tab.send(form, name="Renamed", **typed)
-    assert changes(page)[0].startswith("Routes is now: newer on loopback")
+    assert changes(page)[0].startswith("Routes: newer on loopback")
     assert "errornote" not in page.text
     tab.send(form_on(page))
     assert [route.upstream_model for route in Route.objects.all()] == ["newer", *["mine"] * added]
@@ -114,7 +114,7 @@ def test_settings_take_the_newer_tools_and_limit_and_a_new_case_is_no_conflict(a
     form = tab.form(f"{portal_path(path)}/settings")
     api.put(path, suite_body(4, max_tokens=77, tools=[REFUND]))
     page = tab.send(form, system="Mine")
-    assert changes(page) == ["Token limit is now: 77", "The list of tools is now: refund"]
+    assert changes(page) == ["Token limit: 77", "The list of tools: refund"]
     api.put(path, suite_body(5, max_tokens=77, tools=[REFUND]))
     tab.send(form_on(page))
     saved = api.get(path).json()
@@ -181,11 +181,22 @@ def test_an_edit_does_not_land_on_the_case_that_took_its_place(api, tab):
     assert prompts() == [*(case["prompt"] for case in others), "Mine"]
 
 
+def test_a_page_that_back_shows_again_has_no_conflict_with_its_own_save(api, tab):
+    page = portal_path(path := create(api, max_tokens=40))
+    settings, case = tab.form(f"{page}/settings"), tab.form(f"{page}/cases/0")
+    for typed in ("50", "60", "40"):
+        tab.send(settings, max_tokens=typed)
+        tab.send(case, input=typed)
+        assert (api.get(path).json()["max_tokens"], prompts()[0]) == (int(typed), typed)
+    api.put(path, suite_body(max_tokens=7))
+    assert changes(tab.send(settings, system="Mine")) == ["Token limit: 7"]
+
+
 def test_a_suite_that_has_grown_is_not_deleted_unseen(api, tab):
     page = portal_path(path := create(api))
     form = tab.form(f"{page}/settings", f"{page}/delete")
     api.put(path, suite_body(4))
-    assert (changes(tab.send(form)), len(prompts())) == (["The suite is now: revision 2, with 4 cases"], 4)
+    assert (changes(tab.send(form)), len(prompts())) == (["The suite: revision 2, with 4 cases"], 4)
 
 
 def test_a_case_that_has_moved_is_saved_where_it_is_now(api, tab):
@@ -210,7 +221,7 @@ def test_a_case_keeps_the_other_tab_s_assertion_beside_the_typed_input(api, tab)
         path, suite_body([sums(1)[0] | {"assertions": [{"type": "number", "value": "1"}], "tags": ["a"]}])
     )
     page = tab.send(form, input="Mine")
-    assert changes(page) == ["This case changed.", "Assertions is now: number 1", "Tags is now: a"]
+    assert changes(page) == ["Assertions: number 1", "Tags: a"]
     tab.send(form_on(page))
     [task] = Suite.objects.get().current.tasks
     assert (task.prompt, task.assertions[0].type, task.tags) == ("Mine", "number", ("a",))
@@ -229,7 +240,10 @@ def test_a_file_does_not_replace_cases_or_settings_that_came_after_its_preview(a
     preview = tab.send(form, file=upload("a.csv", "input,equals\nHi,Hello\n"))
     api.put(path, suite_body(4, system="Theirs"))
     page = tab.send(form_on(preview))
-    assert changes(page) == ["System message is now: Theirs", "The suite is now: revision 2, with 4 cases"]
+    assert changes(page) == [
+        "System message: Theirs",
+        "The suite: revision 2, with 4 cases. Saving replaces those cases, and any edit of them.",
+    ]
     assert len(prompts()) == 4
     tab.send(form_on(page))
     assert (prompts(), api.get(path).json()["system"]) == (["Hi"], "Theirs")
@@ -242,7 +256,7 @@ def test_a_stopped_monitor_stays_stopped(api, tab):
     api.delete(f"{path}/monitor")
     page = tab.send(form, budget="$2")
     assert (changes(page), Monitor.objects.count()) == (
-        ["The monitor is now: stopped. Saving would start it again."],
+        ["The monitor: stopped. Saving would start it again."],
         0,
     )
     assert (form_on(page)["schedule"], form_on(page)["budget"]) == (["0 * * * *"], ["$2"])
@@ -274,7 +288,7 @@ def test_a_run_is_of_what_its_page_quoted_even_if_the_change_is_cheaper(api, tab
     }[change]()
     again = tab.post(f"{page}/{action}", data, follow=True)
     [said] = changes(again)
-    assert said.startswith("The suite is now" if change == "cases" else "The model is now")
+    assert said.startswith("The suite:" if change == "cases" else "The model:")
     assert not Run.objects.exists()
     tab.post(f"{page}/{action}", form_on(again, f"{page}/run").data())
     assert set(Run.objects.values_list("label", flat=True)) == {"mine"}
@@ -284,7 +298,7 @@ def test_a_rerun_is_of_the_route_that_its_page_quoted(tab):
     publish_suite(roster=["adder"])
     form = tab.form(f"/portal/reruns/{run_pass()[0].id}")
     Route.objects.update(upstream_model="other")
-    assert changes(tab.send(form)) == ["The route of adder is now: adder, as other on loopback"]
+    assert changes(tab.send(form)) == ["The route of adder: adder (other on loopback)"]
     assert not Run.objects.exists()
 
 
@@ -294,7 +308,7 @@ def test_a_pass_runs_no_model_that_its_preview_did_not_list(tab):
     form = tab.form("/admin/arena/pass/start/")
     publish_suite(roster=["adder", "free"])
     page = tab.send(form)
-    assert ("free on sums v1" in changes(page)[0], PublicRun.objects.count()) == (True, 0)
+    assert ("free on Sums" in changes(page)[0], PublicRun.objects.count()) == (True, 0)
     tab.send(form_on(page))
     assert PublicRun.objects.count() == 2
 
@@ -302,7 +316,11 @@ def test_a_pass_runs_no_model_that_its_preview_did_not_list(tab):
 def test_a_model_that_was_pinned_after_the_question_is_not_deleted(tab):
     form = tab.form("/admin/catalogue/model/adder/delete/")
     publish_challenge()
-    assert ("allows only adder" in changes(tab.send(form))[0], Model.objects.count()) == (True, 1)
+    assert ("Nothing was deleted" in (page := tab.send(form).text), "allows only adder" in page) == (
+        True,
+        True,
+    )
+    assert Model.objects.exists()
 
 
 def test_the_api_still_takes_a_put_with_no_revision(api):
