@@ -176,11 +176,12 @@ def _compile_all(keys: list[_Key], limit_ms: int) -> list[_Outcome]:
 
 
 def _refuse(costs_s: list[float], count: int, limit_ms: int) -> NoReturn:
-    first, *others = nlargest(_COSTLIEST_LISTED, range(len(costs_s)), key=costs_s.__getitem__)
+    # Faults are listed in the file's order, and the one that explains the others should come first.
+    first, *others = sorted(nlargest(_COSTLIEST_LISTED, range(len(costs_s)), key=costs_s.__getitem__))
     whole = (
         f"the suite's patterns and schemas take too long to compile: {len(costs_s):,} of its {count:,} heavy "
         f"ones used up this server's limit of {limit_ms:,} ms (SABLE_COMPILE_MS). "
-        f"This was the costliest, at {costs_s[first] * 1000:,.0f} ms. {_ADVICE}"
+        f"This was among the costliest, at {costs_s[first] * 1000:,.0f} ms. {_ADVICE}"
     )
     rest = (Fault(str(index), f"took {costs_s[index] * 1000:,.0f} ms to compile") for index in others)
     raise InvalidInput([Fault(str(first), whole), *rest])

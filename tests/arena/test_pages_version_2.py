@@ -18,7 +18,7 @@ from evals.scoring.statistics import wilson_bps
 from evals.scoring.tallies import tag_scores
 from receipts.formats import Payer
 from receipts.models import Chain
-from sable.money import format_usd
+from sable.money import column_usd
 from tests.arena.challenge_helpers import JUDGED, PAGE, add_judge, publish_challenge
 from tests.arena.page_scenes import REFUSAL
 from tests.arena.test_pages import MARKUP, html, queries, text
@@ -102,7 +102,7 @@ def test_tools_that_most_tasks_have_are_shown_once_with_the_exceptions():
 def test_a_challenge_run_shows_what_the_runner_paid_apart_from_the_houses_judge(account):
     ModelFactory(id="grader", is_judge=True, prompt_price=3_000_000)
     run = entered(publish_challenge(tasks=JUDGED), account)
-    answer, judge = (format_usd(each.facts["cost_micro_usd"]) for each in run.chain.receipts.order_by("seq"))
+    answer, judge = (column_usd(each.facts["cost_micro_usd"]) for each in run.chain.receipts.order_by("seq"))
     assert answer != judge
     assert f"Answers, paid by the runner {answer} Judge, paid by the house {judge}" in text(
         f"/arena/runs/{run.id}"
