@@ -18,7 +18,7 @@ from arena.reruns.routes import likeness
 from arena.stored_tasks import StoredTasks
 from catalogue.targets import all_targets
 from evals.content import json_object
-from evals.notes import failure_of
+from evals.notes import failure_on_site_key
 from evals.pages.quoted import target_part
 from evals.quotes import Quote, quote
 from evals.verdicts import passed_by_index
@@ -102,7 +102,7 @@ def compare(request: HttpRequest, run_id: str, rerun_id: str) -> HttpResponse:
             "agreement": agreement,
             "finding": conclude(agreement, run.samples, alike, published=run.passed, rerun=rerun.passed),
             "caveats": published.caveats(rerun.model, rerun.judge, sent, routes, served),
-            "failure": failure_of(rerun.chain, rerun.error_class, "task"),
+            "failure": failure_on_site_key(rerun.chain, rerun.error_class, "task"),
             "page": page,
             **listing([shown(pair.index, published.tasks[pair.index]) | {"pair": pair} for pair in page]),
         }

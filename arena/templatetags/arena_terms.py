@@ -12,8 +12,6 @@ from arena.models import Run
 from arena.pages.tasks import page_of_task
 from arena.seals import PROMISE, UNCHECKED
 from evals.content import json_object
-from evals.models import Run as PrivateRun
-from evals.notes import failure_on_site_key
 
 register = template.Library()
 
@@ -35,11 +33,6 @@ def pinned_parameters(policy: dict[str, Any]) -> list[tuple[str, str]]:
 @register.filter
 def task_count(run: Run) -> int:
     return run.total // run.samples
-
-
-@register.filter
-def failure_in_tasks(rerun: PrivateRun) -> str | None:
-    return failure_on_site_key(rerun.chain, rerun.error_class, "task")
 
 
 @register.filter

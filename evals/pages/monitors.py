@@ -48,8 +48,8 @@ def monitor(request: HttpRequest, suite_id: str) -> HttpResponse:
         saved = Monitor.objects.filter(suite=suite).first()
         edit = Edit(request, _parts(saved))
         form = MonitorForm(edit.typed, initial=_initial(saved), label_suffix="")
-        if edit.may_save and form.is_valid() and _save(suite, form, now):
-            if obstacle := monitors.obstacle_of(suite, Monitor.objects.get(suite=suite), now):
+        if edit.may_save and form.is_valid() and (just_saved := _save(suite, form, now)):
+            if obstacle := monitors.obstacle_of(suite, just_saved, now):
                 messages.warning(request, f"Saved, but the monitor cannot run. {obstacle}")
             else:
                 messages.success(request, "Saved the monitor.")
@@ -88,13 +88,15 @@ def dismiss_alerts(request: HttpRequest, suite_id: str) -> HttpResponse:
     return redirect(suite)
 
 
-def _save(suite: Suite, form: MonitorForm, now: datetime) -> bool:
+def _save(suite: Suite, form: MonitorForm, now: datetime) -> Monitor | None:
     schedule, budget, email = (form.cleaned_data[key] for key in ("schedule", "budget", "email"))
     try:
-        monitors.save_monitor(suite, now, schedule=schedule, monthly_budget_micro_usd=budget, email=email)
+        return monitors.save_monitor(
+            suite, now, schedule=schedule, monthly_budget_micro_usd=budget, email=email
+        )
     except SableError as error:
         form.add_error(None, error.message)
-    return not form.errors
+    return None
 
 
 def _parts(saved: Monitor | None) -> list[Part]:

@@ -79,9 +79,9 @@ class SableAdmin(admin.ModelAdmin):  # type: ignore[type-arg]  # not subscriptab
     ) -> HttpResponse:
         with self.saving(request, object_id), as_it_was_typed(request):
             response: HttpResponse = self._changeform_view(request, object_id, form_url, extra_context)  # type: ignore[attr-defined]
-        is_closing_a_popup = "popup_response_data" in (getattr(response, "context_data", None) or ())
-        listed = admin_url(f"{self.opts.app_label}_{self.opts.model_name}_changelist")
-        return acted(response, listed) if is_closing_a_popup else response
+        if "popup_response_data" in (getattr(response, "context_data", None) or ()):  # it closes a popup
+            return acted(response, admin_url(f"{self.opts.app_label}_{self.opts.model_name}_changelist"))
+        return response
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         title = str(self.opts.verbose_name_plural).capitalize()

@@ -79,10 +79,10 @@ class Edit:
         return self._is_posted and not self.changes
 
     def add(self, part: Part) -> None:
-        self.digests[part.label] = part.digest
+        self.digests[part.label] = stored = part.digest
         self._parts.append(part)
-        if part.is_compared and self._seen.get(part.label, part.digest) != part.digest:
-            self._merge(part, self._seen[part.label])
+        if part.is_compared and (seen := self._seen.get(part.label, stored)) != stored:
+            self._merge(part, seen, stored)
 
     def confirm(self) -> None:
         if self.changes:
@@ -93,10 +93,10 @@ class Edit:
         if self.typed and (sent := {p.label: digest_of(p.read(self.typed)) for p in self._parts if p.read}):
             _page_of(stamp).finish(Result(stamp.page, digests=sent))
 
-    def _merge(self, part: Part, seen: str) -> None:
+    def _merge(self, part: Part, seen: str, stored: str) -> None:
         if self.typed is None or part.read is None or part.reset is None:
             self.changes.append(Change(part.label, part.words, is_typed_over=False))
-        elif (sent := digest_of(part.read(self.typed))) != part.digest:  # or else the two agree
+        elif (sent := digest_of(part.read(self.typed))) != stored:  # or else the two agree
             self.changes.append(Change(part.label, part.words, is_typed_over=sent != seen))
             (part.reset if sent == seen else part.fit)(self.typed)
 
