@@ -3,5 +3,3 @@
 Start with `policies.py`, `contracts.py` and `runs.py`, which is the order of a run's life. `audit/` checks
 the result from outside.
 """
-
-import sable  # noqa: F401  # so that this app's released import paths are forwarded

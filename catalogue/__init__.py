@@ -2,5 +2,3 @@
 
 Start with `targets.py`, which turns rows into the values that a call uses. `upstream/` talks to engines.
 """
-
-import sable  # noqa: F401  # so that this app's released import paths are forwarded

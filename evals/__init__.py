@@ -3,5 +3,3 @@
 Start with `content.py` for what a suite is, then `asking.py`, `scoring/` and `runner/`. An account's own
 suites and runs are in `suites.py` and `runs.py`, and pages read them through `indexes.py`.
 """
-
-import sable  # noqa: F401  # so that this app's released import paths are forwarded

@@ -2,5 +2,3 @@
 
 Start with `gateway/`, whose steps are admit, dispatch and settle. The money is in `ledger/`.
 """
-
-import sable  # noqa: F401  # so that this app's released import paths are forwarded

@@ -3,7 +3,3 @@
 Start with `settings.py` and `errors.py`. `reading/` checks what people type or upload, and `api/` holds what
 every /v1 route shares.
 """
-
-from sable.released import forward_old_paths
-
-forward_old_paths()
