@@ -15,11 +15,11 @@ from arena.policies import tasks_of
 from arena.seals import refuse_if_ended
 from catalogue import provider_keys
 from catalogue.targets import Endpoint, Target, find_target, fixed_target
-from evals import ceilings
-from evals.asking import text_bytes
+from evals.asking import ceilings
+from evals.asking.requests import text_bytes
 from evals.content import Mode, PaymentRule, Settings, Task, json_object
-from evals.quotes import as_sent, check_model_takes
 from evals.scoring.scorers import Marking
+from evals.suites.quotes import as_sent, check_model_takes
 from receipts.formats import Payer
 from sable.accounts.models import Account
 from sable.canonical import sha256_hex

@@ -20,7 +20,7 @@ from arena.seals import refuse_if_sealed
 from receipts.log import store
 from receipts.models import LogEntry, LogKey, ReceiptKey
 from sable.errors import SableError, Unreachable
-from sable.front.large_reads import OWN_READ
+from sable.web.large_reads import OWN_READ
 
 
 class OwnViews(Source):

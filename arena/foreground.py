@@ -13,11 +13,11 @@ from arena.models import Run
 from arena.runs import assignment_for
 from catalogue.files import EMBEDDED
 from catalogue.models import Engine
+from evals.client.local.cores import on_one_core
 from evals.client.progress import WaitNotices
-from evals.local.cores import on_one_core
 from evals.runner.driver import drive
 from receipts.gateway.patience import Wait
-from sable.shutdown import shutting_down, stopping_gently
+from sable.background.shutdown import shutting_down, stopping_gently
 
 logger = logging.getLogger(__name__)
 

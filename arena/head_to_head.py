@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from arena.models import Run
 from arena.seals import refuse_if_sealed
 from arena.stored_tasks import StoredTasks
-from evals.notes import across_runs
-from evals.scoring.statistics import mcnemar_p_value
-from evals.scoring.tallies import passes_by_task
+from evals.results.statistics import mcnemar_p_value
+from evals.results.tallies import passes_by_task
+from evals.runs.notes import across_runs
 from receipts.chains import verdicts_in
 from sable.errors import SableError
 

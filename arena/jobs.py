@@ -5,8 +5,8 @@ from arena.models import Run
 from arena.runs import RUN_JOB, assignment_for
 from arena.seals import reveals
 from evals.runner import driver, worker
-from sable.queue import job
-from sable.shares import Parties
+from sable.background.queue import job
+from sable.background.shares import Parties
 
 
 @job

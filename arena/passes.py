@@ -18,9 +18,9 @@ from arena.runs import RUN_JOB, open_run
 from arena.seals import has_ended
 from catalogue.targets import find_target
 from receipts.formats import Payer
+from sable.background.queue import enqueue
 from sable.errors import SableError
 from sable.money import format_usd
-from sable.queue import enqueue
 
 logger = logging.getLogger(__name__)
 

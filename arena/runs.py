@@ -17,9 +17,9 @@ from catalogue import provider_keys
 from catalogue.pricing import Price
 from catalogue.targets import Target, fixed_target
 from evals.models import Skill
+from evals.results.tallies import passes_by_task, tag_counts
 from evals.runner.driver import Assignment, drive
 from evals.runner.plan import Outcome, Plan
-from evals.scoring.tallies import passes_by_task, tag_counts
 from receipts import chains
 from receipts.formats import Payer
 from receipts.gateway.calls import Billing
@@ -27,8 +27,8 @@ from receipts.log import store
 from receipts.models import LedgerEntry
 from sable.accounts.models import Account
 from sable.canonical import sha256_hex, timestamp
+from sable.db.ids import new_id
 from sable.errors import CallFailed, ErrorClass, SableError
-from sable.ids import new_id
 
 RUN_JOB = "arena.jobs.execute_run"
 

@@ -10,10 +10,10 @@ from catalogue.parameters import MODELS_OWN
 from sable.errors import Fault, InvalidInput
 from sable.limits import MAX_COMPLETION_TOKENS, MAX_ID_CHARS, MAX_NAME_CHARS, MAX_PRICE_MICRO_USD
 from sable.money import MICRO, format_usd, plain_usd
-from sable.patterns import check_pattern
 from sable.reading.documents import decode_text, parse_json, parse_yaml, read_file
 from sable.reading.faults import Report, Trail, path_of, paths_in, quoted
 from sable.reading.fields import Fields, display_name, flag, micro_usd, shown, text, whole_number
+from sable.reading.patterns import check_pattern
 from sable.reading.places import Position, position_of
 
 EMBEDDED = "embedded"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple
 
-from sable.json_types import Keywords
+from sable.api.json_types import Keywords
 
 # Those that a catalogue may fix for a model. They choose how it works, and leave sampling to the suite.
 MODELS_OWN = ("reasoning_effort", "verbosity")

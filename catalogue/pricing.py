@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from typing_extensions import TypedDict
 
-from sable.json_types import Count
+from sable.api.json_types import Count
 
 # Covers the chat template that an engine wraps around the text.
 TEMPLATE_TOKENS = 64

@@ -8,7 +8,7 @@ from django.db.models import F, Q
 from catalogue.models import Engine, ProviderKey
 from catalogue.targets import Endpoint
 from sable.accounts.models import Account
-from sable.encryption import decrypt, encrypt
+from sable.db.encryption import decrypt, encrypt
 from sable.errors import InvalidInput
 
 _HEADER_SAFE = re.compile(r"[!-~]{1,4096}")

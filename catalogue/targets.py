@@ -9,8 +9,8 @@ from django.db.models import Q, QuerySet
 
 from catalogue.models import Alias, Engine, Model, Route
 from catalogue.pricing import Price
+from sable.db.prepared import prepared
 from sable.errors import SableError
-from sable.prepared import prepared
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ class EvalsConfig(AppConfig):
     name = "evals"
 
     def ready(self) -> None:
-        from evals.run_names import name_own_runs  # models cannot be imported before now
+        from evals.runs.run_names import name_own_runs  # models cannot be imported before now
         from receipts import run_names
 
         run_names.register(name_own_runs)

@@ -1,12 +1,12 @@
 from django.utils import timezone
 
-from evals import alerts, monitors
 from evals.models import Run
 from evals.runner import driver, worker
 from evals.runner.engines import first_engines
-from evals.runs import RUN_JOB, assignment_for
-from sable.queue import job
-from sable.shares import Parties
+from evals.runs import alerts, monitors
+from evals.runs.lifecycle import RUN_JOB, assignment_for
+from sable.background.queue import job
+from sable.background.shares import Parties
 
 
 @job

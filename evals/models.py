@@ -8,12 +8,12 @@ from django.db.models import Q
 from django.urls import reverse
 from django.utils.functional import cached_property
 
+from evals.asking.outlines import Entry, Outline, entries_from_text
 from evals.content import Settings, SuiteDraft, Task, Variant, tasks_from_canonical
-from evals.model_changes import ModelChange, model_change_between
-from evals.notes import across_runs, failure_of, failure_on_site_key, notes_on_answers
-from evals.outlines import Entry, Outline, entries_from_text
-from evals.scoring.statistics import is_significant, score_bps, wilson_bps
-from evals.scoring.tallies import TagScore, tag_scores
+from evals.results.model_changes import ModelChange, model_change_between
+from evals.results.statistics import is_significant, score_bps, wilson_bps
+from evals.results.tallies import TagScore, tag_scores
+from evals.runs.notes import across_runs, failure_of, failure_on_site_key, notes_on_answers
 from receipts.models import Chain
 from sable.limits import MAX_ID_CHARS, MAX_NAME_CHARS
 

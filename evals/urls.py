@@ -6,7 +6,7 @@ from evals.api.suites import QuoteSuite, SuiteDetail, SuiteList
 from evals.pages import cases, exports, monitors, runs, starting, suites, uploads, variants
 from evals.pages.owned import not_found_once_deleted
 from evals.pages.skills import delete_skill, skill_editor
-from sable.middleware import takes_a_suite
+from sable.web.middleware import takes_a_suite
 
 urlpatterns = [
     path("portal/skills", skill_editor, name="skills"),

@@ -16,10 +16,9 @@ from receipts.allowances import allowance_of, lock_account
 from receipts.ledger import holds
 from receipts.models import Chain, Hold, Receipt
 from sable.accounts.models import Account
-from sable.errors import ErrorClass
-from sable.ids import new_id
-from sable.prepared import prepared
-from sable.rates import RateLimited
+from sable.db.ids import new_id
+from sable.db.prepared import prepared
+from sable.errors import ErrorClass, RateLimited
 
 RUN_LIFETIME = timedelta(hours=24)
 # A run still open at its deadline is an audit finding, so it is given up a little before.

@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 from typing_extensions import TypedDict
 
 from catalogue.pricing import Price, PriceDocument, Usage
+from sable.api.json_types import Count, Hash, Keywords, Late, Time
 from sable.canonical import compact_json, sha256_hex
-from sable.json_types import Count, Hash, Keywords, Late, Time
 
 
 class Payer(StrEnum):

@@ -2,8 +2,8 @@ from django.utils import timezone
 
 from receipts import chains
 from sable.accounts.models import KeptForm, SentForm
-from sable.metrics import meters
-from sable.queue import job
+from sable.background.queue import job
+from sable.monitoring.metrics import meters
 
 
 @job

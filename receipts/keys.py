@@ -13,9 +13,9 @@ from receipts.formats import ReceiptPayload, key_id_of
 from receipts.log import store
 from receipts.models import ReceiptKey
 from sable.canonical import from_base64url, to_base64url
-from sable.encryption import decrypt, encrypt
+from sable.db.encryption import decrypt, encrypt
+from sable.db.prepared import prepared
 from sable.errors import SableError
-from sable.prepared import prepared
 
 
 @dataclass(frozen=True, slots=True)

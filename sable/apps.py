@@ -2,7 +2,7 @@ import threading
 
 from django.apps import AppConfig
 
-from sable.logs import log_thread_error
+from sable.monitoring.logs import log_thread_error
 
 
 class SableConfig(AppConfig):

@@ -7,8 +7,8 @@ from typing import Any
 from celery import Celery, signals
 from django.conf import settings
 
-from sable.metrics import meters
-from sable.shutdown import shutting_down
+from sable.background.shutdown import shutting_down
+from sable.monitoring.metrics import meters
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "sable.settings")
 
@@ -38,7 +38,10 @@ def _broker() -> dict[str, Any]:
         "control_folder": str(folders["control"]),
         "polling_interval": 0.2,
     }
-    transport = {"broker_transport": "sable.broker:FolderTransport", "broker_transport_options": options}
+    transport = {
+        "broker_transport": "sable.background.broker:FolderTransport",
+        "broker_transport_options": options,
+    }
     return {"broker_url": "filesystem://localhost", **transport}
 
 

@@ -6,6 +6,8 @@ import os
 import sys
 from importlib import import_module
 
+from sable.layout import load_apps
+
 HELP = """\
 usage: sable COMMAND [options]
 
@@ -46,6 +48,7 @@ def main() -> None:
         return
     if sys.argv[1] == "audit" or sys.argv[1:] == ["help", "audit"]:
         # Anyone can audit, so it starts without Django, settings or a home folder.
+        load_apps()
         arguments = sys.argv[2:] if sys.argv[1] == "audit" else ["--help"]
         sys.exit(int(import_module("arena.audit.command").main(arguments)))
     if is_client:

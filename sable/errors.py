@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from math import ceil
 
 
 class ErrorClass(StrEnum):
@@ -115,3 +116,17 @@ class InvalidInput(SableError):
     @classmethod
     def at(cls, place: str, cause: str) -> "InvalidInput":
         return cls([Fault(place, cause)])
+
+
+class RateLimited(SableError):
+    def __init__(
+        self, retry_after_s: int, cause: str = "Too many requests.", code: str = "rate_limited"
+    ) -> None:
+        super().__init__(code, f"{cause} Try again in {_roughly(retry_after_s)}.", status=429)
+        self.retry_after_s = retry_after_s
+
+
+def _roughly(wait_s: int) -> str:
+    if wait_s <= 120:
+        return f"{wait_s} s"
+    return f"{ceil(wait_s / 60)} minutes" if wait_s <= 7200 else f"{ceil(wait_s / 3600)} hours"

@@ -4,10 +4,10 @@ import signal
 from types import FrameType
 from typing import Any
 
+from sable.background.shutdown import shutting_down
 from sable.limits import WEB_THREADS
-from sable.shutdown import shutting_down
 
-worker_class = "sable.front.worker.Worker"
+worker_class = "sable.web.worker.Worker"
 threads = WEB_THREADS
 worker_connections = 2000  # besides those of waiting callers
 sendfile = False  # it would wait without end for a reader that has stopped

@@ -6,10 +6,12 @@ from urllib.parse import urlsplit
 import platformdirs
 from django.urls import reverse_lazy
 
-from sable import environment
+from sable import environment, layout
 from sable.environment import setting, whole_number
 from sable.limits import MAX_REQUEST_BYTES, WEB_THREADS
 from sable.money import parse_usd
+
+layout.load_apps()
 
 SABLE_HOME = environment.load_home()
 _models = platformdirs.user_cache_path("sable") / "models"
@@ -60,7 +62,6 @@ DEBUG = False  # not a setting: a debug page shows local variables, and with the
 SECRET_KEY = setting("SABLE_SECRET_KEY", str, "")
 
 INSTALLED_APPS = [
-    # Dotted config paths fail loudly if another package called `catalogue` shadows ours.
     "sable.apps.SableConfig",
     "sable.accounts.apps.AccountsConfig",
     "catalogue.apps.CatalogueConfig",
@@ -76,16 +77,16 @@ INSTALLED_APPS = [
     "axes",
 ]
 MIDDLEWARE = [
-    "sable.middleware.answer_health_checks",
+    "sable.web.middleware.answer_health_checks",
     "receipts.api.metrics.answer_scrapes",
-    "sable.middleware.end_visits",
+    "sable.web.middleware.end_visits",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.middleware.http.ConditionalGetMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
-    "sable.middleware.Limits",
+    "sable.web.middleware.Limits",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -122,7 +123,7 @@ DATABASES: dict[str, dict[str, Any]] = {
     or {"ENGINE": "django.db.backends.sqlite3", "NAME": str(SABLE_HOME / "sable.sqlite3")}
 }
 DATABASES["default"] |= {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
-DATABASES["default"]["ENGINE"] = DATABASES["default"]["ENGINE"].replace("django.db.", "sable.")
+DATABASES["default"]["ENGINE"] = DATABASES["default"]["ENGINE"].replace("django.", "sable.")
 if "sqlite" in DATABASES["default"]["ENGINE"]:
     # IMMEDIATE takes the write lock at BEGIN, which stands in for the row locks that SQLite lacks.
     DATABASES["default"]["OPTIONS"] = {
@@ -141,15 +142,10 @@ CACHES = {
     }
 }
 
-# A checkout keeps templates and static files beside the package. A wheel has them inside, where Django finds
-# them as the app's own: listed here too, a template that extends its namesake would extend itself.
-_PACKAGE = Path(__file__).resolve().parent
-SABLE_ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
-_BESIDE = {SABLE_ASSETS} - {_PACKAGE}
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [folder / "templates" for folder in _BESIDE],
+        "DIRS": [layout.FOLDER / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "builtins": [
@@ -166,7 +162,7 @@ TEMPLATES = [
     }
 ]
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [folder / "static" for folder in _BESIDE]
+STATICFILES_DIRS = [layout.FOLDER / "static"]
 WHITENOISE_USE_FINDERS = True  # so that there is no collectstatic step
 
 AUTH_USER_MODEL = "accounts.Account"
@@ -184,7 +180,7 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False  # so that the wait is the one that the page states
 AXES_LOCKOUT_TEMPLATE = "accounts/locked_out.html"
-AXES_CLIENT_IP_CALLABLE = "sable.rates.client_address"
+AXES_CLIENT_IP_CALLABLE = "sable.web.rates.client_address"
 
 _public = urlsplit(SABLE_PUBLIC_URL)
 _https = _public.scheme == "https"
@@ -208,7 +204,7 @@ CONTENT_SECURITY_POLICY = {
         **{name: ["'self'"] for name in ("script-src", "style-src", "img-src", "connect-src", "form-action")},
     }
 }
-DATA_UPLOAD_MAX_MEMORY_SIZE = None  # sable.middleware.Limits sets the limit for each view
+DATA_UPLOAD_MAX_MEMORY_SIZE = None  # sable.web.middleware.Limits sets the limit for each view
 SABLE_REQUEST_BYTES = MAX_REQUEST_BYTES
 
 SABLE_SENDS_EMAIL = bool(os.environ.get("EMAIL_URL", "").strip())
@@ -230,7 +226,7 @@ REST_FRAMEWORK = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"safe": {"()": "sable.logs.SafeFormatter"}},
+    "formatters": {"safe": {"()": "sable.monitoring.logs.SafeFormatter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "safe"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {

@@ -23,8 +23,8 @@ from receipts.append_only import guards_lifted
 from receipts.gateway import dispatch
 from receipts.gateway.pace import line
 from receipts.keys import ensure_keys
-from sable import queue
-from sable.front.visits import Visit
+from sable.background import queue
+from sable.web.visits import Visit
 from tests.deployment import Deployment
 from tests.engine import FakeEngine
 from tests.factories import AccountFactory, ApiClient, EngineFactory, ModelFactory, portal_for

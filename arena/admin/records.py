@@ -5,12 +5,12 @@ from django.urls import reverse
 
 from arena.models import Policy, Run
 from arena.pages.failures import failure_for
-from evals.notes import KEY_FAULTS, failure_of
+from evals.runs.notes import KEY_FAULTS, failure_of
 from receipts.gateway.patience import wait_in
 from sable.admin.pages import Link, RecordAdmin, admin_url, preformatted
 from sable.errors import ErrorClass
 from sable.money import column_usd
-from sable.wording import in_words, status_in_words
+from sable.pages.wording import in_words, status_in_words
 
 _CANCELLED = Q(error_class=ErrorClass.CANCELLED)
 _STATUSES = {

@@ -8,10 +8,10 @@ from django.conf import settings
 
 from arena.pages.shown_tasks import listing, shown
 from arena.seals import bound_on_tasks
-from evals.ceilings import answers_ceiling, judge_ceiling
+from evals.asking.ceilings import answers_ceiling, judge_ceiling
 from evals.content import SuiteDraft, canonical_tasks, finished
-from evals.quotes import quote
 from evals.suitefiles.clashes import check_together
+from evals.suites.quotes import quote
 from sable.canonical import sha256_hex
 from sable.errors import Fault, SableError
 from sable.reading.faults import Report

@@ -20,9 +20,9 @@ from sable.accounts.pages.signed_in import account_of
 from sable.admin.pages import Link, SableAdmin, admin_url, is_operator
 from sable.errors import SableError
 from sable.forms.edits import Part, Stale
-from sable.front.large_reads import take_turn_to_read
-from sable.middleware import takes_a_suite
 from sable.money import format_usd
+from sable.web.large_reads import take_turn_to_read
+from sable.web.middleware import takes_a_suite
 
 MAX_WARNINGS_SHOWN = 10
 MAX_POLICIES_SHOWN = 50

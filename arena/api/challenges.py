@@ -10,8 +10,8 @@ from rest_framework.request import Request
 
 from arena import boards
 from arena.api.documents import quote_document
+from arena.api.large_boards import take_turn_for_boards
 from arena.api.schema import QuoteDocument, StartedRun
-from arena.api.turns import take_turn_for_boards
 from arena.boards.schema import ChallengeBoard
 from arena.challenges import entries
 from arena.challenges.cards import card_for
@@ -21,7 +21,7 @@ from receipts.formats import Payer
 from sable.api.answers import Accepted, Answer, Page
 from sable.api.bodies import Body
 from sable.api.views import PublicView, SessionView
-from sable.front.large_reads import take_turn_to_read
+from sable.web.large_reads import take_turn_to_read
 
 
 class ChallengeList(PublicView):

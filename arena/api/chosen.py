@@ -10,7 +10,7 @@ from arena.head_to_head import HeadToHead, head_to_head
 from arena.models import Run
 from sable.api.paging import whole_number
 from sable.errors import InvalidInput
-from sable.front.large_reads import take_turn_to_read
+from sable.web.large_reads import take_turn_to_read
 
 HOUSE = "house"  # in place of a runner's id
 FILTERS = {

@@ -21,9 +21,9 @@ from arena.head_to_head import HeadToHead
 from arena.links import run_url
 from arena.models import Policy, Run
 from arena.stored_tasks import StoredTasks
-from evals.notes import failure_of, notes_on_answers
-from evals.scoring.statistics import score_bps, wilson_bps
-from evals.scoring.tallies import tag_scores
+from evals.results.statistics import score_bps, wilson_bps
+from evals.results.tallies import tag_scores
+from evals.runs.notes import failure_of, notes_on_answers
 from receipts.gateway.patience import wait_in
 from receipts.models import Chain
 from sable.canonical import timestamp

@@ -15,12 +15,12 @@ from evals.api.schema import RunStatus
 from receipts.formats import ReceiptEnvelope
 from receipts.models import Receipt
 from sable.api.answers import Answer, JsonLines, Paged
+from sable.api.json_types import Count
 from sable.api.paging import page
 from sable.api.views import PublicView, SessionView
 from sable.errors import InvalidInput
-from sable.front.large_reads import take_turn_to_read
-from sable.front.visits import visit_of
-from sable.json_types import Count
+from sable.web.large_reads import take_turn_to_read
+from sable.web.visits import visit_of
 
 _STARTED = ~Q(chain__lease_token="") | Q(chain__length__gt=0)
 _STATUSES = {

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from arena.boards.schema import Badge, Measures, SealDocument
 from evals.api.schema import AssertionDocument, Options, RunBasics, Turn
 from receipts.formats import PayerName
-from sable.json_types import Count, Hash
+from sable.api.json_types import Count, Hash
 
 
 class PublicTask(Options):

@@ -9,10 +9,10 @@ from arena.api.schema import PublicSuite
 from arena.boards.schema import LeaderboardDocument
 from arena.models import Policy, Suite
 from sable.api.answers import Answer
+from sable.api.json_types import Count
 from sable.api.paging import whole_number
 from sable.api.views import PublicView
-from sable.front.large_reads import take_turn_to_read
-from sable.json_types import Count
+from sable.web.large_reads import take_turn_to_read
 
 
 class Leaderboard(PublicView):

@@ -16,7 +16,7 @@ from arena.audit.report import UPGRADE, Report
 from arena.audit.shapes import show
 from arena.audit.sources import Source
 from sable.errors import SableError, Unreachable
-from sable.terminal import Exit, exit_for, printable
+from sable.management.terminal import Exit, exit_for, printable
 
 _COUNTED = ("log_entries", "policies", "runs", "receipts", "boards")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
-from sable.terminal import Exit
+from sable.management.terminal import Exit
 
 MAX_FINDINGS = 1000
 MAX_NEWER_LISTED = 20

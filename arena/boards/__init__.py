@@ -15,7 +15,7 @@ from arena.boards.rows import AnyRow, house_rows, runner_rows
 from arena.boards.schema import BoardRow, ChallengeBoard, LeaderboardDocument, RunnerRow, SuiteBoard
 from arena.models import Policy, RouteRecord, Suite
 from receipts.log import store
-from sable.database import snapshot
+from sable.db.connections import snapshot
 
 Row = dict[str, Any]  # a row as a page adds to it
 

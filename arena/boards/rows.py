@@ -10,8 +10,8 @@ from arena.boards.headings import badge_of
 from arena.boards.schema import BoardRow, Measures, RouteAttempts, RunnerRow
 from arena.links import run_url
 from arena.models import Policy, RouteRecord, Standing
-from evals.scoring.statistics import score_bps, wilson_bps
-from evals.scoring.tallies import tag_scores
+from evals.results.statistics import score_bps, wilson_bps
+from evals.results.tallies import tag_scores
 from receipts.formats import Payer
 from sable.canonical import timestamp
 

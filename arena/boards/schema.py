@@ -6,9 +6,9 @@ from typing_extensions import TypedDict
 
 from arena.seals import Status
 from evals.content import Mode, PaymentRule
-from evals.scoring.tallies import TagScore
+from evals.results.tallies import TagScore
 from receipts.formats import PayerName
-from sable.json_types import Count, Hash, Late, Time
+from sable.api.json_types import Count, Hash, Late, Time
 
 Badge = Literal["comparable", "mixed_model"]
 

@@ -3,7 +3,7 @@
 from django.db.models import Max
 
 from arena.models import Policy
-from evals.storage import ROW_BYTES, StorageFull
+from evals.suites.storage import ROW_BYTES, StorageFull
 from receipts.allowances import allowance_of
 from sable.accounts.models import Account
 from sable.errors import SableError

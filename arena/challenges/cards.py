@@ -9,7 +9,7 @@ from arena.boards.schema import Badge
 from arena.challenges.entries import Choice, obstacles, quote
 from arena.contracts import Contract
 from arena.models import Suite
-from evals.ceilings import answers_estimate
+from evals.asking.ceilings import answers_estimate
 from receipts.formats import Payer
 from receipts.log import store
 from sable.accounts.models import Account

@@ -23,11 +23,10 @@ from receipts.gateway.admit import screen
 from receipts.gateway.calls import Billing
 from receipts.ledger.holds import shortage_for
 from sable.accounts.models import Account
+from sable.background.queue import enqueue
 from sable.canonical import sha256_hex
-from sable.errors import CallFailed, SableError
+from sable.errors import CallFailed, RateLimited, SableError
 from sable.money import format_usd
-from sable.queue import enqueue
-from sable.rates import RateLimited
 
 
 @dataclass(frozen=True, slots=True)

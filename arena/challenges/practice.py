@@ -5,8 +5,8 @@ from arena.models import Policy, Suite
 from arena.policies import tasks_of
 from arena.seals import refuse_if_sealed
 from catalogue.targets import all_targets, find_target
-from evals import suites
 from evals.content import SuiteDraft, with_parameters
+from evals.suites import saving
 from sable.accounts.models import Account
 from sable.limits import MAX_NAME_CHARS
 
@@ -25,7 +25,7 @@ def copy_to_evals(suite: Suite, runner: Account, model: str = "", skill: str = "
         name=suite.name[: MAX_NAME_CHARS - len(_SUFFIX)] + _SUFFIX,
         model=find_target(model or _first_model(policy)).model,
     )
-    return suites.same_or_new_suite(runner, draft).id
+    return saving.same_or_new_suite(runner, draft).id
 
 
 def _first_model(policy: Policy) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from arena.seals import Seal
 from catalogue.pricing import Price
 from catalogue.targets import Target
-from evals.asking import text_bytes
+from evals.asking.requests import text_bytes
 from evals.content import RunSettings, Settings, SuiteDraft, Task, finished
 from evals.runner.plan import Outcome
 from evals.scoring import judge

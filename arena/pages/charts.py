@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from arena.boards import Row
-from evals.scoring.statistics import WHOLE_BPS, score_bps, wilson_bps
+from evals.results.statistics import WHOLE_BPS, score_bps, wilson_bps
 
 HISTORY_SLOTS = 20
 

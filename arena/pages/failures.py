@@ -8,7 +8,7 @@ from django.db.models import Count
 from arena.api.documents import shown_chain
 from arena.models import Run
 from catalogue.provider_keys import engines_with_key
-from evals.notes import KEY_FAULTS, failure_on_site_key, stopped_at
+from evals.runs.notes import KEY_FAULTS, failure_on_site_key, stopped_at
 from receipts.formats import Payer
 from sable.accounts.models import Account
 

@@ -9,7 +9,7 @@ from arena.api.chosen import chosen_pair
 from arena.api.documents import run_summary
 from arena.pages import tasks
 from arena.pages.shown_tasks import listing
-from evals.scoring.statistics import is_significant
+from evals.results.statistics import is_significant
 
 
 @require_safe

@@ -18,10 +18,10 @@ from arena.reruns.routes import likeness
 from arena.stored_tasks import StoredTasks
 from catalogue.targets import all_targets
 from evals.content import json_object
-from evals.notes import failure_on_site_key
 from evals.pages.quoted import target_part
-from evals.quotes import Quote, quote
-from evals.verdicts import passed_by_index
+from evals.runs.notes import failure_on_site_key
+from evals.runs.verdicts import passed_by_index
+from evals.suites.quotes import Quote, quote
 from receipts.ledger.balances import balance_of
 from sable.accounts.models import Account
 from sable.accounts.pages.signed_in import account_of

@@ -9,7 +9,7 @@ from arena.boards import Row
 from arena.boards.rows import house_rows
 from arena.models import Policy, Run, Standing
 from arena.pages.charts import best_value, cost_plot
-from sable.database import snapshot
+from sable.db.connections import snapshot
 
 Board = dict[str, Any]
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from arena.boards import Row
-from evals.scoring.statistics import WHOLE_BPS
-from evals.scoring.tallies import TagScore
+from evals.results.statistics import WHOLE_BPS
+from evals.results.tallies import TagScore
 
 MAX_COLUMNS, MAX_TAGS = 20, 60
 _SHADES = 10

@@ -13,8 +13,8 @@ from arena.models import Run
 from arena.pages.shown_tasks import Shown, shown
 from arena.stored_tasks import StoredTasks, task_at, task_starts
 from evals.content import Task
+from evals.results.tallies import passes_by_task
 from evals.scoring import judge
-from evals.scoring.tallies import passes_by_task
 from receipts.models import Receipt
 
 TASKS_A_PAGE = 25

@@ -21,8 +21,8 @@ from arena.stored_tasks import StoredTasks
 from sable.accounts.pages.signed_in import account_of
 from sable.api.paging import whole_number
 from sable.errors import SableError
-from sable.front.large_reads import take_turn_to_read
-from sable.origin import site_origin
+from sable.web.large_reads import take_turn_to_read
+from sable.web.origin import site_origin
 
 ROWS_A_SUITE = 10
 RUNS_A_PAGE = 50

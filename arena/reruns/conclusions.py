@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from arena.reruns.published import Agreement
 from arena.reruns.routes import Likeness
-from evals.scoring.reproduction import MARGIN_BPS, Conclusion, Reproduction
-from evals.scoring.statistics import WHOLE_BPS
+from evals.results.reproduction import MARGIN_BPS, Conclusion, Reproduction
+from evals.results.statistics import WHOLE_BPS
 
 _MARGIN = f"{MARGIN_BPS // 100} points"
 _NO_CHECK = {

@@ -13,10 +13,11 @@ from arena.seals import refuse_if_sealed
 from arena.stored_tasks import StoredTasks
 from catalogue.targets import find_target
 from evals import models as eval_models
-from evals import runs, suites
 from evals.client.routes import Route
 from evals.content import SuiteDraft
-from evals.quotes import quote
+from evals.runs import lifecycle
+from evals.suites import saving
+from evals.suites.quotes import quote
 from receipts.chains import verdicts_in
 from sable.accounts.models import Account
 from sable.errors import SableError
@@ -68,7 +69,7 @@ def _route_today(model: str) -> Route | None:
 def reruns_by(account: Account, run: Run, published: Published) -> QuerySet[eval_models.Run]:
     """Its owner may edit the copy. A run made after such an edit asked something else, so it is no rerun."""
     settings = published.settings
-    return runs.runs_of(account).filter(
+    return lifecycle.runs_of(account).filter(
         revision__tasks_sha256=run.policy.tasks_id,
         revision__max_tokens=settings.max_tokens,
         revision__temperature=settings.temperature,
@@ -88,16 +89,16 @@ def reruns_by(account: Account, run: Run, published: Published) -> QuerySet[eval
 def start(account: Account, published: Published, model: str, agreed_micro_usd: int) -> eval_models.Run:
     draft = replace(draft_for(published, model), name=_name_of_copy(published))
     terms = quote(draft)
-    runs.check_ceiling(terms.ceiling_micro_usd, agreed_micro_usd)
-    copy = suites.same_or_new_suite(account, draft)
+    lifecycle.check_ceiling(terms.ceiling_micro_usd, agreed_micro_usd)
+    copy = saving.same_or_new_suite(account, draft)
     with transaction.atomic():
-        suite = suites.lock_suite(copy.pk)  # so that a double click starts one run
-        if not suites.is_unchanged(suite, copy):
-            raise suites.SuiteChanged
+        suite = saving.lock_suite(copy.pk)  # so that a double click starts one run
+        if not saving.is_unchanged(suite, copy):
+            raise saving.SuiteChanged
         if still_open := suite.runs.filter(ending="", revision=copy.current).first():
             return still_open
-        rerun = runs.start_quoted(suite, copy.current, terms)
-        runs.queue(rerun)
+        rerun = lifecycle.start_quoted(suite, copy.current, terms)
+        lifecycle.queue(rerun)
     return rerun
 
 

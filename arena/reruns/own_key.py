@@ -19,14 +19,14 @@ from sable.errors import InvalidInput, SableError
 from sable.limits import MAX_COMPLETION_TOKENS
 
 if TYPE_CHECKING:
-    from evals.local.models_by_name import Reach
+    from evals.client.local.models_by_name import Reach
 
 
 def backend_for(published: Published, model: str, judge: str, reach: "Reach") -> Backend:
     """With no catalogue here, the contract says how its own model and judge are asked."""
     # Imported here, since a server's client needs no runner.
-    from evals.local.backend import InProcess
-    from evals.local.models_by_name import Habits
+    from evals.client.local.backend import InProcess
+    from evals.client.local.models_by_name import Habits
 
     contract, llm, plain = published.contract, published.contract["judge"]["llm"], InProcess(reach, judge)
 

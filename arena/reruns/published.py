@@ -8,8 +8,8 @@ from arena import formats
 from arena.reruns.routes import Likeness, Routes, judge_caveats, likeness, model_caveats, named
 from evals.client.routes import Route
 from evals.content import Settings, SuiteDraft, Task, json_object, with_parameters
-from evals.scoring.statistics import mcnemar_p_value
-from evals.scoring.tallies import passes_by_task
+from evals.results.statistics import mcnemar_p_value
+from evals.results.tallies import passes_by_task
 from sable.canonical import compact_json, sha256_hex
 from sable.errors import SableError
 

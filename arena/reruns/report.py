@@ -9,8 +9,8 @@ from arena.reruns.published import Agreement, Published
 from arena.reruns.routes import Routes, described, likeness, named, route_in
 from evals.client.backends import RunDocument
 from evals.client.outcomes import ModelOutcome
-from evals.client.report import CASES_LISTED, excerpt, table
-from evals.scoring.statistics import p_in_words
+from evals.reports.text import CASES_LISTED, excerpt, table
+from evals.results.statistics import p_in_words
 
 
 @dataclass(frozen=True, slots=True)

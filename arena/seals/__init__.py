@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from arena.models import Policy, Suite
-from evals.asking import request_for
+from evals.asking.requests import request_for
 from evals.content import SuiteDraft
 from sable.canonical import sha256_hex, timestamp
 from sable.errors import SableError

@@ -11,7 +11,7 @@ from arena import formats
 from arena.models import Policy
 from arena.seals import LONGEST, bound_on_tasks
 from catalogue.targets import Target
-from evals.ceilings import answer_hold, judge_ceiling
+from evals.asking.ceilings import answer_hold, judge_ceiling
 from evals.content import PaymentRule, RunSettings, SuiteDraft
 from evals.scoring.scorers import newest_marking
 from sable.canonical import sha256_hex, timestamp

@@ -7,8 +7,8 @@ from catalogue.models import Model
 from catalogue.pricing import PriceDocument
 from catalogue.targets import Target, all_targets, served_target
 from sable.api.answers import Answer
+from sable.api.json_types import Count
 from sable.api.views import PublicView
-from sable.json_types import Count
 
 
 class EngineDocument(TypedDict):

@@ -5,7 +5,6 @@ from functools import cache, partial
 
 from django.utils import timezone
 
-from evals import budgets
 from evals.api.schema import (
     AlertDocument,
     ComparisonDocument,
@@ -19,15 +18,16 @@ from evals.api.schema import (
     SuiteDocument,
     SuiteSummary,
 )
-from evals.comparisons import Comparison
 from evals.content import Task, json_object
-from evals.indexes import ceiling_of, entries_of, task_at
 from evals.models import Alert, Monitor, Run, Suite
-from evals.pairing import Pair
+from evals.results.pairing import Pair
 from evals.runner.plan import Result
+from evals.runs.comparisons import Comparison
+from evals.runs.verdicts import read_verdicts, task_receipts
 from evals.scoring.display import expectation
 from evals.suitefiles import suite_document
-from evals.verdicts import read_verdicts, task_receipts
+from evals.suites import budgets
+from evals.suites.indexes import ceiling_of, entries_of, task_at
 from receipts.gateway.patience import wait_in
 from sable.canonical import timestamp
 from sable.errors import Fault, SableError

@@ -12,23 +12,23 @@ from typing import Any
 from django.db import connection
 from django.http import HttpRequest
 
-from evals import runs
 from evals.api.documents import final_document, outputs_of, result_document, with_outputs
 from evals.api.schema import Outputs, RunDocument
 from evals.models import Run, Suite
 from evals.runner.driver import Progress, drive
 from evals.runner.engines import first_engines
 from evals.runner.plan import Result
+from evals.runs import lifecycle
 from evals.scoring.display import shown_values
 from receipts.gateway.patience import Wait
 from sable.api.answers import JsonLines
+from sable.background.shutdown import shutting_down
 from sable.canonical import compact_json
-from sable.database import release_connection
+from sable.db.connections import release_connection
 from sable.errors import SableError
-from sable.front.rooms import Place
-from sable.front.visits import visit_of
 from sable.pages.refusals import error_document
-from sable.shutdown import shutting_down
+from sable.web.rooms import Place
+from sable.web.visits import visit_of
 
 logger = logging.getLogger(__name__)
 
@@ -143,13 +143,13 @@ def _follow(run: Run, place: Place | None) -> Generator[_Event | None, None, Non
 def _execute(run: Run, hand_on: Callable[[_Event | None], None], reader_has_gone: Callable[[], bool]) -> None:
     try:
         progress = drive(
-            runs.assignment_for(run),
+            lifecycle.assignment_for(run),
             on_result=hand_on,
             should_pause=reader_has_gone,
             on_wait=lambda wait: hand_on(_Waiting(wait)),
         )
         if progress is Progress.PAUSED:
-            runs.queue(run)
+            lifecycle.queue(run)
     except Exception:
         logger.exception("%s stopped on an error; a worker takes it over when its lease ends", run.id)
     finally:

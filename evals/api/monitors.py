@@ -2,11 +2,11 @@ from django.utils import timezone
 from rest_framework import serializers
 from rest_framework.request import Request
 
-from evals import monitors
 from evals.api import documents
 from evals.api.owned import EvalsView
 from evals.api.schema import MonitorDocument
 from evals.models import Monitor
+from evals.runs import monitors
 from sable.api.answers import Answer, NoContent
 from sable.api.bodies import StrictBody
 from sable.environment import cron

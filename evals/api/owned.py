@@ -3,21 +3,22 @@
 from django.http import Http404
 from django.shortcuts import get_object_or_404
 
-from evals import runs, suites
 from evals.models import Run, Suite
+from evals.runs import lifecycle
+from evals.suites import saving
 from sable.api.views import SessionView
-from sable.front.large_reads import take_turn_to_read
+from sable.web.large_reads import take_turn_to_read
 
 
 class EvalsView(SessionView):
     def find_suite(self, suite_id: str) -> Suite:
-        return get_object_or_404(suites.suites_of(self.account), pk=suite_id)
+        return get_object_or_404(saving.suites_of(self.account), pk=suite_id)
 
     def find_suite_with_cases(self, suite_id: str) -> Suite:
-        take_turn_to_read(self.request, size_bytes=suites.current_bytes(self.account.pk, suite_id))
-        if suite := suites.read_suite(self.account.pk, suite_id, with_cases=True):
+        take_turn_to_read(self.request, size_bytes=saving.current_bytes(self.account.pk, suite_id))
+        if suite := saving.read_suite(self.account.pk, suite_id, with_cases=True):
             return suite
         raise Http404
 
     def find_run(self, suite_id: str, run_id: str) -> Run:
-        return get_object_or_404(runs.runs_of(self.account), suite_id=suite_id, pk=run_id)
+        return get_object_or_404(lifecycle.runs_of(self.account), suite_id=suite_id, pk=run_id)

@@ -3,19 +3,19 @@ from django.urls import reverse
 from rest_framework import serializers
 from rest_framework.request import Request
 
-from evals import runs
 from evals.api import documents, live
 from evals.api.owned import EvalsView
 from evals.api.schema import ComparisonDocument, LabelledRunsDocument, RunDocument, RunSummary
-from evals.comparisons import compare
 from evals.models import Run
+from evals.runs import lifecycle
+from evals.runs.comparisons import compare
 from sable.api.answers import Accepted, Answer, JsonLines, Paged
 from sable.api.bodies import StrictBody
 from sable.api.paging import page
 from sable.errors import Fault, InvalidInput
-from sable.front.large_reads import take_turn_to_read
 from sable.limits import MAX_AMOUNT_MICRO_USD, MAX_NAME_CHARS
 from sable.reading.fields import display_name
+from sable.web.large_reads import take_turn_to_read
 
 
 class RunBody(StrictBody):
@@ -51,14 +51,14 @@ class StartRun(EvalsView):
             )
         choices = {key: value for key, value in body.items() if key != "include_output"}
         if in_background:
-            runs.queue(run := runs.start(suite, **choices))
+            lifecycle.queue(run := lifecycle.start(suite, **choices))
             headers = {
                 "Location": reverse("api-eval-run", args=[suite.id, run.id]),
                 "Preference-Applied": "respond-async",
             }
             return Accepted(documents.run_document(run), headers=headers)
         with live.about_to_wait(request, suite) as place:
-            run = runs.start(suite, **choices)
+            run = lifecycle.start(suite, **choices)
         if live.NDJSON in request.headers.get("accept", "").lower():
             include_waits = "wait-notices" in preferences
             return live.stream(run, include_output=include_output, include_waits=include_waits, place=place)
@@ -69,7 +69,7 @@ class StartRun(EvalsView):
 class RunList(EvalsView):
     def get(self, request: Request, suite_id: str) -> Paged[RunSummary]:
         """A suite's runs with their pass rates, newest first."""
-        history = runs.runs_of(self.account).filter(suite=self.find_suite(suite_id))
+        history = lifecycle.runs_of(self.account).filter(suite=self.find_suite(suite_id))
         return page(request, history, documents.run_summary, order="-number")
 
 
@@ -82,7 +82,7 @@ class RunDetail(EvalsView):
 class AnyRunDetail(EvalsView):
     def get(self, request: Request, run_id: str) -> Answer[RunDocument]:
         """One of your runs, whatever its suite."""
-        return _in_full(request, get_object_or_404(runs.runs_of(self.account), pk=run_id))
+        return _in_full(request, get_object_or_404(lifecycle.runs_of(self.account), pk=run_id))
 
 
 class LabelledRuns(EvalsView):
@@ -93,14 +93,14 @@ class LabelledRuns(EvalsView):
         query = request.query_params
         if missing := [key for key in self.required_query if not query.get(key)]:
             raise InvalidInput(Fault(key, "is required") for key in missing)
-        found = runs.latest_labelled(self.account, query["name"], query["label"])
+        found = lifecycle.latest_labelled(self.account, query["name"], query["label"])
         return Answer({"data": list(map(documents.run_summary, found))})
 
 
 class CancelRun(EvalsView):
     def post(self, request: Request, suite_id: str, run_id: str) -> Answer[RunDocument]:
         """Stop a run. Calls in flight are still charged, and a closed run stays as it is."""
-        runs.cancel(self.find_run(suite_id, run_id))
+        lifecycle.cancel(self.find_run(suite_id, run_id))
         return _in_full(request, self.find_run(suite_id, run_id))
 
 
@@ -112,7 +112,7 @@ class CompareRuns(EvalsView):
         query = request.query_params
         if missing := [key for key in "ab" if not query.get(key)]:
             raise InvalidInput(Fault(key, "give the id of a run") for key in missing)
-        a, b = (get_object_or_404(runs.runs_of(self.account), pk=query[key]) for key in "ab")
+        a, b = (get_object_or_404(lifecycle.runs_of(self.account), pk=query[key]) for key in "ab")
         return Answer(documents.comparison_document(compare(a, b)))
 
 

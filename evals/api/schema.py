@@ -8,16 +8,16 @@ from typing import Annotated, Any, NotRequired
 from typing_extensions import TypedDict
 
 from evals.models import Alert
-from evals.pairing import Change
+from evals.results.pairing import Change
+from evals.results.tallies import TagScore
 from evals.scoring.answers import ToolCallDocument
 from evals.scoring.kinds import KINDS
 from evals.scoring.scorers import SCORERS
-from evals.scoring.tallies import TagScore
 from evals.scoring.values import Value
 from evals.suitefiles.turns import ROLES
 from receipts.gateway.patience import WaitDocument
+from sable.api.json_types import Count, Keywords, Late, Time
 from sable.errors import ErrorClass
-from sable.json_types import Count, Keywords, Late, Time
 from sable.limits import MAX_ASSERTIONS, MAX_COMPLETION_TOKENS, MAX_SAMPLES, MAX_TASKS, MAX_VARIANTS
 from sable.pages.refusals import FaultDocument
 

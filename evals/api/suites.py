@@ -3,12 +3,13 @@ from typing import Any
 from django.urls import reverse
 from rest_framework.request import Request
 
-from evals import runs, suites
 from evals.api import documents
 from evals.api.owned import EvalsView
 from evals.api.schema import CeilingsDocument, SuiteBody, SuiteDocument, SuiteSummary
 from evals.content import SuiteDraft
+from evals.runs import lifecycle
 from evals.suitefiles import Kind, suite_from_document
+from evals.suites import saving
 from sable.api.answers import Answer, Created, NoContent, Paged
 from sable.api.paging import page
 from sable.api.parsers import SuiteParser
@@ -22,14 +23,14 @@ class SuiteList(EvalsView):
     def get(self, request: Request) -> Paged[SuiteSummary]:
         """Your suites, newest first. `name` and `model` filter them."""
         wanted = {key: value for key in self.query if (value := request.query_params.get(key))}
-        found = suites.suites_of(self.account).filter(**wanted)
+        found = saving.suites_of(self.account).filter(**wanted)
         return page(request, found, documents.suite_summary, order="-number")
 
     def post(self, request: Request) -> Created[SuiteDocument]:
         """Create a suite from `{name, model, cases}`. A refusal lists every fault."""
         draft = _draft(request)
-        suite = suites.create_suite(self.account, draft)
-        document = documents.suite_detail(suite, suites.warnings_of(draft))
+        suite = saving.create_suite(self.account, draft)
+        document = documents.suite_detail(suite, saving.warnings_of(draft))
         return Created(document, headers={"Location": reverse("api-eval-suite", args=[suite.id])})
 
 
@@ -39,7 +40,7 @@ class QuoteSuite(EvalsView):
 
     def post(self, request: Request) -> Answer[CeilingsDocument]:
         """Check a suite and give the most that each of its runs can cost. Nothing is saved."""
-        ceilings = [each.ceiling_micro_usd for each in suites.checked_quotes(_draft(request))]
+        ceilings = [each.ceiling_micro_usd for each in saving.checked_quotes(_draft(request))]
         return Answer({"ceilings_micro_usd": ceilings})
 
 
@@ -53,13 +54,13 @@ class SuiteDetail(EvalsView):
 
     def put(self, request: Request, suite_id: str) -> Answer[SuiteDocument]:
         """Replace a suite. Its earlier runs keep the cases that they asked."""
-        with suites.reading_an_edit(suite := self.find_suite(suite_id)):
+        with saving.reading_an_edit(suite := self.find_suite(suite_id)):
             draft = _draft(request)
-        return Answer(documents.suite_detail(suites.update_suite(suite, draft), suites.warnings_of(draft)))
+        return Answer(documents.suite_detail(saving.update_suite(suite, draft), saving.warnings_of(draft)))
 
     def delete(self, request: Request, suite_id: str) -> NoContent:
         """Delete a suite and its history, cancelling any open run. Its receipts stay."""
-        runs.delete_suite(self.find_suite(suite_id))
+        lifecycle.delete_suite(self.find_suite(suite_id))
         return NoContent()
 
 

@@ -1,1 +1,1 @@
-"""The parts of `sable eval` and `sable rerun` that need no database. `evals.local` runs with no server."""
+"""The command's side of `sable eval` and `sable rerun`. `local/` runs them with no server."""

@@ -11,9 +11,9 @@ from typing import Annotated, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from evals.client.backends import Backend, RunDocument
-from evals.client.differences import Difference
 from evals.client.selection import Column, title_of
-from evals.pairing import Match, fingerprint, match_fingerprints
+from evals.results.differences import Difference
+from evals.results.pairing import Match, fingerprint, match_fingerprints
 from sable.errors import InvalidInput
 from sable.limits import MAX_SAMPLES, MAX_TASKS
 from sable.reading.documents import decode_text, read_file

@@ -10,7 +10,7 @@ from evals.client.server import Server
 from sable.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from evals.local.models_by_name import Reach
+    from evals.client.local.models_by_name import Reach
 
 _WITH_NO_SERVER = ("judge", "concurrency", "omit")
 
@@ -27,7 +27,7 @@ def chosen_server(options: Mapping[str, Any]) -> OnServer | None:
 
 def chosen_reach(models: Sequence[str], flags: Flags, base_url: str | None) -> "Reach":
     # Imported here, since a server's client calls no provider.
-    from evals.local.models_by_name import Reach, api_address, moved_providers
+    from evals.client.local.models_by_name import Reach, api_address, moved_providers
 
     address = None if base_url is None else checked_flag("base_url", base_url, api_address)
     typed = {*flags.models, *filter(None, [flags.judge])}

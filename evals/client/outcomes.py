@@ -8,9 +8,9 @@ from functools import cached_property
 from statistics import median
 from typing import Any
 
-from evals.client.differences import Difference, flips
 from evals.client.selection import title_of
 from evals.content import SuiteDraft, Task
+from evals.results.differences import Difference, flips
 from sable.errors import InvalidInput
 
 _RATE = re.compile(r"([0-9]{1,3}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})(%?)")

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evals.asking import request_for
-from evals.client.report import brief_assertion, case_title, cost_in_column, cost_of, excerpt, table
+from evals.asking.requests import request_for
 from evals.client.selection import Column
 from evals.content import Task, task_document
+from evals.reports.text import brief_assertion, case_title, cost_in_column, cost_of, excerpt, table
 
 CASES_SHOWN = 10
 _CHARS_SHOWN = 2000

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from sable.management.terminal import printable
 from sable.money import format_usd
-from sable.terminal import printable
 
 LINES_IN_A_LOG = 5
 NOTICE_EVERY_S = 30

@@ -12,8 +12,8 @@ from evals.client.selection import Column
 from evals.client.server import Server
 from evals.content import SuiteDraft
 from evals.suitefiles import suite_document
+from sable.background.shutdown import shutting_down
 from sable.errors import SableError
-from sable.shutdown import shutting_down
 
 
 class OnServer:

@@ -10,8 +10,8 @@ from evals.client.selection import Column, title_of
 from evals.client.server import Server
 from evals.content import SuiteDraft
 from evals.suitefiles import suite_document
+from sable.background.shutdown import shutting_down
 from sable.errors import InvalidInput, Unreachable
-from sable.shutdown import shutting_down
 
 POLL_S = 1.0
 POLLS_WITHOUT_ANSWER = 5

@@ -11,9 +11,9 @@ import requests
 
 from evals.client.progress import announce
 from sable import environment
+from sable.background.shutdown import shutting_down
 from sable.canonical import compact_json
 from sable.errors import Fault, InvalidInput, SableError, Unreachable
-from sable.shutdown import shutting_down
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 TIMEOUTS_S = (10, 300)  # to connect, and between two bytes: a large suite takes a while to check

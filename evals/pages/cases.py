@@ -8,8 +8,6 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
-from evals import suites
-from evals.indexes import entries_of, outline_of, task_at
 from evals.models import Suite
 from evals.pages.asked import shared_tool_names
 from evals.pages.filters import mentions
@@ -17,6 +15,8 @@ from evals.pages.forms.case import CaseForm
 from evals.pages.forms.rows import is_editing
 from evals.pages.items import edit_of_item, revision_shown
 from evals.pages.owned import chosen_variant, own_suite
+from evals.suites import saving
+from evals.suites.indexes import entries_of, outline_of, task_at
 from sable.errors import SableError
 from sable.forms.kept import typed
 
@@ -63,13 +63,13 @@ def edit_case(request: HttpRequest, suite_id: str, index: int | None = None) -> 
 
 def _save(request: HttpRequest, suite: Suite, index: int | None, case: CaseForm) -> HttpResponse | None:
     removing = index is not None and "remove" in request.POST
-    with suites.reading_an_edit(suite):
+    with saving.reading_an_edit(suite):
         task = None if removing else case.task(suite.current.settings, allow_unchecked=_has_unchecked(suite))
     if not (removing or task):
         return None
     if index is None:
         index = suite.current.total
-    suites.change_case(suite, index, task, from_revision=revision_shown(request, suite))
+    saving.change_case(suite, index, task, from_revision=revision_shown(request, suite))
     messages.success(request, f"{'Removed' if removing else 'Saved'} case {index + 1}.")
     for warning in case.warnings:
         messages.warning(request, warning)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from evals.model_changes import model_change_between
 from evals.models import Run
 from evals.pages.differences import contents_of
+from evals.results.model_changes import model_change_between
 
 RUNS_CHARTED = 30
 _MOST_LABELS = 8

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import count
 
-from evals.comparisons import Comparison
 from evals.content import Settings
-from evals.model_changes import ModelChange, model_change_between
 from evals.models import Revision, Run
-from evals.scoring.statistics import is_significant, mcnemar_p_value
-from evals.scoring.tallies import TagScore
+from evals.results.model_changes import ModelChange, model_change_between
+from evals.results.statistics import is_significant, mcnemar_p_value
+from evals.results.tallies import TagScore
+from evals.runs.comparisons import Comparison
 
 FEWEST_SIGNIFICANT = next(changed for changed in count(1) if is_significant(mcnemar_p_value(0, changed)))
 

@@ -12,19 +12,19 @@ from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
-from evals import runs
 from evals.api import documents
 from evals.api.schema import RunSummary
-from evals.comparisons import Comparison
 from evals.content import OPTIONS, Task
-from evals.indexes import entries_of
 from evals.models import Run
 from evals.pages.filters import Filter, kept_pairs, mentions
 from evals.pages.owned import own_comparison, own_run, own_suite
 from evals.pages.results import scored_cases
-from evals.pairing import Pair
+from evals.results.pairing import Pair
+from evals.runs import lifecycle
+from evals.runs.comparisons import Comparison
 from evals.scoring.display import shown_values
 from evals.suitefiles import suite_document
+from evals.suites.indexes import entries_of
 from sable.accounts.pages.signed_in import account_of
 from sable.canonical import compact_json
 
@@ -119,7 +119,7 @@ def comparison_csv(request: HttpRequest) -> HttpResponse:
 
 
 def _history(request: HttpRequest, suite_id: str) -> list[RunSummary]:
-    history = runs.runs_of(account_of(request)).filter(suite=own_suite(request, suite_id))
+    history = lifecycle.runs_of(account_of(request)).filter(suite=own_suite(request, suite_id))
     return [documents.run_summary(run) for run in history.order_by("-number").iterator()]
 
 

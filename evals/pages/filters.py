@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from django.http import HttpRequest, QueryDict
 
-from evals.comparisons import Comparison
 from evals.content import Task
-from evals.indexes import entries_of
 from evals.pages.asked import texts_of
-from evals.pairing import Change, Pair
+from evals.results.pairing import Change, Pair
+from evals.runs.comparisons import Comparison
+from evals.suites.indexes import entries_of
 
 _OF_RESULTS = ("failures", "flaky", "unchecked")
 _OF_PAIRS: dict[str, Callable[[Comparison, Pair], bool]] = {

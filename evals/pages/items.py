@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from django.http import Http404, HttpRequest
 
 from evals.models import Suite
-from evals.suites import SuiteChanged
+from evals.suites.saving import SuiteChanged
 from sable.forms.edits import Edit, Part, digest_of, seen_by
 
 _NEW, _AROUND = "new", "around"

@@ -12,12 +12,13 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from evals import budgets, monitors
-from evals.indexes import ceiling_of
 from evals.models import Monitor, Suite
 from evals.pages.owned import own_suite
-from evals.runs import revision_to_run
-from evals.suites import lock_suite
+from evals.runs import monitors
+from evals.runs.lifecycle import revision_to_run
+from evals.suites import budgets
+from evals.suites.indexes import ceiling_of
+from evals.suites.saving import lock_suite
 from sable.environment import cron
 from sable.errors import SableError
 from sable.forms.edits import Edit, Part, locked_for_a_post, parts_of

@@ -7,7 +7,7 @@ from django.utils.html import format_html
 
 from evals.content import SuiteDraft
 from evals.models import Suite
-from evals.suites import named_suite
+from evals.suites.saving import named_suite
 from sable.accounts.models import Account
 from sable.errors import SableError
 

@@ -7,13 +7,13 @@ from typing import Any
 from django.http import Http404, HttpRequest
 from django.shortcuts import get_object_or_404
 
-from evals.comparisons import Comparison, compare
 from evals.models import Revision, RevisionIndex, Run, Suite
-from evals.runs import revision_to_run, runs_of
-from evals.suites import SuiteDeleted, current_bytes, read_suite
+from evals.runs.comparisons import Comparison, compare
+from evals.runs.lifecycle import revision_to_run, runs_of
+from evals.suites.saving import SuiteDeleted, current_bytes, read_suite
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import SableError
-from sable.front.large_reads import take_turn_to_read
+from sable.web.large_reads import take_turn_to_read
 
 
 def own_suite(request: HttpRequest, suite_id: str, *, with_cases: bool = False) -> Suite:

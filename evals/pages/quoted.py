@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from catalogue.targets import Target
 from evals.models import Suite
-from evals.quotes import Quote
+from evals.suites.quotes import Quote
 from sable.forms.edits import Part
 
 

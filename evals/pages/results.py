@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from django.db.models import Count, F, Q
 
 from evals.content import Task
-from evals.indexes import entries_of, task_at
 from evals.models import Run
+from evals.runs.verdicts import Verdict, read_verdicts, task_receipts, verdict_receipts
 from evals.scoring.assertions import Assertion
-from evals.verdicts import Verdict, read_verdicts, task_receipts, verdict_receipts
+from evals.suites.indexes import entries_of, task_at
 
 _FILTERS = {"failures": Q(failures__gt=0), "flaky": Q(failures__gt=0, passes__gt=0)}
 

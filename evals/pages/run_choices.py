@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from evals.models import Run, Suite
-from evals.runs import runs_of
-from evals.suites import suites_of
+from evals.runs.lifecycle import runs_of
+from evals.suites.saving import suites_of
 from sable.accounts.models import Account
 
 Group = tuple[Suite, list[Run]]

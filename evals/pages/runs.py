@@ -9,21 +9,21 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from evals import runs
 from evals.api.documents import run_summary
-from evals.comparisons import Comparison
-from evals.indexes import entries_of, task_at
 from evals.pages.differences import Difference, tag_pairs, was_edited
 from evals.pages.filters import Filter, is_a_difference, kept_pairs
 from evals.pages.owned import own_comparison, own_run, own_suite
 from evals.pages.results import case_results, scored_cases
 from evals.pages.run_choices import likeliest_pair, offered_for, suites_with_runs
-from evals.pairing import Change, Pair
-from evals.suites import suites_of
+from evals.results.pairing import Change, Pair
+from evals.runs import lifecycle
+from evals.runs.comparisons import Comparison
+from evals.suites.indexes import entries_of, task_at
+from evals.suites.saving import suites_of
 from receipts.gateway.patience import wait_in
 from sable.accounts.pages.signed_in import account_of
-from sable.front.large_reads import take_turn_to_read
 from sable.money import format_usd
+from sable.web.large_reads import take_turn_to_read
 
 ROWS_A_PAGE = 50
 RUNS_OFFERED = 200  # of the suite, and again of its copies
@@ -34,7 +34,7 @@ _MOST_ASKED = 100  # as many as a live run shows at a time
 @require_POST
 def cancel(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
     run = own_run(request, suite_id, run_id)
-    runs.cancel(run)
+    lifecycle.cancel(run)
     return redirect(run)
 
 

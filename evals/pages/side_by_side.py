@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from django.db.models import Max, QuerySet
 
-from evals.comparisons import compare
 from evals.content import SuiteDraft, Variant
-from evals.indexes import ceiling_of
 from evals.models import Run, Suite
 from evals.pages.differences import Difference, contents_of
-from evals.quotes import ceiling_today
-from evals.runs import runs_of
+from evals.runs.comparisons import compare
+from evals.runs.lifecycle import runs_of
+from evals.suites.indexes import ceiling_of
+from evals.suites.quotes import ceiling_today
 
 
 @dataclass(frozen=True, slots=True)

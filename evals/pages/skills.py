@@ -6,10 +6,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods
 
-from evals import storage
 from evals.models import SavedSkill
 from evals.pages.skill_forms import SkillForm
-from evals.skills import save_skill
+from evals.suites import storage
+from evals.suites.skills import save_skill
 from receipts.allowances import lock_account
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import InvalidInput

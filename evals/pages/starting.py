@@ -9,12 +9,12 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from evals import runs
 from evals.api import live
 from evals.models import Run, Suite
 from evals.pages.owned import own_suite
 from evals.pages.quoted import run_parts
-from evals.quotes import Quote
+from evals.runs import lifecycle
+from evals.suites.quotes import Quote
 from sable.errors import InvalidInput, SableError
 from sable.forms.edits import Edit, Stale
 from sable.forms.kept import send_back
@@ -34,7 +34,7 @@ def start(request: HttpRequest, suite_id: str) -> HttpResponseBase:
         lines = live.stream(run, include_output=True, include_input=True, include_waits=True, place=place)
         return acted(lines, run.get_absolute_url())
     try:
-        runs.queue(run := _start(request, suite))
+        lifecycle.queue(run := _start(request, suite))
     except SableError as error:
         return _refused(request, error, suite.get_absolute_url())
     return redirect(run)
@@ -47,7 +47,7 @@ def start_each_variant(request: HttpRequest, suite_id: str) -> HttpResponse:
     side_by_side = reverse("eval-variants", args=[suite.id])
     try:
         agreed, confirm = _agreed_micro_usd(request, "summed_ceiling"), partial(_confirm, request)
-        runs.queue_each_variant(suite, agreed_micro_usd=agreed, label=_label(request), confirm=confirm)
+        lifecycle.queue_each_variant(suite, agreed_micro_usd=agreed, label=_label(request), confirm=confirm)
     except SableError as error:
         return _refused(request, error, side_by_side)
     return redirect(side_by_side)
@@ -63,7 +63,7 @@ def _confirm(request: HttpRequest, suite: Suite, quotes: Iterable[Quote]) -> Non
 
 def _start(request: HttpRequest, suite: Suite) -> Run:
     agreed, variant = _agreed_micro_usd(request, "ceiling"), request.POST.get("variant")
-    return runs.start(
+    return lifecycle.start(
         suite,
         agreed_micro_usd=agreed,
         variant=variant,

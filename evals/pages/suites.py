@@ -14,11 +14,8 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from evals import runs, storage, suites
 from evals.content import SuiteDraft
-from evals.indexes import outline_of, quote_revision
 from evals.models import Monitor, Revision, Run, Suite
-from evals.monitors import obstacle_of
 from evals.pages.chart import RUNS_CHARTED, chart_of
 from evals.pages.forms.case import CaseForm
 from evals.pages.forms.rows import is_editing
@@ -27,6 +24,10 @@ from evals.pages.names import name_check
 from evals.pages.owned import chosen_variant, own_suite
 from evals.pages.quoted import run_parts, suite_part
 from evals.pages.side_by_side import saved_summed_ceiling
+from evals.runs import lifecycle
+from evals.runs.monitors import obstacle_of
+from evals.suites import saving, storage
+from evals.suites.indexes import outline_of, quote_revision
 from receipts.ledger.balances import balance_of
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import SableError
@@ -39,11 +40,11 @@ from sable.forms.kept import kept_of, send_back, typed
 def suite_list(request: HttpRequest) -> HttpResponse:
     account = account_of(request)
     latest = Run.objects.filter(suite=OuterRef("pk")).order_by("-number").values("pk")[:1]
-    listed = suites.suites_of(account).annotate(
+    listed = saving.suites_of(account).annotate(
         latest_run_id=Subquery(latest), alert_count=Count("alerts", filter=Q(alerts__dismissed=False))
     )
     page = Paginator(listed.order_by("-number"), 50).get_page(request.GET.get("page"))
-    found = runs.runs_of(account).in_bulk([suite.latest_run_id for suite in page if suite.latest_run_id])
+    found = lifecycle.runs_of(account).in_bulk([suite.latest_run_id for suite in page if suite.latest_run_id])
     rows = [(suite, found.get(suite.latest_run_id)) for suite in page]
     return render(request, "evals/list.html", {"page": page, "rows": rows, "use": storage.use_of(account)})
 
@@ -60,7 +61,7 @@ def new_suite(request: HttpRequest) -> HttpResponse:
         if task and draft:
             account, draft = account_of(request), replace(draft, tasks=(task,))
             try:
-                suite = suites.create_suite(account, draft, confirm=name_check(account, draft))
+                suite = saving.create_suite(account, draft, confirm=name_check(account, draft))
             except SableError as error:
                 form.refuse(error)
             else:
@@ -76,7 +77,7 @@ def new_suite(request: HttpRequest) -> HttpResponse:
 def overview(request: HttpRequest, suite_id: str) -> HttpResponse:
     suite = own_suite(request, suite_id)
     asked = chosen_variant(request, suite)
-    history = runs.runs_of(account_of(request)).filter(suite=suite).order_by("-number")
+    history = lifecycle.runs_of(account_of(request)).filter(suite=suite).order_by("-number")
     context: dict[str, Any] = {
         "suite": suite,
         "asked": asked,
@@ -102,12 +103,12 @@ def edit_settings(request: HttpRequest, suite_id: str) -> HttpResponse:
     deleting = typed(request, reverse("eval-delete", args=[suite.id]))
     edit.add(replace(suite_part(suite), is_compared=deleting is not None))
     form = SettingsForm(edit.typed, shown)
-    with suites.reading_an_edit(suite):
+    with saving.reading_an_edit(suite):
         draft = form.draft(shown.tasks)
     if draft and edit.may_save:
         try:
             confirm = name_check(account_of(request), draft, suite)
-            suites.update_suite(suite, draft, from_revision=suite.current.number, confirm=confirm)
+            saving.update_suite(suite, draft, from_revision=suite.current.number, confirm=confirm)
         except SableError as error:
             form.refuse(error)
         else:
@@ -128,7 +129,7 @@ def copy(request: HttpRequest, suite_id: str) -> HttpResponse:
     original, model = own_suite(request, suite_id, with_cases=True), request.POST.get("model", "")
     try:
         confirm = name_check(account_of(request), replace(original.draft_without_cases, model=model))
-        suite = suites.copy_suite(original, model, confirm=confirm)
+        suite = saving.copy_suite(original, model, confirm=confirm)
     except SableError as error:
         return send_back(request, error.message, otherwise=reverse("eval-settings", args=[original.id]))
     messages.success(request, "Copied. Run it, then choose Compare to see the two models side by side.")
@@ -140,7 +141,7 @@ def copy(request: HttpRequest, suite_id: str) -> HttpResponse:
 def delete(request: HttpRequest, suite_id: str) -> HttpResponse:
     suite = own_suite(request, suite_id)
     Edit(request, [suite_part(suite)]).confirm()
-    runs.delete_suite(suite, only_as_read=True)
+    lifecycle.delete_suite(suite, only_as_read=True)
     messages.success(request, f"Deleted “{suite.name}”. Its receipts are still under Receipts.")
     return redirect("eval-suites")
 

@@ -8,7 +8,6 @@ from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from evals import suites
 from evals.content import SuiteDraft, Variant
 from evals.models import Suite
 from evals.pages.forms.settings import SettingsForm, usual_model
@@ -17,10 +16,11 @@ from evals.pages.owned import own_suite
 from evals.pages.quoted import suite_part
 from evals.pages.sent_files import ACCEPTED_EXTENSIONS, SentFiles, is_from_preview, sent_files
 from evals.pages.side_by_side import summed_ceiling
-from evals.quotes import quote
 from evals.suitefiles import Kind, recipe_names
 from evals.suitefiles.replacing_settings import with_settings_kept
 from evals.suitefiles.suite import later_settings
+from evals.suites import saving
+from evals.suites.quotes import quote
 from sable.accounts.models import Account
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import Fault, InvalidInput, SableError
@@ -36,7 +36,7 @@ def upload(request: HttpRequest, suite_id: str | None = None) -> HttpResponse:
     account, suite = account_of(request), own_suite(request, suite_id) if suite_id else None
     if not bring_back(request) or not (request.method == "POST" or request.FILES or is_from_preview(request)):
         return _ask_for_files(request, suite)
-    with suites.reading_an_edit(suite):
+    with saving.reading_an_edit(suite):
         return _preview_or_save(request, account, suite)
 
 
@@ -73,7 +73,7 @@ def _preview_or_save(request: HttpRequest, account: Account, suite: Suite | None
         "carried": carried,
         "total": len(draft.tasks),
         "cases": list(enumerate(draft.tasks[:CASES_PREVIEWED])),
-        "warnings": (*suites.warnings_of(read), *(_dropped(draft, replaced) if replaced else ())),
+        "warnings": (*saving.warnings_of(read), *(_dropped(draft, replaced) if replaced else ())),
         "is_requoted": confirmed and is_requote,
         **_ceiling(draft),
     }
@@ -82,8 +82,8 @@ def _preview_or_save(request: HttpRequest, account: Account, suite: Suite | None
 
 
 def _namesake(account: Account, draft: SuiteDraft) -> Suite | None:
-    named = suites.named_suite(account, draft)
-    return named and suites.read_suite(account.pk, named.pk)
+    named = saving.named_suite(account, draft)
+    return named and saving.read_suite(account.pk, named.pk)
 
 
 def _ask_for_files(
@@ -160,8 +160,8 @@ def _ceiling(draft: SuiteDraft) -> dict[str, Any]:
 def _save(request: HttpRequest, suite: Suite | None, draft: SuiteDraft) -> HttpResponse:
     confirm = name_check(account_of(request), draft, suite)
     if suite:
-        saved = suites.update_suite(suite, draft, from_revision=suite.current.number, confirm=confirm)
+        saved = saving.update_suite(suite, draft, from_revision=suite.current.number, confirm=confirm)
     else:
-        saved = suites.create_suite(account_of(request), draft, confirm=confirm)
+        saved = saving.create_suite(account_of(request), draft, confirm=confirm)
     messages.success(request, "Saved. Nothing is spent until you run it.")
     return redirect(saved)

@@ -8,9 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
-from evals import suites
 from evals.content import Variant
-from evals.indexes import quote_revision
 from evals.models import Suite
 from evals.pages.forms.rows import is_editing
 from evals.pages.forms.variant import VariantForm
@@ -18,6 +16,8 @@ from evals.pages.items import edit_of_item, revision_shown
 from evals.pages.owned import own_suite
 from evals.pages.quoted import run_parts
 from evals.pages.side_by_side import saved_summed_ceiling, sides_of
+from evals.suites import saving
+from evals.suites.indexes import quote_revision
 from receipts.ledger.balances import balance_of
 from sable.errors import InvalidInput, SableError
 from sable.forms.edits import Edit
@@ -54,7 +54,7 @@ def edit_variant(request: HttpRequest, suite_id: str, index: int | None = None) 
     is_saving = edit.may_save and not is_editing(edit.typed)
     if is_saving:
         try:
-            with suites.reading_an_edit(suite):
+            with saving.reading_an_edit(suite):
                 is_saved = _save(request, suite, index, form)
             if is_saved:
                 return redirect("eval-variants", suite.id)
@@ -82,7 +82,7 @@ def _save(request: HttpRequest, suite: Suite, index: int | None, form: VariantFo
     else:
         return False
     draft = replace(draft, variants=tuple(variants))
-    suites.update_suite(suite, draft, from_revision=revision_shown(request, suite))
+    saving.update_suite(suite, draft, from_revision=revision_shown(request, suite))
     messages.success(request, news)
     return True
 

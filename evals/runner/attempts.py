@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, field, replace
 
 from catalogue.upstream.messages import ChatRequest, Completion
-from evals.asking import TaskRequest
+from evals.asking.requests import TaskRequest
 from evals.runner.plan import Plan, Result
 from evals.scoring import judge
 from evals.scoring.answers import Answer, tool_calls_in

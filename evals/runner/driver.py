@@ -16,9 +16,9 @@ from evals.runner.window import OnWait, Window
 from receipts import chains, keys
 from receipts.gateway.patience import Wait
 from receipts.models import Chain
+from sable.background.queue import enqueue
+from sable.background.shutdown import shutting_down
 from sable.errors import CallFailed, ErrorClass
-from sable.queue import enqueue
-from sable.shutdown import shutting_down
 
 SHORTEST_TURN_S = 3
 LONGEST_TURN_S = 300

@@ -1,7 +1,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from evals.asking import JudgeRequest, TaskRequest, request_for
+from evals.asking.requests import JudgeRequest, TaskRequest, request_for
 from evals.content import Settings, Task
 from evals.scoring import judge
 from evals.scoring.answers import ToolCall

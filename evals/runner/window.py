@@ -21,7 +21,7 @@ from receipts.gateway.settle import settle
 from receipts.ledger.balances import lock_balances
 from receipts.ledger.holds import Shortage
 from receipts.models import Chain, Receipt
-from sable.database import release_connection
+from sable.db.connections import release_connection
 from sable.errors import ErrorClass
 
 BATCH_S = 0.04

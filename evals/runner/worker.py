@@ -11,11 +11,11 @@ from celery.concurrency import get_implementation
 from django.db import close_old_connections
 
 from evals.runner.driver import Assignment, Progress, drive_in_turns, take_turn
-from evals.runner.turns import Turn, Turns
+from evals.runner.fair_order import Turn, Turns
+from sable.background.queue import enqueue
+from sable.background.shares import Parties
+from sable.background.shutdown import shutting_down
 from sable.celery import PERIODIC_JOBS
-from sable.queue import enqueue
-from sable.shares import Parties
-from sable.shutdown import shutting_down
 
 logger = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from evals.scoring.final_answers import gives_final_answer
 from evals.scoring.json_text import is_json
 from evals.scoring.numbers import gives_number
 from evals.scoring.values import ValueForm, compiled_form
-from sable import patterns
 from sable.money import format_usd, parse_usd
+from sable.reading import patterns
 from sable.reading.fields import shown
 
 RUBRIC = "rubric"

@@ -9,7 +9,7 @@ from evals.scoring.answers import Answer
 from evals.scoring.assertions import Assertion
 from evals.scoring.judge import JudgeTemplate
 from evals.scoring.kinds import Check
-from sable import patterns
+from sable.reading import patterns
 
 
 class _AnswerReader(Protocol):

@@ -10,9 +10,9 @@ from typing import Any
 from evals.scoring.first import is_number
 from evals.scoring.marks import REACH
 from evals.scoring.numerals import CURRENCY, THOUSANDS, numerals_in, plain
-from sable import patterns
 from sable.limits import MAX_PROMPT_BYTES
 from sable.money import parse_usd, plain_usd
+from sable.reading import patterns
 from sable.reading.faults import quoted
 from sable.reading.fields import Null, bounded_text, is_given, kind_of, text, whole_number
 

@@ -22,8 +22,8 @@ from evals.scoring.assertions import Assertion
 from evals.scoring.kinds import KINDS
 from evals.scoring.values import EXTRACT, Compilation, Value, ValueForm
 from sable.errors import Fault, InvalidInput
-from sable.patterns import PLAIN_WEIGHT, unicode_classes
 from sable.reading.faults import Report, Trail
+from sable.reading.patterns import PLAIN_WEIGHT, unicode_classes
 from sable.reading.terms import current_terms, reading_with
 
 _WEIGHT_AT_ONCE = 10 * PLAIN_WEIGHT

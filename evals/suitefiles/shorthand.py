@@ -9,9 +9,9 @@ from typing import Any
 from evals.scoring import first
 from evals.scoring.kinds import KINDS, RUBRIC, unknown_type, value_form
 from sable.limits import MAX_ASSERTIONS
-from sable.patterns import PLAIN_WEIGHT
 from sable.reading.faults import quoted
 from sable.reading.fields import kind_of
+from sable.reading.patterns import PLAIN_WEIGHT
 
 _CONTAINS_ALL = "contains_all"  # no kind of its own: it stands for one `contains` for each item
 

@@ -5,12 +5,12 @@ from django import template
 from django.contrib.auth.models import AnonymousUser
 
 from evals.content import Variant, json_object
-from evals.indexes import entries_of
 from evals.models import BULKY_REVISION_FIELDS, Run
 from evals.pages.asked import shown_options, shown_task
+from evals.results.statistics import p_in_words
 from evals.scoring.assertions import Assertion
 from evals.scoring.display import expectation, shown_values
-from evals.scoring.statistics import p_in_words
+from evals.suites.indexes import entries_of
 from sable.accounts.models import Account
 
 register = template.Library()

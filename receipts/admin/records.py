@@ -12,7 +12,7 @@ from receipts.models import LedgerEntry, LogEntry, Receipt
 from receipts.run_names import PRIVATE, RunName, names_of, purposes_of, receipts_of
 from sable.admin.pages import RecordAdmin, admin_url, preformatted
 from sable.money import column_usd
-from sable.wording import in_words
+from sable.pages.wording import in_words
 
 
 class NamesRuns(RecordAdmin):

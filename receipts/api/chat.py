@@ -18,13 +18,13 @@ from receipts.gateway.calls import Billing, Call
 from receipts.gateway.single import admit_one, finish_one
 from receipts.models import Receipt
 from sable.api.answers import Answer, EventStream
+from sable.api.json_types import Count
 from sable.api.views import AccountView
 from sable.canonical import compact_json
 from sable.errors import CallFailed, ErrorClass, SableError
-from sable.front.rooms import Place
-from sable.front.visits import visit_of
-from sable.json_types import Count
 from sable.pages.refusals import error_document
+from sable.web.rooms import Place
+from sable.web.visits import visit_of
 
 logger = logging.getLogger(__name__)
 

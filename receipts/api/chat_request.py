@@ -9,8 +9,8 @@ from catalogue.parameters import FLAG, FORWARDED, OBJECT, TEXT, Rule, has_type, 
 from catalogue.pricing import TEMPLATE_TOKENS
 from catalogue.targets import Target, served_target
 from catalogue.upstream.messages import ChatRequest
+from sable.api.json_types import Keywords, Late
 from sable.errors import InvalidInput
-from sable.json_types import Keywords, Late
 from sable.limits import MAX_COMPLETION_TOKENS
 
 DEFAULT_MAX_TOKENS = 4096

@@ -6,10 +6,10 @@ from typing_extensions import TypedDict
 from receipts.log import store
 from receipts.models import LogEntry
 from sable.api.answers import Answer, Paged, PlainText
+from sable.api.json_types import Count
 from sable.api.paging import page, whole_number
 from sable.api.views import PublicView
 from sable.errors import InvalidInput
-from sable.json_types import Count
 
 
 class Proof(TypedDict):

@@ -13,9 +13,9 @@ from django.utils import timezone
 
 from receipts import chains
 from receipts.models import Balance, Chain, Hold, LedgerEntry
-from sable.database import snapshot
-from sable.metrics import host_registry
-from sable.middleware import Handler
+from sable.db.connections import snapshot
+from sable.monitoring.metrics import host_registry
+from sable.web.middleware import Handler
 
 if TYPE_CHECKING:
     from prometheus_client import Metric

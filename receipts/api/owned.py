@@ -12,10 +12,10 @@ from receipts.ledger.balances import balance_of
 from receipts.models import Receipt, Share
 from receipts.sharing import shared_receipts
 from sable.api.answers import Answer, Paged
+from sable.api.json_types import Count, Hash
 from sable.api.paging import page
 from sable.api.views import AccountView
 from sable.errors import SableError
-from sable.json_types import Count, Hash
 
 
 class CreditDocument(TypedDict):

@@ -10,10 +10,10 @@ from receipts import keys
 from receipts.gateway.calls import Call
 from receipts.ledger import holds
 from receipts.models import Chain
-from sable import patterns
 from sable.accounts.models import Token
+from sable.db.prepared import prepared
 from sable.errors import CallFailed, ErrorClass
-from sable.prepared import prepared
+from sable.reading import patterns
 
 # Text rarely averages more, so only a prompt that plainly cannot fit is refused here. The engine, which has
 # the tokenizer, decides the close cases.

@@ -3,7 +3,7 @@ from dataclasses import dataclass, field
 from catalogue.targets import Target
 from receipts.formats import Payer
 from receipts.ledger.holds import Reservation
-from sable.ids import new_id
+from sable.db.ids import new_id
 
 
 @dataclass(frozen=True, slots=True)

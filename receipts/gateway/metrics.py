@@ -2,7 +2,7 @@
 
 from catalogue.upstream.messages import UpstreamError
 from receipts.formats import Metered
-from sable.metrics import meters
+from sable.monitoring.metrics import meters
 
 
 def count_answer(metered: Metered) -> None:

@@ -12,8 +12,8 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
+from sable.api.json_types import Time
 from sable.canonical import timestamp
-from sable.json_types import Time
 
 
 class WaitDocument(TypedDict):

@@ -16,7 +16,7 @@ from receipts.gateway.calls import Call
 from receipts.ledger import holds
 from receipts.models import Chain, Receipt
 from sable.canonical import sha256_hex, timestamp
-from sable.prepared import insert
+from sable.db.prepared import insert
 
 MAX_SERVED_MODELS = 5
 _SHORTEST_DOUBTED_PROMPT_CHARS = 2000

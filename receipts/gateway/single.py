@@ -18,7 +18,7 @@ from receipts.gateway.settle import Ending, settle
 from receipts.ledger.holds import Shortage
 from receipts.models import Receipt
 from sable.accounts.models import Token
-from sable.database import release_connection
+from sable.db.connections import release_connection
 
 WAITING_ALLOWANCE_S = 10
 RECONNECT_WAITS_S = (0, 1, 2, 4, 8)

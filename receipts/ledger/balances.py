@@ -7,10 +7,10 @@ from django.utils import timezone
 
 from receipts.models import Balance, LedgerEntry
 from sable.accounts.models import Account
+from sable.db.prepared import execute, prepared
 from sable.errors import SableError
 from sable.limits import MAX_AMOUNT_MICRO_USD
 from sable.money import format_usd
-from sable.prepared import execute, prepared
 
 
 def lock_balances(account_ids: Iterable[int]) -> dict[int, Balance]:

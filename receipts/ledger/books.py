@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Sum
 
 from receipts.formats import Payer
 from receipts.models import Balance, Chain, Hold, LedgerEntry, Receipt
-from sable.database import snapshot
+from sable.db.connections import snapshot
 
 
 @dataclass(frozen=True, slots=True)

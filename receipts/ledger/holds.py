@@ -11,8 +11,8 @@ from django.db.models import QuerySet, Sum
 from receipts.ledger.balances import lock_balances, month_of, save_locked, spent_in
 from receipts.models import Balance, Hold, KeySpend, LedgerEntry
 from sable.accounts.models import Account, Token
+from sable.db.prepared import execute, insert, prepared
 from sable.errors import CallFailed, ErrorClass
-from sable.prepared import execute, insert, prepared
 
 _LiveHold = tuple[str, int, int | None, int]
 

@@ -15,7 +15,7 @@ from nacl.signing import SigningKey
 from receipts.log import merkle, note
 from receipts.models import LogEntry, LogKey
 from sable.canonical import compact_json, timestamp
-from sable.encryption import decrypt, encrypt
+from sable.db.encryption import decrypt, encrypt
 
 HASH_BYTES = 32
 

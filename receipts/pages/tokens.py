@@ -22,8 +22,8 @@ from sable.accounts.models import Account, Token
 from sable.accounts.pages.signed_in import account_of
 from sable.forms.kept import typed
 from sable.forms.once import acted
-from sable.origin import site_origin
 from sable.reading.form_fields import MonthlyCapField
+from sable.web.origin import site_origin
 
 
 class ApiKeyForm(forms.Form):

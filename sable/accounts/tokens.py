@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from sable.accounts.models import Account, Token
 from sable.canonical import sha256_hex
-from sable.prepared import prepared
+from sable.db.prepared import prepared
 
 SIGN_IN_LIFETIME = timedelta(days=7)
 _SIGN_IN_NAME = "Wallet sign-in"

@@ -11,7 +11,7 @@ from django.utils import timezone
 from sable.accounts import siwe, tokens
 from sable.accounts.models import Account, Nonce
 from sable.errors import SableError
-from sable.rates import count_request
+from sable.web.rates import count_request
 
 NONCE_LIFETIME = timedelta(minutes=10)
 SESSION_LIFETIME = tokens.SIGN_IN_LIFETIME

@@ -18,8 +18,8 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from sable.api.answers import Answer, Page, Paged
+from sable.api.json_types import Count
 from sable.api.views import AccountView, Route, SessionView
-from sable.json_types import Count
 from sable.pages.refusals import Error
 
 _JSON = "application/json"

@@ -13,7 +13,7 @@ from rest_framework.views import APIView
 from sable.accounts import tokens
 from sable.accounts.models import Account, Token
 from sable.errors import SableError
-from sable.rates import count_public_request, count_request
+from sable.web.rates import count_public_request, count_request
 
 _CORS_HEADERS = {
     "Access-Control-Allow-Origin": "*",

@@ -14,7 +14,7 @@ from django.utils import timezone
 from django.utils.datastructures import MultiValueDict
 
 from sable.accounts.models import KeptForm
-from sable.encryption import decrypt, encrypt
+from sable.db.encryption import decrypt, encrypt
 from sable.forms.once import Result, Sending, did_nothing, fingerprint_of
 from sable.forms.stamps import Stamp, stamp_in
 from sable.limits import MAX_REQUEST_BYTES

@@ -13,8 +13,8 @@ from django.utils import timezone
 
 from sable.accounts.models import SentForm
 from sable.canonical import sha256_hex
-from sable.database import release_connection
-from sable.encryption import decrypt, encrypt
+from sable.db.connections import release_connection
+from sable.db.encryption import decrypt, encrypt
 from sable.errors import SableError
 
 MOST_REMEMBERED = 1000  # for each account

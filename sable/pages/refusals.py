@@ -8,9 +8,8 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from typing_extensions import TypedDict
 
-from sable.errors import CallFailed, Fault, InvalidInput, SableError
-from sable.metrics import meters
-from sable.rates import RateLimited
+from sable.errors import CallFailed, Fault, InvalidInput, RateLimited, SableError
+from sable.monitoring.metrics import meters
 
 _TYPES = {
     401: "authentication_error",

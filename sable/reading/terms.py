@@ -8,10 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from django.http import HttpRequest, HttpResponse
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,13 +38,3 @@ def reading_with(**changes: Any) -> Iterator[None]:
         yield
     finally:
         _terms.reset(token)
-
-
-def name_the_sender(
-    get_response: "Callable[[HttpRequest], HttpResponse]",
-) -> "Callable[[HttpRequest], HttpResponse]":
-    def middleware(request: "HttpRequest") -> "HttpResponse":
-        with reading_with(sender=lambda: request.user.pk):
-            return get_response(request)
-
-    return middleware

@@ -6,7 +6,7 @@ from django.utils.html import format_html
 
 from sable.errors import ErrorClass
 from sable.money import column_usd, format_usd
-from sable.wording import failure_in_words, in_words, status_in_words
+from sable.pages.wording import failure_in_words, in_words, status_in_words
 
 register = template.Library()
 register.filter(failure_in_words)

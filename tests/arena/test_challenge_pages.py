@@ -3,8 +3,8 @@ from django.test import Client
 
 from arena.models import Run, Suite
 from evals.models import SavedSkill, Skill
-from evals.skills import save_skill
-from evals.suites import suites_of
+from evals.suites.saving import suites_of
+from evals.suites.skills import save_skill
 from sable.accounts.models import Account
 from tests.arena.challenge_helpers import PAGE, footprint, publish_challenge, quoted, raise_price, save_key
 from tests.factories import AccountFactory, ModelFactory, publish_suite

@@ -12,11 +12,11 @@ from arena.models import Run, Suite
 from arena.pages.tasks import TASKS_A_PAGE
 from arena.reruns import local
 from arena.stored_tasks import task_at, task_starts
-from evals import runs as eval_runs
 from evals.content import Task, canonical_tasks
 from evals.runner.driver import drive
+from evals.runs import lifecycle as eval_runs
 from evals.scoring.assertions import Assertion
-from sable.front import large_reads
+from sable.web import large_reads
 from tests.admin.browsing import Visitor
 from tests.arena.challenge_helpers import API, PAGE, quoted, start
 from tests.factories import AccountFactory, finish, publish_suite, sums

@@ -9,7 +9,7 @@ from django.db.models.functions import Replace
 from arena import passes
 from arena.models import Policy, Run, TaskList
 from catalogue.models import Alias, Model, Route
-from evals.scoring.statistics import score_bps, wilson_bps
+from evals.results.statistics import score_bps, wilson_bps
 from sable.errors import InvalidInput
 from tests.engine import Raw, add_up
 from tests.factories import ModelFactory, finish, publish_suite, run_pass, sums

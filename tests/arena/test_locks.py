@@ -14,8 +14,10 @@ from arena.admin import suites as suite_admin
 from arena.challenges import entries
 from arena.models import Pass, Run, Suite
 from catalogue.files import read_catalogue
-from evals import asking, content, quotes
+from evals import content
+from evals.asking import requests
 from evals.suitefiles import suite_from_document
+from evals.suites import quotes
 from receipts.models import Receipt
 from sable.errors import SableError
 from tests.admin.browsing import Visitor, upload
@@ -26,7 +28,7 @@ from tests.factories import AccountFactory, finish, publish_suite, run_pass, sum
 pytestmark = pytest.mark.usefixtures("model", "house")
 
 PARSING = (content.tasks_from_canonical, Receipt.facts.fget, suite_from_document, read_catalogue)
-QUOTING = (content.canonical_tasks, content.finished, asking.request_for, quotes.quote, contracts.resolve)
+QUOTING = (content.canonical_tasks, content.finished, requests.request_for, quotes.quote, contracts.resolve)
 SUITE = {"slug": "sums", "roster": ["adder"], "tasks": sums(3), "challenge": {"mode": "open"}}
 
 

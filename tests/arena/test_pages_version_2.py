@@ -14,8 +14,8 @@ from arena.pages.charts import history_chart
 from arena.pages.tag_grid import tag_grid
 from catalogue.models import Model
 from evals.models import Run as EvalRun
-from evals.scoring.statistics import wilson_bps
-from evals.scoring.tallies import tag_scores
+from evals.results.statistics import wilson_bps
+from evals.results.tallies import tag_scores
 from receipts.formats import Payer
 from receipts.models import Chain
 from sable.money import column_usd

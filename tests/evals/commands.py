@@ -7,7 +7,7 @@ import pytest
 from django.core.management import call_command
 
 from catalogue.providers import PROVIDERS
-from evals.local import home
+from evals.client.local import home
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from catalogue.models import Guardrail
-from evals import asking
+from evals.asking import requests
 from evals.content import Settings, Task
 from evals.scoring.assertions import Assertion
 from receipts.models import Receipt
@@ -13,21 +13,21 @@ from tests.factories import publish_suite, run_pass, sums
 
 def test_a_request_has_the_system_text_first_and_only_the_options_that_are_set():
     task = Task("Hé?", (Assertion("contains", "x"),))
-    request = asking.request_for(task, Settings(5, "0.5", "Be brief."))
+    request = requests.request_for(task, Settings(5, "0.5", "Be brief."))
     chat = request.chat()
     assert chat.messages == [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hé?"}]
     assert (chat.max_tokens, chat.options, request.judge) == (5, {"temperature": 0.5}, None)
     assert (request.bound.prompt_tokens, request.bound.completion_tokens) == (9 + 4 + 64, 5)
-    bare = asking.request_for(task, Settings(5, None))
+    bare = requests.request_for(task, Settings(5, None))
     assert (bare.chat().options, bare.texts, bare.hashes) == ({}, ("Hé?",), (sha256_hex("Hé?"), None))
 
 
 @pytest.fixture
 def padded(monkeypatch, model, house):
     """Changes the request in the one place where it is made, and returns the prompt that results."""
-    made, padding = asking.TaskRequest, " Please." * 100
+    made, padding = requests.TaskRequest, " Please." * 100
     monkeypatch.setattr(
-        asking, "TaskRequest", lambda task, *rest: made(replace(task, prompt=task.prompt + padding), *rest)
+        requests, "TaskRequest", lambda task, *rest: made(replace(task, prompt=task.prompt + padding), *rest)
     )
     publish_suite(roster=["adder"], tasks=sums(1), max_tokens=10)
     return sums(1)[0]["prompt"] + padding

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals.comparisons import match_cases
 from evals.content import Task
+from evals.results.statistics import mcnemar_p_value
+from evals.runs.comparisons import match_cases
 from evals.scoring.assertions import Assertion
-from evals.scoring.statistics import mcnemar_p_value
 
 
 def cases(letters, expected="x"):

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import re2
+from django.core.files.uploadedfile import SimpleUploadedFile
 from openpyxl import Workbook
 
-from evals import suites
 from evals.scoring.assertions import failed_assertions
 from evals.suitefiles import (
     Kind,
@@ -22,11 +22,11 @@ from evals.suitefiles import (
     suite_from_document,
 )
 from evals.suitefiles.data import confinement
-from sable import patterns
-from sable.errors import InvalidInput
-from sable.rates import RateLimited
+from evals.suites import saving
+from sable.errors import InvalidInput, RateLimited
+from sable.reading import patterns
+from sable.reading.sized_cache import SizedCache
 from sable.reading.terms import reading_with
-from sable.sized_cache import SizedCache
 from tests.deployment import eventually
 from tests.evals.html_forms import Form
 from tests.evals.runs import suite_body
@@ -189,7 +189,7 @@ def test_a_saved_suite_that_is_over_the_budget_can_still_be_edited(
     cases = [case("regex", pattern) for pattern in COSTLY[:3]]
     body = suite_body(cases, extract=f"({COSTLY[3]})", variants=[{"name": "plain"}])
     (file := tmp_path / "a.json").write_text(json.dumps(body))
-    saved = suites.create_suite(api.account, read_suite_file(file, Kind.EVAL))
+    saved = saving.create_suite(api.account, read_suite_file(file, Kind.EVAL))
     page = saved.get_absolute_url()
     assert api.post("/v1/evals", body).status_code == 400
     assert api.put(f"/v1/evals/{saved.id}", body).status_code == 200
@@ -243,6 +243,11 @@ def test_an_uploaded_workbook_gets_time_in_proportion_to_its_size():
         assert read_suite(workbook(), "a.xlsx", Kind.EVAL) == expected
         [fault] = faults(read_suite, workbook(empty_rows=500_000), "a.xlsx", Kind.EVAL)
     assert "takes too much time or memory" in fault.cause
+
+
+def test_the_portal_reads_a_workbook_within_that_time(portal, model):
+    file = SimpleUploadedFile("a.xlsx", workbook(empty_rows=500_000))
+    assert "takes too much time or memory" in portal.post("/portal/evals/upload", {"file": file}).text
 
 
 def test_aliases_inside_a_value_cannot_multiply():

@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from catalogue.models import Guardrail, Model
-from evals.asking import request_for
+from evals.asking.requests import request_for
 from evals.scoring import judge
 from evals.scoring.answers import Answer
 from evals.suitefiles import Kind, suite_from_document
 from receipts.models import Receipt
 from sable.errors import InvalidInput
-from sable.patterns import last_group
+from sable.reading.patterns import last_group
 from tests.engine import completion
 from tests.evals.runs import create, run, suite_body
 from tests.factories import ModelFactory

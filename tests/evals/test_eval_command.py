@@ -7,12 +7,12 @@ from xml.etree import ElementTree
 
 import pytest
 
-from evals import runs
 from evals.api import live
 from evals.client import running, server
 from evals.client.outcomes import Gates
 from evals.models import Run, Suite
-from sable.rates import RateLimited
+from evals.runs import lifecycle
+from sable.errors import RateLimited
 from tests.deployment import Deployment, eventually
 from tests.engine import FakeEngine, Raw, add_up
 from tests.evals.runs import wrong_on
@@ -126,14 +126,14 @@ def test_no_credit_exits_2_at_first_but_3_once_something_has_run(run_eval, monke
 
 @pytest.mark.parametrize(("refusals", "code"), [(2, 0), (1000, 2)])
 def test_a_busy_site_is_asked_again_for_a_while(run_eval, monkeypatch, refusals, code):
-    start, waits = runs.start, []
+    start, waits = lifecycle.start, []
 
     def busy(*arguments, **choices):
         if len(waits) < refusals:
             raise RateLimited(100, "You have too many runs open.")
         return start(*arguments, **choices)
 
-    monkeypatch.setattr(runs, "start", busy)
+    monkeypatch.setattr(lifecycle, "start", busy)
     monkeypatch.setattr(server, "shutting_down", SimpleNamespace(wait=waits.append))
     done = run_eval()
     assert (done.code, waits, Run.objects.count()) == (code, [100] * min(refusals, 3), int(code == 0))
@@ -174,7 +174,7 @@ def test_text_stays_text_in_the_terminal_and_in_junit_which_holds_no_output(run_
 
 def test_after_a_broken_stream_it_waits_for_the_same_run(run_eval, engine, jobs, monkeypatch):
     def cut_short(run, *_):  # what a client sees when a proxy drops the connection
-        runs.queue(run)
+        lifecycle.queue(run)
         yield '{"index":'
 
     monkeypatch.setattr(live, "_lines", cut_short)

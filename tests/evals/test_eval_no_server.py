@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 
 from catalogue.providers import PROVIDERS
-from evals.local.models_by_name import Reach, named_model
+from evals.client.local.models_by_name import Reach, named_model
 from receipts import keys
 from receipts.models import Receipt
 from sable.canonical import to_base64url

@@ -10,8 +10,8 @@ from openpyxl import Workbook
 from arena import policies
 from catalogue.files import read_catalogue
 from catalogue.loading import load_catalogue
-from evals import suites
 from evals.suitefiles import Kind, read_suite, read_suite_file, read_with_recipe
+from evals.suites import saving
 from sable.errors import InvalidInput
 
 CHECK = {"type": "contains", "value": "a"}
@@ -213,7 +213,7 @@ def test_what_saving_finds_is_listed_as_written_too():
     draft = read_suite(as_yaml(document), "suite.yaml", Kind.ARENA)
     expected = ["sealed_until", "challenge.models[0]", "roster[0]"]
     assert places(faults(policies.check_draft, draft)) == expected
-    assert places(suites.warnings_of(draft)) == ["challenge", "cases[0]", "roster", "slug"]
+    assert places(saving.warnings_of(draft)) == ["challenge", "cases[0]", "roster", "slug"]
 
 
 def test_the_api_lists_a_bodys_faults_as_it_is_written(api):

@@ -8,11 +8,11 @@ from html.parser import HTMLParser
 import pytest
 from playwright.sync_api import expect
 
-from evals.client import html_report
-from evals.client.differences import Difference
-from evals.client.html_summary import TAGS_LISTED
 from evals.client.outcomes import ModelOutcome
 from evals.content import Settings, SuiteDraft, Task
+from evals.reports import html_report
+from evals.reports.html_summary import TAGS_LISTED
+from evals.results.differences import Difference
 from evals.scoring.assertions import Assertion
 from tests.engine import FakeEngine, add_up, completion
 from tests.needs import ROOT

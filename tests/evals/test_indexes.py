@@ -9,18 +9,20 @@ from django.utils import timezone
 
 from catalogue.pricing import Price
 from catalogue.targets import Target
-from evals import ceilings, content, monitors, outlines, runs
+from evals import content
+from evals.asking import ceilings, outlines
+from evals.asking.outlines import Entry, Outline, entries_from_text, entries_text
 from evals.content import Task, canonical_tasks, task_from_canonical
 from evals.models import RevisionIndex, Run
-from evals.outlines import Entry, Outline, entries_from_text, entries_text
 from evals.pages.cases import CASES_A_PAGE
-from evals.quotes import Lineup, Quote, quote_outline
 from evals.runner.plan import Plan
+from evals.runs import lifecycle, monitors
 from evals.suitefiles import Kind, suite_from_document
+from evals.suites.quotes import Lineup, Quote, quote_outline
 from receipts.formats import Payer
 from receipts.gateway.calls import Billing
 from sable.canonical import sha256_hex
-from sable.front import large_reads
+from sable.web import large_reads
 from tests.engine import add_up
 from tests.evals.html_forms import Form
 from tests.evals.runs import ASYNC, NDJSON, create, lines, portal_path, run, suite_body, wrong_on
@@ -191,7 +193,7 @@ def test_no_route_or_job_parses_or_quotes_in_a_transaction(model, api, portal, j
 def test_a_run_that_completes_during_anothers_tally_is_still_its_baseline(
     model, api, engine, jobs, monkeypatch
 ):
-    suite, tally = create(api), runs._tally
+    suite, tally = create(api), lifecycle._tally
     earlier, later = (api.post(f"{suite}/run", headers=ASYNC) for _ in range(2))
 
     def overtaken(closing):
@@ -199,7 +201,7 @@ def test_a_run_that_completes_during_anothers_tally_is_still_its_baseline(
         engine.reply = add_up
         jobs.run()
 
-    monkeypatch.setattr(runs, "_tally", overtaken)
+    monkeypatch.setattr(lifecycle, "_tally", overtaken)
     engine.reply = wrong_on(1)
     jobs.reverse()
     jobs.run()

@@ -8,9 +8,9 @@ from django.db import connection
 from django.utils import timezone
 
 from catalogue.models import Alias, Model
-from evals import alerts, monitors
 from evals import jobs as evals_jobs
 from evals.models import Alert, Monitor, Run
+from evals.runs import alerts, monitors
 from receipts import chains
 from sable.accounts.models import Account
 from tests.engine import Raw, add_up

@@ -9,7 +9,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from evals.models import Suite
-from evals.quotes import quote
+from evals.suites.quotes import quote
 from sable.money import format_usd
 from tests.evals.html_forms import Form
 from tests.evals.runs import create, portal_path

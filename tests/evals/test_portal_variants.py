@@ -9,7 +9,7 @@ from catalogue.models import Model
 from evals.content import Variant
 from evals.models import Run, Suite
 from evals.pages.chart import chart_of
-from evals.quotes import quote
+from evals.suites.quotes import quote
 from receipts.models import Chain
 from sable.money import column_usd, format_usd
 from tests.engine import add_up

@@ -7,11 +7,12 @@ from django.core import mail
 from django.core.cache import cache
 from django.test import Client
 
-from evals import monitors, urls
+from evals import urls
 from evals.models import Monitor, Run, Suite
+from evals.runs import monitors
 from evals.scoring import assertions
 from sable.accounts.models import Token
-from sable.logs import SafeFormatter
+from sable.monitoring.logs import SafeFormatter
 from tests.engine import Raw
 from tests.evals.runs import ASYNC, NDJSON, create, lines, portal_path, run, suite_body
 from tests.factories import AccountFactory, ApiClient, ModelFactory, portal_for

@@ -7,10 +7,12 @@ from functools import partial
 
 import pytest
 
-from evals import models, runs, suites
+from evals import models
 from evals.models import Run, Suite
 from evals.pages import names
+from evals.runs import lifecycle
 from evals.suitefiles import Kind, suite_from_document
+from evals.suites import saving
 from sable.errors import SableError
 from tests.evals.html_forms import Form
 from tests.evals.races import interrupted_everywhere, meet_after, together
@@ -72,13 +74,13 @@ def test_a_run_asks_the_revision_that_it_was_quoted_for(api):
 
 
 def test_a_start_that_saves_keep_overtaking_is_refused(api, monkeypatch):
-    suite, quote, sizes = create(api), runs.quote_revision, iter(range(4, 100))
+    suite, quote, sizes = create(api), lifecycle.quote_revision, iter(range(4, 100))
 
     def overtaken(*args):
         together(partial(ApiClient(api.account).put, suite, suite_body(next(sizes))))
         return quote(*args)
 
-    monkeypatch.setattr(runs, "quote_revision", overtaken)
+    monkeypatch.setattr(lifecycle, "quote_revision", overtaken)
     refused = api.post(f"{suite}/run")
     assert (refused.status_code, refused.json()["error"]["code"]) == (409, "suite_changed")
     assert not Run.objects.exists()
@@ -102,10 +104,10 @@ def test_a_run_whose_suite_is_deleted_while_it_is_read_is_shown_or_not_found(api
 
 def test_an_edit_of_a_case_does_not_undo_a_rename(api, account):
     path = create(api)
-    shown = suites.read_suite(account.pk, Suite.objects.get().pk, with_cases=True)
+    shown = saving.read_suite(account.pk, Suite.objects.get().pk, with_cases=True)
     api.put(path, suite_body(name="Renamed"))
     with pytest.raises(SableError, match="changed elsewhere"):
-        suites.change_case(shown, 0, None, from_revision=1)
+        saving.change_case(shown, 0, None, from_revision=1)
     assert Suite.objects.get().name == "Renamed"
 
 
@@ -123,13 +125,13 @@ def test_of_two_pages_that_take_one_name_at_once_one_is_refused(api, account, mo
 
 
 def test_two_copies_of_one_draft_at_once_make_one_suite(account, monkeypatch):
-    copy = partial(suites.same_or_new_suite, account, suite_from_document(suite_body(), Kind.EVAL))
-    meet_after(monkeypatch, suites, "new_id")
+    copy = partial(saving.same_or_new_suite, account, suite_from_document(suite_body(), Kind.EVAL))
+    meet_after(monkeypatch, saving, "new_id")
     assert together(copy, copy) == [Suite.objects.get()] * 2
 
 
 def test_two_posts_of_one_name_at_once_each_make_a_suite(api, monkeypatch):
-    meet_after(monkeypatch, suites, "new_id")
+    meet_after(monkeypatch, saving, "new_id")
     assert len(set(together(*(partial(create, ApiClient(api.account)) for _ in range(2))))) == 2
     assert sorted(Suite.objects.values_list("number", flat=True)) == [1, 2]
 

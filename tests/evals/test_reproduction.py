@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals.scoring.reproduction import Conclusion, Reproduction
+from evals.results.reproduction import Conclusion, Reproduction
 from tests.needs import ROOT
 
 TRIALS = 2000

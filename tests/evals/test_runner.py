@@ -23,7 +23,7 @@ from receipts.ledger import holds
 from receipts.ledger.books import check_books
 from receipts.models import Chain, Hold, Receipt
 from sable.errors import ErrorClass
-from sable.logs import SafeFormatter
+from sable.monitoring.logs import SafeFormatter
 from tests.deployment import eventually
 from tests.engine import Raw, add_up
 from tests.factories import finish, publish_suite, sums

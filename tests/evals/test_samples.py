@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from catalogue.models import Engine
-from evals.scoring.statistics import wilson_bps
+from evals.results.statistics import wilson_bps
 from receipts.models import Receipt
 from tests.engine import Raw, add_up
 from tests.evals.runs import NDJSON, create, lines, run, suite_body

@@ -1,7 +1,7 @@
 import pytest
 
-from evals import skills
 from evals.models import SavedSkill, Skill
+from evals.suites import skills
 from tests.factories import AccountFactory
 
 PAGE = "/portal/skills"

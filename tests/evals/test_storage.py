@@ -5,8 +5,8 @@ from functools import partial
 
 import pytest
 
-from evals import storage
 from evals.models import SavedSkill, Suite
+from evals.suites import storage
 from receipts.ledger.balances import add_credit
 from sable.limits import KIB, MIB
 from tests.evals.html_forms import Form

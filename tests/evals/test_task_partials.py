@@ -8,7 +8,7 @@ from django.utils.html import strip_tags
 
 from evals.content import Task
 from evals.pages.asked import pretty_json
-from evals.scoring.tallies import tag_scores
+from evals.results.tallies import tag_scores
 
 
 def words(template, **context):

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from evals.runner.turns import Turn, Turns
-from sable.shares import Parties, Shares
+from evals.runner.fair_order import Turn, Turns
+from sable.background.shares import Parties, Shares
 
 
 def turn(account, engine, number=0):

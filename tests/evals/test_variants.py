@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from evals.content import Task
 from evals.models import Revision
-from evals.pairing import fingerprint, match_fingerprints
+from evals.results.pairing import fingerprint, match_fingerprints
 from evals.scoring.assertions import Assertion
 from evals.suitefiles import Kind, read_suite_file, suite_document, suite_from_document
 from sable.errors import InvalidInput

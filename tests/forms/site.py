@@ -18,9 +18,9 @@ from arena import passes
 from arena.challenges import entries
 from catalogue import provider_keys
 from catalogue.models import Alias, Engine, Guardrail
-from evals import monitors, runs
 from evals.models import Alert, Suite
-from evals.skills import save_skill
+from evals.runs import lifecycle, monitors
+from evals.suites.skills import save_skill
 from receipts.formats import Payer
 from receipts.gateway.patience import Wait
 from receipts.models import Chain
@@ -47,7 +47,7 @@ def build():
     api = ApiClient(owner)
     run(api, create(api, variants=[{"name": "plain"}, {"name": "terse", "system": "Be terse."}]))
     suite, now = Suite.objects.get(), timezone.now()
-    runs.start(suite)
+    lifecycle.start(suite)
     monitors.save_monitor(suite, now, schedule="0 6 * * *", monthly_budget_micro_usd=10**6, email="")
     Alert.objects.create(suite=suite, kind=Alert.Kind.REFUSED, message="It could not start.", created_at=now)
     tokens.issue(owner, Token.Kind.API_KEY, name="A key")

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
-from evals import runs
 from evals.models import Run
+from evals.runs import lifecycle
 from receipts.jobs import expire_holds
 from receipts.ledger.balances import add_credit
 from sable.accounts.models import SentForm, Token
@@ -109,7 +109,7 @@ def test_a_form_that_was_acted_on_is_not_offered_again_after_a_sign_in(tab, run_
 
 
 def test_a_request_that_failed_part_of_the_way_is_not_repeated(tab, run_form, monkeypatch):
-    monkeypatch.setattr(runs, "queue", lambda run: 1 / 0)
+    monkeypatch.setattr(lifecycle, "queue", lambda run: 1 / 0)
     tab.raise_request_exception = False
     assert tab.send(run_form, label="mine").status_code == 500
     again = tab.send(run_form, label="mine")
@@ -151,7 +151,7 @@ def test_a_refusal_that_is_the_server_s_to_mend_may_be_tried_again(tab, run_form
         raise SableError("wrong_secret_key", "Use the original one.", status=503)
 
     with monkeypatch.context() as patch:
-        patch.setattr(runs, "quote_revision", unavailable)
+        patch.setattr(lifecycle, "quote_revision", unavailable)
         assert tab.post(run_form.action, run_form.data(), headers=NDJSON).status_code == 503
     assert lines(tab.post(run_form.action, run_form.data(), headers=NDJSON))[-1]["status"] == "completed"
 

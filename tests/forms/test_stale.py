@@ -11,9 +11,9 @@ from arena.admin import suite_form
 from arena.models import Run as PublicRun
 from arena.models import Suite as PublicSuite
 from catalogue.models import Alias, Model, Route
-from evals import runs
 from evals.models import Alert, Monitor, Run, SavedSkill, Suite
-from evals.skills import save_skill
+from evals.runs import lifecycle
+from evals.suites.skills import save_skill
 from sable.accounts.models import Account
 from tests.admin.browsing import upload
 from tests.arena.challenge_helpers import publish_challenge
@@ -166,9 +166,11 @@ def test_a_post_with_no_stamp_that_names_an_older_version_is_refused(tab):
 
 
 def test_a_suite_that_is_saved_while_it_is_being_deleted_stays(api, tab, monkeypatch):
-    page, delete = portal_path(path := create(api)), runs.delete_suite
+    page, delete = portal_path(path := create(api)), lifecycle.delete_suite
     monkeypatch.setattr(
-        runs, "delete_suite", lambda *given, **more: (api.put(path, suite_body(4)), delete(*given, **more))
+        lifecycle,
+        "delete_suite",
+        lambda *given, **more: (api.put(path, suite_body(4)), delete(*given, **more)),
     )
     tab.send(tab.form(f"{page}/settings", f"{page}/delete"))
     assert len(prompts()) == 4

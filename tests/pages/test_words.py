@@ -10,17 +10,17 @@ from django.urls import reverse
 from arena import passes
 from arena.reruns import local
 from arena.seals.reveals import reveal
-from evals import runs
 from evals.models import Run
-from evals.scoring.statistics import p_in_words
+from evals.results.statistics import p_in_words
+from evals.runs import lifecycle
 from receipts import chains
 from receipts.append_only import guards_lifted
 from receipts.formats import Payer
 from receipts.models import LedgerEntry, Receipt, Share
 from sable.errors import ErrorClass
 from sable.money import column_usd
+from sable.pages.wording import in_words
 from sable.templatetags.formats import percent, short_percent
-from sable.wording import in_words
 from tests.arena.audit.staging import OPEN, enter
 from tests.arena.challenge_helpers import PAGE
 from tests.arena.page_scenes import scored_run
@@ -51,7 +51,12 @@ def pages_of_runs_that_ended(error_class, api, portal, operator, engine):
     [of_house], mine = passes.start((), ())[1], enter(published.suite, api.account, payer=Payer.RUNNER_KEY)
     for each in (private, rerun, of_house, mine):
         chains.record_failure(each.chain_id, error_class)
-    runs.cancel(private), runs.cancel(rerun), finish(of_house), finish(mine)  # the first failure stands
+    (
+        lifecycle.cancel(private),
+        lifecycle.cancel(rerun),
+        finish(of_house),
+        finish(mine),
+    )  # the first failure stands
     paths = (
         *("/portal/evals", portal_path(suite), private.get_absolute_url()),
         *("/arena/runs", "/arena/suites/sums", PAGE, f"/arena/runs/{of_house.id}", f"/arena/runs/{mine.id}"),

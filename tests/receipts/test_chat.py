@@ -16,7 +16,7 @@ from receipts.models import Receipt
 from sable.accounts import tokens
 from sable.accounts.models import Token
 from sable.canonical import from_base64url
-from sable.logs import SafeFormatter
+from sable.monitoring.logs import SafeFormatter
 from tests.deployment import eventually
 from tests.engine import USAGE, Raw, completion, delta, events
 from tests.factories import AccountFactory, ApiClient, ModelFactory

@@ -19,8 +19,8 @@ from receipts.gateway.pace.rules import Load, Pace
 from receipts.gateway.pacing import Pacer, Stopped
 from receipts.ledger.books import check_books
 from receipts.models import Chain
-from sable.ids import new_id
-from sable.redis import Breaker
+from sable.background.redis import Breaker
+from sable.db.ids import new_id
 from tests.deployment import eventually
 from tests.engine import FakeEngine, Raw, add_up
 from tests.evals.test_runner import Background

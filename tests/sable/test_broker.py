@@ -2,7 +2,7 @@ from queue import Empty
 
 import pytest
 
-from sable import broker
+from sable.background import broker
 from sable.celery import app
 
 

@@ -2,9 +2,9 @@ import errno
 
 import pytest
 
-from sable.front.visits import visit_of
-from sable.logs import SafeFormatter
+from sable.monitoring.logs import SafeFormatter
 from sable.pages.refusals import server_error
+from sable.web.visits import visit_of
 
 
 def test_the_page_for_a_server_fault_needs_no_database(rf):

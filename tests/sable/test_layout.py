@@ -21,7 +21,7 @@ def test_no_modules_import_each_other_in_a_circle():
     order = list(
         TopologicalSorter({name: set(imported_by(tree)) for name, tree in MODULES.items()}).static_order()
     )
-    assert order.index("sable.celery") < order.index("sable.queue")
+    assert order.index("sable.celery") < order.index("sable.background.queue")
     assert order.index("sable.reading.yaml_tree") < order.index("sable.reading.documents")
 
 

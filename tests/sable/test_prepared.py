@@ -12,7 +12,7 @@ from receipts.ledger.balances import lock_balances, save_locked
 from receipts.models import Balance, LedgerEntry
 from sable.accounts import tokens
 from sable.accounts.models import Account, Token
-from sable.prepared import execute, insert, prepared
+from sable.db.prepared import execute, insert, prepared
 from tests.factories import AccountFactory, ModelFactory
 
 

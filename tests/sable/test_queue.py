@@ -1,7 +1,8 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from sable import celery, queue
+from sable import celery
+from sable.background import queue
 
 
 def test_a_periodic_job_that_is_slow_is_not_started_again_until_it_ends(db, monkeypatch):

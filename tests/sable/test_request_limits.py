@@ -4,8 +4,9 @@ from types import SimpleNamespace
 import pytest
 from django.urls import get_resolver
 
-from sable import rates
+from sable.errors import RateLimited
 from sable.limits import MAX_NESTING, MAX_REQUEST_BYTES
+from sable.web import rates
 from tests.factories import AccountFactory, ApiClient
 
 
@@ -28,7 +29,7 @@ def test_an_address_past_its_rate_gets_429_until_the_next_window(public, setting
 
 @pytest.mark.parametrize(("wait_s", "said"), [(120, "120 s"), (121, "3 minutes"), (38_920, "11 hours")])
 def test_a_long_wait_is_said_in_larger_units(wait_s, said):
-    assert rates.RateLimited(wait_s).message == f"Too many requests. Try again in {said}."
+    assert RateLimited(wait_s).message == f"Too many requests. Try again in {said}."
 
 
 def test_an_account_has_one_rate_for_all_its_tokens(account, settings, clock):

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sable.front import rooms
-from sable.front.rooms import Room
-from sable.rates import RateLimited
-from sable.shares import Parties
+from sable.background.shares import Parties
+from sable.errors import RateLimited
+from sable.web import rooms
+from sable.web.rooms import Room
 from tests.deployment import eventually
 
 ADA, BO = Parties("ada"), Parties("bo")

@@ -5,7 +5,7 @@ import pytest
 from django.db import IntegrityError, connection, transaction
 
 from sable.accounts.models import Account, Token
-from sable.database import snapshot
+from sable.db.connections import snapshot
 
 pytestmark = [
     pytest.mark.skipif(connection.vendor != "sqlite", reason="is about SQLite"),

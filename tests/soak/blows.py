@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
-from sable.terminal import Exit
+from sable.management.terminal import Exit
 from tests.deployment import Deployment
 
 _KILLS = (*("web", "worker", "beat", "pass") * 2, "worker")

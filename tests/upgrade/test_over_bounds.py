@@ -8,10 +8,11 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
-from evals import monitors, storage, suites
 from evals.content import canonical_tasks
 from evals.models import Run
+from evals.runs import monitors
 from evals.suitefiles import Kind, suite_from_document
+from evals.suites import saving, storage
 from sable.canonical import sha256_hex
 from tests.engine import Raw
 from tests.evals.runs import allow, portal_path, run, suite_body
@@ -93,7 +94,7 @@ def test_it_can_open_run_export_and_delete_what_it_has(upgraded, account, portal
 def test_what_it_had_is_counted_as_a_save_would_count_it_and_so_are_its_emails(
     upgraded, account, engine, jobs
 ):
-    suite_bytes = sum(row.stored_bytes for row in suites.prepare(DRAFT).rows)
+    suite_bytes = sum(row.stored_bytes for row in saving.prepare(DRAFT).rows)
     assert storage.use_of(account).used_bytes == 3 * suite_bytes + storage.row_bytes(["Sois bref ✓"])
     engine.reply = Raw(status=401)
     monitors.start_due(timezone.now())

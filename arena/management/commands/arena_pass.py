@@ -7,10 +7,10 @@ from arena.api.documents import run_document
 from arena.api.schema import PublicRun
 from arena.models import Run
 from receipts import keys
-from sable.commands import SableCommand
+from sable.management.base import SableCommand
+from sable.management.terminal import Exit
 from sable.money import format_usd
 from sable.templatetags.formats import percent
-from sable.terminal import Exit
 
 
 class Command(SableCommand):

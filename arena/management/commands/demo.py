@@ -15,9 +15,9 @@ from arena import boards, demo, foreground, passes
 from arena.boards.schema import SuiteBoard
 from arena.evidence import audit_own_boards
 from arena.models import Run
-from sable.commands import SableCommand
+from sable.management.base import SableCommand
+from sable.management.terminal import Exit
 from sable.templatetags.formats import explained, percent, usd_in_column
-from sable.terminal import Exit
 
 
 class Command(SableCommand):

@@ -9,9 +9,9 @@ from arena.api.documents import suite_document
 from arena.policies import publish, warnings_before
 from evals.suitefiles import Kind, read_suite_file
 from evals.suitefiles.suite import check_slug
-from sable.commands import SableCommand
 from sable.errors import InvalidInput
 from sable.limits import MAX_NAME_CHARS
+from sable.management.base import SableCommand
 from sable.reading.fields import moment
 
 

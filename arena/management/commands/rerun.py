@@ -15,11 +15,11 @@ from evals.client.remote import OnServer
 from evals.client.routes import Route
 from evals.client.selection import Column
 from evals.content import SuiteDraft
-from sable.commands import SableCommand
+from sable.background.shutdown import stopping_gently
 from sable.errors import SableError, Unreachable
+from sable.management.base import SableCommand
+from sable.management.terminal import Exit
 from sable.money import format_usd
-from sable.shutdown import stopping_gently
-from sable.terminal import Exit
 
 
 class Command(SableCommand):

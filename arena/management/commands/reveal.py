@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from arena.boards.headings import seal_document
 from arena.seals.reveals import reveal
-from sable.commands import SableCommand
+from sable.management.base import SableCommand
 
 
 class Command(SableCommand):

@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from arena import boards
-from arena.api.turns import take_turn_for_boards
+from arena.api.large_boards import take_turn_for_boards
 from arena.boards import Row
 from arena.boards.schema import ChallengeBoard, RunnerRow
 from arena.challenges.entries import challenge_suites, runs_left_today
@@ -20,9 +20,9 @@ from arena.models import Run, Suite
 from arena.pages.failures import Failure, failure_for
 from arena.pages.tag_grid import tag_grid
 from arena.seals import has_ended
-from evals.scoring.statistics import score_bps
+from evals.results.statistics import score_bps
 from sable.accounts.models import Account
-from sable.database import snapshot
+from sable.db.connections import snapshot
 
 _route = itemgetter("engine", "upstream_model")
 

@@ -19,16 +19,15 @@ from arena.challenges.practice import copy_to_evals
 from arena.models import Suite
 from arena.pages.challenges.forms import CopyForm, EntryForm, StartForm
 from catalogue.provider_keys import engines_with_key
-from evals.skills import save_skill
-from evals.storage import StorageFull
+from evals.suites.skills import save_skill
+from evals.suites.storage import StorageFull
 from receipts.formats import Payer
 from sable.accounts.pages.signed_in import account_of
-from sable.errors import Fault, InvalidInput, SableError
+from sable.errors import Fault, InvalidInput, RateLimited, SableError
 from sable.forms.kept import PARAMETER, kept_of, typed
 from sable.forms.once import did_nothing
-from sable.front.large_reads import take_turn_to_read
 from sable.limits import MAX_SKILL_BYTES
-from sable.rates import RateLimited
+from sable.web.large_reads import take_turn_to_read
 
 _MOST_CHARS = 4 * MAX_SKILL_BYTES  # of a draft, which may be over the limit while it is being written
 _OPERATORS_TO_MEND = ("arena_off", "platform_key_missing", "judge_changed", "tasks_changed")

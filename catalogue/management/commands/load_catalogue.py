@@ -6,7 +6,7 @@ from django.core.management.base import CommandParser
 
 from catalogue.files import read_catalogue_file
 from catalogue.loading import load_catalogue
-from sable.commands import SableCommand
+from sable.management.base import SableCommand
 
 
 class Command(SableCommand):

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from evals.client import json_report, junit, preview, report, series
+from evals.client import preview, series
 from evals.client.backends import Backend, RunOptions
 from evals.client.baselines import find_baselines
 from evals.client.choosing import chosen_reach, chosen_server
@@ -14,15 +14,16 @@ from evals.client.outcomes import Gates, ModelOutcome
 from evals.client.selection import Column, columns_of, narrowed, sampled, suites_by_model
 from evals.client.server import DEFAULT_URL
 from evals.content import SuiteDraft
+from evals.reports import json_report, junit, text
 from evals.suitefiles import Kind, read_suite_file
 from evals.suitefiles.tasks import NO_ASSERTIONS
-from evals.suites import warnings_of
-from sable.commands import SableCommand
+from evals.suites.saving import warnings_of
+from sable.background.shutdown import stopping_gently
 from sable.errors import Fault, InvalidInput
 from sable.limits import MAX_NAME_CHARS
+from sable.management.base import SableCommand
+from sable.management.terminal import Exit
 from sable.reading.fields import display_name
-from sable.shutdown import stopping_gently
-from sable.terminal import Exit
 
 _NOTHING_COMPARED = (
     "Warning: --fail-on-regression found no earlier run to compare with. In CI, give it a --baseline."
@@ -92,7 +93,7 @@ class Command(SableCommand):
                 self.warn(f"Warning: the server's own judge grades the rubrics, and not {named_judge}")
             return server, suites if flags.models else list(map(server.in_its_terms, suites))
         # Imported here, since a server's client needs no runner.
-        from evals.local.backend import InProcess
+        from evals.client.local.backend import InProcess
 
         models = [suite.model or "" for suite in suites]
         reach = chosen_reach(models, flags, options.get("base_url"))
@@ -126,10 +127,10 @@ class Command(SableCommand):
         unwritten = list(_write_files(name, outcomes, reasons, options))
         for line in (
             "",
-            *report.case_lines((), outcomes, show_output=options["show_output"]),
-            *report.summary_lines(outcomes),
+            *text.case_lines((), outcomes, show_output=options["show_output"]),
+            *text.summary_lines(outcomes),
             "",
-            *(f"{outcome.title}: {note}" for outcome in outcomes for note in report.notes_of(outcome)),
+            *(f"{outcome.title}: {note}" for outcome in outcomes for note in text.notes_of(outcome)),
             *filter(None, map(backend.page_of, runs)),
             *(unwritten or ([f"Report: {options['report']}"] if options.get("report") else ())),
             *([_NOTHING_COMPARED] if gates.fail_on_regression and _has_first_run(runs) else ()),
@@ -149,7 +150,7 @@ def _write_files(
     """Yields why any could not be written, which must not lose the rest of a paid-for result."""
     files = {options["junit"]: junit.document(name, (), outcomes)} if options["junit"] else {}
     if options.get("report"):
-        from evals.client import html_report
+        from evals.reports import html_report
 
         files[options["report"]] = html_report.document(name, outcomes, reasons).encode()
     for path, content in files.items():

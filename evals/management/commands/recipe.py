@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from evals.suitefiles import builtin_recipe, recipe_names
-from sable.commands import SableCommand
+from sable.management.base import SableCommand
 
 
 class Command(SableCommand):

@@ -17,7 +17,7 @@ from evals.scoring.structured.subschemas import Subschema, looks_back, reference
 from sable.canonical import compact_json
 from sable.limits import KIB, MIB
 from sable.reading.fields import size_bytes
-from sable.sized_cache import SizedCache
+from sable.reading.sized_cache import SizedCache
 
 _FREE_STEPS = 100_000
 _STEPS_PER_ANSWER_CHAR = 20

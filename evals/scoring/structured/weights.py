@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from sable import patterns
+from sable.reading import patterns
 
 _VALUE_WEIGHT = 8
 _CHARS_PER_WEIGHT = 20

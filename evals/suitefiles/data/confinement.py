@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, TypeVar, cast
 
-from sable.errors import Fault, InvalidInput, SableError
+from sable.errors import Fault, InvalidInput, RateLimited
 from sable.limits import MIB
 from sable.reading.terms import current_terms, reading_with
 
@@ -66,8 +66,10 @@ def begin_step(place: str, cause: str, *, cpu_s: float | None = None) -> None:
 def _turn(sender: Callable[[], int | None] | None) -> Iterator[None]:
     with _turn_in_own_line(sender()) if sender else nullcontext():
         if not _TURNS.acquire(timeout=_TURN_WAIT_S):
+            if sender:
+                raise RateLimited(_RETRY_AFTER_S, "The server is busy with other suites.")
             cause = "the server is busy with other templates; send the file again in a minute"
-            raise _busy("The server is busy with other suites.") if sender else InvalidInput.at("", cause)
+            raise InvalidInput.at("", cause)
         try:
             yield
         finally:
@@ -83,7 +85,7 @@ def _turn_in_own_line(account: int | None) -> Iterator[None]:
             _served.add(account)
     try:
         if not has_turn:
-            raise _busy("The server is still reading other suites of yours.")
+            raise RateLimited(_RETRY_AFTER_S, "The server is still reading other suites of yours.")
         yield
     finally:
         with _line_moved:
@@ -95,18 +97,13 @@ def _turn_in_own_line(account: int | None) -> Iterator[None]:
                 _line_moved.notify_all()
 
 
-def _busy(cause: str) -> SableError:
-    from sable.rates import RateLimited  # it loads Django, which a child has no use for
-
-    return RateLimited(_RETRY_AFTER_S, cause)
-
-
 def _output_of(request: bytes) -> bytes:
     # It runs the code that this process runs, and is given none of its secrets. NumPy, which openpyxl
     # imports, would reserve memory for a thread on each core.
     environment = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
     environment |= {key: os.environ[key] for key in ("LD_LIBRARY_PATH", "PYTHONHOME") if key in os.environ}
-    command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
+    program = f"from sable.layout import load_apps; load_apps(); from {__name__} import serve; serve()"
+    command = [sys.executable, "-P", "-c", program]
     try:
         return subprocess.run(
             command,

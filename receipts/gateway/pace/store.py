@@ -11,7 +11,7 @@ from typing import Any
 from django.conf import settings
 
 from receipts.gateway.pace.rules import FORGET_AFTER_S, LONGEST_PAUSE_S, Load, Pace
-from sable import redis
+from sable.background import redis
 
 _KEPT_S = LONGEST_PAUSE_S + FORGET_AFTER_S
 _LOCK_WAIT_S = 1

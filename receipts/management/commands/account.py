@@ -10,8 +10,8 @@ from receipts import chains
 from receipts.ledger.balances import add_credit, balance_of
 from sable.accounts import tokens
 from sable.accounts.models import Account, Token
-from sable.commands import SableCommand
 from sable.errors import InvalidInput
+from sable.management.base import SableCommand
 from sable.money import format_usd, parse_usd
 
 _SECRETS = {"password": "Password", "session_token": "Session token", "api_key": "API key"}

@@ -6,8 +6,8 @@ from django.utils import timezone
 from receipts import chains
 from receipts.ledger.books import check_books
 from receipts.models import Hold
-from sable.commands import SableCommand
-from sable.terminal import Exit
+from sable.management.base import SableCommand
+from sable.management.terminal import Exit
 
 
 class Command(SableCommand):

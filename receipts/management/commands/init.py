@@ -8,8 +8,8 @@ from django.db import connection
 from receipts import keys
 from receipts.models import ReceiptKey
 from sable import environment
-from sable.commands import SableCommand, has_secret_key
 from sable.errors import SableError
+from sable.management.base import SableCommand, has_secret_key
 
 
 class Command(SableCommand):

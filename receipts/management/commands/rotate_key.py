@@ -1,7 +1,7 @@
 from typing import Any
 
 from receipts import keys
-from sable.commands import SableCommand
+from sable.management.base import SableCommand
 
 
 class Command(SableCommand):

@@ -8,11 +8,11 @@ from typing_extensions import TypedDict
 from sable.accounts import tokens, wallets
 from sable.api.answers import Answer
 from sable.api.bodies import Body
+from sable.api.json_types import Time
 from sable.api.views import PublicView
 from sable.canonical import timestamp
-from sable.json_types import Time
-from sable.origin import site_origin
-from sable.rates import caller_address, count_sign_in
+from sable.web.origin import site_origin
+from sable.web.rates import caller_address, count_sign_in
 
 
 class SignInView(PublicView):

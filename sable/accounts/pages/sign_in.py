@@ -16,10 +16,10 @@ from django.views.decorators.http import require_POST
 
 from sable.accounts import wallets
 from sable.errors import SableError
-from sable.origin import site_origin
 from sable.pages.refusals import error_document
-from sable.rates import caller_address, count_sign_in
 from sable.reading.fields import plain_line_ends
+from sable.web.origin import site_origin
+from sable.web.rates import caller_address, count_sign_in
 
 
 class SignIn(auth_views.LoginView):

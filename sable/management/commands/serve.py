@@ -11,13 +11,13 @@ from django.core.management.base import CommandParser
 from django.db import connection
 from django.http.request import split_domain_port, validate_host
 
-from sable import metrics
-from sable.commands import SableCommand
+from sable.background.shutdown import shutting_down, stopping_gently
 from sable.environment import ALREADY_WARNED
 from sable.errors import InvalidInput
 from sable.limits import WEB_THREADS
-from sable.shutdown import shutting_down, stopping_gently
-from sable.terminal import Exit
+from sable.management.base import SableCommand
+from sable.management.terminal import Exit
+from sable.monitoring import metrics
 
 GRACE_S = 30
 

@@ -16,7 +16,7 @@ from receipts.formats import Payer
 from receipts.log import store
 from receipts.models import Chain, LogEntry, Receipt
 from sable.canonical import compact_json, sha256_hex
-from sable.ids import new_id
+from sable.db.ids import new_id
 from tests.factories import sums
 
 RUBRIC_TASK = {"prompt": "Greet me — kindly.", "assertions": [{"type": "rubric", "value": "Is polite"}]}

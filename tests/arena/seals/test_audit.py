@@ -162,7 +162,7 @@ def test_a_false_bound_is_a_finding(monkeypatch, bound, is_found_at_once):
 
 def test_a_wrong_ceiling_is_a_finding_before_the_reveal(account, monkeypatch):
     publish_sealed()
-    monkeypatch.setattr("evals.ceilings.answers_ceiling", lambda *_: 5)
+    monkeypatch.setattr("evals.asking.ceilings.answers_ceiling", lambda *_: 5)
     run = ran(account)
     assert found(audit_own_boards()) == {("wrong_cost", run.id)}
 

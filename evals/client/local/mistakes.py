@@ -1,0 +1,45 @@
+"""A failed run in the terms of the command's flags and variables, since there is no catalogue to correct."""
+
+from catalogue.upstream.messages import ModelGone, NoEngine
+from evals.client.local.models_by_name import NamedModel
+from sable.errors import ErrorClass
+
+_IN_LOCAL_TERMS = {
+    "list it under the model's omit in the catalogue": "leave it out with --omit",
+    "Change its value, or the engine's limit_field in the catalogue": "Change the suite's max_tokens",
+    "The operator can lower its concurrency, or raise SABLE_PATIENCE_S for runs": (
+        "Or lower --concurrency, or raise SABLE_PATIENCE_S"
+    ),
+    "If it is a reasoning model, the operator should raise judge_max_tokens in the catalogue": (
+        "Choose another with --judge"
+    ),
+    "route it to one exact version in the catalogue": "name one exact version",
+    "Check the model's name and parameters": (
+        "Check the model's name and parameters; some models need --omit temperature"
+    ),
+    "The server's log may say why": "Any cause is printed above",
+}
+
+
+def in_local_terms(message: str) -> str:
+    for on_a_server, here in _IN_LOCAL_TERMS.items():
+        message = message.replace(on_a_server, here)
+    return message
+
+
+def mistake_in(model: NamedModel, error_class: str, message: str) -> str | None:
+    """One line on the wrong key, model or address that made a model's first call fail. None for an outage."""
+    name, endpoint = model.target.model, model.endpoint
+    address = f"Check {model.address_from}" if model.address_from else "Check that it can be reached"
+    if error_class == ErrorClass.UPSTREAM_AUTH:
+        variables = " or ".join(model.key_variables) or "the key"
+        fault = f"refused the key in {variables}" if endpoint.api_key else f"wants a key. Set {variables}"
+        return f"{name}: {endpoint.base_url} {fault}."
+    if message == NoEngine.MESSAGE:
+        return f"{name}: no engine answered at {endpoint.base_url}. {address}."
+    if message == ModelGone.MESSAGE:
+        advice = f", and {model.address_from}, which often ends in /v1" if model.address_from else ""
+        return f"{name}: {endpoint.base_url} has no model {endpoint.upstream_model}. Check its name{advice}."
+    if error_class in (ErrorClass.UPSTREAM_REJECTED, ErrorClass.UPSTREAM_QUOTA):
+        return f"{name}: {in_local_terms(message or ErrorClass(error_class).explanation)}"
+    return None

@@ -1,0 +1,309 @@
+"""Opening, stopping and closing the runs of a suite."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from operator import attrgetter
+
+from django.db import transaction
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from catalogue.pricing import Price
+from evals.models import BULKY_REVISION_FIELDS, Revision, Run, Suite
+from evals.results.statistics import mcnemar_p_value
+from evals.results.tallies import flaky_tasks, tag_counts
+from evals.runner.driver import Assignment, drive
+from evals.runner.plan import Outcome, Plan
+from evals.runs import alerts
+from evals.runs.comparisons import compare
+from evals.runs.verdicts import passes_by_case
+from evals.scoring.scorers import newest_marking
+from evals.suites import saving
+from evals.suites.indexes import entries_of, outline_of, quote_revision
+from evals.suites.quotes import CATALOGUE, Lineup, Quote, as_sent
+from receipts import chains
+from receipts.formats import Payer
+from receipts.gateway.admit import screen
+from receipts.gateway.calls import Billing
+from receipts.ledger.holds import shortage_for
+from sable.accounts.models import Account
+from sable.background.queue import enqueue
+from sable.db.ids import new_id
+from sable.errors import CallFailed, ErrorClass, RateLimited, SableError
+from sable.money import format_usd
+from sable.reading.faults import quoted
+
+RUN_JOB = "evals.jobs.execute_run"
+_QUOTES_TRIED = 5  # by a start, each of which a save may overtake
+Confirm = Callable[[Suite, Iterable[Quote]], None]  # may refuse what is about to be paid for
+
+
+def runs_of(account: Account) -> QuerySet[Run]:
+    runs = Run.objects.filter(suite__account=account, suite__deleted=False)
+    runs = runs.select_related("chain", "suite", "revision", "baseline")
+    return runs.defer(
+        *BULKY_REVISION_FIELDS, *(f"baseline__{name}" for name in ("fixed", "broken", "flaky", "tag_counts"))
+    )
+
+
+def latest_labelled(account: Account, name: str, label: str) -> list[Run]:
+    """The last completed run of each suite of this name and each variant that the suite then had.
+
+    The suite that was labelled last comes first, with its variants in their order.
+    """
+    labelled = runs_of(account).filter(suite__name=name, label=label, ending=Run.Ending.COMPLETED)
+    later = labelled.filter(suite=OuterRef("suite"), number__gt=OuterRef("number")).filter(
+        Q(variant=OuterRef("variant")) | Q(revision__number__gt=OuterRef("revision__number"))
+    )
+    found = list(labelled.exclude(Exists(later)).order_by("-ran_at"))
+    suite_ids = list(dict.fromkeys(run.suite_id for run in found))
+    return sorted(found, key=lambda run: (suite_ids.index(run.suite_id), run.revision_id))
+
+
+def start(
+    suite: Suite,
+    *,
+    agreed_micro_usd: int | None = None,
+    revision: int | None = None,
+    variant: str | None = None,
+    label: str = "",
+    max_cost_micro_usd: int | None = None,
+    lineup: Lineup = CATALOGUE,
+    confirm: Confirm = lambda suite, quotes: None,
+) -> Run:
+    """The caller then follows the run or queues it.
+
+    A page passes the ceiling that it showed and confirms the rest, and a program the revision that it saved.
+    """
+
+    def chosen(current: Suite) -> list[Revision]:
+        if revision not in (None, current.current.number):
+            message = f"The suite was saved again after revision {revision}, so this run was not started."
+            raise SableError("suite_changed", message, status=409, param="revision")
+        return [revision_to_run(current, variant)]
+
+    with _quoted_and_locked(suite, chosen, agreed_micro_usd, lineup, confirm) as (suite, quotes):
+        [(asked, terms)] = quotes.items()
+        return start_quoted(suite, asked, terms, label, max_cost_micro_usd, lineup.payer)
+
+
+def queue_each_variant(
+    suite: Suite, *, agreed_micro_usd: int, label: str = "", confirm: Confirm = lambda suite, quotes: None
+) -> list[Run]:
+    """All of them or none: a refusal rolls back those that were opened before it."""
+    quoted_suite = _quoted_and_locked(
+        suite, attrgetter("current.each_to_run"), agreed_micro_usd, CATALOGUE, confirm
+    )
+    with quoted_suite as (suite, quotes):
+        try:
+            chains.check_room(suite.account, len(quotes))
+        except RateLimited as error:
+            error.message = f"Each variant needs a run, which makes {len(quotes)}. {error.message}"
+            raise
+        started = [start_quoted(suite, asked, terms, label) for asked, terms in quotes.items()]
+        for run in started:
+            queue(run)
+    return started
+
+
+def start_quoted(
+    suite: Suite,
+    asked: Revision,
+    terms: Quote,
+    label: str = "",
+    max_cost_micro_usd: int | None = None,
+    payer: Payer = Payer.CREDITS,
+) -> Run:
+    """The caller has locked `suite`. `terms` are those of `asked`."""
+    now = timezone.now()
+    _check_first_case_is_covered(suite, terms.first_case_micro_usd, max_cost_micro_usd, payer, now)
+    return open_run(suite, terms, now, asked=asked, label=label, max_cost_micro_usd=max_cost_micro_usd)
+
+
+def revision_to_run(suite: Suite, variant: str | None = None) -> Revision:
+    """With no `variant` named, a suite that has some runs its first."""
+    if not variant:
+        return suite.current.each_to_run[0]
+    variants = {each.variant: each for each in suite.current.each_variant}
+    if variant in variants:
+        return variants[variant]
+    known = ", ".join(variants) or "none"
+    message = f"The suite has no variant {quoted(variant)}. Its variants: {known}."
+    raise SableError("variant_not_found", message, param="variant")
+
+
+def open_run(
+    suite: Suite,
+    terms: Quote,
+    now: datetime,
+    *,
+    slot: datetime | None = None,
+    asked: Revision | None = None,
+    label: str = "",
+    max_cost_micro_usd: int | None = None,
+) -> Run:
+    """The caller has locked `suite`. `terms` are those of `asked`."""
+    asked = asked or revision_to_run(suite)
+    unchecked = outline_of(asked).unchecked
+    return Run.objects.create(
+        id=new_id("run"),
+        suite=suite,
+        number=suite.runs.aggregate(last=Max("number", default=0))["last"] + 1,
+        revision=asked,
+        variant=asked.variant,
+        label=label,
+        max_cost_micro_usd=max_cost_micro_usd,
+        chain=chains.open_chain(suite.account, now),
+        model=terms.target.model,
+        engine=terms.target.endpoints[0].engine,
+        upstream_model=terms.target.endpoints[0].upstream_model,
+        price=terms.target.price.document(),
+        parameters=as_sent(asked.settings, terms.target).parameters or "",
+        judge=terms.judge.model if terms.judge else "",
+        judge_price=terms.judge.price.document() if terms.judge else None,
+        judge_max_tokens=terms.marking.judge_max_tokens,
+        scorer=terms.marking.scorer.name,
+        ceiling_micro_usd=terms.ceiling_micro_usd,
+        total=(asked.total - unchecked) * asked.samples,
+        unchecked=unchecked * asked.samples,
+        samples=asked.samples,
+        slot=slot,
+        ran_at=now,
+    )
+
+
+def queue(run: Run) -> None:
+    enqueue(RUN_JOB, run.id)
+
+
+def cancel(run: Run) -> None:
+    """A run that nobody holds closes here. Otherwise its holder closes it, after the calls in flight."""
+    chains.record_failure(run.chain_id, ErrorClass.CANCELLED)
+    drive(assignment_for(run))
+
+
+def delete_suite(suite: Suite, *, only_as_read: bool = False) -> None:
+    saving.retire(suite, only_as_read=only_as_read)
+    # Only after that commit, because closing a run locks its chain before its suite.
+    for run in suite.runs.filter(ending=""):
+        cancel(run)
+
+
+def assignment_for(run: Run, lineup: Lineup = CATALOGUE) -> Assignment:
+    plan = partial(_screened_plan, run, lineup)
+    record, tally = partial(_close, run), partial(_tally, run)
+    return Assignment(run.chain_id, run.calls, public=False, plan=plan, record=record, tally=tally)
+
+
+@contextmanager
+def _quoted_and_locked(
+    suite: Suite,
+    choose: Callable[[Suite], list[Revision]],
+    agreed_micro_usd: int | None,
+    lineup: Lineup,
+    confirm: Confirm,
+) -> Iterator[tuple[Suite, dict[Revision, Quote]]]:
+    """Quotes with no lock, and then takes the lock. If the suite was saved in between, it begins again."""
+    for _ in range(_QUOTES_TRIED):
+        if not (read := saving.read_suite(suite.account_id, suite.pk)):
+            raise saving.SuiteDeleted
+        quotes = {asked: quote_revision(read, asked, lineup) for asked in choose(read)}
+        confirm(read, quotes.values())
+        check_ceiling(sum(terms.ceiling_micro_usd for terms in quotes.values()), agreed_micro_usd)
+        with transaction.atomic():
+            if saving.is_unchanged(saving.lock_suite(suite.pk), read):
+                yield read, quotes
+                return
+    message = "The suite kept being saved while this run was starting, so it was not started. Try again."
+    raise SableError("suite_changed", message, status=409)
+
+
+def check_ceiling(ceiling_micro_usd: int, agreed_micro_usd: int | None) -> None:
+    if agreed_micro_usd is not None and ceiling_micro_usd > agreed_micro_usd:
+        ceiling = format_usd(ceiling_micro_usd)
+        message = f"The ceiling has risen to {ceiling} since this page opened. Nothing was spent."
+        raise SableError("ceiling_changed", message, status=409)
+
+
+def _check_first_case_is_covered(
+    suite: Suite, needed: int, max_cost_micro_usd: int | None, payer: Payer, now: datetime
+) -> None:
+    """Most runs cost far less than their ceiling, so only one that could not even begin is refused."""
+    if max_cost_micro_usd is not None and needed > max_cost_micro_usd:
+        left = format_usd(max_cost_micro_usd)
+        message = f"The first case may cost {format_usd(needed)}, and the cost limit leaves {left}."
+        raise CallFailed(ErrorClass.CAP_EXCEEDED, message)
+    if shortage := payer is Payer.CREDITS and shortage_for({suite.account_id: needed}, now):
+        limit = "credit" if shortage.error_class is ErrorClass.INSUFFICIENT_CREDIT else "monthly cap"
+        message = f"The first case may cost {format_usd(needed)}, which your {limit} does not cover."
+        raise CallFailed(shortage.error_class, message)
+
+
+def _screened_plan(run: Run, lineup: Lineup) -> Plan:
+    """A blocked case would fail the run anyway, so it is looked for before the others are paid for."""
+    plan = _plan(run, lineup)
+    if not run.chain.length:
+        index, refusal = screen(plan.calls_by_task())
+        if refusal:
+            chains.record_failure(run.chain_id, refusal.error_class, index)
+            raise refusal
+    return plan
+
+
+def _plan(run: Run, lineup: Lineup) -> Plan:
+    judge = _billing(run, run.judge, run.judge_price, lineup) if run.judge_price else None
+    answers = _billing(run, run.model, run.price, lineup)
+    marking = newest_marking(run.scorer, run.judge_max_tokens)
+    answers = replace(answers, target=replace(answers.target, parameters={}))
+    settings = replace(run.revision.settings, parameters=run.parameters or None)
+    limit = run.max_cost_micro_usd
+    return Plan(run.id, run.revision.tasks, settings, answers, judge, marking=marking, limit_micro_usd=limit)
+
+
+def _billing(run: Run, model: str, price: dict[str, int], lineup: Lineup) -> Billing:
+    try:
+        target = lineup.target(model)
+    except SableError:
+        raise CallFailed(ErrorClass.ABANDONED) from None
+    if target.model != model:  # the model has gone, and its id is now another's alias
+        raise CallFailed(ErrorClass.ABANDONED)
+    return Billing(replace(target, price=Price(**price)), run.chain.account_id, lineup.payer)
+
+
+def _close(run: Run, outcome: Outcome) -> None:
+    # Under this lock, of two runs that close at once the second sees the first.
+    Suite.objects.select_for_update(no_key=True).get(pk=run.suite_id)
+    run.ending = Run.Ending.FAILED if outcome.error_class else Run.Ending.COMPLETED
+    run.error_class = outcome.error_class or ""
+    if outcome.passed is not None:
+        run.passed = outcome.passed - run.unchecked  # with no assertions, those failed none
+        _compare_with_baseline(run)  # again only if another run has completed since the tally
+        before = run.baseline
+        # Exact, unlike two floats.
+        run.regression = before is not None and run.passed * before.total < (before.passed or 0) * run.total
+    run.save(force_update=True)
+    if run.slot:
+        alerts.review_run(run, timezone.now())
+    saving.remove_if_retired(run.suite_id)
+
+
+def _tally(run: Run) -> None:
+    """Of a run with every verdict, before the transaction that closes it."""
+    tags = [entry.tags if entry.is_checked else () for entry in entries_of(run.revision)]
+    if run.samples > 1 or any(tags):
+        passes = passes_by_case(run)
+        run.flaky, run.tag_counts = flaky_tasks(passes, run.samples), tag_counts(tags, passes, run.samples)
+    _compare_with_baseline(run)
+
+
+def _compare_with_baseline(run: Run) -> None:
+    earlier = Run.objects.filter(suite_id=run.suite_id, number__lt=run.number, ending=Run.Ending.COMPLETED)
+    earlier = earlier.select_related("revision").defer(*BULKY_REVISION_FIELDS)
+    baseline = earlier.filter(variant=run.variant).order_by("-number").first()
+    if baseline and baseline.pk != run.baseline_id:
+        comparison = compare(baseline, run)
+        run.baseline, run.fixed, run.broken = baseline, comparison.fixed, comparison.broken
+        run.p_value = mcnemar_p_value(len(run.fixed), len(run.broken))

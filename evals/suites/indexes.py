@@ -1,0 +1,64 @@
+"""Reading a saved revision through its index, which parses only the cases that are asked for."""
+
+from evals.asking.outlines import Entry, Outline, edition, entries_text
+from evals.content import Task, task_from_canonical
+from evals.models import CASES_FIELDS, Revision, RevisionIndex, Suite
+from evals.suites.quotes import CATALOGUE, Lineup, Quote, quote_outline
+from sable.errors import SableError
+
+
+def outline_of(revision: Revision) -> Outline:
+    return fresh_index(revision).outline
+
+
+def entries_of(revision: Revision) -> list[Entry]:
+    return fresh_index(_holder(revision)).entries
+
+
+def task_at(revision: Revision, index: int) -> Task:
+    """To show. It has no `origin`."""
+    holder = _holder(revision)
+    return task_from_canonical(holder.canonical_tasks, entries_of(holder)[index].start)
+
+
+def quote_revision(suite: Suite, revision: Revision, lineup: Lineup = CATALOGUE) -> Quote:
+    return quote_outline(outline_of(revision), revision.settings, suite.model, lineup)
+
+
+def ceiling_of(suite: Suite, revision: Revision) -> int | None:
+    """None if the suite cannot run now, as when its model has left the catalogue."""
+    try:
+        return quote_revision(suite, revision).ceiling_micro_usd
+    except SableError:
+        return None
+
+
+def is_outdated(revision: Revision) -> bool:
+    return revision.index.edition != edition()
+
+
+def fresh_index(revision: Revision) -> RevisionIndex:
+    """One from an earlier release is made again here, on first use, so that an upgrade parses nothing."""
+    index = revision.index
+    if is_outdated(revision):
+        made = {
+            "edition": edition(),
+            "outline_text": Outline.of(revision.tasks, revision.settings).text,
+            "entries_text": entries_text(revision.tasks, revision.canonical_tasks) if index.has_cases else "",
+        }
+        RevisionIndex.objects.filter(pk=index.pk).update(**made)
+        index = revision.index = RevisionIndex(
+            revision=revision, stored_bytes=index.stored_bytes, has_cases=index.has_cases, **made
+        )
+    return index
+
+
+def _holder(revision: Revision) -> Revision:
+    """The row that has its cases."""
+    if revision.index.has_cases:
+        return revision
+    if not Revision.parent.is_cached(revision):
+        assert revision.parent_id is not None
+        revision.parent = Revision.objects.defer(*CASES_FIELDS).get(pk=revision.parent_id)
+    assert revision.parent is not None
+    return revision.parent

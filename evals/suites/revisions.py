@@ -1,0 +1,89 @@
+"""A draft as the rows of a revision. They are worked out before any lock is taken, and stored under one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from evals.asking.outlines import Outline, edition, entries_text
+from evals.content import Settings, SuiteDraft, Task, canonical_tasks
+from evals.models import Revision, RevisionIndex, Run, Suite
+from evals.suites import storage
+from sable.canonical import compact_json, sha256_hex
+
+_SIZED_COLUMNS = ("canonical_tasks", "origins", "system", "extract", "parameters", "options", "changes")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    columns: dict[str, Any] = field(repr=False)
+    outline_text: str = field(repr=False)
+    entries_text: str = field(repr=False)  # blank in a variant that asks its parent's cases
+    stored_bytes: int
+
+
+def rows_for(draft: SuiteDraft, outlines: dict[str, Outline]) -> list[Row]:
+    """The suite's own, and then each variant's. `outlines` are by the names of `draft.each_variant`."""
+    own_outline = outlines.get("") or Outline.of(draft.tasks, draft.settings)
+    own = _row(draft.tasks, draft.settings, own_outline, {"variant": "", "changes": ""})
+    shared = {name: own.columns[name] for name in ("total", "tasks_sha256")}
+    rows = [own]
+    for variant in draft.variants:
+        given = shared | {"variant": variant.name, "changes": variant.changes or ""}
+        rows.append(_row(variant.tasks, draft.as_variant(variant).settings, outlines[variant.name], given))
+    return rows
+
+
+def store(suite: Suite, rows: Sequence[Row], last: Sequence[Revision] = ()) -> Revision:
+    """`last` is the current revision and its variants. The caller has locked the suite and its account."""
+    if _are_stored(rows, last):
+        for row, revision in zip(rows, last, strict=True):  # so that showing the suite reads nothing more
+            revision.canonical_tasks = row.columns["canonical_tasks"]
+        return last[0]
+    # One that no run asked is dropped, or each small edit of a large suite would keep a whole copy of it.
+    is_kept = Run.objects.filter(revision__in=last).exists()
+    freed_bytes = 0 if is_kept else sum(revision.index.stored_bytes for revision in last)
+    why = ", since earlier runs keep the cases and settings that they asked" if is_kept else ""
+    storage.check_space(suite.account, sum(row.stored_bytes for row in rows) - freed_bytes, why)
+    number = last[0].number + 1 if last else 1
+    revision = _insert(suite, number, rows[0])
+    revision.each_variant = [_insert(suite, number, row, revision) for row in rows[1:]]
+    if last and not is_kept:
+        last[0].delete()
+    return revision
+
+
+def _row(tasks: Sequence[Task] | None, settings: Settings, outline: Outline, given: dict[str, Any]) -> Row:
+    columns = given | Revision.columns_for(settings) | {"canonical_tasks": "", "origins": ""}
+    if tasks:
+        text, origins = canonical_tasks(tasks), [task.origin for task in tasks]
+        columns |= {"total": len(tasks), "tasks_sha256": sha256_hex(text), "canonical_tasks": text}
+        columns["origins"] = compact_json(origins) if any(origins) else ""
+    entries = entries_text(tasks, columns["canonical_tasks"]) if tasks else ""
+    size = storage.row_bytes((columns[name] for name in _SIZED_COLUMNS), len(tasks or ()))
+    return Row(columns, outline.text, entries, size)
+
+
+def _insert(suite: Suite, number: int, row: Row, parent: Revision | None = None) -> Revision:
+    revision = Revision.objects.create(suite=suite, number=number, parent=parent, **row.columns)
+    RevisionIndex.objects.create(
+        revision=revision,
+        stored_bytes=row.stored_bytes,
+        has_cases=bool(row.entries_text),
+        edition=edition(),
+        outline_text=row.outline_text,
+        entries_text=row.entries_text,
+    )
+    return revision
+
+
+def _are_stored(rows: Sequence[Row], revisions: Sequence[Revision]) -> bool:
+    return len(rows) == len(revisions) and all(map(_is_stored, rows, revisions))
+
+
+def _is_stored(row: Row, revision: Revision) -> bool:
+    """A suite that was read and sent back has no origins, and has not changed for that."""
+    return revision.index.has_cases == bool(row.entries_text) and all(
+        getattr(revision, name) == value
+        for name, value in row.columns.items()
+        if name != "canonical_tasks" and (value or name != "origins")  # its hash stands for the text
+    )

@@ -1,5 +1,0 @@
-"""What keeps one caller from occupying a web process.
-
-Start with `visits.py`, which says what a request holds and when. `rooms.py` counts the places, `bodies.py`
-reads a body before any view does, and `worker.py` drops slow clients.
-"""
