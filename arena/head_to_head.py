@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from arena.models import Run
 from arena.seals import refuse_if_sealed
 from arena.stored_tasks import StoredTasks
-from evals.results.statistics import mcnemar_p_value
-from evals.results.tallies import passes_by_task
+from evals.results.comparison import Comparison, pairs_of
+from evals.results.pairing import same_places
+from evals.results.tallies import verdicts_by_task
 from evals.runs.notes import across_runs
 from receipts.chains import verdicts_in
 from sable.errors import SableError
@@ -21,21 +22,11 @@ _SETTINGS_COMPARED = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class HeadToHead:
+@dataclass(frozen=True)
+class HeadToHead(Comparison):
     a: Run
     b: Run
     tasks: StoredTasks
-    samples: int  # of each task, that are compared
-    a_passes: dict[int, int]  # by task
-    b_passes: dict[int, int]
-    fixed: list[int]  # passed more often in `b`
-    broken: list[int]
-    p_value: float
-
-    @property
-    def differing(self) -> list[int]:
-        return sorted(self.fixed + self.broken)
 
     @property
     def notes(self) -> list[str]:
@@ -71,11 +62,7 @@ def _check_comparable(a: Run, b: Run) -> None:
 
 def head_to_head(a: Run, b: Run) -> HeadToHead:
     _check_comparable(a, b)
-    tasks, samples = StoredTasks(a.policy), min(a.samples, b.samples)
+    tasks = StoredTasks(a.policy)
     tasks.check()
-    in_a, in_b = (passes_by_task(verdicts_in(run.chain_id), run.samples, samples) for run in (a, b))
-    fixed = [index for index in range(len(tasks)) if in_b[index] > in_a[index]]
-    broken = [index for index in range(len(tasks)) if in_b[index] < in_a[index]]
-    return HeadToHead(
-        a, b, tasks, samples, in_a, in_b, fixed, broken, mcnemar_p_value(len(fixed), len(broken))
-    )
+    in_a, in_b = (verdicts_by_task(verdicts_in(run.chain_id), run.samples) for run in (a, b))
+    return HeadToHead(pairs_of(in_a, in_b, same_places(len(tasks))), True, a, b, tasks)

@@ -17,7 +17,7 @@ from catalogue import provider_keys
 from catalogue.pricing import Price
 from catalogue.targets import Target, fixed_target
 from evals.models import Skill
-from evals.results.tallies import passes_by_task, tag_counts
+from evals.results.tallies import tag_counts, verdicts_by_task
 from evals.runner.driver import Assignment, drive
 from evals.runner.plan import Outcome, Plan
 from receipts import chains
@@ -166,7 +166,7 @@ def _tag_counts(run: Run) -> list[list[Any]]:
         tags = [task.tags for task in tasks_of(run.policy)]
     except SableError:
         return []  # the stored tasks were damaged meanwhile, which must not keep the run open
-    return tag_counts(tags, passes_by_task(chains.verdicts_in(run.chain_id), run.samples), run.samples)
+    return tag_counts(tags, verdicts_by_task(chains.verdicts_in(run.chain_id), run.samples))
 
 
 def _use_budget(suite: Suite, change_micro_usd: int) -> None:

@@ -11,7 +11,7 @@ from django.utils.functional import cached_property
 from evals.asking.outlines import Entry, Outline, entries_from_text
 from evals.content import Settings, SuiteDraft, Task, Variant, tasks_from_canonical
 from evals.results.model_changes import ModelChange, model_change_between
-from evals.results.statistics import is_significant, score_bps, wilson_bps
+from evals.results.statistics import score_bps, wilson_bps
 from evals.results.tallies import TagScore, tag_scores
 from evals.runs.notes import across_runs, failure_of, failure_on_site_key, notes_on_answers
 from receipts.models import Chain
@@ -116,6 +116,11 @@ class Revision(models.Model):
         return tuple(replace(task, origin=origin) for task, origin in zip(tasks, origins, strict=True))
 
     @cached_property
+    def tasks_read(self) -> dict[int, Task]:
+        """Those that `task_at` has parsed, by index."""
+        return {}
+
+    @cached_property
     def each_variant(self) -> list["Revision"]:
         return list(self.variants.order_by("pk"))
 
@@ -215,6 +220,8 @@ class Run(models.Model):
     fixed = models.JSONField(default=list)
     broken = models.JSONField(default=list)
     p_value = models.FloatField(null=True)
+    # Lower than its baseline, and on the cases that both have by more than chance explains.
+    is_significant_drop = models.BooleanField(default=False)
     flaky = models.JSONField(default=list)
     tag_counts = models.JSONField(default=list)
 
@@ -287,12 +294,6 @@ class Run(models.Model):
         before = self.baseline or self
         changed = across_runs(before.scorer, self.scorer, before.samples, self.samples)
         return [*notes_on_answers(self.chain, self.revision.max_tokens), *changed]
-
-    @property
-    def is_significant_drop(self) -> bool:
-        """Lower than its baseline, by more broken cases than chance explains."""
-        fell = bool(self.regression) and len(self.broken) > len(self.fixed)
-        return fell and is_significant(self.p_value)
 
 
 class Monitor(models.Model):

@@ -129,21 +129,22 @@ def _spelled_out(task: dict[str, Any]) -> dict[str, Any]:
 
 
 def head_to_head_document(match: HeadToHead) -> HeadToHeadDocument:
-    tasks = ((index, match.tasks[index]) for index in match.differing)
+    assert match.p_value is not None
+    tasks = ((index, match.tasks[index]) for index in sorted(match.fixed + match.broken))
     return {
         "a": run_summary(match.a),
         "b": run_summary(match.b),
         "fixed": match.fixed,
         "broken": match.broken,
         "p_value": match.p_value,
-        "samples": match.samples,
+        "samples": min(match.a.samples, match.b.samples),
         "tasks": [
             {
                 "index": index,
                 "id": task.id,
                 "prompt": task.prompt,
-                "a_passes": match.a_passes[index],
-                "b_passes": match.b_passes[index],
+                "a_passes": match.pairs[index].a_passes,
+                "b_passes": match.pairs[index].b_passes,
             }
             for index, task in tasks
         ],

@@ -11,7 +11,7 @@ from arena.evidence import bundle_of
 from arena.models import Run
 from arena.runs import cancel, runs_owned_by
 from arena.seals import refuse_if_sealed
-from evals.api.schema import RunStatus
+from evals.results.run_result import RunStatus
 from receipts.formats import ReceiptEnvelope
 from receipts.models import Receipt
 from sable.api.answers import Answer, JsonLines, Paged

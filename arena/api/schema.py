@@ -1,13 +1,16 @@
 """The types of the Arena's suites, runs and quotes. Those of its boards are in `arena.boards.schema`."""
 
+from collections.abc import Sequence
 from typing import NotRequired
 
 from typing_extensions import TypedDict
 
 from arena.boards.schema import Badge, Measures, SealDocument
-from evals.api.schema import AssertionDocument, Options, RunBasics, Turn
+from evals.api.schema import AssertionDocument, Options, Turn
+from evals.results.run_result import ErrorName, RunStatus
 from receipts.formats import PayerName
-from sable.api.json_types import Count, Hash
+from receipts.gateway.patience import WaitDocument
+from sable.api.json_types import Count, Hash, Time
 
 
 class PublicTask(Options):
@@ -39,7 +42,26 @@ class PublicSuite(TypedDict):
     tasks_sha256_matches: bool | None
 
 
-class PublicRunSummary(RunBasics, Measures):
+class PublicRunSummary(Measures):
+    """`passed` and `total` count each sample of each task."""
+
+    run_id: str
+    model: str
+    status: RunStatus
+    error_class: ErrorName | None
+    passed: Count | None
+    total: Count
+    score_bps: Count | None
+    ci95_bps: Sequence[Count] | None
+    ran_at: Time
+    run_chain_id: str
+    scorer: str
+    failed_index: Count | None
+    error_message: str | None
+    served_models: list[str]
+    waiting: WaitDocument | None
+    samples: Count
+    notes: list[str]
     suite: str
     engine: str
     upstream_model: str

@@ -9,7 +9,6 @@ from arena.api.chosen import chosen_pair
 from arena.api.documents import run_summary
 from arena.pages import tasks
 from arena.pages.shown_tasks import listing
-from evals.results.statistics import is_significant
 
 
 @require_safe
@@ -17,16 +16,16 @@ def compare(request: HttpRequest) -> HttpResponse:
     match = chosen_pair(request)
     lists = {"a": match.broken, "b": match.fixed}
     only = show if (show := request.GET.get("show", "")) in lists else ""
-    page = Paginator(lists.get(only, match.differing), tasks.TASKS_A_PAGE).get_page(request.GET.get("page"))
+    indexes = lists.get(only, sorted(match.fixed + match.broken))
+    page = Paginator(indexes, tasks.TASKS_A_PAGE).get_page(request.GET.get("page"))
     shown = [
-        task | {"a_passes": match.a_passes[index], "b_passes": match.b_passes[index]}
+        task | {"pair": match.pairs[index]}
         for index, task in zip(page, tasks.numbered(match.tasks, page), strict=True)
     ]
     context = {
         "match": match,
         "sides": [("A", match.a, run_summary(match.a)), ("B", match.b, run_summary(match.b))],
-        "leader": "B" if len(match.fixed) > len(match.broken) else "A",
-        "is_significant": is_significant(match.p_value),
+        "leader": "B" if match.difference > 0 else "A",
         "document": tasks.heading_of(match.tasks),
         "only": only,
         "page": page,

@@ -20,7 +20,7 @@ from catalogue.targets import all_targets
 from evals.content import json_object
 from evals.pages.quoted import target_part
 from evals.runs.notes import failure_on_site_key
-from evals.runs.verdicts import passed_by_index
+from evals.runs.reading import case_verdicts
 from evals.suites.quotes import Quote, quote
 from receipts.ledger.balances import balance_of
 from sable.accounts.models import Account
@@ -92,18 +92,18 @@ def compare(request: HttpRequest, run_id: str, rerun_id: str) -> HttpResponse:
     context: dict[str, Any] = {"run": run, "rerun": rerun}
     if rerun.ending:
         StoredTasks(run.policy).check()
-        agreement = published.compare(passed_by_index(rerun))
-        differences_first = sorted(agreement.pairs, key=lambda pair: not pair.differs)
+        comparison = published.compare(case_verdicts(rerun), is_complete=rerun.passed is not None)
+        differences_first = sorted(enumerate(comparison.pairs), key=lambda task: not task[1].gain)
         page = Paginator(differences_first, 50).get_page(request.GET.get("page"))
         routes = local.routes_of(published, rerun)
         alike = likeness(published.contract, rerun.model, routes.model)
         sent, served = json_object(rerun.parameters), rerun.chain.served_models
         context |= {
-            "agreement": agreement,
-            "finding": conclude(agreement, run.samples, alike, published=run.passed, rerun=rerun.passed),
+            "comparison": comparison,
+            "finding": conclude(comparison, alike, published=run.passed),
             "caveats": published.caveats(rerun.model, rerun.judge, sent, routes, served),
             "failure": failure_on_site_key(rerun.chain, rerun.error_class, "task"),
             "page": page,
-            **listing([shown(pair.index, published.tasks[pair.index]) | {"pair": pair} for pair in page]),
+            **listing([shown(index, published.tasks[index]) | {"pair": pair} for index, pair in page]),
         }
     return render(request, "arena/reruns/compare.html", context)

@@ -13,7 +13,7 @@ from arena.models import Run
 from arena.pages.shown_tasks import Shown, shown
 from arena.stored_tasks import StoredTasks, task_at, task_starts
 from evals.content import Task
-from evals.results.tallies import passes_by_task
+from evals.results.tallies import verdicts_by_task
 from evals.scoring import judge
 from receipts.models import Receipt
 
@@ -57,7 +57,8 @@ def verdict_grid(rows: Sequence[Row], indexes: Sequence[int]) -> list[dict[str, 
     verdicts = defaultdict[str, dict[Any, Any]](dict)
     for chain_id, call, passed in receipts.values_list("chain_id", "task_index", "passed"):
         verdicts[chain_id][call] = passed
-    passes = {run_id: passes_by_task(verdicts[chain_id], samples) for run_id, chain_id in chains.items()}
+    by_run = {run_id: verdicts_by_task(verdicts[chain_id], samples) for run_id, chain_id in chains.items()}
+    passes = {run_id: {task: sum(each) for task, each in found.items()} for run_id, found in by_run.items()}
     return [row | {"verdicts": [passes[row["run_id"]].get(index) for index in indexes]} for row in rows]
 
 

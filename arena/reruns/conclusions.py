@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from arena.reruns.published import Agreement
 from arena.reruns.routes import Likeness
+from evals.results.comparison import Comparison
 from evals.results.reproduction import MARGIN_BPS, Conclusion, Reproduction
 from evals.results.statistics import WHOLE_BPS
 
@@ -33,16 +33,12 @@ class Finding:
         return self.likeness is Likeness.SAME
 
 
-def conclude(
-    agreement: Agreement, samples: int, likeness: Likeness, *, published: int | None, rerun: int | None
-) -> Finding:
-    """`published` and `rerun` are the two scores. What a failed run got through is no fair sample."""
-    if published is None or rerun is None:
+def conclude(comparison: Comparison, likeness: Likeness, *, published: int | None) -> Finding:
+    """`published` is that run's score. What a failed run got through is no fair sample."""
+    if not comparison.is_complete:
         unscored = "the published run" if published is None else "the rerun"
         return Finding(None, likeness, f"No conclusion: {unscored} has no score.", [])
-    changes = [pair.rerun_passes - pair.published_passes for pair in agreement.pairs]
-    lost, gained = -sum(each for each in changes if each < 0), sum(each for each in changes if each > 0)
-    found = Reproduction(lost / samples, gained / samples, len(changes))
+    found = Reproduction(float(comparison.lost), float(comparison.gained), len(comparison.pairs))
     headline = _of_one_model(found) if likeness is Likeness.SAME else _of_two_models(found, likeness)
     explanation = [_NO_CHECK.get(likeness), _interval(found), _what_would_settle(found, likeness)]
     if likeness is Likeness.SAME and found.conclusion is Conclusion.DIFFERS:

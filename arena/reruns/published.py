@@ -1,4 +1,4 @@
-"""What a rerun needs of a public run, wherever it was read from, and the one comparison with it."""
+"""What a rerun needs of a public run, wherever it was read from."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,38 +8,11 @@ from arena import formats
 from arena.reruns.routes import Likeness, Routes, judge_caveats, likeness, model_caveats, named
 from evals.client.routes import Route
 from evals.content import Settings, SuiteDraft, Task, json_object, with_parameters
-from evals.results.statistics import mcnemar_p_value
-from evals.results.tallies import passes_by_task
+from evals.results.comparison import Comparison, pairs_of
+from evals.results.pairing import same_places
+from evals.results.tallies import TaskVerdicts, verdicts_by_task
 from sable.canonical import compact_json, sha256_hex
 from sable.errors import SableError
-
-
-@dataclass(frozen=True, slots=True)
-class TaskPair:
-    index: int
-    published: bool | None  # in every sample; None where a run ended before the task had its verdicts
-    rerun: bool | None
-    published_passes: int = 0  # how many samples
-    rerun_passes: int = 0
-
-    @property
-    def number(self) -> int:
-        return self.index + 1
-
-    @property
-    def differs(self) -> bool:
-        before, after = (self.published, self.published_passes), (self.rerun, self.rerun_passes)
-        return None not in (self.published, self.rerun) and before != after
-
-
-@dataclass(frozen=True, slots=True)
-class Agreement:
-    pairs: list[TaskPair]
-    compared: int
-    agreed: int
-    fixed: list[int]  # passed more often in the rerun than as published
-    broken: list[int]
-    p_value: float | None  # None unless both completed, since what a failed run got through is no fair sample
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,22 +50,10 @@ class Published:
             return self.settings
         return with_parameters(self.settings, self.contract["settings"].get("parameters"))
 
-    def compare(self, rerun: Mapping[int, bool]) -> Agreement:
-        samples = self.settings.samples
-        before, after = passes_by_task(self.verdicts, samples), passes_by_task(rerun, samples)
-
-        def passed(passes: Mapping[int, int], index: int) -> bool | None:
-            return passes[index] == samples if index in passes else None
-
-        pairs = [
-            TaskPair(i, passed(before, i), passed(after, i), before.get(i, 0), after.get(i, 0))
-            for i in range(len(self.tasks))
-        ]
-        compared = len(before.keys() & after.keys())
-        fixed = [pair.index for pair in pairs if pair.differs and pair.rerun_passes > pair.published_passes]
-        broken = [pair.index for pair in pairs if pair.differs and pair.rerun_passes < pair.published_passes]
-        p_value = mcnemar_p_value(len(fixed), len(broken)) if compared == len(pairs) else None
-        return Agreement(pairs, compared, compared - len(fixed) - len(broken), fixed, broken, p_value)
+    def compare(self, rerun: TaskVerdicts, *, is_complete: bool) -> Comparison:
+        published = verdicts_by_task(self.verdicts, self.settings.samples)
+        pairs = pairs_of(published, rerun, same_places(len(self.tasks)))
+        return Comparison(pairs, is_complete and self.passed is not None)
 
     def warnings(self, model: str, judge: str | None, routes: Routes) -> list[str]:
         """The caveats that are known before anything is spent."""

@@ -1,47 +1,44 @@
 """A finished rerun as `sable rerun` prints it, for people and as JSON."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from arena.reruns.conclusions import Finding, conclude
-from arena.reruns.published import Agreement, Published
+from arena.reruns.published import Published
 from arena.reruns.routes import Routes, described, likeness, named, route_in
-from evals.client.backends import RunDocument
-from evals.client.outcomes import ModelOutcome
-from evals.reports.text import CASES_LISTED, excerpt, table
+from evals.reports.text import CASES_LISTED, table
+from evals.reports.words import excerpt
+from evals.results.comparison import Comparison, Pair
+from evals.results.run_result import RunResult
 from evals.results.statistics import p_in_words
 
 
 @dataclass(frozen=True, slots=True)
 class Report:
     published: Published
-    rerun: RunDocument
+    rerun: RunResult
     routes: Routes
-    agreement: Agreement
+    comparison: Comparison
     finding: Finding
     caveats: list[str]
 
     @classmethod
-    def of(cls, published: Published, rerun: RunDocument, routes: Routes) -> "Report":
-        model = rerun["model"]
-        agreement = published.compare(ModelOutcome(model, rerun).verdicts)
-        alike, samples = likeness(published.contract, model, routes.model), published.settings.samples
-        finding = conclude(agreement, samples, alike, published=published.passed, rerun=rerun["passed"])
-        served = rerun.get("served_models", ())
-        caveats = published.caveats(model, rerun["judge"], rerun.get("parameters"), routes, served)
-        return cls(published, rerun, routes, agreement, finding, caveats)
+    def of(cls, published: Published, rerun: RunResult, routes: Routes) -> "Report":
+        comparison = published.compare(rerun.verdicts, is_complete=rerun.passed is not None)
+        alike = likeness(published.contract, rerun.model, routes.model)
+        finding = conclude(comparison, alike, published=published.passed)
+        caveats = published.caveats(rerun.model, rerun.judge, rerun.parameters, routes, rerun.served_models)
+        return cls(published, rerun, routes, comparison, finding, caveats)
 
     def lines(self) -> Iterator[str]:
         yield from (self.finding.headline, *self.finding.explanation, *self.caveats, "")
         yield from self._differences()
         yield from self._summary()
-        yield from self.rerun.get("notes", ())
+        yield from self.rerun.notes
 
     def document(self) -> dict[str, Any]:
-        published, comparison, found = self.published, asdict(self.agreement), self.finding.reproduction
-        for pair in comparison["pairs"] if published.settings.samples == 1 else ():
-            del pair["published_passes"], pair["rerun_passes"]  # they would only repeat the verdicts
+        published, comparison, found = self.published, self.comparison, self.finding.reproduction
         keys = ("suite", "policy_version", "model", "engine", "upstream_model")
         settled = found.settled() if found else None
         return {
@@ -53,31 +50,35 @@ class Report:
                 "run_id": published.run_id,
                 **{key: published.contract[key] for key in keys},
                 "passed": published.passed,
-                "total": self.rerun["total"],
+                "total": self.rerun.total,
             },
-            "run": self.rerun,
-            "tasks": comparison.pop("pairs"),
-            **comparison,
+            "run": self.rerun.document(),
+            "tasks": list(map(self._task, comparison.pairs)),
+            "compared": len(comparison.paired),
+            "agreed": comparison.agreed,
+            "fixed": comparison.fixed,
+            "broken": comparison.broken,
+            "p_value": comparison.p_value,
             "caveats": self.caveats,
         }
 
+    def _task(self, pair: Pair) -> dict[str, Any]:
+        verdicts = {"index": pair.b_index, "published": pair.a_passed, "rerun": pair.b_passed}
+        passes = {"published_passes": pair.a_passes, "rerun_passes": pair.b_passes}
+        return verdicts | passes if self.rerun.samples > 1 else verdicts
+
     def _differences(self) -> Iterator[str]:
-        differing = [pair for pair in self.agreement.pairs if pair.differs]
-        if not differing:
+        if not (differing := sorted(self.comparison.fixed + self.comparison.broken)):
             return
         samples = self.published.settings.samples
 
         def shown(passes: int) -> str:
             return f"{passes}/{samples}" if samples > 1 else "pass" if passes else "fail"
 
+        pairs, tasks = self.comparison.pairs, self.published.tasks
         rows = [
-            (
-                str(pair.number),
-                shown(pair.published_passes),
-                shown(pair.rerun_passes),
-                excerpt(self.published.tasks[pair.index].prompt),
-            )
-            for pair in differing[:CASES_LISTED]
+            (str(i + 1), shown(pairs[i].a_passes), shown(pairs[i].b_passes), excerpt(tasks[i].prompt))
+            for i in differing[:CASES_LISTED]
         ]
         yield from table([("Task", "Published", "Rerun", "Prompt"), *rows])
         if len(differing) > len(rows):
@@ -85,21 +86,21 @@ class Report:
         yield ""
 
     def _summary(self) -> Iterator[str]:
-        contract, rerun, agreement = self.published.contract, self.rerun, self.agreement
+        contract, rerun, comparison = self.published.contract, self.rerun, self.comparison
 
         def score(passed: int | None) -> str:
-            return "no score" if passed is None else f"{passed}/{rerun['total']}"
+            return "no score" if passed is None else f"{passed}/{rerun.total}"
 
         then, now = described(route_in(contract)), described(self.routes.model) if self.routes.model else ""
         yield from table(
             [
                 ("Published", named(contract["model"]), score(self.published.passed), then),
-                ("Rerun", rerun["model"], score(rerun["passed"]), now),
+                ("Rerun", rerun.model, score(rerun.passed), now),
             ]
         )
-        yield f"{agreement.agreed} of {agreement.compared} verdicts agree."
-        if agreement.agreed < agreement.compared:
-            chance = "" if agreement.p_value is None else f" (paired test, {p_in_words(agreement.p_value)})"
-            fixed, broken = len(agreement.fixed), len(agreement.broken)
+        yield f"{comparison.agreed} of {len(comparison.paired)} verdicts agree."
+        if comparison.differing:
+            chance = "" if comparison.p_value is None else f" (paired test, {p_in_words(comparison.p_value)})"
+            fixed, broken = len(comparison.fixed), len(comparison.broken)
             how = "only" if self.published.settings.samples == 1 else "more often"
             yield f"{fixed} passed {how} in the rerun, and {broken} {how} as published{chance}."

@@ -3,22 +3,22 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
-from typing import Any
 
 from django.db import connection
 from django.http import HttpRequest
 
-from evals.api.documents import final_document, outputs_of, result_document, with_outputs
-from evals.api.schema import Outputs, RunDocument
+from evals.api.schema import RunDocument
 from evals.models import Run, Suite
+from evals.results.run_result import SampleResult
 from evals.runner.driver import Progress, drive
 from evals.runner.engines import first_engines
 from evals.runner.plan import Result
 from evals.runs import lifecycle
+from evals.runs.reading import final_result, streamed_result
 from evals.scoring.display import shown_values
 from receipts.gateway.patience import Wait
 from sable.api.answers import JsonLines
@@ -51,12 +51,8 @@ def about_to_wait(request: HttpRequest, suite: Suite) -> AbstractContextManager[
 
 
 def wait_for(run: Run, *, include_output: bool, place: Place | None = None) -> RunDocument:
-    outputs = {
-        result.index: outputs_of(result)
-        for result in _follow(run, place)
-        if isinstance(result, Result) and include_output
-    }
-    return final_document(run, outputs if include_output else None)
+    seen = {each.index: each for each in _follow(run, place) if isinstance(each, Result) and include_output}
+    return final_result(run, seen).document(with_outputs=include_output)
 
 
 def stream(
@@ -75,17 +71,16 @@ def stream(
 def _lines(
     run: Run, place: Place | None, include_output: bool, include_input: bool, include_waits: bool
 ) -> Iterator[str]:
-    tasks = run.revision.tasks
-    outputs: dict[int, Outputs] = {}  # by the index of the call
+    sent: set[int] = set()  # the indexes of calls
+    seen: dict[int, Result] = {}
 
-    def line(result: Mapping[str, Any]) -> str:
+    def line(result: SampleResult) -> str:
+        document = result.document(with_outputs=include_output)
         if include_input:  # for the portal's page
-            failed = [
-                {**item, "shown": shown_values(item["type"], item["value"])}
-                for item in result["failed_assertions"]
-            ]
-            result = {**result, "failed_assertions": failed, "input": tasks[result["index"]].prompt}
-        return compact_json(result) + "\n"
+            document["input"] = run.revision.tasks[result.index].prompt
+            for item in document["failed_assertions"]:
+                item["shown"] = shown_values(item["type"], item["value"])
+        return compact_json(document) + "\n"
 
     with closing(_follow(run, place)) as results:
         for result in results:
@@ -96,20 +91,17 @@ def _lines(
                 # A caller that has hung up is noticed only on a write, so write a space, which JSON ignores.
                 yield " "
                 continue
-            outputs[result.index] = outputs_of(result) if include_output else {}
-            index, sample = divmod(result.index, run.samples)
-            failed, finish_reason = result.failed_assertions, result.finish_reason
-            document = result_document(index, tasks[index], failed, finish_reason, sample)
-            yield line(with_outputs(document, outputs[result.index]))
+            sent.add(result.index)
+            if include_output:
+                seen[result.index] = result
+            yield line(streamed_result(run, result))
     try:
-        final = final_document(run, outputs if include_output else None)
+        final = final_result(run, seen)
     except SableError as error:
         yield compact_json(error_document(error)) + "\n"
         return
-    for late in final["results"]:
-        if late["index"] * run.samples + late["sample"] not in outputs:
-            yield line(late)
-    yield compact_json(final) + "\n"
+    yield from (line(late) for late in final.results if late.index * run.samples + late.sample not in sent)
+    yield compact_json(final.document(with_outputs=include_output)) + "\n"
 
 
 def _follow(run: Run, place: Place | None) -> Generator[_Event | None, None, None]:

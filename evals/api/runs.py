@@ -5,7 +5,7 @@ from rest_framework.request import Request
 
 from evals.api import documents, live
 from evals.api.owned import EvalsView
-from evals.api.schema import ComparisonDocument, LabelledRunsDocument, RunDocument, RunSummary
+from evals.api.schema import ComparisonDocument, LabelledRunsDocument, RunDocument, SummaryDocument
 from evals.models import Run
 from evals.runs import lifecycle
 from evals.runs.comparisons import compare
@@ -67,7 +67,7 @@ class StartRun(EvalsView):
 
 
 class RunList(EvalsView):
-    def get(self, request: Request, suite_id: str) -> Paged[RunSummary]:
+    def get(self, request: Request, suite_id: str) -> Paged[SummaryDocument]:
         """A suite's runs with their pass rates, newest first."""
         history = lifecycle.runs_of(self.account).filter(suite=self.find_suite(suite_id))
         return page(request, history, documents.run_summary, order="-number")
@@ -113,7 +113,8 @@ class CompareRuns(EvalsView):
         if missing := [key for key in "ab" if not query.get(key)]:
             raise InvalidInput(Fault(key, "give the id of a run") for key in missing)
         a, b = (get_object_or_404(lifecycle.runs_of(self.account), pk=query[key]) for key in "ab")
-        return Answer(documents.comparison_document(compare(a, b)))
+        comparison = compare(a, b)
+        return Answer(documents.comparison_document(comparison, comparison.pairs))
 
 
 def _in_full(request: Request, run: Run) -> Answer[RunDocument]:

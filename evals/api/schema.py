@@ -1,38 +1,18 @@
 """The types of the Evals documents. `documents.py` builds them, and the OpenAPI document describes them."""
 
-from collections.abc import Sequence
-from functools import reduce
-from operator import or_
 from typing import Annotated, Any, NotRequired
 
 from typing_extensions import TypedDict
 
 from evals.models import Alert
-from evals.results.pairing import Change
-from evals.results.tallies import TagScore
-from evals.scoring.answers import ToolCallDocument
-from evals.scoring.kinds import KINDS
+from evals.results.comparison import Change
+from evals.results.run_result import RunResult, RunSummary
+from evals.scoring.kinds import KindName, KindValue
 from evals.scoring.scorers import SCORERS
-from evals.scoring.values import Value
 from evals.suitefiles.turns import ROLES
-from receipts.gateway.patience import WaitDocument
 from sable.api.json_types import Count, Keywords, Late, Time
-from sable.errors import ErrorClass
 from sable.limits import MAX_ASSERTIONS, MAX_COMPLETION_TOKENS, MAX_SAMPLES, MAX_TASKS, MAX_VARIANTS
 from sable.pages.refusals import FaultDocument
-
-
-def _kind_names() -> Any:
-    return Annotated[str, Keywords(enum=list(KINDS))]
-
-
-def _value_types() -> Any:
-    return reduce(or_, (kind.value.json_type for kind in KINDS.values()))
-
-
-KindName = Annotated[str, Late(_kind_names)]
-KindValue = Annotated[Value, Late(_value_types)]
-RunStatus = Annotated[str, Keywords(enum=["queued", "running", "completed", "failed"])]
 
 
 class AssertionDocument(TypedDict):
@@ -142,89 +122,12 @@ class CeilingsDocument(TypedDict):
     ceilings_micro_usd: list[Count]
 
 
-class RunBasics(TypedDict):
-    """What every run shows, even under a seal. `passed` and `total` count each sample of each task."""
-
-    run_id: str
-    model: str
-    status: RunStatus
-    error_class: Annotated[str, Late(lambda: ErrorClass)] | None
-    passed: Count | None
-    total: Count
-    score_bps: Count | None
-    ci95_bps: Sequence[Count] | None
-    ran_at: Time
-    run_chain_id: str
-    scorer: str
-    failed_index: Count | None
-    error_message: str | None
-    served_models: list[str]
-    waiting: WaitDocument | None
-    samples: Count
-    notes: list[str]
-
-
-class AnyRun(RunBasics):
-    cost_micro_usd: Count
-    answer_cost_micro_usd: Count
-    truncated: Count
-    filtered: Count
-    tags: list[TagScore]
-
-
-class RunSummary(AnyRun):
-    pass_rate: float | None
-    regression: bool | None
-    baseline_run_id: str | None
-    fixed: list[Count]
-    broken: list[Count]
-    p_value: float | None
-    suite_id: str
-    suite_model: str
-    revision: Count
-    judge: str | None
-    scheduled: bool
-    scored: Count
-    flaky: list[Count]
-    parameters: dict[str, Any]
-    ceiling_micro_usd: Count
-    variant: str | None
-    label: str | None
-    unchecked: Count
-
-
-class FailedAssertion(AssertionDocument):
-    index: Count
-    expected: NotRequired[str]
-
-
-class Outputs(TypedDict, total=False):
-    """What models wrote, for a caller who waited and asked for it."""
-
-    output: str | None
-    tool_calls: list[ToolCallDocument] | None
-    judge_reason: str | None
-
-
-class ResultDocument(Outputs):
-    index: Count
-    id: str | None
-    sample: Count
-    passed: bool | None
-    failed_assertions: list[FailedAssertion]
-    finish_reason: str
-    request_id: NotRequired[str]
-    fingerprint: NotRequired[str]
-    latency_ms: NotRequired[Count | None]
-    cost_micro_usd: NotRequired[Count | None]
-
-
-class RunDocument(RunSummary):
-    results: list[ResultDocument]
+SummaryDocument = Annotated[dict[str, Any], Late(lambda: RunSummary)]
+RunDocument = Annotated[dict[str, Any], Late(lambda: RunResult)]
 
 
 class LabelledRunsDocument(TypedDict):
-    data: list[RunSummary]
+    data: list[SummaryDocument]
 
 
 class PairDocument(TypedDict):
@@ -239,8 +142,8 @@ class PairDocument(TypedDict):
 
 
 class ComparisonDocument(TypedDict):
-    a: RunSummary
-    b: RunSummary
+    a: SummaryDocument
+    b: SummaryDocument
     fixed: list[Count]
     broken: list[Count]
     p_value: float | None

@@ -2,14 +2,13 @@
 
 import threading
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 from evals.client.routes import Route
 from evals.client.selection import Column
 from evals.content import SuiteDraft
+from evals.results.run_result import RunResult, RunSummary
 from sable.errors import SableError
-
-RunDocument = dict[str, Any]  # as the Evals API gives it, but with null for a cost that is not known
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,8 +21,8 @@ class RunOptions:
 class Misconfigured(SableError):
     """A run failed on a wrong key, model or address, which no retry would mend."""
 
-    def __init__(self, message: str, run: RunDocument) -> None:
-        super().__init__(run["error_class"], message)
+    def __init__(self, message: str, run: RunResult) -> None:
+        super().__init__(run.error_class or "", message)
         self.run = run
 
 
@@ -45,11 +44,11 @@ class Backend(Protocol):
     def prepare(self, suite: SuiteDraft, *, is_limited: bool) -> None:
         """Refuses whatever would keep the suite from running, under a cost limit if `is_limited`."""
 
-    def run(self, column: Column, options: RunOptions) -> RunDocument: ...
+    def run(self, column: Column, options: RunOptions) -> RunResult: ...
 
-    def find_run(self, run_id: str) -> RunDocument | None: ...
+    def find_run(self, run_id: str) -> RunResult | None: ...
 
-    def labelled(self, name: str, label: str) -> list[RunDocument]:
-        """The latest completed run of each model and variant, without its results."""
+    def labelled(self, name: str, label: str) -> list[RunSummary]:
+        """The latest completed run of each model and variant."""
 
-    def page_of(self, run: RunDocument) -> str | None: ...
+    def page_of(self, run: RunResult) -> str | None: ...

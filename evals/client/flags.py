@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from catalogue.files import MAX_CONCURRENCY, check_model_id, check_omit
-from evals.client.outcomes import Gates
+from evals.client.gates import Gates
 from evals.suitefiles import EXTENSIONS
 from sable.errors import InvalidInput
 from sable.limits import MAX_SAMPLES

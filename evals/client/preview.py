@@ -6,7 +6,9 @@ from typing import Any
 from evals.asking.requests import request_for
 from evals.client.selection import Column
 from evals.content import Task, task_document
-from evals.reports.text import brief_assertion, case_title, cost_in_column, cost_of, excerpt, table
+from evals.reports.text import table
+from evals.reports.words import brief_assertion, case_title, cost_in_column, cost_of, excerpt
+from evals.results.run_result import FailedAssertion
 
 CASES_SHOWN = 10
 _CHARS_SHOWN = 2000
@@ -67,5 +69,5 @@ def _case_lines(task: Task, column: Column) -> Iterator[str]:
             yield f"    and {len(text) - _CHARS_SHOWN:,} more characters"
     if tools := request.options.get("tools"):
         yield f"  tools: {excerpt(', '.join(tool['function']['name'] for tool in tools))}"
-    checks = [brief_assertion({"type": item.type, "value": item.value}) for item in task.assertions]
+    checks = [brief_assertion(FailedAssertion(0, item.type, item.value)) for item in task.assertions]
     yield f"  checks: {'; '.join(checks) or 'none'}"

@@ -1,16 +1,17 @@
 """Runs made on the deployment at SABLE_URL."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from catalogue.providers import split_name
-from evals.client.backends import RunDocument, RunOptions
+from evals.client.backends import RunOptions
 from evals.client.routes import MODELS_PATH, Route, listed_route
-from evals.client.running import Follower, page_of, save_suite
+from evals.client.running import Follower, save_suite
 from evals.client.selection import Column
 from evals.client.server import Server
 from evals.content import SuiteDraft
+from evals.results.run_result import RunResult, RunSummary
 from evals.suitefiles import suite_document
 from sable.background.shutdown import shutting_down
 from sable.errors import SableError
@@ -51,36 +52,26 @@ class OnServer:
         return suite
 
     def quote(self, suite: SuiteDraft) -> list[int | None]:
-        return list(
-            self._call("--dry-run", "POST", "/v1/evals/quote", suite_document(suite))["ceilings_micro_usd"]
-        )
+        return list(self._server.call("POST", "/v1/evals/quote", suite_document(suite))["ceilings_micro_usd"])
 
     def prepare(self, suite: SuiteDraft, *, is_limited: bool) -> None:
         self._saved[suite.model] = save_suite(self._server, suite)
 
-    def run(self, column: Column, options: RunOptions) -> RunDocument:
+    def run(self, column: Column, options: RunOptions) -> RunResult:
         self._followers.append(Follower(self._server, self._saved[column.model]))
-        return self._followers[-1].run(column=column, **asdict(options))
+        return self._followers[-1].run(column, options)
 
-    def find_run(self, run_id: str) -> RunDocument | None:
+    def find_run(self, run_id: str) -> RunResult | None:
         try:
-            return self._server.call("GET", f"/v1/evals/runs/{run_id}")
+            return RunResult.from_document(self._server.call("GET", f"/v1/evals/runs/{run_id}"))
         except SableError as error:
             if error.status == 404:
                 return None
             raise
 
-    def labelled(self, name: str, label: str) -> list[RunDocument]:
-        return list(self._call("a label", "GET", "/v1/evals/runs", name=name, label=label)["data"])
+    def labelled(self, name: str, label: str) -> list[RunSummary]:
+        found = self._server.call("GET", "/v1/evals/runs", name=name, label=label)["data"]
+        return list(map(RunSummary.from_document, found))
 
-    def page_of(self, run: RunDocument) -> str | None:
-        return page_of(self._server, run)
-
-    def _call(self, feature: str, method: str, path: str, body: Any = None, **query: str) -> dict[str, Any]:
-        """For a route that release 0.1.0 lacks."""
-        try:
-            return self._server.call(method, path, body, **query)
-        except SableError as error:
-            if error.status not in (404, 405):
-                raise
-        raise SableError("old_server", f"{self._server.url} runs a release of Sable too old for {feature}.")
+    def page_of(self, run: RunResult) -> str | None:
+        return f"{self.url}/portal/evals/{run.suite_id}/runs/{run.run_id}"

@@ -3,15 +3,18 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import asdict
 from typing import Any
 
+from evals.client.backends import RunOptions
 from evals.client.progress import CANCELLING, WaitNotices, announce, announce_run, showing_progress
-from evals.client.selection import Column, title_of
+from evals.client.selection import Column
 from evals.client.server import Server
 from evals.content import SuiteDraft
+from evals.results.run_result import RunResult
 from evals.suitefiles import suite_document
 from sable.background.shutdown import shutting_down
-from sable.errors import InvalidInput, Unreachable
+from sable.errors import SableError, Unreachable
 
 POLL_S = 1.0
 POLLS_WITHOUT_ANSWER = 5
@@ -23,16 +26,10 @@ def save_suite(server: Server, draft: SuiteDraft) -> dict[str, Any]:
     assert draft.model
     found = server.call("GET", "/v1/evals", name=draft.name, model=draft.model).get("data")
     method, path = ("PUT", f"/v1/evals/{found[0]['id']}") if found else ("POST", "/v1/evals")
-    try:
-        return server.call(method, path, suite_document(draft, with_origins=True))
-    except InvalidInput as error:
-        if not any(fault.place.endswith(".origin") for fault in error.faults):
-            raise
-    return server.call(method, path, suite_document(draft))  # release 0.1.0 knows no origins
-
-
-def page_of(server: Server, run: dict[str, Any]) -> str:
-    return f"{server.url}/portal/evals/{run['suite_id']}/runs/{run['run_id']}"
+    saved = server.call(method, path, suite_document(draft, with_origins=True))
+    if "samples" not in saved:  # found out now, and not once a run has been paid for
+        raise SableError("old_server", f"{server.url} runs too old a release of Sable. Upgrade it.")
+    return saved
 
 
 class Follower:
@@ -46,17 +43,13 @@ class Follower:
         self._cancelled = False
         self._waits = WaitNotices(announce)
 
-    def run(self, *, include_output: bool, column: Column | None = None, **choices: Any) -> dict[str, Any]:
-        """`choices` are other keys of the request. Those that are None are left out, for older servers."""
-        suite, variant = self._suite, column.variant if column else None
+    def run(self, column: Column, options: RunOptions) -> RunResult:
+        suite, variant = self._suite, column.variant
         ceiling = suite["variant_ceilings_micro_usd"][variant] if variant else suite["ceiling_micro_usd"]
-        calls = column.calls if column else suite["total"] * suite.get("samples", 1)
-        given = {key: value for key, value in (choices | {"variant": variant}).items() if value is not None}
-        title = title_of(suite["model"], variant)
-        announce_run(suite["name"], title, ceiling, choices.get("max_cost_micro_usd"))
-        with showing_progress(title, calls) as show_scored:
+        announce_run(suite["name"], column.title, ceiling, options.max_cost_micro_usd)
+        with showing_progress(column.title, column.calls) as show_scored:
             try:
-                return self._stream({"include_output": include_output, **given}, show_scored)
+                return self._stream({**asdict(options), "variant": variant}, show_scored)
             except Unreachable:
                 if self.run_id is None:
                     raise
@@ -64,7 +57,7 @@ class Follower:
             announce(f"The connection broke. Waiting for a worker to finish {self.run_id}")
             return self._poll(show_scored)
 
-    def _stream(self, choices: dict[str, Any], show_scored: Callable[[int], None]) -> dict[str, Any]:
+    def _stream(self, choices: dict[str, Any], show_scored: Callable[[int], None]) -> RunResult:
         # Another job may have saved its own cases under this name since we saved ours.
         body = {**choices, "revision": self._suite["revision"]}
         headers = {"Accept": "application/x-ndjson", "Prefer": "wait-notices"}
@@ -76,7 +69,7 @@ class Follower:
             for line in self._lines(reply.iter_content(None)):
                 document = self._server.parse(line)
                 if document.get("status") in ("completed", "failed"):
-                    return document
+                    return RunResult.from_document(document)
                 if "index" in document:
                     show_scored(scored := scored + 1)
                 self._waits.show(document.get("waiting"))
@@ -92,7 +85,7 @@ class Follower:
                 pending.clear()
             pending.append(rest)
 
-    def _poll(self, show_scored: Callable[[int], None]) -> dict[str, Any]:
+    def _poll(self, show_scored: Callable[[int], None]) -> RunResult:
         unanswered = 0
         while unanswered < POLLS_WITHOUT_ANSWER:
             unanswered += 1
@@ -100,9 +93,9 @@ class Follower:
                 self._cancel_if_asked()
                 run = self._server.call("GET", f"{self._suite_path}/runs/{self.run_id}")
                 if run["status"] in ("completed", "failed"):
-                    return run
+                    return RunResult.from_document(run)
                 show_scored(run["scored"])
-                self._waits.show(run.get("waiting"))
+                self._waits.show(run["waiting"])
                 unanswered = 0
             time.sleep(POLL_S)
         raise Unreachable(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from evals.content import SuiteDraft, Task, Variant, json_object, json_text
+from evals.results.outcomes import title_of
 from sable.errors import InvalidInput
 from sable.limits import MAX_NAME_CHARS
 from sable.reading.faults import label, quoted
@@ -30,10 +31,6 @@ class Column:
     @property
     def calls(self) -> int:
         return len(self.asked.tasks) * self.asked.settings.samples
-
-
-def title_of(model: str, variant: str | None) -> str:
-    return f"{model} / {variant}" if variant else model
 
 
 def narrowed(draft: SuiteDraft, tags: Sequence[str], limit: int | None) -> SuiteDraft:

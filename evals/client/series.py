@@ -4,17 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from evals.client.backends import Backend, Misconfigured, RunOptions
-from evals.client.baselines import Baseline
-from evals.client.outcomes import ModelOutcome
 from evals.client.selection import Column
+from evals.results.outcomes import Outcome
 from sable.errors import SableError, Unreachable
 
 
-def run_each(backend: Backend, columns: Sequence[Column], options: RunOptions) -> Iterator[ModelOutcome]:
+def run_each(backend: Backend, columns: Sequence[Column], options: RunOptions) -> Iterator[Outcome]:
     """A refusal is raised while nothing is spent. After that it is one run's outcome, and the rest go on."""
     left = options.max_cost_micro_usd
     for column in columns:
-        outcome = ModelOutcome(column.model, variant=column.variant, asked=column.asked)
+        outcome = Outcome(column.model, column.variant, column.asked)
         if backend.stop.is_set():
             yield replace(outcome, refusal="Interrupted before it began.")
             continue
@@ -29,13 +28,5 @@ def run_each(backend: Backend, columns: Sequence[Column], options: RunOptions) -
             elif left is not None and isinstance(error, Unreachable):
                 left = 0  # the run may go on without us, and spend the rest
         if left is not None and outcome.run:
-            left = max(0, left - outcome.run["cost_micro_usd"])
+            left = max(0, left - (outcome.run.cost_micro_usd or 0))
         yield outcome
-
-
-def against(outcome: ModelOutcome, baseline: Baseline) -> ModelOutcome:
-    """Its document then speaks of `baseline`, and no longer of whichever run came before it."""
-    if not outcome.run or outcome.problem:
-        return outcome
-    difference = baseline.difference_of(outcome.run)
-    return replace(outcome, run=outcome.run | difference.document(), baseline=difference)

@@ -13,15 +13,14 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from evals.api import documents
-from evals.api.schema import RunSummary
+from evals.api.schema import SummaryDocument
 from evals.content import OPTIONS, Task
 from evals.models import Run
-from evals.pages.filters import Filter, kept_pairs, mentions
+from evals.pages.filters import Filter, kept_cases, kept_pairs, mentions
 from evals.pages.owned import own_comparison, own_run, own_suite
-from evals.pages.results import scored_cases
-from evals.results.pairing import Pair
+from evals.results.comparison import Pair
 from evals.runs import lifecycle
-from evals.runs.comparisons import Comparison
+from evals.runs.comparisons import RunComparison
 from evals.scoring.display import shown_values
 from evals.suitefiles import suite_document
 from evals.suites.indexes import entries_of
@@ -38,7 +37,7 @@ _RESULT_COLUMNS = (
 _PAIR_COLUMNS = (
     *("input", "a_index", "b_index", "a_passed", "b_passed", "change"),
     *("id", "samples", "a_passes", "b_passes", *_CASE_COLUMNS),
-    *("a_variant", "b_variant", "a_label", "b_label", "a_verdict", "b_verdict"),
+    *("a_variant", "b_variant", "a_label", "b_label", "a_verdict", "b_verdict", "a_samples", "b_samples"),
 )
 _HISTORY_COLUMNS = (
     *("run_id", "ran_at", "model", "revision", "status", "error_class", "passed", "total", "pass_rate"),
@@ -110,7 +109,7 @@ def comparison_csv(request: HttpRequest) -> HttpResponse:
     pairs = kept_pairs(compared, wanted)
     rows = (
         case
-        | {"samples": compared.samples}
+        | {"samples": min(compared.a.samples, compared.b.samples)}
         | _side("a", compared.a, pair.a_index, pair.a_passed, pair.a_passes)
         | _side("b", compared.b, pair.b_index, pair.b_passed, pair.b_passes)
         for case, pair in zip(_comparison_with_cases(compared, pairs)["cases"], pairs, strict=True)
@@ -118,14 +117,14 @@ def comparison_csv(request: HttpRequest) -> HttpResponse:
     return _csv(_named("comparison", wanted), _PAIR_COLUMNS, rows)
 
 
-def _history(request: HttpRequest, suite_id: str) -> list[RunSummary]:
+def _history(request: HttpRequest, suite_id: str) -> list[SummaryDocument]:
     history = lifecycle.runs_of(account_of(request)).filter(suite=own_suite(request, suite_id))
     return [documents.run_summary(run) for run in history.order_by("-number").iterator()]
 
 
 def _run_with_inputs(run: Run, wanted: Filter) -> dict[str, Any]:
     document = documents.run_document(run)
-    kept = set(scored_cases(run, wanted.show, wanted.tag)) if wanted.query else range(run.case_count)
+    kept = set(kept_cases(run, wanted)) if wanted.query else range(run.case_count)
     results = [
         {**result, **_case(run.revision.tasks[result["index"]])}
         for result in document["results"]
@@ -134,8 +133,8 @@ def _run_with_inputs(run: Run, wanted: Filter) -> dict[str, Any]:
     return {**document, "results": results}
 
 
-def _comparison_with_cases(compared: Comparison, pairs: list[Pair]) -> dict[str, Any]:
-    document = documents.comparison_document(replace(compared, pairs=pairs))
+def _comparison_with_cases(compared: RunComparison, pairs: list[Pair]) -> dict[str, Any]:
+    document = documents.comparison_document(compared, pairs)
     cases = zip(document["cases"], pairs, strict=True)
     return {**document, "cases": [{**case, **_case(compared.task_of(pair))} for case, pair in cases]}
 
@@ -159,6 +158,7 @@ def _side(side: str, run: Run, index: int | None, passed: bool | None, passes: i
     is_unchecked = index is not None and not entries_of(run.revision)[index].is_checked
     return {
         f"{side}_passes": None if passed is None else passes,
+        f"{side}_samples": run.samples,
         f"{side}_variant": run.variant,
         f"{side}_label": run.label,
         f"{side}_verdict": _VERDICTS[passed] if passed is not None or is_unchecked else None,

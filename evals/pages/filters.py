@@ -3,16 +3,24 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from django.db.models import Count, F, Q
 from django.http import HttpRequest, QueryDict
 
 from evals.content import Task
+from evals.models import Run
 from evals.pages.asked import texts_of
-from evals.results.pairing import Change, Pair
-from evals.runs.comparisons import Comparison
+from evals.results.comparison import Change, Pair
+from evals.runs.comparisons import RunComparison
+from evals.runs.reading import task_receipts
 from evals.suites.indexes import entries_of
 
-_OF_RESULTS = ("failures", "flaky", "unchecked")
-_OF_PAIRS: dict[str, Callable[[Comparison, Pair], bool]] = {
+_OF_RESULTS = {
+    "all": Q(),
+    "unchecked": Q(),
+    "failures": Q(failures__gt=0),
+    "flaky": Q(failures__gt=0, passes__gt=0),
+}
+_OF_PAIRS: dict[str, Callable[[RunComparison, Pair], bool]] = {
     "all": lambda compared, pair: True,
     "failures": lambda compared, pair: False in (pair.a_passed, pair.b_passed),
     "differences": lambda compared, pair: is_a_difference(compared, pair),
@@ -45,7 +53,23 @@ class Filter:
         return query
 
 
-def kept_pairs(compared: Comparison, wanted: Filter) -> list[Pair]:
+def kept_cases(run: Run, wanted: Filter) -> list[int]:
+    """The indexes of those that have a verdict."""
+    show, tag = wanted.show, wanted.tag
+    by_case = task_receipts(run).filter(passed__isnull=False).values(case=F("task_index") / run.samples)
+    counted = by_case.annotate(
+        passes=Count("pk", filter=Q(passed=True)), failures=Count("pk", filter=Q(passed=False))
+    )
+    indexes = counted.filter(_OF_RESULTS[show]).order_by("case").values_list("case", flat=True)
+    entries = entries_of(run.revision)
+    return [
+        index
+        for index in indexes
+        if (not tag or tag in entries[index].tags) and not (show == "unchecked" and entries[index].is_checked)
+    ]
+
+
+def kept_pairs(compared: RunComparison, wanted: Filter) -> list[Pair]:
     return [
         pair
         for pair in compared.pairs
@@ -54,7 +78,7 @@ def kept_pairs(compared: Comparison, wanted: Filter) -> list[Pair]:
     ]
 
 
-def is_a_difference(compared: Comparison, pair: Pair) -> bool:
+def is_a_difference(compared: RunComparison, pair: Pair) -> bool:
     return pair.change is not Change.SAME and not _is_unchecked(compared, pair)
 
 
@@ -63,7 +87,7 @@ def mentions(task: Task, query: str) -> bool:
     return query.casefold() in "\n".join((*texts_of(task), task.id or "", *task.tags, *assertions)).casefold()
 
 
-def _is_unchecked(compared: Comparison, pair: Pair) -> bool:
+def _is_unchecked(compared: RunComparison, pair: Pair) -> bool:
     """In both runs, so that its lack of a verdict is no difference."""
     if pair.a_index is None or pair.b_index is None or not (compared.a.unchecked and compared.b.unchecked):
         return False

@@ -8,7 +8,7 @@ from django.http import Http404, HttpRequest
 from django.shortcuts import get_object_or_404
 
 from evals.models import Revision, RevisionIndex, Run, Suite
-from evals.runs.comparisons import Comparison, compare
+from evals.runs.comparisons import RunComparison, compare
 from evals.runs.lifecycle import revision_to_run, runs_of
 from evals.suites.saving import SuiteDeleted, current_bytes, read_suite
 from sable.accounts.pages.signed_in import account_of
@@ -36,7 +36,7 @@ def own_run(request: HttpRequest, suite_id: str, run_id: str) -> Run:
     return get_object_or_404(runs_of(account_of(request)), suite_id=suite_id, pk=run_id)
 
 
-def own_comparison(request: HttpRequest) -> Comparison:
+def own_comparison(request: HttpRequest) -> RunComparison:
     a, b = (get_object_or_404(runs_of(account_of(request)), pk=request.GET.get(key, "")) for key in "ab")
     return compare(a, b)
 

@@ -10,14 +10,14 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
 from evals.api.documents import run_summary
-from evals.pages.differences import Difference, tag_pairs, was_edited
-from evals.pages.filters import Filter, is_a_difference, kept_pairs
+from evals.pages.differences import tag_pairs, was_edited
+from evals.pages.filters import Filter, is_a_difference, kept_cases, kept_pairs
 from evals.pages.owned import own_comparison, own_run, own_suite
-from evals.pages.results import case_results, scored_cases
 from evals.pages.run_choices import likeliest_pair, offered_for, suites_with_runs
-from evals.results.pairing import Change, Pair
+from evals.results.comparison import Pair
 from evals.runs import lifecycle
-from evals.runs.comparisons import Comparison
+from evals.runs.comparisons import RunComparison, compare
+from evals.runs.reading import result_of
 from evals.suites.indexes import entries_of, task_at
 from evals.suites.saving import suites_of
 from receipts.gateway.patience import wait_in
@@ -54,21 +54,21 @@ def progress(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
 def run_detail(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
     run, wanted = own_run(request, suite_id, run_id), Filter.of_results(request)
     take_turn_to_read(request, rows=run.case_count)
-    show, tag = wanted.show, wanted.tag
-    page = Paginator(scored_cases(run, show, tag), ROWS_A_PAGE).get_page(request.GET.get("page"))
-    changes = dict.fromkeys(run.fixed, Change.FIXED) | dict.fromkeys(run.broken, Change.BROKEN)
-    rows = [(result, changes.get(index)) for index, result in case_results(run, page, run.samples).items()]
-    context: dict[str, Any] = {"suite": run.suite, "run": run, "page": page, "rows": rows, "show": show}
-    context["waiting"] = wait_in(run.chain.waiting)
+    page = Paginator(kept_cases(run, wanted), ROWS_A_PAGE).get_page(request.GET.get("page"))
+    result, compared = result_of(run, only=page), compare(run.baseline, run) if run.baseline else None
+    changes = {pair.b_index: pair.change for pair in compared.differing} if compared else {}
+    rows = [(i, task_at(run.revision, i), case, changes.get(i)) for i, case in result.cases.items()]
+    context: dict[str, Any] = {"suite": run.suite, "run": run, "result": result, "page": page, "rows": rows}
     context["is_current"] = run.suite.revision_id in (run.revision_id, run.revision.parent_id)
     context |= {
-        "tag": tag,
+        "waiting": result.waiting,
+        "comparison": compared,
+        "was_edited": run.baseline and was_edited(run.baseline, run),
+        "show": wanted.show,
+        "tag": wanted.tag,
         "filter": wanted.query,
         "tags": sorted({name for entry in entries_of(run.revision) for name in entry.tags}),
     }
-    if run.baseline:
-        context["difference"] = Difference.between(run.baseline, run, run)
-        context["was_edited"] = was_edited(run.baseline, run)
     return render(request, "evals/run.html", context)
 
 
@@ -97,7 +97,6 @@ def comparison(request: HttpRequest) -> HttpResponse:
         "a": compared.a,
         "b": compared.b,
         "comparison": compared,
-        "difference": Difference.between(compared.a, compared.b, compared),
         "was_edited": was_edited(compared.a, compared.b),
         "tag_pairs": tag_pairs(compared.a, compared.b),
         "tag": wanted.tag,
@@ -121,9 +120,9 @@ def _before_a_comparison(request: HttpRequest) -> dict[str, Any]:
     return {"suite": suite, "offered": offered, "a": a, "b": b}
 
 
-def _paired_rows(compared: Comparison, pairs: list[Pair]) -> list[dict[str, Any]]:
-    in_a = case_results(compared.a, [pair.a_index for pair in pairs], compared.samples)
-    in_b = case_results(compared.b, [pair.b_index for pair in pairs], compared.samples)
+def _paired_rows(compared: RunComparison, pairs: list[Pair]) -> list[dict[str, Any]]:
+    in_a = result_of(compared.a, only=[pair.a_index for pair in pairs]).cases
+    in_b = result_of(compared.b, only=[pair.b_index for pair in pairs]).cases
     return [
         {
             "change": pair.change if is_a_difference(compared, pair) else None,

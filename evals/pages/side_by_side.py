@@ -7,8 +7,8 @@ from django.db.models import Max, QuerySet
 
 from evals.content import SuiteDraft, Variant
 from evals.models import Run, Suite
-from evals.pages.differences import Difference, contents_of
-from evals.runs.comparisons import compare
+from evals.pages.differences import contents_of
+from evals.runs.comparisons import RunComparison, compare
 from evals.runs.lifecycle import runs_of
 from evals.suites.indexes import ceiling_of
 from evals.suites.quotes import ceiling_today
@@ -20,7 +20,7 @@ class Side:
     run: Run | None  # the latest that completed
     later: Run | None  # one since then that is open or failed
     is_stale: bool  # `run` asked something other than the variant does now
-    difference: Difference | None
+    comparison: RunComparison | None
     own_cases: int = 0  # 0 if it asks the suite's
 
 
@@ -34,11 +34,11 @@ def sides_of(suite: Suite) -> list[Side]:
     for revision, variant in zip(revisions, suite.draft_without_cases.variants, strict=True):
         run, last = completed.get(revision.variant), latest.get(revision.variant)
         is_stale = run is not None and contents[run.revision_id] != (revision.tasks_sha256, revision.settings)
-        difference = None
+        comparison = None
         if first and run and run != first and first.total and run.total:
-            difference = Difference.between(first, run, compare(first, run))
+            comparison = compare(first, run)
         own_cases = revision.total if revision.index.has_cases else 0
-        sides.append(Side(variant, run, None if last == run else last, is_stale, difference, own_cases))
+        sides.append(Side(variant, run, None if last == run else last, is_stale, comparison, own_cases))
     return sides
 
 

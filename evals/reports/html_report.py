@@ -7,15 +7,13 @@ static/js/report.js draws one page of the grid at a time.
 import json
 import re
 from base64 import b64encode
-from collections.abc import Sequence
 from hashlib import sha256
 
 from django.template import Context, Engine
 
-from evals.client.outcomes import ModelOutcome
-from evals.reports.grid import rows_of
 from evals.reports.html_cases import cases_document
 from evals.reports.html_summary import summary_of
+from evals.results.outcomes import Outcomes
 from sable import layout
 from sable.management.terminal import printable
 
@@ -24,15 +22,13 @@ _STYLES = ("css/tokens.css", "css/site.css", "css/report.css")
 _ESCAPED_IN_JSON = re.compile("[<\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def document(name: str, outcomes: Sequence[ModelOutcome], reasons: Sequence[str]) -> str:
-    """`reasons` say why the command failed."""
-    rows = rows_of(outcomes)
+def document(outcomes: Outcomes) -> str:
     style, script = "".join(map(_static, _STYLES)), _static("js/report.js")
     context = {
-        "name": name,
-        "reasons": reasons,
-        "summary": summary_of(outcomes, rows),
-        "cases": _embedded(cases_document(outcomes, rows)),
+        "name": outcomes.name,
+        "reasons": outcomes.reasons,
+        "summary": summary_of(outcomes),
+        "cases": _embedded(cases_document(outcomes)),
         "icon": re.sub(' xmlns="[^"]*"', "", _static("icon.svg")),
         "style": style,
         "style_hash": _policy_hash(style),

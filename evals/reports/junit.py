@@ -1,14 +1,12 @@
 """JUnit XML: a test suite for each run and a test for each case. It is a file, so it holds no output."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from evals.client.outcomes import ModelOutcome
-from evals.content import Task
-from evals.reports.text import brief_assertion, case_title, describe_assertion, ending_of, share_of
+from evals.reports.words import case_title, describe_assertion, failure_of, share_of
+from evals.results.outcomes import Outcome, Outcomes
 from sable.errors import InvalidInput
 from sable.management.terminal import printable
 
@@ -35,37 +33,31 @@ def prepare(path: Path, flag: str = "--junit") -> None:
         raise InvalidInput.at(flag, f"cannot write the file {path}")
 
 
-def document(name: str, tasks: Sequence[Task], outcomes: Sequence[ModelOutcome]) -> bytes:
-    root = Element("testsuites", name=_text(name))
-    root.extend(
-        [_suite(f"{name} ({outcome.title})", outcome.tasks or tasks, outcome) for outcome in outcomes]
-    )
+def document(outcomes: Outcomes) -> bytes:
+    root = Element("testsuites", name=_text(outcomes.name))
+    root.extend([_suite(f"{outcomes.name} ({each.title})", each) for each in outcomes.each])
     _count(root)
     ElementTree.indent(root)
     xml: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
     return xml + b"\n"
 
 
-def _suite(name: str, tasks: Sequence[Task], outcome: ModelOutcome) -> Element:
+def _suite(name: str, outcome: Outcome) -> Element:
     suite = Element("testsuite", name=_text(name))
     if outcome.run:
         properties = SubElement(suite, "properties")
         for key in _PROPERTIES:
-            if (value := outcome.run.get(key)) is not None:
+            if (value := getattr(outcome.run, key)) is not None:
                 SubElement(properties, "property", name=key, value=str(value).lower())
-    for index, task in enumerate(tasks):
-        case = SubElement(suite, "testcase", name=_text(case_title(index, task)), classname=_text(name))
-        result = outcome.results.get(index)
-        if result is None:
-            SubElement(case, "error", message=_text(outcome.problem or ""))
-        elif result["passed"] is None:
-            SubElement(case, "skipped", message="The case has no assertions.")
-        elif not result["passed"]:
-            failed = [describe_assertion(item) for item in result["failed_assertions"]]
-            message = "; ".join(map(brief_assertion, result["failed_assertions"])) + ending_of(result)
-            message += share_of(outcome.samples[index])
-            failure = SubElement(case, "failure", message=_text(message))
-            failure.text = _text("\n".join(failed))
+    for index, task in enumerate(outcome.asked.tasks):
+        test = SubElement(suite, "testcase", name=_text(case_title(index, task)), classname=_text(name))
+        if (case := outcome.case(index)) is None:
+            SubElement(test, "error", message=_text(outcome.problem or ""))
+        elif not case.is_checked:
+            SubElement(test, "skipped", message="The case has no assertions.")
+        elif not case.worst.passed:
+            failure = SubElement(test, "failure", message=_text(failure_of(case.worst) + share_of(case)))
+            failure.text = _text("\n".join(map(describe_assertion, case.worst.failed_assertions)))
     _count(suite)
     return suite
 

@@ -1,9 +1,7 @@
-"""Which case of one run is which case of another, after edits, and how each one's verdict changed."""
+"""Which case of one run is which case of another, even after edits."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import StrEnum
 
 from evals.content import Task, origin_of
 
@@ -13,38 +11,6 @@ _SURE_MARKS = "ibcrp"
 _ASSERTIONS_MARK = "a"
 
 Match = tuple[int | None, int | None]
-
-
-class Change(StrEnum):
-    SAME = "same"
-    FIXED = "fixed"
-    BROKEN = "broken"
-    ADDED = "added"
-    REMOVED = "removed"
-    UNKNOWN = "unknown"  # one of the runs has no verdict for it
-
-
-@dataclass(frozen=True, slots=True)
-class Pair:
-    a_index: int | None
-    b_index: int | None
-    a_passed: bool | None  # in every sample
-    b_passed: bool | None
-    a_passes: int = 0  # how many samples
-    b_passes: int = 0
-
-    @property
-    def change(self) -> Change:
-        if self.a_index is None:
-            return Change.ADDED
-        if self.b_index is None:
-            return Change.REMOVED
-        if self.a_passed is None or self.b_passed is None:
-            return Change.UNKNOWN
-        before, after = (self.a_passed, self.a_passes), (self.b_passed, self.b_passes)
-        if before == after:
-            return Change.SAME
-        return Change.FIXED if after > before else Change.BROKEN
 
 
 def fingerprint(task: Task) -> str:
@@ -89,20 +55,8 @@ def match_fingerprints(a: Sequence[str], b: Sequence[str], *, by_assertions: boo
     return [*((partners.get(index), index) for index in range(len(b))), *((i, None) for i in removed)]
 
 
-def pairs_of(
-    matches: Sequence[Match], a_passes: dict[int, int], b_passes: dict[int, int], samples: int
-) -> list[Pair]:
-    """Each side has how many of its first `samples` samples a case passed, if all of those were scored."""
-    pairs = []
-    for i, j in matches:
-        before, after = None if i is None else a_passes.get(i), None if j is None else b_passes.get(j)
-        a_passed, b_passed = (None if passes is None else passes == samples for passes in (before, after))
-        pairs.append(Pair(i, j, a_passed, b_passed, before or 0, after or 0))
-    return pairs
-
-
-def indexes_of(pairs: Sequence[Pair], change: Change) -> list[int]:
-    return [pair.b_index for pair in pairs if pair.b_index is not None and pair.change is change]
+def same_places(count: int) -> list[Match]:
+    return [(index, index) for index in range(count)]
 
 
 def _may_be_one(a: dict[str, str], b: dict[str, str]) -> bool:

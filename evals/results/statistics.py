@@ -1,10 +1,14 @@
 """Scores and how far to trust them."""
 
 import math
+from collections.abc import Iterable
+from operator import add
 
 WHOLE_BPS = 10_000
 SIGNIFICANCE = 0.05
+FEWEST_SIGNIFICANT = 6  # changed tasks: five that all go one way give p = 0.0625
 _Z = 1.96
+_MOST_EXACT_STEPS = 2_000_000  # about a tenth of a second
 
 
 def score_bps(passed: int, total: int) -> int:
@@ -45,11 +49,31 @@ def p_in_words(p_value: float) -> str:
     return f"p = {min(p_value, 0.049) if is_significant(p_value) else p_value:.3f}"
 
 
-def mcnemar_p_value(fixed: int, broken: int) -> float:
-    """The two-sided exact test: how often cases that flip by chance would split at least this unevenly."""
-    flipped = fixed + broken
+def sign_flip_p_value(gains: Iterable[int]) -> float:
+    """How often the tasks' gains would add up at least this far from zero if chance gave each its sign.
+
+    It is exact, unless so many tasks changed by different amounts that a normal curve is as good.
+    """
+    changed = [gain for gain in gains if gain]
+    unit = math.gcd(*changed) or 1
+    sizes = [abs(gain) // unit for gain in changed]
+    distance = abs(sum(changed)) // unit
+    lesser_side = (sum(sizes) - distance) // 2
+    if sum(sizes) == len(sizes):
+        return _mcnemar_p_value(len(sizes), lesser_side)
+    if len(sizes) * lesser_side > _MOST_EXACT_STEPS:
+        # Less 1, because the sum moves in steps of 2.
+        return min(1.0, math.erfc((distance - 1) / math.sqrt(2 * sum(size**2 for size in sizes))))
+    chances = [1.0] + [0.0] * lesser_side  # that the flipped sizes add up to 0, to 1, and so on
+    for size in sizes:
+        chances = [each / 2 for each in map(add, chances, [0.0] * size + chances)]
+    return min(1.0, 2 * math.fsum(chances))
+
+
+def _mcnemar_p_value(flipped: int, lesser_side: int) -> float:
+    """The same test where every task changed by as much, which is cheap to count at any size."""
     ways = tail = 1
-    for count in range(min(fixed, broken)):
+    for count in range(lesser_side):
         ways = ways * (flipped - count) // (count + 1)
         tail += ways
     return min(1.0, 2 * tail / (1 << flipped))

@@ -9,6 +9,9 @@ from typing_extensions import TypedDict
 from evals.results.statistics import score_bps, wilson_bps
 from sable.api.json_types import Count
 
+Verdicts = tuple[bool, ...]  # of one task's samples, in order
+TaskVerdicts = Mapping[int, Verdicts]  # by the task's index
+
 
 class TagScore(TypedDict):
     tag: str
@@ -18,29 +21,25 @@ class TagScore(TypedDict):
     ci95_bps: list[Count]
 
 
-def passes_by_task(verdicts: Mapping[int, bool], samples: int, counted: int | None = None) -> dict[int, int]:
-    """How many of its first `counted` samples each task passed. A task that lacks one of them is absent."""
-    counted = counted or samples
-    scored, passes = Counter[int](), Counter[int]()
-    for call, passed in verdicts.items():
-        task, sample = divmod(call, samples)
-        if sample < counted:
-            scored[task] += 1
-            passes[task] += passed
-    return {task: passes[task] for task, count in scored.items() if count == counted}
+def verdicts_by_task(by_call: Mapping[int, bool], samples: int) -> dict[int, Verdicts]:
+    """A task that lacks one of its samples is absent."""
+    by_task: dict[int, list[bool]] = {}
+    for call in sorted(by_call):
+        by_task.setdefault(call // samples, []).append(by_call[call])
+    return {task: tuple(each) for task, each in by_task.items() if len(each) == samples}
 
 
-def flaky_tasks(passes: Mapping[int, int], samples: int) -> list[int]:
-    return sorted(task for task, count in passes.items() if 0 < count < samples)
+def flaky_tasks(verdicts: TaskVerdicts) -> list[int]:
+    return sorted(task for task, each in verdicts.items() if any(each) and not all(each))
 
 
-def tag_counts(tags: Iterable[Sequence[str]], passes: Mapping[int, int], samples: int) -> list[list[Any]]:
+def tag_counts(tags: Iterable[Sequence[str]], verdicts: TaskVerdicts) -> list[list[Any]]:
     """`[tag, passed, total]` in order of tag, from each task's `tags` in a completed run."""
     passed, total = Counter[str](), Counter[str]()
     for task, names in enumerate(tags):
         for name in names:
-            passed[name] += passes[task]
-            total[name] += samples
+            passed[name] += sum(verdicts[task])
+            total[name] += len(verdicts[task])
     return [[name, passed[name], total[name]] for name in sorted(total)]
 
 

@@ -1,36 +1,45 @@
 """Two stored runs, case by case."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evals.asking.outlines import Entry
 from evals.content import Task
 from evals.models import Revision, Run
-from evals.results.pairing import Change, Match, Pair, fingerprint, indexes_of, match_fingerprints, pairs_of
-from evals.results.statistics import mcnemar_p_value
+from evals.results.comparison import Comparison, Pair, pairs_of
+from evals.results.model_changes import ModelChange, model_change_between
+from evals.results.pairing import match_fingerprints, same_places
 from evals.runs.notes import across_runs
-from evals.runs.verdicts import passes_by_case
+from evals.runs.reading import case_verdicts
 from evals.suites.indexes import entries_of, task_at
 
 
-@dataclass(frozen=True, slots=True)
-class Comparison:
-    """From run `a` to run `b`. `fixed` and `broken` are indexes of `b`."""
-
+@dataclass(frozen=True)
+class RunComparison(Comparison):
     a: Run
     b: Run
-    pairs: list[Pair]
-    fixed: list[int]
-    broken: list[int]
-    p_value: float | None  # None unless both completed, since what a failed run got through is no fair sample
 
     @property
     def notes(self) -> list[str]:
         return across_runs(self.a.scorer, self.b.scorer, self.a.samples, self.b.samples)
 
     @property
-    def samples(self) -> int:
-        return _shared_samples(self.a, self.b)
+    def model_change(self) -> ModelChange | None:
+        return model_change_between(self.a, self.b)
+
+    @property
+    def change_bps(self) -> int | None:
+        """Of the whole score, which also counts the cases that only one run has."""
+        before, after = self.a.score_bps, self.b.score_bps
+        return None if before is None or after is None else after - before
+
+    @property
+    def tone(self) -> str:
+        """A drop in either the score or the paired cases is never shown as good."""
+        if self.model_change:  # neither got better or worse
+            return ""
+        if self.difference < 0 or (self.change_bps or 0) < 0:
+            return "error" if self.is_significant_drop else "warning"
+        return "success" if self.difference > 0 and self.change_bps is not None else ""
 
     def task_of(self, pair: Pair) -> Task:
         return task_at(*self._place_of(pair))
@@ -46,27 +55,13 @@ class Comparison:
         return self.a.revision, pair.a_index
 
 
-def match_cases(a: Sequence[Task], b: Sequence[Task]) -> list[Match]:
-    return match_fingerprints(list(map(fingerprint, a)), list(map(fingerprint, b)))
-
-
-def _shared_samples(a: Run, b: Run) -> int:
-    """More samples have more chances to fail, so the test is fair only over equal numbers of them."""
-    return min(a.samples, b.samples)
-
-
-def compare(a: Run, b: Run) -> Comparison:
-    matches: Sequence[Match]
+def compare(a: Run, b: Run) -> RunComparison:
     if a.revision_id == b.revision_id:
         a.revision = b.revision  # so that the cases are read at most once
     if a.revision.tasks_sha256 == b.revision.tasks_sha256:
-        matches = [(index, index) for index in range(b.case_count)]
+        matches = same_places(b.case_count)
     else:
         in_a, in_b = ([entry.fingerprint for entry in entries_of(run.revision)] for run in (a, b))
         matches = match_fingerprints(in_a, in_b)
-    samples = _shared_samples(a, b)
-    pairs = pairs_of(matches, passes_by_case(a, samples), passes_by_case(b, samples), samples)
-    fixed, broken = indexes_of(pairs, Change.FIXED), indexes_of(pairs, Change.BROKEN)
-    completed = a.ending == b.ending == Run.Ending.COMPLETED
-    p_value = mcnemar_p_value(len(fixed), len(broken)) if completed else None
-    return Comparison(a, b, pairs, fixed, broken, p_value)
+    pairs = pairs_of(case_verdicts(a), case_verdicts(b), matches)
+    return RunComparison(pairs, a.ending == b.ending == Run.Ending.COMPLETED, a, b)

@@ -13,13 +13,12 @@ from django.utils import timezone
 
 from catalogue.pricing import Price
 from evals.models import BULKY_REVISION_FIELDS, Revision, Run, Suite
-from evals.results.statistics import mcnemar_p_value
 from evals.results.tallies import flaky_tasks, tag_counts
 from evals.runner.driver import Assignment, drive
 from evals.runner.plan import Outcome, Plan
 from evals.runs import alerts
 from evals.runs.comparisons import compare
-from evals.runs.verdicts import passes_by_case
+from evals.runs.reading import case_verdicts
 from evals.scoring.scorers import newest_marking
 from evals.suites import saving
 from evals.suites.indexes import entries_of, outline_of, quote_revision
@@ -37,7 +36,7 @@ from sable.money import format_usd
 from sable.reading.faults import quoted
 
 RUN_JOB = "evals.jobs.execute_run"
-_QUOTES_TRIED = 5  # by a start, each of which a save may overtake
+_QUOTES_TRIED = 5  # because the suite can be saved again between a quote and the start
 Confirm = Callable[[Suite, Iterable[Quote]], None]  # may refuse what is about to be paid for
 
 
@@ -284,6 +283,7 @@ def _close(run: Run, outcome: Outcome) -> None:
         before = run.baseline
         # Exact, unlike two floats.
         run.regression = before is not None and run.passed * before.total < (before.passed or 0) * run.total
+        run.is_significant_drop &= run.regression
     run.save(force_update=True)
     if run.slot:
         alerts.review_run(run, timezone.now())
@@ -294,8 +294,8 @@ def _tally(run: Run) -> None:
     """Of a run with every verdict, before the transaction that closes it."""
     tags = [entry.tags if entry.is_checked else () for entry in entries_of(run.revision)]
     if run.samples > 1 or any(tags):
-        passes = passes_by_case(run)
-        run.flaky, run.tag_counts = flaky_tasks(passes, run.samples), tag_counts(tags, passes, run.samples)
+        verdicts = case_verdicts(run)
+        run.flaky, run.tag_counts = flaky_tasks(verdicts), tag_counts(tags, verdicts)
     _compare_with_baseline(run)
 
 
@@ -304,6 +304,6 @@ def _compare_with_baseline(run: Run) -> None:
     earlier = earlier.select_related("revision").defer(*BULKY_REVISION_FIELDS)
     baseline = earlier.filter(variant=run.variant).order_by("-number").first()
     if baseline and baseline.pk != run.baseline_id:
-        comparison = compare(baseline, run)
+        comparison = replace(compare(baseline, run), is_complete=True)  # though it is yet to be closed
         run.baseline, run.fixed, run.broken = baseline, comparison.fixed, comparison.broken
-        run.p_value = mcnemar_p_value(len(run.fixed), len(run.broken))
+        run.p_value, run.is_significant_drop = comparison.p_value, comparison.is_significant_drop

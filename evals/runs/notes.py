@@ -68,7 +68,7 @@ def across_runs(
     if earlier_samples != later_samples:
         notes.append(
             f"The runs have {earlier_samples} and {later_samples} samples of each case, "
-            f"so cases are compared on their first {min(earlier_samples, later_samples)}."
+            "so a case is compared by the share of its samples that it passed."
         )
     return notes
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any
 
 from evals.scoring import ifeval, structured, values
 from evals.scoring.choices import gives_choice
 from evals.scoring.final_answers import gives_final_answer
 from evals.scoring.json_text import is_json
 from evals.scoring.numbers import gives_number
-from evals.scoring.values import ValueForm, compiled_form
+from evals.scoring.values import Value, ValueForm, compiled_form
+from sable.api.json_types import Keywords, Late
 from sable.money import format_usd, parse_usd
 from sable.reading import patterns
 from sable.reading.fields import shown
@@ -116,3 +119,8 @@ def unknown_type(name: object) -> str:
         if spelled in (meant, *kind.also_called):
             return f"unknown type {shown(name)}; write {meant}"
     return f"unknown type {shown(name)}; the types are {', '.join(KINDS)}"
+
+
+# For the OpenAPI document, which thus follows the table.
+KindName = Annotated[str, Late(lambda: Annotated[str, Keywords(enum=list(KINDS))])]
+KindValue = Annotated[Value, Late(lambda: reduce(or_, (kind.value.json_type for kind in KINDS.values())))]

@@ -18,7 +18,11 @@ def entries_of(revision: Revision) -> list[Entry]:
 def task_at(revision: Revision, index: int) -> Task:
     """To show. It has no `origin`."""
     holder = _holder(revision)
-    return task_from_canonical(holder.canonical_tasks, entries_of(holder)[index].start)
+    if index not in holder.tasks_read:
+        holder.tasks_read[index] = task_from_canonical(
+            holder.canonical_tasks, entries_of(holder)[index].start
+        )
+    return holder.tasks_read[index]
 
 
 def quote_revision(suite: Suite, revision: Revision, lineup: Lineup = CATALOGUE) -> Quote:

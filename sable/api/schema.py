@@ -102,7 +102,7 @@ class RouteSchema(AutoSchema):
         return responses | {"default": self._schema(Error)}
 
     def _answers(self) -> tuple[Any, ...]:
-        declared = get_type_hints(getattr(self.view, self.method.lower())).get("return")
+        declared = get_type_hints(getattr(self.view, self.method.lower()), include_extras=True).get("return")
         if declared is None:
             return ()
         return get_args(declared) if get_origin(declared) in (Union, UnionType) else (declared,)

@@ -1,4 +1,4 @@
-// The grid of `sable eval --report`, inlined into the page. evals/client/html_cases.py describes its data.
+// The grid of `sable eval --report`, inlined into the page. evals/reports/html_cases.py describes its data.
 // Only one page of cases is in the document at a time, and texts enter it only as text nodes.
 
 const byId = (id) => document.getElementById(id);
@@ -34,10 +34,7 @@ const SHOWS = {
   all: () => true,
   failures: (row) => shownCells(row).some(isFailure),
   changes: (row) => shownCells(row).some((cell) => cell?.change),
-  disagreements: (row) => {
-    const judged = row.cells.filter((cell) => isFailure(cell) || cell?.verdict === "pass");
-    return judged.some((cell) => cell.verdict !== judged[0].verdict);
-  },
+  disagreements: (row) => row.disputed,
 };
 
 // A system message that every case has would make every case match, so a search skips it.

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from evals.scoring.assertions import Assertion, answer_of, failed_assertions
+from evals.scoring.assertions import Assertion, failed_assertions
+from evals.scoring.reasoning import answer_of
 
 DATA = Path(__file__).parents[2] / "arena" / "data"
 SUITE = yaml.safe_load((DATA / "sable-core-v1.yaml").read_text(encoding="utf-8"))

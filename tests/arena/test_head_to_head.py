@@ -52,14 +52,14 @@ def test_the_page_says_who_is_ahead_and_lists_the_tasks_by_side(pair):
     assert "the same run twice" in text(address(pair[0], pair[0]))
 
 
-def test_runs_of_other_settings_compare_on_the_samples_that_they_share(engine, public):
+def test_runs_of_other_settings_compare_by_their_shares_of_samples(engine, public):
     publish_suite(roster=["adder"], samples=2)
     [first] = run_pass()
     engine.reply = "2"
     publish_suite(samples=3, system="Say two.")
     found = public.get("/v1" + address(first, *run_pass())).json()
     assert (found["samples"], found["broken"], found["p_value"]) == (2, [0, 2], 0.5)
-    assert "on their first 2" in found["notes"][0]
+    assert "2 and 3 samples" in found["notes"][0]
     assert "system text or skill" in found["notes"][1]
 
 

@@ -2,6 +2,8 @@
 
 import json
 import threading
+from collections import defaultdict
+from itertools import count
 
 from tests.engine import add_up
 from tests.factories import sums
@@ -63,3 +65,16 @@ class Gate:
             self.reached.set()
             self.opened.wait(60)
         return add_up(seen)
+
+
+def passing(passes):
+    """A reply for `sums`. `passes(model, task)` says how many of a task's first samples are right."""
+    asked = defaultdict(count)
+
+    def reply(seen):
+        right = add_up(seen)
+        return (
+            right if next(asked[seen.model, seen.prompt]) < passes(seen.model, int(right) - 1) else "no idea"
+        )
+
+    return reply

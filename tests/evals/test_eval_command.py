@@ -9,7 +9,7 @@ import pytest
 
 from evals.api import live
 from evals.client import running, server
-from evals.client.outcomes import Gates
+from evals.client.gates import Gates
 from evals.models import Run, Suite
 from evals.runs import lifecycle
 from sable.errors import RateLimited
@@ -64,7 +64,7 @@ def test_three_of_four_meets_only_the_gates_that_allow_it(run_eval, engine, flag
 
 
 def test_a_gate_counts_exactly_where_floats_would_not():
-    assert Gates.from_flags("0.07", False).faults({"passed": 7, "total": 100}) == []
+    assert Gates.from_flags("0.07", False, False).faults(SimpleNamespace(passed=7, total=100), None) == []
 
 
 def test_a_drop_fails_the_regression_gate_once(run_eval, engine):
@@ -213,10 +213,10 @@ def test_ctrl_c_cancels_the_run_on_a_real_server(tmp_path):
 def test_a_gate_never_judges_cases_that_another_job_saved(run_eval, api, engine, monkeypatch):
     follow = running.Follower.run
 
-    def after_another_job(follower, **options):
+    def after_another_job(follower, *arguments):
         theirs = {"name": "my sums", "model": "adder", "cases": sums(2)}
         assert api.put(f"/v1/evals/{Suite.objects.get().id}", theirs).status_code == 200
-        return follow(follower, **options)
+        return follow(follower, *arguments)
 
     monkeypatch.setattr(running.Follower, "run", after_another_job)
     done = run_eval()

@@ -2,17 +2,18 @@ import json
 import re
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import fields, replace
 from html.parser import HTMLParser
 
 import pytest
 from playwright.sync_api import expect
 
-from evals.client.outcomes import ModelOutcome
 from evals.content import Settings, SuiteDraft, Task
 from evals.reports import html_report
 from evals.reports.html_summary import TAGS_LISTED
-from evals.results.differences import Difference
+from evals.results.comparison import pairs_of
+from evals.results.outcomes import BaselineComparison, Outcome, Outcomes
+from evals.results.run_result import RunResult, RunSummary
 from evals.scoring.assertions import Assertion
 from tests.engine import FakeEngine, add_up, completion
 from tests.needs import ROOT
@@ -23,8 +24,6 @@ SYSTEM = "Answer as the shop's clerk."
 MARKUP = "</script><!--<script><img src=x onerror=alert(1)></style></title>{{ 7 }}&amp;\"'"
 UNPRINTABLE = "a\x00b\u2028c\u202ed\ud800e\x1b"
 PHONE = {"width": 360, "height": 740}
-# What the documents of release 0.1.0 lack.
-NEWER_KEYS = ("samples", "notes", "tags", "unchecked", "sample", "finish_reason", "latency_ms", "tool_calls")
 
 
 def case(number, prompt=None, tags=(), check="yes"):
@@ -36,10 +35,14 @@ def result(index, task, answer, sample):
     """`answer` is its text, or the keys in which the result differs."""
     given = answer if isinstance(answer, dict) else {"output": answer}
     text = given.get("output") or ""
-    failed = [{"type": each.type, "value": each.value} for each in task.assertions if each.value not in text]
+    failed = [
+        {"index": 0, "type": each.type, "value": each.value}
+        for each in task.assertions
+        if each.value not in text
+    ]
     verdict = {"passed": not failed if task.assertions else None, "failed_assertions": failed}
     facts = {"finish_reason": "stop", "latency_ms": 1500, "cost_micro_usd": None}
-    return {"index": index, "sample": sample, "tool_calls": [], **verdict, **facts, **given}
+    return {"index": index, "id": task.id, "sample": sample, "tool_calls": [], **verdict, **facts, **given}
 
 
 def score(results):
@@ -59,7 +62,9 @@ def outcome(model, tasks, answers, *, variant=None, system=SYSTEM, **run):
     ]
     tags = sorted({tag for task in tasks for tag in task.tags})
     document = {
+        **dict.fromkeys(each.name for each in fields(RunSummary)),
         **score(results),
+        "notes": [],
         "run_id": f"run_{model}",
         "status": "completed",
         "ran_at": "2026-03-04T05:06:07Z",
@@ -75,13 +80,15 @@ def outcome(model, tasks, answers, *, variant=None, system=SYSTEM, **run):
         ],
         "results": results,
     }
-    asked = SuiteDraft(tuple(tasks), Settings(64, system=system))
-    return ModelOutcome(model, document | run, variant=variant, asked=asked)
+    asked = SuiteDraft(tuple(tasks), Settings(64, system=system, samples=document["samples"]))
+    return Outcome(model, variant, asked, RunResult.from_document(document | run))
 
 
 def with_baseline(now, before):
-    matches = [(index if index < len(before.tasks) else None, index) for index in range(len(now.tasks))]
-    return replace(now, baseline=Difference.between("main", before.run, now.run, matches))
+    matches = [(index if index in before.run.cases else None, index) for index in now.run.cases]
+    pairs = pairs_of(before.run.verdicts, now.run.verdicts, matches)
+    found = BaselineComparison(pairs, True, "main", before.run.run_id, before.run.ran_at)
+    return replace(now, run=replace(now.run, fixed=found.fixed, broken=found.broken), baseline=found)
 
 
 def two_runs():
@@ -99,7 +106,7 @@ def hostile_runs():
     tasks = [replace(case(1, text, [MARKUP], MARKUP + "!"), id=MARKUP), case(2, "p" * 100_000, ["t" * 200])]
     answer = {"output": text, "judge_reason": text, "tool_calls": [{"name": text, "arguments": text}]}
     ran = outcome(text, tasks, [answer, "w" * 100_000], variant=text, system=text, notes=[text])
-    return [ran, ModelOutcome("m" * 300, refusal=text + "r" * 5000, asked=ran.asked)]
+    return [ran, Outcome("m" * 300, None, ran.asked, refusal=text + "r" * 5000)]
 
 
 def many_runs(columns, cases):
@@ -131,8 +138,12 @@ class Parsed(HTMLParser):
             self.parts.append(data)
 
 
+def report(name, outcomes, reasons):
+    return html_report.document(Outcomes(name, outcomes, reasons))
+
+
 def summary(outcomes, reasons=()):
-    return Parsed(html_report.document("Shop", outcomes, reasons)).text
+    return Parsed(report("Shop", outcomes, reasons)).text
 
 
 def data_in(html):
@@ -157,7 +168,7 @@ def test_a_run_with_a_problem_has_no_score_but_keeps_its_answers():
     stopped = outcome(
         "m", tasks, ["yes, so far"], status="failed", error_class="busy", error_message="Later."
     )
-    html = html_report.document("Shop", [stopped], ["m has no score."])
+    html = report("Shop", [stopped], ["m has no score."])
 
     assert "No score busy: Later." in Parsed(html).text
     assert "100.00%" not in Parsed(html).text
@@ -167,7 +178,7 @@ def test_a_run_with_a_problem_has_no_score_but_keeps_its_answers():
 
 def test_a_case_whose_samples_were_not_all_answered_has_not_passed():
     stopped = outcome("m", [case(1), case(2)], [["yes", "yes"], ["yes"]])
-    rows = data_in(html_report.document("Shop", [stopped], []))["rows"]
+    rows = data_in(report("Shop", [stopped], []))["rows"]
 
     assert [row["cells"][0]["verdict"] for row in rows] == ["pass", "unfinished"]
 
@@ -182,20 +193,11 @@ def test_a_suite_with_no_assertions_neither_passes_nor_scores_zero():
 
 def test_with_no_baseline_changes_are_against_the_previous_run():
     earlier = {"baseline_run_id": "run_0", "regression": True, "broken": [0], "p_value": 1.0}
-    html = html_report.document("Shop", [outcome("m", [case(1)], ["no"], **earlier)], [])
+    html = report("Shop", [outcome("m", [case(1)], ["no"], **earlier)], [])
 
     assert "Against the previous run" in Parsed(html).text
     assert "regression 0 fixed, 1 broken" in Parsed(html).text
     assert data_in(html)["rows"][0]["cells"][0]["change"] == "broken"
-
-
-def test_the_documents_of_an_old_server_will_do():
-    new = outcome("m", [case(1)], ["yes"])
-    [only] = new.run["results"]
-    old = {key: value for key, value in new.run.items() if key not in NEWER_KEYS}
-    old["results"] = [{key: only[key] for key in only.keys() - {*NEWER_KEYS, "cost_micro_usd"}}]
-
-    assert "m 100.00% 1/1" in summary([replace(new, run=old)] * 2)
 
 
 def test_tags_past_the_limit_are_counted():
@@ -205,14 +207,14 @@ def test_tags_past_the_limit_are_counted():
 
 
 def test_answers_are_plain_text_in_the_file_and_shared_text_is_there_once():
-    html = html_report.document("Shop", two_runs(), [])
+    html = report("Shop", two_runs(), [])
 
     assert "yes, 日本語" in html
     assert html.count(SYSTEM) == 1
 
 
 def test_hostile_text_adds_no_element_and_the_page_refers_to_nothing_outside():
-    html = html_report.document(MARKUP + UNPRINTABLE, hostile_runs(), [MARKUP + UNPRINTABLE])
+    html = report(MARKUP + UNPRINTABLE, hostile_runs(), [MARKUP + UNPRINTABLE])
     tags = Parsed(html.encode().decode()).tags
 
     assert [tag for tag, _ in tags if tag in ("script", "img", "style")] == ["style", "script", "script"]
@@ -224,7 +226,7 @@ def test_hostile_text_adds_no_element_and_the_page_refers_to_nothing_outside():
 def test_a_command_without_the_flag_does_not_load_the_report():
     code = (
         "import sys, django; django.setup(); import evals.management.commands.eval;"
-        "sys.exit(any(name.startswith('evals.client.html') for name in sys.modules))"
+        "sys.exit(any(name.startswith('evals.reports.html') for name in sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0
 
@@ -249,7 +251,7 @@ def visit(page):
 def show(visit, tmp_path):
     def write_and_open(outcomes, name="Shop", reasons=()):
         path = tmp_path / "report.html"
-        path.write_text(html_report.document(name, outcomes, reasons), encoding="utf-8")
+        path.write_text(report(name, outcomes, reasons), encoding="utf-8")
         visit(path)
 
     return write_and_open

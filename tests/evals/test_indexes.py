@@ -132,7 +132,8 @@ def test_lists_pages_and_polls_parse_only_the_cases_that_they_show(model, api, p
         f"{portal_path(ended)}?tag=t1&page=2": 50,
         f"{portal_path(ended)}?show=unchecked": 1,
         f"{portal_path(ended)}/asked?case=3&case=300": 2,
-        f"/portal/evals/compare?a={first}&b={last['run_id']}&tag=t0": 3 * 50,  # a row, and each run's result
+        f"/portal/evals/compare?a={first}&b={last['run_id']}&tag=t0": 50
+        + 1,  # each row, and what one of them failed in the other run
         suite: LARGE + 1,  # which answers with every case
     }
     parsed, counts = [], {}

@@ -1,10 +1,12 @@
 """How a change between two runs is worded, coloured and broken down by tag."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 
-from evals.pages.differences import FEWEST_SIGNIFICANT, Difference
+from evals.results.comparison import Pair
+from evals.runs.comparisons import RunComparison
 from tests.evals.runs import create, portal_path, run, wrong_on
 from tests.evals.test_portal_results import words
 from tests.factories import sums
@@ -14,24 +16,23 @@ pytestmark = pytest.mark.usefixtures("model")
 COMPARE = "/portal/evals/compare"
 
 
-def test_the_test_needs_the_six_changed_cases_that_pages_say():
-    assert FEWEST_SIGNIFICANT == 6
-
-
 @pytest.mark.parametrize(
-    ("difference", "tone"),
+    ("broken", "fixed", "change_bps", "tone"),
     [
-        (Difference(6, 0, 0.03, -6000), "error"),
-        (Difference(5, 0, 0.06, -5000), "warning"),
-        (Difference(1, 0, 1, 2000), "warning"),
-        (Difference(0, 1, 1, -2000), "warning"),
-        (Difference(1, 1, 1, 0), ""),
-        (Difference(0, 1, None, None), ""),
-        (Difference(0, 1, 1, 2000), "success"),
+        (6, 0, -6000, "error"),
+        (5, 0, -5000, "warning"),
+        (1, 0, 2000, "warning"),
+        (0, 1, -2000, "warning"),
+        (1, 1, 0, ""),
+        (0, 1, None, ""),
+        (0, 1, 2000, "success"),
     ],
 )
-def test_a_drop_is_never_shown_as_good(difference, tone):
-    assert difference.tone == tone
+def test_a_drop_is_never_shown_as_good(broken, fixed, change_bps, tone):
+    pairs = [Pair(0, 0, (True,), (False,))] * broken + [Pair(0, 0, (False,), (True,))] * fixed
+    scores = (7000, None if change_bps is None else 7000 + change_bps)
+    runs = (SimpleNamespace(model="adder", engine="", score_bps=score) for score in scores)
+    assert RunComparison(pairs, change_bps is not None, *runs).tone == tone
 
 
 def test_a_fall_in_five_cases_is_put_down_to_neither_chance_nor_an_edit(api, portal, engine):

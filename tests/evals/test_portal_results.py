@@ -74,17 +74,19 @@ def test_progress_counts_calls(portal, suite):
     assert "0 of 6 calls scored" in words(page)
 
 
-def test_a_comparison_shows_passes_out_of_the_samples_that_both_runs_have(api, portal, engine, suite):
+def test_a_comparison_shows_passes_out_of_each_runs_own_samples(api, portal, engine, suite):
     engine.reply = refunding(13)
     a = run(api, suite)["run_id"]
     api.put(suite, api.get(suite).json() | {"samples": 4})
     engine.reply = refunding(12, 12, 12, 13)
     query = {"a": a, "b": run(api, suite)["run_id"], "show": "differences"}
     shown = words(portal.get("/portal/evals/compare", query))
-    assert re.search(r"My kettle arrived .* fixed 2/3 passed flaky .* 3/3 passed 1 ✓ 2 ✓ 3 ✓ (?!4)", shown)
+    assert re.search(
+        r"My kettle arrived .* fixed 2/3 passed flaky .* 3/4 passed flaky 1 ✓ 2 ✓ 3 ✓ 4 ✗", shown
+    )
     [row] = rows(portal.get("/portal/evals/compare.csv", query))
     assert list(row)[:7] == ["input", "a_index", "b_index", "a_passed", "b_passed", "change", "id"]
-    assert [row[key] for key in ("id", "samples", "a_passes", "b_passes")] == ["refund-1", "3", "2", "3"]
+    assert [row[key] for key in ("a_passes", "a_samples", "b_passes", "b_samples")] == ["2", "3", "3", "4"]
     assert portal.get("/portal/evals/compare.json", query).json()["cases"][0]["messages"] == TURNS
 
 

@@ -70,25 +70,25 @@ def test_the_interval_covers_the_true_rate_however_alike_the_samples_are():
         assert covered >= 0.93 * 2000
 
 
-def test_the_paired_test_counts_cases_whose_passes_changed(api, in_order):
+def test_the_paired_test_weighs_each_case_by_how_far_it_changed(api, in_order):
     path = create(api, 8, samples=3)
     in_order.reply = passing(3, 3, 3, 3, 2, 2, 1, 2)
     before = run(api, path)
     in_order.reply = passing(2, 2, 0, 1, 1, 0, 2, 2)
     after = run(api, path)
-    assert (after["fixed"], after["broken"], after["p_value"]) == ([6], [0, 1, 2, 3, 4, 5], 0.125)
+    assert (after["fixed"], after["broken"], after["p_value"]) == ([6], [0, 1, 2, 3, 4, 5], 10 / 128)
     pair = api.get(f"/v1/evals/compare?a={before['run_id']}&b={after['run_id']}").json()["cases"][4]
     assert (pair["a_passes"], pair["b_passes"], pair["change"]) == (2, 1, "broken")
 
 
-def test_runs_with_unequal_samples_are_compared_on_as_many_as_both_have(api, in_order):
+def test_runs_with_unequal_samples_are_compared_by_their_shares(api, in_order):
     path = create(api, 2)
     run(api, path)
     api.put(path, suite_body(2, samples=4))
     in_order.reply = passing(1, 0)
     after = run(api, path)
-    assert (after["fixed"], after["broken"]) == ([], [1])
-    assert "compared on their first 1" in after["notes"][0]
+    assert (after["fixed"], after["broken"]) == ([], [0, 1])
+    assert "by the share of its samples" in after["notes"][0]
 
 
 def test_a_failed_call_names_its_case_and_leaves_no_score_by_tag(api, in_order):

@@ -10,11 +10,11 @@ from arena.reruns.routes import Routes, named
 from evals.client.backends import Backend, Misconfigured, RunOptions
 from evals.client.choosing import chosen_reach, chosen_server
 from evals.client.flags import Flags, add_calling_flags
-from evals.client.outcomes import ModelOutcome
 from evals.client.remote import OnServer
 from evals.client.routes import Route
 from evals.client.selection import Column
 from evals.content import SuiteDraft
+from evals.results.outcomes import Outcome
 from sable.background.shutdown import stopping_gently
 from sable.errors import SableError, Unreachable
 from sable.management.base import SableCommand
@@ -78,12 +78,10 @@ class Command(SableCommand):
             self.warn(f"Warning: could not check whether the model's route has changed. {error.message}")
             return None
 
-    def _conclude(
-        self, published: Published, outcome: ModelOutcome, routes: Routes, backend: Backend
-    ) -> Exit:
+    def _conclude(self, published: Published, outcome: Outcome, routes: Routes, backend: Backend) -> Exit:
         assert outcome.run
         report = Report.of(published, outcome.run, routes)
-        for line in ("", *report.lines(), _cost(outcome.run["cost_micro_usd"], backend.page_of(outcome.run))):
+        for line in ("", *report.lines(), _cost(outcome.run.cost_micro_usd, backend.page_of(outcome.run))):
             self.say(line)
         if outcome.problem:
             self.say(f"The rerun has no score. {outcome.problem}")
@@ -100,15 +98,15 @@ def _prepare(backend: Backend, draft: SuiteDraft, flags: Flags) -> None:
         raise
 
 
-def _run(backend: Backend, draft: SuiteDraft, flags: Flags) -> ModelOutcome:
+def _run(backend: Backend, draft: SuiteDraft, flags: Flags) -> Outcome:
     column, options = Column(draft, None, draft), RunOptions(max_cost_micro_usd=flags.max_cost_micro_usd)
     try:
         with stopping_gently(backend.stop):
-            return ModelOutcome(column.model, backend.run(column, options))
+            return Outcome(column.model, None, draft, backend.run(column, options))
     except Misconfigured as error:
         if not backend.has_begun:
             raise
-        return ModelOutcome(column.model, error.run, error.message, is_misconfigured=True)
+        return Outcome(column.model, None, draft, error.run, error.message, is_misconfigured=True)
 
 
 def _cost(micro_usd: int | None, page: str | None) -> str:

@@ -12,9 +12,7 @@ from django.db import transaction
 
 from catalogue.files import EMBEDDED
 from catalogue.upstream import embedded
-from evals.api.documents import final_document, outputs_of, run_document, run_summary
-from evals.api.schema import Outputs
-from evals.client.backends import Misconfigured, RunDocument, RunOptions
+from evals.client.backends import Misconfigured, RunOptions
 from evals.client.local import costs, home
 from evals.client.local.cores import on_one_core
 from evals.client.local.mistakes import in_local_terms, mistake_in
@@ -24,10 +22,11 @@ from evals.client.routes import Route
 from evals.client.selection import Column
 from evals.content import SuiteDraft, json_object
 from evals.models import Run
+from evals.results.run_result import RunResult, RunSummary
 from evals.runner.driver import drive
 from evals.runner.plan import Result
 from evals.runs import lifecycle
-from evals.runs.verdicts import task_receipts
+from evals.runs.reading import Seen, final_result, result_of, summary_of, task_receipts
 from evals.suites import saving
 from evals.suites.quotes import Lineup
 from receipts import chains
@@ -86,36 +85,35 @@ class InProcess:
                 if endpoint.base_url == EMBEDDED:  # now, since a download would use up a call's time
                     embedded.prepare(endpoint.upstream_model, settings.SABLE_MODEL_DIR)
 
-    def run(self, column: Column, options: RunOptions) -> RunDocument:
+    def run(self, column: Column, options: RunOptions) -> RunResult:
         run, is_priced = self._open(column, options), not self._unpriced(column.asked)
         ceiling = run.ceiling_micro_usd if is_priced else None
         announce_run(run.suite.name, column.title, ceiling, options.max_cost_micro_usd)
         needs_cores = any(model.endpoint.base_url == EMBEDDED for model in self._models_of(column.asked))
         with nullcontext() if needs_cores else on_one_core():
-            outputs = self._drive(run, column.title, options.include_output)
-        document: RunDocument = dict(final_document(run, outputs if options.include_output else None))
-        if document["status"] not in ("completed", "failed"):
+            result = final_result(run, self._drive(run, column.title, options.include_output))
+        if not result.is_closed:
             raise Unreachable("The run stalled, as when the computer sleeps, and was given up.")
-        document["notes"] = list(map(in_local_terms, document["notes"]))
-        document["error_message"] = document["error_message"] and in_local_terms(document["error_message"])
+        message = result.error_message and in_local_terms(result.error_message)
+        result = replace(result, notes=list(map(in_local_terms, result.notes)), error_message=message)
         if is_priced:
-            costs.count_overruns(document, run)
+            result = costs.with_overruns(result, run)
         else:
-            costs.forget(document, of_answers=not self._model(column.model).has_price)
+            result = costs.unknown(result, of_answers=not self._model(column.model).has_price)
         run.chain.refresh_from_db()
         self.has_begun |= bool(run.chain.length)
-        if document["error_class"] and (mistake := self._mistake_in(run, document["error_class"])):
-            raise Misconfigured(mistake, document)
-        return document
+        if result.error_class and (mistake := self._mistake_in(run, result.error_class)):
+            raise Misconfigured(mistake, result)
+        return result
 
-    def find_run(self, run_id: str) -> RunDocument | None:
+    def find_run(self, run_id: str) -> RunResult | None:
         run = lifecycle.runs_of(self._account).filter(pk=run_id).first()
-        return dict(run_document(run)) if run else None
+        return result_of(run) if run else None
 
-    def labelled(self, name: str, label: str) -> list[RunDocument]:
-        return [dict(run_summary(run)) for run in lifecycle.latest_labelled(self._account, name, label)]
+    def labelled(self, name: str, label: str) -> list[RunSummary]:
+        return list(map(summary_of, lifecycle.latest_labelled(self._account, name, label)))
 
-    def page_of(self, run: RunDocument) -> str | None:
+    def page_of(self, run: RunResult) -> str | None:
         return None
 
     def _models_of(self, asked: SuiteDraft) -> list[NamedModel]:
@@ -156,8 +154,8 @@ class InProcess:
                 suite, asked, terms, label, options.max_cost_micro_usd, Payer.RUNNER_KEY
             )
 
-    def _drive(self, run: Run, title: str, include_output: bool) -> dict[int, Outputs]:
-        outputs: dict[int, Outputs] = {}
+    def _drive(self, run: Run, title: str, include_output: bool) -> Seen:
+        seen: dict[int, Result] = {}
         scored, waits = count(1), WaitNotices(announce)
 
         @cache
@@ -174,7 +172,7 @@ class InProcess:
 
             def take(result: Result) -> None:
                 if include_output:
-                    outputs[result.index] = outputs_of(result)
+                    seen[result.index] = result
                 show_scored(next(scored))
 
             drive(
@@ -183,7 +181,7 @@ class InProcess:
                 should_pause=cancel_if_asked,
                 on_wait=lambda wait: waits.show(wait.document() if wait and wait.gives_up_at else None),
             )
-        return outputs
+        return seen
 
     def _mistake_in(self, run: Run, error_class: str) -> str | None:
         """Only a model that has never answered in this run can have a wrong key, name or address."""

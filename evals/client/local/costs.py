@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from catalogue.pricing import Price, Usage
-from evals.client.backends import RunDocument
 from evals.content import Task
 from evals.models import Run
-from evals.runs.verdicts import task_receipts
+from evals.results.run_result import RunResult
+from evals.runs.reading import task_receipts
 
 _ASSERTION = "max_cost_usd"
 _OVERRUN = (
@@ -28,16 +28,16 @@ def unasserted(tasks: Iterable[Task]) -> tuple[Task, ...]:
     )
 
 
-def forget(document: RunDocument, *, of_answers: bool) -> None:
+def unknown(result: RunResult, *, of_answers: bool) -> RunResult:
     """The receipts of a model with no known price say zero, which no reader should take for its cost."""
-    document["cost_micro_usd"] = document["ceiling_micro_usd"] = None
-    if of_answers:
-        document["answer_cost_micro_usd"] = None
-    for result in document["results"] if of_answers else ():
-        result["cost_micro_usd"] = None
+    result = replace(result, cost_micro_usd=None, ceiling_micro_usd=None)
+    if not of_answers:
+        return result
+    results = tuple(replace(each, cost_micro_usd=None) for each in result.results)
+    return replace(result, answer_cost_micro_usd=None, results=results)
 
 
-def count_overruns(document: RunDocument, run: Run) -> None:
+def with_overruns(result: RunResult, run: Run) -> RunResult:
     """A receipt's cost stops at its hold, but the provider bills the caller for every token."""
     total, of_answers = 0, {}
     for call in map(json.loads, task_receipts(run).values_list("payload", flat=True)):
@@ -45,8 +45,11 @@ def count_overruns(document: RunDocument, run: Run) -> None:
         total += (cost := Price(**call["price"]).cost_micro_usd(usage))
         if call["task"]["role"] == "answer":
             of_answers[call["task"]["index"]] = cost
-    if total > document["cost_micro_usd"]:
-        document["cost_micro_usd"], document["answer_cost_micro_usd"] = total, sum(of_answers.values())
-        document["notes"].append(_OVERRUN)
-        for result in document["results"]:
-            result["cost_micro_usd"] = of_answers[result["index"] * run.samples + result["sample"]]
+    if total <= (result.cost_micro_usd or 0):
+        return result
+    results = tuple(
+        replace(each, cost_micro_usd=of_answers[each.index * run.samples + each.sample])
+        for each in result.results
+    )
+    result = replace(result, results=results, notes=[*result.notes, _OVERRUN])
+    return replace(result, cost_micro_usd=total, answer_cost_micro_usd=sum(of_answers.values()))

@@ -7,14 +7,16 @@ from django.core.management.base import CommandParser
 
 from evals.client import preview, series
 from evals.client.backends import Backend, RunOptions
-from evals.client.baselines import find_baselines
+from evals.client.baselines import Baseline, find_baselines
 from evals.client.choosing import chosen_reach, chosen_server
 from evals.client.flags import Flags, add_flags
-from evals.client.outcomes import Gates, ModelOutcome
+from evals.client.gates import Gates
 from evals.client.selection import Column, columns_of, narrowed, sampled, suites_by_model
 from evals.client.server import DEFAULT_URL
 from evals.content import SuiteDraft
 from evals.reports import json_report, junit, text
+from evals.reports.words import notes_of
+from evals.results.outcomes import Outcome, Outcomes
 from evals.suitefiles import Kind, read_suite_file
 from evals.suitefiles.tasks import NO_ASSERTIONS
 from evals.suites.saving import warnings_of
@@ -64,7 +66,7 @@ class Command(SableCommand):
         with stopping_gently(backend.stop):
             outcomes = list(series.run_each(backend, columns, run_options))
         if baselines:
-            outcomes = list(map(series.against, outcomes, baselines))
+            outcomes = list(map(Baseline.compared_with, baselines, outcomes))
         return self._conclude(names[0], backend, outcomes, flags.gates, options)
 
     def _read(self, options: dict[str, Any], flags: Flags) -> SuiteDraft:
@@ -114,54 +116,49 @@ class Command(SableCommand):
         return Exit.GOOD
 
     def _conclude(
-        self, name: str, backend: Backend, outcomes: list[ModelOutcome], gates: Gates, options: dict[str, Any]
+        self, name: str, backend: Backend, made: list[Outcome], gates: Gates, options: dict[str, Any]
     ) -> Exit:
-        problems = [f"{each.title} has no score. {each.problem}" for each in outcomes if each.problem]
+        problems = [f"{each.title} has no score. {each.problem}" for each in made if each.problem]
         faults = [
-            f"{outcome.title} failed a gate: {fault}."
-            for outcome in outcomes
-            if outcome.run and not outcome.problem
-            for fault in gates.faults(outcome.run, outcome.baseline)
+            f"{each.title} failed a gate: {fault}."
+            for each in made
+            if each.completed
+            for fault in gates.faults(each.completed, each.baseline)
         ]
-        reasons, runs = faults + problems, [outcome.run for outcome in outcomes if outcome.run]
-        unwritten = list(_write_files(name, outcomes, reasons, options))
+        outcomes, runs = Outcomes(name, made, faults + problems), [each.run for each in made if each.run]
+        unwritten = list(_write_files(outcomes, options))
+        has_first_run = any(each.completed and not each.completed.baseline_run_id for each in made)
         for line in (
             "",
-            *text.case_lines((), outcomes, show_output=options["show_output"]),
+            *text.case_lines(outcomes, show_output=options["show_output"]),
             *text.summary_lines(outcomes),
             "",
-            *(f"{outcome.title}: {note}" for outcome in outcomes for note in text.notes_of(outcome)),
+            *(f"{each.title}: {note}" for each in made for note in notes_of(each)),
             *filter(None, map(backend.page_of, runs)),
             *(unwritten or ([f"Report: {options['report']}"] if options.get("report") else ())),
-            *([_NOTHING_COMPARED] if gates.fail_on_regression and _has_first_run(runs) else ()),
-            *(reasons or ["Passed." if any(run["total"] for run in runs) else "Nothing was checked."]),
+            *([_NOTHING_COMPARED] if gates.fail_on_regression and has_first_run else ()),
+            *(outcomes.reasons or ["Passed." if any(run.total for run in runs) else "Nothing was checked."]),
         ):
             self.say(line)
         if self.as_json:
-            self.emit(json_report.document(outcomes, reasons, show_output=options["show_output"]))
+            self.emit(json_report.document(outcomes, show_output=options["show_output"]))
         if problems:
-            return Exit.REFUSED if any(each.is_misconfigured for each in outcomes) else Exit.INCOMPLETE
+            return Exit.REFUSED if any(each.is_misconfigured for each in made) else Exit.INCOMPLETE
         return Exit.FAULT_FOUND if faults else Exit.INCOMPLETE if unwritten else Exit.GOOD
 
 
-def _write_files(
-    name: str, outcomes: list[ModelOutcome], reasons: list[str], options: dict[str, Any]
-) -> Iterator[str]:
+def _write_files(outcomes: Outcomes, options: dict[str, Any]) -> Iterator[str]:
     """Yields why any could not be written, which must not lose the rest of a paid-for result."""
-    files = {options["junit"]: junit.document(name, (), outcomes)} if options["junit"] else {}
+    files = {options["junit"]: junit.document(outcomes)} if options["junit"] else {}
     if options.get("report"):
         from evals.reports import html_report
 
-        files[options["report"]] = html_report.document(name, outcomes, reasons).encode()
+        files[options["report"]] = html_report.document(outcomes).encode()
     for path, content in files.items():
         try:
             path.write_bytes(content)
         except OSError as error:
             yield f"Could not write {path}: {error.strerror}."
-
-
-def _has_first_run(runs: list[dict[str, Any]]) -> bool:
-    return any(run["status"] == "completed" and not run["baseline_run_id"] for run in runs)
 
 
 def _check_gates_can_judge(columns: Sequence[Column], flags: Flags, options: dict[str, Any]) -> None:

@@ -1,0 +1,112 @@
+"""What became of each of a command's runs, and their cases side by side."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from evals.content import SuiteDraft, Task
+from evals.results.comparison import Change, Comparison, pairs_of
+from evals.results.pairing import Match, fingerprint, match_fingerprints, same_places
+from evals.results.run_result import CaseResult, RunResult
+
+
+def title_of(model: str, variant: str | None) -> str:
+    return f"{model} / {variant}" if variant else model
+
+
+@dataclass(frozen=True)
+class BaselineComparison(Comparison):
+    """From the run that `--baseline` names."""
+
+    title: str  # what a reader calls that run
+    run_id: str
+    ran_at: str | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    model: str  # as it was asked for, which may be an alias
+    variant: str | None
+    asked: SuiteDraft = field(repr=False)  # the cases and settings
+    run: RunResult | None = None
+    refusal: str | None = None  # why there is no run, or in plainer words why it failed
+    baseline: BaselineComparison | None = field(default=None, repr=False)
+    is_misconfigured: bool = False  # it failed on a wrong key, model or address
+
+    @property
+    def title(self) -> str:
+        return title_of(self.model, self.variant)
+
+    @property
+    def problem(self) -> str | None:
+        """Why it did not complete."""
+        if self.run and self.run.status != "completed" and not self.refusal:
+            return f"{self.run.error_class}: {self.run.error_message}"
+        return self.refusal
+
+    @property
+    def completed(self) -> RunResult | None:
+        return None if self.problem else self.run
+
+    @cached_property
+    def changes(self) -> dict[int, Change]:
+        """By case, against the baseline or else the previous run."""
+        if not (run := self.completed):
+            return {}
+        added = dict.fromkeys(self.baseline.indexes_of(Change.ADDED) if self.baseline else (), Change.ADDED)
+        return added | dict.fromkeys(run.fixed, Change.FIXED) | dict.fromkeys(run.broken, Change.BROKEN)
+
+    def case(self, index: int | None) -> CaseResult | None:
+        return None if self.run is None or index is None else self.run.cases.get(index)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    task: Task  # as the first run that has it asked it
+    indexes: list[int | None]  # in each run's own cases
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """All that a command made. Variants may word or choose their cases differently, so rows are matched."""
+
+    name: str
+    each: Sequence[Outcome]
+    reasons: Sequence[str] = ()  # why the command failed
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """The first run's cases in order, then those that it lacks."""
+        rows: list[Row] = []
+        for place, outcome in enumerate(self.each):
+            for row, index in _matches([row.task for row in rows], outcome.asked.tasks):
+                if row is None and index is not None:
+                    rows.append(Row(outcome.asked.tasks[index], [None] * len(self.each)))
+                rows[-1 if row is None else row].indexes[place] = index
+        return rows
+
+    @cached_property
+    def against_first(self) -> list[Comparison | None]:
+        """For each run. None for the first itself, and where either did not complete."""
+        first = self.each[0].completed
+        comparisons: list[Comparison | None] = [None] * len(self.each)
+        for place, outcome in enumerate(self.each):
+            if place and first and (run := outcome.completed):
+                matches = ((row.indexes[0], row.indexes[place]) for row in self.rows)
+                pairs = pairs_of(first.verdicts, run.verdicts, matches)
+                comparisons[place] = Comparison(pairs, is_complete=True)
+        return comparisons
+
+    def disagree_on(self, row: Row) -> bool:
+        """Whether two runs passed different shares of a case's samples."""
+        cases = (outcome.case(index) for outcome, index in zip(self.each, row.indexes, strict=True))
+        return len({case.passes / case.asked for case in cases if case and case.verdicts}) > 1
+
+
+def _matches(earlier: Sequence[Task], tasks: Sequence[Task]) -> Iterable[Match]:
+    if not earlier:
+        return [(None, index) for index in range(len(tasks))]
+    if list(earlier) == list(tasks):
+        return same_places(len(tasks))
+    in_rows, in_tasks = (list(map(fingerprint, side)) for side in (earlier, tasks))
+    return match_fingerprints(in_rows, in_tasks, by_assertions=True)
