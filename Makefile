@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint requirements.lock
+# Many tests wait for an engine or a server, so there is a worker more than there are cores.
+WORKERS ?= $(shell $(PYTHON) -c 'import os; print(min(os.cpu_count() + 1, 6))')
 # Workers take tests one at a time, or the first would get all the long ones.
-PYTEST := $(BIN)/python -m pytest --quiet --numprocesses auto --maxprocesses 4 --maxschedchunk 1
+PYTEST = $(BIN)/python -m pytest --quiet --numprocesses $(WORKERS) --maxschedchunk 1
 
 # Container images often set this, and then every process that a test starts compiles Sable again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -15,11 +17,11 @@ demo: .venv/.product
 serve: .venv/.product
 	$(BIN)/sable serve $(ARGS)
 
-# Needs no service, browser or model.
+# Starts no server process, browser or model.
 test: .venv/.test
 	$(PYTEST) -m "not services" $(ARGS)
 
-# Adds the tests that use Chromium, Redis, PostgreSQL or a model. Each skips without what it needs.
+# Adds the tests that do. Each skips if Chromium, Redis, PostgreSQL or a model is missing.
 test-all: .venv/.test
 	$(PYTEST) $(ARGS)
 

@@ -39,11 +39,13 @@ WSGIRequestHandler.disable_nagle_algorithm = True
 _MADE_BY_MIGRATE = ("django_content_type", "auth_permission", "auth_group", "auth_group_permissions")
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses among them
 def pytest_collection_modifyitems(items):
-    """The long tests go first, so that no worker is left with one when the others have finished."""
-    items.sort(
-        key=lambda test: (not test.get_closest_marker("services"), "deployment" not in test.fixturenames)
-    )
+    for test in items:
+        if {"deployment", "chromium"}.intersection(test.fixturenames):
+            test.add_marker(pytest.mark.services)
+    # The long tests go first, so that no worker is left with one when the others have finished.
+    items.sort(key=lambda test: (not test.get_closest_marker("services"), "chromium" in test.fixturenames))
 
 
 def pytest_collection_finish():
@@ -73,6 +75,8 @@ def transactional_db(django_db_setup, django_db_blocker, jobs):
     with django_db_blocker.unblock():
         cache.clear()
         # An engine can get an earlier one's port, and must not get its pace too.
+        for earlier in list(line._lines.values()):
+            earlier._used_at = 0  # which ends the thread that reports it
         line._lines.clear()
         (django_settings.SABLE_HOME / "pace.json").unlink(missing_ok=True)
         ensure_keys()

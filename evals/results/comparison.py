@@ -150,6 +150,10 @@ class Comparison:
         return len(self.differing) < FEWEST_SIGNIFICANT
 
     @property
+    def has_samples(self) -> bool:
+        return any(len(pair.a) > 1 or len(pair.b) > 1 for pair in self.pairs)
+
+    @property
     def is_partial(self) -> bool:
         """Whether either run scored a task that the other did not, so that the scores may tell otherwise."""
         return any(bool(pair.a) != bool(pair.b) for pair in self.pairs)

@@ -141,7 +141,7 @@ function conclusion(run, page) {
   if (!run.baseline_run_id) return ["info", `${score} Later runs will be compared with this one.`];
   const changes = `${run.broken.length} broken and ${run.fixed.length} fixed since the previous run${run.variant ? " of this variant" : ""}.`;
   const tone = notice?.classList[1] ?? (run.regression ? "warning" : "");
-  const reading = notice?.querySelector("[data-reading]").textContent ?? "";
+  const reading = notice?.querySelector("[data-reading]").textContent.trim().replace(/\s+/g, " ") ?? "";
   const finding = notice?.querySelector("[data-finding]").textContent ?? (run.regression ? "Lower" : "No lower");
   return [tone, `${score} ${finding}: ${changes} ${reading}`];
 }

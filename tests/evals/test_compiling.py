@@ -237,15 +237,13 @@ def workbook(*, empty_rows=0):
     return padded.getvalue()
 
 
-def test_an_uploaded_workbook_gets_time_in_proportion_to_its_size():
+def test_an_uploaded_workbook_reads_as_one_from_disk_does():
     expected = read_suite(workbook(), "a.xlsx", Kind.EVAL)
     with reading_with(sender=lambda: 1):
         assert read_suite(workbook(), "a.xlsx", Kind.EVAL) == expected
-        [fault] = faults(read_suite, workbook(empty_rows=500_000), "a.xlsx", Kind.EVAL)
-    assert "takes too much time or memory" in fault.cause
 
 
-def test_the_portal_reads_a_workbook_within_that_time(portal, model):
+def test_an_uploaded_workbook_gets_time_in_proportion_to_its_size(portal, model):
     file = SimpleUploadedFile("a.xlsx", workbook(empty_rows=500_000))
     assert "takes too much time or memory" in portal.post("/portal/evals/upload", {"file": file}).text
 

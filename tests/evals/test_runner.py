@@ -107,6 +107,7 @@ def test_a_worker_that_lost_its_lease_settles_nothing_more(run, engine, gate):
 
 
 def test_a_slow_call_keeps_its_lease_and_its_hold(run, engine, gate, settings):
+    settings.SABLE_LEASE_S = 10  # so that it is renewed every second
     worker = Background(run)
     eventually(lambda: len(engine.seen) == 4)
     first_lease_end = Chain.objects.get().lease_until
@@ -116,7 +117,8 @@ def test_a_slow_call_keeps_its_lease_and_its_hold(run, engine, gate, settings):
     assert worker.result() is Progress.CLOSED
 
 
-def test_a_cancel_settles_the_calls_in_flight_and_asks_no_more(run, engine, gate):
+def test_a_cancel_settles_the_calls_in_flight_and_asks_no_more(run, engine, gate, settings):
+    settings.SABLE_LEASE_S = 10
     worker = Background(run)
     eventually(lambda: len(engine.seen) == 4)
     chains.record_failure(run.chain_id, ErrorClass.CANCELLED)

@@ -3,6 +3,7 @@
 import copy
 from collections import Counter, deque
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import urldefrag, urlsplit
 
 from django.core.files.uploadedfile import UploadedFile
@@ -67,8 +68,13 @@ class Filled:
         return browser.post(self.button.action, copy.deepcopy(self.data), follow=True)
 
 
+@lru_cache(maxsize=16)
+def _parsed(response):
+    return Page(response)
+
+
 def presses_on(page):
-    for form in Page(page).forms:
+    for form in _parsed(page).forms:
         actions = [name for each in form.controls if each.name == "action" for name in each.options if name]
         for button in form.buttons if form.posts else ():
             for choice in actions or form["kind"] or [""]:
@@ -97,7 +103,7 @@ def every_way():
                             note(answer, longer)
 
     for page in _pages(browser):
-        note(page, Way(Page(page).address, ()))
+        note(page, Way(_parsed(page).address, ()))
     return list(ways.values()), templates
 
 
@@ -114,6 +120,6 @@ def _pages(browser):
         response = browser.get(address, follow=True)
         assert response.status_code == 200, address
         if response["Content-Type"].startswith("text/html"):
-            page = Page(response)
+            page = _parsed(response)
             due += [*page.links, *(form.action for form in page.forms if not form.posts)]
             yield response

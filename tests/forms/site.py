@@ -4,12 +4,13 @@ import json
 import time
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from django.apps import apps
 from django.core.cache import cache
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.db import transaction
+from django.db import connection, transaction
 from django.test import Client
 from django.urls import resolve
 from django.utils import timezone
@@ -98,18 +99,32 @@ def _file(word, route):
 
 
 def route_of(address):
-    return resolve(urlsplit(address).path).view_name
+    return _route_at(urlsplit(address).path)
+
+
+@lru_cache(maxsize=4096)
+def _route_at(path):
+    return resolve(path).view_name
 
 
 def stored():
-    """Every row that a person's work could be in."""
-    models = (each for each in apps.get_models(True) if not each._meta.label.startswith(_BOOKKEEPING))
-    rows = {(each._meta.label, row.pop("pk")): row for each in models for row in _rows(each)}
-    return {key: row | {"last_login": None} for key, row in rows.items()}
+    """Every row that a person's work could be in. It is read thousands of times, so it avoids the ORM."""
+    rows = {}
+    with connection.cursor() as cursor:
+        for table, query in _queries().items():
+            cursor.execute(query)
+            rows |= {(table, row[0]): row for row in cursor.fetchall()}
+    return rows
 
 
-def _rows(model):
-    return model.objects.values("pk", *(field.attname for field in model._meta.concrete_fields))
+@lru_cache
+def _queries():
+    queries = {}
+    for model in (each._meta for each in apps.get_models(True)):
+        columns = [field.column for field in (model.pk, *model.concrete_fields) if field.name != "last_login"]
+        if not model.label.startswith(_BOOKKEEPING):
+            queries[model.label] = f"""SELECT "{'", "'.join(columns)}" FROM {model.db_table}"""
+    return queries
 
 
 @contextmanager

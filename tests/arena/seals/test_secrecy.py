@@ -136,12 +136,14 @@ def found_by(visitor, secrets):
     return found
 
 
+@pytest.mark.services
 @pytest.mark.parametrize("who", ["stranger", "runner", "another author"])
 def test_no_route_tells_anything_secret(scene, visitors, who, account):
     entered(account)  # and an open run
     assert found_by(visitors[who], secrets_of(scene)) == {}
 
 
+@pytest.mark.services
 def test_the_same_walk_finds_it_all_after_the_reveal(scene, visitors):
     reveal("secret")
     secrets = secrets_of(scene)
