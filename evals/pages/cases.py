@@ -13,7 +13,7 @@ from evals.pages.asked import shared_tool_names
 from evals.pages.filters import mentions
 from evals.pages.forms.case import CaseForm
 from evals.pages.forms.rows import is_editing
-from evals.pages.items import edit_of_item, revision_shown
+from evals.pages.items import edit_of_item
 from evals.pages.owned import chosen_variant, own_suite
 from evals.suites import saving
 from evals.suites.indexes import entries_of, outline_of, task_at
@@ -69,7 +69,7 @@ def _save(request: HttpRequest, suite: Suite, index: int | None, case: CaseForm)
         return None
     if index is None:
         index = suite.current.total
-    saving.change_case(suite, index, task, from_revision=revision_shown(request, suite))
+    saving.change_case(suite, index, task, from_revision=suite.current.number)
     messages.success(request, f"{'Removed' if removing else 'Saved'} case {index + 1}.")
     for warning in case.warnings:
         messages.warning(request, warning)

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 from django.http import Http404, HttpRequest
 
-from evals.models import Suite
-from evals.suites.saving import SuiteChanged
 from sable.forms.edits import Edit, Part, digest_of, seen_by
 
 _NEW, _AROUND = "new", "around"
@@ -34,10 +32,3 @@ def edit_of_item(
 def _around(identities: Sequence[str], index: int) -> Part:
     neighbours = identities[:index][-1:], identities[index + 1 : index + 2]
     return Part(_AROUND, "", [len(identities), neighbours], is_compared=False)
-
-
-def revision_shown(request: HttpRequest, suite: Suite) -> int:
-    """A program that posts the form has no stamp, and may name the revision that it read."""
-    if request.POST.get("revision") not in (None, str(suite.current.number)):
-        raise SuiteChanged
-    return suite.current.number

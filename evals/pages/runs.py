@@ -4,12 +4,11 @@ from typing import Any
 
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from evals.api.documents import run_summary
 from evals.pages.differences import tag_pairs, was_edited
 from evals.pages.filters import Filter, is_a_difference, kept_cases, kept_pairs
 from evals.pages.owned import own_comparison, own_run, own_suite
@@ -22,7 +21,6 @@ from evals.suites.indexes import entries_of, task_at
 from evals.suites.saving import suites_of
 from receipts.gateway.patience import wait_in
 from sable.accounts.pages.signed_in import account_of
-from sable.money import format_usd
 from sable.web.large_reads import take_turn_to_read
 
 ROWS_A_PAGE = 50
@@ -43,10 +41,7 @@ def cancel(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
 @require_safe
 def progress(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
     run = own_run(request, suite_id, run_id)
-    if request.headers.get("accept") == "text/html":  # the run's own page, which asks for nothing else
-        return render(request, "evals/run_parts.html", {"run": run, "waiting": wait_in(run.chain.waiting)})
-    summary = run_summary(run)
-    return JsonResponse({**summary, "cost": format_usd(summary["cost_micro_usd"])})
+    return render(request, "evals/run_parts.html", {"run": run, "waiting": wait_in(run.chain.waiting)})
 
 
 @login_required

@@ -12,7 +12,7 @@ from evals.content import Variant
 from evals.models import Suite
 from evals.pages.forms.rows import is_editing
 from evals.pages.forms.variant import VariantForm
-from evals.pages.items import edit_of_item, revision_shown
+from evals.pages.items import edit_of_item
 from evals.pages.owned import own_suite
 from evals.pages.quoted import run_parts
 from evals.pages.side_by_side import saved_summed_ceiling, sides_of
@@ -82,7 +82,7 @@ def _save(request: HttpRequest, suite: Suite, index: int | None, form: VariantFo
     else:
         return False
     draft = replace(draft, variants=tuple(variants))
-    saving.update_suite(suite, draft, from_revision=revision_shown(request, suite))
+    saving.update_suite(suite, draft, from_revision=suite.current.number)
     messages.success(request, news)
     return True
 

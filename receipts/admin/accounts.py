@@ -12,16 +12,15 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
 
-from receipts.admin.credit import CreditForm, last_adjustment
-from receipts.ledger.balances import balance_of
+from receipts.ledger.balances import add_credit, balance_of, lock_balances
 from receipts.models import Balance
 from sable.accounts.models import Account
 from sable.admin.pages import Link, SableAdmin, admin_url
 from sable.errors import SableError
-from sable.forms.edits import Edit, Part
-from sable.forms.kept import send_back
+from sable.forms.edits import Edit, Part, locked_for_a_post
 from sable.money import column_usd, format_usd
-from sable.reading.form_fields import MonthlyCapField
+from sable.reading.fields import display_name
+from sable.reading.form_fields import CheckedField, MonthlyCapField, UsdField
 
 # There are two roles, operator and author, and the pages are built for those alone.
 admin.site.unregister(Group)
@@ -35,6 +34,24 @@ _ROLES: dict[str, dict[str, Any]] = {
     "is_superuser": {"label": "Operator", "help_text": "May do everything in the admin."},
     "is_active": {"help_text": "Untick to close the account and stop its tokens. Its history stays."},
 }
+
+
+class CreditForm(forms.Form):
+    direction = forms.TypedChoiceField(
+        label="Change",
+        choices=[(1, "Add credit"), (-1, "Take credit back")],
+        coerce=int,
+        initial=1,
+        widget=forms.RadioSelect,
+    )
+    amount = UsdField(label="Amount in USD")
+    note = CheckedField(display_name, help_text="The account's owner sees it in their ledger.")
+
+    def clean_amount(self) -> int:
+        amount_micro_usd: int = self.cleaned_data["amount"]
+        if not amount_micro_usd:
+            raise forms.ValidationError("Enter more than 0.")
+        return amount_micro_usd
 
 
 class AccountForm(UserChangeForm):  # type: ignore[type-arg]
@@ -99,21 +116,22 @@ class AccountAdmin(SableAdmin, UserAdmin):  # type: ignore[type-arg]
 
     def credit(self, request: HttpRequest, account_id: str) -> HttpResponse:
         account = self.get_object(request, account_id)
-        last = account.ledger.filter(pk=(seen := last_adjustment(account))).first()
-        words = f"{format_usd(last.amount_micro_usd)}, “{last.note}”" if last else "none"
-        edit = Edit(request, [Part("The latest change of credit", words, seen)])
-        form = CreditForm(edit.typed, initial={"seen_adjustment": seen})
-        if edit.may_save and form.is_valid():
-            try:
-                if not form.apply(account):
-                    return send_back(request, "The credit was changed meanwhile. See the ledger first.")
-            except SableError as error:
-                form.add_error("amount", error.message)
-            else:
-                change = f"Changed the credit by {format_usd(form.change_micro_usd)}."
-                self.log_change(request, account, change)
-                messages.success(request, change)
-                return redirect("admin:accounts_account_change", account.pk)
+        with locked_for_a_post(request, lambda: lock_balances([account.pk])):
+            last = account.ledger.filter(request_id=None).order_by("pk").last()  # the others are charges
+            words = f"{format_usd(last.amount_micro_usd)}, “{last.note}”" if last else "none"
+            edit = Edit(request, [Part("The latest change of credit", words, last.pk if last else 0)])
+            form = CreditForm(edit.typed)
+            if edit.may_save and form.is_valid():
+                change_micro_usd = form.cleaned_data["direction"] * form.cleaned_data["amount"]
+                try:
+                    add_credit(account, change_micro_usd, form.cleaned_data["note"])
+                except SableError as error:
+                    form.add_error("amount", error.message)
+                else:
+                    change = f"Changed the credit by {format_usd(change_micro_usd)}."
+                    self.log_change(request, account, change)
+                    messages.success(request, change)
+                    return redirect("admin:accounts_account_change", account.pk)
         context = {"title": f"Credit of {account}", "form": form, "balance": balance_of(account)}
         return self.page(request, "admin/accounts/credit.html", **context)
 

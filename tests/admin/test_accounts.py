@@ -53,6 +53,30 @@ def test_a_form_that_is_sent_many_times_credits_once(operator, account):
     assert balance_of(account).balance_micro_usd == 11_000_000
 
 
+def test_of_several_credit_pages_that_are_sent_together_only_one_is_saved(operator, account):
+    path = page_of(account, "credit")
+    forms = [operator.form(path) | {"amount": "1", "note": f"Tab {tab}"} for tab in range(4)]
+
+    def send(visitor, form):
+        with connection.temporary_connection():
+            return visitor.post(path, form).status_code
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(pool.map(send, [Visitor(operator.account) for _ in forms], forms)) == [
+            302,
+            409,
+            409,
+            409,
+        ]
+    assert balance_of(account).balance_micro_usd == 11_000_000
+
+
+def test_credit_that_is_posted_with_no_stamp_is_added_each_time(operator, account):
+    for _ in range(2):
+        operator.post(page_of(account, "credit"), {"direction": "1", "amount": "1", "note": "Script"})
+    assert balance_of(account).balance_micro_usd == 12_000_000
+
+
 @pytest.mark.parametrize(("typed", "stored"), [("1.5", 1_500_000), ("0", 0), ("", None)])
 def test_a_cap_is_typed_in_dollars_and_a_name_can_be_withdrawn(operator, account, typed, stored):
     operator.submit(page_of(account), monthly_cap_micro_usd=typed, name_withdrawn="on")

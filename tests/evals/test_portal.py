@@ -52,8 +52,8 @@ def test_cases_are_added_changed_and_removed_one_at_a_time(api, portal):
     cases = f"{portal_path(create(api, 2))}/cases"
     case = {"input": "New", "type": "min_length", "value": "3"}
     portal.post(f"{cases}/new", case)
-    portal.post(f"{cases}/0", case | {"input": "Changed", "revision": 2})
-    portal.post(f"{cases}/1", {"remove": "", "revision": 3})
+    portal.post(f"{cases}/0", case | {"input": "Changed"})
+    portal.post(f"{cases}/1", {"remove": ""})
     assert [task.prompt for task in tasks()] == ["Changed", "New"]
     assert portal.get(f"{cases}/2").status_code == 404
     found = portal.get(f"{cases}?q=CHANGED").text
@@ -63,9 +63,10 @@ def test_cases_are_added_changed_and_removed_one_at_a_time(api, portal):
 
 def test_an_edit_from_a_stale_page_and_removing_the_last_case_are_refused(api, portal):
     cases = f"{portal_path(create(api, 2))}/cases"
-    portal.post(f"{cases}/0", {"remove": "", "revision": 1})
-    assert "changed elsewhere" in portal.post(f"{cases}/0", {"remove": "", "revision": 1}).text
-    assert "at least one case" in portal.post(f"{cases}/0", {"remove": "", "revision": 2}).text
+    stale = hidden_fields(portal.get(f"{cases}/0"))
+    portal.post(f"{cases}/0", {"remove": ""})
+    assert portal.post(f"{cases}/0", stale | {"remove": ""}).status_code == 409
+    assert "at least one case" in portal.post(f"{cases}/0", {"remove": ""}).text
     assert len(tasks()) == 1
 
 
@@ -77,7 +78,7 @@ def test_saving_a_case_untouched_changes_nothing(api, portal):
         "type": ["contains_any", "equals"],
         "value": ["a\r\nb\r\nc", "x\r\n"],
     }
-    assert portal.post(f"{suite}/cases/0", sent | {"revision": 1}).status_code == 302
+    assert portal.post(f"{suite}/cases/0", sent).status_code == 302
     assert Suite.objects.get().current.number == 1
 
 
@@ -153,7 +154,7 @@ def test_a_background_run_shows_its_progress_and_can_be_cancelled(api, portal):
     suite = portal_path(create(api))
     page = portal.post(f"{suite}/run", hidden_fields(portal.get(suite)))["location"]
     assert "Cancel run" in portal.get(page).text
-    assert portal.get(f"{page}/progress").json()["status"] == "queued"
+    assert "queued" in portal.get(f"{page}/progress").text
     assert "The run was cancelled" in portal.post(f"{page}/cancel", follow=True).text
 
 

@@ -117,7 +117,7 @@ def test_a_case_looked_at_as_json_is_unchanged(editor):
 def test_a_post_with_only_an_input_keeps_the_rest_of_the_case(editor, portal):
     form = editor(REFUND_CASE | {"tool_choice": "required", "response_format": ODD_FORMAT})
     before = revision().tasks[0]
-    portal.post(form.path, {"input": "Refund it now.", "type": "tool_call", "value": "refund", "revision": 1})
+    portal.post(form.path, {"input": "Refund it now.", "type": "tool_call", "value": "refund"})
     after = revision().tasks[0]
     turns = [*TURNS[:3], {"role": "user", "content": "Refund it now."}]
     assert (after.asked, after.id, after.tags) == (before.asked | {"messages": turns}, before.id, before.tags)

@@ -136,12 +136,6 @@ def test_a_faulty_variant_is_refused(api, portal, typed, message):
     assert message in refused.text
 
 
-def test_a_program_that_names_an_older_revision_is_refused(api, portal):
-    form = Form.at(portal, f"{portal_path(create(api, variants=VARIANTS))}/variants/1")
-    assert "changed elsewhere" in form.fill({"name": "other"}).post(revision="0").text
-    assert draft().variants == STORED
-
-
 def test_a_suite_that_is_full_takes_no_more_variants(api, portal):
     suite = portal_path(create(api, 1, variants=[{"name": f"v{n}"} for n in range(50)]))
     assert "at most 50" in Form.at(portal, f"{suite}/variants/new").fill({"name": "more"}).post().text

@@ -89,5 +89,5 @@ def test_a_hidden_row_is_read_with_a_warning():
 def test_pages_show_space_at_a_values_end_and_the_form_trims_what_is_typed(model, api, portal):
     suite = portal_path(create(api, [{"input": "?", "assertions": [{"type": "equals", "value": "Oslo\n"}]}]))
     assert "Oslo↵" in portal.get(f"{suite}/cases").text
-    portal.post(f"{suite}/cases/0", {"input": "?", "type": "equals", "value": " Bergen\r\n", "revision": 1})
+    portal.post(f"{suite}/cases/0", {"input": "?", "type": "equals", "value": " Bergen\r\n"})
     assert Suite.objects.get().revision.tasks[0].assertions[0].value == "Bergen"
