@@ -1,7 +1,6 @@
 """Triggers with which the database itself refuses to change history."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from itertools import product
 
 from django.db import connection
 
@@ -17,39 +16,17 @@ END $$
 
 def install_guards(**_: object) -> None:
     tables = sorted(set(TABLES) & set(connection.introspection.table_names()))
-    if connection.vendor == "sqlite":
-        _execute(
-            f"CREATE TRIGGER IF NOT EXISTS {table}_no_{event} BEFORE {event} ON {table} "
-            f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
-            for table in tables
-            for event in ("update", "delete")
-        )
-        return
     with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            for table, event in product(tables, ("update", "delete")):
+                cursor.execute(
+                    f"CREATE TRIGGER IF NOT EXISTS {table}_no_{event} BEFORE {event} ON {table} "
+                    f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
+                )
+            return
+        # Creating a trigger locks its table, which a start-up beside running workers should not do.
         cursor.execute("SELECT tgrelid::regclass::text FROM pg_trigger WHERE tgname = 'append_only'")
-        guarded = {row[0] for row in cursor.fetchall()}
-    # Creating a trigger locks its table, which a start-up beside running workers should not do.
-    for table in (table for table in tables if table not in guarded):
-        trigger = f"CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON {table}"
-        _execute([_POSTGRESQL_FUNCTION, f"{trigger} EXECUTE FUNCTION sable_refuse_change()"])
-
-
-@contextmanager
-def guards_lifted() -> Iterator[None]:
-    """For a migration that must rewrite rows."""
-    if connection.vendor == "sqlite":
-        _execute(
-            f"DROP TRIGGER IF EXISTS {table}_no_{event}" for table in TABLES for event in ("update", "delete")
-        )
-    else:
-        _execute(f"DROP TRIGGER IF EXISTS append_only ON {table}" for table in TABLES)
-    try:
-        yield
-    finally:
-        install_guards()
-
-
-def _execute(statements: Iterable[str]) -> None:
-    with connection.cursor() as cursor:
-        for statement in statements:
-            cursor.execute(statement)
+        for table in sorted(set(tables) - {row[0] for row in cursor.fetchall()}):
+            trigger = f"CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON {table}"
+            cursor.execute(_POSTGRESQL_FUNCTION)
+            cursor.execute(f"{trigger} EXECUTE FUNCTION sable_refuse_change()")

@@ -8,7 +8,7 @@ from django.urls import reverse_lazy
 
 from sable import environment, layout
 from sable.environment import setting, whole_number
-from sable.limits import MAX_REQUEST_BYTES, WEB_THREADS
+from sable.limits import WEB_THREADS
 from sable.money import parse_usd
 
 layout.load_apps()
@@ -63,8 +63,8 @@ SECRET_KEY = setting("SABLE_SECRET_KEY", str, "")
 
 INSTALLED_APPS = [
     "sable.apps.SableConfig",
-    "sable.accounts.apps.AccountsConfig",
-    "catalogue.apps.CatalogueConfig",
+    "sable.accounts",
+    "catalogue",
     "receipts.apps.ReceiptsConfig",
     "evals.apps.EvalsConfig",
     "arena.apps.ArenaConfig",
@@ -205,7 +205,6 @@ CONTENT_SECURITY_POLICY = {
     }
 }
 DATA_UPLOAD_MAX_MEMORY_SIZE = None  # sable.web.middleware.Limits sets the limit for each view
-SABLE_REQUEST_BYTES = MAX_REQUEST_BYTES
 
 SABLE_SENDS_EMAIL = bool(os.environ.get("EMAIL_URL", "").strip())
 if SABLE_SENDS_EMAIL:

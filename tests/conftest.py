@@ -19,7 +19,6 @@ from django.utils import timezone
 from hypothesis import settings as hypothesis_settings
 from whitenoise.middleware import WhiteNoiseMiddleware
 
-from receipts.append_only import guards_lifted
 from receipts.gateway import dispatch
 from receipts.gateway.pace import line
 from receipts.keys import ensure_keys
@@ -28,6 +27,7 @@ from sable.web.visits import Visit
 from tests.deployment import Deployment
 from tests.engine import FakeEngine
 from tests.factories import AccountFactory, ApiClient, EngineFactory, ModelFactory, portal_for
+from tests.guards import guards_lifted
 from tests.needs import require
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

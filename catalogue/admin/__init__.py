@@ -17,7 +17,6 @@ from sable.admin.pages import Link, SableAdmin, admin_url
 from sable.errors import InvalidInput
 from sable.forms.edits import locked_for_a_post
 from sable.money import column_usd
-from sable.reading.form_fields import contents
 
 
 class CatalogueAdmin(SableAdmin):
@@ -98,12 +97,11 @@ class ModelAdmin(CatalogueAdmin):
                 messages.warning(request, f"The {name} price {doubt}.")
 
     def upload(self, request: HttpRequest) -> HttpResponse:
-        form = (
-            forms.UploadForm(request.POST, request.FILES) if request.method == "POST" else forms.UploadForm()
-        )
+        form = forms.UploadForm(request.POST if request.method == "POST" else None, request.FILES or None)
         if form.is_valid():
+            file = form.cleaned_data["file"]
             try:
-                load_catalogue(draft := read_catalogue(*contents(form.cleaned_data["file"])))
+                load_catalogue(draft := read_catalogue(file.read(), file.name))
             except InvalidInput as error:
                 for fault in error.faults:
                     form.add_error("file", str(fault))

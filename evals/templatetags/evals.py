@@ -16,6 +16,7 @@ from sable.accounts.models import Account
 register = template.Library()
 register.filter(shown_task)
 register.filter(shown_options)
+register.filter("p_value", p_in_words)
 
 
 @register.filter
@@ -26,11 +27,6 @@ def values(assertion: Assertion) -> tuple[str | int, ...]:
 @register.filter
 def expected(assertion: Assertion) -> str | None:
     return expectation(assertion.type, assertion.value)
-
-
-@register.filter
-def p_value(p: float) -> str:
-    return p_in_words(p)
 
 
 @register.filter

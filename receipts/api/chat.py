@@ -72,7 +72,10 @@ class ChatCompletions(AccountView):
         max_tokens = body.request.max_tokens
         held_micro_usd = body.target.price.cost_micro_usd(chat_bound(body_bytes, max_tokens))
         call = Call(
-            Billing(body.target, self.account.pk, Payer.CREDITS), held_micro_usd, max_tokens, body.texts
+            Billing(body.target, self.account.pk, Payer.CREDITS),
+            held_micro_usd,
+            max_tokens,
+            body.request.texts,
         )
         with visit_of(request).about_to_wait(self.account.pk, [body.target.endpoints[0].engine]) as place:
             admit_one(call, self.token)

@@ -1,6 +1,6 @@
 """Reads a chat request. Whatever a hold could not bound is refused."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
@@ -70,7 +70,6 @@ ChatParameters = Annotated[dict[str, Any], Late(_parameters_type)]
 class ChatBody:
     target: Target
     request: ChatRequest
-    texts: tuple[str, ...] = field(repr=False)
     stream: bool
     include_usage: bool
 
@@ -89,7 +88,6 @@ def read_chat_body(given: dict[str, Any], body_bytes: int) -> ChatBody:
     return ChatBody(
         target=target,
         request=request,
-        texts=request.texts,
         stream=body.get("stream", False),
         include_usage=bool(body.get("stream_options", {}).get("include_usage")),
     )

@@ -1,7 +1,6 @@
 """GET /metrics, for Prometheus: what this host's processes have counted, and the state of the database."""
 
 import hmac
-import logging
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -19,8 +18,6 @@ from sable.web.middleware import Handler
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
-
-logger = logging.getLogger(__name__)
 
 
 def answer_scrapes(get_response: Handler) -> Handler:

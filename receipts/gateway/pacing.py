@@ -41,13 +41,12 @@ class Pacer:
                 raise Stopped
             self._free -= 1
 
-    def leave(self, *, is_retry: bool = False, answered: bool = False) -> None:
-        """Released callers pass the arguments, which only the key's pace needs now."""
+    def leave(self) -> None:
         with self._changed:
             self._free += 1
             self._changed.notify_all()
 
-    def slow_down(self, error: UpstreamError, until: float, *, is_retry: bool = False) -> None:
+    def slow_down(self, error: UpstreamError, until: float) -> None:
         if error.rate_limited or error.retry_after_s is not None:
             with self._changed:
                 self._paused_until = max(self._paused_until, until)

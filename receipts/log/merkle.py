@@ -60,25 +60,21 @@ def consistency_proof(old: int, new: int, lookup: Lookup) -> list[bytes]:
         raise ValueError("the old size must be from 0 up to the new size")
     if old in (0, new):
         return []
-    shared = _last_complete_span(old)
+    shared = (old - (1 << _top_level(old - 1)), old)  # the last complete subtree of the old tree
     # A shared subtree that starts at 0 is the whole old tree, whose root the verifier already has.
     return _span_hashes(([shared] if shared[0] else []) + _siblings(shared, new), lookup)
 
 
 def verify_inclusion(leaf_hash: bytes, index: int, size: int, proof: Sequence[bytes], root: bytes) -> bool:
-    if not (0 <= index < size and _are_hashes(leaf_hash, *proof)):
+    # The lengths are checked, or bytes could be moved from one half of a node's input to the other.
+    if not 0 <= index < size or any(len(value) != HASH_BYTES for value in (leaf_hash, *proof)):
         return False
-    return _climb((index, index + 1), leaf_hash, size, proof)[1] == root
-
-
-def verify_consistency(old: int, new: int, old_root: bytes, new_root: bytes, proof: Sequence[bytes]) -> bool:
-    if not (0 <= old <= new and _are_hashes(old_root, new_root, *proof)):
+    siblings, digest = _siblings((index, index + 1), size), leaf_hash
+    if len(proof) != len(siblings):
         return False
-    if old in (0, new):
-        return not proof and (old > 0 or old_root == EMPTY_ROOT) and (old < new or old_root == new_root)
-    shared = _last_complete_span(old)
-    path = list(proof) if shared[0] else [old_root, *proof]
-    return bool(path) and _climb(shared, path[0], new, path[1:]) == (old_root, new_root)
+    for (start, _end), sibling in zip(siblings, proof, strict=True):
+        digest = node_hash(sibling, digest) if start < index else node_hash(digest, sibling)
+    return digest == root
 
 
 class Frontier:
@@ -104,10 +100,6 @@ def _top_level(index: int) -> int:
     return (index ^ (index + 1)).bit_length() - 1
 
 
-def _last_complete_span(size: int) -> _Span:
-    return size - (1 << _top_level(size - 1)), size
-
-
 def _siblings(node: _Span, size: int) -> list[_Span]:
     """The nodes beside the path from a complete subtree up to the root."""
     siblings = []
@@ -121,20 +113,6 @@ def _siblings(node: _Span, size: int) -> list[_Span]:
             siblings.append((start, split))
             start = split
     return siblings[::-1]
-
-
-def _climb(node: _Span, digest: bytes, size: int, path: Sequence[bytes]) -> tuple[bytes | None, bytes | None]:
-    """The roots that a path implies: of the tree that ends with `node`, and of the tree of `size` leaves."""
-    siblings = _siblings(node, size)
-    if len(path) != len(siblings):
-        return None, None
-    prefix = whole = digest
-    for (start, _end), sibling in zip(siblings, path, strict=True):
-        if start < node[0]:
-            prefix, whole = node_hash(sibling, prefix), node_hash(sibling, whole)
-        else:
-            whole = node_hash(whole, sibling)
-    return prefix, whole
 
 
 def _span_hashes(spans: Sequence[_Span], lookup: Lookup) -> list[bytes]:
@@ -154,8 +132,3 @@ def _complete_subtrees(start: int, end: int) -> list[Subtree]:
 
 def _join(peaks: Sequence[bytes]) -> bytes:
     return reduce(lambda right, left: node_hash(left, right), reversed(peaks))
-
-
-def _are_hashes(*values: bytes) -> bool:
-    # Without this, bytes could be moved from one half of a node's input to the other.
-    return all(len(value) == HASH_BYTES for value in values)

@@ -17,8 +17,6 @@ from receipts.models import LogEntry, LogKey
 from sable.canonical import compact_json, timestamp
 from sable.db.encryption import decrypt, encrypt
 
-HASH_BYTES = 32
-
 
 def create_log_key() -> None:
     if LogKey.objects.exists():
@@ -73,6 +71,6 @@ def _lookup(subtrees: Sequence[merkle.Subtree]) -> dict[merkle.Subtree, bytes]:
         LogEntry.objects.filter(index__in={last for last, _ in subtrees}).values_list("index", "hashes")
     )
     return {
-        (last, level): bytes(rows[last][level * HASH_BYTES : (level + 1) * HASH_BYTES])
+        (last, level): bytes(rows[last][level * merkle.HASH_BYTES : (level + 1) * merkle.HASH_BYTES])
         for last, level in subtrees
     }

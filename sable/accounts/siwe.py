@@ -22,7 +22,6 @@ checked only by asking a node, so it cannot sign in.
 
 import re
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from ipaddress import IPv6Address
@@ -52,9 +51,8 @@ _STATEMENT = re.compile(rf"[{_PLAIN}:/?#\[\]@ ]*+")
 _TIME = re.compile(
     r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d++)?(?:Z|[+-]\d\d:[0-5]\d)", re.ASCII | re.IGNORECASE
 )
-_SIGNATURE = re.compile(
-    "0x[0-9A-Fa-f]{128}(?:0[01]|1[BCbc])"
-)  # hardware wallets count v from 0, others from 27
+# Hardware wallets count the last byte, v, from 0, and other wallets from 27.
+_SIGNATURE = re.compile("0x[0-9A-Fa-f]{128}(?:0[01]|1[BCbc])")
 
 _FIELDS = {
     "URI": (_URI, "an absolute URI"),
@@ -132,38 +130,22 @@ def checksum_address(address: str) -> str:
 
 
 def compose_message(
+    address: str,
     *,
     domain: str,
-    address: str,
     uri: str,
+    chain_id: int,
     nonce: str,
     issued_at: datetime,
-    chain_id: int = 1,
-    scheme: str | None = None,
-    statement: str | None = None,
-    expiration_time: datetime | None = None,
-    not_before: datetime | None = None,
-    request_id: str | None = None,
-    resources: Sequence[str] = (),
+    expires_at: datetime,
 ) -> str:
     """The text for a wallet to sign. Wallets give addresses in lower case, so any case is taken."""
-    fields = {
-        "URI": uri,
-        "Version": "1",
-        "Chain ID": chain_id,
-        "Nonce": nonce,
-        "Issued At": timestamp(issued_at),
-        "Expiration Time": expiration_time and timestamp(expiration_time),
-        "Not Before": not_before and timestamp(not_before),
-        "Request ID": request_id,
-    }
-    lines = [f"{scheme}://{domain}{_GREETING}" if scheme else domain + _GREETING, checksum_address(address)]
-    lines += ["", statement, ""] if statement else ["", ""]
-    lines += [f"{label}: {value}" for label, value in fields.items() if value is not None]
-    lines += ["Resources:", *(f"- {resource}" for resource in resources)] if resources else []
-    if any("\n" in line for line in lines):
-        raise _malformed("a value holds a line break")
-    text = "\n".join(lines)
+    text = (
+        f"{domain}{_GREETING}\n{checksum_address(address)}\n\n"
+        "Sign in to Sable. This is not a transaction and costs nothing.\n\n"
+        f"URI: {uri}\nVersion: 1\nChain ID: {chain_id}\nNonce: {nonce}\n"
+        f"Issued At: {timestamp(issued_at)}\nExpiration Time: {timestamp(expires_at)}"
+    )
     parse_message(text)  # better refused now than after the user has signed it
     return text
 

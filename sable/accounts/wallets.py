@@ -8,13 +8,12 @@ from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.utils import timezone
 
-from sable.accounts import siwe, tokens
+from sable.accounts import siwe
 from sable.accounts.models import Account, Nonce
 from sable.errors import SableError
 from sable.web.rates import count_request
 
 NONCE_LIFETIME = timedelta(minutes=10)
-SESSION_LIFETIME = tokens.SIGN_IN_LIFETIME
 
 
 def new_nonce() -> Nonce:
@@ -26,18 +25,17 @@ def new_nonce() -> Nonce:
 def message_to_sign(address: str, *, origin: str, chain_id: int) -> str:
     nonce = new_nonce()
     return siwe.compose_message(
+        address,
         domain=_domain_of(origin),
-        address=address,
-        statement="Sign in to Sable. This is not a transaction and costs nothing.",
         uri=origin,
         chain_id=chain_id,
         nonce=nonce.value,
         issued_at=timezone.now(),
-        expiration_time=nonce.expires_at,
+        expires_at=nonce.expires_at,
     )
 
 
-def signed_in_account(text: str, signature: str, *, origin: str, caller: str | None = None) -> Account:
+def signed_in_account(text: str, signature: str, *, origin: str, caller: str) -> Account:
     """`caller` is the address that a new account is counted against."""
     now = timezone.now()
     message = siwe.verify_message(text, signature, domain=_domain_of(origin), now=now)
@@ -47,7 +45,7 @@ def signed_in_account(text: str, signature: str, *, origin: str, caller: str | N
     deleted, _ = Nonce.objects.filter(value=message.nonce, expires_at__gt=now).delete()
     if not deleted:
         raise SableError("invalid_sign_in", "The nonce is unknown, used or too old. Sign again.", status=401)
-    if caller is not None and not Account.objects.filter(wallet=message.address).exists():
+    if not Account.objects.filter(wallet=message.address).exists():
         # Wallets are free, and each account has allowances of its own.
         cause = "Too many new accounts have come from your address."
         count_request(f"new-account:{caller}", settings.SABLE_NEW_ACCOUNT_RATE, cause)

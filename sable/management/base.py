@@ -53,7 +53,7 @@ class SableCommand(BaseCommand):
         if code:
             sys.exit(int(code))
 
-    def say(self, text: str = "") -> None:
+    def say(self, text: str) -> None:
         """For people. With --json it goes to standard error, which leaves standard output to `emit`."""
         (self.stderr if self.as_json else self.stdout).write(printable(text), style_func=str)
 

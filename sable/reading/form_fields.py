@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from django import forms
-from django.core.files.uploadedfile import UploadedFile
 
 from sable.money import plain_usd
 from sable.reading.fields import micro_usd, plain_line_ends
@@ -64,7 +63,3 @@ def verbatim(form: forms.BaseForm, name: str) -> str:
     """
     text: str | None = form.cleaned_data.get(name) if name in form.changed_data else form.initial.get(name)
     return text or ""
-
-
-def contents(upload: UploadedFile) -> tuple[bytes, str]:
-    return upload.read(), upload.name or ""

@@ -40,19 +40,13 @@ def short_percent(bps: int | None) -> str:
     return percent(bps).replace(".00%", "%")
 
 
-@register.filter
 def explained(error_class: str) -> str:
     return ErrorClass(error_class).explanation if error_class else ""
-
-
-@register.filter
-def under(path: str | None, section: str) -> bool:
-    return f"{path}/".startswith(f"{section}/")
 
 
 @register.simple_tag(takes_context=True)
 def section_link(context: template.Context, url_name: str) -> str:
     """The attributes of a menu's link, which is marked as current on every page of its section."""
     address, request = reverse(url_name), context.get("request")  # the page for a server fault has none
-    is_current = request is not None and under(request.path, address)
+    is_current = request is not None and f"{request.path}/".startswith(f"{address}/")
     return format_html('href="{}" aria-current="page"' if is_current else 'href="{}"', address)

@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonRespons
 from sable.accounts import tokens
 from sable.api.answers import Stream
 from sable.errors import RateLimited, SableError
-from sable.limits import MAX_SUITE_BYTES, MIB
+from sable.limits import MAX_REQUEST_BYTES, MAX_SUITE_BYTES, MIB
 from sable.pages.refusals import refusal
 from sable.reading.terms import reading_with
 from sable.web.bodies import receive_body
@@ -84,7 +84,7 @@ class Limits:
 
     def process_view(self, request: HttpRequest, view: object, *_: object) -> HttpResponseBase | None:
         try:
-            _admit(request, getattr(view, "max_request_bytes", settings.SABLE_REQUEST_BYTES))
+            _admit(request, getattr(view, "max_request_bytes", MAX_REQUEST_BYTES))
         except SableError as error:
             return refusal(request, error)
         return None

@@ -9,13 +9,13 @@ from arena.models import Run, TaskList
 from catalogue.models import Model
 from evals.models import Skill
 from receipts import keys
-from receipts.append_only import guards_lifted
 from receipts.models import Chain, Receipt
 from sable.canonical import compact_json, sha256_hex
 from tests.arena.audit.staging import JUDGED, PINNED, enter, put, rewrite_contract
 from tests.arena.page_scenes import challenge_run, change_stored_tasks, failed_run, judged_run, scored_run
 from tests.engine import completion
 from tests.factories import ModelFactory, finish, publish_suite, run_pass, sums
+from tests.guards import guards_lifted
 from tests.support_bot import support_bot, support_suite
 
 pytestmark = [pytest.mark.services, pytest.mark.usefixtures("model", "house")]

@@ -14,7 +14,6 @@ from evals.models import Run
 from evals.results.statistics import p_in_words
 from evals.runs import lifecycle
 from receipts import chains
-from receipts.append_only import guards_lifted
 from receipts.formats import Payer
 from receipts.models import LedgerEntry, Receipt, Share
 from sable.errors import ErrorClass
@@ -28,6 +27,7 @@ from tests.arena.seals.scenes import publish_sealed, ran
 from tests.engine import add_up, completion
 from tests.evals.runs import ASYNC, create, portal_path, run, wrong_on
 from tests.factories import AccountFactory, finish, portal_for, publish_suite, run_pass, sums
+from tests.guards import guards_lifted
 from tests.pages.reading import link, words
 
 pytestmark = pytest.mark.usefixtures("model", "house")

@@ -9,9 +9,9 @@ from django.db import IntegrityError
 from django.db.models import F
 from django.utils import timezone
 
-from receipts.append_only import guards_lifted
 from receipts.models import Balance, Chain, Hold, LedgerEntry, Receipt
 from tests.factories import publish_suite, run_pass
+from tests.guards import guards_lifted
 from tests.receipts.chatting import ask
 
 

@@ -17,6 +17,7 @@ from receipts.append_only import TABLES
 from receipts.log import merkle, note, store
 from receipts.models import LogEntry, Receipt
 from tests.factories import finish, publish_suite, run_pass
+from tests.receipts.consistency import verify_consistency
 
 
 class Crash(Exception):
@@ -121,7 +122,7 @@ def test_the_routes_prove_every_entry_and_every_earlier_size(public):
         path = proof(public, "inclusion", index=index, size=latest.size)
         assert merkle.verify_inclusion(leaf, index, latest.size, path, latest.root)
         path = proof(public, "consistency", old=index, new=latest.size)
-        assert merkle.verify_consistency(index, latest.size, root_of(hashes[:index]), latest.root, path)
+        assert verify_consistency(index, latest.size, root_of(hashes[:index]), latest.root, path)
 
 
 @pytest.mark.parametrize(

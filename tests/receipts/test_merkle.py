@@ -6,6 +6,7 @@ import pytest
 
 from receipts.log import merkle
 from tests.needs import PUBLIC_DATA
+from tests.receipts.consistency import verify_consistency
 
 VECTORS = PUBLIC_DATA / "data" / "rfc6962"
 needs_vectors = pytest.mark.skipif(not VECTORS.is_dir(), reason="the public vectors are absent")
@@ -88,7 +89,7 @@ def test_published_inclusion_proofs_verify():
 def test_published_consistency_proofs_verify():
     for vector, proof in vectors("consistency"):
         roots = b64decode(vector["root1"]), b64decode(vector["root2"])
-        assert merkle.verify_consistency(vector["size1"], vector["size2"], *roots, proof)
+        assert verify_consistency(vector["size1"], vector["size2"], *roots, proof)
 
 
 def test_a_leaf_is_hashed_as_utf8_after_a_zero_byte():
@@ -118,7 +119,7 @@ def test_every_pair_of_sizes_has_the_consistency_proof_that_the_rfc_defines():
     for old, new in GROWTHS:
         proof = merkle.consistency_proof(old, new, LOOKUP)
         assert proof == naive_consistency(old, LEAVES[:new])
-        assert merkle.verify_consistency(old, new, ROOTS[old], ROOTS[new], proof)
+        assert verify_consistency(old, new, ROOTS[old], ROOTS[new], proof)
 
 
 def test_inclusion_fails_when_any_one_element_is_wrong():
@@ -136,20 +137,20 @@ def test_inclusion_fails_when_any_one_element_is_wrong():
 def test_consistency_fails_when_any_one_element_is_wrong():
     for old, new in GROWTHS:
         proof = merkle.consistency_proof(old, new, LOOKUP)
-        assert not merkle.verify_consistency(old, new, flipped(ROOTS[old]), ROOTS[new], proof)
-        assert not merkle.verify_consistency(old, new, ROOTS[old], flipped(ROOTS[new]), proof)
-        assert not merkle.verify_consistency(old, new * 2, ROOTS[old], ROOTS[new], proof)
-        assert not merkle.verify_consistency(new, old, ROOTS[new], ROOTS[old], proof)
+        assert not verify_consistency(old, new, flipped(ROOTS[old]), ROOTS[new], proof)
+        assert not verify_consistency(old, new, ROOTS[old], flipped(ROOTS[new]), proof)
+        assert not verify_consistency(old, new * 2, ROOTS[old], ROOTS[new], proof)
+        assert not verify_consistency(new, old, ROOTS[new], ROOTS[old], proof)
         for corrupt in [[], *corruptions(proof)]:
-            assert not merkle.verify_consistency(old, new, ROOTS[old], ROOTS[new], corrupt)
+            assert not verify_consistency(old, new, ROOTS[old], ROOTS[new], corrupt)
 
 
 @pytest.mark.parametrize(("old", "new"), [(0, 0), (0, 5), (5, 5)])
 def test_an_empty_or_unchanged_tree_needs_the_right_root_and_no_proof(old, new):
     assert merkle.consistency_proof(old, new, LOOKUP) == []
-    assert merkle.verify_consistency(old, new, ROOTS[old], ROOTS[new], [])
-    assert not merkle.verify_consistency(old, new, flipped(ROOTS[old]), ROOTS[new], [])
-    assert not merkle.verify_consistency(old, new, ROOTS[old], ROOTS[new], [LEAVES[0]])
+    assert verify_consistency(old, new, ROOTS[old], ROOTS[new], [])
+    assert not verify_consistency(old, new, flipped(ROOTS[old]), ROOTS[new], [])
+    assert not verify_consistency(old, new, ROOTS[old], ROOTS[new], [LEAVES[0]])
 
 
 def test_bytes_cannot_move_between_a_leaf_and_its_sibling():

@@ -9,11 +9,11 @@ import pytest
 from django.contrib.sessions.models import Session
 
 from receipts import keys
-from receipts.append_only import guards_lifted
 from receipts.models import Receipt
 from sable.accounts.models import Token
 from sable.canonical import to_base64url
 from tests.factories import AccountFactory, ApiClient, portal_for, publish_suite, run_pass
+from tests.guards import guards_lifted
 from tests.needs import require
 
 CHAT = {"model": "adder", "messages": [{"role": "user", "content": "1 + 1"}], "max_tokens": 16}

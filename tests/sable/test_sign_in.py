@@ -11,9 +11,9 @@ from django.utils import timezone
 from eth_account import Account as Key
 from playwright.sync_api import expect
 
-from sable.accounts import siwe
 from sable.accounts.models import Account, Nonce, Token
 from tests.factories import AccountFactory, ApiClient
+from tests.sable.siwe_messages import write_message
 from tests.wallet import install_wallet, sign
 
 HOST = "127.0.0.1:8123"
@@ -37,7 +37,7 @@ def member():
 def signed(key, **changes):
     fields = {"domain": HOST, "address": key.address, "uri": f"http://{HOST}", "issued_at": timezone.now()}
     nonce = ApiClient().get("/v1/auth/nonce").json()["nonce"]
-    message = siwe.compose_message(**fields | {"nonce": nonce} | changes)
+    message = write_message(**fields | {"nonce": nonce} | changes)
     return {"message": message, "signature": sign(key, message)}
 
 

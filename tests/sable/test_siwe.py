@@ -12,6 +12,7 @@ from eth_account.messages import encode_defunct
 from sable.accounts.siwe import checksum_address, compose_message, parse_message, verify_message
 from sable.errors import SableError
 from tests.needs import PUBLIC_DATA
+from tests.sable.siwe_messages import write_message
 
 VECTORS = PUBLIC_DATA / "data" / "siwe"
 WALLET = Account.from_key(bytes(range(32)))
@@ -36,7 +37,8 @@ EVERYTHING = REQUIRED | {
     "request_id": "req_1",
     "resources": ("urn:sable:evals", "file:///a%20b?c#d"),
 }
-MESSAGE = compose_message(**EVERYTHING)
+MESSAGE = write_message(**EVERYTHING)
+TO_COMPOSE = REQUIRED | {"chain_id": 10, "issued_at": NOW, "expires_at": EXPIRY}
 
 
 def vectors(name):
@@ -58,7 +60,7 @@ def refusal(function, *args, **options):
 
 
 def signs_in(case):
-    # The vectors give fields, and were signed with milliseconds, which compose_message does not write.
+    # The vectors give fields, and were signed with milliseconds, which write_message does not write.
     text = (
         "{domain} wants you to sign in with your Ethereum account:\n{address}\n\n{statement}\n\n"
         "URI: {uri}\nVersion: {version}\nChain ID: {chainId}\nNonce: {nonce}\nIssued At: {issuedAt}"
@@ -100,22 +102,26 @@ def test_a_published_bad_sign_in_is_refused(case):
     assert not signs_in(case)
 
 
-def test_a_composed_message_verifies_with_the_fields_it_was_given():
+def test_a_message_verifies_with_the_fields_it_was_given():
     message = verify_message(MESSAGE, sign(MESSAGE), domain=DOMAIN.upper(), now=NOW)
     assert asdict(message) == EVERYTHING | {"version": "1"}
 
 
-def test_a_message_needs_no_optional_field_and_gets_its_checksum():
-    text = compose_message(**REQUIRED | {"address": WALLET.address.lower()}, issued_at=NOW)
+def test_a_message_needs_no_optional_field():
+    text = write_message(**REQUIRED, issued_at=NOW)
     message = verify_message(text, sign(text), domain=DOMAIN, now=EXPIRY)
     assert (message.address, message.statement, message.resources) == (WALLET.address, None, ())
 
 
-@pytest.mark.parametrize(
-    "change", [{"nonce": "short"}, {"resources": ["urn:a\n- urn:b"]}, {"address": "0x1"}]
-)
+def test_a_composed_message_verifies_and_gets_its_checksum():
+    text = compose_message(**TO_COMPOSE | {"address": WALLET.address.lower()})
+    message = verify_message(text, sign(text), domain=DOMAIN, now=NOW)
+    assert (message.address, message.chain_id, message.expiration_time) == (WALLET.address, 10, EXPIRY)
+
+
+@pytest.mark.parametrize("change", [{"nonce": "short"}, {"uri": "urn:a\nVersion: 1"}, {"address": "0x1"}])
 def test_a_message_is_not_composed_from_bad_values(change):
-    assert refusal(compose_message, **EVERYTHING | change).status == 400
+    assert refusal(compose_message, **TO_COMPOSE | change).status == 400
 
 
 def test_an_address_in_any_case_has_one_checksummed_spelling():

@@ -59,6 +59,6 @@ class VerifySignIn(SignInView):
             origin=site_origin(request),
             caller=caller_address(request),
         )
-        expires_at = timestamp(timezone.now() + wallets.SESSION_LIFETIME)
+        expires_at = timestamp(timezone.now() + tokens.SIGN_IN_LIFETIME)
         secret = tokens.issue_for_sign_in(account)
         return Answer({"session_token": secret, "expires_at": expires_at, "name": account.username})

@@ -11,13 +11,13 @@ from arena.models import Run
 from catalogue import provider_keys
 from catalogue.models import Engine
 from receipts import keys
-from receipts.append_only import guards_lifted
 from receipts.formats import Payer
 from receipts.log import store
 from receipts.models import Chain, LogEntry, Receipt
 from sable.canonical import compact_json, sha256_hex
 from sable.db.ids import new_id
 from tests.factories import sums
+from tests.guards import guards_lifted
 
 RUBRIC_TASK = {"prompt": "Greet me — kindly.", "assertions": [{"type": "rubric", "value": "Is polite"}]}
 JUDGED = [*sums(1), RUBRIC_TASK]

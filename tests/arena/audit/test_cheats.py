@@ -13,7 +13,6 @@ from arena.audit import audit
 from arena.models import Policy, Run, Standing, TaskList
 from evals.models import Skill
 from receipts import keys
-from receipts.append_only import guards_lifted
 from receipts.log import store
 from receipts.models import LogKey, Receipt, ReceiptKey
 from sable.canonical import sha256_hex, timestamp
@@ -32,6 +31,7 @@ from tests.arena.audit.staging import (
     rewrite_receipts,
 )
 from tests.factories import ModelFactory, finish, publish_suite, run_pass, sums
+from tests.guards import guards_lifted
 
 OTHER = sha256_hex("something else")
 

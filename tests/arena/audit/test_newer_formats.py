@@ -16,7 +16,6 @@ from arena.models import Run
 from catalogue import pricing
 from evals.scoring import judge
 from receipts import chains, keys
-from receipts.append_only import guards_lifted
 from receipts.log import store
 from receipts.models import LogEntry, Receipt
 from sable import limits
@@ -33,6 +32,7 @@ from tests.arena.audit.staging import (
     rewrite_receipts,
 )
 from tests.factories import finish, publish_suite, run_pass, sums
+from tests.guards import guards_lifted
 from tests.needs import ROOT
 
 pytestmark = pytest.mark.usefixtures("model", "house")

@@ -15,7 +15,6 @@ from arena.audit.formats import v1, v2
 from catalogue.models import Model
 from catalogue.pricing import Price, Usage, answer_bound, judge_bound
 from evals.results.statistics import score_bps, wilson_bps
-from receipts.append_only import guards_lifted
 from receipts.formats import Metered, Payer, TaskFacts, receipt_payload
 from receipts.keys import Signer
 from receipts.log import note, store
@@ -23,6 +22,7 @@ from receipts.models import LogEntry, LogKey
 from sable.canonical import from_base64url
 from sable.db.encryption import encrypt
 from tests.factories import ModelFactory, publish_suite
+from tests.guards import guards_lifted
 from tests.needs import ROOT
 
 VECTORS = ROOT / "docs/vectors"
