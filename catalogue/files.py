@@ -10,9 +10,9 @@ from catalogue.parameters import MODELS_OWN
 from sable.errors import Fault, InvalidInput
 from sable.limits import MAX_COMPLETION_TOKENS, MAX_ID_CHARS, MAX_NAME_CHARS, MAX_PRICE_MICRO_USD
 from sable.money import MICRO, format_usd, plain_usd
-from sable.reading.documents import decode_text, parse_json, parse_yaml, read_file
+from sable.reading.documents import PARSERS, decode_text, read_file
 from sable.reading.faults import Report, Trail, path_of, paths_in, quoted
-from sable.reading.fields import Fields, display_name, flag, micro_usd, shown, text, whole_number
+from sable.reading.fields import Fields, display_name, flag, is_url, micro_usd, shown, text, whole_number
 from sable.reading.patterns import check_pattern
 from sable.reading.places import Position, position_of
 
@@ -25,7 +25,6 @@ MAX_CONTEXT_TOKENS = 1_000_000_000
 _LOWEST_LIKELY_PRICE = 1000  # a tenth of a cent for a million tokens
 _TINY_PRICE = re.compile(r"\$?(?:0?\.0000[0-9]{3,20}|[0-9.]{1,20}[eE]-0?[4-9])")
 
-_PARSERS = {".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
 _CATALOGUE_KEYS = ("engines", "models", "judge", "judge_max_tokens", "guardrails")
 _ENGINE_KEYS = ("id", "base_url", "api_key_env", "concurrency", "timeout_s", "limit_field", "runner_keys")
 _PRICE_KEYS = ("prompt_usd_per_mtok", "completion_usd_per_mtok", "cached_usd_per_mtok")
@@ -95,9 +94,9 @@ def read_catalogue_file(path: Path) -> CatalogueDraft:
 
 
 def read_catalogue(data: bytes, filename: str) -> CatalogueDraft:
-    parse = _PARSERS.get(Path(filename).suffix.lower())
+    parse = PARSERS.get(Path(filename).suffix.lower())
     if parse is None:
-        raise InvalidInput.at("", f"{quoted(filename)} must end in one of {', '.join(_PARSERS)}")
+        raise InvalidInput.at("", f"{quoted(filename)} must end in one of {', '.join(PARSERS)}")
     document = parse(decode_text(data))
     report = Report(paths_in(document))
     fields = Fields(report, (), document, _CATALOGUE_KEYS)
@@ -164,7 +163,7 @@ def check_base_url(value: object) -> str:
     url = text(value).strip()
     if url == EMBEDDED:
         return url
-    if not _is_http_url(url):
+    if not (url.isprintable() and " " not in url and "\\" not in url and is_url(url, "http", "https")):
         raise ValueError(f"expected an http or https URL such as http://127.0.0.1:8001/v1, or {EMBEDDED}")
     if "@" in urlsplit(url).netloc:
         raise ValueError("must not hold a user name or password; name the key's variable in api_key_env")
@@ -196,16 +195,6 @@ def _identifier(value: object, pattern: re.Pattern[str], alphabet: str) -> str:
     if not pattern.fullmatch(name):
         raise ValueError(f"{quoted(name)} must be made of {alphabet} and must not start with punctuation")
     return name
-
-
-def _is_http_url(url: str) -> bool:
-    if not url.isprintable() or " " in url or "\\" in url:
-        return False
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
 
 
 def _engine(fields: Fields) -> EngineDraft:

@@ -17,6 +17,7 @@ from cronsim import CronSim, CronSimError
 from django.core.exceptions import ImproperlyConfigured
 
 from sable.errors import InvalidInput
+from sable.reading.fields import is_url
 
 T = TypeVar("T")
 
@@ -121,14 +122,14 @@ def cron(text: str) -> str:
 
 
 def public_url(text: str) -> str:
-    if text and not (_is_url(text, "http", "https") and re.fullmatch(r"\w+://[^/?#@\s]+/?", text)):
+    if text and not (is_url(text, "http", "https") and re.fullmatch(r"\w+://[^/?#@\s]+/?", text)):
         raise ValueError("write an address with no path, such as https://sable.example.org")
     return text.rstrip("/")
 
 
 def redis_url(text: str) -> str:
     """Celery and redis-py differ in their spellings and defaults for TLS. Both read the result alike."""
-    if text and not _is_url(text, "redis", "rediss"):
+    if text and not is_url(text, "redis", "rediss"):
         raise ValueError(f"write redis://HOST:PORT/0, or leave it unset. {_ESCAPING}")
     parts = urlsplit(text)
     options = dict(parse_qsl(parts.query))
@@ -167,11 +168,3 @@ def email(url: str) -> dict[str, Any]:
         return dict(environ.Env.email_url_config(url))
     except (ValueError, ImproperlyConfigured):
         raise ValueError(f"write smtp+tls://USER:PASSWORD@HOST:587, or leave it unset. {_ESCAPING}") from None
-
-
-def _is_url(text: str, *schemes: str) -> bool:
-    try:
-        parts = urlsplit(text)
-        return parts.scheme in schemes and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False

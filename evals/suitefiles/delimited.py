@@ -5,7 +5,7 @@ an unclosed quote to the end of the file, and its limit on a cell's size is a se
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from evals.suitefiles.rows import HeaderTest, Row, Table, find_table, no_header
@@ -18,9 +18,9 @@ _QUOTE_FAULT = (
 )
 
 
-def delimited_table(text: str, is_header: HeaderTest, wanted: str, *fallbacks: HeaderTest) -> Table:
+def delimited_table(text: str, tests: Sequence[HeaderTest], wanted: str) -> Table:
     """The delimiter is the one that reveals the header soonest, by the first test that finds one."""
-    text = plain_line_ends(text)
+    text, is_header = plain_line_ends(text), tests[0]
     tables, errors = [], []
     for delimiter in ",;\t":
         try:
@@ -31,8 +31,8 @@ def delimited_table(text: str, is_header: HeaderTest, wanted: str, *fallbacks: H
     if not tables:
         if "\0" in text:
             raise InvalidInput.at("", "the text holds NUL characters; save it again as UTF-8")
-        if fallbacks:
-            return delimited_table(text, fallbacks[0], wanted, *fallbacks[1:])
+        if len(tests) > 1:
+            return delimited_table(text, tests[1:], wanted)
         raise (
             errors[0] if len(errors) == 3 else no_header(f"{wanted}, separated by commas, semicolons or tabs")
         )

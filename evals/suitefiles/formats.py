@@ -7,23 +7,23 @@ from typing import Any
 
 from evals.content import SuiteDraft
 from evals.suitefiles.cases import Cases
+from evals.suitefiles.columns import HEADER_TESTS, WANTED
 from evals.suitefiles.data.files import DataFile, files_beside
 from evals.suitefiles.data.recipes import apply_recipe, read_path_with_recipe, suite_options
 from evals.suitefiles.json_rows import data_fields, needs_a_template, read_as_table, refuse_wrapped_rows
 from evals.suitefiles.jsonlines import JSON_LINES_EXTENSIONS, json_records
-from evals.suitefiles.promptfoo import is_promptfoo, read_promptfoo
+from evals.suitefiles.promptfoo.keys import is_promptfoo
 from evals.suitefiles.suite import Kind, check_suite, suite_from_document
-from evals.suitefiles.tables import TABLE_EXTENSIONS, read_table
+from evals.suitefiles.tables import TABLE_EXTENSIONS, load_table, table_draft
 from sable.errors import InvalidInput
 from sable.limits import MAX_TASKS
-from sable.reading.documents import check_size, decode_text, parse_json, parse_yaml, read_file
+from sable.reading.documents import PARSERS, check_size, decode_text, parse_json, read_file
 from sable.reading.faults import Report, Trail, path_of, quoted
 from sable.reading.fields import Fields, text
 from sable.reading.places import Layout, Place
 from sable.reading.terms import reading_with
 
-_PARSERS = {".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
-EXTENSIONS = (*_PARSERS, *JSON_LINES_EXTENSIONS, *TABLE_EXTENSIONS)
+EXTENSIONS = (*PARSERS, *JSON_LINES_EXTENSIONS, *TABLE_EXTENSIONS)
 
 
 @reading_with(compile_ms=None)  # whoever names a path is on their own machine
@@ -50,13 +50,15 @@ def read_suite(
     With `own_providers`, a promptfoo config's providers are the models to run, and must be usable as such.
     """
     extension = _extension_of(data, filename)
-    if extension not in _PARSERS:
+    if extension not in PARSERS:
         return _read_rows(data, filename, kind, {})
-    document = _PARSERS[extension](decode_text(data))
+    document = PARSERS[extension](decode_text(data))
     if isinstance(document, list):
         return _read_list(document, kind, {})
     if is_promptfoo(document):
-        return read_promptfoo(document, kind, folder, own_providers=own_providers)
+        from evals.suitefiles.promptfoo.config import read_config  # slow to import
+
+        return read_config(document, kind, folder, own_providers)
     if isinstance(document, dict) and "template" not in document:
         refuse_wrapped_rows(document)
     if isinstance(document, dict) and ("data" in document or "template" in document):
@@ -107,7 +109,9 @@ def _read_own_cases(file: DataFile, kind: Kind, options: Mapping[str, Any]) -> S
 def _read_rows(data: bytes, filename: str, kind: Kind, options: Mapping[str, Any]) -> SuiteDraft:
     extension = Path(filename).suffix.lower()
     if extension in TABLE_EXTENSIONS:
-        return read_table(data, extension, kind, Path(filename).name, options)
+        return table_draft(
+            load_table(data, extension, HEADER_TESTS, WANTED), kind, Path(filename).name, options
+        )
     return _read_json_lines(decode_text(data), kind, options)
 
 
@@ -134,5 +138,5 @@ def _read_json_lines(content: str, kind: Kind, options: Mapping[str, Any]) -> Su
             rows = [(int(place.removeprefix("line ")), record) for place, record in placed]
             return read_as_table(rows, "line", names, kind, options)
     for place, record in placed:
-        cases.add_document(place, record)
+        cases.add(place, record)
     return cases.draft(kind, options)

@@ -33,10 +33,9 @@ def check_tasks(
     usual_prompt_key: str,
     *,
     is_public: bool = False,
-    allow_unchecked: bool = False,
-    compiler: Compiler | None = None,
+    allow_unchecked: bool,
+    compiler: Compiler,
 ) -> tuple[Task, ...]:
-    compiler = compiler or Compiler(suite.report)
     if suite.lacks_items(key):
         suite.refuse(key, f"a suite needs {key}, and this has none")
     nodes = suite.items(key)

@@ -4,7 +4,7 @@ from typing import Any
 
 from sable.canonical import compact_json
 from sable.reading.faults import Report, Trail, quoted
-from sable.reading.fields import Fields, is_given, shown, text
+from sable.reading.fields import Fields, is_given, one_of, text
 from sable.reading.json_values import json_value
 
 ROLES = ("system", "developer", "user", "assistant", "tool")
@@ -48,7 +48,7 @@ def _turn(report: Report, trail: Trail, node: object) -> dict[str, Any]:
     if isinstance(node, dict):  # a turn copied from a provider's reply has many keys that hold nothing
         node = {key: value for key, value in node.items() if key in _TURN_KEYS or _holds_something(value)}
     fields = Fields(report, trail, node, _TURN_KEYS)
-    role = fields.required("role", _role, "")
+    role = fields.required("role", one_of(ROLES), "")
     calls = [_call(call) for call in fields.children("tool_calls", ("id", "type", "function", "index"))]
     if calls and role not in ("assistant", ""):
         fields.refuse("tool_calls", "only an assistant's turn can call tools")
@@ -64,12 +64,6 @@ def _turn(report: Report, trail: Trail, node: object) -> dict[str, Any]:
 
 def _holds_something(value: object) -> bool:
     return is_given(value) and value not in ([], {})
-
-
-def _role(value: object) -> str:
-    if value not in ROLES:
-        raise ValueError(f"expected one of {', '.join(ROLES)}, found {shown(value)}")
-    return str(value)
 
 
 def _content(value: object) -> str:

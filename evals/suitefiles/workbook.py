@@ -50,9 +50,8 @@ def _confined_rows(data: bytes) -> list[Row]:
 def _workbook_rows(data: bytes) -> list[Row]:
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", module="openpyxl"
-            )  # about styles and features that hold no text
+            # openpyxl warns of styles and other features that hold no text.
+            warnings.filterwarnings("ignore", module="openpyxl")
             sheets = _filled_sheets(data, *_inspect_archive(data))
     except (InvalidInput, MemoryError):
         raise

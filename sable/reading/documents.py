@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -49,21 +50,15 @@ def decode_text(data: bytes) -> str:
     return text
 
 
-def parse_yaml(text: str) -> Any:
+def parse_yaml(text: str, *, is_inner: bool = False) -> Any:
     """Every scalar is a `str`, and an unquoted null is a `Null`.
 
     An alias is the same object as its anchor, so a caller must not change the tree.
+    `is_inner` limits aliases further, for texts such as cells, of which a document may have thousands.
     """
     from sable.reading.yaml_tree import build_tree  # PyYAML is slow to import, and most commands read no YAML
 
-    return build_tree(text)
-
-
-def parse_inner_yaml(text: str) -> Any:
-    """For text inside a document, such as a cell. There may be thousands, so aliases may add little."""
-    from sable.reading.yaml_tree import build_tree
-
-    return build_tree(text, is_inner=True)
+    return build_tree(text, is_inner=is_inner)
 
 
 def parse_json(text: str, *, line: int | None = None) -> Any:
@@ -81,6 +76,9 @@ def parse_json(text: str, *, line: int | None = None) -> Any:
     _inspect(tree, (), report)
     report.raise_faults()
     return tree
+
+
+PARSERS: dict[str, Callable[[str], Any]] = {".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
 
 
 class _RepeatedKeys(dict[str, Any]):

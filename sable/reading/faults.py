@@ -79,9 +79,13 @@ class Report:
     def warnings(self) -> tuple[Fault, ...]:
         return _with_rest(self._warnings, self._warning_count, "warning")
 
+    @property
+    def faults(self) -> tuple[Fault, ...]:
+        return _with_rest(self._faults, self.count, "fault")
+
     def raise_faults(self) -> None:
         if self.count:
-            raise InvalidInput(_with_rest(self._faults, self.count, "fault"))
+            raise InvalidInput(self.faults)
 
     def _fault(self, where: Trail | str, cause: str) -> Fault:
         return Fault(where if isinstance(where, str) else self.locate(where), cause)

@@ -5,18 +5,18 @@ cause. `Fields` runs checkers over a mapping and files each cause under its plac
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from enum import StrEnum
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 from sable.limits import KIB, MAX_NAME_CHARS
 from sable.money import parse_usd
 from sable.reading.faults import Report, Trail, quoted
 
 T = TypeVar("T")
-Choice = TypeVar("Choice", bound=StrEnum)
+Choice = TypeVar("Choice", bound=str)
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
@@ -68,6 +68,18 @@ def size_bytes(content: str) -> int:
 def plain_line_ends(content: str) -> str:
     """A browser sends every line end as CRLF, and a file may hold any of the three kinds."""
     return content.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def is_url(text: str, *schemes: str) -> bool:
+    try:
+        parts = urlsplit(text)
+        return parts.scheme in schemes and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def without(mapping: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in mapping.items() if key not in keys}
 
 
 def unstorable(content: str) -> str | None:
@@ -123,10 +135,13 @@ def flag(value: object) -> bool:
     raise ValueError(f"expected true or false, found {shown(value)}")
 
 
-def one_of(choices: type[Choice]) -> Callable[[object], Choice]:
+def one_of(choices: Iterable[Choice]) -> Callable[[object], Choice]:
+    """`choices` is a tuple of words, or a StrEnum."""
+
     def check(value: object) -> Choice:
-        if isinstance(value, str) and value in list(choices):
-            return choices(value)
+        for choice in choices:
+            if value == choice:
+                return choice
         raise ValueError(f"expected one of {', '.join(choices)}, found {shown(value)}")
 
     return check

@@ -6,7 +6,7 @@ from typing import Any
 from sable.errors import InvalidInput
 from sable.limits import MAX_NESTING
 from sable.reading.bounds import TOO_DEEP
-from sable.reading.documents import Number, parse_inner_yaml, parse_json
+from sable.reading.documents import Number, parse_json, parse_yaml
 from sable.reading.faults import quoted
 from sable.reading.fields import Bare, Null, kind_of, text
 
@@ -52,10 +52,10 @@ def structure(value: object) -> Any:
 
 def _parsed(written: str) -> Any:
     if not written.lstrip().startswith(("{", "[")):
-        return parse_inner_yaml(written)
+        return parse_yaml(written, is_inner=True)
     try:
         return parse_json(written)
     except InvalidInput:
         if '"' in written[:20]:  # meant as JSON, so JSON's message fits best
             raise
-        return parse_inner_yaml(written)
+        return parse_yaml(written, is_inner=True)

@@ -4,17 +4,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from evals.content import SuiteDraft, origin_of
-from evals.suitefiles.data.confinement import begin_step, confined
+from evals.suitefiles.data.confinement import begin_step
 from evals.suitefiles.data.files import DataFile
-from evals.suitefiles.data.jinja import has_jinja
+from evals.suitefiles.data.jinja import has_tags
 from evals.suitefiles.data.row_report import RowReport
 from evals.suitefiles.data.sources import DataRow, read_rows
 from evals.suitefiles.data.template import CaseTemplate, FilledCase
-from evals.suitefiles.data.values import Budget
+from evals.suitefiles.data.values import measure
 from evals.suitefiles.suite import Kind, check_suite
 from evals.suitefiles.variants import PROMPT_KEYS
 from sable.limits import MAX_VARIANTS
+from sable.reading.bounds import Budget
 from sable.reading.faults import Trail, quoted
+from sable.reading.fields import without
 
 # Each step's time, and what a row adds to it. The built-in recipes need about a fifth of that.
 _STEP_CPU_S = 3
@@ -23,13 +25,8 @@ _CHECKING_CPU_S = 0.002
 _TOO_MUCH = "takes too much time or memory"
 
 
-def expand(
-    template: dict[str, Any], options: dict[str, Any], files: list[DataFile], kind: Kind
-) -> SuiteDraft:
-    return confined(_expand, template, options, files, kind)
-
-
-def _expand(source: dict[str, Any], options: dict[str, Any], files: list[DataFile], kind: Kind) -> SuiteDraft:
+def expand(source: dict[str, Any], options: dict[str, Any], files: list[DataFile], kind: Kind) -> SuiteDraft:
+    """Runs only in a confined process."""
     report = RowReport(source, options)
     begin_step("template", f"{_TOO_MUCH} to read; shorten its longest expression", cpu_s=_STEP_CPU_S)
     prompts = _own_prompts(options.get("variants"))
@@ -42,11 +39,11 @@ def _expand(source: dict[str, Any], options: dict[str, Any], files: list[DataFil
     count = len(rows) * (1 + len(reworded))
     cpu_s = _STEP_CPU_S + _FILLING_CPU_S * count
     begin_step("template", f"{_TOO_MUCH} to fill in; look for a long loop or a value that grows", cpu_s=cpu_s)
-    budget = Budget("once expanded, the suite")
+    budget = Budget()
     origins = [None if kind is Kind.ARENA else _origin(row, used) for row in rows]
     document = {**options, "cases": _cases(template, rows, origins, report, budget)}
     for index, each in reworded.items():
-        kept = {key: value for key, value in document["variants"][index].items() if key not in PROMPT_KEYS}
+        kept = without(document["variants"][index], *PROMPT_KEYS)
         document["variants"][index] = kept | {"cases": _cases(each, rows, origins, report, budget)}
     _doubt_system_texts(options, report)
     cpu_s = _STEP_CPU_S + _CHECKING_CPU_S * count
@@ -58,7 +55,7 @@ def _doubt_system_texts(options: dict[str, Any], report: RowReport) -> None:
     variants = options["variants"] if isinstance(options.get("variants"), list) else ()
     nodes: dict[Trail, object] = {("variants", index): variant for index, variant in enumerate(variants)}
     for trail, node in {(): options, **nodes}.items():
-        if isinstance(node, dict) and isinstance(node.get("system"), str) and has_jinja(node["system"]):
+        if isinstance(node, dict) and isinstance(node.get("system"), str) and has_tags(node["system"]):
             doubt = "is sent as it is written; for one that varies, give the template messages"
             report.warn((*trail, "system"), doubt)
 
@@ -74,8 +71,7 @@ def _own_prompts(variants: object) -> dict[int, dict[str, Any]]:
 
 
 def _reworded(source: dict[str, Any], prompt: dict[str, Any], index: int) -> CaseTemplate:
-    kept = {key: value for key, value in source.items() if key not in PROMPT_KEYS}
-    return CaseTemplate(kept | prompt, dict.fromkeys(prompt, ("variants", index)))
+    return CaseTemplate(without(source, *PROMPT_KEYS) | prompt, dict.fromkeys(prompt, ("variants", index)))
 
 
 def _origin(row: DataRow, used: frozenset[str]) -> str:
@@ -105,7 +101,7 @@ def _cases(
             )
         if case.is_exhausted:
             break
-        budget.charge(row.place, case.document)
+        budget.spend(*measure(case.document), row.place)
         _tidy_labels(case)
         case.document.setdefault("origin", origin)
         report.add_row(row.place, case.origins)

@@ -9,7 +9,7 @@ from evals.suitefiles.data.filters import FILTERS
 from evals.suitefiles.data.values import number_of, printed
 from sable.reading.faults import label, quoted
 
-FUEL = 1_000_000  # about one for each step, and for each few bytes of text that a step makes
+_FUEL = 1_000_000  # about one for each step, and for each few bytes of text that a step makes
 
 _GLOBALS = frozenset({"range", "dict", "namespace", "cycler", "joiner", "loop"})
 _OPENING = re.compile(r"\{[{%#]")
@@ -51,26 +51,28 @@ class Text:
         )
 
 
-def has_jinja(source: str) -> bool:
+def has_tags(source: str) -> bool:
     return _OPENING.search(source) is not None
+
+
+def new_environment(**options: Any) -> Any:
+    from minijinja import Environment  # slow to import
+
+    # With no loader, `include` and `import` can read no file.
+    environment = Environment(
+        fuel=_FUEL, keep_trailing_newline=True, auto_escape_callback=lambda name: False, **options
+    )
+    environment.remove_global("debug")
+    return environment
 
 
 class Jinja:
     """Its methods raise ValueError with the cause."""
 
     def __init__(self) -> None:
-        from minijinja import Environment  # slow to import
-
-        # With no loader, `include` and `import` can read no file.
-        self._environment = Environment(
-            fuel=FUEL,
-            undefined_behavior="strict",
-            keep_trailing_newline=True,
-            auto_escape_callback=lambda name: False,
-            finalizer=self._print,
-            filters=FILTERS,
+        self._environment = new_environment(
+            undefined_behavior="strict", finalizer=self._print, filters=FILTERS
         )
-        self._environment.remove_global("debug")
         self._printed: list[object] = []
         self._count = 0
 

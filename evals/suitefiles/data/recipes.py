@@ -9,12 +9,11 @@ from evals.content import SuiteDraft
 from evals.suitefiles.data.files import DataFile, files_at, uploaded_files
 from evals.suitefiles.suite import Kind
 from sable.errors import Fault, InvalidInput
-from sable.reading.documents import decode_text, parse_json, parse_yaml, read_file
+from sable.reading.documents import PARSERS, decode_text, read_file
 from sable.reading.faults import label, quoted
 from sable.reading.fields import kind_of
 
 _FOLDER = Path(__file__).parents[2] / "recipes"
-_PARSERS = {".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
 
 
 def recipe_names() -> dict[str, str]:
@@ -43,13 +42,14 @@ def read_path_with_recipe(path: Path, recipe: str, kind: Kind) -> SuiteDraft:
 
 
 def apply_recipe(document: dict[str, Any], files: list[DataFile], kind: Kind) -> SuiteDraft:
-    from evals.suitefiles.data.expansion import expand  # most commands read no template
+    from evals.suitefiles.data.confinement import confined  # most commands read no template
+    from evals.suitefiles.data.expansion import expand
 
     template = document.get("template")
     if not isinstance(template, dict):
         cause = f"expected one case, as a mapping with input and assertions; found {kind_of(template)}"
         raise InvalidInput.at("template", cause)
-    return expand(template, suite_options(document), files, kind)
+    return confined(expand, template, suite_options(document), files, kind)
 
 
 def suite_options(document: dict[str, Any]) -> dict[str, Any]:
@@ -78,8 +78,8 @@ def _title(name: str) -> str:
 
 def _document(filename: str, content: bytes) -> dict[str, Any]:
     name = label(filename)
-    if not (parse := _PARSERS.get(PurePath(filename).suffix.lower())):
-        raise InvalidInput.at(name, f"a recipe must end in one of {', '.join(_PARSERS)}")
+    if not (parse := PARSERS.get(PurePath(filename).suffix.lower())):
+        raise InvalidInput.at(name, f"a recipe must end in one of {', '.join(PARSERS)}")
     try:
         document = parse(decode_text(content))
     except InvalidInput as error:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from evals.suitefiles.variants import PROMPT_KEYS
-from sable.errors import Fault, InvalidInput
+from sable.errors import Fault
 from sable.reading.faults import Report, Trail, path_of
 from sable.reading.places import Layout, Place, part_of, position_of
 
@@ -20,9 +20,9 @@ _Kind = tuple[str, str]  # the key of the template, and the cause without its pa
 class RowReport(Report):
     """A trail that starts ("cases", index) is one of the validator's, and leads into that row's case."""
 
-    def __init__(self, template: object = None, options: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, template: object, options: Mapping[str, Any]) -> None:
         super().__init__(self._locate)
-        self._recipe = Layout({**(options or {}), "cases": template})
+        self._recipe = Layout({**options, "cases": template})
         self._rows: list[tuple[str, dict[str, list[int]]]] = []
         self._fault_kinds: Counter[_Kind] = Counter()
         self._warning_kinds: Counter[_Kind] = Counter()
@@ -57,11 +57,9 @@ class RowReport(Report):
     def warnings(self) -> tuple[Fault, ...]:
         return (*super().warnings, *_unlisted(self._warning_kinds, "warning"))
 
-    def raise_faults(self) -> None:
-        try:
-            super().raise_faults()
-        except InvalidInput as error:
-            raise InvalidInput([*error.faults, *_unlisted(self._fault_kinds, "fault")]) from None
+    @property
+    def faults(self) -> tuple[Fault, ...]:
+        return (*super().faults, *_unlisted(self._fault_kinds, "fault"))
 
     def _in_row(self, where: Trail | str) -> tuple[str, Trail] | None:
         match where:

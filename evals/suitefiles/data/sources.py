@@ -8,7 +8,7 @@ from typing import Any
 from evals.suitefiles.data.confinement import begin_step
 from evals.suitefiles.data.files import DataFile
 from evals.suitefiles.data.parquet import parquet_rows
-from evals.suitefiles.data.values import Budget, Record, for_template
+from evals.suitefiles.data.values import Record, for_template, measure
 from evals.suitefiles.json_rows import lists_of_rows
 from evals.suitefiles.jsonlines import json_records
 from evals.suitefiles.rows import HeaderTest, Table, Unclear
@@ -18,7 +18,7 @@ from evals.suitefiles.tables import TABLE_EXTENSIONS, doubts_about_cells, load_t
 from evals.suitefiles.tasks import REFUSED
 from sable.errors import Fault, InvalidInput
 from sable.limits import MAX_TASKS
-from sable.reading.bounds import TOO_MANY_TASKS
+from sable.reading.bounds import TOO_MANY_TASKS, Budget
 from sable.reading.documents import decode_text, parse_json
 from sable.reading.faults import Report, label
 from sable.reading.fields import kind_of
@@ -53,7 +53,7 @@ def read_rows(files: Iterable[DataFile], used: frozenset[str], report: Report) -
                     raise InvalidInput.at(place, TOO_MANY_TASKS)
                 if isinstance(row, dict):
                     refuse_stray_seal(row, place)
-                    budget.charge(place, row)
+                    budget.spend(*measure(row), place)
                     rows.append(DataRow(_within(name, place), for_template(row), about))
                 elif row is not REFUSED:
                     raise InvalidInput.at(place, f"expected an object with fields, found {kind_of(row)}")
@@ -120,20 +120,18 @@ def _table(file: DataFile, used: frozenset[str]) -> Table:
         lambda names: len(names) > 1,
         lambda names: True,
     )
-    return load_table(file.content, file.extension, tests[0], "the names of its columns", *tests[1:])
+    return load_table(file.content, file.extension, tests, "the names of its columns")
 
 
 def _table_rows(table: Table, used: frozenset[str], report: Report) -> _Placed:
     header = [cell.strip() for cell in table.header.cells if cell.strip()]
     columns = _columns_for(used, header, f"row {table.header.number}")
     needed = {*columns.values()}
-    for record in records(table, lambda name: False, report, is_needed=needed.__contains__):
-        cells = dict.fromkeys(header, "") | record.texts
-        doubts_about_cells(
-            record.place, {name: cells[name] for name in cells if name in needed}, table, report
-        )
+    for place, found in records(table, needed, report):
+        cells = dict.fromkeys(header, "") | {name: cell for _, name, cell in found}
+        doubts_about_cells(place, {name: cells[name] for name in cells if name in needed}, table, report)
         clear = {name: cell for name, cell in cells.items() if not isinstance(cell, Unclear)}
-        yield record.place, clear | {name: cells[column] for name, column in columns.items()}
+        yield place, clear | {name: cells[column] for name, column in columns.items()}
 
 
 def _columns_for(used: frozenset[str], header: list[str], place: str) -> dict[str, str]:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from evals.suitefiles.data.jinja import Exhausted, Jinja, Text, has_jinja
+from evals.suitefiles.data.jinja import Exhausted, Jinja, Text, has_tags
 from evals.suitefiles.data.sources import DataRow
 from evals.suitefiles.data.values import Record, for_document, for_template
 from sable.reading.faults import Report, Trail, paths_in
-from sable.reading.fields import kind_of, shown
+from sable.reading.fields import kind_of, shown, without
 
 _GIVEN = frozenset({"row", "file", "_row", "_file"})
 _LOOP = re.compile(r"\s*+([^\W\d]\w*+) ++in ++(.+)", re.DOTALL)
@@ -105,7 +105,7 @@ class CaseTemplate:
             else:
                 self._refuse((*trail, "for"), f"expected `NAME in LIST`, found {shown(node['for'])}")
         condition = self._expression(node["if"], (*trail, "if")) if "if" in node else True
-        rest = self._compile({key: value for key, value in node.items() if key not in ("for", "if")}, trail)
+        rest = self._compile(without(node, "for", "if"), trail)
         self._own_names = names_before
         return _Item(rest, variable, source, condition)
 
@@ -121,7 +121,7 @@ class CaseTemplate:
             return {key: self._compile(value, (*trail, key)) for key, value in node.items()}
         if isinstance(node, list):
             return [self._compile(item, (*trail, index)) for index, item in enumerate(node)]
-        if not (isinstance(node, str) and has_jinja(node)):
+        if not (isinstance(node, str) and has_tags(node)):
             return node
         try:
             text = self._jinja.compile(node)

@@ -5,9 +5,8 @@ import re
 from collections.abc import ItemsView, KeysView, ValuesView
 from typing import Any
 
-from sable.errors import InvalidInput
-from sable.limits import MAX_NESTING, MAX_SUITE_BYTES
-from sable.reading.bounds import MAX_VALUES, TOO_DEEP, TOO_LARGE, TOO_MANY_VALUES
+from sable.limits import MAX_NESTING
+from sable.reading.bounds import TOO_DEEP
 from sable.reading.documents import Number
 from sable.reading.fields import Bare, Null, size_bytes
 
@@ -105,24 +104,10 @@ def json_text(node: object, indent: int = 0, depth: int = 0) -> str:
     return ends[0] + inner + f",{inner}".join(items) + outer + ends[1]
 
 
-class Budget:
-    """Holds many documents together to the limits of one."""
-
-    def __init__(self, what: str) -> None:
-        self._what = what
-        self._size_bytes = 0
-        self._values = 0
-
-    def charge(self, place: str, document: object) -> None:
-        nodes = [document]
-        while nodes:
-            node = nodes.pop()
-            self._values += 1
-            if isinstance(node, str):
-                self._size_bytes += size_bytes(node)
-            elif isinstance(node, dict | list):
-                nodes += node.values() if isinstance(node, dict) else node
-        if self._size_bytes > MAX_SUITE_BYTES:
-            raise InvalidInput.at(place, f"{self._what} is {TOO_LARGE}")
-        if self._values > MAX_VALUES:
-            raise InvalidInput.at(place, f"{self._what} has {TOO_MANY_VALUES}")
+def measure(document: object) -> tuple[int, int]:
+    """The bytes of its texts and the count of its values, for a `Budget`."""
+    nodes = [document]
+    for node in nodes:
+        if isinstance(node, dict | list):
+            nodes += node.values() if isinstance(node, dict) else node
+    return sum(size_bytes(node) for node in nodes if isinstance(node, str)), len(nodes)

@@ -23,7 +23,7 @@ from evals.suitefiles.promptfoo.tests import Test, TestReader, words_in
 from evals.suitefiles.suite import OPTION_KEYS, Kind, check_suite
 from sable.limits import MAX_NAME_CHARS, MAX_VARIANTS
 from sable.reading.faults import Trail
-from sable.reading.fields import Fields, is_given, text
+from sable.reading.fields import Fields, is_given, text, without
 from sable.reading.json_values import structure
 from sable.reading.places import Layout, Place
 
@@ -37,6 +37,7 @@ _CPU_S = 20  # several times what the largest suite needs
 
 
 def read_config(document: dict[str, Any], kind: Kind, folder: Path | None, own_providers: bool) -> SuiteDraft:
+    """With `own_providers` the config's providers are to run; without, the model is chosen elsewhere."""
     # A model at the top of the file replaces the providers, as --model does.
     own_providers = own_providers and not is_given(document.get("model"))
     try:
@@ -140,8 +141,7 @@ class _Reader:
         if not self._own_providers:
             providers = [as_one(providers, self._report)]
         self._has_one_provider = len(providers) == 1
-        options = {key: value for key, value in default.settings.items() if key != "repeat"}
-        for_all = self._settings.read((*default.trail, "options"), options)
+        for_all = self._settings.read((*default.trail, "options"), without(default.settings, "repeat"))
         overrides = [self._settings.read((*p.trail, "config"), p.config) | for_all for p in prompts]
         for provider in providers:
             if not any(prompt.is_among(provider.prompts) for prompt in prompts):

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -68,3 +69,11 @@ def _number_text(number: float) -> str:
         raise ValueError("a calculation gives no number; check that its variables are numbers")
     digits = Decimal(repr(float(number))).normalize()
     return "0" if not number else format(digits, "f" if 1e-6 <= abs(number) < 1e21 else "e")
+
+
+def texts_in(node: Any) -> Iterator[str]:
+    if isinstance(node, str):
+        yield node
+    elif isinstance(node, dict | list):
+        for item in node.values() if isinstance(node, dict) else node:
+            yield from texts_in(item)

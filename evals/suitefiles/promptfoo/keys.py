@@ -37,6 +37,12 @@ _INSTEAD = {
 }
 
 
+def is_promptfoo(document: object) -> bool:
+    if not isinstance(document, dict) or "cases" in document or "tasks" in document:
+        return False
+    return any(key in document for key in OWN_KEYS)
+
+
 def promptfoo_fields(report: Report, trail: Trail, node: object, keys: Collection[str]) -> Fields:
     if not isinstance(node, dict):
         return Fields(report, trail, node, keys)

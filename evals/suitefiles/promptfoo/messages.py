@@ -8,7 +8,7 @@ from evals.suitefiles.promptfoo.report import ConfigReport
 from evals.suitefiles.promptfoo.templates import Renderer
 from evals.suitefiles.promptfoo.variables import for_text_prompt, has_open_tag
 from sable.errors import InvalidInput
-from sable.reading.documents import parse_inner_yaml, parse_json
+from sable.reading.documents import parse_json, parse_yaml
 from sable.reading.faults import Trail
 
 _JSON_CHAT = re.compile(r'\s*+\[\s*+\{\s*+"(?:role|content)"\s*+:')
@@ -54,7 +54,7 @@ class PromptTemplate:
 def _text_or_turns(content: str) -> dict[str, Any]:
     try:
         if content.lstrip().startswith("- role:"):
-            return {"messages": parse_inner_yaml(content)}
+            return {"messages": parse_yaml(content, is_inner=True)}
         if _JSON_CHAT.match(content):
             return {"messages": parse_json(content)}
     except InvalidInput as error:

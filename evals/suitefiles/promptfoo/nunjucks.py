@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evals.suitefiles.data.jinja import FUEL
+from evals.suitefiles.data.jinja import new_environment
 from evals.suitefiles.promptfoo.filters import FILTERS, HELPERS, SHARED_FILTERS, for_engine
 from evals.suitefiles.promptfoo.javascript import printed
 from sable.reading.faults import label, quoted
@@ -67,18 +67,9 @@ class Nunjucks:
     """Only for a confined process, since a template can take any amount of memory or time."""
 
     def __init__(self) -> None:
-        from minijinja import Environment  # slow to import
-
-        self._environment = Environment(
-            fuel=FUEL,
-            undefined_behavior="chainable",
-            keep_trailing_newline=True,
-            auto_escape_callback=lambda name: False,
-            finalizer=printed,
-            filters=FILTERS | HELPERS,
-            pycompat=False,
+        self._environment = new_environment(
+            undefined_behavior="chainable", finalizer=printed, filters=FILTERS | HELPERS, pycompat=False
         )
-        self._environment.remove_global("debug")
         self._count = 0
 
     def compile(self, source: str) -> Logic:

@@ -8,14 +8,14 @@ from typing import Any
 
 from catalogue.files import check_model_id
 from catalogue.providers import PROVIDERS
+from evals.suitefiles.data.jinja import has_tags
 from evals.suitefiles.promptfoo.files import DOCUMENT_EXTENSIONS, Folder, extension_of, is_code, is_reference
 from evals.suitefiles.promptfoo.keys import entries, one_or_many
 from evals.suitefiles.promptfoo.settings import USE_FLAGS, Settings, SettingsReader
-from evals.suitefiles.promptfoo.templates import has_tags
 from evals.suitefiles.tasks import REFUSED
 from sable.errors import InvalidInput
 from sable.reading.faults import Report, Trail, quoted
-from sable.reading.fields import Fields, is_given
+from sable.reading.fields import Fields, is_given, without
 
 _MAX_PROVIDERS = 200
 _KEYS = ("id", "label", "config", "env", "prompts", "delay")
@@ -85,7 +85,7 @@ def judge_among(
                 raise ValueError("the config's providers are replaced")
             grader = _as_mapping(entry.get("text", entry) if isinstance(entry, dict) else entry)
             if _is_in_a_file(grader):
-                grader = _as_mapping(folder.loaded(grader["id"])) | _but_id(grader)
+                grader = _as_mapping(folder.loaded(grader["id"])) | without(grader, "id")
             grader = _without_usual_connection(grader)
             config = grader["config"] if isinstance(grader.get("config"), dict) else {}
             if "env" in grader or any(re.search("(?i)url|host|key|header", key) for key in config):
@@ -115,14 +115,10 @@ def _nodes(
             reader.object_to(trail, str(error), "write the provider in the config")
             continue
         for inner in found:
-            own = _but_id(node)
+            own = without(node, "id")
             if isinstance(own.get("config"), dict) and isinstance(inner.get("config"), dict):
                 own["config"] = inner["config"] | own["config"]
             yield trail, inner | own
-
-
-def _but_id(node: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in node.items() if key != "id"}
 
 
 def _is_in_a_file(node: dict[str, Any]) -> bool:
@@ -163,7 +159,7 @@ def _provider(trail: Trail, node: dict[str, Any], env: Any, reader: SettingsRead
     config = node.get("config")
     if isinstance(config, dict) and "model" in config and provider_id.partition(":")[2] in ("", *_CHAT_MODES):
         provider_id = provider_id if program else f"{provider_id}:{config['model']}"
-        config = {key: value for key, value in config.items() if key != "model"}
+        config = without(config, "model")
     try:
         model = model_of(provider_id)
     except ValueError as error:

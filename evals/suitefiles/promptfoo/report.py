@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Self
 
-from sable.errors import Fault, InvalidInput
-from sable.limits import MAX_SUITE_BYTES
-from sable.reading.bounds import MAX_VALUES, TOO_LARGE, TOO_MANY_VALUES
+from sable.errors import Fault
+from sable.reading.bounds import Budget
 from sable.reading.faults import MAX_LISTED, Report, Trail, path_of
 from sable.reading.places import Layout, Place, Position, position_of
 
@@ -26,7 +25,7 @@ class Placed(Place):
     __slots__ = ("layout",)
     layout: Layout
 
-    def __new__(cls, words: str, position: Position = (), node: object = None) -> Self:
+    def __new__(cls, words: str, position: Position, node: object = None) -> Self:
         placed = super().__new__(cls, words, position)
         placed.layout = Layout(node)
         return placed
@@ -45,8 +44,7 @@ class ConfigReport(Report):
         self.layout = Layout({})  # of the config, once it is being read
         self._refused: _PlacesByCause = {}
         self._doubted: _PlacesByCause = {}
-        self._size_bytes = 0
-        self._values = 0
+        self.spend = Budget().spend
 
     def position(self, trail: Trail) -> Position:
         if trail and isinstance(start := trail[0], Placed):
@@ -69,18 +67,9 @@ class ConfigReport(Report):
     def warnings(self) -> tuple[Fault, ...]:
         return _listed(self._doubted)
 
-    def raise_faults(self) -> None:
-        if self.count:
-            raise InvalidInput(_listed(self._refused))
-
-    def spend(self, size_bytes: int, values: int = 1) -> None:
-        """Charges what a template, a list or a reference expands to against the suite's limits."""
-        self._size_bytes += size_bytes
-        self._values += values
-        if self._size_bytes > MAX_SUITE_BYTES:
-            raise InvalidInput.at("", f"once expanded, the suite is {TOO_LARGE}")
-        if self._values > MAX_VALUES:
-            raise InvalidInput.at("", f"once expanded, the suite has {TOO_MANY_VALUES}")
+    @property
+    def faults(self) -> tuple[Fault, ...]:
+        return _listed(self._refused)
 
     def spend_on_scanning(self, chars: int) -> None:
         """A long variable takes time in each test that has it, even if it is never sent."""

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from evals.content import OPTIONS
+from evals.suitefiles.data.jinja import has_tags
 from evals.suitefiles.options import PARAMETERS
 from evals.suitefiles.promptfoo.files import Folder, is_reference
-from evals.suitefiles.promptfoo.javascript import stringified, typed
-from evals.suitefiles.promptfoo.templates import has_tags
+from evals.suitefiles.promptfoo.javascript import stringified, texts_in, typed
 from evals.suitefiles.settings import check_settings
-from sable.errors import InvalidInput
 from sable.reading.faults import Report, Trail
-from sable.reading.fields import Bare, Fields, is_given, kind_of
+from sable.reading.fields import Bare, Fields, is_given, kind_of, without
 
 USE_FLAGS = "run it with --model M --base-url URL"
 
@@ -129,22 +128,20 @@ class SettingsReader:
 
     def _checked(self, name: str, value: Any) -> Any:
         value = self._folder.with_files(self._folder.with_files(value))  # a format's file may name a schema's
-        if any(map(has_tags, _texts_in(value))):
+        if any(map(has_tags, texts_in(value))):
             raise ValueError("holds a template, which only a prompt or an assertion may")
         if name == "tools" and isinstance(value, list):
             value = [_tool(tool) for item in value for tool in (item if isinstance(item, list) else [item])]
         if name == "response_format" and isinstance(value, dict) and "schema" in value:
-            value = {"type": value.get("type"), "json_schema": {"name": "response"} | _without(value, "type")}
+            value = {"type": value.get("type"), "json_schema": {"name": "response"} | without(value, "type")}
         if name == "tool_choice" and isinstance(value, dict):
             value = {"any": "required", "auto": "auto", "tool": value.get("name")}.get(
                 str(value.get("type")), value
             )
         document, report = suite_keys({name: Setting((), value)}), Report()
         check_settings(Fields(report, (), document, document), 1)
-        try:
-            report.raise_faults()
-        except InvalidInput as error:
-            raise ValueError(error.faults[0].cause) from None
+        if report.count:
+            raise ValueError(report.faults[0].cause)
         return value
 
 
@@ -171,16 +168,4 @@ def _tool(tool: Any) -> Any:
     if not isinstance(tool, dict) or "function" in tool or tool.get("type", "function") != "function":
         return tool
     function = {"parameters" if key == "input_schema" else key: value for key, value in tool.items()}
-    return {"type": "function", "function": _without(function, "type")}
-
-
-def _without(mapping: dict[str, Any], key: str) -> dict[str, Any]:
-    return {name: value for name, value in mapping.items() if name != key}
-
-
-def _texts_in(node: Any) -> Iterator[str]:
-    if isinstance(node, str):
-        yield node
-    elif isinstance(node, dict | list):
-        for item in node.values() if isinstance(node, dict) else node:
-            yield from _texts_in(item)
+    return {"type": "function", "function": without(function, "type")}

@@ -16,12 +16,12 @@ from evals.suitefiles.promptfoo.files import extension_of
 from evals.suitefiles.promptfoo.report import Placed
 from evals.suitefiles.rows import HeaderTest, Row, Table, Unclear, cell_place, filled_rows
 from evals.suitefiles.shorthand import comma_list, known_type, split_expected
-from evals.suitefiles.tables import load_table
+from evals.suitefiles.tables import load_table, refuse_headless
 from evals.suitefiles.tasks import REFUSED
 from sable.errors import InvalidInput
 from sable.limits import MAX_TASKS
 from sable.reading.documents import decode_text
-from sable.reading.faults import Report, Trail, label, quoted
+from sable.reading.faults import Report, Trail, label
 from sable.reading.places import Place, Position
 
 _WANTED = "the column names: the prompt's variables, and assertion columns such as __expected"
@@ -30,7 +30,7 @@ _TEST_COLUMNS = ("__description", "__metric", "__threshold", "__providerOutput")
 
 
 def table_entries(
-    name: str, data: bytes, words: Collection[str], report: Report, start: Position = ()
+    name: str, data: bytes, words: Collection[str], report: Report, start: Position
 ) -> Iterator[tuple[Trail, Any]]:
     """Each row as a config would give its test. `words` are those of the templates that may use it.
 
@@ -46,7 +46,7 @@ def table_entries(
     file = f"{label(name)}, "
     try:
         table = _regular_csv(name, data, is_header) or load_table(
-            data, extension_of(name), is_header, _WANTED, bool
+            data, extension_of(name), (is_header, bool), _WANTED
         )
         rows = list(islice(table.body, MAX_TASKS + 1))
     except InvalidInput as error:
@@ -104,9 +104,7 @@ def _test(row: Row, columns: list[str], place: str, report: Report) -> dict[str,
         if isinstance(cell, Unclear):
             report.add(cell_place(place, index, name), cell.cause)
         elif not name:
-            if cell.strip() and not (index == 0 and cell.isdecimal()):  # pandas saves its index under no name
-                cause = f"{quoted(cell)} has no header; name its column, or quote a cell with a delimiter"
-                report.add(cell_place(place, index), cause)
+            refuse_headless(cell, place, index, report)
         elif _is_expected(name):
             if cell.strip():
                 column = cell_place(place, index, name)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from evals.suitefiles.data.jinja import has_tags
 from evals.suitefiles.promptfoo.javascript import printed
 from evals.suitefiles.promptfoo.nunjucks import Logic, NotATemplate, Nunjucks
 from evals.suitefiles.promptfoo.report import ConfigReport
@@ -12,7 +13,6 @@ from sable.reading.faults import Trail, quoted
 from sable.reading.fields import size_bytes
 
 _VARIABLE = re.compile(r"\{\{\s*+(?!(?:true|false|none|null)\b)([^\W\d]\w{0,99}+)\s*+\}\}")
-_TAG = re.compile(r"\{[{%#]")
 _NEVER_GIVEN = {
     "env": "a template cannot read env, which holds keys; write the value in defaultTest.vars",
     "_conversation": "_conversation is not supported: cases are independent, so write the earlier turns out",
@@ -35,13 +35,6 @@ class Template:
     literals: list[str]  # one before each variable, and one after the last
     variables: list[str]
 
-    @classmethod
-    def parse(cls, source: str) -> "Template":
-        parts = _VARIABLE.split(source)
-        if any(map(has_tags, parts[::2])):
-            raise ValueError("has template logic")
-        return cls(parts[::2], parts[1::2])
-
     def pieces(self, values: Mapping[str, object]) -> Iterator[str]:
         """The finished text bit by bit, so that the caller can stop once it grows too large."""
         for literal, name in zip(self.literals, self.variables, strict=False):
@@ -50,10 +43,6 @@ class Template:
             except ValueError as error:
                 raise ValueError(f"the variable {quoted(name)}: {error}") from None
         yield self.literals[-1]
-
-
-def has_tags(source: str) -> bool:
-    return _TAG.search(source) is not None
 
 
 class Renderer:
@@ -94,12 +83,13 @@ class Renderer:
 
     def _compile(self, source: str) -> Template | Logic:
         if source not in self._compiled:
-            try:
-                self._compiled[source] = Template.parse(source)
-            except ValueError:
-                if self._engine is None:
-                    raise NeedsEngine from None
+            parts = _VARIABLE.split(source)
+            if not any(map(has_tags, parts[::2])):
+                self._compiled[source] = Template(parts[::2], parts[1::2])
+            elif self._engine:
                 self._compiled[source] = self._engine.compile(source)
+            else:
+                raise NeedsEngine
         return self._compiled[source]
 
     def _note_missing(self, name: str, trail: Trail, *, is_printed: bool) -> None:

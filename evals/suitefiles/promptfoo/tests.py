@@ -128,10 +128,8 @@ class TestReader:
             return entries(trail, dereferenced(document, trail, self._folder, self._report))
         lines = Report()
         records = list(json_records(self._folder.text(name), lines))
-        try:
-            lines.raise_faults()
-        except InvalidInput as error:
-            raise ValueError(f"in {label(name)}, {error.faults[0]}") from None
+        if lines.count:
+            raise ValueError(f"in {label(name)}, {lines.faults[0]}")
         return [
             ((Placed(f"{label(name)}, {place}", (*start, *position_of(place)), record),), record)
             for place, record in records

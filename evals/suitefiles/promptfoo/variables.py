@@ -7,10 +7,11 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import Any
 
+from evals.suitefiles.data.jinja import has_tags
 from evals.suitefiles.promptfoo.files import SCHEME, Folder, extension_of, is_code, is_reference
-from evals.suitefiles.promptfoo.javascript import printed, stringified, trimmed, typed
+from evals.suitefiles.promptfoo.javascript import printed, stringified, texts_in, trimmed, typed
 from evals.suitefiles.promptfoo.report import ConfigReport
-from evals.suitefiles.promptfoo.templates import Renderer, Unusable, has_tags
+from evals.suitefiles.promptfoo.templates import Renderer, Unusable
 from sable.errors import InvalidInput
 from sable.limits import MAX_TASKS
 from sable.reading.bounds import TOO_MANY_TASKS
@@ -31,8 +32,8 @@ def variable(node: Any) -> Any:
     """From its part of a parsed tree."""
     value = typed(node)
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    has_file = any(_names_a_file(part) for part in parts if isinstance(value, dict) or not is_reference(part))
-    return _FILE_INSIDE if has_file else value
+    inner = [part for part in parts if isinstance(value, dict) or not is_reference(part)]
+    return _FILE_INSIDE if any(map(is_reference, texts_in(inner))) else value
 
 
 def combinations(variables: Mapping[str, Any], folder: Folder) -> Iterator[dict[str, Any]]:
@@ -78,12 +79,6 @@ def has_open_tag(source: str) -> bool:
         for line in _LINE.findall(source)
         for opening, closing in (("{{", "}"), ("{%", "%"), ("{#", "#"))
     )
-
-
-def _names_a_file(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(_names_a_file, value.values() if isinstance(value, dict) else value))
-    return is_reference(value)
 
 
 def _stays_text(value: str, ready: Mapping[str, Any]) -> bool:
