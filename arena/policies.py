@@ -15,7 +15,7 @@ from arena.models import Policy, Suite, TaskList
 from arena.seals import Seal, new_seal
 from arena.seals.checks import faults_of_edit, faults_of_new_seal, notice_of_budget, notices_of_twins
 from arena.stored_tasks import StoredTasks
-from catalogue.lock import lock_catalogue
+from catalogue.loading import lock_catalogue
 from catalogue.targets import Target, all_targets, find_judge, find_target
 from evals.content import (
     Mode,

@@ -1,12 +1,28 @@
+"""Changing the catalogue: the lock that orders all changes, and the loading of a file."""
+
 from dataclasses import asdict
 
 from django.db import transaction
 
 from catalogue.files import CatalogueDraft, ModelDraft
-from catalogue.lock import lock_catalogue
 from catalogue.models import Alias, Engine, Guardrail, Model, Route
 from sable.errors import Fault, InvalidInput
 from sable.reading.faults import in_written_order
+
+_ADVISORY_KEY = int.from_bytes(b"sablecat")
+
+
+def lock_catalogue() -> None:
+    """Also taken to publish a suite. It comes before every other lock, and lasts until the transaction ends.
+
+    Row locks would not do: a file and a roster may name the same models in opposite orders, and a row that
+    is yet to be added cannot be locked. On SQLite the transaction holds the one write lock already.
+    """
+    connection = transaction.get_connection()
+    assert connection.in_atomic_block
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_KEY])
 
 
 @transaction.atomic

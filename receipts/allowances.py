@@ -32,5 +32,5 @@ def allowance_of(account: Account, name: str) -> Allowance | None:
 
 
 def lock_account(account_id: int) -> None:
-    """So that two requests cannot both take the last of an allowance. Take it after any suite's lock."""
+    """Keeps two requests from both taking the last of an allowance. Take it after any suite's lock."""
     Account.objects.select_for_update(no_key=True).only("pk").get(pk=account_id)

@@ -53,7 +53,7 @@ def open_chain(owner: Account, now: datetime, *, sealed: bool = False) -> Chain:
     with transaction.atomic():
         lock_account(owner.pk)
         check_room(owner)
-    # Free on every host at once, also on one whose clock is behind.
+    # The lease ends in the past, so that a host whose clock is behind can claim the chain too.
     free_since = now - lease_length()
     return Chain.objects.create(
         id=new_id("chn"),

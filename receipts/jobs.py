@@ -8,7 +8,7 @@ from sable.monitoring.metrics import meters
 
 @job
 def expire_holds() -> None:
-    """The sweep. It keeps its released name, and also forgets old forms."""
+    """The sweep, which also deletes old forms. Its name stays, since jobs may be queued under it."""
     chains.expire_holds(timezone.now())
     SentForm.objects.forget_old()
     KeptForm.objects.forget_old()

@@ -116,6 +116,8 @@ class Hold(models.Model):
 class Receipt(models.Model):
     """`payload` is the signed text. The other columns repeat parts of it for look-ups."""
 
+    SHARED = Q(chain__shared=True) | Q(share__isnull=False)  # with its public run, or by its owner
+
     request_id = models.CharField(max_length=40)
     account = models.ForeignKey(ACCOUNT, models.PROTECT, related_name="receipts", db_index=False)
     chain = models.ForeignKey(Chain, models.PROTECT, null=True, related_name="receipts", db_index=False)
@@ -142,6 +144,9 @@ class Receipt(models.Model):
     def facts(self) -> dict[str, Any]:
         facts: dict[str, Any] = json.loads(self.payload)
         return facts
+
+    def is_shared(self) -> bool:
+        return Receipt.objects.filter(self.SHARED, pk=self.pk).exists()
 
     @property
     def envelope(self) -> ReceiptEnvelope:

@@ -1,7 +1,7 @@
 from django.urls import path
 
-from receipts.api import chat, log, owned, public
-from receipts.pages import credit, receipts, tokens
+from receipts.api import chat, owned, public
+from receipts.pages import receipts, tokens
 
 urlpatterns = [
     path("v1/chat/completions", chat.ChatCompletions.as_view(), name="api-chat"),
@@ -13,11 +13,11 @@ urlpatterns = [
     path("v1/receipts/shared/<request_id>", public.SharedReceipt.as_view(), name="api-shared-receipt"),
     path("v1/receipts/<request_id>", owned.ReceiptDetail.as_view(), name="api-receipt"),
     path("v1/receipts/<request_id>/share", owned.ShareReceipt.as_view(), name="api-share-receipt"),
-    path("v1/log/checkpoint", log.Checkpoint.as_view(), name="api-log-checkpoint"),
-    path("v1/log/entries", log.Entries.as_view(), name="api-log-entries"),
-    path("v1/log/inclusion", log.InclusionProof.as_view(), name="api-log-inclusion"),
-    path("v1/log/consistency", log.ConsistencyProof.as_view(), name="api-log-consistency"),
-    path("portal/credit", credit.credit, name="credit"),
+    path("v1/log/checkpoint", public.Checkpoint.as_view(), name="api-log-checkpoint"),
+    path("v1/log/entries", public.Entries.as_view(), name="api-log-entries"),
+    path("v1/log/inclusion", public.InclusionProof.as_view(), name="api-log-inclusion"),
+    path("v1/log/consistency", public.ConsistencyProof.as_view(), name="api-log-consistency"),
+    path("portal/credit", receipts.credit, name="credit"),
     path("portal/tokens", tokens.token_list, name="tokens"),
     path("portal/tokens/<int:token_id>/revoke", tokens.revoke, name="revoke-token"),
     path("portal/receipts", receipts.receipt_list, name="receipts"),

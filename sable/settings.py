@@ -214,11 +214,11 @@ DEFAULT_FROM_EMAIL = setting("SABLE_EMAIL_FROM", str, f"sable@{_host or 'localho
 
 REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_PARSER_CLASSES": ["sable.api.parsers.JsonParser"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "sable.api.parsers.AlwaysJson",
+    "DEFAULT_PARSER_CLASSES": ["sable.api.bodies.JsonParser"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "sable.api.bodies.AlwaysJson",
     "DEFAULT_METADATA_CLASS": None,
     "DEFAULT_SCHEMA_CLASS": "sable.api.schema.RouteSchema",
-    "EXCEPTION_HANDLER": "sable.api.errors.render_error",
+    "EXCEPTION_HANDLER": "sable.api.views.render_error",
     "URL_FORMAT_OVERRIDE": None,
 }
 

@@ -1,8 +1,7 @@
 from django.contrib import admin
 from django.urls import include, path
 
-from sable.api.description import OpenApi
-from sable.pages.reference import reference_page
+from sable.pages.reference import OpenApi, reference_page
 
 admin.autodiscover()
 admin.site.site_header = admin.site.site_title = "Sable admin"

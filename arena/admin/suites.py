@@ -14,7 +14,7 @@ from arena.admin.suite_values import LATER_SETTINGS, SETTINGS
 from arena.challenges import authored
 from arena.models import Suite
 from arena.policies import prepare, publish_prepared
-from catalogue.lock import lock_catalogue
+from catalogue.loading import lock_catalogue
 from evals.content import OPTIONS
 from sable.accounts.pages.signed_in import account_of
 from sable.admin.pages import Link, SableAdmin, admin_url, is_operator

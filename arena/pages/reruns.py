@@ -18,7 +18,7 @@ from arena.reruns.routes import likeness
 from arena.stored_tasks import StoredTasks
 from catalogue.targets import all_targets
 from evals.content import json_object
-from evals.pages.quoted import target_part
+from evals.pages.conflicts import target_part
 from evals.runs.notes import failure_on_site_key
 from evals.runs.reading import case_verdicts
 from evals.suites.quotes import Quote, quote

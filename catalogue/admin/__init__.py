@@ -9,8 +9,7 @@ from django.urls import URLPattern
 
 from catalogue.admin import forms
 from catalogue.files import doubt_about_price, doubt_about_url, read_catalogue
-from catalogue.loading import load_catalogue
-from catalogue.lock import lock_catalogue
+from catalogue.loading import load_catalogue, lock_catalogue
 from catalogue.models import Alias, Engine, Guardrail, Model, Route
 from catalogue.targets import platform_key
 from sable.admin.pages import Link, SableAdmin, admin_url

@@ -78,7 +78,7 @@ def read_stream(
                 break
             stream.take(parse_document(data))
     except Interrupted as error:
-        # The caller has this text. Were it free, asking for more than the deadline allows would always be.
+        # The caller already has this text, so it is charged. Otherwise any overlong answer would be free.
         if error.at_our_limit and stream.output_bytes and not stream.finish_reason:
             stream.finish_reason, stream.usage = CUT_OFF, None
     except _MALFORMED:

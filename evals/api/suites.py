@@ -11,8 +11,8 @@ from evals.runs import lifecycle
 from evals.suitefiles import Kind, suite_from_document
 from evals.suites import saving
 from sable.api.answers import Answer, Created, NoContent, Paged
+from sable.api.bodies import SuiteParser
 from sable.api.paging import page
-from sable.api.parsers import SuiteParser
 
 
 class SuiteList(EvalsView):

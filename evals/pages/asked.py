@@ -42,10 +42,6 @@ def shown_options(settings: Settings) -> ShownTask:
     return _shown(json_object(settings.options))
 
 
-def shared_tool_names(settings: Settings) -> list[str]:
-    return [tool["function"]["name"] for tool in json_object(settings.options).get("tools", ())]
-
-
 def texts_of(task: Task) -> Iterator[str]:
     """What a search looks through."""
     asked = task.asked

@@ -8,13 +8,14 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
+from evals.content import json_object
 from evals.models import Suite
-from evals.pages.asked import shared_tool_names
+from evals.pages.conflicts import edit_of_item
 from evals.pages.filters import mentions
 from evals.pages.forms.case import CaseForm
 from evals.pages.forms.rows import is_editing
-from evals.pages.items import edit_of_item
 from evals.pages.owned import chosen_variant, own_suite
+from evals.suitefiles.options import tool_names
 from evals.suites import saving
 from evals.suites.indexes import entries_of, outline_of, task_at
 from sable.errors import SableError
@@ -41,7 +42,7 @@ def case_list(request: HttpRequest, suite_id: str) -> HttpResponse:
 def edit_case(request: HttpRequest, suite_id: str, index: int | None = None) -> HttpResponse:
     suite = own_suite(request, suite_id, with_cases=True)
     if typed(request) is None and suite.current.is_reworded:
-        return redirect("eval-cases", suite.id)  # which says why
+        return redirect("eval-cases", suite.id)  # that page says why they cannot be edited
     identities = [entry.fingerprint for entry in entries_of(suite.current)]
     index, edit = edit_of_item(request, "case", identities, index)
     stored = None if index is None else task_at(suite.current, index)
@@ -57,7 +58,7 @@ def edit_case(request: HttpRequest, suite_id: str, index: int | None = None) -> 
             case.errors.append(error.message)
     context = {"suite": suite, "case": case, "index": index}
     context["allow_unchecked"] = _has_unchecked(suite)
-    context["suite_tools"] = shared_tool_names(suite.current.settings)
+    context["suite_tools"] = tool_names(json_object(suite.current.settings.options))
     return render(request, "evals/case.html", context, status=400 if is_saving else 200)
 
 

@@ -144,7 +144,7 @@ def _named(name: str, wanted: Filter) -> str:
 
 
 def _marked(document: dict[str, Any], wanted: Filter) -> dict[str, Any]:
-    """Its totals are still those of every case, so it says why it lists fewer."""
+    """A filtered export names its filter, since its totals still count every case."""
     return document | {"filter": wanted.query.dict()} if wanted.query else document
 
 

@@ -88,7 +88,7 @@ def mentions(task: Task, query: str) -> bool:
 
 
 def _is_unchecked(compared: RunComparison, pair: Pair) -> bool:
-    """In both runs, so that its lack of a verdict is no difference."""
+    """Whether the case has no assertions in both runs. Its lack of a verdict is then no difference."""
     if pair.a_index is None or pair.b_index is None or not (compared.a.unchecked and compared.b.unchecked):
         return False
     return not (

@@ -1,18 +1,20 @@
-"""Reading a run, and putting two side by side."""
+"""Reading a run, choosing two, and putting them side by side."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
+from evals.models import Run, Suite
 from evals.pages.differences import tag_pairs, was_edited
 from evals.pages.filters import Filter, is_a_difference, kept_cases, kept_pairs
 from evals.pages.owned import own_comparison, own_run, own_suite
-from evals.pages.run_choices import likeliest_pair, offered_for, suites_with_runs
 from evals.results.comparison import Pair
 from evals.runs import lifecycle
 from evals.runs.comparisons import RunComparison, compare
@@ -20,12 +22,14 @@ from evals.runs.reading import result_of
 from evals.suites.indexes import entries_of, task_at
 from evals.suites.saving import suites_of
 from receipts.gateway.patience import wait_in
+from sable.accounts.models import Account
 from sable.accounts.pages.signed_in import account_of
 from sable.web.large_reads import take_turn_to_read
 
 ROWS_A_PAGE = 50
 RUNS_OFFERED = 200  # of the suite, and again of its copies
 _MOST_ASKED = 100  # as many as a live run shows at a time
+Group = tuple[Suite, list[Run]]
 
 
 @login_required
@@ -88,7 +92,7 @@ def comparison(request: HttpRequest) -> HttpResponse:
     page = Paginator(kept_pairs(compared, wanted), ROWS_A_PAGE).get_page(request.GET.get("page"))
     context = {
         "suite": suite,
-        "offered": offered_for(suite, RUNS_OFFERED, [compared.a, compared.b]),
+        "offered": _offered_for(suite, RUNS_OFFERED, [compared.a, compared.b]),
         "a": compared.a,
         "b": compared.b,
         "comparison": compared,
@@ -106,12 +110,12 @@ def comparison(request: HttpRequest) -> HttpResponse:
 def _before_a_comparison(request: HttpRequest) -> dict[str, Any]:
     if suite_id := request.GET.get("suite"):
         suite = own_suite(request, suite_id)
-    elif len(suites := list(suites_with_runs(account_of(request)))) == 1:
+    elif len(suites := list(_suites_with_runs(account_of(request)))) == 1:
         [suite] = suites
     else:
         return {"suites": suites}
-    offered = offered_for(suite, RUNS_OFFERED)
-    a, b = likeliest_pair(offered) or (None, None)
+    offered = _offered_for(suite, RUNS_OFFERED)
+    a, b = _likeliest_pair(offered) or (None, None)
     return {"suite": suite, "offered": offered, "a": a, "b": b}
 
 
@@ -128,3 +132,26 @@ def _paired_rows(compared: RunComparison, pairs: list[Pair]) -> list[dict[str, A
         }
         for pair in pairs
     ]
+
+
+def _suites_with_runs(account: Account) -> QuerySet[Suite]:
+    closed = Run.objects.filter(suite=OuterRef("pk")).exclude(ending="")
+    return suites_of(account).filter(Exists(closed)).order_by("-number")
+
+
+def _offered_for(suite: Suite, most: int, chosen: Sequence[Run] = ()) -> list[Group]:
+    """Each suite's runs, newest first. An address may name any runs, so the `chosen` are always there."""
+    closed = lifecycle.runs_of(suite.account).exclude(ending="").order_by("-ran_at", "-number")
+    is_alike = Q(suite__name=suite.name) | Q(suite__revision__tasks_sha256=suite.current.tasks_sha256)
+    own, copies = closed.filter(suite=suite), closed.filter(is_alike).exclude(suite=suite)
+    groups: dict[Suite, list[Run]] = {}
+    for run in dict.fromkeys([*own[:most], *copies[:most], *chosen]):
+        groups.setdefault(run.suite, []).append(run)
+    return list(groups.items())
+
+
+def _likeliest_pair(groups: Sequence[Group]) -> tuple[Run, Run] | None:
+    """The suite's latest run, after its previous one or else a copy's. A run with a score goes first."""
+    runs = [run for _, its_runs in groups for run in its_runs]
+    runs.sort(key=lambda run: (run.suite_id != groups[0][0].pk, bool(run.error_class)))
+    return (runs[1], runs[0]) if len(runs) > 1 else None

@@ -1,19 +1,62 @@
 """The portal's pages for writing, editing and deleting skills."""
 
+from typing import Any
+
+from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods
 
-from evals.models import SavedSkill
-from evals.pages.skill_forms import SkillForm
 from evals.suites import storage
 from evals.suites.skills import save_skill
 from receipts.allowances import lock_account
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import InvalidInput
 from sable.forms.edits import Edit, Part, locked_for_a_post, parts_of
+from sable.limits import MAX_NAME_CHARS, MAX_SKILL_BYTES
+from sable.reading.fields import display_name, plain_line_ends, size_bytes
+
+
+class SkillText(forms.CharField):
+    """The text as typed. Browsers send each line end as CRLF, which would change its size and hash."""
+
+    widget = forms.Textarea(attrs={"rows": 8})
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(strip=False, **options)
+
+    def to_python(self, value: Any) -> str:
+        return plain_line_ends(super().to_python(value) or "")
+
+    def validate(self, value: str) -> None:
+        super().validate(value)
+        if (size := size_bytes(value)) > MAX_SKILL_BYTES:
+            raise forms.ValidationError(
+                f"The skill has {size:,} bytes, and the limit is {MAX_SKILL_BYTES:,}."
+            )
+
+
+class SkillName(forms.CharField):
+    widget = forms.TextInput(attrs={"maxlength": MAX_NAME_CHARS, "autocomplete": "off"})
+
+    def validate(self, value: str) -> None:
+        super().validate(value)
+        try:
+            if value:
+                display_name(value)
+        except ValueError as error:
+            raise forms.ValidationError(f"The name {error}.") from None
+
+
+class SkillForm(forms.Form):
+    name = SkillName(label_suffix="")
+    text = SkillText(
+        label="Instructions",
+        label_suffix="",
+        help_text="Up to 8 KiB; a challenge may allow less. Sent as the system message of every task.",
+    )
 
 
 @login_required
@@ -24,8 +67,9 @@ def skill_editor(request: HttpRequest, skill_id: int | None = None) -> HttpRespo
     saved = account.saved_skills.order_by("name")
     with locked_for_a_post(request, lambda: lock_account(account.pk)):
         editing = None if skill_id is None else get_object_or_404(saved, pk=skill_id)
-        edit = Edit(request, _parts(editing) if editing else ())
-        form = SkillForm(edit.typed, initial=_initial(editing) if editing else {})
+        initial = {"name": editing.name, "text": editing.text} if editing else {}
+        edit = Edit(request, parts_of(SkillForm(initial=initial)) if editing else ())
+        form = SkillForm(edit.typed, initial=initial)
         if edit.may_save and form.is_valid():
             try:
                 skill = save_skill(account, **form.cleaned_data, editing=editing)
@@ -51,11 +95,3 @@ def delete_skill(request: HttpRequest, skill_id: int) -> HttpResponse:
             messages.success(request, f"“{skill}” is deleted. Runs that published it keep their copy.")
             return redirect("skills")
     return render(request, "evals/delete_skill.html", {"skill": skill})
-
-
-def _parts(skill: SavedSkill) -> list[Part]:
-    return parts_of(SkillForm(initial=_initial(skill)))
-
-
-def _initial(skill: SavedSkill) -> dict[str, str]:
-    return {"name": skill.name, "text": skill.text}

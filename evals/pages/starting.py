@@ -11,8 +11,8 @@ from django.views.decorators.http import require_POST
 
 from evals.api import live
 from evals.models import Run, Suite
+from evals.pages.conflicts import run_parts
 from evals.pages.owned import own_suite
-from evals.pages.quoted import run_parts
 from evals.runs import lifecycle
 from evals.suites.quotes import Quote
 from sable.errors import InvalidInput, SableError

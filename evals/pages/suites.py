@@ -17,13 +17,12 @@ from django.views.decorators.http import require_POST, require_safe
 from evals.content import SuiteDraft
 from evals.models import Monitor, Revision, Run, Suite
 from evals.pages.chart import RUNS_CHARTED, chart_of
+from evals.pages.conflicts import name_check, run_parts, suite_part
+from evals.pages.differences import saved_summed_ceiling
 from evals.pages.forms.case import CaseForm
 from evals.pages.forms.rows import is_editing
 from evals.pages.forms.settings import DEFAULT_SETTINGS, SettingsForm, model_choices, usual_model
-from evals.pages.names import name_check
 from evals.pages.owned import chosen_variant, own_suite
-from evals.pages.quoted import run_parts, suite_part
-from evals.pages.side_by_side import saved_summed_ceiling
 from evals.runs import lifecycle
 from evals.runs.monitors import obstacle_of
 from evals.suites import saving, storage

@@ -8,16 +8,14 @@ from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from evals.content import SuiteDraft, Variant
+from evals.content import Settings, SuiteDraft, Variant
 from evals.models import Suite
+from evals.pages.conflicts import name_check, suite_part
+from evals.pages.differences import summed_ceiling
 from evals.pages.forms.settings import SettingsForm, usual_model
-from evals.pages.names import name_check
 from evals.pages.owned import own_suite
-from evals.pages.quoted import suite_part
 from evals.pages.sent_files import ACCEPTED_EXTENSIONS, SentFiles, is_from_preview, sent_files
-from evals.pages.side_by_side import summed_ceiling
 from evals.suitefiles import Kind, recipe_names
-from evals.suitefiles.replacing_settings import with_settings_kept
 from evals.suitefiles.suite import later_settings
 from evals.suites import saving
 from evals.suites.quotes import quote
@@ -123,7 +121,7 @@ def _named(draft: SuiteDraft, sent: SentFiles, suite: Suite | None) -> SuiteDraf
 
 
 def _variants_kept(suite: Suite | None) -> tuple[Variant, ...]:
-    """One with cases of its own would go on asking the old ones."""
+    """A variant with cases of its own is dropped, since it would go on asking the old ones."""
     if suite is None:
         return ()
     variants = zip(suite.draft_without_cases.variants, suite.current.each_variant, strict=True)
@@ -165,3 +163,12 @@ def _save(request: HttpRequest, suite: Suite | None, draft: SuiteDraft) -> HttpR
         saved = saving.create_suite(account_of(request), draft, confirm=confirm)
     messages.success(request, "Saved. Nothing is spent until you run it.")
     return redirect(saved)
+
+
+def with_settings_kept(read: SuiteDraft, kept: Settings) -> SuiteDraft:
+    """`read`, with `kept`'s value for each setting and option that its file did not state.
+
+    The two may clash, as a kept `tool_choice` does with the file's other tools. Saving checks for that.
+    """
+    unstated = {key: value for key, value in kept.document().items() if key not in read.stated}
+    return replace(read, settings=read.settings.changed(unstated))

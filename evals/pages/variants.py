@@ -10,12 +10,11 @@ from django.views.decorators.http import require_safe
 
 from evals.content import Variant
 from evals.models import Suite
+from evals.pages.conflicts import edit_of_item, run_parts
+from evals.pages.differences import saved_summed_ceiling, sides_of
 from evals.pages.forms.rows import is_editing
 from evals.pages.forms.variant import VariantForm
-from evals.pages.items import edit_of_item
 from evals.pages.owned import own_suite
-from evals.pages.quoted import run_parts
-from evals.pages.side_by_side import saved_summed_ceiling, sides_of
 from evals.suites import saving
 from evals.suites.indexes import quote_revision
 from receipts.ledger.balances import balance_of
@@ -47,7 +46,7 @@ def edit_variant(request: HttpRequest, suite_id: str, index: int | None = None) 
     draft = suite.draft if request.method == "POST" else suite.draft_without_cases
     index, edit = edit_of_item(request, "variant", [variant.name for variant in draft.variants], index)
     shown = Variant("") if index is None else draft.variants[index]
-    if index is not None or not edit.changes:  # one that has gone keeps all that its form held
+    if index is not None or not edit.changes:  # the form of a removed variant keeps all that it held
         for part in VariantForm(None, draft, shown).parts():
             edit.add(part)
     form = VariantForm(edit.typed, draft, shown)

@@ -5,9 +5,9 @@ from typing import Any
 
 from evals.content import Settings, Task, count_distinct, finished, json_object
 from evals.scoring.scorers import SCORERS
+from evals.suitefiles.doubts import doubts_about_calls
 from evals.suitefiles.options import impossible_choice
 from evals.suitefiles.tasks import task_bytes
-from evals.suitefiles.tool_doubts import doubts_about_calls
 from sable.limits import (
     KIB,
     MAX_CALLS,

@@ -10,8 +10,14 @@ from evals.suitefiles.cases import Cases
 from evals.suitefiles.columns import HEADER_TESTS, WANTED
 from evals.suitefiles.data.files import DataFile, files_beside
 from evals.suitefiles.data.recipes import apply_recipe, read_path_with_recipe, suite_options
-from evals.suitefiles.json_rows import data_fields, needs_a_template, read_as_table, refuse_wrapped_rows
-from evals.suitefiles.jsonlines import JSON_LINES_EXTENSIONS, json_records
+from evals.suitefiles.json_rows import (
+    JSON_LINES_EXTENSIONS,
+    data_fields,
+    json_records,
+    needs_a_template,
+    read_as_table,
+    refuse_wrapped_rows,
+)
 from evals.suitefiles.promptfoo.keys import is_promptfoo
 from evals.suitefiles.suite import Kind, check_suite, suite_from_document
 from evals.suitefiles.tables import TABLE_EXTENSIONS, load_table, table_draft

@@ -1,6 +1,7 @@
-"""JSON objects that are rows of data and not cases, such as {"question": …, "answer": …}."""
+"""JSON Lines, and JSON objects that are rows of data and not cases, such as {"question": …}."""
 
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from evals.content import OPTIONS, SuiteDraft
@@ -8,14 +9,38 @@ from evals.suitefiles.columns import can_place
 from evals.suitefiles.rows import Row, Table
 from evals.suitefiles.suite import OPTION_KEYS, Kind
 from evals.suitefiles.tables import table_draft
+from evals.suitefiles.tasks import REFUSED
 from sable.errors import InvalidInput
 from sable.limits import MAX_TASKS
 from sable.reading.bounds import TOO_MANY_TASKS
-from sable.reading.faults import label
-from sable.reading.fields import is_given
+from sable.reading.documents import parse_json
+from sable.reading.faults import Report, label
+from sable.reading.fields import is_given, plain_line_ends
+from sable.reading.places import Place, position_of
 
+JSON_LINES_EXTENSIONS = (".jsonl", ".ndjson")
+
+# Not str.splitlines, which also splits at U+2028 and other characters that JSON allows inside a string.
+_RECORD = re.compile(r"[^ \t\n][^\n]*+")
 _CASE_KEYS = frozenset({"input", "prompt", "messages", "id", "tags", *OPTIONS})
 _MOST_FIELDS = 100
+
+
+def json_records(text: str, report: Report) -> Iterator[tuple[str, object]]:
+    """Each record with its place. A line that does not parse is reported, and yields REFUSED."""
+    text = plain_line_ends(text)
+    number, position = 1, 0
+    for match in _RECORD.finditer(text):
+        number += text.count("\n", position, match.start())
+        position = match.start()
+        line = text[text.rfind("\n", 0, position) + 1 : match.end()]
+        try:
+            record = parse_json(line, line=number)
+        except InvalidInput as error:
+            record = REFUSED
+            for fault in error.faults:
+                report.add(Place(fault.place, (number, *position_of(fault.place))), fault.cause)
+        yield Place(f"line {number}", (number,)), record
 
 
 def lists_of_rows(document: object) -> dict[str, list[Any]]:

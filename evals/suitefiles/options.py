@@ -8,7 +8,7 @@ from typing import Any
 
 from catalogue.parameters import FORWARDED
 from evals.content import OPTIONS
-from evals.suitefiles.tool_doubts import doubts_about_tools
+from evals.suitefiles.doubts import doubts_about_tools
 from sable.canonical import compact_json
 from sable.limits import KIB, MAX_PROMPT_BYTES
 from sable.reading.faults import quoted

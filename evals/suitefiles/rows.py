@@ -1,5 +1,6 @@
 """Rows of text from any kind of table, and the search for the header among them."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -14,6 +15,11 @@ _MAX_CELLS = 5_000_000
 _MAX_TITLE_ROWS = 30
 
 HeaderTest = Callable[[list[str]], bool]
+MISPLACED_SEAL = (
+    "a seal has no effect here; write sealed_until at the top of a suite file or a recipe, "
+    "or give it in the form or with --sealed-until"
+)
+_SEAL = re.compile(r"\W{0,9}sealed[ _-]?until\b", re.IGNORECASE)
 
 
 class Unclear(str):
@@ -79,3 +85,9 @@ def filled_rows(rows: Iterable[Row]) -> Iterator[Row]:
             raise InvalidInput.at(f"row {row.number}", cause)
         if any(map(str.strip, row.cells)):
             yield row
+
+
+def refuse_stray_seal(names: Iterable[str], place: str) -> None:
+    """`names` are keys, or a header's or title's cells. An ignored seal would publish secret tasks."""
+    if any(map(_SEAL.match, names)):
+        raise InvalidInput.at(place, MISPLACED_SEAL)

@@ -10,9 +10,16 @@ from evals.scoring.kinds import value_form
 from evals.suitefiles.cases import Cases
 from evals.suitefiles.columns import Columns, place_columns
 from evals.suitefiles.delimited import delimited_table
-from evals.suitefiles.rows import HeaderTest, Table, Unclear, cell_place, find_table, no_header
+from evals.suitefiles.rows import (
+    HeaderTest,
+    Table,
+    Unclear,
+    cell_place,
+    find_table,
+    no_header,
+    refuse_stray_seal,
+)
 from evals.suitefiles.shorthand import expand, known_type, split_expected, takes_a_list
-from evals.suitefiles.stray_seals import refuse_stray_seal
 from evals.suitefiles.suite import Kind
 from evals.suitefiles.tasks import REFUSED
 from evals.suitefiles.workbook import workbook_rows

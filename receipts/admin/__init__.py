@@ -1,5 +1,5 @@
 """Accounts are administered from this app, because their pages need the ledger."""
 
-from receipts.admin import accounts, records, tokens
+from receipts.admin import accounts, records
 
-__all__ = ["accounts", "records", "tokens"]
+__all__ = ["accounts", "records"]

@@ -1,3 +1,5 @@
+"""Accounts, their credit and their tokens."""
+
 from typing import Any
 
 from django import forms
@@ -11,10 +13,11 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
+from django.utils import timezone
 
 from receipts.ledger.balances import add_credit, balance_of, lock_balances
 from receipts.models import Balance
-from sable.accounts.models import Account
+from sable.accounts.models import Account, Token
 from sable.admin.pages import Link, SableAdmin, admin_url
 from sable.errors import SableError
 from sable.forms.edits import Edit, Part, locked_for_a_post
@@ -54,6 +57,10 @@ class CreditForm(forms.Form):
         return amount_micro_usd
 
 
+def monthly_cap(spender: Account | Token) -> str:
+    return "none" if (cap := spender.monthly_cap_micro_usd) is None else column_usd(cap)
+
+
 class AccountForm(UserChangeForm):  # type: ignore[type-arg]
     monthly_cap_micro_usd = MonthlyCapField()
 
@@ -63,7 +70,7 @@ class AccountAdmin(SableAdmin, UserAdmin):  # type: ignore[type-arg]
     form = AccountForm
     actions = None
     filter_horizontal = ()
-    list_display = ("username", "credit_balance", "held", "monthly_cap", "role", "is_active")
+    list_display = ("username", "credit_balance", "held", monthly_cap, "role", "is_active")
     list_filter = ("groups", "is_active")
     search_fields = ("username", "wallet", "runner_id", "email")
     search_help_text = "A name, wallet, runner id or email address."
@@ -150,10 +157,46 @@ class AccountAdmin(SableAdmin, UserAdmin):  # type: ignore[type-arg]
     def held(self, account: Account) -> str:
         return column_usd(getattr(account, "balance", Balance()).held_micro_usd)
 
-    def monthly_cap(self, account: Account) -> str:
-        return "none" if (cap := account.monthly_cap_micro_usd) is None else column_usd(cap)
-
     def role(self, account: Account) -> str:
         roles = {"house": account.username == settings.SABLE_HOUSE_ACCOUNT, "operator": account.is_superuser}
         held = [role for role, has in roles.items() if has]
         return ", ".join([*held, *(group.name for group in account.groups.all())])
+
+
+class TokenForm(forms.ModelForm):  # type: ignore[type-arg]
+    monthly_cap_micro_usd = MonthlyCapField()
+
+
+@admin.register(Token)
+class TokenAdmin(SableAdmin):
+    form = TokenForm
+    actions = ("revoke",)
+    list_display = ("hint", "name", "account", "kind", monthly_cap, "state", "created_at")
+    list_filter = ("kind",)
+    list_select_related = ("account",)
+    search_fields = ("account__username", "name", "hint")
+    readonly_fields = ("hint", "name", "account", "kind", "state", "created_at", "expires_at")
+
+    def get_fields(self, request: HttpRequest, obj: Token | None = None) -> tuple[str, ...]:
+        # A session token starts runs, which are billed to the account and meet only its cap.
+        is_key = obj is not None and obj.kind == Token.Kind.API_KEY
+        return (*self.readonly_fields, "monthly_cap_micro_usd") if is_key else self.readonly_fields
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Token | None = None) -> bool:
+        return False
+
+    def save_model(self, request: HttpRequest, obj: Token, form: Any, change: bool) -> None:
+        obj.save(update_fields=["monthly_cap_micro_usd"])  # a whole save could undo a revocation
+
+    @admin.action(description="Revoke the chosen tokens", permissions=["change"])
+    def revoke(self, request: HttpRequest, queryset: QuerySet[Token]) -> None:
+        count = queryset.filter(revoked_at=None).update(revoked_at=timezone.now())
+        messages.success(request, f"Tokens revoked: {count}.")
+
+    def state(self, token: Token) -> str:
+        if token.revoked_at:
+            return "revoked"
+        return "expired" if token.expires_at and token.expires_at <= timezone.now() else "live"

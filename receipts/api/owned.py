@@ -10,7 +10,6 @@ from receipts import chains
 from receipts.api.public import ReceiptDocument, receipt_document
 from receipts.ledger.balances import balance_of
 from receipts.models import Receipt, Share
-from receipts.sharing import shared_receipts
 from sable.api.answers import Answer, Paged
 from sable.api.json_types import Count, Hash
 from sable.api.paging import page
@@ -90,6 +89,6 @@ class ChainDetail(AccountView):
 
 
 def _with_sharing(receipt: Receipt) -> OwnReceipt:
-    shared = shared_receipts().filter(pk=receipt.pk).exists()
+    shared = receipt.is_shared()
     url = reverse("api-shared-receipt", args=[receipt.request_id]) if shared else None
     return {**receipt_document(receipt), "shared": shared, "shared_url": url}

@@ -76,11 +76,11 @@ class Patience:
             return time.time() - self._failing_since
 
     def limit_s(self, engine: str, *, rate_limited: bool) -> float:
-        """Nothing for an engine that has never answered this run, since its address may simply be wrong."""
+        """It is 0 for an engine that has never answered this run, since the address may be wrong."""
         return self._limit_s if rate_limited or engine in self._answered else 0
 
     def held_up(self, engine: str, wait_s: float) -> None:
-        """By a wait that the engine asked of another call on the same key."""
+        """Notes that this run must wait, because the engine told another call on the same key to."""
         self.failed()
         self.begin_wait(engine, wait_s, rate_limited=True, is_patient=self._limit_s > 0)
 

@@ -49,7 +49,7 @@ def month_of(moment: datetime) -> date:
 
 
 def spent_in(balance: Balance, month: date) -> int:
-    # To a host whose clock lags, the month that another has begun already counts.
+    # If this host's clock lags, another host may have begun the next month. Its spending counts.
     return balance.month_spent_micro_usd if balance.month and balance.month >= month else 0
 
 

@@ -13,7 +13,7 @@ from sable.db.prepared import prepared
 
 SIGN_IN_LIFETIME = timedelta(days=7)
 _SIGN_IN_NAME = "Wallet sign-in"
-# The portal lets a user choose that name too, but no lifetime so short.
+# A user can give a token this name too, but the portal offers no lifetime this short.
 _FROM_SIGN_IN = Q(name=_SIGN_IN_NAME, expires_at__lte=F("created_at") + SIGN_IN_LIFETIME)
 _FORGOTTEN_AT_ONCE = 100
 _PREFIXES = {Token.Kind.API_KEY: "sk-sable_", Token.Kind.SESSION: "sess_"}
@@ -42,7 +42,7 @@ def issue(
 
 
 def issue_for_sign_in(account: Account) -> str:
-    """Never refused: past the most that any account may have, the oldest sign-in ends instead."""
+    """A sign-in is never refused. At the limit on tokens, the oldest sign-in is revoked instead."""
     signed_in = account.tokens.filter(live(), _FROM_SIGN_IN).order_by("-pk")
     oldest = list(signed_in.values_list("pk", flat=True)[max(0, _most() - 1) :])
     Token.objects.filter(pk__in=oldest).update(revoked_at=timezone.now())
@@ -50,7 +50,7 @@ def issue_for_sign_in(account: Account) -> str:
 
 
 def count_made(account: Account) -> int:
-    """Its live tokens, but for those that came from signing in."""
+    """The account's live tokens, except those that came from signing in."""
     return account.tokens.filter(live()).exclude(_FROM_SIGN_IN).count()
 
 
@@ -59,7 +59,7 @@ def _most() -> int:
 
 
 def _forget_the_long_dead(account: Account) -> None:
-    """Or making and revoking would fill the table. One that has spent, or is spending, is a record."""
+    """Deletes old dead tokens, which would otherwise fill the table. One with spending or a hold is kept."""
     dead = account.tokens.exclude(live()).order_by("-pk")
     for relation in Token._meta.get_fields(include_hidden=True):
         if isinstance(relation, ManyToOneRel):

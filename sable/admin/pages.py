@@ -15,11 +15,10 @@ from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.utils.safestring import SafeString, mark_safe
 
-from sable.admin.editing import as_an_edit, as_it_was_typed, choose_again
+from sable.admin.editing import as_an_edit, as_it_was_typed, choose_again, table_parts
 from sable.forms.edits import Part, locked_for_a_post, seen_by
 from sable.forms.kept import typed
 from sable.forms.once import acted
-from sable.forms.tables import table_parts
 
 Link = tuple[str, str]  # its words and its address
 

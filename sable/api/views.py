@@ -1,18 +1,20 @@
-"""The three kinds of /v1 route, by who may call them."""
+"""The three kinds of /v1 route, by who may call them, and the rendering of their errors."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 from django.conf import settings
-from django.http import HttpRequest
+from django.http import Http404, HttpRequest, HttpResponse
 from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import APIException, ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from sable.accounts import tokens
 from sable.accounts.models import Account, Token
-from sable.errors import SableError
+from sable.errors import Fault, InvalidInput, SableError
+from sable.pages.refusals import not_found, refusal
 from sable.web.rates import count_public_request, count_request
 
 _CORS_HEADERS = {
@@ -33,18 +35,26 @@ class BearerToken(BaseAuthentication):
 
 
 class Route(APIView):
-    """With its methods' return types, these attributes are the route's entry in the OpenAPI document."""
+    """With its methods' return types, the first three attributes are its entry in the OpenAPI document."""
 
     body: ClassVar[Any] = None  # the `Body` that reads a POST or PUT, or the type that another reader takes
     query: ClassVar[Mapping[str, Any]] = {}  # a GET's parameters, with their types
     required_query: ClassVar[Mapping[str, Any]] = {}
+
+    permission_classes = ()
+    extra_headers: ClassVar[dict[str, str]] = {"Cache-Control": "no-store"}
+
+    @property
+    def default_response_headers(self) -> dict[str, str]:
+        return {**super().default_response_headers, **self.extra_headers}
 
 
 class PublicView(Route):
     """Anyone, from any origin."""
 
     authentication_classes = ()
-    permission_classes = ()
+    # `no-cache` makes a reader revalidate by ETag, so no cache can show an old board as current.
+    extra_headers = _CORS_HEADERS | {"Cache-Control": "no-cache"}
 
     def check_throttles(self, request: Request) -> None:
         count_public_request(request)
@@ -52,17 +62,11 @@ class PublicView(Route):
     def options(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Response:
         return Response(status=204)
 
-    @property
-    def default_response_headers(self) -> dict[str, str]:
-        # `no-cache` makes a reader revalidate by ETag, so no cache can show an old board as current.
-        return {**super().default_response_headers, **_CORS_HEADERS, "Cache-Control": "no-cache"}
-
 
 class AccountView(Route):
     """An API key or a session token."""
 
     authentication_classes = (BearerToken,)
-    permission_classes = ()
 
     @property
     def token(self) -> Token:
@@ -76,10 +80,6 @@ class AccountView(Route):
     def check_throttles(self, request: Request) -> None:
         count_request(f"account:{self.account.pk}", settings.SABLE_ACCOUNT_RATE)
 
-    @property
-    def default_response_headers(self) -> dict[str, str]:
-        return {**super().default_response_headers, "Cache-Control": "no-store"}
-
 
 class SessionView(AccountView):
     """A session token only."""
@@ -88,3 +88,25 @@ class SessionView(AccountView):
         if self.token.kind != Token.Kind.SESSION:
             message = "This route takes a session token (sess_…), not an API key."
             raise SableError("session_required", message, status=401)
+
+
+def render_error(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
+    request = context["request"]
+    if isinstance(error, Http404):
+        return not_found(request, error)
+    if isinstance(error, ValidationError):
+        error = InvalidInput(_faults(error.detail, ""))
+    elif isinstance(error, APIException):
+        error = SableError(error.default_code, str(error.detail), status=error.status_code)
+    return refusal(request, error) if isinstance(error, SableError) else None
+
+
+def _faults(detail: Any, place: str) -> Iterator[Fault]:
+    if isinstance(detail, dict):
+        for key, inner in detail.items():
+            yield from _faults(inner, place if key == "non_field_errors" else f"{place}.{key}".lstrip("."))
+    elif isinstance(detail, list):
+        for inner in detail:
+            yield from _faults(inner, place)
+    else:
+        yield Fault(place, str(detail))

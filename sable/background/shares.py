@@ -49,7 +49,7 @@ class Shares:
         account_percent = settings.SABLE_ACCOUNT_SHARE_PERCENT
         engine_percent = settings.SABLE_ENGINE_SHARE_PERCENT
         if not all(self._held[pair] for pair in parties.pairs):
-            # Its first place on this engine, which should not wait because another of its engines hangs.
+            # An account's first place on this engine must not wait because another engine hangs.
             account_percent = max(account_percent, engine_percent)
         if not self._is_below(("account", parties.account), account_percent):
             return "account"
@@ -72,7 +72,7 @@ class Shares:
         return not held or 100 * (held + 1) <= percent * (held + self._free)
 
     def _leaves_others_room(self, account: int | str, engine: str) -> bool:
-        """In the engine's share. An account that is alone there may still have the whole of its own."""
+        """Whether others keep room on the engine. An account alone there may still take its whole share."""
         held, on_engine = self._held["pair", account, engine], self._held["engine", engine]
         engine_percent = settings.SABLE_ENGINE_SHARE_PERCENT
         left = engine_percent * (on_engine + self._free) - 100 * (on_engine - held)  # in hundredths

@@ -45,7 +45,7 @@ class Part:
     read: Callable[[QueryDict], Any] | None = None  # that value, as a post has it
     reset: Callable[[QueryDict], None] | None = None  # gives a post the stored value
     fit: Callable[[QueryDict], None] = lambda sent: None  # makes what was typed fit what is stored now
-    is_compared: bool = True  # or only stamped, for another form of the page or for the view to look up
+    is_compared: bool = True  # if not, it is only stamped, for another form or for the view to look up
 
     @property
     def digest(self) -> str:
@@ -56,7 +56,7 @@ class Part:
 class Change:
     label: str
     words: str
-    is_typed_over: bool  # the form has its sender's own value instead
+    is_typed_over: bool  # the sender typed another value, which the form keeps
 
 
 class Edit:
@@ -89,21 +89,21 @@ class Edit:
             raise Stale
 
     def note_saved(self, stamp: Stamp) -> None:
-        """Back may show this very page again. What it saved itself is then no news to its sender."""
+        """Back may show this page again, and a form's own earlier save must not make it stale."""
         if self.typed and (sent := {p.label: digest_of(p.read(self.typed)) for p in self._parts if p.read}):
             _page_of(stamp).finish(Result(stamp.page, digests=sent))
 
     def _merge(self, part: Part, seen: str, stored: str) -> None:
         if self.typed is None or part.read is None or part.reset is None:
             self.changes.append(Change(part.label, part.words, is_typed_over=False))
-        elif (sent := digest_of(part.read(self.typed))) != stored:  # or else the two agree
+        elif (sent := digest_of(part.read(self.typed))) != stored:  # typing the stored value is no conflict
             self.changes.append(Change(part.label, part.words, is_typed_over=sent != seen))
             (part.reset if sent == seen else part.fit)(self.typed)
 
 
 @contextmanager
 def locked_for_a_post(request: HttpRequest, lock: Callable[[], object]) -> Iterator[None]:
-    """So that nothing can change between the comparison and the save. A reader takes no lock."""
+    """A post holds the lock from the comparison to the save. A GET takes none."""
     if request.method != "POST":
         yield
         return

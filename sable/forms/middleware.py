@@ -12,13 +12,13 @@ from django.utils.cache import add_never_cache_headers
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from sable.errors import SableError
-from sable.forms import kept, repeats
+from sable.forms import kept, once
 from sable.forms.edits import Stale, edit_of
 from sable.forms.once import Result, Sending, Unknown, fingerprint_of
 from sable.forms.stamps import Stamp, stamp_in
 from sable.pages.refusals import is_for_a_script, refusal
 
-# They work whoever is signed in, and a repeat does no harm.
+# Signing in and out work for any account, and a repeat does no harm, so their stamps are not checked.
 _DOORS = ("sign-in", "wallet-message", "wallet-sign-in", "sign-out", "admin:login", "admin:logout")
 _TOLD_BY_THE_PAGE = ("deleted", "forbidden", Stale().code)
 _SENDING = "sable.sending"
@@ -56,7 +56,7 @@ class Forms:
         sending = Sending(stamp.account_id, fingerprint_of(request))
         try:
             if result := sending.claim():
-                return repeats.repeat(request, result, is_overtaken=sending.is_overtaken())
+                return once.repeat(request, result, is_overtaken=sending.is_overtaken())
         except Unknown as error:
             return refusal(request, error, kept.texts_in(request.POST))
         request.META[_SENDING] = sending, stamp
@@ -110,14 +110,14 @@ def _is_a_door(request: HttpRequest) -> bool:
 
 
 def _settle(request: HttpRequest, response: HttpResponseBase, sending: Sending, stamp: Stamp) -> None:
-    if (result := repeats.result_of(request, response)) is None:
+    if (result := once.result_of(request, response)) is None:
         sending.release()
         return
     if result.location and (edit := edit_of(request)):
         edit.note_saved(stamp)
     if stamp.kept_id:
         kept.close(stamp, Result(result.location, messages=result.messages))
-    sending.finish(result)  # last, so that it is not overtaken by the two above
+    sending.finish(result)  # last, or the two writes above would look like later forms
 
 
 def _interrupted(request: HttpRequest, stamp: Stamp, account_id: int) -> HttpResponse:
@@ -127,8 +127,8 @@ def _interrupted(request: HttpRequest, stamp: Stamp, account_id: int) -> HttpRes
         result = (sending := Sending(account_id, fingerprint_of(request))).earlier_result()
     except Unknown as error:
         return refusal(request, error, kept.texts_in(request.POST))
-    if result and (is_back or repeats.is_from_the_same_browser(request, result)):
-        return repeats.repeat(request, result, is_overtaken=sending.is_overtaken())
+    if result and (is_back or once.is_from_the_same_browser(request, result)):
+        return once.repeat(request, result, is_overtaken=sending.is_overtaken())
     onward = result.location if result else kept.keep(request, stamp)
     if is_back:
         messages.info(request, "You signed in again after that page opened, so it had expired.")

@@ -6,10 +6,17 @@ import time
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 from typing import TypeVar
+from urllib.parse import urlsplit
 
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.sessions.backends.db import SessionStore
 from django.db import IntegrityError, transaction
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.urls import reverse
 from django.utils import timezone
+from django.utils.cache import add_never_cache_headers
+from django.utils.safestring import SafeData, mark_safe
 
 from sable.accounts.models import SentForm
 from sable.canonical import sha256_hex
@@ -23,6 +30,10 @@ _POLL_S = 0.05
 _MARK = "sable_result"
 
 Response = TypeVar("Response", bound=HttpResponseBase)
+FRESH_S = 600  # for this long, a repeat gets back the page with a new token, or the new session
+_ON_PURPOSE = "To repeat it on purpose, reload its page first."
+_SENT_TWICE = f"That form was sent twice, and acted on once. {_ON_PURPOSE}"
+_SENT_EARLIER = f"Nothing was done this time: that form was acted on earlier. {_ON_PURPOSE}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +66,7 @@ def did_nothing(response: Response) -> Response:
     return acted(response, "")
 
 
-def location_of(response: HttpResponseBase) -> str:
+def _location_of(response: HttpResponseBase) -> str:
     """Empty if the request had no effect, as with a preview or a form with faults."""
     return str(getattr(response, _MARK, response.get("Location", "")))
 
@@ -122,3 +133,57 @@ def fingerprint_of(request: HttpRequest) -> bytes:
                 digest.update(chunk)
             upload.seek(0)
     return digest.digest()
+
+
+def result_of(request: HttpRequest, response: HttpResponseBase) -> Result | None:
+    """None if the request had no effect."""
+    if response.status_code == 500:  # it may have had an effect; any other error comes before one
+        return Result("")
+    location = _location_of(response)
+    if not location or urlsplit(location).path == reverse("admin:login"):  # as when a role was withdrawn
+        return None
+    keys = [_cookie(request), request.session.session_key or ""]
+    if keys[0] != keys[1]:
+        request.session.save()  # now, since a repeat may be waiting to use it
+    page = response.text if isinstance(response, HttpResponse) and response.status_code == 200 else ""
+    said = [] if page else _add_messages(request, [])
+    return Result(location, page, said, keys if keys[0] != keys[1] else [])
+
+
+def is_from_the_same_browser(request: HttpRequest, result: Result) -> bool:
+    """A new password ends the old session, and after a double click the browser has only that one."""
+    return result.session_keys[:1] == [_cookie(request)] and _is_fresh(result)
+
+
+def repeat(request: HttpRequest, result: Result, *, is_overtaken: bool) -> HttpResponse:
+    if is_from_the_same_browser(request, result):
+        request.session = SessionStore(result.session_keys[1])
+        request.session.modified = True
+    if result.page and _is_fresh(result):
+        add_never_cache_headers(response := HttpResponse(result.page))
+        return response
+    if is_overtaken or not _is_fresh(result):  # "Saved" might no longer be true
+        messages.warning(request, _SENT_EARLIER)
+    else:
+        _add_messages(request, [*result.messages, (messages.INFO, _SENT_TWICE, False)])
+    return HttpResponseRedirect(result.location)
+
+
+def _add_messages(request: HttpRequest, more: list[tuple[int, str, bool]]) -> list[tuple[int, str, bool]]:
+    """Returns all that are waiting. None is doubled, whether or not the first answer reached the browser."""
+    waiting = [
+        (each.level, str(each.message), isinstance(each.message, SafeData))
+        for each in messages.get_messages(request)
+    ]
+    said = list({text: (level, text, is_html) for level, text, is_html in [*waiting, *more]}.values())
+    for level, text, is_html in said:
+        messages.add_message(request, level, mark_safe(text) if is_html else text)
+    return said
+
+
+def _is_fresh(result: Result) -> bool:
+    return timezone.now().timestamp() - result.at < FRESH_S
+
+
+def _cookie(request: HttpRequest) -> str:
+    return request.COOKIES.get(settings.SESSION_COOKIE_NAME, "")

@@ -1,15 +1,29 @@
-"""The OpenAPI document, drawn as a page."""
+"""The OpenAPI document, as JSON and drawn as a page."""
 
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
+from rest_framework.request import Request
 
-from sable.api.description import api_description
+from sable.api.answers import Answer
+from sable.api.views import PublicView
 from sable.canonical import compact_json
 
 _ACCESS_BY_SCHEME_COUNT = ("Public", "Session token", "API key or session token")
+
+
+def api_description() -> dict[str, Any]:
+    from sable.api.schema import openapi_document  # slow to import, and seldom asked for
+
+    return openapi_document()
+
+
+class OpenApi(PublicView):
+    def get(self, request: Request) -> Answer[dict[str, Any]]:
+        """This API, as an OpenAPI 3.1 document."""
+        return Answer(api_description())
 
 
 @require_safe

@@ -47,7 +47,7 @@ def weight(pattern: str) -> int:
 
 
 def unicode_classes(pattern: str) -> int:
-    """At least as many as it has."""
+    """An upper bound on the number of Unicode classes in the pattern."""
     return pattern.count(r"\p") + pattern.count(r"\P")
 
 

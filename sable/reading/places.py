@@ -23,7 +23,7 @@ class Place(str):
 
 
 def position_of(place: str) -> Position:
-    """Plain text has none, and goes last, as does advice about the whole file."""
+    """A place that is plain text has no position, so it goes last, with advice about the whole file."""
     return place.position if isinstance(place, Place) else (_NOWHERE,)
 
 

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-_MAX_ENTRIES = 512  # or a suite of small values, each used once, would fill all the room
+_MAX_ENTRIES = 512  # without it, many small values that are used once would fill the cache
 
 
 class SizedCache(Generic[T]):

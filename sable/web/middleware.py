@@ -1,3 +1,6 @@
+"""The middleware that answers health checks, ends visits, and admits each request within the limits."""
+
+import io
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import cache
@@ -14,7 +17,6 @@ from sable.errors import RateLimited, SableError
 from sable.limits import MAX_REQUEST_BYTES, MAX_SUITE_BYTES, MIB
 from sable.pages.refusals import refusal
 from sable.reading.terms import reading_with
-from sable.web.bodies import receive_body
 from sable.web.rates import caller_address, count_request
 from sable.web.visits import LARGE_BYTES, visit_of
 
@@ -98,7 +100,7 @@ def _admit(request: HttpRequest, limit_bytes: int) -> None:
     if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
         raise SableError("invalid_input", "The address holds a NUL character.")
     assert request.resolver_match
-    is_large = receive_body(request, limit_bytes) >= LARGE_BYTES
+    is_large = _receive_body(request, limit_bytes) >= LARGE_BYTES
     visit, is_api = visit_of(request), request.path.startswith("/v1/")
     visit.take_turn()
     if not is_api:  # each route of the API counts its own kind of caller
@@ -116,3 +118,45 @@ def _bearers_account_id(request: HttpRequest) -> int | None:
 def _is_heavy(route: str, only_reads: bool) -> bool:
     patterns = (*settings.SABLE_HEAVY_ROUTES, *(() if only_reads else settings.SABLE_HEAVY_WRITES))
     return any(fnmatchcase(route, pattern) for pattern in patterns)
+
+
+def _receive_body(request: HttpRequest, limit_bytes: int) -> int:
+    """Reads it whole before its request takes a turn, so that a slow sender delays only itself.
+
+    Returns its size. Views then find it in memory, with a Content-Length even if it came in chunks.
+    """
+    wsgi: Any = request
+    length = str(request.META.get("CONTENT_LENGTH") or "")
+    if length.isdecimal():
+        expected, source = int(length), wsgi._stream
+    elif "HTTP_TRANSFER_ENCODING" not in request.META:
+        return 0
+    elif request.META.get("wsgi.input_terminated"):  # the server decodes chunks, as gunicorn does
+        expected, source = 0, request.META["wsgi.input"]
+    else:
+        raise SableError("length_required", "Send the body with a Content-Length header.", status=411)
+    pieces, size = [], 0
+    while max(size, expected) <= limit_bytes and (piece := _read(source)):
+        visit_of(request).hold_memory(len(piece))
+        pieces.append(piece)
+        size += len(piece)
+    if max(size, expected) > limit_bytes:
+        message = f"The request is larger than the limit of {min(limit_bytes, MAX_SUITE_BYTES) // MIB} MiB."
+        raise SableError("request_too_large", message, status=413)
+    if size < expected:
+        raise _broken()
+    wsgi._stream, request.META["CONTENT_LENGTH"] = io.BytesIO(b"".join(pieces)), str(size)
+    return size
+
+
+def _read(source: Any) -> bytes:
+    try:
+        return bytes(source.read(LARGE_BYTES))
+    except TimeoutError:
+        raise SableError("request_timeout", "The request's body came too slowly.", status=408) from None
+    except Exception:  # each server has its own classes for a malformed chunk
+        raise _broken() from None
+
+
+def _broken() -> SableError:
+    return SableError("bad_request", "The request's body was cut short, or its chunks are malformed.")

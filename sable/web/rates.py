@@ -30,7 +30,7 @@ def caller_address(request: HttpRequest) -> str:
 
 
 def subscriber(address: str) -> str:
-    """One who has an IPv6 address has a whole /64 to choose from."""
+    """An IPv6 address counts as its whole /64, since its owner can use any address in that."""
     if ":" in address and ":" in (address := _bare(address)):
         return str(ip_network((address, 64), strict=False))
     return address

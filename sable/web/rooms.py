@@ -20,7 +20,7 @@ class Room:
         self._lock = threading.Lock()
 
     def enter(self, parties: Parties, *, count: int = 1) -> "Place":
-        """At once, or not at all. Whoever may take one place may take `count` together."""
+        """Takes a place at once, or raises. A caller who may take one may take `count` together."""
         with self._lock:
             if shortage := self._shares.shortage(parties):
                 raise self._refusal(shortage)

@@ -49,7 +49,7 @@ class Visit:
         self._queue(room, self._address if account_id is None else Parties(account_id), TURN_WAIT_S)
 
     def end_turn(self) -> None:
-        """Before any long wait."""
+        """Call it before any long wait, so that others can use the turn and the connection."""
         release_connection()
         if turn := self._turn:
             self._turn = None

@@ -14,7 +14,7 @@ import pytest
 from catalogue.upstream import embedded
 from catalogue.upstream.embedded import store
 from catalogue.upstream.embedded.chat_format import DEFAULT_SYSTEM, prompt_tokens, token_bytes
-from catalogue.upstream.embedded.reply import Reply
+from catalogue.upstream.embedded.engine import Reply
 from sable.errors import CallFailed, ErrorClass, SableError
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"

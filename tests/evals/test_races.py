@@ -9,7 +9,7 @@ import pytest
 
 from evals import models
 from evals.models import Run, Suite
-from evals.pages import names
+from evals.pages import conflicts
 from evals.runs import lifecycle
 from evals.suitefiles import Kind, suite_from_document
 from evals.suites import saving
@@ -117,7 +117,7 @@ def test_of_two_pages_that_take_one_name_at_once_one_is_refused(api, account, mo
     new = {"name": "Sums", "input": "Hi", "value": "x"}
     path, fields = ("/portal/evals/new", new) if second == "new" else (f"{other}/settings", {"name": "Sums"})
     forms = Form.at(portal_for(account), "/portal/evals/new").fill(new), Form.at(portal_for(account), path)
-    meet_after(monkeypatch, names, "named_suite")
+    meet_after(monkeypatch, conflicts, "named_suite")
     saved, refused = sorted(together(forms[0].post, forms[1].fill(fields).post), key=lambda r: r.status_code)
     assert (saved.status_code, refused.status_code) == (302, 400)
     assert "You already have" in refused.text

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from evals.content import SETTING_KEYS, Settings
+from evals.pages.uploads import with_settings_kept
 from evals.suitefiles import Kind, builtin_recipe, read_suite, read_suite_file, read_with_recipe
-from evals.suitefiles.replacing_settings import with_settings_kept
 
 CASES = "cases: [{input: Hi, assertions: [{type: contains, value: a}]}]\n"
 TABLE = b"input,contains\nHi,a\n"

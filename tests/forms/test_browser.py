@@ -10,7 +10,7 @@ from evals.models import Run, Suite
 from receipts.ledger.balances import balance_of
 from sable.accounts import tokens
 from sable.accounts.models import Account, Token
-from sable.forms import repeats
+from sable.forms import once
 from tests.evals.runs import Gate, create, portal_path, suite_body
 from tests.forms.site import NAME, PASSWORD
 
@@ -39,8 +39,8 @@ def visit(live_server, page, owner):
 @pytest.fixture
 def click_twice(page, monkeypatch):
     """130 ms apart, with the first answer held back so that the second click is sure to come before it."""
-    result_of = repeats.result_of
-    monkeypatch.setattr(repeats, "result_of", lambda *given: (time.sleep(0.6), result_of(*given))[1])
+    result_of = once.result_of
+    monkeypatch.setattr(once, "result_of", lambda *given: (time.sleep(0.6), result_of(*given))[1])
 
     def click(name):
         posts = []

@@ -7,7 +7,7 @@ from django import forms
 from arena.challenges.entries import Choice
 from arena.challenges.offers import Offer
 from evals.models import SavedSkill
-from evals.pages.skill_forms import SkillName, SkillText
+from evals.pages.skills import SkillName, SkillText
 from receipts.formats import Payer
 from sable.accounts.models import Account
 from sable.limits import MAX_ID_CHARS

@@ -4,6 +4,7 @@ The caller only waits. So it keeps its deadline through steps that cannot be int
 the reading of a long prompt), and a slow reader never holds up the model.
 """
 
+import codecs
 import logging
 import time
 from collections.abc import Callable, Sequence
@@ -12,12 +13,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from threading import TIMEOUT_MAX, Event, Lock
-from typing import TYPE_CHECKING
+from threading import TIMEOUT_MAX, Event
+from typing import TYPE_CHECKING, Literal
 
 from catalogue.upstream.embedded import store
 from catalogue.upstream.embedded.chat_format import CONTEXT_TOKENS, Message, prompt_tokens
-from catalogue.upstream.embedded.reply import Generation, Reply
 from sable.errors import CallFailed, ErrorClass, SableError
 
 if TYPE_CHECKING:
@@ -26,6 +26,51 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _TOO_LATE = "The embedded model did not answer in time. Try again, or raise the engine's timeout_s."
+
+
+@dataclass(frozen=True, slots=True)
+class Generation:
+    text: str = field(repr=False)  # a repr can end up in a log
+    prompt_tokens: int
+    completion_tokens: int
+    finish_reason: Literal["stop", "length"]
+
+
+class Reply:
+    """Built from its tokens' bytes. Text that may be part of a character or a stop sequence is held back."""
+
+    def __init__(self, stop: Sequence[str], on_text: Callable[[str], None]) -> None:
+        self.text = ""
+        self.token_count = 0
+        self.stopped = False
+        self._stop = [sequence for sequence in stop if sequence]
+        self._on_text = on_text
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._held = ""
+
+    def add_token(self, raw: bytes) -> None:
+        self.token_count += 1
+        self._held += self._decoder.decode(raw)
+        stops = [place for sequence in self._stop if (place := self._held.find(sequence)) >= 0]
+        self.stopped = bool(stops)
+        self._release(min(stops) if stops else self._certain_length())
+
+    def finish(self) -> None:
+        """Releases what waited for a stop sequence that never came. Half a character is dropped."""
+        if not self.stopped:
+            self._release(len(self._held))
+
+    def _certain_length(self) -> int:
+        for place in range(len(self._held)):
+            if any(sequence.startswith(self._held[place:]) for sequence in self._stop):
+                return place
+        return len(self._held)
+
+    def _release(self, length: int) -> None:
+        delta, self._held = self._held[:length], self._held[length:]
+        if delta:
+            self.text += delta
+            self._on_text(delta)
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -59,7 +104,6 @@ class _Worker:
 
 
 _workers: dict[tuple[str, Path], _Worker] = {}
-_workers_lock = Lock()
 
 
 def generate(
@@ -80,7 +124,9 @@ def generate(
     if max_tokens < 1 or not (temperature >= 0 and 0 <= top_p <= 1):
         raise CallFailed(ErrorClass.UPSTREAM_REJECTED)
     call = _Call(messages, max_tokens, temperature, top_p, stop)
-    outcome = _worker_for(repo, folder).submit(call)
+    # Of two first calls, only one stores its worker. The other worker has started no thread.
+    worker = _workers.get((repo, folder)) or _workers.setdefault((repo, folder), _Worker(repo, folder))
+    outcome = worker.submit(call)
     try:
         while (delta := _next_delta(call, deadline)) is not None:
             if on_text:
@@ -89,13 +135,6 @@ def generate(
     finally:
         call.caller_left.set()
         outcome.cancel()
-
-
-def _worker_for(repo: str, folder: Path) -> _Worker:
-    with _workers_lock:
-        if (repo, folder) not in _workers:
-            _workers[repo, folder] = _Worker(repo, folder)
-        return _workers[repo, folder]
 
 
 def _next_delta(call: _Call, deadline: float) -> str | None:

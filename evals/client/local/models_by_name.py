@@ -12,9 +12,8 @@ from urllib.parse import urlsplit
 from django.utils import timezone
 
 from catalogue.files import EMBEDDED, check_base_url
-from catalogue.list_prices import list_price
 from catalogue.pricing import Price
-from catalogue.providers import PROVIDERS, Provider, split_name
+from catalogue.providers import PROVIDERS, Provider, list_price, split_name
 from catalogue.targets import Endpoint, Target
 from catalogue.upstream import embedded
 from sable.environment import setting

@@ -7,8 +7,7 @@ from typing import Any
 from django.http import QueryDict
 
 from evals.content import Settings, Task, json_object
-from evals.pages.forms.assertions import AssertionRow, assertion_documents, assertion_rows
-from evals.pages.forms.hints import Hint, hint_for
+from evals.pages.forms.assertions import AssertionRow, Hint, assertion_documents, assertion_rows, hint_for
 from evals.pages.forms.options import OptionsForm
 from evals.pages.forms.rows import NOTHING_SENT, is_editing
 from evals.pages.forms.texts import sentence, typed_text

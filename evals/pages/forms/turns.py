@@ -94,7 +94,7 @@ class TurnsForm:
 
     @property
     def state(self) -> Any:
-        """To tell whether any was typed. It is the same whether turns are shown as rows or as JSON."""
+        """What an edit compares. It is the same whether turns are shown as rows or as JSON."""
         return self.document() if self.is_conversation else plain_line_ends(self.input)
 
     def document(self) -> dict[str, Any]:
@@ -121,7 +121,7 @@ class TurnsForm:
 
     def _take_stored(self, prompt: str) -> None:
         self.is_conversation = True
-        if self.input != prompt:  # a post that knows only `input` means the turn that lists show
+        if self.input != prompt:  # a post with only `input` changes the last user turn
             self._headline().texts["content"] = self.input
         if sum(1 + len(turn.calls) for turn in self.turns) > _MOST_ROWS:
             self.json.show(self._messages())

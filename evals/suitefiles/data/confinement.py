@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 MAX_MEMORY_BYTES = 1024 * MIB
 _MAX_WAIT_S = 300  # for a child that is given no CPU; its own timer ends a busy one far sooner
-_TURNS = threading.BoundedSemaphore(2)  # or each web thread could have a child, and all of its memory
+_TURNS = threading.BoundedSemaphore(2)  # without it, every web thread could start a child of 1 GiB
 _TURN_WAIT_S = 10
 # An account has one turn at a time, so that it leaves the other. Only a few more of its requests may wait.
 _MAX_IN_LINE = 4

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path, PurePath
 
-from evals.suitefiles.jsonlines import JSON_LINES_EXTENSIONS
-from evals.suitefiles.key_files import why_never_read
+from evals.suitefiles.json_rows import JSON_LINES_EXTENSIONS
 from evals.suitefiles.tables import TABLE_EXTENSIONS
 from sable.errors import InvalidInput
 from sable.limits import MAX_SUITE_BYTES
@@ -22,6 +21,12 @@ MAX_FILES = 1000
 _WILDCARD = re.compile(r"[*?\[]")
 # Hidden files, Excel's locks, and what comes with a download.
 _NOT_DATA = re.compile(r"\.|~\$|__MACOSX$|(?:readme|licen[cs]e|dataset_infos?)(?:\.|$)", re.IGNORECASE)
+# These usually hold keys. A suite may come from a stranger, and what it reads is sent to a model.
+_SECRETS = re.compile(
+    r"\.env([._-].*)?|.*\.(env|pem|key)|id_(rsa|ecdsa|ed25519)|gha-creds-.*|\.dev\.vars"
+    r"|\.(envrc|git|git-credentials|ssh|aws|azure|kube|docker|gnupg|netrc|npmrc|pypirc|pgpass|sable)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,3 +139,10 @@ def _check_extension(name: str, place: str) -> None:
     if PurePath(name).suffix.lower() not in DATA_EXTENSIONS:
         cause = f"the data file {quoted(name)} must end in one of {', '.join(DATA_EXTENSIONS)}"
         raise InvalidInput.at(place, cause)
+
+
+def why_never_read(name: str, within_folder: PurePath) -> str | None:
+    """`within_folder` is where `name` leads below the suite's folder, with its links followed."""
+    if any(map(_SECRETS.fullmatch, within_folder.parts)):
+        return f"{quoted(name)} may hold keys, so it is never read; use a file of another name"
+    return None

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evals.suitefiles.data.filters import FILTERS
-from evals.suitefiles.data.values import number_of, printed
+from evals.suitefiles.data.values import FILTERS, number_of, printed
 from sable.reading.faults import label, quoted
 
 _FUEL = 1_000_000  # about one for each step, and for each few bytes of text that a step makes
@@ -27,7 +26,7 @@ _MOST_FIELDS_SHOWN = 30
 
 
 class Exhausted(ValueError):
-    """Trying the other rows would only take as long again for each."""
+    """The template would fail like this on every row, so no other row is tried."""
 
 
 @dataclass(frozen=True, slots=True)

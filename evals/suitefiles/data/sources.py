@@ -1,25 +1,24 @@
 """Reads data files of any format as rows of named fields."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
 
 from evals.suitefiles.data.confinement import begin_step
 from evals.suitefiles.data.files import DataFile
-from evals.suitefiles.data.parquet import parquet_rows
 from evals.suitefiles.data.values import Record, for_template, measure
-from evals.suitefiles.json_rows import lists_of_rows
-from evals.suitefiles.jsonlines import json_records
-from evals.suitefiles.rows import HeaderTest, Table, Unclear
+from evals.suitefiles.json_rows import json_records, lists_of_rows
+from evals.suitefiles.rows import HeaderTest, Table, Unclear, refuse_stray_seal
 from evals.suitefiles.shorthand import spelled
-from evals.suitefiles.stray_seals import refuse_stray_seal
 from evals.suitefiles.tables import TABLE_EXTENSIONS, doubts_about_cells, load_table, records
 from evals.suitefiles.tasks import REFUSED
 from sable.errors import Fault, InvalidInput
-from sable.limits import MAX_TASKS
-from sable.reading.bounds import TOO_MANY_TASKS, Budget
-from sable.reading.documents import decode_text, parse_json
+from sable.limits import MAX_SUITE_BYTES, MAX_TASKS
+from sable.reading.bounds import TOO_LARGE, TOO_MANY_TASKS, Budget
+from sable.reading.documents import Number, decode_text, parse_json
 from sable.reading.faults import Report, label
 from sable.reading.fields import kind_of
 from sable.reading.places import Place, part_of, position_of
@@ -28,6 +27,8 @@ _READING_CPU_S = 30  # for all the files; a workbook of 20,000 rows takes severa
 _LFS_POINTER = b"version https://git-lfs"
 
 _Placed = Iterator[tuple[str, object]]
+_BATCH_ROWS = 256
+_DAMAGED = "not a readable Parquet file; it is cut short or damaged, or too large once unpacked"
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +80,7 @@ def _rows_of(file: DataFile, used: frozenset[str], report: Report) -> _Placed:
     if file.extension in TABLE_EXTENSIONS:
         return _table_rows(_table(file, used), used, report)
     if file.extension == ".parquet":
-        return _numbered(parquet_rows(file.content, used))
+        return _numbered(_parquet_rows(file.content, used))
     text = decode_text(file.content)
     if file.extension == ".json":
         return _numbered(_json_rows(text))
@@ -145,3 +146,59 @@ def _columns_for(used: frozenset[str], header: list[str], place: str) -> dict[st
         if found:
             columns[name] = found[0]
     return columns
+
+
+def _parquet_rows(content: bytes, used: Collection[str]) -> Iterator[dict[str, Any]]:
+    """With JSON's values. A column that JSON cannot hold, such as images, is a fault only if it is `used`."""
+    from arro3.io import read_parquet  # slow to import
+
+    size_bytes = 0
+    try:
+        for batch in read_parquet(content, batch_size=_BATCH_ROWS):
+            size_bytes += batch.nbytes
+            if size_bytes > MAX_SUITE_BYTES:
+                raise InvalidInput.at("", f"once unpacked, the file is {TOO_LARGE}")
+            columns = dict(_columns(batch, used))
+            yield from ({name: columns[name][index] for name in columns} for index in range(batch.num_rows))
+    except (InvalidInput, MemoryError, GeneratorExit):
+        raise
+    except BaseException:  # a panic in Rust is no Exception
+        raise InvalidInput.at("", _DAMAGED) from None
+
+
+def _columns(batch: Any, used: Collection[str]) -> Iterator[tuple[str, list[Any]]]:
+    for index, name in enumerate(batch.column_names):
+        if name in used and batch.column_names.count(name) > 1:
+            raise InvalidInput.at(f"column {label(name)}", "this column is given twice")
+        try:
+            yield name, _values(batch.column(index))
+        except (ValueError, NotImplementedError):
+            if name in used:
+                cause = "holds values that are not text or numbers, such as images"
+                raise InvalidInput.at(f"column {label(name)}", cause) from None
+
+
+def _values(column: Any) -> list[Any]:
+    from arro3.core import DataType
+
+    if DataType.is_temporal(column.type):
+        return list(column.cast(DataType.string()).to_pylist())
+    if DataType.is_float32(column.type):  # or 0.1 would be widened to 0.10000000149011612
+        return [_as_json(text and float(text)) for text in column.cast(DataType.string()).to_pylist()]
+    return [_as_json(value) for value in column.to_pylist()]
+
+
+def _as_json(value: object) -> Any:
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, float) and math.isnan(value):  # how pandas marks an empty cell
+        return None
+    if isinstance(value, int | float):
+        return Number(value)
+    if isinstance(value, Decimal):
+        return Number(f"{value:f}")
+    if isinstance(value, dict):
+        return {str(key): _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item) for item in value]
+    return value.decode() if isinstance(value, bytes) else str(value)

@@ -9,13 +9,11 @@ from evals.content import SETTING_KEYS, SuiteDraft
 from evals.scoring.kinds import RUBRIC
 from evals.suitefiles.data.confinement import begin_step, confined
 from evals.suitefiles.promptfoo.cases import Case, CaseMaker
-from evals.suitefiles.promptfoo.files import Folder
-from evals.suitefiles.promptfoo.grid import Column, as_one, columns_of
+from evals.suitefiles.promptfoo.files import Folder, dereferenced
 from evals.suitefiles.promptfoo.keys import OWN_KEYS, promptfoo_child, promptfoo_fields
 from evals.suitefiles.promptfoo.nunjucks import Nunjucks
 from evals.suitefiles.promptfoo.prompts import Prompt, read_prompts
-from evals.suitefiles.promptfoo.providers import judge_among, read_providers
-from evals.suitefiles.promptfoo.references import dereferenced
+from evals.suitefiles.promptfoo.providers import Column, as_one, columns_of, judge_among, read_providers
 from evals.suitefiles.promptfoo.report import ConfigReport, place_of
 from evals.suitefiles.promptfoo.settings import Setting, Settings, SettingsReader, agreed, suite_keys
 from evals.suitefiles.promptfoo.templates import NeedsEngine, Renderer

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from difflib import get_close_matches
 from typing import Any
 
-from evals.suitefiles.stray_seals import MISPLACED
+from evals.suitefiles.rows import MISPLACED_SEAL
 from sable.reading.faults import Report, Trail
 from sable.reading.fields import Fields, is_given
 
@@ -76,7 +76,7 @@ def _sort_out(key: str, keys: Collection[str], trail: Trail, report: Report) -> 
     if key in _INSTEAD:
         report.add(trail, f"is not supported: {_INSTEAD[key]}")
     elif key.lower().startswith("seal"):
-        report.add(trail, MISPLACED)
+        report.add(trail, MISPLACED_SEAL)
     elif key == "derivedMetrics":
         report.warn(trail, "are not computed; they change no verdict")
     elif meant := get_close_matches(key[:100], keys, n=1, cutoff=0.8):

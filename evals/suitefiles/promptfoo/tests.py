@@ -6,12 +6,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
 
-from evals.suitefiles.jsonlines import JSON_LINES_EXTENSIONS, json_records
+from evals.suitefiles.json_rows import JSON_LINES_EXTENSIONS, json_records
 from evals.suitefiles.promptfoo.checks import Check, CheckReader, amount
-from evals.suitefiles.promptfoo.files import DOCUMENT_EXTENSIONS, SCHEME, Folder, extension_of, is_code
+from evals.suitefiles.promptfoo.files import (
+    DOCUMENT_EXTENSIONS,
+    SCHEME,
+    Folder,
+    dereferenced,
+    extension_of,
+    is_code,
+)
 from evals.suitefiles.promptfoo.javascript import typed
 from evals.suitefiles.promptfoo.keys import entries, is_refused_key, one_or_many, promptfoo_fields
-from evals.suitefiles.promptfoo.references import dereferenced
 from evals.suitefiles.promptfoo.report import ConfigReport, Placed, place_of
 from evals.suitefiles.promptfoo.tables import table_entries
 from evals.suitefiles.promptfoo.variables import variable

@@ -40,7 +40,7 @@ class Place:
 class Line:
     """Calls touch only memory, and one thread reports them to the store, many at a time.
 
-    They leave it news, and do not wait for its lock. While the pace is limited it also lets them go.
+    Calls queue their updates for that thread, and take no lock. Under a limited pace it also starts them.
     """
 
     def __init__(self, name: str) -> None:
@@ -75,9 +75,8 @@ class Line:
         place.queued_at, place.may_go = time.time(), threading.Event()
         self._tell(partial(self._waiting.add, place))
         announced = 0.0
-        while not place.may_go.wait(
-            POLL_S * min(10, 1 + len(self._waiting) / 32)
-        ):  # a crowd wakes less often
+        # The more calls are waiting, the less often each wakes.
+        while not place.may_go.wait(POLL_S * min(10, 1 + len(self._waiting) / 32)):
             if (until := self._pace.paused_until) > max(announced, time.time()):
                 on_pause((announced := until) - time.time())
             if stop.is_set() and self._withdraw(place):

@@ -16,12 +16,10 @@ from sable.web.rates import caller_address, count_sign_in
 
 
 class SignInView(PublicView):
+    extra_headers = PublicView.extra_headers | {"Cache-Control": "no-store"}
+
     def check_throttles(self, request: Request) -> None:
         count_sign_in(request)
-
-    @property
-    def default_response_headers(self) -> dict[str, str]:
-        return {**super().default_response_headers, "Cache-Control": "no-store"}
 
 
 class NonceDocument(TypedDict):

@@ -30,7 +30,7 @@ class Pool:
         self._lock = threading.Lock()
 
     def take_idle(self) -> tuple[Any, float] | None:
-        """The last one used, and for how long it has been idle. So those that a burst left can expire."""
+        """The newest idle connection and its idle time. Taking the newest lets spare ones expire."""
         with self._lock:
             now = time.monotonic()
             while self._idle and now - self._idle[0][1] > IDLE_S:

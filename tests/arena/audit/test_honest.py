@@ -129,7 +129,7 @@ def test_a_deployment_that_moves_between_any_two_reads_is_clean(account, every):
 def test_lists_of_several_pages_are_read_to_their_end(monkeypatch, command, live_server):
     from sable.api.paging import page
 
-    for module in ("arena.api.runs", "receipts.api.log"):
+    for module in ("arena.api.runs", "receipts.api.public"):
         monkeypatch.setattr(f"{module}.page", lambda *args, **options: page(*args, **options | {"size": 2}))
     publish_suite(roster=["adder"], tasks=sums(5))
     for _ in range(3):
