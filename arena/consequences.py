@@ -1,11 +1,10 @@
 """What an edit would do beyond what it seems to, in words to show before it is made."""
 
-import json
 from collections.abc import Iterator
 
 from arena.contracts import allows_model
 from arena.models import Suite
-from arena.policies import check_draft, text_as_current
+from arena.policies import changed_terms, check_draft
 from catalogue.models import Model
 from evals.content import SuiteDraft
 from evals.models import Suite as EvalSuite
@@ -32,11 +31,10 @@ def of_deleting(model: Model) -> Iterator[str]:
 def of_saving_the_same_rules(suite: Suite, draft: SuiteDraft) -> str | None:
     """A policy copies the judge and the pin from the catalogue, so even a new name can make a new version."""
     policy = suite.current
-    if policy.sealed_until or (text := text_as_current(policy, draft, check_draft(draft))) == policy.text:
+    if policy.sealed_until or not (keys := changed_terms(policy, draft, check_draft(draft), policy.tasks_id)):
         return None
-    terms = json.loads(text or "{}")
     causes = {"judge": "the judge", "challenge": "the pinned model's route or parameters"}
-    changed = " and ".join(words for key, words in causes.items() if terms.get(key) != policy.terms[key])
+    changed = " and ".join(words for key, words in causes.items() if key in keys)
     return (
         f"Saving publishes policy version {policy.version + 1}, because {changed or 'the format'} changed in "
         f"the catalogue after version {policy.version}. Every row of the board then loses its rank until it "

@@ -1,6 +1,5 @@
 """Resolving a contract: what will run, who pays and who judges, settled before anything is spent."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,7 +8,6 @@ from django.conf import settings as deployment
 from django.utils import timezone
 
 from arena import formats
-from arena.formats.notices import first_use_notice
 from arena.models import Policy
 from arena.policies import tasks_of
 from arena.seals import refuse_if_ended
@@ -18,8 +16,8 @@ from catalogue.targets import Endpoint, Target, find_target, fixed_target
 from evals.asking import ceilings
 from evals.asking.requests import text_bytes
 from evals.content import Mode, PaymentRule, Settings, Task, json_object
-from evals.scoring.scorers import Marking
-from evals.suites.quotes import as_sent, check_model_takes
+from evals.scoring import judge, scorer
+from evals.suites.quotes import as_sent, check_model_takes, judge_limit
 from receipts.formats import Payer
 from sable.accounts.models import Account
 from sable.canonical import sha256_hex
@@ -49,14 +47,6 @@ class Contract:
     @property
     def sha256(self) -> str:
         return sha256_hex(self.text)
-
-    @property
-    def marking(self) -> Marking:
-        return formats.marking_from(self.policy.terms)
-
-    @property
-    def format_notice(self) -> str | None:
-        return first_use_notice(json.loads(self.text)["v"])
 
     @property
     def house_share_micro_usd(self) -> int:
@@ -104,16 +94,17 @@ def resolve(
     if runner:
         _check_choices(policy, payer, skill)
     target = _target(policy, model, payer, runner)
-    marking, judge_model = formats.marking_from(policy.terms), judge_of(policy)
+    judge_model = judge_of(policy)
     tasks = tasks or tasks_of(policy)
     settings = as_sent(formats.settings_from(policy.terms, skill or policy.system), target)
     check_model_takes(target, tasks, settings)
     judge_price = judge_model.price if judge_model else None
     ceiling = ceilings.answers_ceiling(tasks, settings, target.price, policy.sealed_task_bytes)
-    judge_ceiling = ceilings.judge_ceiling(tasks, settings, judge_price, marking, policy.sealed_task_bytes)
-    text = formats.contract_version(policy.terms, settings).contract_text(
-        policy=policy.terms,
-        policy_sha256=policy.sha256,
+    judge_ceiling = ceilings.judge_ceiling(
+        tasks, settings, judge_price, judge_limit(judge_model), policy.sealed_task_bytes
+    )
+    text = formats.contract_text(
+        policy,
         target=target,
         payer=payer,
         runner_id=runner.runner_id if runner else None,
@@ -128,10 +119,18 @@ def resolve(
 
 
 def judge_of(policy: Policy) -> Target | None:
-    """Refuses a policy whose scorer or template this release lacks."""
-    formats.marking_from(policy.terms)
-    llm = policy.terms["judge"]["llm"]
-    return _as_published(llm["model"], llm) if llm else None
+    """The judge's model as the policy fixes it. Refuses a scorer or a template that this release lacks."""
+    if policy.scorer != scorer.NAME:
+        remedy = "run `sable init`" if scorer.replaces(policy.scorer) else "upgrade Sable"
+        message = f"{policy} names the scorer {policy.scorer}, and this release has only {scorer.NAME}."
+        raise SableError("judge_changed", f"{message} The operator must {remedy}.", status=409)
+    if not (llm := formats.restated(policy.terms)["judge"]["llm"]):
+        return None
+    named = llm["template_sha256"], llm["list_template_sha256"]
+    if named != (judge.ONE_RUBRIC.sha256, judge.SEVERAL_RUBRICS.sha256):
+        message = f"{policy} names a judge that this release does not have. Publish the suite again."
+        raise SableError("judge_changed", message, status=409)
+    return replace(_as_published(llm["model"], llm), judge_max_tokens=llm["max_tokens"])
 
 
 def _as_published(model: str, route: dict[str, Any]) -> Target:

@@ -84,6 +84,10 @@ class Policy(models.Model):
         return terms
 
     @property
+    def scorer(self) -> str:
+        return str(self.terms["judge"]["scorer"])
+
+    @property
     def is_sealed(self) -> bool:
         return self.sealed_until is not None and self.revealed_at is None
 

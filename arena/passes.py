@@ -39,7 +39,6 @@ class Proposal:
     contracts: list[Contract] = field(default_factory=list)
     unfinished: list[Run] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # each with its reason
-    format_notice: str | None = None
 
     @property
     def ceiling_micro_usd(self) -> int:
@@ -78,7 +77,6 @@ def propose(slugs: Sequence[str] = (), models: Sequence[str] = ()) -> Proposal:
         _add_contracts(
             proposal, suite, sorted((roster & chosen if chosen else roster) - {r.model for r in unfinished})
         )
-    proposal.format_notice = next(filter(None, (each.format_notice for each in proposal.contracts)), None)
     return proposal
 
 
@@ -152,8 +150,6 @@ def start_if_due(now: datetime) -> None:
     else:
         problems = proposal.skipped
         queue_runs(runs)
-        if proposal.format_notice:
-            logger.warning("The pass for %s: %s", slot, proposal.format_notice)
     if problems:
         logger.warning("The pass for %s: %s", slot, " ".join(problems))
         in_slot.update(refusal="\n".join(problems))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -9,8 +10,6 @@ from django.db import transaction
 from django.utils import timezone
 
 from arena import formats
-from arena.formats.notices import first_use_notice
-from arena.formats.v1 import Version1
 from arena.models import Policy, Suite, TaskList
 from arena.seals import Seal, new_seal
 from arena.seals.checks import faults_of_edit, faults_of_new_seal, notice_of_budget, notices_of_twins
@@ -27,10 +26,9 @@ from evals.content import (
     count_distinct,
     finished,
 )
-from evals.scoring.scorers import Marking, newest_marking
 from receipts.log import store
 from sable.accounts.models import Account
-from sable.canonical import sha256_hex
+from sable.canonical import compact_json, sha256_hex
 from sable.errors import Fault, InvalidInput, SableError
 from sable.reading.faults import in_written_order
 
@@ -50,7 +48,6 @@ class Prepared:
     """A draft with all that takes a reading of its tasks worked out, so that no lock is held for that."""
 
     draft: SuiteDraft
-    oldest_version: Version1
     needs_judge: bool
     tasks: TaskList
     tasks_bytes: int
@@ -72,7 +69,6 @@ def prepare(draft: SuiteDraft) -> Prepared:
     stored = TaskList.objects.filter(pk=tasks.pk).values_list("canonical_tasks", flat=True).first()
     return Prepared(
         draft=draft,
-        oldest_version=formats.version_for(draft),
         needs_judge=_needs_judge(draft),
         tasks=tasks,
         tasks_bytes=len(canonical.encode()),
@@ -104,9 +100,9 @@ def publish_prepared(prepared: Prepared, *, author: Account | None = None) -> Su
 
 
 def warnings_before(draft: SuiteDraft, *, by_operator: bool = True) -> tuple[Fault, ...]:
-    """What its publisher should know. Call it first: publishing ends a notice about the format."""
+    """What its publisher should know before publishing it."""
     cast = check_draft(draft)
-    notices = [first_use_notice(formats.version_for(draft, cast.judge, cast.pinned).number)]
+    notices: list[str | None] = []
     if draft.sealed_until and cast.challenge:
         models = list(map(find_target, cast.challenge.models)) or all_targets()
         notices.append(notice_of_budget(draft, models, cast.judge))
@@ -184,14 +180,14 @@ def tasks_of(policy: Policy) -> tuple[Task, ...]:
 
 
 def draft_of(suite: Suite, tasks: tuple[Task, ...] | None = None) -> SuiteDraft:
-    """The suite as it stands, ready to be edited and published again, by the newest scorer if it changes.
+    """The suite as it stands, ready to be edited and published again.
 
     A caller that only shows it may give a few `tasks`, and the rest are then not read.
     """
     policy = suite.current
     return SuiteDraft(
         tasks=tasks or tasks_of(policy),
-        settings=replace(formats.settings_from(policy.terms, policy.system), scorer=None),
+        settings=formats.settings_from(policy.terms, policy.system),
         name=suite.name,
         slug=suite.slug,
         roster=tuple(suite.roster.values_list("pk", flat=True)),
@@ -244,69 +240,57 @@ def _policy_for(suite: Suite, prepared: Prepared, cast: Cast) -> Policy:
         tasks.save()  # which also mends a text that was damaged
     Policy.objects.filter(tasks=tasks, distinct_tasks=None).update(distinct_tasks=prepared.distinct_tasks)
     current, system = suite.policy, draft.settings.system or ""
-    if current and current.sealed_until:  # an edit was refused before this, so there is only mending to do
+    if current and current.sealed_until:
+        # Any edit of a sealed suite has been refused already, so this can only mend a damaged system text.
+        suite.policies.update(system=system)
         current.system = system
-        current.save(update_fields=["system"])
         return current
-    if current and (current.text, current.system) == (
-        text_as_current(current, draft, cast, prepared),
-        system,
-    ):
+    if current and current.system == system and not changed_terms(current, draft, cast, tasks.sha256):
         return current
-    version, now = current.version + 1 if current else 1, timezone.now()
-    text = _policy_text(draft, cast, prepared.oldest_version, tasks.sha256)(
-        version=version, marking=_newest_marking(draft, cast), seal=prepared.seal
-    )
-    return suite.policies.create(
-        version=version,
-        text=text,
-        sha256=sha256_hex(text),
+    return log_policy(
+        suite,
+        _terms(draft, cast, current.version + 1 if current else 1, tasks.sha256, prepared.seal),
+        timezone.now(),
         tasks=tasks,
         tasks_bytes=prepared.tasks_bytes,
         system=system,
-        published_at=now,
         distinct_tasks=prepared.distinct_tasks,
         sealed_until=draft.sealed_until,
         salt=prepared.seal.salt if prepared.seal else "",
-        log_index=store.append("policy.published", {"policy": text}, now),
     )
 
 
-def text_as_current(current: Policy, draft: SuiteDraft, cast: Cast, prepared: Prepared | None = None) -> str:
-    """`current`'s own text, unless publishing would make a new version. Empty if its scorer is unknown.
+def log_policy(suite: Suite, terms: formats.Terms, now: datetime, **columns: Any) -> Policy:
+    """Stores and logs a policy. The caller has locked `suite`, and makes the policy its current one."""
+    text = compact_json(terms)
+    return suite.policies.create(
+        version=terms["policy_version"],
+        text=text,
+        sha256=sha256_hex(text),
+        published_at=now,
+        log_index=store.append("policy.published", {"policy": text}, now),
+        **columns,
+    )
 
-    With nothing `prepared`, the draft is taken to have the same tasks.
+
+def changed_terms(current: Policy, draft: SuiteDraft, cast: Cast, tasks_sha256: str) -> list[str]:
+    """The keys of `current` that publishing the draft would change.
+
+    A newer format alone changes none, because a new version takes every row off the board.
     """
-    if not (kept := _marking_if_known(current)):
-        return ""
-    # A newer scorer is no reason for a new version, which would unrank every row. It comes with the next.
-    newest = _newest_marking(draft, cast)
-    scorer = newest.scorer if draft.settings.scorer else kept.scorer
-    marking = replace(kept, scorer=scorer, judge_max_tokens=newest.judge_max_tokens)
-    oldest = prepared.oldest_version if prepared else formats.version_for(draft)
-    text_of = _policy_text(draft, cast, oldest, prepared.tasks.sha256 if prepared else current.tasks_id)
-    return text_of(version=current.version, marking=marking)
+    stored, wanted = formats.restated(current.terms), _terms(draft, cast, current.version, tasks_sha256)
+    return [key for key, value in wanted.items() if stored.get(key) != value]
 
 
-def _policy_text(draft: SuiteDraft, cast: Cast, oldest: Version1, tasks_sha256: str) -> Callable[..., str]:
-    return partial(
-        formats.version_with(oldest, cast.judge, cast.pinned).policy_text,
-        slug=draft.slug or "",
+def _terms(
+    draft: SuiteDraft, cast: Cast, version: int, tasks_sha256: str, seal: Seal | None = None
+) -> formats.Terms:
+    return formats.policy_terms(
+        draft,
+        version=version,
         tasks_sha256=tasks_sha256,
-        total=len(draft.tasks),
-        settings=draft.settings,
         judge_model=cast.judge,
         challenge=cast.challenge,
         pinned_model=cast.pinned,
+        seal=seal,
     )
-
-
-def _newest_marking(draft: SuiteDraft, cast: Cast) -> Marking:
-    return newest_marking(draft.settings.scorer, cast.judge.judge_max_tokens if cast.judge else None)
-
-
-def _marking_if_known(policy: Policy) -> Marking | None:
-    try:
-        return formats.marking_from(policy.terms)
-    except SableError:
-        return None

@@ -20,6 +20,7 @@ from evals.models import Skill
 from evals.results.tallies import tag_counts, verdicts_by_task
 from evals.runner.driver import Assignment, drive
 from evals.runner.plan import Outcome, Plan
+from evals.suites.quotes import judge_limit
 from receipts import chains
 from receipts.formats import Payer
 from receipts.gateway.calls import Billing
@@ -90,6 +91,7 @@ def assignment_for(run: Run) -> Assignment:
     return Assignment(
         run.chain_id,
         run.total,
+        run.terms["judge"]["scorer"],
         public=True,
         plan=partial(_plan, run),
         record=partial(_close, run),
@@ -103,7 +105,7 @@ def _plan(run: Run) -> Plan:
     if run.skill and run.skill.withdrawn:
         raise CallFailed(ErrorClass.CANCELLED)
     try:
-        marking, tasks, judge_model = formats.marking_from(terms), tasks_of(run.policy), judge_of(run.policy)
+        tasks, judge_model = tasks_of(run.policy), judge_of(run.policy)
         target = fixed_target(run.model, terms["engine"], terms["upstream_model"], Price(**terms["price"]))
     except SableError:
         raise CallFailed(ErrorClass.ABANDONED) from None
@@ -112,7 +114,6 @@ def _plan(run: Run) -> Plan:
         judge = Billing(replace(judge_model, price=Price(**terms["judge_price"])), run.house_id, Payer.HOUSE)
     settings = formats.settings_from(terms, run.skill.text if run.skill else run.policy.system)
     answers = _answer_billing(run, replace(target, omit=(), parameters={}))
-    judges_unanswered = formats.version_of(terms).judges_unanswered
     return Plan(
         run.id,
         tasks,
@@ -120,8 +121,8 @@ def _plan(run: Run) -> Plan:
         answers,
         judge,
         run.contract_sha256,
-        marking,
-        judges_unanswered,
+        judge_limit(judge_model),
+        judges_unanswered=terms["v"] == 1,
         task_bytes=run.policy.sealed_task_bytes,
     )
 
@@ -149,9 +150,8 @@ def _close(run: Run, outcome: Outcome) -> None:
         _use_budget(suite, _house_cost_micro_usd(run) - run.reserved_micro_usd)
     _update_standing(run)
     _update_route_record(run)
-    version = formats.version_of(run.terms)
-    entry = version.closing_entry(run.id, run.total, outcome, sealed=run.policy.is_sealed)
-    run.closed_log_index = store.append("run.closed", entry, version=version.number)
+    entry = formats.closing_entry(run.id, run.total, outcome, sealed=run.policy.is_sealed)
+    run.closed_log_index = store.append("run.closed", entry, version=run.terms["v"])
     run.save(force_update=True)
 
 
@@ -160,7 +160,7 @@ def _tally(run: Run) -> None:
 
 
 def _tag_counts(run: Run) -> list[list[Any]]:
-    if run.policy.terms["v"] == 1 or '"tags":' not in run.policy.tasks.canonical_tasks:
+    if '"tags":' not in run.policy.tasks.canonical_tasks:
         return []  # and spares parsing the tasks
     try:
         tags = [task.tags for task in tasks_of(run.policy)]

@@ -16,7 +16,7 @@ from sable.reading.places import Position
 
 # What a task may send beside its prompt or messages. A suite may give each for the tasks that do not.
 OPTIONS = ("tools", "tool_choice", "response_format")
-_PLAIN_SETTINGS = ("max_tokens", "temperature", "system", "trim", "scorer", "samples", "extract")
+_PLAIN_SETTINGS = ("max_tokens", "temperature", "system", "trim", "samples", "extract")
 SETTING_KEYS = (*_PLAIN_SETTINGS, "parameters", *OPTIONS)
 
 
@@ -28,7 +28,7 @@ class Task:
     tags: tuple[str, ...] = ()
     # `asked` as JSON text, unless that is only a prompt. As text it needs no canonical form to be hashed.
     request: str | None = None
-    # Names, apart by spaces, of the row that it was made from. Runs pair by them after a prompt is reworded.
+    # Space-separated names of the row that it was made from, by which runs pair it after a rewording.
     origin: str | None = field(default=None, compare=False)
 
     @classmethod
@@ -57,11 +57,6 @@ class Task:
     def rubrics(self) -> tuple[str, ...]:
         return tuple(str(item.value) for item in self.assertions if item.type == RUBRIC)
 
-    @property
-    def rubric(self) -> str | None:
-        """The first, for programs written when a task had at most one."""
-        return next(iter(self.rubrics), None)
-
 
 @dataclass(frozen=True, slots=True)
 class Settings:
@@ -69,7 +64,6 @@ class Settings:
     temperature: str | None = "0"  # a decimal with no exponent or trailing zeros; None if a model omits it
     system: str | None = None  # never empty
     trim: bool = False
-    scorer: str | None = None  # None leaves it to Sable
     samples: int = 1
     extract: str | None = None
     parameters: str | None = None  # a JSON object's text, and never that of an empty one

@@ -19,7 +19,7 @@ from sable.limits import MAX_ID_CHARS, MAX_NAME_CHARS
 
 # SQLite reads through the cases to reach any later column, so lists defer those too.
 BULKY_FIELDS = (
-    *("system", "canonical_tasks", "scorer", "samples", "extract", "parameters", "options"),
+    *("system", "canonical_tasks", "samples", "extract", "parameters", "options"),
     *("parent", "variant", "changes", "origins"),
 )
 CASES_FIELDS = ("canonical_tasks", "origins")
@@ -87,7 +87,6 @@ class Revision(models.Model):
     trim = models.BooleanField()
     system = models.TextField(blank=True)
     canonical_tasks = models.TextField()  # blank in a variant that asks its parent's cases
-    scorer = models.CharField(max_length=MAX_ID_CHARS, blank=True)  # blank for the newest
     samples = models.PositiveIntegerField(default=1)
     extract = models.TextField(blank=True)
     parameters = models.TextField(blank=True)
@@ -145,7 +144,6 @@ class Revision(models.Model):
             self.temperature,
             self.system or None,
             self.trim,
-            self.scorer or None,
             self.samples,
             self.extract or None,
             self.parameters or None,
@@ -201,7 +199,7 @@ class Run(models.Model):
     judge = models.CharField(max_length=MAX_ID_CHARS, blank=True)
     judge_price = models.JSONField(null=True)
     judge_max_tokens = models.PositiveIntegerField(default=1024)
-    scorer = models.CharField(max_length=MAX_ID_CHARS, default="assertions/1")  # as before there was another
+    scorer = models.CharField(max_length=MAX_ID_CHARS)
     ceiling_micro_usd = models.BigIntegerField()
     total = models.PositiveIntegerField()  # like `passed`, it counts each sample of each case
     unchecked = models.PositiveIntegerField(default=0)  # calls beside those, of cases with no assertions

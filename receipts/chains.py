@@ -113,10 +113,12 @@ def renew(chain: Chain, now: datetime) -> None:
     chain.save(force_update=True)
 
 
-def record_failure(chain_id: str, error_class: ErrorClass, index: int | None = None) -> None:
+def record_failure(
+    chain_id: str, error_class: ErrorClass, index: int | None = None, message: str = ""
+) -> None:
     """The first failure stands. Whoever holds the lease, now or next, closes the run."""
     Chain.objects.filter(pk=chain_id, failure="", closed=False).update(
-        failure=error_class, failed_index=index
+        failure=error_class, failed_index=index, failure_message=message
     )
 
 

@@ -21,7 +21,6 @@ class Agreement(forms.Form):
     """The ceiling that the operator was shown. The page's stamp has the rest."""
 
     agreed_micro_usd = forms.IntegerField(widget=forms.HiddenInput)
-    seen_pass = forms.IntegerField(required=False)  # for a program, which has no stamp
 
 
 @admin.register(Pass)
@@ -89,8 +88,8 @@ def _preview(request: HttpRequest, slugs: Sequence[str]) -> dict[str, Any]:
     return {"proposal": proposal, "form": shown["agreed_micro_usd"]}
 
 
-def _start(request: HttpRequest, slugs: Sequence[str], agreed_micro_usd: int, seen_pass: int | None) -> Pass:
-    latest_pass, house_pass = _latest_pass() if seen_pass is None else seen_pass, Pass()
+def _start(request: HttpRequest, slugs: Sequence[str], agreed_micro_usd: int) -> Pass:
+    latest_pass, house_pass = _latest_pass(), Pass()
     _, runs = passes.start(
         slugs,
         agreed_micro_usd=agreed_micro_usd,

@@ -4,7 +4,6 @@ from django import forms
 
 from arena.admin.suite_upload import FilesField
 from evals.content import Mode, PaymentRule
-from evals.scoring.scorers import SCORERS
 from evals.suitefiles import recipe_names
 from sable.limits import MAX_SAMPLES
 from sable.reading.form_fields import VerbatimField
@@ -70,14 +69,6 @@ class SuiteFields(forms.ModelForm):  # type: ignore[type-arg]
     system = VerbatimField(rows=3, required=False, label="System message")
     trim = forms.BooleanField(
         required=False, help_text="Strips whitespace around an answer before scoring it."
-    )
-    scorer = forms.ChoiceField(
-        choices=lambda: [
-            ("", "As now, or the newest if anything else changes"),
-            *((name, name) for name in SCORERS),
-        ],
-        required=False,
-        help_text="Naming another scorer publishes a new version, on which every model must run again.",
     )
     samples = _line("Samples", f"How often each task is asked, from 1 to {MAX_SAMPLES}. Every answer counts.")
     extract = _text(2, "An RE2 pattern. Assertions see group 1 of its last match, and fail if there is none.")

@@ -11,29 +11,14 @@ from django.utils.functional import cached_property
 from arena.admin.suite_fields import MODES, SuiteFields
 from arena.admin.suite_preview import fingerprint, preview_of, warnings_of
 from arena.admin.suite_upload import files_of, to_carry
-from arena.admin.suite_values import (
-    LATER_SETTINGS,
-    RUN_SETTINGS,
-    SETTINGS,
-    draft_with_a_sample,
-    editable_draft,
-    values_of,
-)
+from arena.admin.suite_values import RUN_SETTINGS, SETTINGS, draft_with_a_sample, editable_draft, values_of
 from arena.admin.task_text import tasks_as_yaml
 from arena.challenges import authors
 from arena.consequences import of_saving_the_same_rules
 from arena.models import Suite
 from arena.policies import last_run_settings, warnings_before
 from catalogue.models import Model
-from evals.content import (
-    OPTIONS,
-    Mode,
-    RunSettings,
-    Settings,
-    SuiteDraft,
-    canonical_tasks,
-    task_document,
-)
+from evals.content import OPTIONS, Mode, RunSettings, Settings, SuiteDraft, canonical_tasks, task_document
 from evals.pages.sent_files import ACCEPTED_EXTENSIONS, SentFiles
 from evals.suitefiles import Kind, suite_from_document
 from sable.accounts.models import Account
@@ -84,8 +69,6 @@ class SuiteForm(SuiteFields):
         self._fit_widgets()
         if self.instance.pk:
             self._fix_seal()
-        if self.is_bound:
-            self._keep_what_was_not_sent()
         # A model that has left the catalogue stays on offer, so that saving reports it and does not drop it.
         names = dict.fromkeys([*self.initial["models"], *Model.objects.values_list("pk", flat=True)])
         for field in ("models", "roster"):
@@ -124,7 +107,7 @@ class SuiteForm(SuiteFields):
             )
             field.help_text = f"{state} Only the name, roster, budget and runs a day can change."
             self.initial["sealed_until"] = timestamp(policy.sealed_until)
-            for name in ("tasks", *SETTINGS, *LATER_SETTINGS, *OPTIONS, "max_skill_bytes"):
+            for name in ("tasks", *SETTINGS, *OPTIONS, "max_skill_bytes"):
                 self.fields[name].widget.attrs["readonly"] = True
         field.widget.attrs["readonly"] = True
 
@@ -146,13 +129,6 @@ class SuiteForm(SuiteFields):
             attrs = self.fields[name].widget.attrs
             attrs["rows"] = max(attrs["rows"], min(self.initial[name].count("\n"), _MOST_ROWS))
 
-    def _keep_what_was_not_sent(self) -> None:
-        """A script that was written before these fields existed must not clear them."""
-        posted: Any = self.data
-        self.data = posted = posted.copy()
-        for name in ("sealed_until", *LATER_SETTINGS, *OPTIONS):
-            posted.setdefault(name, self.initial.get(name) or "")
-
     def is_valid(self) -> bool:
         return super().is_valid() and self.preview is None
 
@@ -163,13 +139,6 @@ class SuiteForm(SuiteFields):
             self.add_error("file", error.faults[0].cause)
         if self.errors:
             return self.cleaned_data
-        # A post with no stamp may name the version that its sender read.
-        if self.instance.pk and self.data.get("seen_version") not in (
-            None,
-            "",
-            str(self.instance.current.version),
-        ):
-            raise forms.ValidationError("This suite has a newer policy than the form. Open the page again.")
         try:
             upload = self._read_upload()
             self.draft = suite_from_document(self._document(upload), Kind.ARENA)
@@ -237,15 +206,13 @@ class SuiteForm(SuiteFields):
         if upload:
             # On a page a blank field was cleared. A program leaves blank what it has no wish about.
             typed = {name for name in self.changed_data if values[name] or stamps.FIELD in self.data}
-            unstated = {*SETTINGS, *LATER_SETTINGS, *OPTIONS} - upload.stated
+            unstated = {*SETTINGS, *OPTIONS} - upload.stated
             values |= {
                 name: value for name, value in values_of(upload).items() if name not in typed | unstated
             }
         if self.instance.pk:
             values["slug"] = self.instance.slug
-        document = _given(
-            values, ("slug", "name", "sealed_until", "roster", *SETTINGS, *LATER_SETTINGS, *OPTIONS)
-        )
+        document = _given(values, ("slug", "name", "sealed_until", "roster", *SETTINGS, *OPTIONS))
         document["tasks"] = self._tasks(upload)
         return document | ({"challenge": _given(values, RUN_SETTINGS)} if values["mode"] else {})
 

@@ -11,7 +11,7 @@ from arena.seals import bound_on_tasks
 from evals.asking.ceilings import answers_ceiling, judge_ceiling
 from evals.content import SuiteDraft, canonical_tasks, finished
 from evals.suitefiles.clashes import check_together
-from evals.suites.quotes import quote
+from evals.suites.quotes import judge_limit, quote
 from sable.canonical import sha256_hex
 from sable.errors import Fault, SableError
 from sable.reading.faults import Report
@@ -64,5 +64,5 @@ def _run_of(draft: SuiteDraft, model: str) -> dict[str, Any]:
         return {"model": model, "ceiling_micro_usd": terms.ceiling_micro_usd}
     task_bytes, judge_price = bound_on_tasks(draft), terms.judge.price if terms.judge else None
     answers = answers_ceiling(draft.tasks, draft.settings, terms.target.price, task_bytes)
-    judging = judge_ceiling(draft.tasks, draft.settings, judge_price, terms.marking, task_bytes)
+    judging = judge_ceiling(draft.tasks, draft.settings, judge_price, judge_limit(terms.judge), task_bytes)
     return {"model": model, "ceiling_micro_usd": answers + judging}

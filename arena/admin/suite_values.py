@@ -12,8 +12,7 @@ from evals.content import OPTIONS, SuiteDraft, json_object, json_text
 from sable.canonical import timestamp
 from sable.money import plain_usd
 
-SETTINGS = ("max_tokens", "temperature", "system", "trim", "scorer")
-LATER_SETTINGS = ("samples", "extract", "parameters")
+SETTINGS = ("max_tokens", "temperature", "system", "trim", "samples", "extract", "parameters")
 RUN_SETTINGS = ("mode", "models", "payer", "max_skill_bytes", "sponsor_budget_usd", "runs_per_day")
 TASKS_SAMPLED = 25
 
@@ -38,7 +37,7 @@ def values_of(draft: SuiteDraft) -> dict[str, Any]:
     sealed_until = draft.sealed_until and timestamp(draft.sealed_until)
     named = {"slug": draft.slug, "name": draft.name, "roster": draft.roster, "sealed_until": sealed_until}
     values: dict[str, Any] = {name: value for name, value in named.items() if value is not None}
-    values |= {name: getattr(draft.settings, name) for name in (*SETTINGS, *LATER_SETTINGS)}
+    values |= {name: getattr(draft.settings, name) for name in SETTINGS}
     structured = json_object(draft.settings.options) | {"parameters": json_object(draft.settings.parameters)}
     for name in ("parameters", *OPTIONS):
         values[name] = as_yaml(structured[name]) if structured.get(name) else ""

@@ -10,7 +10,7 @@ from django.template.loader import render_to_string
 from django.urls import URLPattern, reverse
 
 from arena.admin.suite_form import SLUG_TAKEN, ChallengeForm, SuiteForm
-from arena.admin.suite_values import LATER_SETTINGS, SETTINGS
+from arena.admin.suite_values import SETTINGS
 from arena.challenges import authored
 from arena.models import Suite
 from arena.policies import prepare, publish_prepared
@@ -73,7 +73,7 @@ class SuiteAdmin(SableAdmin):
         budget = ("sponsor_budget_usd", "budget_used") if obj else ("sponsor_budget_usd",)
         sections = {
             None: ("file", "recipe", "recipe_file", "slug", "name", "sealed_until", *house),
-            "Tasks and settings": ("tasks", *SETTINGS, *LATER_SETTINGS),
+            "Tasks and settings": ("tasks", *SETTINGS),
             "Sent with each task that has none of its own": OPTIONS,
             "Run Settings": ("mode", "models", "payer", "max_skill_bytes", *budget, "runs_per_day"),
             "Policy history": ("versions",) if obj else (),

@@ -163,5 +163,5 @@ def quote_document(card: Card) -> QuoteDocument:
         "button": card.button,
         "obstacles": [{"code": error.code, "message": error.message} for error in card.obstacles],
         "log_size": card.log_size,
-        "warnings": [notice] if (notice := card.contract.format_notice) else [],
+        "warnings": [],
     }

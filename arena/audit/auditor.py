@@ -199,6 +199,8 @@ class _Audit:
             for policy in suite.policies:
                 if not self._run_id or policy.index in chosen:
                     self._check_policy(policy, chosen.get(policy.index, []))
+            if not self._run_id:
+                self._report.unshown[:0] = seals.caveats_of_versions(suite)
 
     def _check_policy(self, policy: Policy, its_runs: list[Run]) -> None:
         tasks = self._tasks_of(policy)

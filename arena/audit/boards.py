@@ -119,7 +119,7 @@ class Boards:
         expected["tasks_sha256"] = policy.tasks_sha256(sealed=sealed)
         expected["suite_url"] = f"/v1/arena/suites/{policy.slug}"
         if "scorer" in served:  # not in release 0.1.0
-            expected["scorer"] = policy.terms["judge"]["scorer"]
+            expected["scorer"] = policy.scorer
         if self.is_frank:
             seal = seals.seal_as_shown(policy, size, overdue=self._is_overdue(policy, size, served))
             distinct = None if sealed else served.get("distinct_tasks")

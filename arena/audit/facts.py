@@ -52,6 +52,10 @@ class Policy:
         return int(self.terms["policy_version"])
 
     @property
+    def scorer(self) -> str:
+        return str(self.terms["judge"]["scorer"])
+
+    @property
     def samples(self) -> int:
         return int(self.terms["settings"].get("samples", 1))
 

@@ -87,19 +87,21 @@ class History:
             raise Breach("bad_entry", f"The models and the route of {policy} do not fit its mode.")
         self.suites.setdefault(policy.slug, Suite()).policies.append(policy)
         with self.report.checking(Check.SUITES):
-            seals.check_publishing(policy, self.suites[policy.slug], datetime.fromisoformat(entry["at"]))
+            at = datetime.fromisoformat(entry["at"])
+            seals.check_publishing(policy, self.suites[policy.slug], at, self.latest)
 
     def _reveal(self, index: int, entry: Document) -> None:
         suite = self.suites.get(entry["suite"], Suite())
-        if not (policy := next((policy for policy in suite.policies if policy.is_sealed()), None)):
+        if not (sealed := [policy for policy in suite.policies if policy.is_sealed()]):
             if self.unread.bears_on_suite(entry["suite"]):
                 raise NewerFormat(f"The seal of {entry['suite']} may be in an entry of a newer format.")
             raise Breach("bad_entry", f"Log entry {index} reveals a suite that is not sealed.")
         at = datetime.fromisoformat(entry["at"])
-        policy.reveal = Reveal(index, at, entry["salt"], entry["tasks_sha256"])
-        self._last_revealed = policy
+        for policy in sealed:  # every version of a suite is under the same seal
+            policy.reveal = Reveal(index, at, entry["salt"], entry["tasks_sha256"])
+        self._last_revealed = sealed[-1]
         with self.report.checking(Check.SUITES):
-            seals.check_order(policy, self.latest, at)
+            seals.check_order(sealed[-1], self.latest, at)
         for run in suite.runs:
             if not (run.closing or self.is_in_doubt(run.id)):
                 self.report.add(Check.CONTRACTS, "late_run", "The run was still open at the reveal.", run.id)

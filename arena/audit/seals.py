@@ -1,20 +1,24 @@
 """The rules of a seal that the log alone can show: its terms, its last run, and its reveal."""
 
+import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import pairwise
 
 from arena.audit.chains import CLOCK_SKEW
 from arena.audit.facts import Policy, Suite
 from arena.audit.formats.v2 import LONGEST_SEAL, REVEAL_GRACE
 from arena.audit.report import Breach
-from arena.audit.shapes import Document
+from arena.audit.shapes import Document, show
 from sable.canonical import timestamp
 
+_NUMBERED_SCORER = re.compile("assertions/([1-9][0-9]{0,8})")
 
-def check_publishing(policy: Policy, suite: Suite, at: datetime) -> None:
-    """`suite` has the policy already."""
+
+def check_publishing(policy: Policy, suite: Suite, at: datetime, latest: datetime) -> None:
+    """`suite` has the policy already. `latest` is the latest time in the log so far."""
     if len(suite.policies) > 1 and (policy.seal or suite.policies[0].seal):
-        raise Breach("seal_breach", f"{policy} was published, and a sealed suite has only one version.")
+        _check_later_version(policy, suite.policies[-2], at, latest)
     if not (seal := policy.seal):
         return
     if policy.sealed_until > at + LONGEST_SEAL:
@@ -25,11 +29,29 @@ def check_publishing(policy: Policy, suite: Suite, at: datetime) -> None:
         raise Breach("seal_breach", f"{policy} is sealed, yet lets runners pay, and so read its tasks.")
 
 
+def _check_later_version(policy: Policy, before: Policy, at: datetime, latest: datetime) -> None:
+    """A new version takes every row off the board, so under a seal only a later scorer may cause one."""
+    rule = "A sealed suite gets a new version only for a later scorer, while its seal lasts."
+    judge = before.terms["judge"] | {"scorer": policy.scorer}
+    due = before.terms | {"policy_version": policy.version, "judge": judge}
+    if changed := sorted(key for key in due | policy.terms if due.get(key) != policy.terms.get(key)):
+        raise Breach("seal_breach", f"{policy} differs from {before} in {', '.join(changed)}. {rule}")
+    old, new = (_NUMBERED_SCORER.fullmatch(each.scorer) for each in (before, policy))
+    if not (old and new and int(old[1]) < int(new[1])):
+        raise Breach("seal_breach", f"{policy} names no later scorer than {before}. {rule}")
+    if before.reveal or _is_past_its_time(before, at, latest):
+        raise Breach("seal_breach", f"{policy} was published after its seal had ended. {rule}")
+
+
+def _is_past_its_time(policy: Policy, at: datetime, latest: datetime) -> bool:
+    return bool(policy.seal) and max(at, latest - CLOCK_SKEW) >= policy.sealed_until
+
+
 def check_opening(policy: Policy, at: datetime, latest: datetime) -> None:
     """`latest` is the latest time in the log so far, which shows a run that was dated back."""
     if policy.reveal:
         raise Breach("late_run", "The run was opened after its tasks were revealed.")
-    if policy.seal and max(at, latest - CLOCK_SKEW) >= policy.sealed_until:
+    if policy.seal and _is_past_its_time(policy, at, latest):
         raise Breach("late_run", f"The run was opened after its seal's time, {policy.seal['until']}.")
 
 
@@ -67,6 +89,16 @@ def status_of_reveal(policy: Policy) -> str:
     if policy.reveal.at < policy.sealed_until:
         return "revealed_early"
     return "revealed_late" if is_overdue(policy, policy.reveal.at) else "revealed"
+
+
+def caveats_of_versions(suite: Suite) -> Iterator[str]:
+    """The auditor never scores, so it cannot tell a new scorer from a new name for the old one."""
+    for before, policy in pairwise(suite.policies):
+        if policy.seal:
+            yield (
+                f"{policy} took the rows of {before} off a sealed board, for the scorer "
+                f"{show(policy.scorer)}. The log does not show that a release of Sable has that scorer."
+            )
 
 
 def caveats_of_reveal(policy: Policy, suites: Iterable[Suite]) -> Iterator[str]:

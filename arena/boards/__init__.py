@@ -1,6 +1,6 @@
 """The boards, as the documents that both the JSON routes and the pages show."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import groupby
 from operator import itemgetter
@@ -65,6 +65,12 @@ def challenge_boards(suites: QuerySet[Suite], model: str = "") -> list[Challenge
         _challenge_board(suite, rows.get(suite.pk, []), model, suite.runner_attempts or 0, log_size, now)
         for suite in listed
     ]
+
+
+def version_shown(board: Mapping[str, Any], ranked: Sequence[object]) -> int:
+    """While the newest version has no rows, a page shows the last version that has some, unranked."""
+    stand_in = board["superseded"][0] if board["superseded"] and not ranked else board
+    return int(stand_in["policy_version"])
 
 
 def notice_on_skills(policy: Policy) -> str:

@@ -19,7 +19,7 @@ def heading_of(suite: Suite, now: datetime) -> BoardHeading:
         "suite_url": suite_url(suite.slug),
         "policy_version": policy.version,
         "total": policy.terms["total"],
-        "scorer": policy.terms["judge"]["scorer"],
+        "scorer": policy.scorer,
         "distinct_tasks": policy.public_distinct_tasks,
         "sealed": policy.is_sealed,
         "seal": seal_document(policy, now),

@@ -112,7 +112,7 @@ def _row(values: _Values, policy: Policy, routes: _Routes) -> BoardRow:
         "failed_attempts": values["failed_attempts"],
         "route_attempts": routes.attempts(values),
         "other_routes": routes.others(values),
-        "scorer": policy.terms["judge"]["scorer"],
+        "scorer": policy.scorer,
         "samples": samples,
         "sealed": policy.is_sealed,
         **(WITHHELD if policy.is_sealed else _measures(values, policy)),

@@ -16,6 +16,7 @@ from arena.policies import lock_suite
 from arena.runs import RUN_JOB, open_run
 from evals.models import Skill
 from evals.runner.plan import Plan
+from evals.suites.quotes import judge_limit
 from receipts.allowances import allowance_of, lock_account
 from receipts.chains import check_room
 from receipts.formats import Payer
@@ -172,7 +173,7 @@ def _prompt_refusal(contract: Contract) -> CallFailed | None:
         contract.settings,
         answers,
         judge,
-        marking=contract.marking,
+        judge_max_tokens=judge_limit(contract.judge),
         task_bytes=contract.policy.sealed_task_bytes,
     )
     return screen(plan.calls_by_task())[1]

@@ -101,7 +101,7 @@ def compare(request: HttpRequest, run_id: str, rerun_id: str) -> HttpResponse:
         context |= {
             "comparison": comparison,
             "finding": conclude(comparison, alike, published=run.passed),
-            "caveats": published.caveats(rerun.model, rerun.judge, sent, routes, served),
+            "caveats": published.caveats(rerun.model, rerun.judge, rerun.scorer, sent, routes, served),
             "failure": failure_on_site_key(rerun.chain, rerun.error_class, "task"),
             "page": page,
             **listing([shown(index, published.tasks[index]) | {"pair": pair} for index, pair in page]),

@@ -35,15 +35,19 @@ def board_under(policy: Policy) -> Board | None:
 
 
 def _drawn(board: Board, failures: list[Row], open_runs: list[Row], limit: int | None) -> Board:
+    version = boards.version_shown(board, board["standings"])
+    rows = board["standings"] + board["superseded"]
     lists = {
-        "standings": board["standings"],
-        "superseded": board["superseded"],
+        "standings": [row for row in rows if row["policy_version"] == version],
+        "superseded": [row for row in rows if row["policy_version"] != version],
         "unscored": _unscored(board, failures),
         "open_runs": open_runs,
     }
     shown = {name: rows[:limit] for name, rows in lists.items()}
     left_out = sum(len(lists[name]) - len(shown[name]) for name in lists)
-    return board | shown | {"left_out": left_out, **_beside(lists["standings"], limit)}
+    return (
+        board | shown | {"left_out": left_out, "version_shown": version, **_beside(lists["standings"], limit)}
+    )
 
 
 def _beside(rows: list[Row], limit: int | None) -> Board:

@@ -54,7 +54,9 @@ def suite(request: HttpRequest, slug: str) -> HttpResponse:
         "seal": seal_document(policy, timezone.now()),
     }
     if not policy.is_sealed:
-        context |= _public_tasks(request, policy, board["standings"] if board else [])
+        # The rows of an earlier version have verdicts on these tasks only if it had the same ones.
+        rows = [row for row in board["standings"] if row["tasks_sha256"] == policy.tasks_id] if board else []
+        context |= _public_tasks(request, policy, rows)
     return render(request, "arena/suite.html", context)
 
 

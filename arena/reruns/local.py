@@ -82,7 +82,6 @@ def reruns_by(account: Account, run: Run, published: Published) -> QuerySet[eval
         },
         revision__options="",
         samples=settings.samples,
-        scorer=settings.scorer,
     )
 
 

@@ -11,6 +11,7 @@ from evals.content import Settings, SuiteDraft, Task, json_object, with_paramete
 from evals.results.comparison import Comparison, pairs_of
 from evals.results.pairing import same_places
 from evals.results.tallies import TaskVerdicts, verdicts_by_task
+from evals.scoring import scorer
 from sable.canonical import compact_json, sha256_hex
 from sable.errors import SableError
 
@@ -57,34 +58,32 @@ class Published:
 
     def warnings(self, model: str, judge: str | None, routes: Routes) -> list[str]:
         """The caveats that are known before anything is spent."""
-        its_judge, notes = (
-            self.contract["judge"]["llm"],
-            list(model_caveats(self.contract, model, routes, ahead=True)),
-        )
-        if its_judge and judge:
+        notes = list(model_caveats(self.contract, model, routes, ahead=True))
+        if judge and (its_judge := self.contract["judge"]["llm"]):
             notes += judge_caveats(its_judge, judge, routes.judge, ahead=True)
-        return notes
+        return notes + self._scorer_caveats("will be", scorer.NAME)
 
     def caveats(
         self,
         model: str,
         judge: str | None,
-        parameters: Mapping[str, Any] | None = None,
-        routes: Routes | None = None,
-        served_models: Sequence[str] = (),
+        scored_by: str,
+        parameters: Mapping[str, Any],
+        routes: Routes,
+        served_models: Sequence[str],
     ) -> list[str]:
-        """Reasons to expect differences, other than a false score. `parameters` are those that were sent."""
-        routes, its_judge = routes or Routes(), self.contract["judge"]["llm"]
+        """Reasons to expect differences, other than a false score. The arguments describe the rerun."""
         notes = list(model_caveats(self.contract, model, routes))
         # An unchanged route can lead to a new version, and a private run can fall back on a second route.
         is_renamed = served_models and self.served_models and set(served_models) != set(self.served_models)
         if is_renamed and likeness(self.contract, model, routes.model) is not Likeness.OTHER:
             now, then = (", ".join(map(named, names)) for names in (served_models, self.served_models))
             notes.append(f"The engine called the model {now} in the rerun, and {then} in the published run.")
-        if its_judge and judge:
+        if judge and (its_judge := self.contract["judge"]["llm"]):
             notes += judge_caveats(its_judge, judge, routes.judge)
+        notes += self._scorer_caveats("was", scored_by)
         its_parameters = json_object(self.contract["settings"].get("parameters"))
-        if parameters is not None and parameters != its_parameters:
+        if parameters != its_parameters:
             now, then = compact_json(parameters), compact_json(its_parameters)
             notes.append(f"The rerun sent the parameters {now}, and the published run {then}.")
         if (distinct := self.distinct_tasks or len(self.tasks)) < len(self.tasks):
@@ -94,6 +93,12 @@ class Published:
         if self.contract["settings"]["temperature"] != "0":
             notes.append("The published run's temperature was not 0, so its answers vary by chance.")
         return notes
+
+    def _scorer_caveats(self, verb: str, name: str) -> list[str]:
+        if name == (its_name := self.contract["judge"]["scorer"]):
+            return []
+        scorers = f"The rerun {verb} scored by {named(name)}, and the published run was by {named(its_name)}"
+        return [f"{scorers}, so the same answer may get another verdict."]
 
 
 def require_closed(status: object) -> None:

@@ -28,7 +28,9 @@ class Report:
         comparison = published.compare(rerun.verdicts, is_complete=rerun.passed is not None)
         alike = likeness(published.contract, rerun.model, routes.model)
         finding = conclude(comparison, alike, published=published.passed)
-        caveats = published.caveats(rerun.model, rerun.judge, rerun.parameters, routes, rerun.served_models)
+        caveats = published.caveats(
+            rerun.model, rerun.judge, rerun.scorer, rerun.parameters, routes, rerun.served_models
+        )
         return cls(published, rerun, routes, comparison, finding, caveats)
 
     def lines(self) -> Iterator[str]:

@@ -13,7 +13,7 @@ from arena.seals import LONGEST, bound_on_tasks
 from catalogue.targets import Target
 from evals.asking.ceilings import answer_hold, judge_ceiling
 from evals.content import PaymentRule, RunSettings, SuiteDraft
-from evals.scoring.scorers import newest_marking
+from evals.suites.quotes import judge_limit
 from sable.canonical import sha256_hex, timestamp
 from sable.errors import Fault
 from sable.money import format_usd
@@ -46,7 +46,7 @@ def faults_of_edit(
     system = draft.settings.system
     settings = formats.settings_from(sealed.terms, system)
     has_its_system = (sha256_hex(system) if system else None) == sealed.terms["settings"]["system_sha256"]
-    asked = replace(draft.settings, options=None, scorer=draft.settings.scorer or settings.scorer)
+    asked = replace(draft.settings, options=None)
     differs = {
         "tasks": tasks_sha256 != sealed.tasks_id,
         "settings": asked != settings or not has_its_system,
@@ -57,7 +57,7 @@ def faults_of_edit(
     if changed := [name for name, is_changed in differs.items() if is_changed]:
         yield Fault(
             "",
-            f"{draft.slug} was published under a seal, so it keeps its one version, and this changes its "
+            f"{draft.slug} was published under a seal, so it cannot be edited, and this changes its "
             f"{' and '.join(changed)}. Otherwise bad results could be superseded. Publish this under a new "
             "slug. Only the name, roster, budget and runs a day can change here, "
             f"with sealed_until still {until}",
@@ -83,8 +83,8 @@ def notice_of_budget(draft: SuiteDraft, models: Sequence[Target], judge: Target 
         return None
     task_bytes, settings = bound_on_tasks(draft), draft.settings
     cheapest = min(answer_hold(draft.tasks[0], settings, model.price, task_bytes) for model in models)
-    marking = newest_marking(settings.scorer, judge.judge_max_tokens if judge else None)
-    judging = judge_ceiling(draft.tasks, settings, judge.price if judge else None, marking, task_bytes)
+    judge_price = judge.price if judge else None
+    judging = judge_ceiling(draft.tasks, settings, judge_price, judge_limit(judge), task_bytes)
     needed = cheapest * len(draft.tasks) * settings.samples + judging
     if needed <= (budget := draft.challenge.sponsor_budget_micro_usd or 0):
         return None

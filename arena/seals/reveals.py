@@ -35,8 +35,8 @@ def reveal(slug: str) -> Policy:
 
 
 def reveal_due(now: datetime) -> None:
-    due = Policy.objects.filter(sealed_until__lte=now, revealed_at=None)
-    for slug in due.values_list("suite__slug", flat=True):
+    due = Suite.objects.filter(policy__sealed_until__lte=now, policy__revealed_at=None)
+    for slug in due.values_list("slug", flat=True):
         try:
             reveal(slug)
         except SableError as error:
@@ -56,4 +56,5 @@ def _publish_seal(suite: Suite, now: datetime) -> None:
     Chain.objects.filter(pk__in=suite.runs.values("chain")).update(sealed=False, shared=True)
     entry = {"suite": suite.slug, "salt": policy.salt, "tasks_sha256": policy.tasks_id}
     policy.revealed_at, policy.reveal_log_index = now, store.append("tasks.revealed", entry, now, version=2)
-    policy.save(update_fields=["revealed_at", "reveal_log_index"])
+    # A new scorer gives a sealed suite another version under the same seal, so one entry reveals them all.
+    suite.policies.update(revealed_at=now, reveal_log_index=policy.reveal_log_index)

@@ -58,7 +58,7 @@ def suite_detail(suite: Suite, warnings: Sequence[Fault] = ()) -> SuiteDocument:
         "temperature": saved["temperature"],
         "system": saved["system"],
         "trim": saved["trim"],
-        "scorer": saved.get("scorer"),
+        "scorer": None,  # a suite cannot choose one; each run says which scored it
         "samples": saved.get("samples", 1),
         "extract": saved.get("extract"),
         "parameters": saved.get("parameters"),

@@ -8,7 +8,7 @@ from evals.models import Alert
 from evals.results.comparison import Change
 from evals.results.run_result import RunResult, RunSummary
 from evals.scoring.kinds import KindName, KindValue
-from evals.scoring.scorers import SCORERS
+from evals.scoring.scorer import NAME as SCORER
 from evals.suitefiles.turns import ROLES
 from sable.api.json_types import Count, Keywords, Late, Time
 from sable.limits import MAX_ASSERTIONS, MAX_COMPLETION_TOKENS, MAX_SAMPLES, MAX_TASKS, MAX_VARIANTS
@@ -58,7 +58,7 @@ class SettingsBody(Options):
     temperature: NotRequired[Annotated[float, Keywords(minimum=0, maximum=2)] | str | None]
     system: NotRequired[str | None]
     trim: NotRequired[bool | None]
-    scorer: NotRequired[Annotated[str, Late(lambda: Annotated[str, Keywords(enum=list(SCORERS))])] | None]
+    scorer: NotRequired[Annotated[str, Keywords(enum=[SCORER])] | None]
     samples: NotRequired[Annotated[int, Keywords(minimum=1, maximum=MAX_SAMPLES)] | None]
     extract: NotRequired[str | None]
     parameters: NotRequired[dict[str, Any] | None]

@@ -6,7 +6,6 @@ from catalogue.pricing import Price, Usage, typical_tokens
 from evals.asking.requests import TaskRequest, request_for, text_bytes
 from evals.content import Settings, Task
 from evals.scoring import judge
-from evals.scoring.scorers import Marking
 
 # For estimates only: the share of its token limit that an answer is taken to use.
 TYPICAL_SHARE_OF_LIMIT = 4
@@ -21,11 +20,11 @@ def judge_hold(
     task: Task,
     settings: Settings,
     price: Price,
-    marking: Marking | None = None,
+    judge_max_tokens: int = judge.MAX_TOKENS,
     task_bytes: int | None = None,
 ) -> int:
     """For one try, and nothing for a task with no rubric."""
-    request = request_for(task, settings, marking, task_bytes).judge if task.rubrics else None
+    request = request_for(task, settings, judge_max_tokens, task_bytes).judge if task.rubrics else None
     return price.cost_micro_usd(request.bound) if request else 0
 
 
@@ -39,10 +38,12 @@ def judge_ceiling(
     tasks: Sequence[Task],
     settings: Settings,
     price: Price | None,
-    marking: Marking | None = None,
+    judge_max_tokens: int = judge.MAX_TOKENS,
     task_bytes: int | None = None,
 ) -> int:
-    holds = [judge_hold(task, settings, price, marking, task_bytes) for task in tasks] if price else [0]
+    holds = (
+        [judge_hold(task, settings, price, judge_max_tokens, task_bytes) for task in tasks] if price else [0]
+    )
     # A seal also hides how many tasks have a rubric, so every task counts as one that does.
     return judge.TRIES * settings.samples * (max(holds) * len(tasks) if task_bytes else sum(holds))
 

@@ -11,7 +11,6 @@ from evals.asking.requests import request_for
 from evals.content import OPTIONS, Settings, Task, in_effect
 from evals.results.pairing import fingerprint
 from evals.scoring import judge
-from evals.scoring.scorers import newest_marking
 from sable.canonical import compact_json, sha256_hex
 
 # Raise it when the same cases would get another outline or other entries. Stored ones are then made again.
@@ -47,9 +46,9 @@ class Outline:
 
     @classmethod
     def of(cls, tasks: Sequence[Task], settings: Settings) -> "Outline":
-        answers, judgings, marking, sent = Counter[int](), Counter[int](), newest_marking(), set[str]()
+        answers, judgings, sent = Counter[int](), Counter[int](), set[str]()
         for task in tasks:
-            request = request_for(task, settings, marking)
+            request = request_for(task, settings)
             answers[request.bound.prompt_tokens] += 1
             if request.judge:
                 judgings[request.judge.bound.prompt_tokens] += 1
@@ -99,8 +98,7 @@ def entries_from_text(text: str) -> list[Entry]:
 
 def edition() -> str:
     """The judge's holds include its wording, so a new template outdates an outline too."""
-    templates = (*judge.TEMPLATES.values(), *judge.LIST_TEMPLATES.values())
-    return sha256_hex(" ".join([str(FORMAT), *(template.sha256 for template in templates)]))
+    return sha256_hex(f"{FORMAT} {judge.ONE_RUBRIC.sha256} {judge.SEVERAL_RUBRICS.sha256}")
 
 
 def _starts(canonical: str) -> Iterator[int]:

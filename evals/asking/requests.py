@@ -12,8 +12,7 @@ from catalogue.pricing import Usage, answer_bound, judge_bound
 from catalogue.upstream.messages import ChatRequest, strings_in
 from evals.content import Settings, Task, finished, in_effect, json_object
 from evals.scoring.answers import Answer
-from evals.scoring.judge import LISTED_RUBRIC_BYTES, JudgeTemplate
-from evals.scoring.scorers import Marking, newest_marking
+from evals.scoring.judge import LISTED_RUBRIC_BYTES, MAX_TOKENS, ONE_RUBRIC, SEVERAL_RUBRICS, JudgeTemplate
 from sable.canonical import compact_json, sha256_hex
 
 
@@ -105,20 +104,16 @@ class TaskRequest:
 
 
 def request_for(
-    task: Task, settings: Settings, marking: Marking | None = None, task_bytes: int | None = None
+    task: Task, settings: Settings, judge_max_tokens: int = MAX_TOKENS, task_bytes: int | None = None
 ) -> TaskRequest:
-    """`marking` matters only to the judge's part. A public run passes the one that its policy names."""
     if settings.options:  # a published task has them already
         task = finished(task, settings)
     judge = None
     if rubrics := task.rubrics:
-        marking = marking or newest_marking()
-        template = marking.list_template if len(rubrics) > 1 else marking.template
+        template = SEVERAL_RUBRICS if len(rubrics) > 1 else ONE_RUBRIC
         question = "\n\n".join(_transcript(in_effect(task.asked)))
-        limits = settings.max_tokens, marking.judge_max_tokens
-        stated = task_bytes and task_bytes + max(
-            marking.template.size_bytes, marking.list_template.size_bytes
-        )
+        limits = settings.max_tokens, judge_max_tokens
+        stated = task_bytes and task_bytes + max(ONE_RUBRIC.size_bytes, SEVERAL_RUBRICS.size_bytes)
         judge = JudgeRequest(template, question, text_bytes(task.sent_text), rubrics, *limits, stated)
     return TaskRequest(task, settings, judge, task_bytes)
 

@@ -22,7 +22,7 @@ from sable.reading.documents import decode_text, read_file
 from sable.reading.faults import label, quoted
 
 _RUN_ID = re.compile("run_[0-9a-f]{12,}")
-_FACTS = ("run_id", "model", "status", "suite_model", "variant", "ran_at")
+_FACTS = ("run_id", "model", "status", "suite_model", "variant", "ran_at", "scorer")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +35,7 @@ class _Earlier:
     suite_model: str | None = None
     variant: str | None = None
     ran_at: str | None = None
+    scorer: str | None = None
     fingerprints: Mapping[int, str] = field(default_factory=dict)  # by case; empty if they are not at hand
     verdicts: TaskVerdicts = field(default_factory=dict)
 
@@ -62,6 +63,9 @@ class Baseline:
         found = BaselineComparison(pairs, True, self.title, earlier.run_id, earlier.ran_at)
         run = replace(run, baseline_run_id=earlier.run_id, regression=found.difference < 0)
         run = replace(run, fixed=found.fixed, broken=found.broken, p_value=found.p_value)
+        if earlier.scorer and earlier.scorer != run.scorer:
+            scorers = f"The baseline was scored by {label(earlier.scorer)} and this run by {run.scorer}"
+            run = replace(run, notes=[*run.notes, f"{scorers}, which may explain a difference."])
         return replace(outcome, run=run, baseline=found)
 
 
@@ -141,6 +145,7 @@ def _saved_runs(path: Path) -> list[_Earlier]:
         run_id: str
         model: str
         ran_at: NotRequired[str]
+        scorer: NotRequired[str]
         suite_model: NotRequired[str]
         variant: NotRequired[str | None]
         status: Literal["queued", "running", "completed", "failed"]

@@ -8,8 +8,10 @@ from dataclasses import dataclass, field, replace
 from catalogue.upstream.messages import ChatRequest, Completion
 from evals.asking.requests import TaskRequest
 from evals.runner.plan import Plan, Result
-from evals.scoring import judge
+from evals.scoring import judge, scorer
 from evals.scoring.answers import Answer, tool_calls_in
+from evals.scoring.assertions import failed_assertions
+from evals.scoring.reasoning import answer_of
 from receipts.formats import TaskFacts
 from receipts.gateway.calls import Billing, Call
 from receipts.gateway.dispatch import dispatch, time_allowed_s
@@ -86,12 +88,11 @@ class Examiner:
         )
 
     def _examine(self, attempt: Attempt) -> None:
-        plan, scorer, settings = self._plan, self._plan.marking.scorer, self._plan.settings
-        request = plan.request_for(attempt.index)
+        settings, request = self._plan.settings, self._plan.request_for(attempt.index)
         answer, assertions, reason = self._answer(attempt, request), request.task.assertions, None
         if checked := scorer.to_check(answer, settings.extract, trim=settings.trim):
             rubrics_met, reason = self._judge(attempt, request, checked)
-            failed = scorer.failed(checked, assertions, rubric_met=rubrics_met)
+            failed = failed_assertions(checked, assertions, rubric_met=rubrics_met)
         else:
             self._tell_the_judge(attempt, request, was_refused=answer.finish_reason == "content_filter")
             failed = tuple(range(len(assertions)))
@@ -104,7 +105,7 @@ class Examiner:
 
     def _answer(self, attempt: Attempt, request: TaskRequest) -> Answer:
         reply = self._ask(attempt, request, "answer", request.chat())
-        text = self._plan.marking.scorer.answer_of(reply.text, trim=self._plan.settings.trim)
+        text = answer_of(reply.text, trim=self._plan.settings.trim)
         tool_calls, metered = tool_calls_in(reply.choice.get("message", {})), attempt.answered[-1].metered
         assert metered is not None
         return Answer(text, tool_calls, reply.finish_reason, metered.latency_ms, metered.cost_micro_usd)
@@ -118,12 +119,11 @@ class Examiner:
         """Whether the answer meets each rubric, and why."""
         if request.judge is None:
             return [], None
-        read_verdict = self._plan.marking.scorer.read_verdict
         for _ in range(judge.TRIES):
             marker = judge.new_marker()
             reply = self._ask(attempt, request, "judge", request.judge.chat(answer, marker))
             markers = judge.verdict_markers(marker, len(request.judge.rubrics))
-            verdicts = [read_verdict(reply.text, reply.finish_reason, quoted) for quoted in markers]
+            verdicts = [judge.read_verdict(reply.text, reply.finish_reason, quoted) for quoted in markers]
             if None not in verdicts:
                 return list(map(bool, verdicts)), judge.reason_in(reply.text, marker)
         message = "The content filter of the judge's provider refused to grade an answer."
@@ -139,7 +139,6 @@ class Examiner:
             stop=self._stops[role],
             allowed_s=allowed_s,
             patience=self._patience,
-            takes_refusals=plan.marking.scorer.fails_unanswered,
         )
         hashes = (plan.contract_sha256, *request.hashes) if plan.contract_sha256 else ()
         attempt.answered.append(

@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from evals.runner.plan import Outcome, Plan, Result
 from evals.runner.window import OnWait, Window
+from evals.scoring import scorer
 from receipts import chains, keys
 from receipts.gateway.patience import Wait
 from receipts.models import Chain
@@ -34,6 +35,7 @@ class Progress(Enum):
 class Assignment:
     chain_id: str
     total: int
+    scorer: str  # the one that the run names
     public: bool
     plan: Callable[[], Plan]  # may raise CallFailed, which fails the run
     record: Callable[[Outcome], None]  # called in the transaction that closes the chain
@@ -68,6 +70,17 @@ def drive(
     except chains.LeaseLost:
         return Progress.ELSEWHERE
     return Progress.CLOSED
+
+
+def abandon(assignment: Assignment) -> bool:
+    """Closes a run that names another scorer, without waiting for its lease. False if someone else did.
+
+    A process that still holds the run can settle nothing more, as when its lease has run out.
+    """
+    _fail_for_its_scorer(assignment)
+    expired = timezone.now() - chains.lease_length()
+    Chain.objects.filter(pk=assignment.chain_id, closed=False).update(lease_until=expired)
+    return drive(assignment) is Progress.CLOSED
 
 
 def drive_in_turns(assignment: Assignment, job: str, run_id: str) -> None:
@@ -115,7 +128,14 @@ def open_status(chain: Chain) -> str:
     return "running" if chain.lease_token or chain.length else "queued"
 
 
+def _fail_for_its_scorer(assignment: Assignment) -> None:
+    message = f"The run was opened for the scorer {assignment.scorer}, and Sable now has only {scorer.NAME}."
+    chains.record_failure(assignment.chain_id, ErrorClass.ABANDONED, message=f"{message} Start it again.")
+
+
 def _plan(assignment: Assignment) -> Plan | None:
+    if assignment.scorer != scorer.NAME:
+        _fail_for_its_scorer(assignment)
     if Chain.objects.filter(pk=assignment.chain_id).exclude(failure="").exists():
         return None
     try:

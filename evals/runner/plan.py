@@ -3,9 +3,8 @@ from dataclasses import dataclass, field
 
 from evals.asking.requests import JudgeRequest, TaskRequest, request_for
 from evals.content import Settings, Task
-from evals.scoring import judge
 from evals.scoring.answers import ToolCall
-from evals.scoring.scorers import Marking, newest_marking
+from evals.scoring.judge import MAX_TOKENS, TRIES
 from receipts.gateway.calls import Billing, Call
 from sable.errors import ErrorClass
 
@@ -18,8 +17,10 @@ class Plan:
     answers: Billing
     judge: Billing | None = None
     contract_sha256: str | None = None  # public runs only; it makes receipts sign the hashes of their text
-    marking: Marking = field(default_factory=newest_marking, repr=False)
-    judges_unanswered: bool = False  # format version 1 wants a judge's receipt even for a settled verdict
+    judge_max_tokens: int = MAX_TOKENS
+    # A version 1 contract, which an earlier release may have left queued, requires a judge's receipt even
+    # for a task with nothing to grade.
+    judges_unanswered: bool = False
     limit_micro_usd: int | None = None  # the run fails before it could cost more
     task_bytes: int | None = None  # a seal's bound on the size of any task
 
@@ -32,7 +33,8 @@ class Plan:
         return index // self.settings.samples
 
     def request_for(self, index: int) -> TaskRequest:
-        return request_for(self.tasks[self.task_index(index)], self.settings, self.marking, self.task_bytes)
+        task = self.tasks[self.task_index(index)]
+        return request_for(task, self.settings, self.judge_max_tokens, self.task_bytes)
 
     def calls_by_task(self) -> Iterator[list[Call]]:
         """Of each task's first sample, since the others are the same."""
@@ -44,7 +46,7 @@ class Plan:
         calls = [_call(self.answers, request)]
         if request.judge:
             assert self.judge is not None
-            calls += [_call(self.judge, request.judge) for _ in range(judge.TRIES)]
+            calls += [_call(self.judge, request.judge) for _ in range(TRIES)]
         return calls
 
 

@@ -19,10 +19,10 @@ from evals.runner.plan import Outcome, Plan
 from evals.runs import alerts
 from evals.runs.comparisons import compare
 from evals.runs.reading import case_verdicts
-from evals.scoring.scorers import newest_marking
+from evals.scoring import scorer
 from evals.suites import saving
 from evals.suites.indexes import entries_of, outline_of, quote_revision
-from evals.suites.quotes import CATALOGUE, Lineup, Quote, as_sent
+from evals.suites.quotes import CATALOGUE, Lineup, Quote, as_sent, judge_limit
 from receipts import chains
 from receipts.formats import Payer
 from receipts.gateway.admit import screen
@@ -163,8 +163,8 @@ def open_run(
         parameters=as_sent(asked.settings, terms.target).parameters or "",
         judge=terms.judge.model if terms.judge else "",
         judge_price=terms.judge.price.document() if terms.judge else None,
-        judge_max_tokens=terms.marking.judge_max_tokens,
-        scorer=terms.marking.scorer.name,
+        judge_max_tokens=judge_limit(terms.judge),
+        scorer=scorer.NAME,
         ceiling_micro_usd=terms.ceiling_micro_usd,
         total=(asked.total - unchecked) * asked.samples,
         unchecked=unchecked * asked.samples,
@@ -194,7 +194,9 @@ def delete_suite(suite: Suite, *, only_as_read: bool = False) -> None:
 def assignment_for(run: Run, lineup: Lineup = CATALOGUE) -> Assignment:
     plan = partial(_screened_plan, run, lineup)
     record, tally = partial(_close, run), partial(_tally, run)
-    return Assignment(run.chain_id, run.calls, public=False, plan=plan, record=record, tally=tally)
+    return Assignment(
+        run.chain_id, run.calls, run.scorer, public=False, plan=plan, record=record, tally=tally
+    )
 
 
 @contextmanager
@@ -255,11 +257,10 @@ def _screened_plan(run: Run, lineup: Lineup) -> Plan:
 def _plan(run: Run, lineup: Lineup) -> Plan:
     judge = _billing(run, run.judge, run.judge_price, lineup) if run.judge_price else None
     answers = _billing(run, run.model, run.price, lineup)
-    marking = newest_marking(run.scorer, run.judge_max_tokens)
     answers = replace(answers, target=replace(answers.target, parameters={}))
     settings = replace(run.revision.settings, parameters=run.parameters or None)
-    limit = run.max_cost_micro_usd
-    return Plan(run.id, run.revision.tasks, settings, answers, judge, marking=marking, limit_micro_usd=limit)
+    plan = Plan(run.id, run.revision.tasks, settings, answers, judge)
+    return replace(plan, judge_max_tokens=run.judge_max_tokens, limit_micro_usd=run.max_cost_micro_usd)
 
 
 def _billing(run: Run, model: str, price: dict[str, int], lineup: Lineup) -> Billing:

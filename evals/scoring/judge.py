@@ -39,10 +39,6 @@ class JudgeTemplate:
         """Bounds the wording that is sent, because each placeholder for a marker is longer than a marker."""
         return len(self.text.encode())
 
-    def filled(self, *, prompt: str, rubric: str, answer: str, marker: str) -> str:
-        """Released as `judge_prompt`."""
-        return self.asking(prompt, [rubric], answer, marker)
-
     def asking(self, prompt: str, rubrics: Sequence[str], answer: str, marker: str) -> str:
         """A paragraph that holds {number} stands once for each rubric."""
         values = {"prompt": prompt, "answer": answer, "per_call_marker": marker}
@@ -53,6 +49,8 @@ class JudgeTemplate:
         )
 
 
+# Policies name both templates by hash. After an edit, no suite with a rubric runs until it is published
+# again, which a sealed suite cannot be.
 ONE_RUBRIC = JudgeTemplate("""\
 You are grading one answer against one rubric.
 
@@ -95,10 +93,6 @@ line of its pair:
 
 VERDICT {per_call_marker} {number} PASS
 VERDICT {per_call_marker} {number} FAIL""")
-
-# Oldest first. A policy names its templates by hash for ever, so add templates and edit none.
-TEMPLATES = {template.sha256: template for template in (ONE_RUBRIC,)}
-LIST_TEMPLATES = {template.sha256: template for template in (SEVERAL_RUBRICS,)}
 
 
 def new_marker() -> str:

@@ -1,4 +1,4 @@
-"""The kinds of assertion. Files, forms, the API and its schema, and every scorer follow this one table."""
+"""The kinds of assertion. Files, forms, the API and its schema, and the scorer follow this one table."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,9 +19,8 @@ from sable.reading.fields import shown
 
 RUBRIC = "rubric"
 
-Check = Callable[
-    [Any, Any], bool
-]  # takes the part of the answer that its kind reads, and the assertion's value
+# Takes the part of the answer that its kind reads, and the assertion's value.
+Check = Callable[[Any, Any], bool]
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,6 @@ from decimal import Context, Decimal, Inexact
 from fractions import Fraction
 from typing import Any
 
-from evals.scoring.first import is_number
 from evals.scoring.marks import REACH
 from evals.scoring.numerals import CURRENCY, THOUSANDS, numerals_in, plain
 from sable.limits import MAX_PROMPT_BYTES
@@ -20,6 +19,7 @@ Value = str | int | tuple[str, ...]
 
 _MAX_LENGTH = 1_000_000_000
 _MAX_ANSWER_CHARS = REACH // 2  # with room for the Markdown around it
+_PLAIN_NUMBER = re.compile(r"-?[0-9][0-9,]*(?:\.[0-9]+)?")
 _SMALL_FLOAT = re.compile(r"[0-9](?:\.[0-9]{1,20})?[eE]-[0-9]{1,2}")
 _NEEDS_BACKTRACKING = re.compile(r"\(\?<?[=!]|\\[1-9k]|\(\?P=")
 
@@ -96,7 +96,7 @@ def _check_extract(pattern: str) -> bool:
 
 def _number(value: object) -> str:
     written = as_written(value).strip()
-    if is_number(written) and ("," not in written or THOUSANDS.fullmatch(written)):
+    if _PLAIN_NUMBER.fullmatch(written) and ("," not in written or THOUSANDS.fullmatch(written)):
         return written  # as it is, so that the hash of a suite does not depend on this reader
     if (number := _one_number(written)) is None:
         raise ValueError(f"expected a plain number such as 42, -0.5 or 2,500, found {quoted(written)}")

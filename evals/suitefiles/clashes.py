@@ -1,10 +1,9 @@
 """Faults between a suite's settings and its tasks. A form changes only one side, so saving looks too."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from evals.content import Settings, Task, count_distinct, finished, json_object
-from evals.scoring.scorers import SCORERS
 from evals.suitefiles.doubts import doubts_about_calls
 from evals.suitefiles.options import impossible_choice
 from evals.suitefiles.tasks import task_bytes
@@ -25,8 +24,6 @@ from sable.reading.fields import size_bytes
 def check_together(
     settings: Settings, tasks: Sequence[Task], report: Report, tasks_key: str, *, with_doubts: bool = True
 ) -> None:
-    if cause := lacking_kinds(settings.scorer, tasks):
-        report.add(("scorer",), cause)
     if (calls := settings.samples * len(tasks)) > MAX_CALLS:
         report.add(("samples",), f"that makes {calls:,} calls a run; the limit is {MAX_CALLS:,}")
     if (count := len({tag for task in tasks for tag in task.tags})) > MAX_SUITE_TAGS:
@@ -73,15 +70,6 @@ def check_repeats(settings: Settings, tasks: Sequence[Task], report: Report, tas
             "are distinct. Repeats weigh on the score and make its interval too narrow. "
             "To ask every task several times, set samples",
         )
-
-
-def lacking_kinds(scorer: str | None, tasks: Iterable[Task]) -> str | None:
-    """Why the scorer that a suite names cannot score its tasks, if it cannot."""
-    if not scorer:
-        return None
-    used = {item.type for task in tasks for item in task.assertions}
-    lacking = sorted(name for name in used if not SCORERS[scorer].has_kind(name))
-    return f"{scorer} has no {', '.join(lacking)}; name a later scorer, or none" if lacking else None
 
 
 def _check_request(task: Task, given: dict[str, Any], trail: Trail, report: Report) -> None:

@@ -5,7 +5,7 @@ from decimal import Decimal
 from functools import partial
 
 from evals.content import SETTING_KEYS, Settings, json_text
-from evals.scoring.scorers import SCORERS
+from evals.scoring import scorer
 from evals.suitefiles.compiling import Compiler
 from evals.suitefiles.options import check_options, check_parameters
 from sable.limits import KIB, MAX_COMPLETION_TOKENS, MAX_PROMPT_BYTES, MAX_SAMPLES
@@ -23,12 +23,12 @@ def check_settings(fields: Fields, usual_max_tokens: int, compiler: Compiler | N
         fields.refuse("temperature", "is among the parameters too; give it once")
     usual_temperature = _temperature(f"{abs(parameters.pop('temperature', 0)):.9f}")
     options = check_options(fields)
+    fields.optional("scorer", _check_scorer, None)
     return Settings(
         max_tokens=fields.optional("max_tokens", max_tokens, usual_max_tokens),
         temperature=fields.optional("temperature", _temperature, usual_temperature),
         system=fields.optional("system", lambda value: bounded_text(value, MAX_PROMPT_BYTES), "") or None,
         trim=fields.optional("trim", flag, False),
-        scorer=fields.optional("scorer", _scorer, None),
         samples=fields.optional("samples", whole_number(1, MAX_SAMPLES), 1),
         extract=fields.optional("extract", read_extract, None),
         parameters=json_text(parameters),
@@ -46,10 +46,10 @@ def _extract(compiler: Compiler, trail: Trail, value: object) -> str | None:
     return str(compiler.read("extract", value, trail)) if bounded_text(value, _MAX_EXTRACT_BYTES) else None
 
 
-def _scorer(value: object) -> str | None:
-    if (name := text(value).strip()) and name not in SCORERS:
-        raise ValueError(f"expected one of {', '.join(SCORERS)}, found {shown(value)}")
-    return name or None
+def _check_scorer(value: object) -> None:
+    """A file may name the scorer that it expects. The name chooses nothing, so it is not kept."""
+    if text(value).strip() not in ("", scorer.NAME):
+        raise ValueError(f"this release scores only with {scorer.NAME}, not {shown(value)}; remove this key")
 
 
 def _temperature(value: object) -> str:

@@ -6,7 +6,6 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
-from evals.scoring import first
 from evals.scoring.kinds import KINDS, RUBRIC, unknown_type, value_form
 from sable.limits import MAX_ASSERTIONS
 from sable.reading.faults import quoted
@@ -14,6 +13,10 @@ from sable.reading.fields import kind_of
 from sable.reading.patterns import PLAIN_WEIGHT
 
 _CONTAINS_ALL = "contains_all"  # no kind of its own: it stands for one `contains` for each item
+_FIRST_TYPES = frozenset(
+    {"contains", "icontains", "not_contains", "not_icontains", "contains_any", "equals", "starts_with"}
+    | {"regex", "not_regex", "min_length", "max_length", "number", "is_json", "rubric"}
+)
 
 _PROMPTFOO_ONLY = re.compile(
     r"""answer_relevance | assert_set | bleu | classifier | contains_(html|sql|xml)
@@ -51,7 +54,7 @@ def known_type(name: str) -> str | None:
 
 def is_later_type(name: str) -> bool:
     """Tables were written before these types came, and may use their names as ordinary words."""
-    return known_type(name) not in (None, _CONTAINS_ALL, *first.KINDS)
+    return known_type(name) not in (None, _CONTAINS_ALL, *_FIRST_TYPES)
 
 
 def takes_a_list(type_name: str) -> bool:

@@ -43,6 +43,7 @@ from sable.reading.terms import current_terms
 OPTION_KEYS = (
     *("name", "model", "slug", "roster"),
     *SETTING_KEYS,
+    "scorer",
     *("variants", "allow_unchecked", "challenge", "sealed_until"),
 )
 _SUITE_KEYS = ("cases", "tasks", *OPTION_KEYS)
@@ -84,9 +85,8 @@ def suite_document(draft: SuiteDraft, *, with_origins: bool = False) -> dict[str
 
 
 def later_settings(settings: Settings) -> dict[str, Any]:
-    """Those that release 0.1.0 lacks. Each is left out unless it is used, so that it can take the rest."""
+    """The settings that a suite's document leaves out unless they are used."""
     given = {
-        "scorer": settings.scorer,
         "samples": settings.samples > 1 and settings.samples,
         "extract": settings.extract,
         "parameters": json_object(settings.parameters),

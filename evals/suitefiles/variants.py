@@ -15,7 +15,7 @@ from sable.reading.faults import Report, quoted
 from sable.reading.fields import Fields, display_name
 
 PROMPT_KEYS = ("input", "prompt", "messages")
-_KEYS = ("name", "model", *SETTING_KEYS, *PROMPT_KEYS, "cases")
+_KEYS = ("name", "model", *SETTING_KEYS, "scorer", *PROMPT_KEYS, "cases")
 
 
 def check_variants(

@@ -1,13 +1,12 @@
 """What a run of a suite would call, and the most that it could cost, at today's prices."""
 
 from collections.abc import Callable, Container, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from catalogue.targets import Target, find_judge, find_target
 from evals.asking.outlines import Outline
 from evals.content import OPTIONS, Settings, SuiteDraft, Task, finished, json_object, json_text
-from evals.scoring.judge import TRIES
-from evals.scoring.scorers import Marking, newest_marking
+from evals.scoring.judge import MAX_TOKENS, TRIES
 from receipts.formats import Payer
 from sable.errors import SableError
 from sable.limits import MAX_AMOUNT_MICRO_USD
@@ -32,7 +31,6 @@ class Quote:
     judge: Target | None
     ceiling_micro_usd: int  # the judge's share included
     judge_ceiling_micro_usd: int
-    marking: Marking = field(default_factory=newest_marking)
     first_case_micro_usd: int = 0  # what must be held for a run to begin
 
 
@@ -45,17 +43,21 @@ def quote_outline(outline: Outline, settings: Settings, model: str, lineup: Line
     target = lineup.target(model)
     _check_takes(target, outline.options)
     judge = lineup.judge() if outline.judgings.counts else None
-    marking = newest_marking(settings.scorer, judge.judge_max_tokens if judge else None)
     judging, first = 0, outline.answers.first_micro_usd(target.price, settings.max_tokens)
     if judge:
-        terms = judge.price, marking.judge_max_tokens
+        terms = judge.price, judge_limit(judge)
         judging = TRIES * settings.samples * outline.judgings.total_micro_usd(*terms)
         first += TRIES * outline.judgings.first_micro_usd(*terms) if outline.is_first_judged else 0
     ceiling = settings.samples * outline.answers.total_micro_usd(target.price, settings.max_tokens) + judging
     if ceiling > MAX_AMOUNT_MICRO_USD:
         message = f"A run could cost more than {format_usd(MAX_AMOUNT_MICRO_USD)}. Lower max_tokens."
         raise SableError("ceiling_too_high", message, param="max_tokens")
-    return Quote(target, judge, ceiling, judging, marking, first)
+    return Quote(target, judge, ceiling, judging, first)
+
+
+def judge_limit(judge: Target | None) -> int:
+    """The judge's token limit for a new policy or a new private run."""
+    return (judge.judge_max_tokens if judge else None) or MAX_TOKENS
 
 
 def as_sent(settings: Settings, target: Target) -> Settings:

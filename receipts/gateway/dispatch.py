@@ -52,17 +52,17 @@ def dispatch(
     allowed_s: float,
     on_delta: OnDelta | None = None,
     patience: Patience | None = None,
-    takes_refusals: bool = False,
 ) -> Answer:
     """Raises UpstreamError when the call fails for good, or Stopped.
 
-    With `takes_refusals`, a provider's refusal of this one request is an empty answer that costs nothing.
+    In a run, a provider's refusal of this one request is an empty answer that costs nothing. A chat's caller
+    gets the refusal as the provider gave it.
     """
     target, patience = call.billing.target, patience or Patience(0)
     options = {**target.parameters, **request.options}
     request = replace(request, options={k: v for k, v in options.items() if k not in target.omit})
     relay = _Relay(on_delta) if on_delta else None
-    ask = _complete_or_take_refusal if takes_refusals else complete
+    ask = complete if pacer.is_for_chat else _complete_or_take_refusal
     tries, not_before = _Tries(target.endpoints, allowed_s, patience), 0.0
     with closing(Ticket(call.billing.account_id, pacer)) as ticket:
         while True:

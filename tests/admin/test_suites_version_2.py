@@ -10,22 +10,19 @@ from arena import passes
 from arena.admin.task_text import as_yaml, tasks_as_yaml
 from arena.models import Policy, Suite
 from arena.pages.shared_options import split_shared
-from catalogue.models import Model
 from evals.content import Task
 from evals.suitefiles import Kind, suite_from_document
-from receipts.log import store
 from sable.canonical import compact_json
 from sable.money import format_usd
 from sable.reading.documents import parse_yaml
 from sable.reading.json_values import structure
 from tests.admin.browsing import errors, upload
 from tests.admin.test_passes import START
-from tests.admin.test_suites import ADD, CSV, TASKS, page_of, stored, suite_file
+from tests.admin.test_suites import ADD, CSV, TASKS, page_of, stored
 from tests.arena.challenge_helpers import add_judge
 from tests.factories import ModelFactory, publish_suite, run_pass, sums
 from tests.support_bot import REFUND, support_suite
 
-NOTICE = "first use of format version 2"
 LOOKALIKES = [
     *[
         "1e3",
@@ -156,26 +153,12 @@ def test_a_fault_stands_beside_its_field(operator, field, value, cause):
     assert cause in found[field]
 
 
-def test_the_first_use_of_version_2_is_published_only_after_its_notice(operator):
-    size = store.size()
+def test_samples_parameters_and_tools_are_published_as_typed(operator):
     typed = {"tasks": TASKS, "samples": "3", "parameters": '{"seed": 7}', "tools": json.dumps([REFUND])}
-    preview = operator.submit(ADD, typed, slug="sums")
-    assert NOTICE in preview.text
-    assert "Please correct" not in preview.text
-    assert (Suite.objects.count(), store.size()) == (0, size)
-    assert "Published policy version 1" in operator.send_again(preview).text
+    assert "Published policy version 1" in operator.submit(ADD, typed, slug="sums").text
     draft = stored()
     assert (draft.settings.samples, draft.settings.parameters) == (3, '{"seed":7}')
     assert draft.tasks[0].asked["tools"] == [REFUND]
-    assert "Published policy version 1" in operator.submit(ADD, typed, slug="second").text
-
-
-def test_an_uploaded_suite_waits_for_the_notice_too(author):
-    preview = author.submit(ADD, file=suite_file(samples=2, challenge={"mode": "open"}))
-    assert NOTICE in preview.text
-    assert not Suite.objects.exists()
-    author.send_again(preview)
-    assert (stored().settings.samples, Suite.objects.get().author) == (2, author.account)
 
 
 def test_data_files_and_a_recipe_are_previewed_with_the_ceiling_of_their_pass(operator, model, house):
@@ -279,10 +262,3 @@ def test_a_file_is_not_warned_of_tools_that_the_form_gives(operator):
     ]
     page = operator.submit(path, file=upload("t.json", json.dumps(tasks)))
     assert page.text.count("which is not among its tools") == 1
-
-
-def test_the_page_of_a_pass_warns_of_the_first_use_of_version_2(operator, model, house):
-    publish_suite(roster=["adder"])
-    assert NOTICE not in operator.get(START).text
-    Model.objects.update(parameters={"reasoning_effort": "low"})
-    assert NOTICE in operator.get(START).text

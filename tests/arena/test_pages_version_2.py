@@ -202,15 +202,6 @@ def test_rules_policy_and_card_show_all_that_is_sent(portal):
         assert 'verbosity: "low"' not in page
     for page in (text(SUITE), text(PAGE), card):
         assert r"Each task is asked 2 times, and every answer counts. Extract Assertions see group 1" in page
-    assert "first use of format" not in card
-
-
-def test_the_card_warns_of_a_run_that_would_first_log_version_2(portal):
-    publish_suite(challenge={"mode": "open"})
-    choice = {"model": "adder", "payer": "credits"}
-    assert "first use of format" not in portal.post(f"{PAGE}/run", choice).text
-    Model.objects.update(parameters={"reasoning_effort": "low"})
-    assert "first use of format version 2" in portal.post(f"{PAGE}/run", choice).text
 
 
 def rerun_of(run, portal, jobs):

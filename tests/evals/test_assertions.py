@@ -1,13 +1,11 @@
 import json
 from collections import Counter
-from functools import partial
 
 import pytest
 
 from evals.scoring.assertions import Assertion, failed_assertions
-from evals.scoring.first import answer_of
 from evals.scoring.kinds import KINDS
-from evals.scoring.scorers import ASSERTIONS_1, SCORERS
+from evals.scoring.reasoning import answer_of
 from evals.suitefiles import Kind, read_suite_file
 from tests.needs import PUBLIC_DATA
 
@@ -47,12 +45,8 @@ EXAMPLES = [
 @pytest.mark.parametrize(("name", "value", "passing", "failing"), EXAMPLES, ids=[row[0] for row in EXAMPLES])
 def test_each_type_compares_exactly_what_it_says(name, value, passing, failing):
     assertions = [Assertion(name, value)]
-    checks = [
-        partial(scorer.failed, rubric_met=False) for scorer in SCORERS.values() if scorer.has_kind(name)
-    ]
-    for failed in (failed_assertions, *checks):
-        assert [failed(answer, assertions) for answer in passing] == [()] * len(passing)
-        assert [failed(answer, assertions) for answer in failing] == [(0,)] * len(failing)
+    assert [failed_assertions(answer, assertions) for answer in passing] == [()] * len(passing)
+    assert [failed_assertions(answer, assertions) for answer in failing] == [(0,)] * len(failing)
 
 
 def test_every_type_with_a_plain_value_has_an_example():
@@ -64,20 +58,6 @@ def test_a_rubric_follows_the_verdict_and_failures_keep_their_indexes():
     assertions = [Assertion("contains", "a"), Assertion("rubric", "Polite"), Assertion("contains", "z")]
     assert failed_assertions("a", assertions) == (1, 2)
     assert failed_assertions("a", assertions, rubric_met=True) == (2,)
-
-
-@pytest.mark.parametrize(
-    ("reply", "answer"),
-    [
-        ("<think>41?</think>\n\n42 ", "42 "),
-        ("<think>never ends", ""),
-        ("<think>a</think>b</think>c", "b</think>c"),
-        (" <think>a</think>b", " <think>a</think>b"),
-        ("a</think>b", "a</think>b"),
-    ],
-)
-def test_the_first_scorer_leaves_out_only_leading_reasoning(reply, answer):
-    assert answer_of(reply, trim=False) == answer
 
 
 def test_trim_strips_only_outer_whitespace():
@@ -92,5 +72,5 @@ def test_recorded_gsm8k_replies_get_the_published_scores():
     passed = Counter()
     for record in map(json.loads, (GSM8K / "replies.jsonl").read_bytes().splitlines()):
         for model, reply in record["replies"].items():
-            passed[model] += not ASSERTIONS_1.failed(reply, assertions[record["prompt"]], rubric_met=False)
+            passed[model] += not failed_assertions(reply, assertions[record["prompt"]])
     assert sorted(passed.values()) == [286, 458, 515, 742]

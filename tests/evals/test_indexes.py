@@ -68,10 +68,10 @@ def test_a_stored_outline_quotes_exactly_what_a_runs_calls_hold(cases, settings)
     terms = quote_outline(stored, draft.settings, "m", Lineup(lambda _: model, lambda: judge, Payer.CREDITS))
 
     billings = (Billing(target, 1, Payer.CREDITS) for target in (model, judge))
-    plan = Plan("run", draft.tasks, draft.settings, *billings, marking=terms.marking)
+    plan = Plan("run", draft.tasks, draft.settings, *billings, judge_max_tokens=77)
     holds = [sum(call.held_micro_usd for call in plan.calls_for(index)) for index in range(plan.total)]
     assert (terms.ceiling_micro_usd, terms.first_case_micro_usd) == (sum(holds), holds[0])
-    judging = ceilings.judge_ceiling(draft.tasks, draft.settings, judge.price, terms.marking)
+    judging = ceilings.judge_ceiling(draft.tasks, draft.settings, judge.price, 77)
     assert terms.judge_ceiling_micro_usd == judging
 
 

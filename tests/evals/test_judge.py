@@ -1,7 +1,7 @@
 import pytest
 
 from catalogue.models import Model
-from evals.scoring.scorers import SCORERS
+from evals.scoring.judge import read_verdict
 from receipts.ledger.balances import balance_of
 from receipts.models import Hold, Receipt
 from tests.engine import completion
@@ -56,8 +56,7 @@ def judging(*replies):
 
 @pytest.mark.parametrize(("text", "finish_reason"), NO_VERDICT.values(), ids=NO_VERDICT)
 def test_an_unclear_reply_is_no_verdict(text, finish_reason):
-    for scorer in SCORERS.values():
-        assert scorer.read_verdict((text or "").format(MARKER), finish_reason, MARKER) is None
+    assert read_verdict((text or "").format(MARKER), finish_reason, MARKER) is None
 
 
 @pytest.mark.parametrize(
@@ -69,8 +68,7 @@ def test_an_unclear_reply_is_no_verdict(text, finish_reason):
     ],
 )
 def test_one_marked_verdict_is_read(text, verdict):
-    for scorer in SCORERS.values():
-        assert scorer.read_verdict(text.format(MARKER), "stop", MARKER) is verdict
+    assert read_verdict(text.format(MARKER), "stop", MARKER) is verdict
 
 
 @pytest.mark.parametrize(
@@ -86,11 +84,8 @@ def test_one_marked_verdict_is_read(text, verdict):
         "VERDICT {0} FAIL?</think>Kind. VERDICT {0} PASS",
     ],
 )
-def test_a_verdict_may_share_its_line_with_the_reason_from_the_second_scorer_on(text):
-    assert [scorer.read_verdict(text.format(MARKER), "stop", MARKER) for scorer in SCORERS.values()] == [
-        None,
-        True,
-    ]
+def test_a_verdict_may_share_its_line_with_the_reason(text):
+    assert read_verdict(text.format(MARKER), "stop", MARKER) is True
 
 
 @pytest.mark.parametrize("reply", NO_VERDICT.values(), ids=NO_VERDICT)

@@ -9,7 +9,6 @@ from evals.scoring.assertions import Assertion
 from evals.scoring.kinds import KINDS, AssertionKind
 from evals.suitefiles import Kind, read_suite
 from sable.api.schema import openapi_document
-from sable.errors import InvalidInput
 from tests.evals.runs import create, portal_path, run, suite_body
 from tests.factories import publish_suite, run_pass
 
@@ -65,10 +64,9 @@ def test_the_form_offers_explains_and_saves_it(api, portal, model):
     assert "2\n7</textarea>" in portal.get(f"{cases}/1").text
 
 
-def test_a_value_that_no_format_can_hold_is_not_published(monkeypatch, db):
-    monkeypatch.setitem(KINDS, "near", AssertionKind(values.ValueForm(float), lambda answer, value: True))
-    with pytest.raises(InvalidInput, match="no version"):
-        publish_suite(tasks=[{"input": "Hi", "assertions": [{"type": "near", "value": "0.5"}]}])
+def test_every_kind_has_a_value_that_the_signed_formats_can_hold():
+    """A float, for one, has no agreed spelling, and every auditor would refuse its suite."""
+    assert {kind.value.json_type for kind in KINDS.values()} <= {str, int, list[str]}
 
 
 def test_only_the_rubric_has_no_check():

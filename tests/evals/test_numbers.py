@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evals.scoring import first, marks, numerals
+from evals.scoring import marks, numerals
 from evals.scoring.kinds import KINDS
 from evals.scoring.numbers import final_number, gives_number
 from tests.needs import public_data
@@ -376,15 +376,12 @@ def test_an_expected_number_that_is_unclear_is_refused(written):
         KINDS["number"].value.read(written)
 
 
-def test_both_scorers_agree_with_gsm8ks_labels():
+def test_the_scorer_agrees_with_gsm8ks_labels():
     rows = map(json.loads, public_data("data/gsm8k/test.jsonl").read_bytes().splitlines())
     expected = {row["question"]: row["answer"].rpartition("#### ")[2] for row in rows}
     verdicts = [
-        (
-            row["correct"][model],
-            *(check(reply, expected[row["prompt"]]) for check in (first.is_last_number, gives_number)),
-        )
+        (row["correct"][model], gives_number(reply, expected[row["prompt"]]))
         for row in map(json.loads, public_data("data/gsm8k/replies.jsonl").read_bytes().splitlines())
         for model, reply in row["replies"].items()
     ]
-    assert (len(verdicts), set(verdicts)) == (4 * 1319, {(True,) * 3, (False,) * 3})
+    assert (len(verdicts), set(verdicts)) == (4 * 1319, {(True, True), (False, False)})

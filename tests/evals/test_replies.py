@@ -1,4 +1,4 @@
-"""How `assertions/2` reads choices and reasoning, and what `assertions/1` goes on doing."""
+"""How the scorer reads choices and reasoning."""
 
 import json
 import re
@@ -8,12 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals.scoring.assertions import Assertion
+from evals.scoring.assertions import Assertion, failed_assertions
 from evals.scoring.choices import final_choice
 from evals.scoring.kinds import KINDS
 from evals.scoring.numbers import final_number
 from evals.scoring.reasoning import answer_of
-from evals.scoring.scorers import ASSERTIONS_1, ASSERTIONS_2
 from tests.needs import ROOT, public_data
 
 GIVES_B = [
@@ -162,21 +161,15 @@ def test_the_collected_verdicts_are_right():
     assert len(rows) > 30
     for row in rows:
         assertion = Assertion(row["type"], KINDS[row["type"]].value.read(row["value"]))
-        answer = ASSERTIONS_2.answer_of(row["reply"], trim=False)
-        assert ASSERTIONS_2.failed(answer, [assertion], rubric_met=False) == (
-            () if row["passes"] else (0,)
-        ), row
+        answer = answer_of(row["reply"], trim=False)
+        assert failed_assertions(answer, [assertion]) == (() if row["passes"] else (0,)), row
 
 
 @pytest.mark.parametrize(
     ("reply", "value"), [("It is −3", "3"), ("4,2", "42"), ("1/2", "2"), ("-.5", "5"), ("#### 5\n3", "3")]
 )
-def test_the_first_scorer_keeps_its_readings(reply, value):
-    verdicts = [
-        scorer.failed(reply, [Assertion("number", value)], rubric_met=False)
-        for scorer in (ASSERTIONS_1, ASSERTIONS_2)
-    ]
-    assert verdicts == [(), (0,)]
+def test_the_last_digits_of_a_reply_are_not_taken_for_its_number(reply, value):
+    assert failed_assertions(reply, [Assertion("number", value)]) == (0,)
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,7 @@ TEMPLATE = "template: {input: '{{ input }}', assertions: [{type: contains, value
 TESTS = "prompts: ['{{q}}']\ntests: [{vars: {q: Hi}, assert: [{type: equals, value: a}]}]\n"
 TOOLS = [{"type": "function", "function": {"name": "look_up"}}]
 OPTIONS = {"tools": TOOLS, "tool_choice": "auto", "response_format": {"type": "json_object"}}
-KEPT = Settings(77, "0.7", "Be brief.", True, "a-scorer", 3, "(.*)").changed(
-    {"parameters": {"seed": 7}, **OPTIONS}
-)
+KEPT = Settings(77, "0.7", "Be brief.", True, 3, "(.*)").changed({"parameters": {"seed": 7}, **OPTIONS})
 
 
 def read(text):

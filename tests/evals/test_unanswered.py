@@ -5,6 +5,7 @@ import json
 import pytest
 from django.core.management import call_command
 
+from arena import passes
 from arena.audit import audit
 from arena.evidence import audit_own_boards
 from catalogue.models import Engine, Model
@@ -12,10 +13,11 @@ from evals.scoring import judge
 from receipts.ledger.books import check_books
 from receipts.models import Chain
 from tests.arena.audit.staging import OPEN, Edited, enter, found, put
+from tests.arena.other_releases import writing_version_1
 from tests.engine import USAGE, add_up, completion
 from tests.evals.runs import create, portal_path, run
 from tests.factories import ModelFactory, finish, publish_suite, run_pass, sums
-from tests.providers import ECHO, NO_ROOM, REFUSALS, UNANSWERED_TASKS, error, refusing
+from tests.providers import ECHO, UNANSWERED_TASKS, error, refusing
 
 pytestmark = pytest.mark.usefixtures("model", "house")
 
@@ -119,21 +121,16 @@ def test_an_empty_answer_that_is_whole_is_checked_like_any_other(engine, api):
     assert counts(run(api, create(api, UNANSWERED_TASKS[:1]))) == (1, 0, 0)
 
 
-def test_the_judge_is_not_sent_a_refused_prompt_and_cannot_pass_it(engine):
+def test_under_a_version_1_contract_the_judge_is_not_sent_a_refused_prompt_and_cannot_pass_it(engine):
     ModelFactory(id="referee", is_judge=True)
     engine.reply = refusing
-    publish_suite(roster=["adder"], tasks=[{"prompt": "azure", "assertions": TWO_CHECKS}])
-    [done] = run_pass()
+    with writing_version_1():
+        publish_suite(roster=["adder"], tasks=[{"prompt": "azure", "assertions": TWO_CHECKS}])
+        [queued] = passes.start()[1]
+    done = finish(queued)
     assert done.chain.receipts.order_by("seq").last().facts["task"]["failed_assertions"] == [0, 1]
     assert (judge.WITHHELD in engine.seen[1].prompt, "azure" in engine.seen[1].prompt) == (True, False)
     assert audit_own_boards().ok
-
-
-@pytest.mark.parametrize("reply", [*REFUSALS.values(), NO_ROOM])
-def test_under_the_first_scorer_a_refusal_still_fails_the_run(engine, api, reply):
-    engine.reply = reply
-    done = run(api, create(api, 1, scorer="assertions/1"))
-    assert (done["status"], done["passed"], done["failed_index"]) == ("failed", None, 0)
 
 
 def test_a_failed_run_names_the_task_that_failed_it(engine, api, public):

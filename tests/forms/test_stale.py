@@ -158,13 +158,6 @@ def test_typed_tasks_outlive_their_suite_becoming_too_large_to_edit(tab, monkeyp
     assert PublicSuite.objects.filter(name="Again").get().current.terms["total"] == 2
 
 
-def test_a_post_with_no_stamp_that_names_an_older_version_is_refused(tab):
-    form = tab.form(f"/admin/arena/suite/{publish_suite().pk}/change/")
-    publish_suite(tasks=sums(7))
-    assert "newer policy" in tab.send(form, _stamp="", seen_version=1).text
-    assert PublicSuite.objects.get().current.version == 2
-
-
 def test_a_suite_that_is_saved_while_it_is_being_deleted_stays(api, tab, monkeypatch):
     page, delete = portal_path(path := create(api)), lifecycle.delete_suite
     monkeypatch.setattr(

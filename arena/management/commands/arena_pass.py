@@ -49,8 +49,6 @@ class Command(SableCommand):
             self.say(f"{run.policy}  {run.model}  finishing {run.id}, once its lease is free")
         for reason in proposal.skipped:
             self.warn(reason)
-        if proposal.format_notice:
-            self.warn(f"Warning: {proposal.format_notice}")
         self.say(f"The pass costs at most {format_usd(proposal.ceiling_micro_usd)}.")
 
 

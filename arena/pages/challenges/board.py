@@ -51,21 +51,24 @@ def challenge(request: HttpRequest, slug: str) -> HttpResponse:
     with snapshot():
         suite = get_object_or_404(challenge_suites().select_related("policy"), slug=slug)
         [board] = boards.challenge_boards(challenge_suites().filter(pk=suite.pk))
-    rows = _ranked(board) + board["superseded"]
+    version, rows = boards.version_shown(board, _ranked(board)), _ranked(board) + board["superseded"]
+    # The rows of the version that is shown come first, grouped by model. The others keep their order.
+    rows.sort(key=lambda row: (0, row["model"]) if row["policy_version"] == version else (1, ""))
     chosen = [row for row in rows if model in ("", row["model"])]
     page = Paginator(chosen, ROWS_A_PAGE).get_page(request.GET.get("page"))
     shown = _with_routes(_with_contracts(list(page)), _ranked(board))
-    ranked = [row for row in shown if row["policy_version"] == board["policy_version"]]
+    ranked = [row for row in shown if row["policy_version"] == version]
     has_one_model = len({row["model"] for row in ranked}) == 1
     context = {
         "board": board,
         "terms": suite.current.terms,
+        "version_shown": version,
         "model": model,
         "models": sorted({row["model"] for row in rows}),
         "page": page,
         "ranked": ranked,
         "tag_grid": tag_grid(ranked, request.GET.get("tag", ""), comparable=has_one_model),
-        "superseded": [row for row in shown if row["policy_version"] != board["policy_version"]],
+        "superseded": [row for row in shown if row["policy_version"] != version],
         "is_open": board["mode"] and not has_ended(suite.current, timezone.now()),
         "skill_notice": boards.SKILL_NOTICE,
     }

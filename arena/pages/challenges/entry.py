@@ -119,7 +119,6 @@ def _card(
         "suite": suite,
         "choice": choice,
         "card": card,
-        "format_notice": card and card.contract.format_notice,
         "obstacles": [_explained(obstacle) for obstacle in obstacles],
         "changed": changed,
         "refused": status != 200,

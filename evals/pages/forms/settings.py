@@ -12,7 +12,6 @@ from evals.pages.asked import pretty_json
 from evals.pages.forms.options import OptionsForm
 from evals.pages.forms.rows import NOTHING_SENT, is_editing
 from evals.pages.forms.texts import one_line, typed_text
-from evals.scoring.scorers import SCORERS
 from evals.suitefiles import Kind, suite_from_document
 from sable.errors import Fault, InvalidInput, SableError
 from sable.forms.edits import Part, parts_of
@@ -58,11 +57,6 @@ class SettingsForm(forms.Form):
         label="System message", required=False, strip=False, widget=forms.Textarea({"rows": 3})
     )
     trim = forms.BooleanField(label="Strip whitespace from both ends of an answer", required=False)
-    scorer = forms.ChoiceField(
-        choices=lambda: [("", "The newest"), *((name, name) for name in SCORERS)],
-        required=False,
-        help_text="The rules by which assertions read an answer.",
-    )
     extract = forms.CharField(
         required=False,
         strip=False,
@@ -80,18 +74,16 @@ class SettingsForm(forms.Form):
 
     def __init__(self, data: QueryDict | None, shown: SuiteDraft) -> None:
         settings, self._variants = shown.settings, shown.variants
-        # For each field that a post may lack: its text on the page, and its value.
+        # Each field's text on the page, and its stored value, which is kept if the text is left alone.
         self._stored: dict[str, tuple[str, Any]] = {
             "samples": (str(settings.samples), settings.samples),
             "extract": (one_line(settings.extract), settings.extract),
             "parameters": (pretty_json(json_object(settings.parameters) or None), settings.parameters),
         }
         texts = {key: text for key, (text, _) in self._stored.items()}
-        initial = {
-            key: getattr(settings, key) for key in ("max_tokens", "temperature", "system", "trim", "scorer")
-        }
+        initial = {key: getattr(settings, key) for key in ("max_tokens", "temperature", "system", "trim")}
         initial |= texts | {"name": shown.name, "model": shown.model}
-        typed = texts | (data or NOTHING_SENT).dict()
+        typed = (data or NOTHING_SENT).dict()
         if is_editing(data):  # shown again as it was typed, and not yet checked
             super().__init__(initial=typed, label_suffix="")
         else:

@@ -1,6 +1,7 @@
 """A correctly signed log that holds what only a later release can read."""
 
 import json
+from unittest import mock
 
 import pytest
 from django.db import transaction
@@ -9,9 +10,8 @@ from arena import formats as writers
 from arena import passes
 from arena.audit import audit
 from arena.audit.command import main
-from arena.audit.formats import v1
+from arena.audit.formats import v1, v2
 from arena.evidence import OwnViews
-from arena.formats.v1 import Version1
 from arena.models import Run
 from catalogue import pricing
 from evals.scoring import judge
@@ -47,23 +47,14 @@ UNKNOWN = {
 each_unknown = pytest.mark.parametrize("entry", UNKNOWN.values(), ids=UNKNOWN)
 
 
-class Version3(Version1):
-    number = 3
-
-    def holds(self, draft):
-        return draft.name == "Newer"
-
-
 @pytest.fixture
 def run():
     publish_suite(roster=["adder"], tasks=ONE_WRONG)
     return run_pass()[0]
 
 
-@pytest.fixture
-def later_release(monkeypatch):
-    """Writes version 3 for any suite that is named Newer."""
-    monkeypatch.setattr(writers, "VERSIONS", {3: Version3(), **writers.VERSIONS})
+def later_release():
+    return mock.patch.object(writers, "VERSION", 3)
 
 
 def append(kind, fields, version=1):
@@ -118,14 +109,13 @@ def test_an_entry_excuses_only_the_suite_that_it_names(run):
     assert found(audit(Edited(invented))) == {("row_unearned", "run_invented")}
 
 
-def test_a_later_releases_suites_and_runs_are_no_fraud(
-    run, later_release, account, command, public, tmp_path
-):
-    publish_suite(name="Newer", tasks=sums(2))
-    [newer] = run_pass()
-    duel = publish_suite(slug="duel", name="Newer", challenge=OPEN)
-    finish(enter(duel, account))
-    enter(duel, account)
+def test_a_later_releases_suites_and_runs_are_no_fraud(run, account, command, public, tmp_path):
+    with later_release():
+        publish_suite(tasks=sums(2))
+        [newer] = run_pass()
+        duel = publish_suite(slug="duel", challenge=OPEN)
+        finish(enter(duel, account))
+        enter(duel, account)
     closing = json.loads(LogEntry.objects.get(index=newer.log_index + 1).text)
     assert (newer.policy.terms["v"], newer.terms["v"], closing["v"]) == (3, 3, 3)
     report = audit(OwnViews())
@@ -137,7 +127,7 @@ def test_a_later_releases_suites_and_runs_are_no_fraud(
     )
     assert command(tmp_path / "bundle")["exit"] == 3
 
-    publish_suite(tasks=sums(5))  # back to version 1, after a policy that the auditor could not read
+    publish_suite(tasks=sums(5))  # back to version 2, after a policy that the auditor could not read
     run_pass()
     assert is_only_incomplete(audit(OwnViews()))
     Run.objects.filter(pk=run.pk).update(passed=3)
@@ -225,7 +215,7 @@ def test_an_entry_that_names_nothing_excuses_no_invented_run_group_or_key(run, a
 
 
 def test_a_newer_policy_that_is_served_and_not_logged_is_a_finding(run):
-    newer = run.policy.text.replace('"v":1', '"v":3')
+    newer = run.policy.text.replace('"v":2', '"v":3')
     for path in ("/v1/arena/suites/sums", "/v1/arena/suites/sums?policy_version=1"):
         assert found(audit(Edited({path: lambda suite: suite.update(policy=newer)}))) == {
             ("suite_mismatch", None)
@@ -251,9 +241,11 @@ def test_a_newer_bundle_or_state_file_exits_3(command, tmp_path):
         assert (result["exit"], result["ok"], result["error"]["code"]) == (3, False, "newer_format")
 
 
-def test_a_newer_run_is_not_rerun(later_release, client_command, live_server):
-    publish_suite(name="Newer", roster=["adder"])
-    done = client_command("rerun", live_server.url, run_pass()[0].id, "--json")
+def test_a_newer_run_is_not_rerun(client_command, live_server):
+    with later_release():
+        publish_suite(roster=["adder"])
+        [newer] = run_pass()
+    done = client_command("rerun", live_server.url, newer.id, "--json")
     assert (done.code, json.loads(done.out)["error"]["code"]) == (3, "newer_format")
 
 
@@ -263,10 +255,12 @@ def test_a_change_to_the_products_arithmetic_changes_no_past_verdict(run, monkey
     assert audit(OwnViews()).ok
 
 
-def test_the_product_cannot_yet_write_what_version_1_refuses():
+def test_the_product_cannot_yet_write_what_the_auditor_refuses():
     """If this fails, the new error class or limit needs a new version of the formats."""
     assert set(ErrorClass) <= set(v1.ERROR_CLASSES)
     assert (judge.TRIES, pricing.TEMPLATE_TOKENS) == (v1.JUDGE_TRIES, v1.TEMPLATE_TOKENS)
     assert chains.RUN_LIFETIME <= v1.RUN_LIFETIME
+    assert limits.MAX_SAMPLES <= v2.MAX_SAMPLES
+    assert limits.MAX_CALLS <= v2.MAX_CALLS
     assert limits.MAX_TASKS <= v1.MAX_TASKS
     assert limits.MAX_ASSERTIONS <= v1.MAX_ASSERTIONS

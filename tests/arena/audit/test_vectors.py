@@ -21,6 +21,7 @@ from receipts.log import note, store
 from receipts.models import LogEntry, LogKey
 from sable.canonical import from_base64url
 from sable.db.encryption import encrypt
+from tests.arena.other_releases import scorer_named, writing_version_1
 from tests.factories import ModelFactory, publish_suite
 from tests.guards import guards_lifted
 from tests.needs import ROOT
@@ -39,12 +40,13 @@ def lines(name):
 KEYS, NUMBERS = json.loads(text("keys.json")), json.loads(text("numbers.json"))
 
 
-def test_a_suite_gives_the_same_tasks_policy_and_contract(model):
+def test_a_suite_gives_the_same_tasks_and_the_tests_stand_in_for_version_1_the_same_texts(model):
     ModelFactory(id="referee", is_judge=True)
-    policy = publish_suite(**json.loads(text("suite.json")), scorer="assertions/1").current
+    with scorer_named("assertions/1"), writing_version_1():
+        policy = publish_suite(**json.loads(text("suite.json"))).current
+        assert contracts.resolve(policy, "adder", Payer.HOUSE).text == text("contract.json")
     assert policy.tasks.canonical_tasks == text("canonical-tasks.json")
     assert policy.text == text("policy.json")
-    assert contracts.resolve(policy, "adder", Payer.HOUSE).text == text("contract.json")
 
 
 def test_a_suite_gives_the_same_texts_in_version_2(model):

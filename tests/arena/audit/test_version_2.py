@@ -1,9 +1,9 @@
 """Public runs with turns, tools, samples and parameters: what is written, and what the audit catches."""
 
 import json
+from contextlib import nullcontext
 
 import pytest
-from django.core.management import call_command
 
 from arena import passes
 from arena.audit import audit
@@ -27,6 +27,7 @@ from tests.arena.audit.staging import (
     rewrite_log,
     rewrite_receipts,
 )
+from tests.arena.other_releases import writing_version_1
 from tests.engine import Raw, completion
 from tests.factories import ModelFactory, finish, publish_suite, run_pass, sums
 from tests.support_bot import REFUND, TURNS, support_bot, support_suite
@@ -87,39 +88,31 @@ def test_publishing_the_same_suite_again_makes_no_new_version(run):
     )
 
 
-@pytest.mark.parametrize(
-    ("changes", "version"),
-    [
-        ({}, 1),
-        (
-            {
-                "samples": 1,
-                "parameters": {"temperature": 0},
-                "tools": [],
-                "tool_choice": "auto",
-                "extract": "",
-            },
-            1,
-        ),
-        ({"tasks": [{"prompt": "?", "assertions": [{"type": "json_schema", "value": {"const": 1.5}}]}]}, 1),
-        ({"samples": 2}, 2),
-        ({"extract": "(.*)"}, 2),
-        ({"parameters": {"seed": 1}}, 2),
-        ({"tools": [REFUND]}, 2),
-        ({"tasks": [sums(1)[0] | {"id": "a"}]}, 2),
-        ({"tasks": [sums(1)[0] | {"tags": ["a"]}]}, 2),
-    ],
-)
-def test_a_suite_is_written_in_the_oldest_version_that_holds_it(changes, version):
-    policy = publish_suite(roster=["adder"], **changes).current
+def test_even_a_plain_suite_is_written_in_version_2():
+    policy = publish_suite(roster=["adder"]).current
     [run] = run_pass()
     closing = json.loads(LogEntry.objects.latest("index").text)
-    assert (policy.terms["v"], run.terms["v"], closing["v"]) == (version,) * 3
+    assert (policy.terms["v"], run.terms["v"], closing["v"]) == (2, 2, 2)
+    assert_clean()
+
+
+@pytest.mark.parametrize("suite", [{}, {"tasks": JUDGED, "challenge": PINNED, "system": "Add."}])
+def test_a_version_1_policy_stays_current_until_its_suite_changes(suite):
+    with writing_version_1():
+        first = publish_suite(roster=["adder"], **suite).current
+        [queued] = passes.start()[1]
+    assert publish_suite(**suite).current == publish(draft_of(first.suite)).current == first
+    runs = [finish(queued), *run_pass()]
+    closings = [json.loads(LogEntry.objects.get(index=run.closed_log_index).text) for run in runs]
+    assert [(each["v"], each["status"]) for each in closings] == [(1, "completed"), (2, "completed")]
+    second = publish_suite(**suite, trim=True).current
+    assert (second.version, second.terms["v"]) == (2, 2)
     assert_clean()
 
 
 def test_a_models_own_parameters_are_in_its_contract_and_leave_the_policy_alone(engine):
-    policy = publish_suite(roster=["adder"], tasks=JUDGED).current
+    with writing_version_1():
+        policy = publish_suite(roster=["adder"], tasks=JUDGED).current
     give_parameters("adder", OWN)
     give_parameters("referee", OWN)
     [run] = run_pass()
@@ -227,17 +220,19 @@ def test_a_bad_sample_cannot_be_replaced_by_a_second_answer_to_a_good_one(run):
 
 
 @pytest.mark.parametrize(
-    ("changes", "reply", "receipts"),
+    ("writing", "changes", "reply", "receipts"),
     [
-        ({}, completion("", finish_reason="length"), 2),
-        ({"samples": 2}, completion("", finish_reason="length"), 2),
-        ({"extract": "is (.*)"}, "Hm.", 1),
+        (writing_version_1, {}, completion("", finish_reason="length"), 2),
+        (nullcontext, {}, completion("", finish_reason="length"), 1),
+        (nullcontext, {"extract": "is (.*)"}, "Hm.", 1),
     ],
 )
-def test_only_version_1_has_a_judges_receipt_for_nothing_to_grade(engine, changes, reply, receipts):
+def test_only_version_1_has_a_judges_receipt_for_nothing_to_grade(engine, writing, changes, reply, receipts):
     engine.reply = reply
-    publish_suite(roster=["adder"], tasks=JUDGED[1:], **changes)
-    [run] = run_pass()
+    with writing():
+        publish_suite(roster=["adder"], tasks=JUDGED[1:], **changes)
+        [queued] = passes.start()[1]
+    run = finish(queued)
     assert (run.passed, run.receipt_count) == (0, receipts)
     assert_clean()
 
@@ -266,20 +261,6 @@ def test_a_failed_run_names_its_task_and_has_no_scores_by_tag(engine, public):
 def test_a_closing_needs_its_cost_and_its_contracts_version(run, changes):
     rewrite_entry("run.closed", run, **changes)
     assert ("bad_entry", run.id) in found(audit_own_boards())
-
-
-def test_only_the_first_use_of_version_2_is_warned_of(tmp_path, capsys):
-    def warnings(*command):
-        call_command(*map(str, command))
-        return capsys.readouterr().err.count("first use of format version 2")
-
-    (file := tmp_path / "suite.json").write_text(json.dumps({"tasks": sums(1), "samples": 2}))
-    publish_suite(roster=["adder"])
-    assert warnings("arena_pass", "--dry-run") == 0
-    give_parameters("adder", OWN)
-    assert warnings("arena_pass", "--dry-run") == 1
-    assert [warnings("load_suite", file, "--slug", slug) for slug in ("a", "b")] == [1, 0]
-    assert warnings("arena_pass", "--dry-run") == 0
 
 
 def test_a_rerun_and_a_practice_copy_ask_exactly_what_the_run_asked(engine, client_command, live_server, api):

@@ -105,14 +105,14 @@ def test_a_published_suite_cannot_be_sealed():
         ({"tasks": TASKS[:3]}, "tasks"),
         ({"max_tokens": 9}, "settings"),
         ({"system": "Hint."}, "settings"),
-        ({"scorer": "assertions/1", "tasks": sums(1)}, "tasks and settings"),
+        ({"trim": True, "tasks": sums(1)}, "tasks and settings"),
         ({"challenge": None}, "challenge's rules"),
         ({"challenge": SPONSORED | {"payer": "either"}}, "challenge's rules"),
         ({"sealed_until": in_days(20)}, "sealed_until"),
         ({"sealed_until": None}, "sealed_until"),
     ],
 )
-def test_a_sealed_suite_keeps_its_one_version(changes, named, is_revealed):
+def test_a_sealed_suite_cannot_be_edited(changes, named, is_revealed):
     publish_sealed(sealed_until=(until := in_days(10)))
     if is_revealed:
         call_command("reveal", "secret")

@@ -79,7 +79,7 @@ def test_an_assertion_gives_promptfoos_verdicts(assertion, passing, failing):
 @pytest.mark.parametrize("name", ["factuality", "model-graded-closedqa", "g-eval", "not-llm-rubric"])
 def test_a_model_graded_type_becomes_a_rubric_with_a_warning(name):
     draft = load(with_assertion(type=name, value="Oslo {is} {{word}}", threshold=0.8))
-    assert draft.tasks[0].rubric.endswith("Oslo {is} a")
+    assert draft.tasks[0].rubrics[0].endswith("Oslo {is} a")
     assert "the grading prompt is not promptfoo's" in warnings(draft)
     assert "threshold: is not used" in warnings(draft)
 

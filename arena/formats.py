@@ -1,0 +1,177 @@
+"""Writes policies, contracts and closing entries in the newest format. docs/formats.md specifies them.
+
+Policies that an earlier release wrote in version 1 are still stored, and runs still open under them, so this
+module reads that version too. The auditor has readers of its own.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from arena.models import Policy
+from arena.seals import Seal
+from catalogue.pricing import Price
+from catalogue.targets import Target
+from evals.asking.requests import text_bytes
+from evals.content import RunSettings, Settings, SuiteDraft, json_text
+from evals.runner.plan import Outcome
+from evals.scoring import judge, scorer
+from evals.suites.quotes import judge_limit
+from receipts.formats import Payer
+from sable.canonical import compact_json, sha256_hex, timestamp
+from sable.errors import SableError
+
+VERSION = 2
+
+Terms = dict[str, Any]  # a policy or a contract, or a part of one, with its keys in their signed order
+
+# What a version 1 policy means for the keys that version 2 added.
+_FIRST_SETTINGS = {"samples": 1, "extract": None, "parameters": None}
+_FIRST_LLM = {"list_template_sha256": None, "list_template_bytes": 0, "parameters": None}
+
+
+def policy_terms(
+    draft: SuiteDraft,
+    *,
+    version: int,
+    tasks_sha256: str,
+    judge_model: Target | None,
+    challenge: RunSettings | None,
+    pinned_model: Target | None,
+    seal: Seal | None = None,
+) -> Terms:
+    return {
+        "type": "sable.policy",
+        "v": VERSION,
+        "suite": draft.slug,
+        "policy_version": version,
+        "tasks_sha256": None if seal else tasks_sha256,
+        "seal": seal and _seal(seal),
+        "total": len(draft.tasks),
+        "settings": _settings(draft.settings),
+        "judge": {"scorer": scorer.NAME, "llm": judge_model and _llm(judge_model)},
+        "challenge": challenge and _challenge(challenge, pinned_model),
+    }
+
+
+def restated(policy: Terms) -> Terms:
+    """A stored policy as the newest format would state it."""
+    if policy["v"] != 1:
+        return policy
+    llm, rules = policy["judge"]["llm"], policy["challenge"]
+    pin = rules and rules["pinned_route"]
+    return {
+        **{key: policy[key] for key in ("type", "v", "suite", "policy_version", "tasks_sha256")},
+        "v": VERSION,
+        "seal": None,
+        "total": policy["total"],
+        "settings": policy["settings"] | _FIRST_SETTINGS,
+        "judge": policy["judge"] | {"llm": llm and llm | _list_template() | {"parameters": None}},
+        "challenge": rules and rules | {"pinned_route": pin and pin | {"parameters": None}},
+    }
+
+
+def contract_text(
+    policy: Policy,
+    *,
+    target: Target,
+    payer: Payer,
+    runner_id: str | None,
+    settings: Settings,
+    judge_price: Price | None,
+    ceiling_micro_usd: int,
+    judge_ceiling_micro_usd: int,
+) -> str:
+    judging = policy.terms["judge"]
+    if judging["llm"] and policy.terms["v"] == 1:
+        judging = judging | {"llm": judging["llm"] | _FIRST_LLM}
+    return compact_json(
+        {
+            "type": "sable.contract",
+            "v": VERSION,
+            "suite": policy.terms["suite"],
+            "policy_version": policy.version,
+            "policy_sha256": policy.sha256,
+            "model": target.model,
+            **_route(target),
+            "payer": payer.value,
+            "runner": runner_id,
+            "settings": _settings(settings),
+            "judge": judging,
+            "price": target.price.document(),
+            "judge_price": judge_price and judge_price.document(),
+            "ceiling_micro_usd": ceiling_micro_usd,
+            "judge_ceiling_micro_usd": judge_ceiling_micro_usd,
+        }
+    )
+
+
+def closing_entry(run_id: str, total: int, outcome: Outcome, *, sealed: bool) -> Terms:
+    """Both versions have these keys. The entry is logged with the version of its run's contract."""
+    return {
+        "run_id": run_id,
+        "status": "failed" if outcome.error_class else "completed",
+        "error_class": outcome.error_class,
+        "passed": outcome.passed,
+        "total": total,
+        "cost_micro_usd": None if sealed else outcome.cost_micro_usd,
+        "receipt_count": outcome.receipt_count,
+        "chain_head": outcome.chain_head,
+    }
+
+
+def settings_from(terms: Mapping[str, Any], system: str | None) -> Settings:
+    """The settings of a policy or a contract, with the system text that they name by hash."""
+    if terms["v"] > VERSION:
+        message = f"A newer release of Sable published {terms['suite']}. Upgrade to use it."
+        raise SableError("newer_format", message, status=409)
+    stated = _FIRST_SETTINGS | terms["settings"]
+    names = ("max_tokens", "temperature", "trim", *_FIRST_SETTINGS)
+    return Settings(system=system or None, **{name: stated[name] for name in names})
+
+
+def _seal(seal: Seal) -> Terms:
+    return {"until": timestamp(seal.until), "commitment": seal.commitment, "task_bytes": seal.task_bytes}
+
+
+def _settings(settings: Settings) -> Terms:
+    return {
+        "max_tokens": settings.max_tokens,
+        "temperature": settings.temperature,
+        "trim": settings.trim,
+        "system_sha256": sha256_hex(settings.system) if settings.system else None,
+        "system_bytes": text_bytes(settings.system),
+        "samples": settings.samples,
+        "extract": settings.extract,
+        "parameters": settings.parameters,
+    }
+
+
+def _llm(target: Target) -> Terms:
+    return {
+        "model": target.model,
+        **_route(target),
+        "max_tokens": judge_limit(target),
+        "template_sha256": judge.ONE_RUBRIC.sha256,
+        "template_bytes": judge.ONE_RUBRIC.size_bytes,
+        **_list_template(),
+        "parameters": json_text(target.parameters),
+    }
+
+
+def _list_template() -> Terms:
+    template = judge.SEVERAL_RUBRICS
+    return {"list_template_sha256": template.sha256, "list_template_bytes": template.size_bytes}
+
+
+def _route(target: Target) -> Terms:
+    return {"engine": target.endpoints[0].engine, "upstream_model": target.endpoints[0].upstream_model}
+
+
+def _challenge(challenge: RunSettings, pinned: Target | None) -> Terms:
+    return {
+        "mode": challenge.mode.value,
+        "models": list(challenge.models),
+        "payer": challenge.payer.value,
+        "max_skill_bytes": challenge.max_skill_bytes,
+        "pinned_route": pinned and _route(pinned) | {"parameters": json_text(pinned.parameters)},
+    }
