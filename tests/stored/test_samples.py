@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import requests
 
+from evals.scoring import scorer
 from tests.deployment import Deployment
 from tests.engine import FakeEngine
 
@@ -30,12 +31,22 @@ def holds_all_of(now, then):
     return now == then
 
 
+def after_init(board):
+    """A suite that names an older scorer gets its next version, and its rows lose their ranks."""
+    if board.get("scorer") == scorer.NAME:
+        return board
+    unranked = [row | {"rank": None} for row in board["standings"] + board["superseded"]]
+    moved = {"policy_version": board["policy_version"] + 1, "scorer": scorer.NAME}
+    return board | moved | {"standings": [], "superseded": unranked}
+
+
 @each_sample
 @pytest.mark.parametrize("bundle", ["boards.jsonl", "run.jsonl"])
 def test_a_released_bundle_still_audits(sample, bundle, deployment):
     assert deployment.json("audit", sample / bundle)["ok"]
 
 
+@pytest.mark.services
 @each_sample
 def test_a_released_database_migrates_opens_whole_and_goes_on(sample, tmp_path):
     facts = json.loads((sample / "facts.json").read_text())
@@ -47,7 +58,8 @@ def test_a_released_database_migrates_opens_whole_and_goes_on(sample, tmp_path):
         with closing(sqlite3.connect(deployment.home / "sable.sqlite3")) as database:
             database.executescript((sample / "database.sql").read_text(encoding="utf-8"))
         deployment.serve("--web-only")
-        assert holds_all_of(deployment.get("/v1/arena/leaderboard").json()["suites"], facts["leaderboard"])
+        boards = deployment.get("/v1/arena/leaderboard").json()["suites"]
+        assert holds_all_of(boards, list(map(after_init, facts["leaderboard"])))
         shared = deployment.get(f"/v1/receipts/shared/{facts['request_id']}").json()
         assert requests.post(f"{deployment.url}/v1/receipts/verify", json=shared).json()["valid"]
         assert deployment.get("/v1/credit", headers={"authorization": f"Bearer {facts['api_key']}"}).ok

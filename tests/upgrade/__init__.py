@@ -1,1 +1,1 @@
-"""The two promises, tried against the released code itself, which git still has."""
+"""Upgrades from each release, tried against the released code itself, which git still has."""

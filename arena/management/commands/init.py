@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 from django.conf import settings
@@ -73,12 +73,12 @@ def _one_process_at_a_time() -> Iterator[None]:
         with FileLock(settings.SABLE_HOME / "init.lock", mode=0o600):
             yield
         return
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
-        try:
-            yield
-        finally:
-            cursor.execute("SELECT pg_advisory_unlock(%s)", [_MIGRATION_LOCK])
+    # A lock that lasts for a transaction works behind PgBouncer too. Migrations commit, so it needs a
+    # connection of its own.
+    with closing(connection.copy()) as holder:
+        holder.set_autocommit(False)
+        holder.cursor().execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
+        yield
 
 
 def _make_secret_key() -> None:
