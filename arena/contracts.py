@@ -20,7 +20,7 @@ from evals.scoring import judge, scorer
 from evals.suites.quotes import as_sent, check_model_takes, judge_limit
 from receipts.formats import Payer
 from sable.accounts.models import Account
-from sable.canonical import sha256_hex
+from sable.canonical import compact_json, sha256_hex
 from sable.errors import SableError
 
 PAYERS_ALLOWED = {
@@ -32,7 +32,6 @@ PAYERS_ALLOWED = {
 
 @dataclass(frozen=True, slots=True)
 class Contract:
-    text: str
     policy: Policy
     tasks: Sequence[Task] = field(repr=False)
     settings: Settings
@@ -43,6 +42,14 @@ class Contract:
     skill: str
     ceiling_micro_usd: int
     judge_ceiling_micro_usd: int
+
+    @property
+    def terms(self) -> formats.Terms:
+        return formats.contract_terms(self)
+
+    @property
+    def text(self) -> str:
+        return compact_json(self.terms)
 
     @property
     def sha256(self) -> str:
@@ -98,24 +105,10 @@ def resolve(
     tasks = tasks or tasks_of(policy)
     settings = as_sent(formats.settings_from(policy.terms, skill or policy.system), target)
     check_model_takes(target, tasks, settings)
-    judge_price = judge_model.price if judge_model else None
-    ceiling = ceilings.answers_ceiling(tasks, settings, target.price, policy.sealed_task_bytes)
-    judge_ceiling = ceilings.judge_ceiling(
-        tasks, settings, judge_price, judge_limit(judge_model), policy.sealed_task_bytes
-    )
-    text = formats.contract_text(
-        policy,
-        target=target,
-        payer=payer,
-        runner_id=runner.runner_id if runner else None,
-        settings=settings,
-        judge_price=judge_price,
-        ceiling_micro_usd=ceiling,
-        judge_ceiling_micro_usd=judge_ceiling,
-    )
-    return Contract(
-        text, policy, tasks, settings, target, judge_model, payer, runner, skill, ceiling, judge_ceiling
-    )
+    judge_price, task_bytes = judge_model.price if judge_model else None, policy.sealed_task_bytes
+    ceiling = ceilings.answers_ceiling(tasks, settings, target.price, task_bytes)
+    judging = ceilings.judge_ceiling(tasks, settings, judge_price, judge_limit(judge_model), task_bytes)
+    return Contract(policy, tasks, settings, target, judge_model, payer, runner, skill, ceiling, judging)
 
 
 def judge_of(policy: Policy) -> Target | None:

@@ -5,20 +5,21 @@ module reads that version too. The auditor has readers of its own.
 """
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from arena.models import Policy
 from arena.seals import Seal
-from catalogue.pricing import Price
 from catalogue.targets import Target
 from evals.asking.requests import text_bytes
 from evals.content import RunSettings, Settings, SuiteDraft, json_text
 from evals.runner.plan import Outcome
 from evals.scoring import judge, scorer
 from evals.suites.quotes import judge_limit
-from receipts.formats import Payer
-from sable.canonical import compact_json, sha256_hex, timestamp
+from sable.canonical import sha256_hex, timestamp
 from sable.errors import SableError
+
+if TYPE_CHECKING:
+    from arena.contracts import Contract
 
 VERSION = 2
 
@@ -29,16 +30,17 @@ _FIRST_SETTINGS = {"samples": 1, "extract": None, "parameters": None}
 _FIRST_LLM = {"list_template_sha256": None, "list_template_bytes": 0, "parameters": None}
 
 
-def policy_terms(
-    draft: SuiteDraft,
-    *,
-    version: int,
-    tasks_sha256: str,
-    judge_model: Target | None,
-    challenge: RunSettings | None,
-    pinned_model: Target | None,
-    seal: Seal | None = None,
-) -> Terms:
+@dataclass(frozen=True, slots=True)
+class Cast:
+    """The catalogue's models behind the names in a draft."""
+
+    roster: list[Any] | None  # models' ids
+    challenge: RunSettings | None
+    pinned: Target | None
+    judge: Target | None
+
+
+def policy_terms(draft: SuiteDraft, cast: Cast, version: int, tasks_sha256: str, seal: Seal | None) -> Terms:
     return {
         "type": "sable.policy",
         "v": VERSION,
@@ -48,8 +50,8 @@ def policy_terms(
         "seal": seal and _seal(seal),
         "total": len(draft.tasks),
         "settings": _settings(draft.settings),
-        "judge": {"scorer": scorer.NAME, "llm": judge_model and _llm(judge_model)},
-        "challenge": challenge and _challenge(challenge, pinned_model),
+        "judge": {"scorer": scorer.NAME, "llm": cast.judge and _llm(cast.judge)},
+        "challenge": cast.challenge and _challenge(cast.challenge, cast.pinned),
     }
 
 
@@ -70,39 +72,27 @@ def restated(policy: Terms) -> Terms:
     }
 
 
-def contract_text(
-    policy: Policy,
-    *,
-    target: Target,
-    payer: Payer,
-    runner_id: str | None,
-    settings: Settings,
-    judge_price: Price | None,
-    ceiling_micro_usd: int,
-    judge_ceiling_micro_usd: int,
-) -> str:
-    judging = policy.terms["judge"]
+def contract_terms(contract: "Contract") -> Terms:
+    policy, judging = contract.policy, contract.policy.terms["judge"]
     if judging["llm"] and policy.terms["v"] == 1:
         judging = judging | {"llm": judging["llm"] | _FIRST_LLM}
-    return compact_json(
-        {
-            "type": "sable.contract",
-            "v": VERSION,
-            "suite": policy.terms["suite"],
-            "policy_version": policy.version,
-            "policy_sha256": policy.sha256,
-            "model": target.model,
-            **_route(target),
-            "payer": payer.value,
-            "runner": runner_id,
-            "settings": _settings(settings),
-            "judge": judging,
-            "price": target.price.document(),
-            "judge_price": judge_price and judge_price.document(),
-            "ceiling_micro_usd": ceiling_micro_usd,
-            "judge_ceiling_micro_usd": judge_ceiling_micro_usd,
-        }
-    )
+    return {
+        "type": "sable.contract",
+        "v": VERSION,
+        "suite": policy.terms["suite"],
+        "policy_version": policy.version,
+        "policy_sha256": policy.sha256,
+        "model": contract.target.model,
+        **_route(contract.target),
+        "payer": contract.payer.value,
+        "runner": contract.runner and contract.runner.runner_id,
+        "settings": _settings(contract.settings),
+        "judge": judging,
+        "price": contract.target.price.document(),
+        "judge_price": contract.judge and contract.judge.price.document(),
+        "ceiling_micro_usd": contract.ceiling_micro_usd,
+        "judge_ceiling_micro_usd": contract.judge_ceiling_micro_usd,
+    }
 
 
 def closing_entry(run_id: str, total: int, outcome: Outcome, *, sealed: bool) -> Terms:

@@ -10,6 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from arena import formats
+from arena.formats import Cast
 from arena.models import Policy, Suite, TaskList
 from arena.seals import Seal, new_seal
 from arena.seals.checks import faults_of_edit, faults_of_new_seal, notice_of_budget, notices_of_twins
@@ -27,20 +28,9 @@ from evals.content import (
     finished,
 )
 from receipts.log import store
-from sable.accounts.models import Account
 from sable.canonical import compact_json, sha256_hex
 from sable.errors import Fault, InvalidInput, SableError
 from sable.reading.faults import in_written_order
-
-
-@dataclass(frozen=True, slots=True)
-class Cast:
-    """The catalogue's models behind the names in a draft."""
-
-    roster: list[Any] | None  # models' ids
-    challenge: RunSettings | None
-    pinned: Target | None
-    judge: Target | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,9 +46,9 @@ class Prepared:
     seal: Seal | None  # used only if the suite is new
 
 
-def publish(draft: SuiteDraft, *, author: Account | None = None) -> Suite:
+def publish(draft: SuiteDraft) -> Suite:
     """Creates the suite, or updates it. A policy is added only if the draft differs from the current one."""
-    return publish_prepared(prepare(draft), author=author)
+    return publish_prepared(prepare(draft))
 
 
 def prepare(draft: SuiteDraft) -> Prepared:
@@ -79,13 +69,13 @@ def prepare(draft: SuiteDraft) -> Prepared:
 
 
 @transaction.atomic
-def publish_prepared(prepared: Prepared, *, author: Account | None = None) -> Suite:
+def publish_prepared(prepared: Prepared) -> Suite:
     # Until the commit no model can leave the catalogue or change its route, and no other suite is published.
     lock_catalogue()
     draft = prepared.draft
     cast = _cast(draft, lambda: prepared.tasks.sha256, needs_judge=prepared.needs_judge)
     assert draft.slug is not None
-    Suite.objects.get_or_create(slug=draft.slug, defaults={"name": draft.slug, "author": author})
+    Suite.objects.get_or_create(slug=draft.slug, defaults={"name": draft.slug})
     suite = lock_suite(draft.slug)
     suite.name = draft.name or suite.name
     if cast.challenge:
@@ -249,7 +239,7 @@ def _policy_for(suite: Suite, prepared: Prepared, cast: Cast) -> Policy:
         return current
     return log_policy(
         suite,
-        _terms(draft, cast, current.version + 1 if current else 1, tasks.sha256, prepared.seal),
+        formats.policy_terms(draft, cast, current.version + 1 if current else 1, tasks.sha256, prepared.seal),
         timezone.now(),
         tasks=tasks,
         tasks_bytes=prepared.tasks_bytes,
@@ -278,19 +268,6 @@ def changed_terms(current: Policy, draft: SuiteDraft, cast: Cast, tasks_sha256: 
 
     A newer format alone changes none, because a new version takes every row off the board.
     """
-    stored, wanted = formats.restated(current.terms), _terms(draft, cast, current.version, tasks_sha256)
+    stored = formats.restated(current.terms)
+    wanted = formats.policy_terms(draft, cast, current.version, tasks_sha256, seal=None)
     return [key for key, value in wanted.items() if stored.get(key) != value]
-
-
-def _terms(
-    draft: SuiteDraft, cast: Cast, version: int, tasks_sha256: str, seal: Seal | None = None
-) -> formats.Terms:
-    return formats.policy_terms(
-        draft,
-        version=version,
-        tasks_sha256=tasks_sha256,
-        judge_model=cast.judge,
-        challenge=cast.challenge,
-        pinned_model=cast.pinned,
-        seal=seal,
-    )

@@ -1,4 +1,4 @@
-"""A policy's tasks for those who show only a few of them."""
+"""A policy's tasks, read lazily, for pages that show only a few of them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,23 +8,13 @@ from django.utils.functional import cached_property
 
 from arena.models import Policy
 from arena.seals import commitment
-from evals.content import Task, tasks_from_canonical
+from evals.content import Task, task_from_canonical, tasks_from_canonical
 from sable.canonical import sha256_hex
 from sable.errors import SableError
 
 # In the canonical text only a task begins like this: no other object has these keys, and within a string
 # every quotation mark is escaped.
 _TASK_START = re.compile(r'\{"(?:prompt|request)":"')
-
-
-def task_starts(canonical: str) -> list[int]:
-    """Where each task begins, and lastly where the text ends."""
-    return [*(start.start() for start in _TASK_START.finditer(canonical)), len(canonical)]
-
-
-def task_at(canonical: str, starts: Sequence[int], index: int) -> Task:
-    # The character before the next start is a comma, or the bracket that ends the list.
-    return tasks_from_canonical(f"[{canonical[starts[index] : starts[index + 1] - 1]}]")[0]
 
 
 class StoredTasks(Sequence[Task]):
@@ -70,7 +60,7 @@ class StoredTasks(Sequence[Task]):
     def __getitem__(self, index: int | slice) -> Task | tuple[Task, ...]:
         if isinstance(index, slice):
             return tuple(self[each] for each in range(len(self))[index])
-        return task_at(self._text, self._starts, range(len(self))[index])
+        return task_from_canonical(self._text, self._starts[index])
 
     @property
     def _text(self) -> str:
@@ -78,4 +68,4 @@ class StoredTasks(Sequence[Task]):
 
     @cached_property
     def _starts(self) -> list[int]:
-        return task_starts(self._text)
+        return [start.start() for start in _TASK_START.finditer(self._text)]

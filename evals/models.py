@@ -67,10 +67,6 @@ class Suite(models.Model):
         variants = tuple(Variant(each.variant, each.changes or None) for each in self.current.each_variant)
         return SuiteDraft((), self.current.settings, self.name, self.model, variants=variants)
 
-    def draft_of(self, revision: "Revision") -> SuiteDraft:
-        """What a run of this revision, or variant of one, asks."""
-        return SuiteDraft(revision.tasks, revision.settings, self.name, self.model)
-
 
 class Revision(models.Model):
     """Cases and settings as they were saved. It never changes, so a run always shows what it asked.
@@ -247,11 +243,9 @@ class Run(models.Model):
 
     @property
     def ci95_bps(self) -> tuple[int, int] | None:
-        return (
-            None
-            if self.passed is None or not self.total
-            else wilson_bps(self.passed, self.total, self.samples)
-        )
+        if self.passed is None or not self.total:
+            return None
+        return wilson_bps(self.passed, self.total, self.samples)
 
     @property
     def calls(self) -> int:

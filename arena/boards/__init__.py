@@ -1,6 +1,6 @@
 """The boards, as the documents that both the JSON routes and the pages show."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import groupby
 from operator import itemgetter
@@ -82,8 +82,7 @@ def notice_on_skills(policy: Policy) -> str:
 def _suite_board(suite: Suite, rows: list[BoardRow], now: datetime) -> SuiteBoard:
     standings, superseded = _split(rows, suite.current)
     if _has_ranks(suite.current, now):
-        for row, rank in _places(standings):
-            row["rank"] = rank
+        _rank(standings, "rank", "policy_version")
     return {**heading_of(suite, now), "standings": standings, "superseded": superseded}
 
 
@@ -94,7 +93,8 @@ def _challenge_board(
     standings, superseded = _split(rows, policy)
     rules, groups = policy.terms["challenge"] or {}, _grouped(standings, "model")
     if _has_ranks(policy, now):
-        _rank_runners(standings)
+        _rank(standings, "rank", "model")
+        _rank(standings, "route_rank", "engine", "upstream_model")
     return {
         **heading_of(suite, now),
         "mode": rules.get("mode"),
@@ -136,21 +136,15 @@ def _has_ranks(policy: Policy, now: datetime) -> bool:
     return not policy.is_sealed or seals.status_of(policy, now) != "overdue"
 
 
-def _rank_runners(standings: list[RunnerRow]) -> None:
-    for group in _grouped(standings, "model"):
-        for row, rank in _places(group):
-            row["rank"] = rank
-    for group in _grouped(standings, "engine", "upstream_model"):
-        for row, rank in _places(group):
-            row["route_rank"] = rank
+def _rank(rows: Sequence[Any], column: str, *within: str) -> None:
+    """Ranks each row among those that share its values of `within`. `rows` are in order of score."""
+    for group in _grouped(rows, *within):
+        first_place_of: dict[int, int] = {}
+        for place, row in enumerate(group, 1):
+            row[column] = first_place_of.setdefault(row["score_bps"], place)
 
 
-def _grouped(rows: list[RunnerRow], *fields: str) -> list[list[RunnerRow]]:
+def _grouped(rows: Sequence[AnyRow], *fields: str) -> list[list[AnyRow]]:
     """In order of those fields. Each group keeps the order of its rows."""
     key: Any = itemgetter(*fields)
     return [list(group) for _, group in groupby(sorted(rows, key=key), key)]
-
-
-def _places(rows: Sequence[AnyRow]) -> Iterator[tuple[AnyRow, int]]:
-    first_place_of: dict[int, int] = {}
-    return ((row, first_place_of.setdefault(row["score_bps"], place)) for place, row in enumerate(rows, 1))

@@ -1,8 +1,6 @@
 """A contract in the words that a runner reads before running it."""
 
-import json
 from dataclasses import dataclass
-from typing import Any
 
 from arena.boards.headings import badge_of
 from arena.boards.schema import Badge
@@ -27,11 +25,6 @@ class Card:
     contract: Contract
     obstacles: list[SableError]
     log_size: int  # comes back with the request to start, so that a double click starts only one run
-
-    @property
-    def terms(self) -> dict[str, Any]:
-        terms: dict[str, Any] = json.loads(self.contract.text)
-        return terms
 
     @property
     def estimate_micro_usd(self) -> int:

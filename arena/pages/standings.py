@@ -45,9 +45,8 @@ def _drawn(board: Board, failures: list[Row], open_runs: list[Row], limit: int |
     }
     shown = {name: rows[:limit] for name, rows in lists.items()}
     left_out = sum(len(lists[name]) - len(shown[name]) for name in lists)
-    return (
-        board | shown | {"left_out": left_out, "version_shown": version, **_beside(lists["standings"], limit)}
-    )
+    beside = _beside(lists["standings"], limit)
+    return board | shown | beside | {"left_out": left_out, "version_shown": version}
 
 
 def _beside(rows: list[Row], limit: int | None) -> Board:

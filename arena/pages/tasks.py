@@ -7,11 +7,10 @@ from typing import Any
 
 from django.db.models import Count, F, Q, QuerySet
 
-from arena.api.schema import PublicSuite
 from arena.boards import Row
 from arena.models import Run
 from arena.pages.shown_tasks import Shown, shown
-from arena.stored_tasks import StoredTasks, task_at, task_starts
+from arena.stored_tasks import StoredTasks
 from evals.content import Task
 from evals.results.tallies import verdicts_by_task
 from evals.scoring import judge
@@ -41,14 +40,14 @@ def heading_of(stored: StoredTasks) -> dict[str, Any]:
     }
 
 
-def numbered(document: StoredTasks | PublicSuite, indexes: Iterable[int]) -> list[Shown]:
-    """Pages count them from 1, and receipts from 0."""
-    return [_stored(document, index) for index in indexes]
+def numbered(tasks: StoredTasks, indexes: Iterable[int]) -> list[Shown]:
+    """The tasks at these indexes. Indexes count from 0, as receipts do, and the numbers shown from 1."""
+    return [_stored(tasks, index) for index in indexes]
 
 
 def verdict_grid(rows: Sequence[Row], indexes: Sequence[int]) -> list[dict[str, Any]]:
     """Gives each row its `verdicts`: how many samples of each task passed. The rows share a policy."""
-    samples = rows[0].get("samples", 1) if rows else 1
+    samples = rows[0]["samples"] if rows else 1
     chains = dict(Run.objects.filter(pk__in=[row["run_id"] for row in rows]).values_list("pk", "chain_id"))
     calls = (indexes[0] * samples, (indexes[-1] + 1) * samples - 1)
     receipts = Receipt.objects.filter(
@@ -62,9 +61,9 @@ def verdict_grid(rows: Sequence[Row], indexes: Sequence[int]) -> list[dict[str, 
     return [row | {"verdicts": [passes[row["run_id"]].get(index) for index in indexes]} for row in rows]
 
 
-def verdict_receipts(run: Run, *, only_failed: bool = False) -> QuerySet[Receipt]:
+def verdict_receipts(run: Run) -> QuerySet[Receipt]:
     receipts = Receipt.objects.filter(chain=run.chain_id, chain__shared=True, passed__isnull=False)
-    return (receipts.filter(passed=False) if only_failed else receipts).order_by("task_index")
+    return receipts.order_by("task_index")
 
 
 def decided_tasks(run: Run, only: str = "") -> Any:
@@ -83,7 +82,7 @@ def verdicts_on(run: Run, indexes: Iterable[int]) -> list[Receipt]:
     return list(verdict_receipts(run).filter(task_index__in=calls))
 
 
-def explain(run: Run, verdicts: Sequence[Receipt], document: StoredTasks | PublicSuite) -> list[Shown]:
+def explain(run: Run, verdicts: Sequence[Receipt], tasks: StoredTasks) -> list[Shown]:
     """The tasks of these verdicts, each with the assertions that failed and its samples' receipts."""
     # A sample's receipts are neighbours in the chain, and the verdict is on the last.
     places = {(receipt.seq or 0) - back for receipt in verdicts for back in range(judge.TRIES + 1)}
@@ -96,14 +95,14 @@ def explain(run: Run, verdicts: Sequence[Receipt], document: StoredTasks | Publi
         for signed in (receipt.facts["task"] for receipt in verdicts)
     ]
     by_task = groupby(samples, lambda sample: sample["index"] // run.samples)
-    return [_decided(document, index, list(its_samples)) for index, its_samples in by_task]
+    return [_decided(tasks, index, list(its_samples)) for index, its_samples in by_task]
 
 
-def _decided(document: StoredTasks | PublicSuite, index: int, samples: list[dict[str, Any]]) -> Shown:
+def _decided(tasks: StoredTasks, index: int, samples: list[dict[str, Any]]) -> Shown:
     passes = sum(sample["passed"] for sample in samples)
     endings = [sample["receipts"][0]["finish_reason"] for sample in samples]
     failed = [place for sample in samples for place in sample["failed_assertions"]]
-    return _stored(document, index, failed) | {
+    return _stored(tasks, index, failed) | {
         "samples": samples,
         "passes": passes,
         "passed": passes == len(samples),
@@ -113,15 +112,8 @@ def _decided(document: StoredTasks | PublicSuite, index: int, samples: list[dict
     }
 
 
-def _stored(document: StoredTasks | PublicSuite, index: int, failed: Sequence[int] = ()) -> Shown:
+def _stored(tasks: StoredTasks, index: int, failed: Sequence[int] = ()) -> Shown:
     try:
-        return shown(index, _task_in(document, index), failed)
+        return shown(index, tasks[index], failed)
     except (LookupError, TypeError, ValueError, AttributeError):
         return shown(index, Task("", ()))  # damaged; the page warns that the hash no longer matches
-
-
-def _task_in(document: StoredTasks | PublicSuite, index: int) -> Task:
-    if isinstance(document, StoredTasks):
-        return document[index]
-    canonical = document["canonical_tasks"] or ""
-    return task_at(canonical, task_starts(canonical), index)

@@ -12,7 +12,7 @@ MODELS_PATH = "/v1/models"
 class Route:
     model: str  # its id, though it may have been asked for by an alias
     engine: str | None  # None at an address that the caller gave, which could be anyone's engine
-    upstream_model: str | None  # None from a server whose release does not tell
+    upstream_model: str | None  # None for a stored run from before routes were recorded
 
     @classmethod
     def of(cls, target: Target) -> "Route":
@@ -25,8 +25,7 @@ def listed_route(listing: Any, name: str) -> Route | None:
     try:
         entry = next(each for each in listing["data"] if name in (each["id"], *each["aliases"]))
         first = entry["engines"][0]
-        model, engine, upstream_model = entry["id"], first["id"], first.get("upstream_model")
+        names = entry["id"], first["id"], first["upstream_model"]
     except (StopIteration, LookupError, TypeError, AttributeError):
         return None
-    is_text = isinstance(model, str) and isinstance(engine, str) and isinstance(upstream_model, str | None)
-    return Route(model, engine, upstream_model) if is_text else None
+    return Route(*names) if all(isinstance(name, str) for name in names) else None

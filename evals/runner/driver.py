@@ -83,12 +83,6 @@ def abandon(assignment: Assignment) -> bool:
     return drive(assignment) is Progress.CLOSED
 
 
-def drive_in_turns(assignment: Assignment, job: str, run_id: str) -> None:
-    """After a turn, a long run goes to the back of the queue so that short ones get through."""
-    if take_turn(assignment, lambda: chains.others_are_waiting(timezone.now())) is Progress.PAUSED:
-        enqueue(job, run_id)
-
-
 def take_turn(assignment: Assignment, is_in_the_way: Callable[[], bool]) -> Progress:
     started = last_look = time.monotonic()
     progressed = threading.Event()

@@ -9,9 +9,11 @@ from typing import Any
 from celery import signals
 from celery.concurrency import get_implementation
 from django.db import close_old_connections
+from django.utils import timezone
 
-from evals.runner.driver import Assignment, Progress, drive_in_turns, take_turn
+from evals.runner.driver import Assignment, Progress, take_turn
 from evals.runner.fair_order import Turn, Turns
+from receipts.chains import others_are_waiting
 from sable.background.queue import enqueue
 from sable.background.shares import Parties
 from sable.background.shutdown import shutting_down
@@ -56,8 +58,8 @@ def take_up(assignment: Assignment, job: str, run_id: str, parties: Parties) -> 
     """Outside a worker, or in one whose pool is not threads, the job drives its run itself."""
     if _run_threads:
         _run_threads.offer(Turn(job, run_id, parties, assignment))
-    else:
-        drive_in_turns(assignment, job, run_id)
+    elif take_turn(assignment, lambda: others_are_waiting(timezone.now())) is Progress.PAUSED:
+        enqueue(job, run_id)  # a long run goes to the back of the queue, so that short ones get through
 
 
 @signals.worker_init.connect

@@ -117,8 +117,15 @@ def start_quoted(
     payer: Payer = Payer.CREDITS,
 ) -> Run:
     """The caller has locked `suite`. `terms` are those of `asked`."""
-    now = timezone.now()
-    _check_first_case_is_covered(suite, terms.first_case_micro_usd, max_cost_micro_usd, payer, now)
+    # Most runs cost far less than their ceiling, so only one that could not even begin is refused.
+    now, needed = timezone.now(), terms.first_case_micro_usd
+    may_cost = f"The first case may cost {format_usd(needed)}"
+    if max_cost_micro_usd is not None and needed > max_cost_micro_usd:
+        left = format_usd(max_cost_micro_usd)
+        raise CallFailed(ErrorClass.CAP_EXCEEDED, f"{may_cost}, and the cost limit leaves {left}.")
+    if shortage := payer is Payer.CREDITS and shortage_for({suite.account_id: needed}, now):
+        limit = "credit" if shortage.error_class is ErrorClass.INSUFFICIENT_CREDIT else "monthly cap"
+        raise CallFailed(shortage.error_class, f"{may_cost}, which your {limit} does not cover.")
     return open_run(suite, terms, now, asked=asked, label=label, max_cost_micro_usd=max_cost_micro_usd)
 
 
@@ -139,13 +146,12 @@ def open_run(
     terms: Quote,
     now: datetime,
     *,
+    asked: Revision,
     slot: datetime | None = None,
-    asked: Revision | None = None,
     label: str = "",
     max_cost_micro_usd: int | None = None,
 ) -> Run:
     """The caller has locked `suite`. `terms` are those of `asked`."""
-    asked = asked or revision_to_run(suite)
     unchecked = outline_of(asked).unchecked
     return Run.objects.create(
         id=new_id("run"),
@@ -227,20 +233,6 @@ def check_ceiling(ceiling_micro_usd: int, agreed_micro_usd: int | None) -> None:
         ceiling = format_usd(ceiling_micro_usd)
         message = f"The ceiling has risen to {ceiling} since this page opened. Nothing was spent."
         raise SableError("ceiling_changed", message, status=409)
-
-
-def _check_first_case_is_covered(
-    suite: Suite, needed: int, max_cost_micro_usd: int | None, payer: Payer, now: datetime
-) -> None:
-    """Most runs cost far less than their ceiling, so only one that could not even begin is refused."""
-    if max_cost_micro_usd is not None and needed > max_cost_micro_usd:
-        left = format_usd(max_cost_micro_usd)
-        message = f"The first case may cost {format_usd(needed)}, and the cost limit leaves {left}."
-        raise CallFailed(ErrorClass.CAP_EXCEEDED, message)
-    if shortage := payer is Payer.CREDITS and shortage_for({suite.account_id: needed}, now):
-        limit = "credit" if shortage.error_class is ErrorClass.INSUFFICIENT_CREDIT else "monthly cap"
-        message = f"The first case may cost {format_usd(needed)}, which your {limit} does not cover."
-        raise CallFailed(shortage.error_class, message)
 
 
 def _screened_plan(run: Run, lineup: Lineup) -> Plan:

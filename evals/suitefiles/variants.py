@@ -19,18 +19,13 @@ _KEYS = ("name", "model", *SETTING_KEYS, "scorer", *PROMPT_KEYS, "cases")
 
 
 def check_variants(
-    suite: Fields,
-    draft: SuiteDraft,
-    usual_max_tokens: int,
-    allow_unchecked: bool,
-    compiler: Compiler | None = None,
+    suite: Fields, draft: SuiteDraft, usual_max_tokens: int, allow_unchecked: bool, compiler: Compiler
 ) -> tuple[Variant, ...]:
     """`draft` has the suite's own cases and settings."""
     if (count := len(suite.items("variants"))) > MAX_VARIANTS:
         suite.refuse("variants", f"has {count:,} variants; the limit is {MAX_VARIANTS}")
     if not 0 < count <= MAX_VARIANTS:
         return ()
-    compiler = compiler or Compiler(suite.report)
     variants: list[Variant] = []
     total_bytes = sum(map(task_bytes, draft.tasks))
     for fields in suite.children("variants", _KEYS):

@@ -108,15 +108,9 @@ def prepare(draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> Prepared:
     return Prepared(draft.name or "", draft.model or "", revisions.rows_for(draft, outlines), quotes)
 
 
-def create_suite(
-    account: Account,
-    draft: SuiteDraft,
-    lineup: Lineup = CATALOGUE,
-    *,
-    confirm: Callable[[], None] = lambda: None,
-) -> Suite:
+def create_suite(account: Account, draft: SuiteDraft, *, confirm: Callable[[], None] = lambda: None) -> Suite:
     """`confirm` may refuse. It is called under the account's lock, so no other save can come between."""
-    prepared = prepare(draft, lineup)
+    prepared = prepare(draft)
     with transaction.atomic():
         lock_account(account.pk)
         confirm()
@@ -153,11 +147,10 @@ def update_suite(
     draft: SuiteDraft,
     *,
     from_revision: int | None = None,
-    lineup: Lineup = CATALOGUE,
     confirm: Callable[[], None] = lambda: None,
 ) -> Suite:
     """An editor passes the revision that it showed, so that it cannot undo an edit made elsewhere."""
-    prepared = prepare(draft, lineup)
+    prepared = prepare(draft)
     with transaction.atomic():
         locked = lock_suite(suite.pk)
         if from_revision is not None:

@@ -128,13 +128,6 @@ def test_what_all_tasks_share_is_shown_once_and_does_not_close_the_tasks(operato
     assert {task.asked["tool_choice"] for task in stored().tasks} == {"required"}
 
 
-def test_a_post_without_the_later_fields_leaves_them(operator):
-    path = page_of(publish_suite(samples=3, extract="(a)", parameters={"seed": 7}, tools=[REFUND]))
-    later = ("samples", "extract", "parameters", "tools", "tool_choice", "response_format", "recipe")
-    form = {name: value for name, value in operator.form(path).items() if name not in later}
-    assert "stays at version 1" in operator.post(path, form, follow=True).text
-
-
 @pytest.mark.parametrize(
     ("field", "value", "cause"),
     [

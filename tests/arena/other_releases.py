@@ -1,12 +1,10 @@
 """Makes this release store what an earlier or a later one would, for tests of what must still be read."""
 
-import json
 from contextlib import contextmanager
 from unittest import mock
 
 from arena import formats
 from evals.scoring import scorer
-from sable.canonical import compact_json
 
 _ADDED = {"seal", "samples", "extract", "parameters", "list_template_sha256", "list_template_bytes"}
 
@@ -18,13 +16,11 @@ def scorer_named(name):
 @contextmanager
 def writing_version_1():
     """For plain suites only. The test of the vectors holds its output to the released bytes."""
-    policy, contract = formats.policy_terms, formats.contract_text
+    policy, contract = formats.policy_terms, formats.contract_terms
     with mock.patch.multiple(
         formats,
         policy_terms=lambda *given, **named: _as_version_1(policy(*given, **named)),
-        contract_text=lambda *given, **named: compact_json(
-            _as_version_1(json.loads(contract(*given, **named)))
-        ),
+        contract_terms=lambda resolved: _as_version_1(contract(resolved)),
     ):
         yield
 

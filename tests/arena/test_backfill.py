@@ -8,6 +8,7 @@ import pytest
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from arena.audit.command import main
 from arena.models import KeyEntry, Policy, RouteRecord, Run
 from catalogue.models import Route
 from receipts import keys
@@ -19,6 +20,7 @@ from tests.factories import publish_suite, run_pass, sums
 from tests.stored.test_samples import each_sample
 
 
+@pytest.mark.services
 @each_sample
 def test_a_released_runs_bundle_has_the_entries_that_it_had(sample, tmp_path):
     secret = json.loads((sample / "facts.json").read_text())["secret"]
@@ -29,7 +31,13 @@ def test_a_released_runs_bundle_has_the_entries_that_it_had(sample, tmp_path):
             database.executescript((sample / "database.sql").read_text(encoding="utf-8"))
         deployment.serve("--web-only")
         bundle = deployment.get(f"/v1/arena/runs/{then['run_id']}/bundle").content
-    assert json.loads(bundle.splitlines()[0])["excerpt"] == then["excerpt"]
+    # Only the proofs may differ, since `init` can add to the log.
+    now = json.loads(bundle.splitlines()[0])
+    assert [each | {"proof": []} for each in now["excerpt"]] == [
+        each | {"proof": []} for each in then["excerpt"]
+    ]
+    (tmp_path / "bundle").write_bytes(bundle)
+    assert main([str(tmp_path / "bundle")]) == 0
 
 
 @pytest.mark.usefixtures("model", "house")

@@ -10,6 +10,7 @@ from arena.audit import audit
 from arena.audit.rows import FRANK_COLUMNS
 from arena.evidence import OwnViews, audit_own_boards
 from arena.reruns.local import published_from
+from arena.reruns.routes import Routes
 from catalogue.models import Model, Route
 from evals.suitefiles import Kind, suite_from_document
 from tests.arena.audit.staging import OPEN, PINNED, Edited, enter, put
@@ -121,7 +122,10 @@ def test_a_repeated_task_is_warned_of_and_counted_once(tmp_path, capsys):
     [run] = run_pass()
     assert all("only 3 of 10 tasks distinct" in text(page) for page in ("/", "/arena/runs"))
     assert "Only 3 of the 10 tasks are distinct" in text(f"/arena/runs/{run.id}")
-    assert "Only 3 of the 10" in published_from(run).caveats("adder", None)[0]
+    assert (
+        "Only 3 of the 10"
+        in published_from(run).caveats("adder", None, run.policy.scorer, {}, Routes(), ())[0]
+    )
     assert "10 tasks, only 3 distinct" in text("/arena/suites/sums")
     assert_hiding_is_found(LEADERBOARD, {f"{ROW}.distinct_tasks": 10, "suites.0.distinct_tasks": 10})
     suite = "/v1/arena/suites/sums"

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from arena import passes
 from arena.evidence import audit_own_boards
-from arena.models import Run, Suite
+from arena.models import Policy, Run, Suite, TaskList
 from arena.pages.tasks import TASKS_A_PAGE
 from arena.reruns import local
-from arena.stored_tasks import task_at, task_starts
+from arena.stored_tasks import StoredTasks
 from evals.content import Task, canonical_tasks
 from evals.runner.driver import drive
 from evals.runs import lifecycle as eval_runs
@@ -105,9 +105,8 @@ def test_a_task_is_cut_out_whole_whatever_its_texts_hold(texts):
         for text in texts
         for asked in ({"prompt": text}, {"prompt": text, "response_format": {"prompt": text}})
     ]
-    canonical = canonical_tasks(tasks)
-    starts = task_starts(canonical)
-    assert [task_at(canonical, starts, index) for index in range(len(starts) - 1)] == tasks
+    stored = StoredTasks(Policy(tasks=TaskList(sha256="", canonical_tasks=canonical_tasks(tasks))))
+    assert [stored[index] for index in range(len(tasks))] == tasks
 
 
 @pytest.mark.parametrize(("padding", "expected"), [(1, 0), (700, 1)])

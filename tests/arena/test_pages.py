@@ -82,12 +82,16 @@ def test_the_leaderboard_shows_a_suites_top_rows_and_links_the_rest():
 def test_rows_of_an_edited_suite_stand_apart_unranked_under_their_own_hash(engine):
     run = scored_run(engine)
     publish_suite(tasks=sums(4))
-    assert f"Superseded: version 1 {run.policy.tasks_id[:12]}" in text("/")
+    assert f"so they are not ranked. It had other tasks: {run.policy.tasks_id[:12]}" in text("/")
+    assert "adder ✓" not in text("/arena/suites/sums")
     old = "/arena/suites/sums?policy_version=1"
     assert 'class="rank"' not in html("/") + html(old)
     assert "adder ✓ ✗ ✓" in text(old)
     assert "This version is superseded" in text(old)
     assert "The suite has changed since this run" in text(f"/arena/runs/{run.id}")
+    publish_suite(tasks=sums(4), roster=[ModelFactory().id])
+    run_pass()
+    assert f"Superseded: version 1 {run.policy.tasks_id[:12]}" in text("/")
 
 
 def test_a_model_with_only_failed_runs_is_named_without_a_score(engine):

@@ -216,10 +216,10 @@ def test_which_model_counts_as_the_published_one(model, name, expected):
     assert likeness(contract, model, routes.Route(model, "any", name)) is expected
 
 
-def test_a_list_of_models_may_be_old_or_of_any_shape():
-    entry = {"id": "m", "aliases": ["best"], "engines": [{"id": "e"}]}
-    assert routes.listed_route({"data": [entry]}, "best") == routes.Route("m", "e", None)
-    for engines in ([], [7], "e", [{"id": "e", "upstream_model": 7}]):
+def test_a_list_of_models_may_be_of_any_shape():
+    entry = {"id": "m", "aliases": ["best"], "engines": [{"id": "e", "upstream_model": "u"}]}
+    assert routes.listed_route({"data": [entry]}, "best") == routes.Route("m", "e", "u")
+    for engines in ([], [7], "e", [{"id": "e"}], [{"id": "e", "upstream_model": 7}]):
         assert routes.listed_route({"data": [entry | {"engines": engines}]}, "m") is None
     assert routes.listed_route({"data": None}, "m") is routes.listed_route({}, "m") is None
 

@@ -39,7 +39,6 @@ class Version:
     judge_bound: Callable[[int, int, int, int, int], Usage]
     # From passed, total and samples, the score and its interval.
     score: Callable[[int, int, int], tuple[int, list[int]]]
-    listed_rubric_bytes: int | None = (
-        None  # held for each of a task's several rubrics; None if it may have one
-    )
+    # Held for each rubric of a task that has several. None if a task may have only one.
+    listed_rubric_bytes: int | None = None
     judges_unanswered: bool = True  # whether even a task with nothing to grade has a judge's receipt

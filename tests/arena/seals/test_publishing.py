@@ -160,7 +160,7 @@ def test_an_author_seals_in_the_form_and_is_then_refused_an_edit(author):
     assert "in the past" in errors(author.submit(ADD, form, sealed_until="2020-01-01"))["sealed_until"]
     assert "The tasks are sealed until" in author.send_again(author.submit(ADD, form)).text
     page = f"/admin/arena/suite/{Suite.objects.get().pk}/change/"
-    assert "keeps its one version" in errors(author.submit(page, tasks=json.dumps(sums(3))))["__all__"]
+    assert "cannot be edited" in errors(author.submit(page, tasks=json.dumps(sums(3))))["__all__"]
     assert errors(author.submit(page, name="Renamed")) == {}
     assert (Suite.objects.get().name, Policy.objects.get().is_sealed) == ("Renamed", True)
 
