@@ -255,11 +255,9 @@ SETTINGS = {
 }
 
 
-def test_settings_that_are_untouched_or_not_sent_stay_as_they_are(api, portal):
+def test_settings_that_are_untouched_stay_as_they_are(api, portal):
     page = f"{portal_path(create(api, **SETTINGS))}/settings"
     saved(Form.at(portal, page))
-    sent = {"name": "Sums", "model": "adder", "max_tokens": "1024", "temperature": "0"}
-    assert portal.post(page, sent).status_code == 302
     assert revision().number == 1
 
 

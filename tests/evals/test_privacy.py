@@ -10,7 +10,6 @@ from django.test import Client
 from evals import urls
 from evals.models import Monitor, Run, Suite
 from evals.runs import monitors
-from evals.scoring import assertions
 from sable.accounts.models import Token
 from sable.monitoring.logs import SafeFormatter
 from tests.engine import Raw
@@ -119,7 +118,7 @@ def test_a_marker_in_the_outputs_is_stored_nowhere(api, engine, jobs, settings, 
     seen.append(list(jobs))
     jobs.run()
     with monkeypatch.context() as patch:
-        patch.setattr(assertions, "failed_assertions", lambda answer, *_, **__: int(answer))
+        patch.setattr("evals.runner.attempts.failed_assertions", lambda answer, *_, **__: int(answer))
         seen.append(run(api, suite))
     engine.reply = Raw({"error": {"message": MARKER}}, status=400)
     api.put(f"{suite}/monitor", MONITOR)
