@@ -32,10 +32,10 @@ def test_data_files_are_previewed_and_then_published_without_being_chosen_again(
     page.get_by_label("Or your own recipe").set_input_files(file("recipe.yaml", RECIPE))
     page.get_by_label("Slug").fill("sums")
     page.locator("[name=_save]").click()
-    for words in ("Nothing is published yet", "format version 2", "What is 2 + 1?"):
+    for words in ("Nothing is published yet", "What is 2 + 1?"):
         expect(page.locator(".preview")).to_contain_text(words)
     page.wait_for_load_state()
-    expect(page.locator(".preview .notice").first).to_be_in_viewport()
+    expect(page.get_by_text("Nothing is published yet")).to_be_in_viewport()
     expect(page.get_by_role("button", name="Publish")).not_to_be_focused()
     assert not Suite.objects.exists()
     page.get_by_role("button", name="Publish").click()

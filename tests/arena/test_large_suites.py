@@ -40,16 +40,17 @@ def operator(db):
 @pytest.fixture
 def tasks_parsed(monkeypatch, operator):
     """How many tasks pass through the JSON parser while a path is shown."""
-    loads, counts = json.loads, []
+    decode, counts = json.JSONDecoder.raw_decode, []  # which `json.loads` calls too
 
-    def counting(text, **options):
-        counts.append(text.count(f'"prompt":"{MARK}') if isinstance(text, str) else 0)
-        return loads(text, **options)
+    def counting(decoder, text, idx=0):
+        value, end = decode(decoder, text, idx)
+        counts.append(text.count(f'"prompt":"{MARK}', idx, end))
+        return value, end
 
     def count(path):
         counts.clear()
         with monkeypatch.context() as patch:
-            patch.setattr(json, "loads", counting)
+            patch.setattr(json.JSONDecoder, "raw_decode", counting)
             assert operator.get(path).status_code == 200, path
         return sum(counts)
 

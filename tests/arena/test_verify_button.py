@@ -12,6 +12,7 @@ from receipts import keys
 from receipts.models import Chain, Receipt
 from sable.canonical import compact_json, sha256_hex
 from tests.arena.audit.staging import JUDGED, PINNED, enter, put, rewrite_contract
+from tests.arena.other_releases import writing_version_1
 from tests.arena.page_scenes import challenge_run, change_stored_tasks, failed_run, judged_run, scored_run
 from tests.engine import completion
 from tests.factories import ModelFactory, finish, publish_suite, run_pass, sums
@@ -180,7 +181,7 @@ def test_a_newer_contract_or_receipt_is_neither_passed_nor_failed(engine, verify
         Receipt.objects.filter(seq=0).update(signature=Receipt.objects.get(seq=1).signature)
     assert verify()[1] == fails_at(2)
 
-    unsigned = run.contract.replace('"v":1', '"v":3')
+    unsigned = run.contract.replace('"v":2', '"v":3')
     Run.objects.update(contract=unsigned, contract_sha256=sha256_hex(unsigned))
     assert verify()[1] == fails_at(0)
 
@@ -260,10 +261,13 @@ def test_a_false_score_by_tag_fails(support_run, verify):
     assert verify()[1] == fails_at(5)
 
 
-def test_a_version_2_contract_verifies_under_a_version_1_policy_and_may_skip_the_judge(engine, verify):
+def test_either_contract_verifies_under_a_version_1_policy_and_version_2_may_skip_the_judge(engine, verify):
     engine.reply = completion("", finish_reason="length")
     ModelFactory(id="referee", is_judge=True)
-    publish_suite(roster=["adder"], tasks=JUDGED)
+    with writing_version_1():
+        publish_suite(roster=["adder"], tasks=JUDGED)
+        [first] = run_pass()
+    assert (first.terms["v"], first.receipt_count, verify()[1]) == (1, 3, ["passed"] * 6)
     Model.objects.filter(pk="adder").update(parameters={"reasoning_effort": "high"})
     [run] = run_pass()
     assert (run.policy.terms["v"], run.terms["v"], run.receipt_count) == (1, 2, 2)

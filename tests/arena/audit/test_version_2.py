@@ -120,16 +120,6 @@ def test_a_contract_of_either_version_is_held_to_its_version_1_policy(writing):
     assert ("contract_breach", run.id) in found(audit_own_boards())
 
 
-@pytest.mark.services
-@pytest.mark.parametrize("writing", [writing_version_1, nullcontext], ids=["version 1", "version 2"])
-def test_verify_reads_a_contract_of_either_version_under_a_version_1_policy(writing, verify):
-    with writing_version_1():
-        publish_suite(roster=["adder"], tasks=JUDGED, challenge=PINNED)
-    with writing():
-        run_pass()
-    assert verify()[0].startswith("Verified")
-
-
 def test_a_models_own_parameters_are_in_its_contract_and_leave_the_policy_alone(engine):
     with writing_version_1():
         policy = publish_suite(roster=["adder"], tasks=JUDGED).current
