@@ -1,13 +1,14 @@
 """Resolving a contract: what will run, who pays and who judges, settled before anything is spent."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 from django.conf import settings as deployment
 from django.utils import timezone
 
 from arena import formats
+from arena.formats import Contract
 from arena.models import Policy
 from arena.policies import tasks_of
 from arena.seals import refuse_if_ended
@@ -15,12 +16,11 @@ from catalogue import provider_keys
 from catalogue.targets import Endpoint, Target, find_target, fixed_target
 from evals.asking import ceilings
 from evals.asking.requests import text_bytes
-from evals.content import Mode, PaymentRule, Settings, Task, json_object
+from evals.content import Mode, PaymentRule, Task, json_object
 from evals.scoring import judge, scorer
 from evals.suites.quotes import as_sent, check_model_takes, judge_limit
 from receipts.formats import Payer
 from sable.accounts.models import Account
-from sable.canonical import compact_json, sha256_hex
 from sable.errors import SableError
 
 PAYERS_ALLOWED = {
@@ -28,37 +28,6 @@ PAYERS_ALLOWED = {
     PaymentRule.RUNNER_KEY: (Payer.RUNNER_KEY,),
     PaymentRule.SPONSORED: (Payer.SPONSOR,),
 }
-
-
-@dataclass(frozen=True, slots=True)
-class Contract:
-    policy: Policy
-    tasks: Sequence[Task] = field(repr=False)
-    settings: Settings
-    target: Target  # with its one endpoint
-    judge: Target | None
-    payer: Payer
-    runner: Account | None
-    skill: str
-    ceiling_micro_usd: int
-    judge_ceiling_micro_usd: int
-
-    @property
-    def terms(self) -> formats.Terms:
-        return formats.contract_terms(self)
-
-    @property
-    def text(self) -> str:
-        return compact_json(self.terms)
-
-    @property
-    def sha256(self) -> str:
-        return sha256_hex(self.text)
-
-    @property
-    def house_share_micro_usd(self) -> int:
-        pays_answers = self.payer in (Payer.HOUSE, Payer.SPONSOR)
-        return self.judge_ceiling_micro_usd + (self.ceiling_micro_usd if pays_answers else 0)
 
 
 def house_account() -> Account:

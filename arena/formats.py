@@ -4,22 +4,22 @@ Policies that an earlier release wrote in version 1 are still stored, and runs s
 module reads that version too. The auditor has readers of its own.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
+from arena.models import Policy
 from arena.seals import Seal
 from catalogue.targets import Target
 from evals.asking.requests import text_bytes
-from evals.content import RunSettings, Settings, SuiteDraft, json_text
+from evals.content import RunSettings, Settings, SuiteDraft, Task, json_text
 from evals.runner.plan import Outcome
 from evals.scoring import judge, scorer
 from evals.suites.quotes import judge_limit
-from sable.canonical import sha256_hex, timestamp
+from receipts.formats import Payer
+from sable.accounts.models import Account
+from sable.canonical import compact_json, sha256_hex, timestamp
 from sable.errors import SableError
-
-if TYPE_CHECKING:
-    from arena.contracts import Contract
 
 VERSION = 2
 
@@ -38,6 +38,39 @@ class Cast:
     challenge: RunSettings | None
     pinned: Target | None
     judge: Target | None
+
+
+@dataclass(frozen=True, slots=True)
+class Contract:
+    """The terms of one run, as `arena.contracts.resolve` settles them."""
+
+    policy: Policy
+    tasks: Sequence[Task] = field(repr=False)
+    settings: Settings
+    target: Target  # with its one endpoint
+    judge: Target | None
+    payer: Payer
+    runner: Account | None
+    skill: str
+    ceiling_micro_usd: int
+    judge_ceiling_micro_usd: int
+
+    @property
+    def terms(self) -> Terms:
+        return contract_terms(self)
+
+    @property
+    def text(self) -> str:
+        return compact_json(self.terms)
+
+    @property
+    def sha256(self) -> str:
+        return sha256_hex(self.text)
+
+    @property
+    def house_share_micro_usd(self) -> int:
+        pays_answers = self.payer in (Payer.HOUSE, Payer.SPONSOR)
+        return self.judge_ceiling_micro_usd + (self.ceiling_micro_usd if pays_answers else 0)
 
 
 def policy_terms(draft: SuiteDraft, cast: Cast, version: int, tasks_sha256: str, seal: Seal | None) -> Terms:
@@ -72,7 +105,7 @@ def restated(policy: Terms) -> Terms:
     }
 
 
-def contract_terms(contract: "Contract") -> Terms:
+def contract_terms(contract: Contract) -> Terms:
     policy, judging = contract.policy, contract.policy.terms["judge"]
     if judging["llm"] and policy.terms["v"] == 1:
         judging = judging | {"llm": judging["llm"] | _FIRST_LLM}

@@ -11,7 +11,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from arena import contracts
-from arena.contracts import Contract
+from arena.formats import Contract
 from arena.models import Pass, Run, Suite
 from arena.policies import lock_suite, tasks_of
 from arena.runs import RUN_JOB, open_run

@@ -9,7 +9,8 @@ from django.db.models import F, Q, QuerySet, Sum
 from django.utils import timezone
 
 from arena import formats
-from arena.contracts import Contract, judge_of
+from arena.contracts import judge_of
+from arena.formats import Contract
 from arena.models import Pass, RouteRecord, Run, Standing, Suite
 from arena.policies import lock_suite, tasks_of
 from arena.seals import refuse_if_ended

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from arena.boards.headings import badge_of
 from arena.boards.schema import Badge
 from arena.challenges.entries import Choice, obstacles, quote
-from arena.contracts import Contract
+from arena.formats import Contract
 from arena.models import Suite
 from evals.asking.ceilings import answers_estimate
 from receipts.formats import Payer

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from arena import contracts, seals
-from arena.contracts import Contract
+from arena.formats import Contract
 from arena.models import Run, Suite
 from arena.policies import lock_suite
 from arena.runs import RUN_JOB, open_run
