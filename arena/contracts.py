@@ -14,11 +14,10 @@ from arena.policies import tasks_of
 from arena.seals import refuse_if_ended
 from catalogue import provider_keys
 from catalogue.targets import Endpoint, Target, find_target, fixed_target
-from evals.asking import ceilings
 from evals.asking.requests import text_bytes
 from evals.content import Mode, PaymentRule, Task, json_object
 from evals.scoring import judge, scorer
-from evals.suites.quotes import as_sent, check_model_takes, judge_limit
+from evals.suites.quotes import as_sent, ceiling_for, check_model_takes
 from receipts.formats import Payer
 from sable.accounts.models import Account
 from sable.errors import SableError
@@ -74,10 +73,8 @@ def resolve(
     tasks = tasks or tasks_of(policy)
     settings = as_sent(formats.settings_from(policy.terms, skill or policy.system), target)
     check_model_takes(target, tasks, settings)
-    judge_price, task_bytes = judge_model.price if judge_model else None, policy.sealed_task_bytes
-    ceiling = ceilings.answers_ceiling(tasks, settings, target.price, task_bytes)
-    judging = ceilings.judge_ceiling(tasks, settings, judge_price, judge_limit(judge_model), task_bytes)
-    return Contract(policy, tasks, settings, target, judge_model, payer, runner, skill, ceiling, judging)
+    ceiling = ceiling_for(tasks, settings, target, judge_model, policy.sealed_task_bytes)
+    return Contract(policy, tasks, settings, target, judge_model, payer, runner, skill, ceiling)
 
 
 def judge_of(policy: Policy) -> Target | None:

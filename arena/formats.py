@@ -11,6 +11,7 @@ from typing import Any
 from arena.models import Policy
 from arena.seals import Seal
 from catalogue.targets import Target
+from evals.asking.ceilings import Ceiling
 from evals.asking.requests import text_bytes
 from evals.content import RunSettings, Settings, SuiteDraft, Task, json_text
 from evals.runner.plan import Outcome
@@ -52,8 +53,7 @@ class Contract:
     payer: Payer
     runner: Account | None
     skill: str
-    ceiling_micro_usd: int
-    judge_ceiling_micro_usd: int
+    ceiling: Ceiling
 
     @property
     def terms(self) -> Terms:
@@ -70,7 +70,7 @@ class Contract:
     @property
     def house_share_micro_usd(self) -> int:
         pays_answers = self.payer in (Payer.HOUSE, Payer.SPONSOR)
-        return self.judge_ceiling_micro_usd + (self.ceiling_micro_usd if pays_answers else 0)
+        return self.ceiling.micro_usd if pays_answers else self.ceiling.judge_micro_usd
 
 
 def policy_terms(draft: SuiteDraft, cast: Cast, version: int, tasks_sha256: str, seal: Seal | None) -> Terms:
@@ -123,8 +123,8 @@ def contract_terms(contract: Contract) -> Terms:
         "judge": judging,
         "price": contract.target.price.document(),
         "judge_price": contract.judge and contract.judge.price.document(),
-        "ceiling_micro_usd": contract.ceiling_micro_usd,
-        "judge_ceiling_micro_usd": contract.judge_ceiling_micro_usd,
+        "ceiling_micro_usd": contract.ceiling.answers_micro_usd,
+        "judge_ceiling_micro_usd": contract.ceiling.judge_micro_usd,
     }
 
 

@@ -8,10 +8,9 @@ from django.conf import settings
 
 from arena.pages.shown_tasks import listing, shown
 from arena.seals import bound_on_tasks
-from evals.asking.ceilings import answers_ceiling, judge_ceiling
 from evals.content import SuiteDraft, canonical_tasks, finished
 from evals.suitefiles.clashes import check_together
-from evals.suites.quotes import judge_limit, quote
+from evals.suites.quotes import ceiling_for, quote
 from sable.canonical import sha256_hex
 from sable.errors import Fault, SableError
 from sable.reading.faults import Report
@@ -62,7 +61,5 @@ def _run_of(draft: SuiteDraft, model: str) -> dict[str, Any]:
         return {"model": model, "refusal": error.message}
     if not draft.sealed_until:
         return {"model": model, "ceiling_micro_usd": terms.ceiling_micro_usd}
-    task_bytes, judge_price = bound_on_tasks(draft), terms.judge.price if terms.judge else None
-    answers = answers_ceiling(draft.tasks, draft.settings, terms.target.price, task_bytes)
-    judging = judge_ceiling(draft.tasks, draft.settings, judge_price, judge_limit(terms.judge), task_bytes)
-    return {"model": model, "ceiling_micro_usd": answers + judging}
+    sealed = ceiling_for(draft.tasks, draft.settings, terms.target, terms.judge, bound_on_tasks(draft))
+    return {"model": model, "ceiling_micro_usd": sealed.micro_usd}

@@ -8,6 +8,7 @@ from arena.challenges.entries import Choice, obstacles, quote
 from arena.formats import Contract
 from arena.models import Suite
 from evals.asking.ceilings import answers_estimate
+from evals.asking.requests import request_for
 from receipts.formats import Payer
 from receipts.log import store
 from sable.accounts.models import Account
@@ -28,10 +29,9 @@ class Card:
 
     @property
     def estimate_micro_usd(self) -> int:
-        contract = self.contract
-        return answers_estimate(
-            contract.tasks, contract.settings, contract.target.price, contract.policy.sealed_task_bytes
-        )
+        contract, task_bytes = self.contract, self.contract.policy.sealed_task_bytes
+        requests = (request_for(task, contract.settings, task_bytes=task_bytes) for task in contract.tasks)
+        return answers_estimate(requests, contract.target.price)
 
     @property
     def badge(self) -> Badge:

@@ -157,7 +157,7 @@ def _money_obstacles(suite: Suite, contract: Contract, runner: Account) -> Itera
         yield SableError("budget_exhausted", message, status=402)
     elif share and (shortage := shortage_for({contracts.house_account().pk: share}, now)):
         yield HouseCannotPay(shortage.error_class, "The house account cannot cover its share of this run.")
-    ceiling = contract.ceiling_micro_usd
+    ceiling = contract.ceiling.answers_micro_usd
     if contract.payer is Payer.CREDITS and (shortage := shortage_for({runner.pk: ceiling}, now)):
         message = f"This run may cost {format_usd(ceiling)}, which your credit or monthly cap does not cover."
         yield CallFailed(shortage.error_class, message)

@@ -11,9 +11,8 @@ from arena import formats
 from arena.models import Policy
 from arena.seals import LONGEST, bound_on_tasks
 from catalogue.targets import Target
-from evals.asking.ceilings import answer_hold, judge_ceiling
 from evals.content import PaymentRule, RunSettings, SuiteDraft
-from evals.suites.quotes import judge_limit
+from evals.suites.quotes import ceiling_for
 from sable.canonical import sha256_hex, timestamp
 from sable.errors import Fault
 from sable.money import format_usd
@@ -81,11 +80,10 @@ def notice_of_budget(draft: SuiteDraft, models: Sequence[Target], judge: Target 
     """A seal's ceilings are well above what runs cost, so a budget that seems ample may start none."""
     if not (draft.sealed_until and draft.challenge and models):
         return None
-    task_bytes, settings = bound_on_tasks(draft), draft.settings
-    cheapest = min(answer_hold(draft.tasks[0], settings, model.price, task_bytes) for model in models)
-    judge_price = judge.price if judge else None
-    judging = judge_ceiling(draft.tasks, settings, judge_price, judge_limit(judge), task_bytes)
-    needed = cheapest * len(draft.tasks) * settings.samples + judging
+    task_bytes = bound_on_tasks(draft)
+    needed = min(
+        ceiling_for(draft.tasks, draft.settings, each, judge, task_bytes).micro_usd for each in models
+    )
     if needed <= (budget := draft.challenge.sponsor_budget_micro_usd or 0):
         return None
     return (

@@ -1,6 +1,7 @@
 """Suites, runs, comparisons and monitors as the API and the exports show them."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from django.utils import timezone
 
@@ -47,28 +48,16 @@ def suite_summary(suite: Suite) -> SuiteSummary:
 
 def suite_detail(suite: Suite, warnings: Sequence[Fault] = ()) -> SuiteDocument:
     draft = suite.draft
-    saved = suite_document(draft)
     ceilings = {each.variant: ceiling_of(suite, each) for each in suite.current.each_to_run}
-    return {
+    document = {
         **suite_summary(suite),
         "ceiling_micro_usd": next(iter(ceilings.values())),
         "variant_ceilings_micro_usd": ceilings if draft.variants else {},
         "warnings": fault_documents(warnings),
-        "max_tokens": saved["max_tokens"],
-        "temperature": saved["temperature"],
-        "system": saved["system"],
-        "trim": saved["trim"],
         "scorer": None,  # a suite cannot choose one; each run says which scored it
-        "samples": saved.get("samples", 1),
-        "extract": saved.get("extract"),
-        "parameters": saved.get("parameters"),
-        "tools": saved.get("tools"),
-        "tool_choice": saved.get("tool_choice"),
-        "response_format": saved.get("response_format"),
-        "variants": saved.get("variants", []),
-        "allow_unchecked": saved.get("allow_unchecked", False),
-        "cases": saved["cases"],
+        **draft.settings.document(),
     }
+    return cast(SuiteDocument, document | {"variants": [], "allow_unchecked": False} | suite_document(draft))
 
 
 def run_summary(run: Run) -> SummaryDocument:

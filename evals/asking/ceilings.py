@@ -1,60 +1,82 @@
 """What a run's calls hold. Its ceiling is their sum, so nobody can be charged more."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from catalogue.pricing import Price, Usage, typical_tokens
-from evals.asking.requests import TaskRequest, request_for, text_bytes
-from evals.content import Settings, Task
-from evals.scoring import judge
+from evals.asking.requests import Role, TaskRequest, text_bytes
 
 # For estimates only: the share of its token limit that an answer is taken to use.
 TYPICAL_SHARE_OF_LIMIT = 4
 
-
-def answer_hold(task: Task, settings: Settings, price: Price, task_bytes: int | None = None) -> int:
-    """Here and below, `task_bytes` is a seal's bound on the size of any task."""
-    return price.cost_micro_usd(request_for(task, settings, task_bytes=task_bytes).bound)
+# For calls of one role and one bound on their prompt's tokens, how many there are.
+Calls = Sequence[tuple[Role, int, int]]
 
 
-def judge_hold(
-    task: Task,
-    settings: Settings,
-    price: Price,
-    judge_max_tokens: int = judge.MAX_TOKENS,
-    task_bytes: int | None = None,
-) -> int:
-    """For one try, and nothing for a task with no rubric."""
-    request = request_for(task, settings, judge_max_tokens, task_bytes).judge if task.rubrics else None
-    return price.cost_micro_usd(request.bound) if request else 0
+class Rate(NamedTuple):
+    """Of the model that takes one role's calls."""
+
+    price: Price
+    max_tokens: int
 
 
-def answers_ceiling(
-    tasks: Sequence[Task], settings: Settings, price: Price, task_bytes: int | None = None
-) -> int:
-    return settings.samples * sum(answer_hold(task, settings, price, task_bytes) for task in tasks)
+@dataclass(frozen=True, slots=True)
+class Ceiling:
+    answers_micro_usd: int
+    judge_micro_usd: int
+    first_task_micro_usd: int  # what must be held for a run to begin
+
+    @property
+    def micro_usd(self) -> int:
+        return self.answers_micro_usd + self.judge_micro_usd
 
 
-def judge_ceiling(
-    tasks: Sequence[Task],
-    settings: Settings,
-    price: Price | None,
-    judge_max_tokens: int = judge.MAX_TOKENS,
-    task_bytes: int | None = None,
-) -> int:
-    holds = (
-        [judge_hold(task, settings, price, judge_max_tokens, task_bytes) for task in tasks] if price else [0]
-    )
-    # A seal also hides how many tasks have a rubric, so every task counts as one that does.
-    return judge.TRIES * settings.samples * (max(holds) * len(tasks) if task_bytes else sum(holds))
+@dataclass(frozen=True, slots=True)
+class Holds:
+    """The calls for one sample of each task, in a form that is small to store and holds at any price."""
+
+    calls: Calls
+    first_task: Calls
+
+    @classmethod
+    def of(cls, requests: Sequence[TaskRequest]) -> "Holds":
+        if requests and requests[0].task_bytes:
+            # A seal hides how many tasks have a rubric, so each counts as the one with the most calls.
+            requests = [max(requests, key=lambda request: len(request.calls))] * len(requests)
+        return cls(_counted(requests), _counted(requests[:1]))
+
+    @property
+    def is_judged(self) -> bool:
+        return any(role == "judge" for role, *_ in self.calls)
+
+    def ceiling(self, rates: Mapping[Role, Rate], samples: int) -> Ceiling:
+        each = _costs(self.calls, rates)
+        return Ceiling(
+            samples * each["answer"], samples * each["judge"], _costs(self.first_task, rates).total()
+        )
 
 
-def answers_estimate(
-    tasks: Sequence[Task], settings: Settings, price: Price, task_bytes: int | None = None
-) -> int:
-    usages = (_typical_usage(request_for(task, settings, task_bytes=task_bytes)) for task in tasks)
-    return settings.samples * sum(map(price.cost_micro_usd, usages))
+def answers_estimate(requests: Iterable[TaskRequest], price: Price) -> int:
+    """What the answers are likely to cost, with all their samples."""
+
+    def usual(request: TaskRequest) -> Usage:
+        prompt_tokens = typical_tokens(request.stated_bytes or sum(map(text_bytes, request.texts)))
+        return Usage(prompt_tokens, request.max_tokens // TYPICAL_SHARE_OF_LIMIT)
+
+    return sum(request.settings.samples * price.cost_micro_usd(usual(request)) for request in requests)
 
 
-def _typical_usage(request: TaskRequest) -> Usage:
-    prompt_tokens = typical_tokens(request.stated_bytes or sum(map(text_bytes, request.texts)))
-    return Usage(prompt_tokens, request.max_tokens // TYPICAL_SHARE_OF_LIMIT)
+def _counted(requests: Iterable[TaskRequest]) -> Calls:
+    counts = Counter((call.role, call.bound.prompt_tokens) for request in requests for call in request.calls)
+    return [(role, tokens, count) for (role, tokens), count in counts.items()]
+
+
+def _costs(calls: Calls, rates: Mapping[Role, Rate]) -> Counter[Role]:
+    """Each call's cost is rounded up on its own, so a total of tokens would not give the exact ceiling."""
+    costs = Counter[Role]()
+    for role, tokens, count in calls:
+        price, max_tokens = rates[role]
+        costs[role] += count * price.cost_micro_usd(Usage(tokens, max_tokens))
+    return costs

@@ -6,20 +6,30 @@ value that `request_for` returns, so they cannot disagree.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 from catalogue.pricing import Usage, answer_bound, judge_bound
 from catalogue.upstream.messages import ChatRequest, strings_in
 from evals.content import Settings, Task, finished, in_effect, json_object
 from evals.scoring.answers import Answer
-from evals.scoring.judge import LISTED_RUBRIC_BYTES, MAX_TOKENS, ONE_RUBRIC, SEVERAL_RUBRICS, JudgeTemplate
+from evals.scoring.judge import (
+    LISTED_RUBRIC_BYTES,
+    MAX_TOKENS,
+    ONE_RUBRIC,
+    SEVERAL_RUBRICS,
+    TRIES,
+    JudgeTemplate,
+)
 from sable.canonical import compact_json, sha256_hex
+
+Role = Literal["answer", "judge"]
 
 
 @dataclass(frozen=True, slots=True)
 class JudgeRequest:
     """One try of the judge, as far as it is known before there is an answer to grade."""
 
+    role: ClassVar[Role] = "judge"
     template: JudgeTemplate = field(repr=False)
     prompt: str = field(repr=False)  # as the judge reads it
     prompt_bytes: int  # as it was hashed, which is never less
@@ -53,10 +63,16 @@ class JudgeRequest:
 
 @dataclass(frozen=True, slots=True)
 class TaskRequest:
+    role: ClassVar[Role] = "answer"
     task: Task = field(repr=False)
     settings: Settings = field(repr=False)
     judge: JudgeRequest | None  # None unless the task has a rubric
     task_bytes: int | None = None  # a seal's bound, which stands for the task's own size since that is secret
+
+    @property
+    def calls(self) -> "tuple[TaskRequest | JudgeRequest, ...]":
+        """Every call that one sample may need, in order. Holds, quotes and contracts all price this list."""
+        return (self, *[self.judge] * TRIES) if self.judge else (self,)
 
     @property
     def max_tokens(self) -> int:

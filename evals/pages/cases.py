@@ -70,7 +70,7 @@ def _save(request: HttpRequest, suite: Suite, index: int | None, case: CaseForm)
         return None
     if index is None:
         index = suite.current.total
-    saving.change_case(suite, index, task, from_revision=suite.current.number)
+    saving.change_case(suite, index, task)
     messages.success(request, f"{'Removed' if removing else 'Saved'} case {index + 1}.")
     for warning in case.warnings:
         messages.warning(request, warning)

@@ -107,7 +107,7 @@ def edit_settings(request: HttpRequest, suite_id: str) -> HttpResponse:
     if draft and edit.may_save:
         try:
             confirm = name_check(account_of(request), draft, suite)
-            saving.update_suite(suite, draft, from_revision=suite.current.number, confirm=confirm)
+            saving.update_suite(suite, draft, only_as_read=True, confirm=confirm)
         except SableError as error:
             form.refuse(error)
         else:

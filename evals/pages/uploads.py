@@ -16,7 +16,7 @@ from evals.pages.forms.settings import SettingsForm, usual_model
 from evals.pages.owned import own_suite
 from evals.pages.sent_files import ACCEPTED_EXTENSIONS, SentFiles, is_from_preview, sent_files
 from evals.suitefiles import Kind, recipe_names
-from evals.suitefiles.suite import later_settings
+from evals.suitefiles.suite import optional_settings
 from evals.suites import saving
 from evals.suites.quotes import quote
 from sable.accounts.models import Account
@@ -130,7 +130,7 @@ def _variants_kept(suite: Suite | None) -> tuple[Variant, ...]:
 
 def _dropped(draft: SuiteDraft, suite: Suite) -> list[Fault]:
     before, after = (
-        later_settings(settings) | ({"system": settings.system} if settings.system else {})
+        optional_settings(settings) | ({"system": settings.system} if settings.system else {})
         for settings in (suite.current.settings, draft.settings)
     )
     cause = "the suite has this, and saving removes it"
@@ -158,7 +158,7 @@ def _ceiling(draft: SuiteDraft) -> dict[str, Any]:
 def _save(request: HttpRequest, suite: Suite | None, draft: SuiteDraft) -> HttpResponse:
     confirm = name_check(account_of(request), draft, suite)
     if suite:
-        saved = saving.update_suite(suite, draft, from_revision=suite.current.number, confirm=confirm)
+        saved = saving.update_suite(suite, draft, only_as_read=True, confirm=confirm)
     else:
         saved = saving.create_suite(account_of(request), draft, confirm=confirm)
     messages.success(request, "Saved. Nothing is spent until you run it.")

@@ -81,7 +81,7 @@ def _save(request: HttpRequest, suite: Suite, index: int | None, form: VariantFo
     else:
         return False
     draft = replace(draft, variants=tuple(variants))
-    saving.update_suite(suite, draft, from_revision=suite.current.number)
+    saving.update_suite(suite, draft, only_as_read=True)
     messages.success(request, news)
     return True
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from evals.asking.requests import JudgeRequest, TaskRequest, request_for
 from evals.content import Settings, Task
 from evals.scoring.answers import ToolCall
-from evals.scoring.judge import MAX_TOKENS, TRIES
+from evals.scoring.judge import MAX_TOKENS
 from receipts.gateway.calls import Billing, Call
 from sable.errors import ErrorClass
 
@@ -41,18 +41,14 @@ class Plan:
         return map(self.calls_for, range(0, self.total, self.settings.samples))
 
     def calls_for(self, index: int) -> list[Call]:
-        """The answer, then each try of the judge. Held together, so a paid answer gets its verdict."""
-        request = self.request_for(index)
-        calls = [_call(self.answers, request)]
-        if request.judge:
-            assert self.judge is not None
-            calls += [_call(self.judge, request.judge) for _ in range(TRIES)]
-        return calls
+        """They are held together, so that an answer that was paid for gets its verdict."""
+        return list(map(self._call, self.request_for(index).calls))
 
-
-def _call(billing: Billing, request: TaskRequest | JudgeRequest) -> Call:
-    held_micro_usd = billing.target.price.cost_micro_usd(request.bound)
-    return Call(billing, held_micro_usd, request.max_tokens, request.texts, stated_bytes=request.stated_bytes)
+    def _call(self, request: TaskRequest | JudgeRequest) -> Call:
+        billing = self.judge if request.role == "judge" else self.answers
+        assert billing is not None
+        held = billing.target.price.cost_micro_usd(request.bound)
+        return Call(billing, held, request.max_tokens, request.texts, stated_bytes=request.stated_bytes)
 
 
 @dataclass(frozen=True, slots=True)

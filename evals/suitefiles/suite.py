@@ -36,6 +36,7 @@ from sable.reading.fields import (
     one_of,
     text,
     whole_number,
+    without,
 )
 from sable.reading.places import Position, position_of
 from sable.reading.terms import current_terms
@@ -70,7 +71,7 @@ def suite_from_document(document: Any, kind: Kind) -> SuiteDraft:
 def suite_document(draft: SuiteDraft, *, with_origins: bool = False) -> dict[str, Any]:
     """The body that creates this eval. A name or model that was not given is null."""
     variants = [variant_document(variant, with_origins) for variant in draft.variants]
-    later = {"variants": variants, "allow_unchecked": draft.has_unchecked}
+    optional = {"variants": variants, "allow_unchecked": draft.has_unchecked}
     return {
         "name": draft.name,
         "model": draft.model,
@@ -78,13 +79,13 @@ def suite_document(draft: SuiteDraft, *, with_origins: bool = False) -> dict[str
         "temperature": draft.settings.temperature,
         "system": draft.settings.system,
         "trim": draft.settings.trim,
-        **later_settings(draft.settings),
-        **{key: value for key, value in later.items() if value},
+        **optional_settings(draft.settings),
+        **{key: value for key, value in optional.items() if value},
         "cases": case_documents(draft.tasks, with_origins),
     }
 
 
-def later_settings(settings: Settings) -> dict[str, Any]:
+def optional_settings(settings: Settings) -> dict[str, Any]:
     """The settings that a suite's document leaves out unless they are used."""
     given = {
         "samples": settings.samples > 1 and settings.samples,
@@ -101,7 +102,7 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
     ]
     for parameter in misplaced:
         report.add((parameter,), f"belongs under parameters, as in parameters: {{{parameter}: …}}")
-    fields = Fields(report, (), _without(document, misplaced), _SUITE_KEYS)
+    fields = Fields(report, (), without(document, *misplaced) if misplaced else document, _SUITE_KEYS)
     name = fields.optional("name", display_name, None)
     model = fields.optional("model", check_model_id, None)
     slug = fields.optional("slug", check_slug, None)
@@ -162,10 +163,6 @@ def _positions(report: Report, tasks_key: str) -> dict[str, Position]:
     trails += [("challenge", key) for key in _CHALLENGE_KEYS]
     by_path = {path_of(trail): trail for trail in trails} | {"tasks": (tasks_key,)}
     return {path: position_of(report.locate(trail)) for path, trail in by_path.items()}
-
-
-def _without(document: Any, keys: list[str]) -> Any:
-    return {key: value for key, value in document.items() if key not in keys} if keys else document
 
 
 def check_slug(value: object) -> str:

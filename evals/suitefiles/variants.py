@@ -47,15 +47,11 @@ def check_variants(
 def clashes_in(draft: SuiteDraft) -> tuple[Fault, ...]:
     """Between the settings and the cases, with cases numbered as people read them."""
     report = Report(lambda trail: f"case {trail[-1] + 1}" if isinstance(trail[-1], int) else str(trail[-1]))
-    try:
-        check_together(draft.settings, draft.tasks, report, "cases", with_doubts=False)
-        report.raise_faults()
-    except InvalidInput as error:
-        return tuple(error.faults)
-    return ()
+    check_together(draft.settings, draft.tasks, report, "cases", with_doubts=False)
+    return report.faults
 
 
-def variant_document(variant: Variant, with_origins: bool = False) -> dict[str, Any]:
+def variant_document(variant: Variant, with_origins: bool) -> dict[str, Any]:
     model = {"model": variant.model} if variant.model else {}
     cases = {"cases": case_documents(variant.tasks, with_origins)} if variant.tasks else {}
     return {"name": variant.name, **model, **json_object(variant.changes), **cases}

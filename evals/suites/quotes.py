@@ -4,9 +4,11 @@ from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, replace
 
 from catalogue.targets import Target, find_judge, find_target
+from evals.asking.ceilings import Ceiling, Holds, Rate
 from evals.asking.outlines import Outline
+from evals.asking.requests import Role, request_for
 from evals.content import OPTIONS, Settings, SuiteDraft, Task, finished, json_object, json_text
-from evals.scoring.judge import MAX_TOKENS, TRIES
+from evals.scoring.judge import MAX_TOKENS
 from receipts.formats import Payer
 from sable.errors import SableError
 from sable.limits import MAX_AMOUNT_MICRO_USD
@@ -31,7 +33,7 @@ class Quote:
     judge: Target | None
     ceiling_micro_usd: int  # the judge's share included
     judge_ceiling_micro_usd: int
-    first_case_micro_usd: int = 0  # what must be held for a run to begin
+    first_case_micro_usd: int  # what must be held for a run to begin
 
 
 def quote(draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> Quote:
@@ -42,17 +44,27 @@ def quote(draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> Quote:
 def quote_outline(outline: Outline, settings: Settings, model: str, lineup: Lineup = CATALOGUE) -> Quote:
     target = lineup.target(model)
     _check_takes(target, outline.options)
-    judge = lineup.judge() if outline.judgings.counts else None
-    judging, first = 0, outline.answers.first_micro_usd(target.price, settings.max_tokens)
-    if judge:
-        terms = judge.price, judge_limit(judge)
-        judging = TRIES * settings.samples * outline.judgings.total_micro_usd(*terms)
-        first += TRIES * outline.judgings.first_micro_usd(*terms) if outline.is_first_judged else 0
-    ceiling = settings.samples * outline.answers.total_micro_usd(target.price, settings.max_tokens) + judging
-    if ceiling > MAX_AMOUNT_MICRO_USD:
+    judge = lineup.judge() if outline.holds.is_judged else None
+    ceiling = _priced(outline.holds, settings, target, judge)
+    if ceiling.micro_usd > MAX_AMOUNT_MICRO_USD:
         message = f"A run could cost more than {format_usd(MAX_AMOUNT_MICRO_USD)}. Lower max_tokens."
         raise SableError("ceiling_too_high", message, param="max_tokens")
-    return Quote(target, judge, ceiling, judging, first)
+    return Quote(target, judge, ceiling.micro_usd, ceiling.judge_micro_usd, ceiling.first_task_micro_usd)
+
+
+def ceiling_for(
+    tasks: Iterable[Task], settings: Settings, target: Target, judge: Target | None, task_bytes: int | None
+) -> Ceiling:
+    """Of a public run. `task_bytes` is a seal's bound on the size of any task."""
+    requests = [request_for(task, settings, task_bytes=task_bytes) for task in tasks]
+    return _priced(Holds.of(requests), settings, target, judge)
+
+
+def _priced(holds: Holds, settings: Settings, target: Target, judge: Target | None) -> Ceiling:
+    rates: dict[Role, Rate] = {"answer": Rate(target.price, settings.max_tokens)}
+    if judge:
+        rates["judge"] = Rate(judge.price, judge_limit(judge))
+    return holds.ceiling(rates, settings.samples)
 
 
 def judge_limit(judge: Target | None) -> int:

@@ -143,27 +143,20 @@ def save_by_name(account: Account, prepared: Prepared) -> Suite:
 
 
 def update_suite(
-    suite: Suite,
-    draft: SuiteDraft,
-    *,
-    from_revision: int | None = None,
-    confirm: Callable[[], None] = lambda: None,
+    suite: Suite, draft: SuiteDraft, *, only_as_read: bool = False, confirm: Callable[[], None] = lambda: None
 ) -> Suite:
-    """An editor passes the revision that it showed, so that it cannot undo an edit made elsewhere."""
+    """An editor saves `only_as_read`, so that it cannot undo an edit made elsewhere."""
     prepared = prepare(draft)
     with transaction.atomic():
         locked = lock_suite(suite.pk)
-        if from_revision is not None:
-            number = suites_of(locked.account).get(pk=locked.pk).current.number
-            # A new name or model makes no revision, and the editor's draft would bring back the old one.
-            if (number, locked.name, locked.model) != (from_revision, suite.name, suite.model):
-                raise SuiteChanged
+        if only_as_read and not is_unchanged(locked, suite):
+            raise SuiteChanged
         lock_account(locked.account_id)
         confirm()
         return _replace(locked, prepared)
 
 
-def change_case(suite: Suite, index: int, task: Task | None, *, from_revision: int) -> Suite:
+def change_case(suite: Suite, index: int, task: Task | None) -> Suite:
     """Replaces the case at `index`, adds one just past the end, or removes it if `task` is None."""
     if suite.current.is_reworded:
         cause = "This suite's variants word its cases in their own ways. Edit its file, and upload it again."
@@ -178,7 +171,7 @@ def change_case(suite: Suite, index: int, task: Task | None, *, from_revision: i
         raise InvalidInput.at("", f"That would be {TOO_MANY_TASKS}.")
     if sum(map(task_bytes, tasks)) > MAX_SUITE_BYTES:
         raise InvalidInput.at("", f"The suite would be {TOO_LARGE}.")
-    return update_suite(suite, replace(suite.draft, tasks=tasks), from_revision=from_revision)
+    return update_suite(suite, replace(suite.draft, tasks=tasks), only_as_read=True)
 
 
 def copy_suite(suite: Suite, model: str, *, confirm: Callable[[], None] = lambda: None) -> Suite:

@@ -192,6 +192,7 @@ def test_it_works_in_another_projects_ci_with_an_ascii_locale(live_server, api, 
     assert not deployment.home.exists()
 
 
+@pytest.mark.services
 def test_ctrl_c_cancels_the_run_on_a_real_server(tmp_path):
     release = threading.Event()
     with FakeEngine(lambda seen: release.wait(90) and add_up(seen)) as engine, Deployment(tmp_path) as server:

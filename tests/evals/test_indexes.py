@@ -10,7 +10,7 @@ from django.utils import timezone
 from catalogue.pricing import Price
 from catalogue.targets import Target
 from evals import content
-from evals.asking import ceilings, outlines
+from evals.asking import outlines
 from evals.asking.outlines import Entry, Outline, entries_from_text, entries_text
 from evals.content import Task, canonical_tasks, task_from_canonical
 from evals.models import RevisionIndex, Run
@@ -18,7 +18,7 @@ from evals.pages.cases import CASES_A_PAGE
 from evals.runner.plan import Plan
 from evals.runs import lifecycle, monitors
 from evals.suitefiles import Kind, suite_from_document
-from evals.suites.quotes import Lineup, Quote, quote_outline
+from evals.suites.quotes import Lineup, Quote, ceiling_for, quote_outline
 from receipts.formats import Payer
 from receipts.gateway.calls import Billing
 from sable.canonical import sha256_hex
@@ -71,8 +71,10 @@ def test_a_stored_outline_quotes_exactly_what_a_runs_calls_hold(cases, settings)
     plan = Plan("run", draft.tasks, draft.settings, *billings, judge_max_tokens=77)
     holds = [sum(call.held_micro_usd for call in plan.calls_for(index)) for index in range(plan.total)]
     assert (terms.ceiling_micro_usd, terms.first_case_micro_usd) == (sum(holds), holds[0])
-    judging = ceilings.judge_ceiling(draft.tasks, draft.settings, judge.price, 77)
-    assert terms.judge_ceiling_micro_usd == judging
+    judging = sum(call.held_micro_usd for index in range(plan.total) for call in plan.calls_for(index)[1:])
+    public = ceiling_for(draft.tasks, draft.settings, model, judge, None)
+    assert (terms.judge_ceiling_micro_usd, public.judge_micro_usd) == (judging, judging)
+    assert public.micro_usd == sum(holds)
 
 
 def test_each_case_is_found_at_its_entry():
@@ -89,7 +91,7 @@ def test_what_an_index_holds_changes_only_with_its_format():
         Outline.of(draft.tasks, draft.settings).text,
         entries_text(draft.tasks, canonical_tasks(draft.tasks)),
     )
-    assert (outlines.FORMAT, sha256_hex("".join(texts))[:16]) == (1, "a1bbbf1b61c78ad1")
+    assert (outlines.FORMAT, sha256_hex("".join(texts))[:16]) == (2, "08a2e8dd067303e2")
 
 
 def test_an_outdated_index_is_made_again_on_first_use(model, api, engine):

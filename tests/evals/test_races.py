@@ -107,7 +107,7 @@ def test_an_edit_of_a_case_does_not_undo_a_rename(api, account):
     shown = saving.read_suite(account.pk, Suite.objects.get().pk, with_cases=True)
     api.put(path, suite_body(name="Renamed"))
     with pytest.raises(SableError, match="changed elsewhere"):
-        saving.change_case(shown, 0, None, from_revision=1)
+        saving.change_case(shown, 0, None)
     assert Suite.objects.get().name == "Renamed"
 
 

@@ -1,6 +1,7 @@
 """The audit of a sealed suite, before and after its reveal."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from django.db import transaction
@@ -10,6 +11,7 @@ from arena.audit import audit
 from arena.evidence import OwnViews, audit_own_boards
 from arena.models import Policy, Run, TaskList
 from arena.seals.reveals import reveal
+from evals.suites.quotes import ceiling_for
 from receipts.log import store
 from sable.canonical import compact_json, sha256_hex, timestamp
 from tests.arena.audit.staging import Edited, found, put, rewrite_entry, rewrite_log
@@ -162,7 +164,9 @@ def test_a_false_bound_is_a_finding(monkeypatch, bound, is_found_at_once):
 
 def test_a_wrong_ceiling_is_a_finding_before_the_reveal(account, monkeypatch):
     publish_sealed()
-    monkeypatch.setattr("evals.asking.ceilings.answers_ceiling", lambda *_: 5)
+    monkeypatch.setattr(
+        "arena.contracts.ceiling_for", lambda *given: replace(ceiling_for(*given), answers_micro_usd=5)
+    )
     run = ran(account)
     assert found(audit_own_boards()) == {("wrong_cost", run.id)}
 
