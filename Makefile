@@ -17,7 +17,7 @@ demo: .venv/.product
 serve: .venv/.product
 	$(BIN)/sable serve $(ARGS)
 
-# Starts no server process, browser or model.
+# Starts no server, browser or model.
 test: .venv/.test
 	$(PYTEST) -m "not services" $(ARGS)
 

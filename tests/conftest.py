@@ -2,11 +2,13 @@ import asyncio
 import gc
 import importlib
 import os
+import pickle
 import shutil
 import sys
 from contextlib import contextmanager
 from datetime import timedelta
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from django.apps import apps
@@ -19,6 +21,7 @@ from django.utils import timezone
 from hypothesis import settings as hypothesis_settings
 from whitenoise.middleware import WhiteNoiseMiddleware
 
+from evals.suitefiles.data import confinement
 from receipts.gateway import dispatch
 from receipts.gateway.pace import line
 from receipts.keys import ensure_keys
@@ -42,7 +45,7 @@ _MADE_BY_MIGRATE = ("django_content_type", "auth_permission", "auth_group", "aut
 @pytest.hookimpl(tryfirst=True)  # before `-m` chooses among them
 def pytest_collection_modifyitems(items):
     for test in items:
-        if {"deployment", "chromium"}.intersection(test.fixturenames):
+        if {"deployment", "live_server", "chromium", "real_models"}.intersection(test.fixturenames):
             test.add_marker(pytest.mark.services)
     # The long tests go first, so that no worker is left with one when the others have finished.
     items.sort(key=lambda test: (not test.get_closest_marker("services"), "chromium" in test.fixturenames))
@@ -170,6 +173,19 @@ def heavy_turns(monkeypatch):
     taken, take = [], Visit.take_heavy_turn
     monkeypatch.setattr(Visit, "take_heavy_turn", lambda visit, who: (taken.append(who), take(visit, who)))
     return taken
+
+
+@pytest.fixture
+def unconfined(monkeypatch):
+    """Expands templates in this process, for tests of what they give. Starting one costs more than a test."""
+
+    def output_of(request):
+        function, arguments, *_ = pickle.loads(request)
+        return pickle.dumps(("result", function(*arguments)))
+
+    monkeypatch.setattr(confinement, "_output_of", output_of)
+    monkeypatch.setattr(confinement, "_send", lambda kind, content: None)
+    monkeypatch.setattr(confinement, "signal", Mock())  # its timer would end the tests' own process
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ from sable.accounts import tokens
 from sable.accounts.models import Account, Token
 from tests.admin.browsing import Visitor, errors
 
+pytestmark = pytest.mark.database
+
 
 def page_of(account, page="change"):
     return f"/admin/accounts/account/{account.pk}/{page}/"

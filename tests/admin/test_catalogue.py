@@ -8,6 +8,8 @@ from catalogue.targets import find_target
 from tests.admin.browsing import errors, upload
 from tests.factories import ModelFactory
 
+pytestmark = pytest.mark.database
+
 ADD_MODEL = "/admin/catalogue/model/add/"
 LLAMA = {
     "id": "meta/llama_8b",

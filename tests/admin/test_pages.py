@@ -16,6 +16,8 @@ from sable.admin.pages import NewestRows
 from sable.canonical import sha256_hex
 from tests.factories import AccountFactory, ModelFactory, publish_suite, run_pass
 
+pytestmark = pytest.mark.database
+
 RECORDS = (Run, Pass, Policy, Receipt, LedgerEntry, LogEntry, Skill)
 MARKUP = "<script>alert(1)</script>"
 

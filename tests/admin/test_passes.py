@@ -11,6 +11,8 @@ from sable.money import format_usd
 from tests.admin.browsing import Visitor
 from tests.factories import publish_suite
 
+pytestmark = pytest.mark.database
+
 START = "/admin/arena/pass/start/"
 
 

@@ -23,6 +23,8 @@ from tests.arena.challenge_helpers import add_judge
 from tests.factories import ModelFactory, publish_suite, run_pass, sums
 from tests.support_bot import REFUND, support_suite
 
+pytestmark = pytest.mark.usefixtures("unconfined")
+
 LOOKALIKES = [
     *[
         "1e3",

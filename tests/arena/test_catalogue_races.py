@@ -17,7 +17,10 @@ from tests.admin.browsing import Visitor
 from tests.deployment import eventually
 from tests.factories import AccountFactory, ModelFactory, publish_suite
 
-pytestmark = pytest.mark.skipif(connection.vendor != "postgresql", reason="needs PostgreSQL")
+pytestmark = [
+    pytest.mark.database,
+    pytest.mark.skipif(connection.vendor != "postgresql", reason="needs PostgreSQL"),
+]
 
 
 @pytest.fixture(autouse=True)

@@ -27,7 +27,7 @@ from tests.arena.challenge_helpers import (
 from tests.arena.test_challenge_races import at_once
 from tests.factories import AccountFactory, ApiClient, ModelFactory, portal_for, publish_suite, sums
 
-pytestmark = pytest.mark.usefixtures("model", "house")
+pytestmark = [pytest.mark.database, pytest.mark.usefixtures("model", "house")]
 
 
 @pytest.fixture

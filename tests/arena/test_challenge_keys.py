@@ -20,7 +20,7 @@ from tests.arena.challenge_helpers import (
 from tests.engine import FakeEngine, Raw
 from tests.factories import EngineFactory
 
-pytestmark = pytest.mark.usefixtures("model", "house")
+pytestmark = [pytest.mark.database, pytest.mark.usefixtures("model", "house")]
 
 OWN_KEY = {"model": "adder", "payer": "runner_key"}
 

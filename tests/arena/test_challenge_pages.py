@@ -9,7 +9,7 @@ from sable.accounts.models import Account
 from tests.arena.challenge_helpers import PAGE, footprint, publish_challenge, quoted, raise_price, save_key
 from tests.factories import AccountFactory, ModelFactory, publish_suite
 
-pytestmark = pytest.mark.usefixtures("model", "house")
+pytestmark = [pytest.mark.database, pytest.mark.usefixtures("model", "house")]
 
 CHOICE = {"model": "adder", "payer": "credits", "skill": ""}
 

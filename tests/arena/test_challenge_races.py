@@ -21,7 +21,7 @@ from tests.arena.challenge_helpers import (
 )
 from tests.factories import ApiClient, ModelFactory, finish, sums
 
-pytestmark = pytest.mark.usefixtures("model", "house")
+pytestmark = [pytest.mark.database, pytest.mark.usefixtures("model", "house")]
 
 
 def at_once(action, items):

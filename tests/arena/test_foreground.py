@@ -1,7 +1,10 @@
+import pytest
 from rich.progress import Progress
 
 from arena import foreground, passes
 from tests.factories import ModelFactory, publish_suite
+
+pytestmark = pytest.mark.database
 
 
 def test_a_long_pass_shows_bars_only_for_the_runs_under_way(engine, house, monkeypatch):

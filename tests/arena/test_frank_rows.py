@@ -18,7 +18,7 @@ from tests.arena.test_pages import html, text
 from tests.engine import add_up
 from tests.factories import AccountFactory, ModelFactory, finish, publish_suite, run_pass, sums
 
-pytestmark = pytest.mark.usefixtures("model", "house")
+pytestmark = [pytest.mark.database, pytest.mark.usefixtures("model", "house")]
 
 LEADERBOARD, CHALLENGE = "/v1/arena/leaderboard", "/v1/arena/challenges/sums"
 ROW, RUNNERS_ROW = "suites.0.standings.0", "groups.0.standings.0"

@@ -21,7 +21,7 @@ from tests.admin.browsing import Visitor
 from tests.arena.challenge_helpers import API, PAGE, quoted, start
 from tests.factories import AccountFactory, finish, publish_suite, sums
 
-pytestmark = pytest.mark.usefixtures("model", "house")
+pytestmark = [pytest.mark.database, pytest.mark.usefixtures("model", "house")]
 
 COUNT = 120
 MARK = "Think it over. "

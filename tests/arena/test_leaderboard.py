@@ -14,6 +14,8 @@ from sable.errors import InvalidInput
 from tests.engine import Raw, add_up
 from tests.factories import ModelFactory, finish, publish_suite, run_pass, sums
 
+pytestmark = pytest.mark.database
+
 
 def board(public):
     return public.get("/v1/arena/leaderboard").json()["suites"][0]

@@ -25,7 +25,7 @@ from tests.arena.challenge_helpers import API, JUDGED, add_judge, publish_challe
 from tests.arena.test_reruns import press_rerun
 from tests.factories import AccountFactory, finish, publish_suite, run_pass, sums
 
-pytestmark = pytest.mark.usefixtures("model", "house")
+pytestmark = [pytest.mark.database, pytest.mark.usefixtures("model", "house")]
 
 PARSING = (content.tasks_from_canonical, Receipt.facts.fget, suite_from_document, read_catalogue)
 QUOTING = (content.canonical_tasks, content.finished, requests.request_for, quotes.quote, contracts.resolve)

@@ -28,7 +28,7 @@ from tests.arena.test_reruns import press_rerun
 from tests.evals.runs import ASYNC, create, portal_path, run, suite_body
 from tests.factories import ModelFactory, finish, publish_suite, run_pass, sums
 
-pytestmark = pytest.mark.usefixtures("model", "house")
+pytestmark = [pytest.mark.database, pytest.mark.usefixtures("model", "house")]
 
 OLD = "assertions/1"
 

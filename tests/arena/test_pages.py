@@ -23,7 +23,7 @@ from tests.benchmarks.history import grow
 from tests.engine import add_up
 from tests.factories import ModelFactory, publish_suite, run_pass, sums
 
-pytestmark = pytest.mark.usefixtures("model", "house")
+pytestmark = [pytest.mark.database, pytest.mark.usefixtures("model", "house")]
 
 MARKUP = "<script>alert(1)</script>\"'"
 

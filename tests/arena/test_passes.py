@@ -16,6 +16,8 @@ from tests.engine import Raw, add_up
 from tests.factories import AccountFactory, ModelFactory, finish, publish_suite, run_pass, sums
 from tests.needs import public_data
 
+pytestmark = pytest.mark.database
+
 TWO_AM = datetime(2030, 1, 1, 2, tzinfo=UTC)
 
 
@@ -206,6 +208,7 @@ def test_a_refused_scheduled_pass_records_why(model, house, settings, jobs):
     assert not jobs
 
 
+@pytest.mark.services
 def test_replaying_gsm8k_gives_its_published_labels_task_for_task(engine, house, settings, public):
     settings.SABLE_PASS_CEILING_MICRO_USD = 20_000_000
     records = list(map(json.loads, public_data("data/gsm8k/replies.jsonl").read_bytes().splitlines()))

@@ -82,7 +82,7 @@ def refusing_hub():
 
 
 @pytest.fixture(scope="module")
-def models():
+def real_models():
     folder = platformdirs.user_cache_path("sable") / "models"
     if not (os.environ.get("CI") or embedded.is_prepared(SMALL, folder)):
         pytest.skip("the small model is not prepared; set CI=1 to download it")
@@ -210,49 +210,49 @@ def test_the_deadline_holds_while_the_model_is_being_prepared(tmp_path, monkeypa
         finished.set()
 
 
-def test_the_real_model_streams_its_answer_and_counts_the_end_token(models):
+def test_the_real_model_streams_its_answer_and_counts_the_end_token(real_models):
     deltas = []
-    assert ask(models, on_text=deltas.append) == embedded.Generation("17 + 25 = 42", 46, 11, "stop")
+    assert ask(real_models, on_text=deltas.append) == embedded.Generation("17 + 25 = 42", 46, 11, "stop")
     assert deltas == ["1", "7", " +", " ", "2", "5", " =", " ", "4", "2"]
 
 
-def test_the_real_model_keeps_each_callers_limit_and_stop_sequence(models):
+def test_the_real_model_keeps_each_callers_limit_and_stop_sequence(real_models):
     options = [{"max_tokens": 3}, {"stop": ["5 ="]}, {"max_tokens": 11}]
     with ThreadPoolExecutor(3) as pool:
-        assert list(pool.map(lambda option: ask(models, **option), options)) == [
+        assert list(pool.map(lambda option: ask(real_models, **option), options)) == [
             embedded.Generation("17 +", 46, 3, "length"),
             embedded.Generation("17 + 2", 46, 7, "stop"),
             embedded.Generation("17 + 25 = 42", 46, 11, "stop"),
         ]
 
 
-def test_the_real_model_varies_its_answers_at_a_high_temperature(models):
-    assert len({ask(models, max_tokens=4, temperature=5, top_p=0.99).text for _ in range(2)}) == 2
+def test_the_real_model_varies_its_answers_at_a_high_temperature(real_models):
+    assert len({ask(real_models, max_tokens=4, temperature=5, top_p=0.99).text for _ in range(2)}) == 2
 
 
-def test_a_spelled_out_special_token_stays_text(models):
-    empty, spelled = (ask(models, prompt, max_tokens=1).prompt_tokens for prompt in ("", "<|im_end|>"))
+def test_a_spelled_out_special_token_stays_text(real_models):
+    empty, spelled = (ask(real_models, prompt, max_tokens=1).prompt_tokens for prompt in ("", "<|im_end|>"))
     assert spelled - empty > 1
 
 
-def test_a_prompt_beyond_the_context_is_refused(models):
-    assert failure_of(models, "7" * 8192) is ErrorClass.CONTEXT_EXCEEDED
+def test_a_prompt_beyond_the_context_is_refused(real_models):
+    assert failure_of(real_models, "7" * 8192) is ErrorClass.CONTEXT_EXCEEDED
 
 
-def test_the_real_model_serves_on_after_a_caller_leaves(models):
+def test_the_real_model_serves_on_after_a_caller_leaves(real_models):
     def hang_up(delta):
         raise BrokenPipeError
 
     with pytest.raises(BrokenPipeError):
-        ask(models, "Write a long story.", max_tokens=8000, on_text=hang_up)
-    assert failure_of(models, within_s=-1) is ErrorClass.UPSTREAM_UNAVAILABLE
-    assert ask(models, max_tokens=2).text == "17"
+        ask(real_models, "Write a long story.", max_tokens=8000, on_text=hang_up)
+    assert failure_of(real_models, within_s=-1) is ErrorClass.UPSTREAM_UNAVAILABLE
+    assert ask(real_models, max_tokens=2).text == "17"
 
 
-def test_a_process_exits_cleanly_straight_after_an_answer(models):
+def test_a_process_exits_cleanly_straight_after_an_answer(real_models):
     result = run_python(
         "import math, pathlib; from catalogue.upstream.embedded import generate; "
-        f"generate({SMALL!r}, pathlib.Path({str(models)!r}), [], "
+        f"generate({SMALL!r}, pathlib.Path({str(real_models)!r}), [], "
         "max_tokens=1, temperature=0, deadline=math.inf)"
     )
     assert (result.returncode, result.stdout) == (0, "")

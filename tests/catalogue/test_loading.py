@@ -10,7 +10,7 @@ from catalogue.targets import find_judge, find_target
 from tests.needs import ROOT
 from tests.receipts.chatting import answer_in, ask
 
-pytestmark = pytest.mark.usefixtures("db")
+pytestmark = [pytest.mark.database, pytest.mark.usefixtures("db")]
 
 ENGINE = {"id": "local", "base_url": "http://127.0.0.1:8001/v1", "api_key_env": "LOCAL_KEY"}
 EXAMPLE = ROOT / "docs" / "examples" / "catalogue.yaml"

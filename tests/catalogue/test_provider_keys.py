@@ -7,7 +7,7 @@ from sable.accounts.models import Token
 from sable.errors import SableError
 from tests.factories import AccountFactory, ApiClient
 
-pytestmark = pytest.mark.usefixtures("model")
+pytestmark = [pytest.mark.database, pytest.mark.usefixtures("model")]
 
 ROUTE, PAGE = "/v1/provider-keys/loopback", "/portal/provider-keys"
 

@@ -11,7 +11,7 @@ from tests.engine import Raw, add_up
 from tests.evals.runs import ASYNC, NDJSON, Gate, create, lines, run, suite_body, wrong_on
 from tests.factories import AccountFactory, ApiClient, ModelFactory, sums
 
-pytestmark = pytest.mark.usefixtures("model")
+pytestmark = [pytest.mark.database, pytest.mark.usefixtures("model")]
 
 
 def test_the_quickstart_creates_runs_lists_and_deletes_a_suite(api, engine, model):

@@ -67,6 +67,7 @@ def no_free_process(monkeypatch):
         yield
 
 
+@pytest.mark.services
 def test_a_hundred_costly_patterns_are_refused_with_the_costliest_the_limit_and_a_remedy(api, model):
     response = api.post("/v1/evals", suite_body(**suite(COSTLY)), format="json")
     first, *others = response.json()["error"]["message"].splitlines()
@@ -243,6 +244,7 @@ def test_an_uploaded_workbook_reads_as_one_from_disk_does():
         assert read_suite(workbook(), "a.xlsx", Kind.EVAL) == expected
 
 
+@pytest.mark.services
 def test_an_uploaded_workbook_gets_time_in_proportion_to_its_size(portal, model):
     file = SimpleUploadedFile("a.xlsx", workbook(empty_rows=500_000))
     assert "takes too much time or memory" in portal.post("/portal/evals/upload", {"file": file}).text

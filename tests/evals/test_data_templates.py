@@ -15,6 +15,9 @@ from sable.errors import InvalidInput
 from tests.evals.suitefile_samples import outline, read, refusal
 from tests.needs import ROOT
 
+pytestmark = pytest.mark.usefixtures("unconfined")
+confined = pytest.mark.parametrize("unconfined", [None], ids=["confined"])  # overrides that fixture
+
 PLAIN = "template: {input: '{{ q }}', assertions: [{type: equals, value: '{{ a }}'}]}\n"
 ROWS = [{"q": "One, <b> & 'é'?", "a": "1.10"}, {"q": "{{ 7 * 7 }}\nTwo?", "a": "no"}]
 CASES = [(row["q"], [("equals", row["a"])]) for row in ROWS]
@@ -70,6 +73,7 @@ FILES = {
 
 
 @pytest.mark.parametrize("filename", FILES)
+@confined
 def test_every_format_gives_the_same_cases_with_nothing_escaped_or_rendered_twice(filename):
     assert outline(expanded(PLAIN, FILES[filename](), filename)) == CASES
 
@@ -231,10 +235,13 @@ def test_a_null_inside_text_is_nothing_with_a_warning():
         ("{{ debug() }}", "no field 'debug'"),
     ],
 )
+@confined
+@pytest.mark.services
 def test_a_template_cannot_run_away_read_a_file_or_reach_python(source, cause):
     assert cause in fault(asking(source), lines({"q": "A", "l": []}))
 
 
+@confined
 def test_what_all_the_rows_expand_to_is_bounded():
     assert "once expanded, the suite is larger" in fault(
         asking("{{ q * 200000 }}"), lines(*[{"q": "A"}] * 400)

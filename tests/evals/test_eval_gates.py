@@ -13,6 +13,8 @@ from tests.engine import add_up
 from tests.evals.commands import either_way, no_server, write, write_rows  # noqa: F401
 from tests.factories import sums
 
+pytestmark = pytest.mark.usefixtures("unconfined")
+
 # ruff: noqa: F811
 
 MARKER = "only-the-model-says-this"

@@ -14,6 +14,8 @@ from evals.suitefiles import Kind, read_suite, read_suite_file, read_with_recipe
 from evals.suites import saving
 from sable.errors import InvalidInput
 
+pytestmark = pytest.mark.usefixtures("unconfined")
+
 CHECK = {"type": "contains", "value": "a"}
 GOOD = {"input": "Hi", "assertions": [CHECK]}
 BLANK = {"input": " ", "assertions": [CHECK]}

@@ -18,7 +18,7 @@ from tests.evals.races import meet_after, together
 from tests.evals.runs import ASYNC, allow, create, portal_path, run, suite_body, wrong_on
 from tests.factories import AccountFactory, ApiClient, ModelFactory, portal_for
 
-pytestmark = pytest.mark.usefixtures("model")
+pytestmark = [pytest.mark.database, pytest.mark.usefixtures("model")]
 
 MONITOR = {"schedule": "0 * * * *", "monthly_budget_micro_usd": 1_000_000, "email": "owner@example.org"}
 

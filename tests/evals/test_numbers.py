@@ -376,6 +376,7 @@ def test_an_expected_number_that_is_unclear_is_refused(written):
         KINDS["number"].value.read(written)
 
 
+@pytest.mark.services
 def test_the_scorer_agrees_with_gsm8ks_labels():
     rows = map(json.loads, public_data("data/gsm8k/test.jsonl").read_bytes().splitlines())
     expected = {row["question"]: row["answer"].rpartition("#### ")[2] for row in rows}

@@ -11,7 +11,7 @@ from tests.evals.races import meet_after, together
 from tests.evals.runs import ASYNC, NDJSON, allow, create, portal_path
 from tests.factories import AccountFactory, ApiClient
 
-pytestmark = pytest.mark.usefixtures("model")
+pytestmark = [pytest.mark.database, pytest.mark.usefixtures("model")]
 
 ANY_CEILING = {"ceiling": 10**9, "summed_ceiling": 10**9}
 REFUSAL = "You have 2 runs open, and may have 2 at once. Try again in 30 s."

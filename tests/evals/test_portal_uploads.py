@@ -16,7 +16,7 @@ from tests.evals.runs import create, portal_path
 from tests.evals.support_bot import REFUND, REFUND_CASE
 from tests.evals.test_portal_editor import SETTINGS
 
-pytestmark = pytest.mark.usefixtures("model")
+pytestmark = [pytest.mark.usefixtures("unconfined"), pytest.mark.usefixtures("model")]
 
 UPLOAD = "/portal/evals/upload"
 RECIPE = "template: {input: '{{ q }}', assertions: [{type: number, value: '{{ a }}'}]}"

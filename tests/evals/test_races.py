@@ -19,7 +19,7 @@ from tests.evals.races import interrupted_everywhere, meet_after, together
 from tests.evals.runs import ASYNC, create, portal_path, run, suite_body, wrong_on
 from tests.factories import ApiClient, portal_for
 
-pytestmark = pytest.mark.usefixtures("model")
+pytestmark = [pytest.mark.database, pytest.mark.usefixtures("model")]
 
 PAGES = ("", "/cases", "/cases/1", "/settings", "/variants", "/variants/1", "/monitor", "/suite.json")
 

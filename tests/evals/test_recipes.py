@@ -14,6 +14,8 @@ from sable.errors import InvalidInput
 from tests.evals.suitefile_samples import outline
 from tests.needs import public_data
 
+pytestmark = pytest.mark.usefixtures("unconfined")
+
 NAMES = ["bbh", "gsm8k", "ifeval", "mmlu-pro", "openai-evals"]
 
 
@@ -241,6 +243,7 @@ def agreement(pairs):
     return sum(agreed) / len(agreed)
 
 
+@pytest.mark.services
 def test_gsm8k_agrees_with_its_authors():
     tasks = {task.prompt: task for task in tasks_of("test.jsonl", "gsm8k")}
     assert agreement((tasks[record["prompt"]], record) for record in recorded("gsm8k")) >= 0.995

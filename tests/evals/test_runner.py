@@ -28,6 +28,8 @@ from tests.deployment import eventually
 from tests.engine import Raw, add_up
 from tests.factories import finish, publish_suite, sums
 
+pytestmark = pytest.mark.database
+
 LONG_AGO = timezone.now() - timedelta(hours=1)
 
 

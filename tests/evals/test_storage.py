@@ -15,7 +15,7 @@ from tests.evals.runs import allow, create, portal_path, run, suite_body
 from tests.evals.test_portal_uploads import upload
 from tests.factories import AccountFactory, ApiClient, ModelFactory, portal_for, publish_suite
 
-pytestmark = pytest.mark.usefixtures("model")
+pytestmark = [pytest.mark.database, pytest.mark.usefixtures("model")]
 
 REFUSAL = "Delete a suite or a skill to make room. A deleted suite counts until its runs have stopped."
 

@@ -17,6 +17,8 @@ from tests.evals.runs import create, portal_path, run
 from tests.factories import AccountFactory, ModelFactory, publish_suite, run_pass, sums
 from tests.forms.site import PASSWORD, Browser, form_on
 
+pytestmark = pytest.mark.database
+
 
 def page_of(suite):
     return f"/admin/arena/suite/{suite.pk}/change/"

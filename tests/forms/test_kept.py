@@ -17,6 +17,8 @@ from tests.factories import AccountFactory, ModelFactory, publish_suite, sums
 from tests.forms.site import PASSWORD, Browser, form_on
 from tests.html_forms import address_of
 
+pytestmark = pytest.mark.database
+
 SKILL = {"name": "Mine", "text": "My <b>secret</b> method"}
 
 

@@ -15,6 +15,8 @@ from sable.forms import once
 from tests.evals.runs import NDJSON, create, lines, portal_path
 from tests.forms.site import PASSWORD, Browser, form_on, stored
 
+pytestmark = pytest.mark.database
+
 
 @pytest.fixture
 def run_form(api, tab):

@@ -14,6 +14,8 @@ from tests.factories import publish_suite, run_pass
 from tests.guards import guards_lifted
 from tests.receipts.chatting import ask
 
+pytestmark = pytest.mark.database
+
 
 @pytest.fixture(autouse=True)
 def some_spending(model, house, api):

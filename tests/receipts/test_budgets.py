@@ -32,6 +32,8 @@ from tests.receipts.chatting import (
     only_receipt,
 )
 
+pytestmark = pytest.mark.database
+
 COSTLY = completion("5", usage={"prompt_tokens": 30, "completion_tokens": 10_000})  # costs its whole hold
 
 

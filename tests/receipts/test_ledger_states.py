@@ -31,6 +31,8 @@ from sable.errors import CallFailed, SableError
 from tests.conftest import wipe_database
 from tests.factories import AccountFactory
 
+pytestmark = pytest.mark.database
+
 TARGET = Target("model", "Model", (), Price(0, 0, 1_000_000, 0))  # one micro-USD a token
 HOLD_LIFE = timedelta(minutes=3)
 accounts, amounts = st.integers(0, 1), st.integers(0, 40)

@@ -19,6 +19,8 @@ from receipts.models import LogEntry, Receipt
 from tests.factories import finish, publish_suite, run_pass
 from tests.receipts.consistency import verify_consistency
 
+pytestmark = pytest.mark.database
+
 
 class Crash(Exception):
     pass

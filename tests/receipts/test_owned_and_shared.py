@@ -16,6 +16,8 @@ from tests.factories import AccountFactory, ApiClient, portal_for, publish_suite
 from tests.guards import guards_lifted
 from tests.needs import require
 
+pytestmark = pytest.mark.database
+
 CHAT = {"model": "adder", "messages": [{"role": "user", "content": "1 + 1"}], "max_tokens": 16}
 
 

@@ -103,7 +103,7 @@ def test_the_reference_page_loads_nothing_from_elsewhere(public):
     assert "//" not in page
 
 
-@pytest.mark.services
+@pytest.mark.database
 def test_generated_requests_find_no_server_error_and_no_answer_outside_the_schema(
     live_server, engine, model, house, api, tmp_path, settings
 ):

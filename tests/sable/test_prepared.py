@@ -15,6 +15,8 @@ from sable.accounts.models import Account, Token
 from sable.db.prepared import execute, insert, prepared
 from tests.factories import AccountFactory, ModelFactory
 
+pytestmark = pytest.mark.database
+
 
 def routes_of(model_id):
     return Route.objects.filter(model_id=model_id).select_related("model", "engine")

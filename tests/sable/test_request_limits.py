@@ -9,6 +9,8 @@ from sable.limits import MAX_NESTING, MAX_REQUEST_BYTES
 from sable.web import rates
 from tests.factories import AccountFactory, ApiClient
 
+pytestmark = pytest.mark.database
+
 
 @pytest.fixture
 def clock(monkeypatch):

@@ -18,7 +18,7 @@ from tests.wallet import install_wallet, sign
 
 HOST = "127.0.0.1:8123"
 PASSWORD = "a long enough password"
-pytestmark = pytest.mark.usefixtures("db")
+pytestmark = [pytest.mark.database, pytest.mark.usefixtures("db")]
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ from sable.canonical import sha256_hex
 from tests.factories import ApiClient
 from tests.receipts.chatting import MESSAGES
 
+pytestmark = pytest.mark.database
+
 
 @pytest.mark.parametrize(
     ("kind", "prefix"), [(Token.Kind.API_KEY, "sk-sable_"), (Token.Kind.SESSION, "sess_")]

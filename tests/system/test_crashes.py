@@ -16,6 +16,8 @@ from tests.factories import sums
 from tests.servers import PostgreSQL, Redis
 from tests.system.conftest import slowly
 
+pytestmark = pytest.mark.database
+
 KILLS = int(os.environ.get("SABLE_TEST_KILLS", "3"))
 CONCURRENCY = 4
 WORKER = ("--quiet", "--app", "sable.celery", "worker")

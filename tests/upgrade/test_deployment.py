@@ -16,7 +16,7 @@ from tests.needs import ROOT
 from tests.servers import Redis
 from tests.stored.test_samples import holds_all_of
 
-pytestmark = pytest.mark.services
+pytestmark = [pytest.mark.database, pytest.mark.services]
 
 JUDGED = {"prompt": "Say 2 + 2 in words: «ja» ✓", "assertions": [{"type": "rubric", "value": "Is a number"}]}
 # assertions/1 read "B-2" as minus two, and assertions/2 does not.

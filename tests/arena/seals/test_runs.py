@@ -20,6 +20,8 @@ from sable.errors import SableError
 from tests.arena.seals.scenes import MARKER, SPONSORED, entered, publish_sealed, ran
 from tests.factories import finish, publish_suite, run_pass, sums
 
+pytestmark = pytest.mark.database
+
 BOARD = "/v1/arena/challenges/secret"
 CHOICE = {"model": "adder", "payer": "sponsor"}
 
