@@ -45,9 +45,9 @@ class OwnViews(Source):
         return bytes((response.render() if hasattr(response, "render") else response).content)
 
 
-def audit_own_boards(run_id: str | None = None) -> Report:
+def audit_own_boards() -> Report:
     """Call it outside any transaction, since it has a checkpoint signed."""
-    return audit(OwnViews(), Trust(LogKey.objects.get().verifier), run_id=run_id)
+    return audit(OwnViews(), Trust(LogKey.objects.get().verifier))
 
 
 def bundle_of(run: Run) -> Iterator[bytes]:

@@ -51,8 +51,8 @@ class Source(ABC):
     def document(self, path: str, limit_bytes: int = MAX_DOCUMENT_BYTES) -> Document:
         return read_object(self.read(path, limit_bytes), path)
 
-    def items(self, path: str, start: int | None = None) -> Iterator[Any]:
-        for page in self.pages(path, start):
+    def items(self, path: str) -> Iterator[Any]:
+        for page in self.pages(path):
             yield from page
 
     def pages(self, path: str, start: int | None = None) -> Iterator[list[Any]]:

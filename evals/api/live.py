@@ -50,26 +50,20 @@ def about_to_wait(request: HttpRequest, suite: Suite) -> AbstractContextManager[
     return visit_of(request).about_to_wait(suite.account_id, first_engines(suite.model))
 
 
-def wait_for(run: Run, *, include_output: bool, place: Place | None = None) -> RunDocument:
+def wait_for(run: Run, place: Place, *, include_output: bool) -> RunDocument:
     seen = {each.index: each for each in _follow(run, place) if isinstance(each, Result) and include_output}
     return final_result(run, seen).document(with_outputs=include_output)
 
 
 def stream(
-    run: Run,
-    *,
-    include_output: bool,
-    include_input: bool = False,
-    include_waits: bool = False,
-    place: Place | None = None,
+    run: Run, place: Place, *, include_output: bool, include_waits: bool, include_input: bool = False
 ) -> JsonLines:
     headers = {"x-sable-run-id": run.id, "X-Accel-Buffering": "no", "Cache-Control": "no-store"}
-    lines = _lines(run, place, include_output, include_input, include_waits)
-    return JsonLines(lines, headers)
+    return JsonLines(_lines(run, place, include_output, include_input, include_waits), headers)
 
 
 def _lines(
-    run: Run, place: Place | None, include_output: bool, include_input: bool, include_waits: bool
+    run: Run, place: Place, include_output: bool, include_input: bool, include_waits: bool
 ) -> Iterator[str]:
     sent: set[int] = set()  # the indexes of calls
     seen: dict[int, Result] = {}
@@ -104,7 +98,7 @@ def _lines(
     yield compact_json(final.document(with_outputs=include_output)) + "\n"
 
 
-def _follow(run: Run, place: Place | None) -> Generator[_Event | None, None, None]:
+def _follow(run: Run, place: Place) -> Generator[_Event | None, None, None]:
     """Yields each result as it settles and each change of wait, and None at first and after each quiet spell.
 
     If the caller closes this before the end, a worker finishes the run.
@@ -112,7 +106,7 @@ def _follow(run: Run, place: Place | None) -> Generator[_Event | None, None, Non
     settled: SimpleQueue[_Event | None] = SimpleQueue()  # unbounded, so a slow caller slows no run
     gone = threading.Event()
     connection.close()  # the run's thread opens its own, and this one would sit idle until the run ends
-    (place or Place()).start_thread(lambda: _execute(run, settled.put, gone.is_set), daemon=True)
+    place.start_thread(lambda: _execute(run, settled.put, gone.is_set), daemon=True)
     try:
         yield None
         while True:

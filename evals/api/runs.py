@@ -41,15 +41,14 @@ class StartRun(EvalsView):
         self, request: Request, suite_id: str
     ) -> Answer[RunDocument] | Accepted[RunDocument] | JsonLines:
         """Run a suite. `Accept: application/x-ndjson` streams it; `Prefer: respond-async` queues it."""
-        suite, body = self.find_suite(suite_id), self.body.read(request)
-        include_output = body["include_output"]
+        suite, choices = self.find_suite(suite_id), dict(self.body.read(request))
+        include_output = choices.pop("include_output")
         preferences = request.headers.get("prefer", "").lower()
         in_background = "respond-async" in preferences
         if in_background and include_output:
             raise InvalidInput.at(
                 "include_output", "outputs are never stored, so only a caller who waits gets them"
             )
-        choices = {key: value for key, value in body.items() if key != "include_output"}
         if in_background:
             lifecycle.queue(run := lifecycle.start(suite, **choices))
             headers = {
@@ -61,8 +60,8 @@ class StartRun(EvalsView):
             run = lifecycle.start(suite, **choices)
         if live.NDJSON in request.headers.get("accept", "").lower():
             include_waits = "wait-notices" in preferences
-            return live.stream(run, include_output=include_output, include_waits=include_waits, place=place)
-        document = live.wait_for(run, include_output=include_output, place=place)
+            return live.stream(run, place, include_output=include_output, include_waits=include_waits)
+        document = live.wait_for(run, place, include_output=include_output)
         return Answer(document, headers={"x-sable-run-id": run.id})
 
 

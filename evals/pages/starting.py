@@ -31,7 +31,7 @@ def start(request: HttpRequest, suite_id: str) -> HttpResponseBase:
     if is_for_a_script(request):
         with live.about_to_wait(request, suite) as place:
             run = _start(request, suite)
-        lines = live.stream(run, include_output=True, include_input=True, include_waits=True, place=place)
+        lines = live.stream(run, place, include_output=True, include_input=True, include_waits=True)
         return acted(lines, run.get_absolute_url())
     try:
         lifecycle.queue(run := _start(request, suite))
@@ -63,13 +63,8 @@ def _confirm(request: HttpRequest, suite: Suite, quotes: Iterable[Quote]) -> Non
 
 def _start(request: HttpRequest, suite: Suite) -> Run:
     agreed, variant = _agreed_micro_usd(request, "ceiling"), request.POST.get("variant")
-    return lifecycle.start(
-        suite,
-        agreed_micro_usd=agreed,
-        variant=variant,
-        label=_label(request),
-        confirm=partial(_confirm, request),
-    )
+    label, confirm = _label(request), partial(_confirm, request)
+    return lifecycle.start(suite, agreed_micro_usd=agreed, variant=variant, label=label, confirm=confirm)
 
 
 def _agreed_micro_usd(request: HttpRequest, field: str) -> int:

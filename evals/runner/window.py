@@ -54,10 +54,7 @@ class Window:
         self._renew_at = 0.0
 
     def run(
-        self,
-        on_result: Callable[[Result], None],
-        should_pause: Callable[[], bool],
-        on_wait: OnWait = lambda wait: None,
+        self, on_result: Callable[[Result], None], should_pause: Callable[[], bool], on_wait: OnWait
     ) -> bool:
         """True if the run is over, completed or failed; False if it paused with tasks still to ask."""
         for _ in range(self._threads):

@@ -70,12 +70,12 @@ def start(
     variant: str | None = None,
     label: str = "",
     max_cost_micro_usd: int | None = None,
-    lineup: Lineup = CATALOGUE,
     confirm: Confirm = lambda suite, quotes: None,
 ) -> Run:
     """The caller then follows the run or queues it.
 
-    A page passes the ceiling that it showed and confirms the rest, and a program the revision that it saved.
+    A page passes the ceiling that it showed, and checks its other terms in `confirm`. A program passes the
+    `revision` that it saved.
     """
 
     def chosen(current: Suite) -> list[Revision]:
@@ -84,19 +84,15 @@ def start(
             raise SableError("suite_changed", message, status=409, param="revision")
         return [revision_to_run(current, variant)]
 
-    with _quoted_and_locked(suite, chosen, agreed_micro_usd, lineup, confirm) as (suite, quotes):
+    with _quoted_and_locked(suite, chosen, agreed_micro_usd, confirm) as (suite, quotes):
         [(asked, terms)] = quotes.items()
-        return start_quoted(suite, asked, terms, label, max_cost_micro_usd, lineup.payer)
+        return start_quoted(suite, asked, terms, label, max_cost_micro_usd)
 
 
-def queue_each_variant(
-    suite: Suite, *, agreed_micro_usd: int, label: str = "", confirm: Confirm = lambda suite, quotes: None
-) -> list[Run]:
+def queue_each_variant(suite: Suite, *, agreed_micro_usd: int, label: str, confirm: Confirm) -> None:
     """All of them or none: a refusal rolls back those that were opened before it."""
-    quoted_suite = _quoted_and_locked(
-        suite, attrgetter("current.each_to_run"), agreed_micro_usd, CATALOGUE, confirm
-    )
-    with quoted_suite as (suite, quotes):
+    each_variant = attrgetter("current.each_to_run")
+    with _quoted_and_locked(suite, each_variant, agreed_micro_usd, confirm) as (suite, quotes):
         try:
             chains.check_room(suite.account, len(quotes))
         except RateLimited as error:
@@ -105,7 +101,6 @@ def queue_each_variant(
         started = [start_quoted(suite, asked, terms, label) for asked, terms in quotes.items()]
         for run in started:
             queue(run)
-    return started
 
 
 def start_quoted(
@@ -207,17 +202,13 @@ def assignment_for(run: Run, lineup: Lineup = CATALOGUE) -> Assignment:
 
 @contextmanager
 def _quoted_and_locked(
-    suite: Suite,
-    choose: Callable[[Suite], list[Revision]],
-    agreed_micro_usd: int | None,
-    lineup: Lineup,
-    confirm: Confirm,
+    suite: Suite, choose: Callable[[Suite], list[Revision]], agreed_micro_usd: int | None, confirm: Confirm
 ) -> Iterator[tuple[Suite, dict[Revision, Quote]]]:
     """Quotes with no lock, and then takes the lock. If the suite was saved in between, it begins again."""
     for _ in range(_QUOTES_TRIED):
         if not (read := saving.read_suite(suite.account_id, suite.pk)):
             raise saving.SuiteDeleted
-        quotes = {asked: quote_revision(read, asked, lineup) for asked in choose(read)}
+        quotes = {asked: quote_revision(read, asked) for asked in choose(read)}
         confirm(read, quotes.values())
         check_ceiling(sum(terms.ceiling_micro_usd for terms in quotes.values()), agreed_micro_usd)
         with transaction.atomic():
@@ -271,10 +262,10 @@ def _close(run: Run, outcome: Outcome) -> None:
     run.ending = Run.Ending.FAILED if outcome.error_class else Run.Ending.COMPLETED
     run.error_class = outcome.error_class or ""
     if outcome.passed is not None:
-        run.passed = outcome.passed - run.unchecked  # with no assertions, those failed none
+        run.passed = outcome.passed - run.unchecked  # the chain counts unchecked cases as passed
         _compare_with_baseline(run)  # again only if another run has completed since the tally
         before = run.baseline
-        # Exact, unlike two floats.
+        # Cross-multiplying compares the two rates exactly, which floats would not.
         run.regression = before is not None and run.passed * before.total < (before.passed or 0) * run.total
         run.is_significant_drop &= run.regression
     run.save(force_update=True)

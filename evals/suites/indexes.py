@@ -3,7 +3,7 @@
 from evals.asking.outlines import Entry, Outline, edition, entries_text
 from evals.content import Task, task_from_canonical
 from evals.models import CASES_FIELDS, Revision, RevisionIndex, Suite
-from evals.suites.quotes import CATALOGUE, Lineup, Quote, quote_outline
+from evals.suites.quotes import Quote, quote_outline
 from sable.errors import SableError
 
 
@@ -25,8 +25,8 @@ def task_at(revision: Revision, index: int) -> Task:
     return holder.tasks_read[index]
 
 
-def quote_revision(suite: Suite, revision: Revision, lineup: Lineup = CATALOGUE) -> Quote:
-    return quote_outline(outline_of(revision), revision.settings, suite.model, lineup)
+def quote_revision(suite: Suite, revision: Revision) -> Quote:
+    return quote_outline(outline_of(revision), revision.settings, suite.model)
 
 
 def ceiling_of(suite: Suite, revision: Revision) -> int | None:

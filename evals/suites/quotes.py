@@ -36,9 +36,9 @@ class Quote:
     first_case_micro_usd: int  # what must be held for a run to begin
 
 
-def quote(draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> Quote:
+def quote(draft: SuiteDraft) -> Quote:
     """Refuses a model that the catalogue lacks, and a rubric with no judge. Variants are quoted apart."""
-    return quote_outline(Outline.of(draft.tasks, draft.settings), draft.settings, draft.model or "", lineup)
+    return quote_outline(Outline.of(draft.tasks, draft.settings), draft.settings, draft.model or "")
 
 
 def quote_outline(outline: Outline, settings: Settings, model: str, lineup: Lineup = CATALOGUE) -> Quote:
@@ -83,7 +83,7 @@ def as_sent(settings: Settings, target: Target) -> Settings:
 
 
 def check_model_takes(target: Target, tasks: Iterable[Task], settings: Settings) -> None:
-    """A parameter that a model refuses is left out. Without its tools or format, a task would be another."""
+    """Refuses tools or a format that the model does not take, since dropping them would change the task."""
     if any(name in target.omit for name in OPTIONS):
         for task in tasks:
             _check_takes(target, finished(task, settings).asked)
