@@ -29,11 +29,6 @@ SLOT_GRACE = timedelta(minutes=10)
 MAX_PROPOSALS = 5  # a pass is quoted with no lock held, and again if its suites changed meanwhile
 
 
-class Overtaken(SableError):
-    def __init__(self) -> None:
-        super().__init__("pass_overtaken", "Another pass started first.", status=409)
-
-
 @dataclass(slots=True)
 class Proposal:
     contracts: list[Contract] = field(default_factory=list)
@@ -91,7 +86,7 @@ def start(
 ) -> tuple[Proposal, list[Run]]:
     """Opens the runs, and returns them after any that an earlier pass left unfinished.
 
-    `is_overtaken` is asked under the suites' locks, so of two callers with one errand only the first starts.
+    `is_overtaken` is asked under the suites' locks, so two callers cannot both start the same pass.
     `confirm` may refuse each proposal that is about to be opened.
     """
     for _ in range(MAX_PROPOSALS):
@@ -101,10 +96,10 @@ def start(
         if agreed_micro_usd is not None and proposal.ceiling_micro_usd > agreed_micro_usd:
             raise SableError("contract_changed", "The ceiling has risen since it was shown.", status=409)
         with transaction.atomic():
-            # All before the first log entry, which takes the last lock in the order.
+            # Every suite is locked before the first log entry, because the log's lock comes last.
             suites = {suite.pk: lock_suite(suite.slug) for suite in _suites(slugs)}
             if is_overtaken():
-                raise Overtaken
+                raise SableError("pass_overtaken", "Another pass started first.", status=409)
             if all(_is_still_due(each, suites[each.policy.suite_id]) for each in proposal.contracts):
                 return proposal, [*proposal.unfinished, *_open(proposal, suites, house_pass or Pass())]
     raise SableError("contract_changed", "The suites kept changing while the pass was quoted.", status=409)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from django.db import transaction
 from django.db.models import F, Q, QuerySet, Sum
@@ -157,17 +156,13 @@ def _close(run: Run, outcome: Outcome) -> None:
 
 
 def _tally(run: Run) -> None:
-    run.tag_counts = _tag_counts(run)
-
-
-def _tag_counts(run: Run) -> list[list[Any]]:
     if '"tags":' not in run.policy.tasks.canonical_tasks:
-        return []  # and spares parsing the tasks
+        return  # a suite with no tags need not be parsed
     try:
         tags = [task.tags for task in tasks_of(run.policy)]
     except SableError:
-        return []  # the stored tasks were damaged meanwhile, which must not keep the run open
-    return tag_counts(tags, verdicts_by_task(chains.verdicts_in(run.chain_id), run.samples))
+        return  # the stored tasks were damaged meanwhile, which must not keep the run open
+    run.tag_counts = tag_counts(tags, verdicts_by_task(chains.verdicts_in(run.chain_id), run.samples))
 
 
 def _use_budget(suite: Suite, change_micro_usd: int) -> None:

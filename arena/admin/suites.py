@@ -41,7 +41,9 @@ class SuiteAdmin(SableAdmin):
         )
 
     def has_change_permission(self, request: HttpRequest, obj: Suite | None = None) -> bool:
-        return super().has_change_permission(request, obj) and _may_open(request, obj)
+        """A challenge that the operator has closed is a plain Arena suite, and so no longer its author's."""
+        may_open = obj is None or is_operator(request) or obj.current.terms["challenge"] is not None
+        return super().has_change_permission(request, obj) and may_open
 
     def has_view_permission(self, request: HttpRequest, obj: Suite | None = None) -> bool:
         return self.has_change_permission(request, obj)
@@ -173,8 +175,3 @@ def _stored(suite: Suite, author_id: int | None) -> tuple[object, ...]:
     """A form that has been checked has put its own author into its suite."""
     rules = suite.policy_id, suite.sponsor_budget_micro_usd, suite.runs_per_day
     return suite.name, author_id, set(suite.roster.all()), rules
-
-
-def _may_open(request: HttpRequest, suite: Suite | None) -> bool:
-    """A challenge that the operator has closed is a plain Arena suite, and so no longer its author's."""
-    return suite is None or is_operator(request) or suite.current.terms["challenge"] is not None

@@ -109,9 +109,6 @@ class _Audit:
     def _later(self, check: Check, judge: Callable[[], None], run_id: str | None = None) -> None:
         self._waiting.append((check, run_id, judge))
 
-    def _keep(self, path: str) -> Document:
-        return self._kept(self._source.read(path), path)
-
     def _kept(self, body: bytes, path: str) -> Document:
         self._kept_bytes += len(body)
         if self._kept_bytes > MAX_KEPT_BYTES:
@@ -131,7 +128,7 @@ class _Audit:
         return Boards(self._history, self._report, *sizes, self._is_frank, self._source.as_of)
 
     def _keep_boards(self, path: str) -> Document:
-        served = self._keep(path)
+        served = self._kept(self._source.read(path), path)
         self._is_frank = self._is_frank or shows_frank_columns(served)
         return served
 

@@ -27,13 +27,11 @@ def page_of_task(index: int) -> int:
 
 
 def heading_of(stored: StoredTasks) -> dict[str, Any]:
-    """What a page shows of the suite's document, which is all but its tasks."""
+    """The fields of the suite's document that pages show beside its tasks."""
     policy = stored.policy
     return {
         "suite": policy.terms["suite"],
         "policy_version": policy.version,
-        "policy_sha256": policy.sha256,
-        "system": policy.system,
         "tasks_sha256": policy.tasks_id,
         "tasks_sha256_recomputed": stored.sha256,
         "tasks_sha256_matches": stored.matches,
@@ -77,13 +75,10 @@ def decided_tasks(run: Run, only: str = "") -> Any:
     return counted.filter(_KEPT_BY_FILTER.get(only, Q())).order_by("task").values_list("task", flat=True)
 
 
-def verdicts_on(run: Run, indexes: Iterable[int]) -> list[Receipt]:
-    calls = [index * run.samples + sample for index in indexes for sample in range(run.samples)]
-    return list(verdict_receipts(run).filter(task_index__in=calls))
-
-
-def explain(run: Run, verdicts: Sequence[Receipt], tasks: StoredTasks) -> list[Shown]:
-    """The tasks of these verdicts, each with the assertions that failed and its samples' receipts."""
+def explain(run: Run, indexes: Iterable[int], tasks: StoredTasks) -> list[Shown]:
+    """The tasks at these indexes, each with the assertions that failed and its samples' receipts."""
+    wanted = [index * run.samples + sample for index in indexes for sample in range(run.samples)]
+    verdicts = list(verdict_receipts(run).filter(task_index__in=wanted))
     # A sample's receipts are neighbours in the chain, and the verdict is on the last.
     places = {(receipt.seq or 0) - back for receipt in verdicts for back in range(judge.TRIES + 1)}
     calls = defaultdict[int, list[dict[str, Any]]](list)

@@ -115,7 +115,7 @@ def _closed_run(request: HttpRequest, run: Run) -> dict[str, Any]:
         "flaky_count": tasks.decided_tasks(run, "flaky").count() if run.samples > 1 else 0,
         "only": only,
         "page": page,
-        **listing(tasks.explain(run, tasks.verdicts_on(run, page), stored)),
+        **listing(tasks.explain(run, page, stored)),
     }
 
 

@@ -125,10 +125,11 @@ def edit_settings(request: HttpRequest, suite_id: str) -> HttpResponse:
 @login_required
 @require_POST
 def copy(request: HttpRequest, suite_id: str) -> HttpResponse:
+    """Each model gets a suite of its own, so that a regression always compares a model with itself."""
     original, model = own_suite(request, suite_id, with_cases=True), request.POST.get("model", "")
     try:
-        confirm = name_check(account_of(request), replace(original.draft_without_cases, model=model))
-        suite = saving.copy_suite(original, model, confirm=confirm)
+        account, draft = account_of(request), replace(original.draft, model=model)
+        suite = saving.create_suite(account, draft, confirm=name_check(account, draft))
     except SableError as error:
         return send_back(request, error.message, otherwise=reverse("eval-settings", args=[original.id]))
     messages.success(request, "Copied. Run it, then choose Compare to see the two models side by side.")

@@ -103,23 +103,17 @@ def _take_slot(suite: Suite, asked: Revision, terms: Quote | SableError, now: da
     monitor = Monitor.objects.filter(pk=suite.pk, next_run_at__lte=now).first()
     if locked is None or monitor is None:
         return
-    if not is_unchanged(locked, suite):  # since it was quoted, so the slot is left for the next tick
+    if not is_unchanged(locked, suite):  # it was saved after the quote, so the next tick takes the slot
         return
     # Counted from now, so that slots missed in an outage make one run and not a burst.
     slot, monitor.next_run_at = monitor.next_run_at, next(CronSim(monitor.schedule, now))
     monitor.save(update_fields=["next_run_at"])
     scheduled = suite.runs.filter(slot__isnull=False)
-    if scheduled.filter(ending="").count() < MAX_OPEN_RUNS and not scheduled.filter(slot=slot).exists():
-        _start(suite, asked, terms, monitor, slot, now)
-
-
-def _start(
-    suite: Suite, asked: Revision, terms: Quote | SableError, monitor: Monitor, slot: datetime, now: datetime
-) -> None:
+    if scheduled.filter(ending="").count() >= MAX_OPEN_RUNS or scheduled.filter(slot=slot).exists():
+        return
     if isinstance(terms, SableError):
         alerts.report_once(monitor, Alert.Kind.REFUSED, terms.message, now, since=now - timedelta(days=7))
-        return
-    if message := _over_budget(suite, monitor, terms, now):
+    elif message := _over_budget(suite, monitor, terms, now):
         alerts.report_once(monitor, Alert.Kind.BUDGET, message, now, since=month_start(now))
-        return
-    lifecycle.queue(lifecycle.open_run(suite, terms, now, slot=slot, asked=asked))
+    else:
+        lifecycle.queue(lifecycle.open_run(suite, terms, now, slot=slot, asked=asked))

@@ -35,11 +35,11 @@ def rows_for(draft: SuiteDraft, outlines: dict[str, Outline]) -> list[Row]:
 
 def store(suite: Suite, rows: Sequence[Row], last: Sequence[Revision] = ()) -> Revision:
     """`last` is the current revision and its variants. The caller has locked the suite and its account."""
-    if _are_stored(rows, last):
+    if len(rows) == len(last) and all(map(_is_stored, rows, last)):
         for row, revision in zip(rows, last, strict=True):  # so that showing the suite reads nothing more
             revision.canonical_tasks = row.columns["canonical_tasks"]
         return last[0]
-    # One that no run asked is dropped, or each small edit of a large suite would keep a whole copy of it.
+    # A revision that no run used is deleted, or each small edit of a large suite would keep a whole copy.
     is_kept = Run.objects.filter(revision__in=last).exists()
     freed_bytes = 0 if is_kept else sum(revision.index.stored_bytes for revision in last)
     why = ", since earlier runs keep the cases and settings that they asked" if is_kept else ""
@@ -76,12 +76,8 @@ def _insert(suite: Suite, number: int, row: Row, parent: Revision | None = None)
     return revision
 
 
-def _are_stored(rows: Sequence[Row], revisions: Sequence[Revision]) -> bool:
-    return len(rows) == len(revisions) and all(map(_is_stored, rows, revisions))
-
-
 def _is_stored(row: Row, revision: Revision) -> bool:
-    """A suite that was read and sent back has no origins, and has not changed for that."""
+    """Missing origins are no change, because a suite that a client reads and sends back has none."""
     return revision.index.has_cases == bool(row.entries_text) and all(
         getattr(revision, name) == value
         for name, value in row.columns.items()

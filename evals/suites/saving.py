@@ -174,11 +174,6 @@ def change_case(suite: Suite, index: int, task: Task | None) -> Suite:
     return update_suite(suite, replace(suite.draft, tasks=tasks), only_as_read=True)
 
 
-def copy_suite(suite: Suite, model: str, *, confirm: Callable[[], None] = lambda: None) -> Suite:
-    """Each model gets a suite of its own, so that a regression always compares a model with itself."""
-    return create_suite(suite.account, replace(suite.draft, model=model), confirm=confirm)
-
-
 @transaction.atomic
 def retire(suite: Suite, *, only_as_read: bool = False) -> None:
     """Hides the suite and lets no run start. Its rows go now, or when its last open run closes."""
