@@ -1,9 +1,9 @@
 """Finishes runs in this process, with a progress bar, for the commands."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 
 from django.db import InterfaceError, OperationalError, connection
 from rich.console import Console
@@ -16,7 +16,6 @@ from catalogue.models import Engine
 from evals.client.local.cores import on_one_core
 from evals.client.progress import WaitNotices
 from evals.runner.driver import drive
-from receipts.gateway.patience import Wait
 from sable.background.shutdown import shutting_down, stopping_gently
 
 logger = logging.getLogger(__name__)
@@ -54,57 +53,44 @@ def _calls_an_embedded_model(runs: Sequence[Run]) -> bool:
     return Engine.objects.filter(pk__in=called, base_url=EMBEDDED).exists()
 
 
-class _Bar:
-    """Shown only while its run is under way, since every bar is drawn again at each refresh."""
-
-    def __init__(self, progress: Progress, run: Run) -> None:
-        self._progress = progress
-        self._id = progress.add_task(f"{run.terms['suite']}  {run.model}", total=run.total)
-        # Printed above the bars, and also where there is no terminal to draw them on.
-        self._waits = WaitNotices(lambda text: progress.console.out(f"{run.model}: {text}", highlight=False))
-
-    def show(self, verdicts: int) -> None:
-        self._progress.update(self._id, completed=verdicts)
-
-    def advance(self, _: object) -> None:
-        self._progress.advance(self._id)
-
-    def show_wait(self, wait: Wait | None) -> None:
-        self._waits.show(wait.document() if wait else None)
-
-    def close(self) -> None:
-        self._progress.remove_task(self._id)
-
-
 def _finish_one(run: Run, progress: Progress) -> None:
-    if not shutting_down.is_set():
-        with closing(_Bar(progress, run)) as bar:
-            _see_through(run.id, bar)
+    if shutting_down.is_set():
+        return
+    # A run has a bar only while it is under way, since every bar is drawn again at each refresh.
+    bar = progress.add_task(f"{run.terms['suite']}  {run.model}", total=run.total)
+    # Notices are printed above the bars, and also where there is no terminal to draw bars on.
+    waits = WaitNotices(lambda text: progress.console.out(f"{run.model}: {text}", highlight=False))
 
+    def try_to_close() -> bool:
+        latest = Run.objects.select_related("chain").get(pk=run.id)
+        progress.update(bar, completed=latest.chain.verdicts)
+        if not latest.ending:
+            drive(
+                assignment_for(latest),
+                on_result=lambda _: progress.advance(bar),
+                on_wait=lambda wait: waits.show(wait.document() if wait else None),
+            )
+        return Run.objects.filter(pk=run.id).exclude(ending="").exists()
 
-def _see_through(run_id: str, bar: _Bar) -> None:
-    """If another process holds the lease, this waits for it to finish the run, or to die."""
-    outage_s = 0.0
     try:
-        while not shutting_down.is_set():
-            try:
-                if _step(run_id, bar):
-                    return
-                outage_s = 0
-            except (OperationalError, InterfaceError):
-                if not outage_s:
-                    logger.warning("The database stopped answering; %s waits for it", run_id)
-                if (outage_s := outage_s + POLL_S) > DATABASE_PATIENCE_S:
-                    raise
-                connection.close()
-            shutting_down.wait(POLL_S)
+        _see_through(run.id, try_to_close)
     finally:
         connection.close()
+        progress.remove_task(bar)
 
 
-def _step(run_id: str, bar: _Bar) -> bool:
-    run = Run.objects.select_related("chain").get(pk=run_id)
-    bar.show(run.chain.verdicts)
-    if not run.ending:
-        drive(assignment_for(run), on_result=bar.advance, on_wait=bar.show_wait)
-    return Run.objects.filter(pk=run_id).exclude(ending="").exists()
+def _see_through(run_id: str, try_to_close: Callable[[], bool]) -> None:
+    """If another process holds the lease, this waits for it to finish the run, or to die."""
+    outage_s = 0.0
+    while not shutting_down.is_set():
+        try:
+            if try_to_close():
+                return
+            outage_s = 0
+        except (OperationalError, InterfaceError):
+            if not outage_s:
+                logger.warning("The database stopped answering; %s waits for it", run_id)
+            if (outage_s := outage_s + POLL_S) > DATABASE_PATIENCE_S:
+                raise
+            connection.close()
+        shutting_down.wait(POLL_S)

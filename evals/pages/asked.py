@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from evals.content import Settings, Task, json_object
@@ -12,34 +11,38 @@ _FIRST_TURNS, _LAST_TURNS = 2, 8
 _MOST_TOOLS = 30
 
 
-@dataclass(frozen=True, slots=True)
 class ShownTool:
-    name: str
-    description: str
-    schema: str
+    def __init__(self, tool: Mapping[str, Any]) -> None:
+        function = tool["function"]
+        description = function.get("description")
+        self.name: str = function["name"]
+        self.description = description if isinstance(description, str) else pretty_json(description)
+        self.schema = pretty_json(function.get("parameters"))
 
 
-@dataclass(frozen=True, slots=True)
 class ShownTask:
-    prompt: str | None
-    first_turns: list[dict[str, Any]]
-    turns_left_out: int
-    last_turns: list[dict[str, Any]]
-    tools: list[ShownTool]
-    tools_left_out: int
-    declines_tools: bool  # its suite's are not sent with it
-    tool_choice: str
-    format_type: str
-    format_schema: str
+    def __init__(self, asked: Mapping[str, Any]) -> None:
+        turns, tools = asked.get("messages", []), asked.get("tools") or []
+        later, answer_format = turns[_FIRST_TURNS:], asked.get("response_format") or {}
+        self.prompt: str | None = asked.get("prompt")
+        self.first_turns: list[dict[str, Any]] = turns[:_FIRST_TURNS]
+        self.turns_left_out = max(0, len(later) - _LAST_TURNS)
+        self.last_turns: list[dict[str, Any]] = later[-_LAST_TURNS:]
+        self.tools = [ShownTool(tool) for tool in tools[:_MOST_TOOLS]]
+        self.tools_left_out = max(0, len(tools) - _MOST_TOOLS)
+        self.declines_tools = asked.get("tools") == []  # the suite's tools are not sent with this task
+        self.tool_choice = choice_text(asked.get("tool_choice"))
+        self.format_type: str = answer_format.get("type", "")
+        self.format_schema = pretty_json(answer_format.get("json_schema"))
 
 
 def shown_task(task: Task) -> ShownTask:
-    return _shown(task.asked)
+    return ShownTask(task.asked)
 
 
 def shown_options(settings: Settings) -> ShownTask:
     """What a suite sends with each of its tasks."""
-    return _shown(json_object(settings.options))
+    return ShownTask(json_object(settings.options))
 
 
 def texts_of(task: Task) -> Iterator[str]:
@@ -52,33 +55,6 @@ def texts_of(task: Task) -> Iterator[str]:
             yield from call["function"].values()
     for tool in asked.get("tools", ()):
         yield f"{tool['function']['name']} {tool['function'].get('description') or ''}"
-
-
-def _shown(asked: Mapping[str, Any]) -> ShownTask:
-    turns, tools = asked.get("messages", []), asked.get("tools") or []
-    later, answer_format = turns[_FIRST_TURNS:], asked.get("response_format") or {}
-    return ShownTask(
-        prompt=asked.get("prompt"),
-        first_turns=turns[:_FIRST_TURNS],
-        turns_left_out=max(0, len(later) - _LAST_TURNS),
-        last_turns=later[-_LAST_TURNS:],
-        tools=[shown_tool(tool) for tool in tools[:_MOST_TOOLS]],
-        tools_left_out=max(0, len(tools) - _MOST_TOOLS),
-        declines_tools=asked.get("tools") == [],
-        tool_choice=choice_text(asked.get("tool_choice")),
-        format_type=answer_format.get("type", ""),
-        format_schema=pretty_json(answer_format.get("json_schema")),
-    )
-
-
-def shown_tool(tool: Mapping[str, Any]) -> ShownTool:
-    function = tool["function"]
-    description = function.get("description")
-    return ShownTool(
-        function["name"],
-        description if isinstance(description, str) else pretty_json(description),
-        pretty_json(function.get("parameters")),
-    )
 
 
 def choice_text(choice: Any) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from django.http import QueryDict
 
 from evals.content import OPTIONS
-from evals.pages.asked import choice_text, pretty_json, shown_tool
+from evals.pages.asked import ShownTool, choice_text, pretty_json
 from evals.pages.forms.rows import JsonText, Row, Rows
 from evals.pages.forms.texts import one_line, schema_in, sentence, with_value
 from evals.suitefiles.options import TOOL_CHOICES
@@ -22,7 +22,7 @@ _NAMELESS_TOOL = re.compile(r"tool ([0-9]+) must be written")
 
 class ToolRow(Row):
     def stored_texts(self) -> dict[str, str]:
-        tool = shown_tool(self.stored or {"function": {"name": ""}})
+        tool = ShownTool(self.stored or {"function": {"name": ""}})
         return {"name": one_line(tool.name), "description": tool.description, "parameters": tool.schema}
 
     def document(self) -> dict[str, Any]:
