@@ -12,15 +12,13 @@ from django.views.decorators.http import require_http_methods, require_safe
 from arena.models import Run
 from arena.pages.shown_tasks import listing, shown
 from arena.reruns import local, own_key
-from arena.reruns.conclusions import conclude
 from arena.reruns.published import Published
-from arena.reruns.routes import likeness
+from arena.reruns.report import Report
 from arena.stored_tasks import StoredTasks
 from catalogue.targets import all_targets
-from evals.content import json_object
 from evals.pages.conflicts import target_part
 from evals.runs.notes import failure_on_site_key
-from evals.runs.reading import case_verdicts
+from evals.runs.reading import case_verdicts, summary_of
 from evals.suites.quotes import Quote, quote
 from receipts.ledger.balances import balance_of
 from sable.accounts.models import Account
@@ -92,16 +90,15 @@ def compare(request: HttpRequest, run_id: str, rerun_id: str) -> HttpResponse:
     context: dict[str, Any] = {"run": run, "rerun": rerun}
     if rerun.ending:
         StoredTasks(run.policy).check()
-        comparison = published.compare(case_verdicts(rerun), is_complete=rerun.passed is not None)
-        differences_first = sorted(enumerate(comparison.pairs), key=lambda task: not task[1].gain)
+        report = Report.of(
+            published, summary_of(rerun), case_verdicts(rerun), local.routes_of(published, rerun)
+        )
+        differences_first = sorted(enumerate(report.comparison.pairs), key=lambda task: not task[1].gain)
         page = Paginator(differences_first, 50).get_page(request.GET.get("page"))
-        routes = local.routes_of(published, rerun)
-        alike = likeness(published.contract, rerun.model, routes.model)
-        sent, served = json_object(rerun.parameters), rerun.chain.served_models
         context |= {
-            "comparison": comparison,
-            "finding": conclude(comparison, alike, published=run.passed),
-            "caveats": published.caveats(rerun.model, rerun.judge, rerun.scorer, sent, routes, served),
+            "comparison": report.comparison,
+            "finding": report.finding,
+            "caveats": report.caveats,
             "failure": failure_on_site_key(rerun.chain, rerun.error_class, "task"),
             "page": page,
             **listing([shown(index, published.tasks[index]) | {"pair": pair} for index, pair in page]),

@@ -10,6 +10,7 @@ from evals.client.routes import Route
 from evals.content import Settings, SuiteDraft, Task, json_object, with_parameters
 from evals.results.comparison import Comparison, pairs_of
 from evals.results.pairing import same_places
+from evals.results.run_result import RunSummary
 from evals.results.tallies import TaskVerdicts, verdicts_by_task
 from evals.scoring import scorer
 from sable.canonical import compact_json, sha256_hex
@@ -32,10 +33,6 @@ class Published:
         return sum(self.verdicts.values()) if is_whole else None
 
     @property
-    def eval_name(self) -> str:
-        return f"Rerun of {self.run_id}"
-
-    @property
     def omitted(self) -> tuple[str, ...]:
         """What the suite sets and the run's model was not sent."""
         sent = self.contract["settings"]
@@ -43,10 +40,10 @@ class Published:
         return (*sorted(unsent), *["temperature"] * (sent["temperature"] is None))
 
     def draft(self, model: str, route: Route | None = None) -> SuiteDraft:
-        return SuiteDraft(tuple(self.tasks), self.settings_on(model, route), self.eval_name, model)
+        return SuiteDraft(tuple(self.tasks), self.settings_on(model, route), f"Rerun of {self.run_id}", model)
 
     def settings_on(self, model: str, route: Route | None = None) -> Settings:
-        """The run's own model, under any id, is sent what it was then. Another has its own parameters."""
+        """The published model, under any id, gets the parameters that it had. Any other uses its own."""
         if likeness(self.contract, model, route) is Likeness.OTHER:
             return self.settings
         return with_parameters(self.settings, self.contract["settings"].get("parameters"))
@@ -63,28 +60,21 @@ class Published:
             notes += judge_caveats(its_judge, judge, routes.judge, ahead=True)
         return notes + self._scorer_caveats("will be", scorer.NAME)
 
-    def caveats(
-        self,
-        model: str,
-        judge: str | None,
-        scored_by: str,
-        parameters: Mapping[str, Any],
-        routes: Routes,
-        served_models: Sequence[str],
-    ) -> list[str]:
-        """Reasons to expect differences, other than a false score. The arguments describe the rerun."""
+    def caveats(self, rerun: RunSummary, routes: Routes) -> list[str]:
+        """Reasons to expect differences, other than a false score."""
+        model, served_models = rerun.model, rerun.served_models
         notes = list(model_caveats(self.contract, model, routes))
         # An unchanged route can lead to a new version, and a private run can fall back on a second route.
         is_renamed = served_models and self.served_models and set(served_models) != set(self.served_models)
         if is_renamed and likeness(self.contract, model, routes.model) is not Likeness.OTHER:
             now, then = (", ".join(map(named, names)) for names in (served_models, self.served_models))
             notes.append(f"The engine called the model {now} in the rerun, and {then} in the published run.")
-        if judge and (its_judge := self.contract["judge"]["llm"]):
-            notes += judge_caveats(its_judge, judge, routes.judge)
-        notes += self._scorer_caveats("was", scored_by)
+        if rerun.judge and (its_judge := self.contract["judge"]["llm"]):
+            notes += judge_caveats(its_judge, rerun.judge, routes.judge)
+        notes += self._scorer_caveats("was", rerun.scorer)
         its_parameters = json_object(self.contract["settings"].get("parameters"))
-        if parameters != its_parameters:
-            now, then = compact_json(parameters), compact_json(its_parameters)
+        if rerun.parameters != its_parameters:
+            now, then = compact_json(rerun.parameters), compact_json(its_parameters)
             notes.append(f"The rerun sent the parameters {now}, and the published run {then}.")
         if (distinct := self.distinct_tasks or len(self.tasks)) < len(self.tasks):
             notes.append(
@@ -111,5 +101,5 @@ def settings_for(contract: dict[str, Any], policy: dict[str, Any], system: str |
     if (sha256_hex(system) if system else None) != contract["settings"]["system_sha256"]:
         message = "The run's skill or system text is withdrawn, or is not the one that its contract names."
         raise SableError("system_mismatch", message, status=409)
-    # A contract leaves out what its model refuses, and adds that model's own. Another gets the policy's.
+    # The policy's settings are used, because a contract's are adjusted to the one model that it ran.
     return formats.settings_from(policy, system)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
 from django.core.management import call_command
@@ -122,10 +123,10 @@ def test_a_repeated_task_is_warned_of_and_counted_once(tmp_path, capsys):
     [run] = run_pass()
     assert all("only 3 of 10 tasks distinct" in text(page) for page in ("/", "/arena/runs"))
     assert "Only 3 of the 10 tasks are distinct" in text(f"/arena/runs/{run.id}")
-    assert (
-        "Only 3 of the 10"
-        in published_from(run).caveats("adder", None, run.policy.scorer, {}, Routes(), ())[0]
+    rerun = SimpleNamespace(
+        model="adder", judge=None, scorer=run.policy.scorer, parameters={}, served_models=()
     )
+    assert "Only 3 of the 10" in published_from(run).caveats(rerun, Routes())[0]
     assert "10 tasks, only 3 distinct" in text("/arena/suites/sums")
     assert_hiding_is_found(LEADERBOARD, {f"{ROW}.distinct_tasks": 10, "suites.0.distinct_tasks": 10})
     suite = "/v1/arena/suites/sums"
