@@ -1,9 +1,10 @@
 """The files of a suite form. A page that is shown again carries them, so the server keeps nothing."""
 
-from typing import Any
+from typing import Any, cast
 
 from django import forms
-from django.http import HttpRequest
+from django.http import QueryDict
+from django.utils.datastructures import MultiValueDict
 
 from evals.pages.sent_files import File, SentFiles, sent_files
 from evals.suitefiles import builtin_recipe
@@ -26,8 +27,8 @@ class FilesField(forms.FileField):
 
 def files_of(form: forms.BaseForm) -> SentFiles | None:
     """New data or a new recipe replaces what the page carried, and leaves the other. Raises InvalidInput."""
-    chosen = form.cleaned_data
-    carried = _carried(form.data) if form.data.get("packed") else SentFiles(())
+    chosen, posted = form.cleaned_data, cast(QueryDict, form.data)
+    carried = sent_files(posted, MultiValueDict()) if posted.get("packed") else SentFiles(())
     files = tuple(map(_read, chosen.get("file", ()))) or carried.files
     own, name = chosen.get("recipe_file"), chosen.get("recipe")
     if own and name:
@@ -45,12 +46,6 @@ def to_carry(sent: SentFiles) -> dict[str, Any]:
         return {"names": names, "fields": sent.hidden_fields()}
     except InvalidInput:
         return {"names": names}
-
-
-def _carried(posted: Any) -> SentFiles:
-    without_new_files = HttpRequest()
-    without_new_files.POST = posted
-    return sent_files(without_new_files)
 
 
 def _read(upload: Any) -> File:

@@ -5,12 +5,12 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from arena.boards.schema import Badge, Measures, SealDocument
+from arena.boards.schema import Badge, RunFacts, SealDocument
 from evals.api.schema import AssertionDocument, Options, Turn
 from evals.results.run_result import ErrorName, RunStatus
 from receipts.formats import PayerName
 from receipts.gateway.patience import WaitDocument
-from sable.api.json_types import Count, Hash, Time
+from sable.api.json_types import Count, Hash
 
 
 class PublicTask(Options):
@@ -42,40 +42,28 @@ class PublicSuite(TypedDict):
     tasks_sha256_matches: bool | None
 
 
-class PublicRunSummary(Measures):
+class PublicRunSummary(RunFacts):
     """`passed` and `total` count each sample of each task."""
 
-    run_id: str
-    model: str
     status: RunStatus
     error_class: ErrorName | None
     passed: Count | None
-    total: Count
     score_bps: Count | None
     ci95_bps: Sequence[Count] | None
-    ran_at: Time
     run_chain_id: str
-    scorer: str
     failed_index: Count | None
     error_message: str | None
     served_models: list[str]
     waiting: WaitDocument | None
-    samples: Count
     notes: list[str]
     suite: str
-    engine: str
-    upstream_model: str
-    sealed: bool
-    policy_version: Count
     payer: PayerName
     runner: str | None
-    receipt_count: Count
     chain_head: Hash | None
     contract: str
     contract_sha256: Hash
     log_index: Count
     closed_log_index: Count | None
-    run_url: str
 
 
 class PublicRun(PublicRunSummary):

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from django.db.models import QuerySet
 
@@ -18,16 +18,7 @@ from sable.canonical import timestamp
 AnyRow = TypeVar("AnyRow", bound=BoardRow)
 _Values = dict[str, Any]
 
-WITHHELD: Measures = {
-    "tasks_sha256": None,
-    "distinct_tasks": None,
-    "cost_micro_usd": None,
-    "answer_cost_micro_usd": None,
-    "truncated": None,
-    "filtered": None,
-    "tags": None,
-}
-
+WITHHELD = cast(Measures, dict.fromkeys(Measures.__annotations__))
 _RUN_FIELDS = (
     *("passed", "total", "samples", "tag_counts", "ran_at", "receipt_count", "cost_micro_usd"),
     *("engine", "upstream_model", "chain__truncated", "chain__filtered", "chain__judge_cost_micro_usd"),

@@ -44,27 +44,32 @@ class Measures(TypedDict):
     tags: list[TagScore] | None
 
 
-class BoardRow(Measures):
-    rank: Count | None
+class RunFacts(Measures):
+    """What a board's row and a run's document both say of the run."""
+
+    run_id: str
     model: str
+    engine: str
+    upstream_model: str
+    total: Count
+    samples: Count
+    ran_at: Time
+    scorer: str
+    sealed: bool
+    policy_version: Count
+    receipt_count: Count
+    run_url: str
+
+
+class BoardRow(RunFacts):
+    rank: Count | None
     score_bps: Count
     ci95_bps: list[Count]
     passed: Count
-    total: Count
-    ran_at: Time
-    run_id: str
-    receipt_count: Count
-    run_url: str
-    policy_version: Count
     attempts: Count
     failed_attempts: Count
-    scorer: str
-    samples: Count
-    engine: str
-    upstream_model: str
     route_attempts: Count
     other_routes: list[RouteAttempts]
-    sealed: bool
 
 
 class RunnerRow(BoardRow):

@@ -1,6 +1,6 @@
 """How two runs differ in their tags' scores and their suite, and how a suite's variants differ."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from django.db.models import Max, QuerySet
@@ -10,8 +10,9 @@ from evals.models import Revision, Run, Suite
 from evals.results.tallies import TagScore
 from evals.runs.comparisons import RunComparison, compare
 from evals.runs.lifecycle import runs_of
-from evals.suites.indexes import ceiling_of
-from evals.suites.quotes import ceiling_today
+from evals.suites.indexes import quote_revision
+from evals.suites.quotes import Quote, quote
+from sable.errors import SableError
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,19 +73,20 @@ def sides_of(suite: Suite) -> list[Side]:
 
 
 def summed_ceiling(draft: SuiteDraft) -> int | None:
-    """Of one run of each variant. None if there are not several, or if one cannot run now."""
-    if len(draft.variants) < 2:
-        return None
-    return _sum([ceiling_today(asked) for asked in draft.each_variant().values()])
+    """The most that one run of each variant can cost. None with fewer than two, or if one cannot run now."""
+    return _sum(map(quote, draft.each_variant().values())) if len(draft.variants) > 1 else None
 
 
 def saved_summed_ceiling(suite: Suite) -> int | None:
     variants = suite.current.each_variant
-    return _sum([ceiling_of(suite, each) for each in variants]) if len(variants) > 1 else None
+    return _sum(quote_revision(suite, each) for each in variants) if len(variants) > 1 else None
 
 
-def _sum(ceilings: Sequence[int | None]) -> int | None:
-    return None if None in ceilings else sum(filter(None, ceilings))
+def _sum(quotes: Iterator[Quote]) -> int | None:
+    try:
+        return sum(terms.ceiling_micro_usd for terms in quotes)
+    except SableError:  # each variant is quoted only as the sum reaches it
+        return None
 
 
 def _last_of_each(runs: QuerySet[Run]) -> dict[str, Run]:

@@ -14,6 +14,7 @@ from pathlib import PurePath
 
 from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, QueryDict
+from django.utils.datastructures import MultiValueDict
 
 from evals.content import SuiteDraft
 from evals.suitefiles import DATA_EXTENSIONS, EXTENSIONS, Kind, builtin_recipe, read_suite, read_with_recipe
@@ -64,10 +65,9 @@ class SentFiles:
         return fields
 
 
-def sent_files(request: HttpRequest) -> SentFiles:
+def sent_files(post: QueryDict, files: MultiValueDict[str, UploadedFile]) -> SentFiles:
     """From an upload's form or from its preview. Raises InvalidInput."""
-    uploads = request.FILES.getlist("file")
-    sent = _uploaded(request, uploads) if uploads else _unpacked(request.POST)
+    sent = _uploaded(post, files) if files.getlist("file") else _unpacked(post)
     # A single suite file is left to its reader, which has a message of its own.
     if sent.recipe and sum(len(content) for _, content in (*sent.files, sent.recipe)) > MAX_SUITE_BYTES:
         raise InvalidInput.at("", f"The upload is {TOO_LARGE}.")
@@ -78,12 +78,12 @@ def is_from_preview(request: HttpRequest) -> bool:
     return "packed" in request.POST
 
 
-def _uploaded(request: HttpRequest, uploads: list[UploadedFile]) -> SentFiles:
-    name, own = request.POST.get("recipe"), request.FILES.get("recipe_file")
+def _uploaded(post: QueryDict, files: MultiValueDict[str, UploadedFile]) -> SentFiles:
+    name, own = post.get("recipe"), files.get("recipe_file")
     if name and own:
         raise InvalidInput.at("", "Choose a built-in recipe or a recipe file, not both.")
     recipe = _read(own) if own else builtin_recipe(name) if name else None
-    return SentFiles(tuple(map(_read, uploads)), recipe)
+    return SentFiles(tuple(map(_read, files.getlist("file"))), recipe)
 
 
 def _read(upload: UploadedFile) -> File:

@@ -40,7 +40,7 @@ def upload(request: HttpRequest, suite_id: str | None = None) -> HttpResponse:
 
 def _preview_or_save(request: HttpRequest, account: Account, suite: Suite | None) -> HttpResponse:
     try:
-        sent = sent_files(request)
+        sent = sent_files(request.POST, request.FILES)
         read, carried = _named(_for_one_model(sent.draft(Kind.EVAL)), sent, suite), sent.hidden_fields()
     except InvalidInput as error:
         return _ask_for_files(request, suite, error)

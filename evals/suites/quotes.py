@@ -89,14 +89,6 @@ def check_model_takes(target: Target, tasks: Iterable[Task], settings: Settings)
             _check_takes(target, finished(task, settings).asked)
 
 
-def ceiling_today(draft: SuiteDraft) -> int | None:
-    """None if the suite cannot run now, as when its model has left the catalogue."""
-    try:
-        return quote(draft).ceiling_micro_usd
-    except SableError:
-        return None
-
-
 def _check_takes(target: Target, sent: Container[str]) -> None:
     if refused := [name for name in OPTIONS if name in target.omit and name in sent]:
         message = f"The suite sends {' and '.join(refused)}, which {target.model} does not take."

@@ -7,6 +7,7 @@ from django.template.defaultfilters import pluralize
 
 from arena.api.documents import suite_document
 from arena.policies import publish, warnings_before
+from evals.client.flags import checked_flag
 from evals.suitefiles import Kind, read_suite_file
 from evals.suitefiles.suite import check_slug
 from sable.errors import InvalidInput
@@ -40,22 +41,16 @@ class Command(SableCommand):
     def run(self, **options: Any) -> None:
         draft = read_suite_file(Path(options["file"]), Kind.ARENA, options.get("recipe"))
         if options.get("recipe") and draft.name and draft.slug and options["slug"] not in (None, draft.slug):
-            # Or every suite that is made with one recipe would have one name.
+            # Without the slug, every suite made with one recipe would have the same name.
             draft = replace(draft, name=f"{draft.name} ({options['slug']})"[:MAX_NAME_CHARS])
         if options["slug"] is not None:
-            try:
-                draft = replace(draft, slug=check_slug(options["slug"]))
-            except ValueError as error:
-                raise InvalidInput.at("--slug", str(error)) from None
+            draft = replace(draft, slug=checked_flag("slug", options["slug"], check_slug))
         if not draft.slug:
             raise InvalidInput.at("--slug", "is required, because the file has no slug")
         if options["roster"] is not None:
             draft = replace(draft, roster=tuple(filter(None, map(str.strip, options["roster"].split(",")))))
         if options.get("sealed_until") is not None:
-            try:
-                draft = replace(draft, sealed_until=moment(options["sealed_until"]))
-            except ValueError as error:
-                raise InvalidInput.at("--sealed-until", str(error)) from None
+            draft = replace(draft, sealed_until=checked_flag("sealed_until", options["sealed_until"], moment))
         for warning in warnings_before(draft):
             self.warn(f"Warning: {warning}")
         suite = publish(draft)
