@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from operator import itemgetter
 from typing import Any
 
 from arena.boards import Row
@@ -16,6 +17,8 @@ _PLOT_BOTTOM, _HISTORY_BOTTOM = 212, 102
 _LOG_SCALE_FROM = 30  # the dearest run over the cheapest that was not free
 _FREE_SHARE = 0.2  # of the axis
 _LABEL_CHARS, _CHAR_WIDTH, _LINE_HEIGHT, _DOT_ROOM = 22, 6.4, 12, 7
+# The judge costs about the same for every model, and would hide how much dearer one is.
+_answers_cost = itemgetter("answer_cost_micro_usd")
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,11 +65,6 @@ def best_value(rows: Sequence[Row]) -> list[Row]:
         if not frontier or row["score_bps"] > frontier[-1]["score_bps"]:
             frontier.append(row)
     return frontier
-
-
-def _answers_cost(row: Row) -> int:
-    """The judge costs about the same for every model, and would hide how much dearer one is."""
-    return int(row["answer_cost_micro_usd" if "answer_cost_micro_usd" in row else "cost_micro_usd"])
 
 
 def history_chart(runs: Sequence[Row]) -> dict[str, Any]:

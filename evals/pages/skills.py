@@ -75,8 +75,6 @@ def skill_editor(request: HttpRequest, skill_id: int | None = None) -> HttpRespo
                 skill = save_skill(account, **form.cleaned_data, editing=editing)
             except InvalidInput as error:
                 form.add_error("name", error.faults[0].cause)
-            except storage.StorageFull as error:
-                messages.error(request, error.message)
             else:
                 messages.success(request, f"“{skill}” is saved.")
                 return redirect("skills")

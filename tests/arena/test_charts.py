@@ -5,7 +5,8 @@ from arena.pages.charts import cost_plot, history_chart
 
 
 def row(score_bps, cost):
-    return {"model": "m", "score_bps": score_bps, "ci95_bps": (score_bps, score_bps), "cost_micro_usd": cost}
+    costs = {"cost_micro_usd": cost, "answer_cost_micro_usd": cost}
+    return {"model": "m", "score_bps": score_bps, "ci95_bps": (score_bps, score_bps), **costs}
 
 
 @given(st.lists(st.builds(row, st.integers(0, 10_000), st.integers(0, 10**12)), min_size=2, max_size=8))

@@ -142,11 +142,9 @@ def _save_if_asked(request: HttpRequest, form: EntryForm) -> bool:
     if request.method == "POST" and (name := form.cleaned_data["save_as"]):
         try:
             save_skill(account_of(request), name, form.choice.skill)
-        except (InvalidInput, StorageFull) as error:
+        except InvalidInput as error:
             messages.error(request, "The skill was not saved. The cause is beside its name, below.")
-            form.add_error(
-                "save_as", error.faults[0].cause if isinstance(error, InvalidInput) else error.message
-            )
+            form.add_error("save_as", error.faults[0].cause)
             return False
         messages.success(request, f"“{name}” is saved in your skills.")
     return True
