@@ -19,7 +19,7 @@ from catalogue.targets import all_targets
 from evals.pages.conflicts import target_part
 from evals.runs.notes import failure_on_site_key
 from evals.runs.reading import case_verdicts, summary_of
-from evals.suites.quotes import Quote, quote
+from evals.suites.quotes import quote
 from receipts.ledger.balances import balance_of
 from sable.accounts.models import Account
 from sable.accounts.pages.signed_in import account_of
@@ -43,7 +43,7 @@ def choose(request: HttpRequest, run_id: str) -> HttpResponse:
     sent = typed(request) or QueryDict()
     quoted = sent.get("model") or request.GET.get("model") or run.model
     model, is_starting = sent.get("chosen") or quoted, request.method == "POST" and "show" not in sent
-    # Two runs may have asked the same, and only a copy's name says which of them it was made for.
+    # Two public runs may have the same tasks and settings, so a copy is matched to its run by its name.
     its_reruns = local.reruns_by(account, run, published).filter(suite__name__contains=local.mark_of(run))
     past = its_reruns.order_by("-ran_at")[:PAST_RERUNS_SHOWN]
     context: dict[str, Any] = {"run": run, "targets": targets, "model": model, "past": past}
@@ -53,23 +53,18 @@ def choose(request: HttpRequest, run_id: str) -> HttpResponse:
     status = 200
     try:
         terms = quote(local.draft_for(published, model))
-        context |= {"quote": terms, "balance": balance_of(account), "warnings": _warnings(published, terms)}
+        answerer, judge = terms.target.model, terms.judge.model if terms.judge else None
+        warnings = published.warnings(answerer, judge, local.routes_today(published, answerer, judge))
+        context |= {"quote": terms, "balance": balance_of(account), "warnings": warnings}
         targets_quoted = {f"The route of {model}": terms.target, "The judge": terms.judge}
         edit = Edit(request, [target_part(label, each) for label, each in targets_quoted.items() if each])
         if is_starting and model != quoted:
-            context["warnings"].insert(
-                0, "You chose another model, so nothing has started. This is its ceiling."
-            )
+            warnings.insert(0, "You chose another model, so nothing has started. This is its ceiling.")
         elif is_starting and edit.may_save:
             return _start(account, published, StartForm(request.POST))
     except SableError as error:
         context["refusal"], status = error, error.status if is_starting else 200
     return render(request, "arena/reruns/choose.html", context, status=status)
-
-
-def _warnings(published: Published, terms: Quote) -> list[str]:
-    model, judge = terms.target.model, terms.judge.model if terms.judge else None
-    return published.warnings(model, judge, local.routes_today(published, model, judge))
 
 
 def _start(account: Account, published: Published, form: StartForm) -> HttpResponse:
@@ -90,9 +85,7 @@ def compare(request: HttpRequest, run_id: str, rerun_id: str) -> HttpResponse:
     context: dict[str, Any] = {"run": run, "rerun": rerun}
     if rerun.ending:
         StoredTasks(run.policy).check()
-        report = Report.of(
-            published, summary_of(rerun), case_verdicts(rerun), local.routes_of(published, rerun)
-        )
+        report = Report(published, summary_of(rerun), case_verdicts(rerun), local.routes_of(published, rerun))
         differences_first = sorted(enumerate(report.comparison.pairs), key=lambda task: not task[1].gain)
         page = Paginator(differences_first, 50).get_page(request.GET.get("page"))
         context |= {

@@ -24,6 +24,14 @@ class Finding:
     headline: str
     explanation: list[str]
 
+    @property
+    def conclusion(self) -> Conclusion | None:
+        return self.reproduction.conclusion if self.reproduction else None
+
+    @property
+    def is_same_model(self) -> bool:
+        return self.likeness is Likeness.SAME
+
 
 def conclude(comparison: Comparison, likeness: Likeness, *, published: int | None) -> Finding:
     """`published` is that run's score. What a failed run got through is no fair sample."""

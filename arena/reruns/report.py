@@ -1,35 +1,28 @@
 """A finished rerun beside the published run: for the portal, for the terminal and as JSON."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
-from arena.reruns.conclusions import Finding, conclude
+from arena.reruns.conclusions import conclude
 from arena.reruns.published import Published
-from arena.reruns.routes import Likeness, Routes, described, likeness, named, route_in
+from arena.reruns.routes import Routes, described, likeness, named, route_in
 from evals.reports.text import CASES_LISTED, table
 from evals.reports.words import excerpt
-from evals.results.comparison import Comparison, Pair
+from evals.results.comparison import Pair
 from evals.results.run_result import RunSummary
 from evals.results.statistics import p_in_words
 from evals.results.tallies import TaskVerdicts
 
 
-@dataclass(frozen=True, slots=True)
 class Report:
-    published: Published
-    rerun: RunSummary
-    routes: Routes
-    comparison: Comparison
-    finding: Finding
-    caveats: list[str]
-
-    @classmethod
-    def of(cls, published: Published, rerun: RunSummary, verdicts: TaskVerdicts, routes: Routes) -> "Report":
-        comparison = published.compare(verdicts, is_complete=rerun.passed is not None)
+    def __init__(
+        self, published: Published, rerun: RunSummary, verdicts: TaskVerdicts, routes: Routes
+    ) -> None:
+        self.published, self.rerun, self.routes = published, rerun, routes
+        self.comparison = published.compare(verdicts, is_complete=rerun.passed is not None)
         alike = likeness(published.contract, rerun.model, routes.model)
-        finding = conclude(comparison, alike, published=published.passed)
-        return cls(published, rerun, routes, comparison, finding, published.caveats(rerun, routes))
+        self.finding = conclude(self.comparison, alike, published=published.passed)
+        self.caveats = published.caveats(rerun, routes)
 
     def lines(self) -> Iterator[str]:
         yield from (self.finding.headline, *self.finding.explanation, *self.caveats, "")
@@ -42,10 +35,10 @@ class Report:
         keys = ("suite", "policy_version", "model", "engine", "upstream_model")
         settled = found.settled() if found else None
         return {
-            "conclusion": found.conclusion if found else None,
+            "conclusion": self.finding.conclusion,
             "difference_ci95_bps": list(found.ci95_bps) if found else None,
             "tasks_to_settle": settled.tasks if settled else None,
-            "same_model": self.finding.likeness is Likeness.SAME,
+            "same_model": self.finding.is_same_model,
             "published": {
                 "run_id": published.run_id,
                 **{key: published.contract[key] for key in keys},
