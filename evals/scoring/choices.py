@@ -1,10 +1,8 @@
 """The option that a reply finally gives, as a capital letter. Where that is not plain, there is none."""
 
-import heapq
 import re
-from collections.abc import Iterator
 
-from evals.scoring.marks import REACH, Form, Mark, after_retraction, first_reading, marks_in, sentence_at
+from evals.scoring.marks import REACH, Form, Mark, after_retraction, first_reading, marks_and_cues
 
 _UNCLEAR = "?"
 _SHORT_LINE = 40
@@ -77,7 +75,7 @@ def final_choice(answer: str) -> str | None:
 
 
 def _given_in(answer: str) -> str | None:
-    marks = heapq.merge(marks_in(answer), _decisions(answer), key=lambda mark: mark.position, reverse=True)
+    marks = marks_and_cues(answer, _DECISION, Form.STATEMENT)  # such as "I choose" and "wait, it's"
     head, tail = answer.lstrip()[:REACH], answer.rstrip()[-REACH:]
     return (
         first_reading(marks, _marked)
@@ -86,12 +84,6 @@ def _given_in(answer: str) -> str | None:
         or _on_the_first_line(head, tail)
         or _concluded(tail)
     )
-
-
-def _decisions(answer: str) -> Iterator[Mark]:
-    """Such as "I choose" and "wait, it's", near the end."""
-    for found in reversed(list(_DECISION.finditer(answer, max(0, len(answer) - REACH)))):
-        yield Mark(Form.STATEMENT, found.start(), sentence_at(answer, found.end()))
 
 
 def _marked(mark: Mark) -> str | None:

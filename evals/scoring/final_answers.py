@@ -1,11 +1,10 @@
 """Whether a reply finally gives a short answer in words or signs, such as "no", "ant bee cat" or "] }"."""
 
-import heapq
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evals.scoring.marks import REACH, Form, Mark, after_retraction, first_reading, marks_in, sentence_at
+from evals.scoring.marks import REACH, Form, Mark, after_retraction, first_reading, marks_and_cues
 
 _RIGHT, _WRONG = "right", "wrong"
 _PAIRS = (("yes", "no"), ("true", "false"), ("valid", "invalid"))
@@ -48,17 +47,12 @@ def gives_final_answer(answer: str, expected: str) -> bool:
 
 
 def _reading(answer: str, reader: "_OneOfTwo | _Phrase") -> str | None:
-    marks = heapq.merge(marks_in(answer), _corrections(answer), key=lambda mark: mark.position, reverse=True)
+    # A correction such as "Wait, it is no" counts as a bare label, since it may lead to a mere remark.
+    marks = marks_and_cues(answer, _CORRECTION, Form.LABEL)
     marked = first_reading(
         marks, lambda mark: None if _PLACEHOLDER.match(mark.text) else reader.marked(mark, answer)
     )
     return marked or reader.unmarked(answer.strip())
-
-
-def _corrections(answer: str) -> Iterator[Mark]:
-    """As in "Wait, it is no", near the end. Like a bare label, it may lead to a mere remark."""
-    for found in reversed(list(_CORRECTION.finditer(answer, max(0, len(answer) - REACH)))):
-        yield Mark(Form.LABEL, found.start(), sentence_at(answer, found.end()))
 
 
 def _words(text: str) -> list[str]:

@@ -7,13 +7,13 @@ from typing import NoReturn
 _DEEPEST_JSON = 64
 
 
-def _refuse_constant(name: str) -> NoReturn:
+def refuse_constant(name: str) -> NoReturn:
     raise ValueError("NaN and Infinity are not JSON")
 
 
 def is_json(answer: str, _: str) -> bool:
     try:
-        level = [json.loads(answer, parse_int=str, parse_constant=_refuse_constant)]
+        level = [json.loads(answer, parse_int=str, parse_constant=refuse_constant)]
     except (ValueError, RecursionError):
         return False
     for _depth in range(_DEEPEST_JSON):

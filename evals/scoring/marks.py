@@ -109,6 +109,13 @@ def marks_in(answer: str) -> Iterator[Mark]:
         yield Mark(Form.LABEL, 0, opening[1])
 
 
+def marks_and_cues(answer: str, cue: re.Pattern[str], form: Form) -> Iterator[Mark]:
+    """As `marks_in`, with one more mark of this `form` for each match of `cue` near the end."""
+    matches = reversed(list(cue.finditer(answer, max(0, len(answer) - REACH))))
+    cued = (Mark(form, found.start(), sentence_at(answer, found.end())) for found in matches)
+    return heapq.merge(marks_in(answer), cued, key=lambda mark: mark.position, reverse=True)
+
+
 def first_reading(marks: Iterable[Mark], read: Callable[[Mark], _Reading | None]) -> _Reading | None:
     """Of the first mark that `read` can make sense of. An aside counts only if nothing else does."""
     aside, left = None, BUDGET

@@ -12,13 +12,13 @@ import pytest
 from evals.scoring.answers import ToolCall
 from evals.scoring.json_text import is_json
 from evals.scoring.structured import (
+    CALL,
+    OPTIONAL_SCHEMA,
+    SCHEMA,
     call_in_words,
     contains_json,
     fits_schema,
     has_call,
-    read_call,
-    read_optional_schema,
-    read_schema,
     schema_in_words,
 )
 from sable.reading.documents import parse_yaml
@@ -28,6 +28,8 @@ DRAFT_4 = "http://json-schema.org/draft-04/schema#"
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 DRAFT_2020 = "https://json-schema.org/draft/2020-12/schema"
 ROOT = {"$ref": "#"}
+read_schema, read_optional_schema, read_call = SCHEMA.read, OPTIONAL_SCHEMA.read, CALL.read
+
 ORDER = {"type": "object", "properties": {"order": {"const": 12}}, "required": ["order"]}
 ZOD_EMAIL = (
     r"^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]@([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$"

@@ -1,14 +1,7 @@
 """The assertions that hold an answer or a tool call to a JSON Schema."""
 
 from evals.scoring.structured.checks import contains_json, fits_schema, has_call
-from evals.scoring.structured.reading import (
-    CALL,
-    OPTIONAL_SCHEMA,
-    SCHEMA,
-    read_call,
-    read_optional_schema,
-    read_schema,
-)
+from evals.scoring.structured.reading import CALL, OPTIONAL_SCHEMA, SCHEMA
 from evals.scoring.structured.words import call_in_words, schema_in_words
 
 __all__ = [
@@ -19,8 +12,5 @@ __all__ = [
     "contains_json",
     "fits_schema",
     "has_call",
-    "read_call",
-    "read_optional_schema",
-    "read_schema",
     "schema_in_words",
 ]

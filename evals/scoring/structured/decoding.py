@@ -5,7 +5,7 @@ import re
 import sys
 from typing import Any
 
-from evals.scoring.json_text import is_json
+from evals.scoring.json_text import is_json, refuse_constant
 from sable.canonical import compact_json
 
 DEEPEST = 64  # as for `is_json`
@@ -27,11 +27,7 @@ def _integer(written: str) -> float:
     return int(written) if len(written) <= sys.float_info.max_10_exp else _float(written)
 
 
-def _refuse_constant(name: str) -> None:
-    raise ValueError(f"{name} is not JSON")
-
-
-_DECODER = json.JSONDecoder(parse_float=_float, parse_int=_integer, parse_constant=_refuse_constant)
+_DECODER = json.JSONDecoder(parse_float=_float, parse_int=_integer, parse_constant=refuse_constant)
 
 
 def decode(text: str) -> Any:

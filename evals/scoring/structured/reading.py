@@ -82,5 +82,3 @@ def _check_call(stored: str) -> bool:
 SCHEMA = Compilation(_spell_schema, schema_weight, _check_schema)
 OPTIONAL_SCHEMA = Compilation(_spell_optional_schema, schema_weight, _check_schema)
 CALL = Compilation(_spell_call, schema_weight, _check_call)
-
-read_schema, read_optional_schema, read_call = SCHEMA.read, OPTIONAL_SCHEMA.read, CALL.read

@@ -72,11 +72,6 @@ def any_fits(values: Iterable[Any], stored: str, answer_chars: int) -> bool:
     return False
 
 
-def compiled(stored: str) -> Compiled:
-    """Raises ValueError for a schema that is refused."""
-    return _schemas(stored)
-
-
 def _sized_schema(stored: str) -> tuple[Compiled, int]:
     parts = take_apart(decode_shallow(stored))
     shapes = [compact_json(_for_library(part)) for part in parts]
@@ -112,7 +107,7 @@ def _validator(shapes: str) -> Callable[[Any], bool]:
 _validators = SizedCache(
     lambda shapes, size: (_validator(shapes), size + _BYTES_PER_CHAR * len(shapes)), 64 * MIB
 )
-_schemas = SizedCache(_sized_schema, 256 * MIB)
+compiled = SizedCache(_sized_schema, 256 * MIB)  # raises ValueError for a schema that is refused
 
 
 def _refuse_to_fetch(address: str) -> NoReturn:
