@@ -32,12 +32,14 @@ def set_up_models(*, small: bool) -> list[str]:
     chosen = catalogue.models[:1] if small else catalogue.models
     for model in chosen:
         embedded.prepare(model.routes[0].model, settings.SABLE_MODEL_DIR)
-    suites = _read_suites([model.id for model in chosen])
+    roster = [model.id for model in chosen]
+    core = replace(read_suite_file(DATA / f"{CORE_SUITE}.yaml", Kind.ARENA), roster=tuple(roster))
+    suites = [prepare(core), prepare(read_suite_file(DATA / "demo-challenge.yaml", Kind.ARENA))]
     with transaction.atomic():
         added = _add_to_catalogue(replace(catalogue, models=chosen))
         _point_alias([model.id for model in catalogue.models], added)
         _publish_suites(suites, added)
-    return [model.id for model in chosen]
+    return roster
 
 
 @transaction.atomic
@@ -76,11 +78,6 @@ def _point_alias(ours: list[str], added: list[str]) -> None:
     if added and not taken:
         largest = max(Model.objects.filter(pk__in=ours).values_list("pk", flat=True), key=ours.index)
         Alias.objects.update_or_create(name=ALIAS, defaults={"model_id": largest})
-
-
-def _read_suites(roster: list[str]) -> list[Prepared]:
-    core = replace(read_suite_file(DATA / f"{CORE_SUITE}.yaml", Kind.ARENA), roster=tuple(roster))
-    return [prepare(core), prepare(read_suite_file(DATA / "demo-challenge.yaml", Kind.ARENA))]
 
 
 def _publish_suites(suites: list[Prepared], added: list[str]) -> None:

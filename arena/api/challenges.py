@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from django.http import Http404
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from rest_framework import serializers
@@ -10,18 +11,17 @@ from rest_framework.request import Request
 
 from arena import boards
 from arena.api.documents import quote_document
-from arena.api.large_boards import take_turn_for_boards
 from arena.api.schema import QuoteDocument, StartedRun
 from arena.boards.schema import ChallengeBoard
 from arena.challenges import entries
 from arena.challenges.cards import card_for
 from arena.challenges.entries import challenge_suites
-from arena.models import Suite
+from arena.models import Standing, Suite
 from receipts.formats import Payer
 from sable.api.answers import Accepted, Answer, Page
 from sable.api.bodies import Body
 from sable.api.views import PublicView, SessionView
-from sable.web.large_reads import take_turn_to_read
+from sable.web.large_reads import HEAVY_BYTES, ROW_BYTES, take_turn_to_read
 
 
 class ChallengeList(PublicView):
@@ -80,6 +80,12 @@ class ChallengeRuns(SessionView):
             suite.slug, self.account, _choice(body), body["contract_sha256"], body.get("quoted_log_size")
         )
         return Accepted({"run_id": run.id}, headers={"Location": reverse("api-arena-run", args=[run.id])})
+
+
+def take_turn_for_boards(request: HttpRequest, suites: QuerySet[Suite]) -> None:
+    """A challenge's board can be a heavy read, because every runner adds rows to it."""
+    standings = Standing.objects.filter(policy__suite__in=suites, run__isnull=False)
+    take_turn_to_read(request, rows=standings[: HEAVY_BYTES // ROW_BYTES].count())
 
 
 def _suite_to_quote(request: Request, slug: str) -> Suite:

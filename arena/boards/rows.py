@@ -1,7 +1,7 @@
 """The rows of boards, unranked, in a fixed number of queries that read one run for each row."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from django.db.models import QuerySet
@@ -55,25 +55,21 @@ class _Routes:
 
 def house_rows(policies: QuerySet[Policy]) -> dict[int, list[BoardRow]]:
     """By suite."""
-    return _rows_by_suite(policies, _ROW_FIELDS, _row, of_house=True)
+    return _rows_by_suite(policies, _row, of_house=True)
 
 
 def runner_rows(policies: QuerySet[Policy]) -> dict[int, list[RunnerRow]]:
-    return _rows_by_suite(policies, (*_ROW_FIELDS, *_RUNNER_FIELDS), _runner_row, of_house=False)
+    return _rows_by_suite(policies, _runner_row, of_house=False)
 
 
 def _rows_by_suite(
-    policies: QuerySet[Policy],
-    fields: Sequence[str],
-    row_of: Callable[[_Values, Policy, _Routes], AnyRow],
-    *,
-    of_house: bool,
+    policies: QuerySet[Policy], row_of: Callable[[_Values, Policy, _Routes], AnyRow], *, of_house: bool
 ) -> dict[int, list[AnyRow]]:
     standings = Standing.objects.filter(runner__isnull=of_house, run__isnull=False, policy__in=policies)
     scored = Policy.objects.filter(pk__in=standings.values("policy")).defer("system").in_bulk()
     routes = _Routes(RouteRecord.objects.filter(runner__isnull=of_house, suite__in=policies.values("suite")))
     rows: dict[int, list[AnyRow]] = {}
-    for values in standings.values(*fields):
+    for values in standings.values(*_ROW_FIELDS, *(() if of_house else _RUNNER_FIELDS)):
         row = row_of(values, scored[values["policy_id"]], routes)
         rows.setdefault(values["policy__suite_id"], []).append(row)
     return rows

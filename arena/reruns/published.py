@@ -8,10 +8,7 @@ from arena import formats
 from arena.reruns.routes import Likeness, Routes, judge_caveats, likeness, model_caveats, named
 from evals.client.routes import Route
 from evals.content import Settings, SuiteDraft, Task, json_object, with_parameters
-from evals.results.comparison import Comparison, pairs_of
-from evals.results.pairing import same_places
 from evals.results.run_result import RunSummary
-from evals.results.tallies import TaskVerdicts, verdicts_by_task
 from evals.scoring import scorer
 from sable.canonical import compact_json, sha256_hex
 from sable.errors import SableError
@@ -47,11 +44,6 @@ class Published:
         if likeness(self.contract, model, route) is Likeness.OTHER:
             return self.settings
         return with_parameters(self.settings, self.contract["settings"].get("parameters"))
-
-    def compare(self, rerun: TaskVerdicts, *, is_complete: bool) -> Comparison:
-        published = verdicts_by_task(self.verdicts, self.settings.samples)
-        pairs = pairs_of(published, rerun, same_places(len(self.tasks)))
-        return Comparison(pairs, is_complete and self.passed is not None)
 
     def warnings(self, model: str, judge: str | None, routes: Routes) -> list[str]:
         """The caveats that are known before anything is spent."""

@@ -8,10 +8,11 @@ from arena.reruns.published import Published
 from arena.reruns.routes import Routes, described, likeness, named, route_in
 from evals.reports.text import CASES_LISTED, table
 from evals.reports.words import excerpt
-from evals.results.comparison import Pair
+from evals.results.comparison import Comparison, Pair, pairs_of
+from evals.results.pairing import same_places
 from evals.results.run_result import RunSummary
 from evals.results.statistics import p_in_words
-from evals.results.tallies import TaskVerdicts
+from evals.results.tallies import TaskVerdicts, verdicts_by_task
 
 
 class Report:
@@ -19,7 +20,9 @@ class Report:
         self, published: Published, rerun: RunSummary, verdicts: TaskVerdicts, routes: Routes
     ) -> None:
         self.published, self.rerun, self.routes = published, rerun, routes
-        self.comparison = published.compare(verdicts, is_complete=rerun.passed is not None)
+        earlier = verdicts_by_task(published.verdicts, published.settings.samples)
+        pairs = pairs_of(earlier, verdicts, same_places(len(published.tasks)))
+        self.comparison = Comparison(pairs, rerun.passed is not None and published.passed is not None)
         alike = likeness(published.contract, rerun.model, routes.model)
         self.finding = conclude(self.comparison, alike, published=published.passed)
         self.caveats = published.caveats(rerun, routes)

@@ -15,7 +15,8 @@ _CHARS_SHOWN = 2000
 
 
 def preview_lines(columns: Sequence[Column], ceilings: Sequence[int | None]) -> Iterator[str]:
-    for column in _first_of_each_variant(columns):
+    for variant in dict.fromkeys(column.variant for column in columns):
+        column = next(each for each in columns if each.variant == variant)  # its models share its cases
         tasks = column.asked.tasks
         if column.variant:
             yield f"Variant {column.variant}\n"
@@ -50,13 +51,6 @@ def preview_document(columns: Sequence[Column], ceilings: Sequence[int | None]) 
 
 def _total(ceilings: Sequence[int | None]) -> int | None:
     return None if None in ceilings else sum(ceiling or 0 for ceiling in ceilings)
-
-
-def _first_of_each_variant(columns: Sequence[Column]) -> list[Column]:
-    first: dict[str | None, Column] = {}
-    for column in columns:
-        first.setdefault(column.variant, column)
-    return list(first.values())
 
 
 def _case_lines(task: Task, column: Column) -> Iterator[str]:

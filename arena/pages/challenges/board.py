@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from arena import boards
-from arena.api.large_boards import take_turn_for_boards
+from arena.api.challenges import take_turn_for_boards
 from arena.boards import Row
 from arena.boards.schema import ChallengeBoard, RunnerRow
 from arena.challenges.entries import challenge_suites, runs_left_today
