@@ -56,10 +56,10 @@ def bundle_of(run: Run) -> Iterator[bytes]:
     if not run.ending:
         raise SableError("run_open", "A run has a bundle once it has closed.", status=409)
     views = _AtOneCheckpoint()
-    views.excerpt = [
-        {"index": index, "entry": text, "proof": _proof(index, views.log_size)}
-        for index, text in _entries(run)
-    ]
+    views.excerpt = []
+    for index, text in _entries(run):
+        proof = [b64encode(node).decode() for node in store.inclusion_proof(index, views.log_size)]
+        views.excerpt.append({"index": index, "entry": text, "proof": proof})
     lines = _lines(views, run)
     # The first line comes once the suite has been read, and so within the caller's turn.
     return chain([next(lines)], lines)
@@ -103,7 +103,3 @@ def _note_new_keys() -> None:
         found = added.order_by("index").values_list("index", "text")[:unnoted]
         noted = [KeyEntry(key_id=json.loads(text)["key_id"], log_index=index) for index, text in found]
         KeyEntry.objects.bulk_create(noted, ignore_conflicts=True)
-
-
-def _proof(index: int, log_size: int) -> list[str]:
-    return [b64encode(node).decode() for node in store.inclusion_proof(index, log_size)]

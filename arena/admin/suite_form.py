@@ -204,7 +204,7 @@ class SuiteForm(SuiteFields):
         kept = [name for name in self.initial["models"] if name in values["models"]]
         values["models"] = list(dict.fromkeys(kept + values["models"]))
         if upload:
-            # On a page a blank field was cleared. A program leaves blank what it has no wish about.
+            # A field that a person blanked stays blank. One that a program left blank takes the file's value.
             typed = {name for name in self.changed_data if values[name] or stamps.FIELD in self.data}
             unstated = {*SETTINGS, *OPTIONS} - upload.stated
             values |= {

@@ -10,7 +10,6 @@ from evals.api.schema import (
     ComparisonDocument,
     MonitorDocument,
     PairDocument,
-    RunDocument,
     SuiteDocument,
     SuiteSummary,
     SummaryDocument,
@@ -18,7 +17,7 @@ from evals.api.schema import (
 from evals.models import Alert, Monitor, Run, Suite
 from evals.results.comparison import Pair
 from evals.runs.comparisons import RunComparison
-from evals.runs.reading import result_of, summary_of
+from evals.runs.reading import summary_of
 from evals.suitefiles import suite_document
 from evals.suites import budgets
 from evals.suites.indexes import ceiling_of
@@ -62,10 +61,6 @@ def suite_detail(suite: Suite, warnings: Sequence[Fault] = ()) -> SuiteDocument:
 
 def run_summary(run: Run) -> SummaryDocument:
     return summary_of(run).document()
-
-
-def run_document(run: Run) -> RunDocument:
-    return result_of(run).document()
 
 
 def comparison_document(comparison: RunComparison, pairs: Sequence[Pair]) -> ComparisonDocument:

@@ -9,6 +9,7 @@ from evals.api.schema import ComparisonDocument, LabelledRunsDocument, RunDocume
 from evals.models import Run
 from evals.runs import lifecycle
 from evals.runs.comparisons import compare
+from evals.runs.reading import result_of
 from sable.api.answers import Accepted, Answer, JsonLines, Paged
 from sable.api.bodies import StrictBody
 from sable.api.paging import page
@@ -55,7 +56,7 @@ class StartRun(EvalsView):
                 "Location": reverse("api-eval-run", args=[suite.id, run.id]),
                 "Preference-Applied": "respond-async",
             }
-            return Accepted(documents.run_document(run), headers=headers)
+            return Accepted(result_of(run).document(), headers=headers)
         with live.about_to_wait(request, suite) as place:
             run = lifecycle.start(suite, **choices)
         if live.NDJSON in request.headers.get("accept", "").lower():
@@ -118,4 +119,4 @@ class CompareRuns(EvalsView):
 
 def _in_full(request: Request, run: Run) -> Answer[RunDocument]:
     take_turn_to_read(request, rows=run.chain.length)
-    return Answer(documents.run_document(run))
+    return Answer(result_of(run).document())

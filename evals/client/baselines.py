@@ -56,7 +56,7 @@ class Baseline:
     matches: list[Match]
 
     def compared_with(self, outcome: Outcome) -> Outcome:
-        """Its run then speaks of this baseline, and no longer of whichever run came before it."""
+        """The outcome with its run compared with this baseline, in place of the suite's previous run."""
         if not (run := outcome.completed):
             return outcome
         earlier, pairs = self.earlier, pairs_of(self.earlier.verdicts, run.verdicts, self.matches)

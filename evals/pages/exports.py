@@ -21,6 +21,7 @@ from evals.pages.owned import own_comparison, own_run, own_suite
 from evals.results.comparison import Pair
 from evals.runs import lifecycle
 from evals.runs.comparisons import RunComparison
+from evals.runs.reading import result_of
 from evals.scoring.display import shown_values
 from evals.suitefiles import suite_document
 from evals.suites.indexes import entries_of
@@ -123,7 +124,7 @@ def _history(request: HttpRequest, suite_id: str) -> list[SummaryDocument]:
 
 
 def _run_with_inputs(run: Run, wanted: Filter) -> dict[str, Any]:
-    document = documents.run_document(run)
+    document = result_of(run).document()
     kept = set(kept_cases(run, wanted)) if wanted.query else range(run.case_count)
     results = [
         {**result, **_case(run.revision.tasks[result["index"]])}

@@ -52,8 +52,8 @@ def concurrency_of(billing: Billing) -> int:
 
 
 class Examiner:
-    def __init__(self, plan: Plan, patience: Patience | None = None) -> None:
-        self._plan, self._patience = plan, patience or Patience(0)
+    def __init__(self, plan: Plan, patience: Patience) -> None:
+        self._plan, self._patience = plan, patience
         self._pacers = {
             "answer": self._pacer_for(plan.answers),
             "judge": self._pacer_for(plan.judge or plan.answers),

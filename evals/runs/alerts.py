@@ -20,7 +20,7 @@ EMAIL_PATIENCE = timedelta(days=1)
 # Suites are free and addresses are not confirmed, so an account could otherwise mail anyone without end.
 # This bound is for operators and the house. Any other account has its allowance.
 EMAILS_A_DAY = settings.SABLE_ALLOWANCES["EMAILS_A_DAY"][0]
-# Every slot meets these again until the owner acts, and at no cost, so no budget would end the emails.
+# These failures cost nothing and repeat at every slot, so only the first of a series is emailed.
 _LASTING = (
     ErrorClass.INSUFFICIENT_CREDIT,
     ErrorClass.CAP_EXCEEDED,
@@ -95,11 +95,11 @@ def _is_worth_an_email(kind: Alert.Kind, run: Run | None) -> bool:
         earlier = Run.objects.filter(suite=run.suite_id, slot__isnull=False, number__lt=run.number)
         last = earlier.exclude(ending="").order_by("-number").values_list("error_class", flat=True).first()
         return last != run.error_class
-    return kind is not Alert.Kind.BUDGET  # that is the limit that the owner chose doing its job
+    return kind is not Alert.Kind.BUDGET  # the owner chose the budget, so reaching it is no fault
 
 
 def _count_email(monitor: Monitor, now: datetime) -> bool:
-    """False if the account has had the day's last."""
+    """Counts one more email. False if the account has reached its daily limit."""
     account = monitor.suite.account
     lock_account(account.pk)  # the monitors of two suites can alert at once
     counted, allowed = CountedEmail.objects.filter(account=account), allowance_of(account, "EMAILS_A_DAY")

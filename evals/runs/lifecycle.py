@@ -228,22 +228,18 @@ def check_ceiling(ceiling_micro_usd: int, agreed_micro_usd: int | None) -> None:
 
 def _screened_plan(run: Run, lineup: Lineup) -> Plan:
     """A blocked case would fail the run anyway, so it is looked for before the others are paid for."""
-    plan = _plan(run, lineup)
+    judge = _billing(run, run.judge, run.judge_price, lineup) if run.judge_price else None
+    answers = _billing(run, run.model, run.price, lineup)
+    answers = replace(answers, target=replace(answers.target, parameters={}))
+    settings = replace(run.revision.settings, parameters=run.parameters or None)
+    plan = Plan(run.id, run.revision.tasks, settings, answers, judge)
+    plan = replace(plan, judge_max_tokens=run.judge_max_tokens, limit_micro_usd=run.max_cost_micro_usd)
     if not run.chain.length:
         index, refusal = screen(plan.calls_by_task())
         if refusal:
             chains.record_failure(run.chain_id, refusal.error_class, index)
             raise refusal
     return plan
-
-
-def _plan(run: Run, lineup: Lineup) -> Plan:
-    judge = _billing(run, run.judge, run.judge_price, lineup) if run.judge_price else None
-    answers = _billing(run, run.model, run.price, lineup)
-    answers = replace(answers, target=replace(answers.target, parameters={}))
-    settings = replace(run.revision.settings, parameters=run.parameters or None)
-    plan = Plan(run.id, run.revision.tasks, settings, answers, judge)
-    return replace(plan, judge_max_tokens=run.judge_max_tokens, limit_micro_usd=run.max_cost_micro_usd)
 
 
 def _billing(run: Run, model: str, price: dict[str, int], lineup: Lineup) -> Billing:
