@@ -13,10 +13,7 @@ from sable.reading.form_fields import CheckedField, UsdField, VerbatimField, ver
 
 _USUAL = files.EngineDraft("", "")
 _FIXED_ID = "Receipts and contracts name it, so it cannot be changed later."
-_OWN_PARAMETER = (
-    "Such as low or high. It is sent unless a suite or a chat request sets its own. "
-    "Public runs that use it are logged in format version 2, which Sable 0.1.0 cannot audit."
-)
+_OWN_PARAMETER = "Such as low or high. It is sent unless a suite or a chat request sets its own."
 
 
 class EngineForm(forms.ModelForm):  # type: ignore[type-arg]

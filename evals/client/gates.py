@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from fractions import Fraction
 
+from evals.reports.words import points_of
 from evals.results.comparison import flips
 from evals.results.outcomes import BaselineComparison
 from evals.results.run_result import RunResult
@@ -35,7 +36,7 @@ class Gates:
         if baseline:
             if baseline.is_significant_drop or (self.fail_on_regression and baseline.difference < 0):
                 changes = flips(baseline.fixed, baseline.broken, baseline.p_value)
-                faults.append(f"it is lower than {baseline.title}, with {changes}")
+                faults.append(f"it is lower than {baseline.title}, with {changes} ({points_of(baseline)})")
         elif self.fail_on_regression and run.regression:
             faults.append(f"the pass rate is lower than that of the previous run, {run.baseline_run_id}")
         return faults

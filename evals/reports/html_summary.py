@@ -65,7 +65,7 @@ def summary_of(outcomes: Outcomes) -> Summary:
         cases=len(outcomes.rows),
         ran_at=began and f"{began[:10]} {began[11:16]} UTC",
         earlier=earlier if any(line.against_earlier for line in lines) else None,
-        notes=_notes(outcomes.each),
+        notes=_notes(outcomes),
         tags=tags[:TAGS_LISTED],
         tags_left_out=len(tags[TAGS_LISTED:]),
     )
@@ -96,12 +96,11 @@ def _against_previous(run: RunResult) -> Finding | None:
     return Finding("Changed" if changes else "No change", changes)
 
 
-def _notes(outcomes: Sequence[Outcome]) -> list[tuple[str, list[str]]]:
+def _notes(outcomes: Outcomes) -> list[tuple[str, list[str]]]:
     about: dict[str, list[str]] = {}
-    for outcome in outcomes:
-        for note in notes_of(outcome):
-            about.setdefault(note, []).append(outcome.title)
-    return [(note, titles if len(titles) < len(outcomes) else []) for note, titles in about.items()]
+    for title, note in notes_of(outcomes):
+        about.setdefault(note, []).append(title)
+    return [(note, titles if len(titles) < len(outcomes.each) else []) for note, titles in about.items()]
 
 
 def _tag_scores(lines: Sequence[RunLine]) -> list[tuple[str, list[TagScore | None]]]:

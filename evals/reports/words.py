@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evals.content import Task
 from evals.results.comparison import Change, Comparison
-from evals.results.outcomes import Outcome
+from evals.results.outcomes import Outcome, Outcomes
 from evals.results.run_result import CaseResult, FailedAssertion, SampleResult
 from evals.scoring.display import with_visible_ends
 from evals.scoring.kinds import value_form
@@ -71,7 +71,14 @@ def cost_and_latency(outcome: Outcome) -> tuple[str, str]:
     return cost_in_column(outcome.run.cost_micro_usd), duration_of(outcome.run.median_latency_ms)
 
 
-def notes_of(outcome: Outcome) -> Iterator[str]:
+def notes_of(outcomes: Outcomes) -> Iterator[tuple[str, str]]:
+    """Each with the title of the run that it is about."""
+    for outcome, from_first in zip(outcomes.each, outcomes.against_first, strict=True):
+        compared = (note for each in (from_first, outcome.baseline) if each for note in each.notes)
+        yield from ((outcome.title, note) for note in dict.fromkeys([*_notes_on(outcome), *compared]))
+
+
+def _notes_on(outcome: Outcome) -> Iterator[str]:
     if not (run := outcome.run):
         return
     yield from run.notes

@@ -150,6 +150,10 @@ class Comparison:
         return len(self.differing) < FEWEST_SIGNIFICANT
 
     @property
+    def notes(self) -> list[str]:
+        return [note for pair in self.paired[:1] for note in notes_on_samples(len(pair.a), len(pair.b))]
+
+    @property
     def has_samples(self) -> bool:
         return any(len(pair.a) > 1 or len(pair.b) > 1 for pair in self.pairs)
 
@@ -173,3 +177,12 @@ class Comparison:
 def flips(fixed: Sequence[int], broken: Sequence[int], p_value: float | None) -> str:
     chance = f", {p_in_words(p_value)}" if p_value is not None and (fixed or broken) else ""
     return f"{len(fixed)} fixed, {len(broken)} broken{chance}"
+
+
+def notes_on_samples(a_samples: int, b_samples: int) -> list[str]:
+    if a_samples == b_samples:
+        return []
+    return [
+        f"The runs have {a_samples} and {b_samples} samples of each case, so a difference is significant "
+        f"only if it shows on their first {min(a_samples, b_samples)}."
+    ]

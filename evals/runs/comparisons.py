@@ -1,6 +1,7 @@
 """Two stored runs, case by case."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 from evals.asking.outlines import Entry
 from evals.content import Task
@@ -8,6 +9,7 @@ from evals.models import Revision, Run
 from evals.results.comparison import Comparison, Pair, pairs_of
 from evals.results.model_changes import ModelChange, model_change_between
 from evals.results.pairing import match_fingerprints, same_places
+from evals.results.statistics import WHOLE_BPS
 from evals.runs.notes import across_runs
 from evals.runs.reading import case_verdicts
 from evals.suites.indexes import entries_of, task_at
@@ -29,8 +31,10 @@ class RunComparison(Comparison):
     @property
     def change_bps(self) -> int | None:
         """Of the whole score, which also counts the cases that only one run has."""
-        before, after = self.a.score_bps, self.b.score_bps
-        return None if before is None or after is None else after - before
+        a, b = self.a, self.b
+        if a.passed is None or b.passed is None or not (a.total and b.total):
+            return None
+        return round(WHOLE_BPS * (Fraction(b.passed, b.total) - Fraction(a.passed, a.total)))
 
     @property
     def tone(self) -> str:

@@ -1,5 +1,6 @@
 """What a reader should know about a run beside its score, in plain words, for pages, JSON and commands."""
 
+from evals.results.comparison import notes_on_samples
 from receipts.models import Chain
 from sable.errors import ErrorClass
 
@@ -65,12 +66,7 @@ def across_runs(
             f"The runs were scored by different scorers, {earlier_scorer} and {later_scorer}, "
             "which may explain a difference."
         )
-    if earlier_samples != later_samples:
-        notes.append(
-            f"The runs have {earlier_samples} and {later_samples} samples of each case, "
-            "so a case is compared by the share of its samples that it passed."
-        )
-    return notes
+    return notes + notes_on_samples(earlier_samples, later_samples)
 
 
 def _some(count: int, noun: str) -> str:

@@ -88,7 +88,7 @@ def test_rows_of_an_edited_suite_stand_apart_unranked_under_their_own_hash(engin
     assert 'class="rank"' not in html("/") + html(old)
     assert "adder ✓ ✗ ✓" in text(old)
     assert "This version is superseded" in text(old)
-    assert "The suite has changed since this run" in text(f"/arena/runs/{run.id}")
+    assert "The suite has a newer policy than this run" in text(f"/arena/runs/{run.id}")
     publish_suite(tasks=sums(4), roster=[ModelFactory().id])
     run_pass()
     assert f"Superseded: version 1 {run.policy.tasks_id[:12]}" in text("/")

@@ -71,3 +71,19 @@ def test_the_portal_and_monitors_see_a_drop_in_which_most_cases_rose(api, portal
         page
     )
     assert 'class="notice error"' in page.text
+
+
+def test_a_run_that_an_earlier_release_compared_says_so(api, portal, engine):
+    suite = create(api, 2)
+    run(api, suite)
+    page = f"{portal_path(suite)}/runs/{run(api, suite)['run_id']}"
+    assert "earlier release" not in portal.get(page).text
+    Run.objects.update(p_value=0.5)
+    assert "An earlier release compared this run" in portal.get(page).text
+
+
+def test_the_command_explains_a_test_on_unequal_samples(two_models, no_server, engine, tmp_path):  # noqa: F811
+    variants = [{"name": "three", "samples": 3}, {"name": "four", "samples": 4}]
+    file = write(tmp_path, cases=sums(2), variants=variants)
+    done = no_server(file, "--model", "adder", "--base-url", engine.url)
+    assert "adder / four: The runs have 3 and 4 samples of each case, so a difference is" in done.out

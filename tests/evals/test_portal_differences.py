@@ -31,7 +31,7 @@ COMPARE = "/portal/evals/compare"
 def test_a_drop_is_never_shown_as_good(broken, fixed, change_bps, tone):
     pairs = [Pair(0, 0, (True,), (False,))] * broken + [Pair(0, 0, (False,), (True,))] * fixed
     scores = (7000, None if change_bps is None else 7000 + change_bps)
-    runs = (SimpleNamespace(model="adder", engine="", score_bps=score) for score in scores)
+    runs = (SimpleNamespace(model="adder", engine="", passed=score, total=10_000) for score in scores)
     assert RunComparison(pairs, change_bps is not None, *runs).tone == tone
 
 

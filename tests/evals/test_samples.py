@@ -88,7 +88,7 @@ def test_runs_with_unequal_samples_are_compared_by_their_shares(api, in_order):
     in_order.reply = passing(1, 0)
     after = run(api, path)
     assert (after["fixed"], after["broken"]) == ([], [0, 1])
-    assert "by the share of its samples" in after["notes"][0]
+    assert "on their first 1" in after["notes"][0]
 
 
 def test_a_failed_call_names_its_case_and_leaves_no_score_by_tag(api, in_order):

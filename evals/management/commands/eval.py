@@ -133,7 +133,7 @@ class Command(SableCommand):
             *text.case_lines(outcomes, show_output=options["show_output"]),
             *text.summary_lines(outcomes),
             "",
-            *(f"{each.title}: {note}" for each in made for note in notes_of(each)),
+            *(f"{title}: {note}" for title, note in notes_of(outcomes)),
             *filter(None, map(backend.page_of, runs)),
             *(unwritten or ([f"Report: {options['report']}"] if options.get("report") else ())),
             *([_NOTHING_COMPARED] if gates.fail_on_regression and has_first_run else ()),
