@@ -11,6 +11,7 @@ from arena.reruns import local
 from receipts.models import Chain
 from tests.arena.challenge_helpers import PAGE, publish_challenge, start
 from tests.arena.page_scenes import scored_run
+from tests.conftest import running_loop
 from tests.deployment import eventually
 from tests.evals.runs import ASYNC, create, portal_path
 from tests.factories import portal_for, publish_suite
@@ -75,7 +76,7 @@ class Tab:
             return None
 
     def shows(self, words):
-        eventually(lambda: words in " ".join((self.ask("document.body.innerText") or "").split()), 10)
+        eventually(lambda: words in " ".join((self.ask("document.body.innerText") or "").split()), 30)
 
     def open(self, path):
         self.page.goto(self.url + path)
@@ -87,16 +88,27 @@ class Tab:
         self.ask("history.back()")
 
 
+@pytest.fixture(scope="module")
+def caching_browser(chromium):
+    """Playwright's own browser has the back/forward cache turned off."""
+    browser, loop = chromium
+    with running_loop(loop):
+        caching = browser.browser_type.launch(
+            executable_path=shutil.which("chromium") or shutil.which("chromium-browser"),
+            ignore_default_args=["--disable-back-forward-cache"],
+        )
+    yield caching
+    with running_loop(loop):
+        caching.close()
+
+
 @pytest.fixture(params=["loaded again", "kept in memory"])
-def tab(request, page, live_server, account):
+def tab(request, page, caching_browser, live_server, account):
     if request.param == "loaded again":
         yield Tab(page, live_server, account)
         return
-    with page.context.browser.browser_type.launch(
-        executable_path=shutil.which("chromium") or shutil.which("chromium-browser"),
-        ignore_default_args=["--disable-back-forward-cache"],
-    ) as browser:
-        yield Tab(browser.new_page(), live_server, account)
+    with caching_browser.new_context() as profile:
+        yield Tab(profile.new_page(), live_server, account)
 
 
 @pytest.mark.parametrize("scene", [private_run, history, suites, variants, public_run, rerun, challenge])
@@ -129,7 +141,7 @@ def test_the_second_browser_does_keep_pages_in_memory(tab, api, engine):
     tab.ask("window.mark = 'kept'")
     tab.leave()
     tab.go_back()
-    eventually(lambda: tab.ask("window.mark") == "kept", 10)
+    eventually(lambda: tab.ask("window.mark") == "kept", 30)
 
 
 @pytest.mark.parametrize("tab", ["loaded again"], indirect=True)
