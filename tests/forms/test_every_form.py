@@ -7,7 +7,9 @@ from urllib.parse import urlsplit
 
 import pytest
 from django.contrib.sessions.models import Session
+from django.template import Template
 
+from sable.accounts.models import Account
 from tests.forms import site
 from tests.forms.finding import Filled, every_way
 from tests.forms.site import Browser, route_of, stored, undone
@@ -98,7 +100,7 @@ def _comes_back(browser, way, filled, *, must_sign_in):
 
 @pytest.mark.usefixtures("model", "house")
 @pytest.mark.services
-def test_every_posting_form_is_sent_twice_stale_and_after_its_session_ended():
+def test_every_posting_form_is_sent_twice_stale_and_after_its_session_ended(monkeypatch):
     site.build()
     ways, templates = every_way()
     posting = (
@@ -107,10 +109,12 @@ def test_every_posting_form_is_sent_twice_stale_and_after_its_session_ended():
     unseen = {path.relative_to(ROOT / "templates").as_posix() for path in posting} - templates
     assert unseen == {"accounts/sign_in.html"}, "add what leads to these to `site.build`"
     assert len(ways) > 100
-    faults = []
+    # The test client copies the context of every template that is drawn, which the trials do not read.
+    monkeypatch.setattr(Template, "_render", lambda self, context: self.nodelist.render(context))
+    faults, owner = [], Account.objects.get(username=site.NAME)
     for way, trial in product(ways, (sent_twice, stale, signed_out, expired, signed_in_again_in_another_tab)):
         with undone():
-            (browser := Browser()).sign_in()
+            (browser := Browser()).force_login(owner, "django.contrib.auth.backends.ModelBackend")
             try:
                 trial(browser, way)
             except (AssertionError, StopIteration) as fault:

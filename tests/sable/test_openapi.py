@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+from django.db import connection
 from django.urls import get_resolver
 from drf_spectacular.drainage import GENERATOR_STATS
 from drf_spectacular.validation import validate_schema
@@ -105,8 +106,11 @@ def test_the_reference_page_loads_nothing_from_elsewhere(public):
 
 @pytest.mark.database
 def test_generated_requests_find_no_server_error_and_no_answer_outside_the_schema(
-    live_server, engine, model, house, api, tmp_path, settings
+    live_server, engine, model, house, api, tmp_path, settings, monkeypatch
 ):
+    monkeypatch.setitem(
+        connection.settings_dict, "CONN_MAX_AGE", None
+    )  # or most of the time goes to connecting
     settings.SABLE_PUBLIC_RATE = settings.SABLE_ACCOUNT_RATE = None
     suite = publish_suite(roster=["adder"], challenge={"mode": "open"})
     [run] = run_pass()
