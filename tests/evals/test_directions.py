@@ -2,13 +2,17 @@
 
 import json
 import re
+from importlib import import_module
+from types import SimpleNamespace
 
 import pytest
+from django.apps import apps
+from django.db import connection
 
 from evals.models import Run
 from tests.arena.test_pages import text
 from tests.evals.commands import no_server, write  # noqa: F401
-from tests.evals.runs import create, passing, portal_path, run
+from tests.evals.runs import create, passing, portal_path, run, wrong_on
 from tests.evals.test_portal_results import words
 from tests.factories import ModelFactory, publish_suite, run_pass, sums
 
@@ -87,3 +91,20 @@ def test_the_command_explains_a_test_on_unequal_samples(two_models, no_server, e
     file = write(tmp_path, cases=sums(2), variants=variants)
     done = no_server(file, "--model", "adder", "--base-url", engine.url)
     assert "adder / four: The runs have 3 and 4 samples of each case, so a difference is" in done.out
+
+
+@pytest.mark.database
+def test_an_upgrade_keeps_the_mark_of_an_earlier_significant_drop(api, engine):
+    suite = create(api, 7)
+    for wrong in ((), (0,), range(7), ()):
+        engine.reply = wrong_on(*wrong)
+        run(api, suite)
+    Run.objects.update(is_significant_drop=False)
+    migration = import_module("evals.migrations.0008_significant_drops")
+    migration.mark_earlier_drops(apps, SimpleNamespace(connection=connection))
+    assert [each.is_significant_drop for each in Run.objects.order_by("number")] == [
+        False,
+        False,
+        True,
+        False,
+    ]
