@@ -130,7 +130,7 @@ def _spelled_out(task: dict[str, Any]) -> dict[str, Any]:
 
 def head_to_head_document(match: HeadToHead) -> HeadToHeadDocument:
     assert match.p_value is not None
-    tasks = ((index, match.tasks[index]) for index in sorted(match.fixed + match.broken))
+    tasks = ((index, match.tasks[index]) for index in match.fixed_or_broken)
     return {
         "a": run_summary(match.a),
         "b": run_summary(match.b),

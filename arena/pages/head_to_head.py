@@ -16,7 +16,7 @@ def compare(request: HttpRequest) -> HttpResponse:
     match = chosen_pair(request)
     lists = {"a": match.broken, "b": match.fixed}
     only = show if (show := request.GET.get("show", "")) in lists else ""
-    indexes = lists.get(only, sorted(match.fixed + match.broken))
+    indexes = lists.get(only, match.fixed_or_broken)
     page = Paginator(indexes, tasks.TASKS_A_PAGE).get_page(request.GET.get("page"))
     shown = [
         task | {"pair": match.pairs[index]}

@@ -64,7 +64,7 @@ class Report:
         return verdicts | passes if self.rerun.samples > 1 else verdicts
 
     def _differences(self) -> Iterator[str]:
-        if not (differing := sorted(self.comparison.fixed + self.comparison.broken)):
+        if not (differing := self.comparison.fixed_or_broken):
             return
         samples = self.published.settings.samples
 

@@ -104,6 +104,10 @@ class Comparison:
     def broken(self) -> list[int]:
         return self.indexes_of(Change.BROKEN)
 
+    @property
+    def fixed_or_broken(self) -> list[int]:
+        return sorted(self.fixed + self.broken)
+
     def indexes_of(self, change: Change) -> list[int]:
         return [pair.b_index for pair in self.pairs if pair.b_index is not None and pair.change is change]
 
@@ -130,12 +134,13 @@ class Comparison:
         """None unless both runs completed, since what a failed run got through is no fair sample."""
         if not self.is_complete:
             return None
+        p_value = sign_flip_p_value(pair.gain for pair in self.paired)
+        if all(len(pair.a) == len(pair.b) for pair in self.paired):
+            return p_value
         # With unequal samples, the run with fewer usually misses a task's rare failures, and so seems a
         # little better on many tasks. A difference must therefore also show on equal numbers of samples.
         on_equal_samples = [sum(pair.b[: len(pair.a)]) - sum(pair.a[: len(pair.b)]) for pair in self.paired]
-        gains = [pair.gain for pair in self.paired]
-        is_even = all(len(pair.a) == len(pair.b) for pair in self.paired)
-        return max(map(sign_flip_p_value, [gains] if is_even else [gains, on_equal_samples]))
+        return max(p_value, sign_flip_p_value(on_equal_samples))
 
     @property
     def is_significant(self) -> bool:
