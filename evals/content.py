@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any
 
 from evals.scoring.assertions import Assertion
-from evals.scoring.kinds import RUBRIC
+from evals.scoring.kinds import KINDS
 from sable.canonical import compact_json, sha256_hex
 from sable.errors import Fault
 from sable.reading.places import Position
@@ -55,7 +55,7 @@ class Task:
 
     @property
     def rubrics(self) -> tuple[str, ...]:
-        return tuple(str(item.value) for item in self.assertions if item.type == RUBRIC)
+        return tuple(word(item.value) for item in self.assertions if (word := KINDS[item.type].rubric))
 
 
 @dataclass(frozen=True, slots=True)

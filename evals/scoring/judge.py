@@ -94,6 +94,13 @@ line of its pair:
 VERDICT {per_call_marker} {number} PASS
 VERDICT {per_call_marker} {number} FAIL""")
 
+# The rubric that a `reference` stands for. A change to it changes verdicts, and so the scorer's name.
+REFERENCE = (
+    "The answer gives the same answer to the question as the reference below. It may use other words, and "
+    "may add to it or leave out what the question did not ask. It fails if it contradicts the reference, "
+    "lacks its main point, or offers it as one of several guesses.\nReference: {}"
+)
+
 
 def new_marker() -> str:
     """A random word that a verdict must quote. It is made after the answer, so no answer can forge one."""

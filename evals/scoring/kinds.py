@@ -10,7 +10,9 @@ from evals.scoring import ifeval, structured, values
 from evals.scoring.choices import gives_choice
 from evals.scoring.final_answers import gives_final_answer
 from evals.scoring.json_text import is_json
+from evals.scoring.judge import REFERENCE
 from evals.scoring.numbers import gives_number
+from evals.scoring.short_answers import gives_answer
 from evals.scoring.values import Value, ValueForm, compiled_form
 from sable.api.json_types import Keywords, Late
 from sable.money import format_usd, parse_usd
@@ -26,10 +28,11 @@ Check = Callable[[Any, Any], bool]
 @dataclass(frozen=True, slots=True)
 class AssertionKind:
     value: ValueForm
-    passes: Check | None  # None for the rubric alone, which the judge decides
+    passes: Check | None  # None where the judge decides
     also_called: tuple[str, ...] = ()  # in tables and promptfoo configs
     reads: str = "text"  # the field of an `Answer` that `passes` is given
     expects: Callable[[Any], str] | None = None  # in plain words, where the type and value are not plain
+    rubric: Callable[[Any], str] | None = None  # what the judge is asked, from the value
 
     @property
     def is_private(self) -> bool:
@@ -64,6 +67,7 @@ KINDS: dict[str, AssertionKind] = {
     "final_answer": AssertionKind(
         values.SHORT_ANSWER, gives_final_answer, expects=lambda text: f"the final answer “{text}”"
     ),
+    "answer": AssertionKind(values.ANSWERS, gives_answer),
     "json_schema": AssertionKind(
         compiled_form(structured.SCHEMA, is_json=True),
         structured.fits_schema,
@@ -103,7 +107,8 @@ KINDS: dict[str, AssertionKind] = {
     ),
     "min_words": AssertionKind(values.LENGTH, lambda answer, count: len(answer.split()) >= count),
     "max_words": AssertionKind(values.LENGTH, lambda answer, count: len(answer.split()) <= count),
-    RUBRIC: AssertionKind(values.INSTRUCTIONS, None, also_called=("llm_rubric",)),
+    RUBRIC: AssertionKind(values.INSTRUCTIONS, None, also_called=("llm_rubric",), rubric=str),
+    "reference": AssertionKind(values.INSTRUCTIONS, None, rubric=REFERENCE.format),
 }
 
 

@@ -42,6 +42,7 @@ class ValueForm:
     read: Callable[[object], Value]  # gives the value to store, or raises ValueError with the cause
     json_type: Any = str  # of the stored value, for the API's schema
     is_list: bool = False  # one item to a line in a form, and separated by commas in a table
+    may_be_list: bool = False  # one text, commas and all, or a list; one item to a line in a form
     is_absent: bool = False  # a table's column for it holds ticks
     is_exact: bool = False  # compared character by character, so unseen ones matter
     is_pattern: bool = False  # shown between slashes, since quotes would double its backslashes
@@ -136,17 +137,21 @@ def _short_answer(value: object) -> str:
     if not written.strip(" ,.:*_`\"'$\\"):
         raise ValueError("has only punctuation that an answer may be dressed in; use equals or regex")
     if len(written) > _MAX_ANSWER_CHARS:
-        raise ValueError(f"has {len(written):,} characters; a final answer has at most {_MAX_ANSWER_CHARS}")
+        raise ValueError(f"has {len(written):,} characters; a short answer has at most {_MAX_ANSWER_CHARS}")
     return written
 
 
-def _alternatives(value: object) -> tuple[str, ...]:
+def _accepted_answers(value: object) -> str | tuple[str, ...]:
+    return _alternatives(value, _short_answer) if isinstance(value, list | tuple) else _short_answer(value)
+
+
+def _alternatives(value: object, read: Callable[[object], str] = _filled) -> tuple[str, ...]:
     if not isinstance(value, list | tuple):
         raise ValueError(f"expected a list of texts, found {kind_of(value)}")
     if not value:
         raise ValueError("the list is empty, so no answer could pass")
     try:
-        return tuple(map(_filled, value))
+        return tuple(map(read, value))
     except ValueError as error:
         raise ValueError(f"an item of the list: {error}") from None
 
@@ -187,3 +192,4 @@ INSTRUCTIONS = ValueForm(_rubric)
 LETTER = ValueForm(_letter)
 DOLLARS = ValueForm(_dollars)
 SHORT_ANSWER = ValueForm(_short_answer)
+ANSWERS = ValueForm(_accepted_answers, str | list[str], may_be_list=True)

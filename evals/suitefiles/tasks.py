@@ -6,7 +6,7 @@ from typing import Any
 
 from evals.content import OPTIONS, Task, task_document
 from evals.scoring.assertions import Assertion, failed_assertions
-from evals.scoring.kinds import KINDS, RUBRIC, unknown_type
+from evals.scoring.kinds import KINDS, unknown_type
 from evals.suitefiles.compiling import Compiler
 from evals.suitefiles.doubts import doubts_about
 from evals.suitefiles.options import check_options
@@ -126,7 +126,7 @@ def _assertions(task: Fields, is_public: bool, compiler: Compiler) -> tuple[Asse
                 cause = "is for private evals only: a public score must not turn on one site's load or prices"
                 task.report.add(trail, f"{assertion.type} {cause}")
             assertions.append(assertion)
-    if (count := sum(item.type == RUBRIC for item in assertions)) > MAX_RUBRICS:
+    if (count := sum(bool(KINDS[item.type].rubric) for item in assertions)) > MAX_RUBRICS:
         task.refuse(
             "assertions", f"has {count} rubrics; the limit is {MAX_RUBRICS}, since one call judges all"
         )
