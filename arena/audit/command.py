@@ -17,6 +17,7 @@ from arena.audit.shapes import show
 from arena.audit.sources import Source
 from sable.errors import SableError, Unreachable
 from sable.management.terminal import Exit, exit_for, printable
+from sable.output_files import check_outputs, replacing
 
 _COUNTED = ("log_entries", "policies", "runs", "receipts", "boards")
 
@@ -90,8 +91,8 @@ def _parser() -> argparse.ArgumentParser:
 def _audit(options: argparse.Namespace) -> Report:
     if options.run is not None and not identifier(options.run):
         raise SableError("invalid_input", f"{show(options.run)} is not the id of a run.")
-    if options.state and options.save and options.state.resolve() == options.save.resolve():
-        raise SableError("invalid_input", "--state and --save need a file each.")
+    bundles = [] if "://" in options.target else [Path(options.target)]
+    check_outputs({"--state": options.state, "--save": options.save}, bundles)
     for path in (options.state, options.save):
         if path and not path.parent.is_dir():
             raise SableError("invalid_input", f"There is no folder {path.parent}.")
@@ -99,7 +100,7 @@ def _audit(options: argparse.Namespace) -> Report:
     with ExitStack() as files:
         source = origin = _open(options.target, files)
         if options.save:
-            source = Recorder(origin, files.enter_context(state.replacing(options.save)).write, options.run)
+            source = Recorder(origin, files.enter_context(replacing(options.save)).write, options.run)
         report = audit(source, trust, run_id=options.run)
         if isinstance(origin, Bundle) and report.ok and options.run in (None, origin.run_id):
             origin.require_all_read()

@@ -1,12 +1,7 @@
 """The file in which an auditor remembers one log: its key and its last sound checkpoint."""
 
 import json
-import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
 
 from arena.audit import formats
 from arena.audit.log import Trust
@@ -14,6 +9,7 @@ from arena.audit.report import UPGRADE, Breach, NewerFormat, Report
 from arena.audit.shapes import MIB, one_of, read_object, require, text
 from receipts.log import note
 from sable.errors import SableError
+from sable.output_files import replacing
 
 _STATE = {"v": one_of(1), "log_key": text, "checkpoint": text}
 
@@ -49,17 +45,3 @@ def remember(path: Path, report: Report) -> None:
         state = {"v": 1, "log_key": report.log_key, "checkpoint": report.checkpoint}
         with replacing(path) as file:
             file.write(json.dumps(state, indent=2).encode() + b"\n")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """The file appears whole or not at all."""
-    if path.exists() and not path.is_file():
-        raise SableError("invalid_input", f"{path} is not an ordinary file.")
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".sable-") as folder:
-        draft = Path(folder, "draft")
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)

@@ -1,13 +1,10 @@
 """JUnit XML: a test suite for each run and a test for each case. It is a file, so it holds no output."""
 
-import os
-from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from evals.reports.words import case_title, describe_assertion, failure_of, share_of
 from evals.results.outcomes import Outcome, Outcomes
-from sable.errors import InvalidInput
 from sable.management.terminal import printable
 
 _PROPERTIES = (
@@ -20,17 +17,6 @@ _PROPERTIES = (
     "truncated",
     "filtered",
 )
-
-
-def prepare(path: Path, flag: str = "--junit") -> None:
-    """Called before any spending, so that a run is not paid for and then lost."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        writable = not path.is_dir() and os.access(path if path.exists() else path.parent, os.W_OK)
-    except OSError:
-        writable = False
-    if not writable:
-        raise InvalidInput.at(flag, f"cannot write the file {path}")
 
 
 def document(outcomes: Outcomes) -> bytes:

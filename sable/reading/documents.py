@@ -3,7 +3,9 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from sable.reading.faults import Report, Trail, paths_in, quoted
 from sable.reading.fields import size_bytes, unstorable
 
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_files_read: ContextVar[list[Path]] = ContextVar("files_read")
 
 
 class Number(str):
@@ -22,7 +25,18 @@ class Number(str):
     __slots__ = ()
 
 
+@contextmanager
+def noting_reads() -> Iterator[list[Path]]:
+    """Lists each file that the block reads, so that a command can refuse to write over it."""
+    token = _files_read.set([])
+    try:
+        yield _files_read.get()
+    finally:
+        _files_read.reset(token)
+
+
 def read_file(path: Path) -> bytes:
+    _files_read.get([]).append(path)
     try:
         if path.stat().st_size > MAX_SUITE_BYTES:
             raise InvalidInput.at("", f"the file is {TOO_LARGE}")

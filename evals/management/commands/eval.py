@@ -25,6 +25,8 @@ from sable.errors import Fault, InvalidInput
 from sable.limits import MAX_NAME_CHARS
 from sable.management.base import SableCommand
 from sable.management.terminal import Exit
+from sable.output_files import check_outputs, replacing
+from sable.reading.documents import noting_reads
 from sable.reading.fields import display_name
 
 _NOTHING_COMPARED = (
@@ -45,16 +47,16 @@ class Command(SableCommand):
 
     def run(self, **options: Any) -> Exit:
         flags = Flags.checked(options)
-        whole = self._read(options, flags)
+        with noting_reads() as inputs:
+            whole = self._read(options, flags)
         draft = narrowed(whole, options.get("tag") or (), flags.limit)
-        for flag in ("junit", "report"):
-            if options.get(flag):
-                junit.prepare(options[flag], f"--{flag}")
         backend, suites = self._backend(suites_by_model(draft, flags.models), flags, options)
         columns = [column for suite in suites for column in columns_of(suite)]
         _check_gates_can_judge(columns, flags, options)
         names = list(dict.fromkeys([draft.name or "", whole.name or ""]))
-        baselines = find_baselines(flags.baseline, columns, names, backend) if flags.baseline else []
+        with noting_reads() as saved:
+            baselines = find_baselines(flags.baseline, columns, names, backend) if flags.baseline else []
+        check_outputs({"--junit": options["junit"], "--report": options["report"]}, [*inputs, *saved])
         if options.get("dry_run"):
             return self._preview(columns, [ceiling for suite in suites for ceiling in backend.quote(suite)])
         # All are checked first, so that a wrong last model is refused before the first one is paid for.
@@ -127,6 +129,7 @@ class Command(SableCommand):
         ]
         outcomes, runs = Outcomes(name, made, faults + problems), [each.run for each in made if each.run]
         unwritten = list(_write_files(outcomes, options))
+        outcomes = replace(outcomes, reasons=[*outcomes.reasons, *unwritten]) if unwritten else outcomes
         has_first_run = any(each.completed and not each.completed.baseline_run_id for each in made)
         for line in (
             "",
@@ -135,7 +138,7 @@ class Command(SableCommand):
             "",
             *(f"{title}: {note}" for title, note in notes_of(outcomes)),
             *filter(None, map(backend.page_of, runs)),
-            *(unwritten or ([f"Report: {options['report']}"] if options.get("report") else ())),
+            *([f"Report: {options['report']}"] if options["report"] and not unwritten else ()),
             *([_NOTHING_COMPARED] if gates.fail_on_regression and has_first_run else ()),
             *(outcomes.reasons or ["Passed." if any(run.total for run in runs) else "Nothing was checked."]),
         ):
@@ -144,19 +147,20 @@ class Command(SableCommand):
             self.emit(json_report.document(outcomes, show_output=options["show_output"]))
         if problems:
             return Exit.REFUSED if any(each.is_misconfigured for each in made) else Exit.INCOMPLETE
-        return Exit.FAULT_FOUND if faults else Exit.INCOMPLETE if unwritten else Exit.GOOD
+        return Exit.INCOMPLETE if unwritten else Exit.FAULT_FOUND if faults else Exit.GOOD
 
 
 def _write_files(outcomes: Outcomes, options: dict[str, Any]) -> Iterator[str]:
     """Yields why any could not be written, which must not lose the rest of a paid-for result."""
-    files = {options["junit"]: junit.document(outcomes)} if options["junit"] else {}
+    files = [(options["junit"], junit.document(outcomes))] if options["junit"] else []
     if options.get("report"):
         from evals.reports import html_report
 
-        files[options["report"]] = html_report.document(outcomes).encode()
-    for path, content in files.items():
+        files.append((options["report"], html_report.document(outcomes).encode()))
+    for path, content in files:
         try:
-            path.write_bytes(content)
+            with replacing(path) as file:
+                file.write(content)
         except OSError as error:
             yield f"Could not write {path}: {error.strerror}."
 

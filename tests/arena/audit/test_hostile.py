@@ -243,6 +243,7 @@ def test_a_failed_audit_leaves_no_file(command, tmp_path):
         [VECTOR, "--run", "../x"],
         [VECTOR, "--state", VECTOR],
         [VECTOR, "--save", VECTOR.parent],
+        [VECTOR, "--state", VECTOR.parent / "same", "--save", VECTOR.parent / "." / "same"],
         [VECTOR, "--save", VECTOR / "below-a-file"],
     ],
 )
