@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from evals.client.local.models_by_name import Reach
 
 
-def backend_for(published: Published, model: str, judge: str, reach: "Reach") -> Backend:
+def backend_for(published: Published, model: str, judge: str | None, reach: "Reach") -> Backend:
     """With no catalogue here, the contract says how its own model and judge are asked."""
     # Imported here, since a server's client needs no runner.
     from evals.client.local.backend import InProcess
@@ -34,7 +34,7 @@ def backend_for(published: Published, model: str, judge: str, reach: "Reach") ->
         return likeness(terms, name, plain.route_of(name)) is not Likeness.OTHER
 
     habits = {model: Habits(omit=published.omitted if is_named_in(contract, model) else ())}
-    if llm and is_named_in(llm, judge):
+    if llm and judge and is_named_in(llm, judge):
         # Under one name, the judge's own parameters would go with the answers too.
         would_leak = judge == model and llm["model"] != contract["model"]
         parameters = {} if would_leak else json_object(llm.get("parameters"))
@@ -90,4 +90,4 @@ def _as_flag(terms: Mapping[str, Any], base_url: str | None) -> str:
     if terms["engine"] in PROVIDERS and not base_url:
         return f"{terms['engine']}:{name}"
     # A name that starts like a provider would otherwise send that provider's key to --base-url.
-    return f"openai:{name}" if split_name(name)[0] else name
+    return "NAME" if split_name(name)[0] else name

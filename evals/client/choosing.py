@@ -4,15 +4,17 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from catalogue.files import check_model_id
 from evals.client.flags import Flags, checked_flag
 from evals.client.remote import OnServer
 from evals.client.server import Server
+from sable.environment import setting
 from sable.errors import InvalidInput
 
 if TYPE_CHECKING:
     from evals.client.local.models_by_name import Reach
 
-_WITH_NO_SERVER = ("judge", "concurrency", "omit")
+_WITH_NO_SERVER = ("concurrency", "omit")
 
 
 def chosen_server(options: Mapping[str, Any]) -> OnServer | None:
@@ -25,10 +27,25 @@ def chosen_server(options: Mapping[str, Any]) -> OnServer | None:
     return OnServer(Server.from_environment())
 
 
-def chosen_reach(models: Sequence[str], flags: Flags, base_url: str | None) -> "Reach":
+def chosen_judge(flags: Flags, in_file: str | None = None) -> str | None:
+    """For runs in this process. There is no default, since a model favours its own answers."""
+    return (
+        flags.judge
+        or in_file
+        or setting("SABLE_JUDGE", lambda text: text and check_model_id(text), "")
+        or None
+    )
+
+
+def judge_required(advice: str = "") -> InvalidInput:
+    cause = "is required, because a model must grade some of these cases; name one, or set SABLE_JUDGE"
+    return InvalidInput.at("--judge", cause + advice)
+
+
+def chosen_reach(models: Sequence[str], judge: str | None, flags: Flags, base_url: str | None) -> "Reach":
     # Imported here, since a server's client calls no provider.
-    from evals.client.local.models_by_name import Reach, api_address, moved_providers
+    from evals.client.local.models_by_name import Reach, api_address, keyed_providers, moved_providers
 
     address = None if base_url is None else checked_flag("base_url", base_url, api_address)
-    typed = {*flags.models, *filter(None, [flags.judge])}
-    return Reach(address, moved_providers(models), typed, flags.concurrency, tuple(flags.omit))
+    moved, keyed = moved_providers(models), keyed_providers(flags.models, judge)
+    return Reach(address, moved, keyed, flags.key_variable, flags.concurrency, tuple(flags.omit))

@@ -1,5 +1,7 @@
 """The flags of `sable eval`, declared and checked."""
 
+import os
+import re
 from argparse import ArgumentParser
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -48,7 +50,8 @@ def add_flags(parser: ArgumentParser) -> None:
 def add_calling_flags(add: Callable[..., object]) -> None:
     """Those that `sable rerun` has too."""
     add("--base-url", metavar="URL", help="an OpenAI-compatible address, such as http://127.0.0.1:8001/v1")
-    add("--judge", metavar="M", help="grades rubrics, with no server")
+    add("--api-key-env", metavar="NAME", help="the variable that holds the key for --base-url")
+    add("--judge", metavar="M", help="grades rubrics and references; by default SABLE_JUDGE")
     add("--concurrency", metavar="N", help="calls in flight, with no server")
     add("--omit", action="append", metavar="NAME", help="a parameter that the models refuse, with no server")
     add("--max-cost-usd", metavar="N", help="the most that the whole command may spend")
@@ -59,6 +62,7 @@ class Flags:
     """Those that need checking. The others are read as they were given."""
 
     models: list[str]
+    key_variable: str | None
     judge: str | None
     concurrency: int | None
     omit: list[str]
@@ -77,10 +81,13 @@ class Flags:
         def each(name: str, check: Callable[[Any], T]) -> list[T]:
             return list(dict.fromkeys(checked_flag(name, value, check) for value in options.get(name) or ()))
 
+        if options.get("api_key_env") is not None and options.get("base_url") is None:
+            raise InvalidInput.at("--api-key-env", "names the key for --base-url, so give that too")
         baseline = one("baseline", _reference)
         min_pass_rate, fail_on_regression = options.get("min_pass_rate"), options.get("fail_on_regression")
         return cls(
             models=each("model", check_model_id),
+            key_variable=one("api_key_env", _variable_name),
             judge=one("judge", check_model_id),
             concurrency=one("concurrency", whole_number(1, MAX_CONCURRENCY)),
             omit=each("omit", check_omit),
@@ -98,6 +105,15 @@ def checked_flag(name: str, value: object, check: Callable[[Any], T]) -> T:
         return check(value)
     except ValueError as error:
         raise InvalidInput.at(f"--{name.replace('_', '-')}", str(error)) from None
+
+
+def _variable_name(text: str) -> str:
+    """A refusal never repeats the text, which may be the key itself."""
+    if not (re.fullmatch("[A-Z_][A-Z0-9_]*", text) or text in os.environ):
+        raise ValueError(
+            "write the name of a variable that is set, such as PROXY_KEY, and not the key itself"
+        )
+    return text
 
 
 def _reference(text: str) -> str:

@@ -14,7 +14,7 @@ from evals.content import SuiteDraft
 from evals.results.run_result import RunResult, RunSummary
 from evals.suitefiles import suite_document
 from sable.background.shutdown import shutting_down
-from sable.errors import SableError
+from sable.errors import InvalidInput, SableError
 
 
 class OnServer:
@@ -39,6 +39,18 @@ class OnServer:
 
     def judge_route(self) -> Route | None:
         return next((self.route_of(each["id"]) for each in self._models["data"] if each["judge"]), None)
+
+    def check_judge(self, named: str | None) -> None:
+        """Another judge gives other verdicts, so the server's never stands in for one that was named."""
+        if not named or not (judge := self.judge_route()):  # saving refuses a rubric if the site has no judge
+            return
+        names = {named, split_name(named)[1]}
+        if judge.upstream_model not in names and judge not in map(self.route_of, names):
+            cause = (
+                f"this server grades with {judge.model}, and not with {named}. To accept that, give "
+                f"--judge {judge.model}; to run with no server, unset SABLE_SESSION_TOKEN"
+            )
+            raise InvalidInput.at("--judge", cause)
 
     def in_its_terms(self, suite: SuiteDraft) -> SuiteDraft:
         """A catalogue has its own names, so a file's `openai:gpt-4o` may be its `gpt-4o`."""

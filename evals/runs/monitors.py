@@ -4,6 +4,7 @@ import logging
 from datetime import datetime, timedelta
 
 from cronsim import CronSim
+from django.conf import settings
 from django.db import transaction
 
 from evals.models import Alert, Monitor, Revision, Suite
@@ -15,7 +16,7 @@ from evals.suites.saving import is_unchanged, lock_suite, read_suite
 from receipts.allowances import allowance_of, lock_account
 from receipts.ledger.holds import shortage_for
 from sable.accounts.models import Account
-from sable.errors import RateLimited, SableError
+from sable.errors import InvalidInput, RateLimited, SableError
 from sable.money import format_usd
 
 logger = logging.getLogger(__name__)
@@ -28,6 +29,9 @@ MAX_OPEN_RUNS = 3
 def save_monitor(
     suite: Suite, now: datetime, *, schedule: str, monthly_budget_micro_usd: int, email: str
 ) -> Monitor:
+    if email and not settings.SABLE_SENDS_EMAIL:
+        cause = "this site cannot send email until its operator sets EMAIL_URL; leave the address out"
+        raise InvalidInput.at("email", cause)
     suite = lock_suite(suite.pk)
     if not (monitor := Monitor.objects.filter(suite=suite).first()):
         _check_room(suite.account)

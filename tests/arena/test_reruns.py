@@ -252,8 +252,8 @@ def test_a_new_version_behind_the_same_route_is_a_caveat(published, rerun, engin
     assert caveat in result_page(portal, published, jobs)
 
 
-def test_a_server_keeps_the_cost_limit_and_chooses_its_own_judge(published, rerun):
-    for flags, cause in [(("--max-cost-usd", "0.000001"), "cost limit"), (("--judge", "adder"), "--judge")]:
+def test_a_server_keeps_the_cost_limit_and_chooses_what_its_models_are_sent(published, rerun):
+    for flags, cause in [(("--max-cost-usd", "0.000001"), "cost limit"), (("--omit", "seed"), "--omit")]:
         done = rerun(published.id, *flags)
         assert (done.code, cause in done.err, evals.Run.objects.count()) == (2, True, 0)
 

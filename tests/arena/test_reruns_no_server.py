@@ -98,18 +98,31 @@ def test_another_model_gets_only_the_suites_parameters(publish, rerun, provider)
     assert ("Its cost is unknown." in done.err, "$0" in done.err) == (True, False)
 
 
-def test_the_published_judge_is_asked_as_it_was_and_any_other_is_a_caveat(publish, rerun, engine, provider):
+def test_the_published_judge_is_asked_as_it_was_and_any_other_is_a_caveat(
+    publish, rerun, provider, monkeypatch
+):
     ModelFactory(id="grader", is_judge=True, judge_max_tokens=3000, parameters={"reasoning_effort": "low"})
     run = publish(tasks=JUDGED)
     done = rerun(run, "--model", f"openai:{GPT}", "--judge", "openai:grader", "--json")
     judging = provider.seen[1].body
     assert (judging["model"], judging["max_tokens"], judging["reasoning_effort"]) == ("grader", 3000, "low")
     assert (json.loads(done.out)["caveats"], "reasoning_effort" in provider.seen[0].body) == ([], False)
+    unnamed = rerun(run, "--model", f"openai:{GPT}")
+    assert (unnamed.code, unnamed.err.startswith("--judge: is required"), len(provider.seen)) == (2, True, 2)
+    monkeypatch.setenv("SABLE_JUDGE", f"openai:{GPT}")
     done = rerun(run, "--model", f"openai:{GPT}", "--json")
-    assert (provider.seen[-1].model, "its own answers too" in done.err) == (GPT, True)
+    assert provider.seen[-1].model == GPT
     assert json.loads(done.out)["caveats"] == [
         f"The rerun's judge was openai:{GPT}, and the published run's grader."
     ]
+
+
+def test_an_address_gets_only_the_key_that_is_named_for_it(publish, rerun, provider, monkeypatch):
+    monkeypatch.setenv("PROXY_KEY", "sk-proxy")
+    run = publish(tasks=sums(1))
+    for flags in ((), ("--api-key-env", "PROXY_KEY")):
+        assert rerun(run, "--model", GPT, "--base-url", provider.url, *flags).code == 0
+    assert [seen.key for seen in provider.seen] == ["", "sk-proxy"]
 
 
 def test_the_sites_new_route_is_told_and_the_old_model_is_still_the_same(publish, rerun):
@@ -153,7 +166,7 @@ def test_with_no_model_nothing_is_called_and_the_suggested_command_works(
     [
         ("openai", "gpt-x", "--model openai:gpt-x"),
         ("vllm", "llama3.2:3b", "--model llama3.2:3b --base-url URL"),
-        ("vllm", "anthropic:x", "--model openai:anthropic:x --base-url URL"),
+        ("vllm", "anthropic:x", "--model NAME --base-url URL"),
         ("openai", "x; echo $OPENAI_API_KEY", "--model openai:NAME"),
         ("https://site.example", "--base-url=https://site.example", "--model NAME --base-url URL"),
     ],
@@ -228,7 +241,9 @@ def test_from_a_shell_it_needs_no_set_up_and_keeps_no_answer_or_key(publish, liv
     run, marker = publish(tasks=sums(2)), "only-the-model-says-this"
     with FakeEngine(lambda seen: f"{add_up(seen)} {marker}") as own:
         flags = ("--model", GPT, "--base-url", own.url, "--json")
-        done = deployment.sable("rerun", live_server.url, run.id, *flags, OPENAI_API_KEY="sk-readers")
+        done = deployment.sable(
+            "rerun", live_server.url, run.id, *flags, "--api-key-env", "KEY", KEY="sk-readers"
+        )
     assert (json.loads(done.stdout)["broken"], {seen.key for seen in own.seen}) == ([0, 1], {"sk-readers"})
     assert [path.name for path in deployment.home.iterdir()] == ["eval"]
     with closing(sqlite3.connect(deployment.home / "eval" / "sable.sqlite3")) as database:

@@ -16,7 +16,7 @@ def no_server(account, monkeypatch, capsys, tmp_path):
     monkeypatch.setattr(home, "open_home", lambda: account)
     monkeypatch.chdir(tmp_path)
     variables = [name for each in PROVIDERS.values() for name in (*each.key_variables, each.address_variable)]
-    for name in filter(None, ["SABLE_SESSION_TOKEN", *variables]):
+    for name in filter(None, ["SABLE_SESSION_TOKEN", "SABLE_JUDGE", *variables]):
         monkeypatch.delenv(name, raising=False)
 
     def run(*arguments, command="eval"):

@@ -115,6 +115,22 @@ def test_a_missing_or_wrong_token_exits_2_and_is_not_echoed(run_eval, monkeypatc
     assert ("an API key cannot" in done.err) == token.startswith("sk-")
 
 
+def test_the_servers_judge_never_stands_in_for_another_that_was_named(
+    client_command, model, engine, tmp_path
+):
+    ModelFactory(id="grader", is_judge=True)
+
+    def run(grader, *flags):
+        test = {"assert": [{"type": "llm-rubric", "value": "Is a number", "provider": grader}]}
+        config = {"prompts": ["2 + 1"], "providers": ["openai:adder"], "tests": [test]}
+        (tmp_path / "config.json").write_text(json.dumps(config))
+        return client_command("eval", tmp_path / "config.json", *flags)
+
+    for done in (run("openai:wise"), run("openai:grader", "--judge", "adder")):
+        assert (done.code, "give --judge grader" in done.err, engine.seen) == (2, True, [])
+    assert [run("openai:grader").code, run("openai:wise", "--judge", "grader").code] == [0, 0]
+
+
 def test_no_credit_exits_2_at_first_but_3_once_something_has_run(run_eval, monkeypatch):
     monkeypatch.setenv("SABLE_SESSION_TOKEN", ApiClient(AccountFactory(credit=0)).secret)
     assert json.loads((done := run_eval("--json")).out)["error"]["code"] == "insufficient_credit"

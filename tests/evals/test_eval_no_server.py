@@ -120,11 +120,59 @@ def test_a_wrong_second_model_or_judge_is_named_and_the_first_score_is_kept(
     assert (judged.code, "has no model typo" in judged.out) == (2, True)
 
 
-def test_the_judge_is_the_one_named_or_else_the_first_model_with_a_warning(no_server, engine, tmp_path):
-    flags = (write(tmp_path, cases=JUDGED), "--model", "m", "--base-url", engine.url)
-    named, unnamed = no_server(*flags, "--judge", "wise"), no_server(*flags)
+@pytest.mark.parametrize("kind", ["rubric", "reference"])
+def test_no_model_judges_unless_it_is_named(no_server, engine, tmp_path, monkeypatch, kind):
+    cases = [{"input": "What is 2 + 1?", "assertions": [{"type": kind, "value": "It is three"}]}]
+    flags = (write(tmp_path, cases=cases), "--model", "m", "--base-url", engine.url)
+    unnamed, previewed = no_server(*flags), no_server(*flags, "--dry-run")
+    assert (unnamed.code, unnamed.err.startswith("--judge: is required"), engine.seen) == (2, True, [])
+    assert (previewed.code, "--judge" in previewed.err, "is unknown" in previewed.out) == (0, True, True)
+    monkeypatch.setenv("SABLE_JUDGE", "wise")
+    assert [no_server(*flags).code, no_server(*flags, "--judge", "m").code] == [0, 0]
     assert [seen.model for seen in engine.seen] == ["m", "wise", "m", "m"]
-    assert (named.code, "Warning" in named.err, "m grades the rubrics" in unnamed.err) == (0, False, True)
+
+
+def test_a_configs_grader_is_judge_enough(no_server, openai, engine, tmp_path):
+    test = {"assert": [{"type": "llm-rubric", "value": "Is a number", "provider": "openai:wise"}]}
+    assert no_server(write(tmp_path, prompts=["2 + 1"], providers=["openai:m"], tests=[test])).code == 0
+    assert [seen.model for seen in engine.seen] == ["m", "wise"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "keys"),
+    [
+        (["--model", "m", "--judge", "j"], ["", ""]),
+        (["--model", "openai:m", "--judge", "openai:j"], ["sk-theirs", "sk-theirs"]),
+        (["--model", "openai:m", "--judge", "j"], ["", ""]),  # the address may be meant for the judge alone
+        (["--judge", "openai:j"], ["", ""]),  # only the file names the provider
+        (["--model", "m", "--judge", "j", "--api-key-env", "PROXY_KEY"], ["sk-proxy", "sk-proxy"]),
+        (["--model", "openai:m", "--judge", "j", "--api-key-env", "PROXY_KEY"], ["sk-proxy", "sk-proxy"]),
+        (["--model", "m", "--judge", "openai:j", "--api-key-env", "PROXY_KEY"], ["sk-proxy"]),
+    ],
+)
+def test_an_address_gets_only_the_key_that_is_meant_for_it(
+    no_server, openai, engine, tmp_path, monkeypatch, flags, keys
+):
+    monkeypatch.setenv("PROXY_KEY", "sk-proxy")
+    with FakeEngine() as other:
+        done = no_server(write(tmp_path, cases=JUDGED, model="openai:m"), "--base-url", other.url, *flags)
+    assert (done.code, [seen.key for seen in other.seen]) == (0, keys)
+    assert [seen.key for seen in engine.seen] == ["sk-theirs"] * (2 - len(keys))
+
+
+def test_an_address_that_wants_a_key_names_the_flag_and_a_wrong_flag_repeats_no_key(no_server, engine, file):
+    flags = (file, "--model", "m", "--base-url", engine.url)
+    for given, cause in (
+        ("UNSET_KEY", "Set UNSET_KEY"),
+        ("gsk_secret", "not the key itself"),
+        ("", "name of"),
+    ):
+        done = no_server(*flags, "--api-key-env", given)
+        assert (done.code, cause in done.err, "secret" in done.err, engine.seen) == (2, True, False, [])
+    assert "give that too" in no_server(file, "--model", "openai:m", "--api-key-env", "HOME").err
+    engine.reply = Raw(status=401)
+    done = no_server(*flags)
+    assert (done.code, "wants a key, and was sent none. --api-key-env NAME" in done.err) == (2, True)
 
 
 def test_a_reasoning_model_is_sent_only_what_it_takes(no_server, openai, engine, tmp_path):

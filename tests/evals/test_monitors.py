@@ -80,6 +80,17 @@ def test_a_faulty_monitor_is_refused_by_name(api, change):
     assert (response.status_code, response.json()["error"]["param"]) == (400, *change)
 
 
+def test_a_site_that_cannot_send_takes_no_address(api, portal, settings):
+    suite, settings.SABLE_SENDS_EMAIL = create(api), False
+    refused = api.put(f"{suite}/monitor", MONITOR)
+    assert (refused.status_code, refused.json()["error"]["param"]) == (400, "email")
+    form = {"schedule": "0 6 * * *", "budget": "1", "email": MONITOR["email"]}
+    page = portal.post(f"{portal_path(suite)}/monitor", form)
+    assert (page.status_code, "this site cannot send email" in page.text) == (400, True)
+    assert api.get(f"{suite}/monitor").status_code == 404
+    assert api.put(f"{suite}/monitor", MONITOR | {"email": None}).status_code == 200
+
+
 def test_a_slot_runs_once_and_missed_slots_make_one_run(api, tick, jobs):
     suite = monitored(api)
     tick(0)
@@ -132,8 +143,8 @@ def test_only_a_significant_drop_alerts_and_it_sends_one_email(api, engine, tick
 def test_a_failed_scheduled_run_alerts_and_a_manual_one_does_not(
     api, engine, tick, jobs, settings, sends_email
 ):
-    settings.SABLE_SENDS_EMAIL, engine.reply = sends_email, Raw(status=401)
     suite = monitored(api)
+    settings.SABLE_SENDS_EMAIL, engine.reply = sends_email, Raw(status=401)
     run(api, suite)
     tick()
     jobs.run()

@@ -19,7 +19,7 @@ from tests.factories import AccountFactory, ApiClient, ModelFactory, portal_for
 pytestmark = pytest.mark.usefixtures("model")
 
 MARKER = "OUTPUT-7f3a9c"
-MONITOR = {"schedule": "* * * * *", "monthly_budget_micro_usd": 1_000_000, "email": "owner@example.org"}
+MONITOR = {"schedule": "* * * * *", "monthly_budget_micro_usd": 1_000_000}
 
 
 @pytest.fixture
@@ -121,7 +121,7 @@ def test_a_marker_in_the_outputs_is_stored_nowhere(api, engine, jobs, settings, 
         patch.setattr("evals.runner.attempts.failed_assertions", lambda answer, *_, **__: int(answer))
         seen.append(run(api, suite))
     engine.reply = Raw({"error": {"message": MARKER}}, status=400)
-    api.put(f"{suite}/monitor", MONITOR)
+    api.put(f"{suite}/monitor", MONITOR | {"email": "owner@example.org"})
     monitors.start_due(Monitor.objects.get().next_run_at)
     jobs.run()
 

@@ -8,7 +8,7 @@ from arena.reruns.remote import fetch_published, fetch_route
 from arena.reruns.report import Report
 from arena.reruns.routes import Routes, named
 from evals.client.backends import Backend, Misconfigured, RunOptions
-from evals.client.choosing import chosen_reach, chosen_server
+from evals.client.choosing import chosen_judge, chosen_reach, chosen_server, judge_required
 from evals.client.flags import Flags, add_calling_flags
 from evals.client.remote import OnServer
 from evals.client.routes import Route
@@ -43,6 +43,8 @@ class Command(SableCommand):
         server = chosen_server(options)
         published = fetch_published(options["url"], options["run_id"])
         model = flags.models[0] if flags.models else published.contract["model"]
+        if server and published.contract["judge"]["llm"]:
+            server.check_judge(flags.judge)
         backend = server or self._on_own_key(published, flags, options)
         route = backend.route_of(model)
         draft = published.draft(model, route) if server else own_key.checked(published.draft(model, route))
@@ -57,17 +59,14 @@ class Command(SableCommand):
         return self._conclude(published, _run(backend, draft, flags), routes, backend)
 
     def _on_own_key(self, published: Published, flags: Flags, options: dict[str, Any]) -> Backend:
-        reach = chosen_reach(flags.models, flags, options.get("base_url"))
+        its_judge = published.contract["judge"]["llm"]
+        judge = chosen_judge(flags) if its_judge else None
+        reach = chosen_reach(flags.models, judge, flags, options.get("base_url"))
         if not flags.models:
             raise own_key.model_required(published, options["url"], reach.base_url)
-        model, its_judge = flags.models[0], published.contract["judge"]["llm"]
-        backend = own_key.backend_for(published, model, flags.judge or model, reach)
-        if its_judge and not flags.judge:
-            self.warn(
-                f"Warning: {model} grades the rubrics, its own answers too; --judge names another model. "
-                f"The published run's judge was {named(its_judge['upstream_model'])}"
-            )
-        return backend
+        if its_judge and not judge:
+            raise judge_required(f". The published run's was {named(its_judge['upstream_model'])}")
+        return own_key.backend_for(published, flags.models[0], judge, reach)
 
     def _route_at_site(self, url: str, model: str, server: OnServer | None) -> Route | None:
         if server and server.url == url.rstrip("/"):

@@ -36,15 +36,15 @@ from sable.errors import ErrorClass, SableError, Unreachable
 
 
 class InProcess:
-    def __init__(self, reach: Reach, judge: str) -> None:
-        """`judge` is called only for a suite with a rubric."""
+    def __init__(self, reach: Reach, judge: str | None) -> None:
+        """With no `judge`, a suite with a rubric has no ceiling and cannot run."""
         self.stop = threading.Event()
         self.has_begun = False
         self._model: Callable[[str], NamedModel] = cache(partial(named_model, reach=reach))
-        self._judge = judge
+        self._judge = judge or ""
         self._prepared: dict[str, saving.Prepared] = {}  # each model's suite
         self._lineup = Lineup(
-            lambda name: self._model(name).target, lambda: self._model(judge).target, Payer.RUNNER_KEY
+            lambda name: self._model(name).target, lambda: self._model(self._judge).target, Payer.RUNNER_KEY
         )
 
     @cached_property
@@ -70,6 +70,8 @@ class InProcess:
         return replace(suite, tasks=costs.unasserted(suite.tasks), variants=tuple(variants))
 
     def quote(self, suite: SuiteDraft) -> list[int | None]:
+        if not self._judge and any(task.rubrics for task in suite.all_tasks):
+            return [None] * len(suite.each_variant())
         quoted = zip(suite.each_variant().values(), saving.checked_quotes(suite, self._lineup), strict=True)
         return [None if self._unpriced(asked) else terms.ceiling_micro_usd for asked, terms in quoted]
 

@@ -32,9 +32,11 @@ def mistake_in(model: NamedModel, error_class: str, message: str) -> str | None:
     name, endpoint = model.target.model, model.endpoint
     address = f"Check {model.address_from}" if model.address_from else "Check that it can be reached"
     if error_class == ErrorClass.UPSTREAM_AUTH:
-        variables = " or ".join(model.key_variables) or "the key"
-        fault = f"refused the key in {variables}" if endpoint.api_key else f"wants a key. Set {variables}"
-        return f"{name}: {endpoint.base_url} {fault}."
+        variables = " or ".join(model.key_variables)
+        fault = f"refused the key in {variables}" if endpoint.api_key else "wants a key, and was sent none"
+        if endpoint.api_key and model.address_from != "--base-url":
+            return f"{name}: {endpoint.base_url} {fault}."
+        return f"{name}: {endpoint.base_url} {fault}. --api-key-env NAME gives --base-url its key."
     if message == NoEngine.MESSAGE:
         return f"{name}: no engine answered at {endpoint.base_url}. {address}."
     if message == ModelGone.MESSAGE:

@@ -21,7 +21,7 @@ from sable.errors import InvalidInput, SableError
 
 TIMEOUT_S = 300
 _NO_PRICE = Price(0, 0, 0, 0)
-_ANY_ADDRESS = Provider("", ("OPENAI_API_KEY",))
+_ANY_ADDRESS = Provider("")
 # OpenAI's reasoning models refuse max_tokens and any sampling but their own.
 _REASONS = re.compile(r"(o[0-9]|gpt-([5-9]|[1-9][0-9])(?![0-9]))(?!.*-chat)")
 _SAMPLES_ITS_OWN_WAY = re.compile(r"\bclaude-[a-z]+-(4[-.][7-9]|[5-9])(?![0-9])")
@@ -50,7 +50,8 @@ class Reach:
 
     base_url: str | None = None
     moved: Collection[str] = ()  # the providers whose models are at `base_url` too
-    typed: Collection[str] = ()  # the models that flags name, unlike those that a file does
+    keyed: Collection[str] = ()  # those of them whose own key goes there
+    key_variable: str | None = None  # holds the key for `base_url`, in place of any provider's
     concurrency: int | None = None
     omit: tuple[str, ...] = ()
     habits: Mapping[str, Habits] = field(default_factory=dict, hash=False)  # by the model
@@ -79,6 +80,14 @@ def moved_providers(models: Collection[str]) -> set[str]:
     return set() if None in providers else {name for name in providers if name and name != EMBEDDED}
 
 
+def keyed_providers(typed: Collection[str], judge: str | None) -> set[str]:
+    """Only --model sends a provider's key to --base-url, never a file.
+
+    A judge with no prefix shows that the address is not that provider's proxy alone, so then none goes.
+    """
+    return set() if judge and not split_name(judge)[0] else moved_providers(typed)
+
+
 def named_model(model: str, reach: Reach) -> NamedModel:
     prefix, name = split_name(model)
     provider = PROVIDERS[prefix] if prefix else _ANY_ADDRESS
@@ -86,10 +95,12 @@ def named_model(model: str, reach: Reach) -> NamedModel:
     if not (prefix or is_moved):
         raise _needs_a_provider(model)
     address, address_from = (reach.base_url or "", "--base-url") if is_moved else _address_of(provider)
-    # A file must not choose which of the caller's keys goes to the caller's address.
-    variables = (_ANY_ADDRESS if is_moved and model not in reach.typed else provider).key_variables
+    variables = provider.key_variables if not is_moved or prefix in reach.keyed else ()
+    if is_moved and reach.key_variable:
+        variables = (reach.key_variable,)
     found = next((variable for variable in variables if os.environ.get(variable, "").strip()), None)
-    key = os.environ[found].strip() if found else None if variables and not is_moved else ""
+    is_needed = bool(reach.key_variable if is_moved else variables)
+    key = os.environ[found].strip() if found else None if is_needed else ""
     reasons = prefix in (None, "openai") and bool(_REASONS.match(name.rpartition("/")[2]))
     endpoint = Endpoint(
         engine=prefix or "base-url",
@@ -128,7 +139,9 @@ def api_address(text: str) -> str:
     if text.strip() == EMBEDDED:
         raise ValueError("expected an http or https URL; for an embedded model, write --model embedded:NAME")
     if "@" in urlsplit(text.strip()).netloc:
-        raise ValueError("must not hold a user name or password; set OPENAI_API_KEY")
+        raise ValueError(
+            "must not hold a user name or password; for --base-url, name a key with --api-key-env"
+        )
     return check_base_url(text).removesuffix("/chat/completions")
 
 

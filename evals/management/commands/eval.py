@@ -8,7 +8,7 @@ from django.core.management.base import CommandParser
 from evals.client import preview, series
 from evals.client.backends import Backend, RunOptions
 from evals.client.baselines import Baseline, find_baselines
-from evals.client.choosing import chosen_reach, chosen_server
+from evals.client.choosing import chosen_judge, chosen_reach, chosen_server, judge_required
 from evals.client.flags import Flags, add_flags
 from evals.client.gates import Gates
 from evals.client.selection import Column, columns_of, narrowed, sampled, suites_by_model
@@ -91,22 +91,20 @@ class Command(SableCommand):
     def _backend(
         self, suites: list[SuiteDraft], flags: Flags, options: dict[str, Any]
     ) -> tuple[Backend, list[SuiteDraft]]:
-        is_judged, named_judge = any(t.rubrics for suite in suites for t in suite.all_tasks), suites[0].judge
+        is_judged = any(task.rubrics for suite in suites for task in suite.all_tasks)
         if server := chosen_server(options):
-            if is_judged and named_judge:
-                self.warn(f"Warning: the server's own judge grades the rubrics, and not {named_judge}")
+            server.check_judge(flags.judge or suites[0].judge if is_judged else None)
             return server, suites if flags.models else list(map(server.in_its_terms, suites))
         # Imported here, since a server's client needs no runner.
         from evals.client.local.backend import InProcess
 
         models = [suite.model or "" for suite in suites]
-        reach = chosen_reach(models, flags, options.get("base_url"))
-        judge = flags.judge or named_judge or models[0]
-        if is_judged and not (flags.judge or named_judge):
-            self.warn(
-                f"Warning: {judge} grades the rubrics, its own answers too; --judge names another model"
-            )
-        here = InProcess(reach, judge)
+        judge = chosen_judge(flags, suites[0].judge) if is_judged else None
+        if is_judged and not judge:
+            if not options["dry_run"]:
+                raise judge_required()
+            self.warn(f"Before a run: {judge_required().message}")
+        here = InProcess(chosen_reach(models, judge, flags, options["base_url"]), judge)
         if options.get("allow_unchecked"):
             suites = list(map(here.without_unknown_costs, suites))
         return here, suites

@@ -100,6 +100,7 @@ def test_a_saved_audit_gives_the_same_result_offline(run, command, live_server, 
     live = command(live_server.url, "--save", tmp_path / "all")
     offline = command(tmp_path / "all", "--key", live["log_key"])
     assert (offline["exit"], offline["counts"]) == (0, live["counts"])
+    assert command(tmp_path / "all", "--run", run.id, "--save", tmp_path / "all")["exit"] == 2
     for each in (run, opened):
         assert command(tmp_path / "all", "--run", each.id, "--save", tmp_path / "one")["exit"] == 0
         assert command(tmp_path / "one")["counts"]["runs"] == 1
