@@ -1,6 +1,6 @@
 """Chooses a reader by the file's extension, and by the keys of its document."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,7 @@ EXTENSIONS = (*PARSERS, *JSON_LINES_EXTENSIONS, *TABLE_EXTENSIONS)
 
 @reading_with(compile_ms=None)  # whoever names a path is on their own machine
 def read_suite_file(
-    path: Path, kind: Kind, recipe: str | None = None, *, own_providers: bool = False
+    path: Path, kind: Kind, recipe: str | None = None, *, models: Sequence[str] | None = None
 ) -> SuiteDraft:
     """With `recipe`, a built-in's name or a file's path, `path` is the data: a file, a folder or a glob."""
     if recipe is not None:
@@ -45,15 +45,15 @@ def read_suite_file(
         if isinstance(error.__context__, IsADirectoryError):
             raise InvalidInput.at("", f"{error.message}; a folder of data needs --recipe") from None
         raise
-    return read_suite(data, path.name, kind, folder=path.parent, own_providers=own_providers)
+    return read_suite(data, path.name, kind, folder=path.parent, models=models)
 
 
 def read_suite(
-    data: bytes, filename: str, kind: Kind, *, folder: Path | None = None, own_providers: bool = False
+    data: bytes, filename: str, kind: Kind, *, folder: Path | None = None, models: Sequence[str] | None = None
 ) -> SuiteDraft:
     """`folder` lets the suite read its data from disk, so never pass it for an upload.
 
-    With `own_providers`, a promptfoo config's providers are the models to run, and must be usable as such.
+    `models` are those that a command names. If it names none, a promptfoo config's providers are to run.
     """
     extension = _extension_of(data, filename)
     if extension not in PARSERS:
@@ -64,7 +64,7 @@ def read_suite(
     if is_promptfoo(document):
         from evals.suitefiles.promptfoo.config import read_config  # slow to import
 
-        return read_config(document, kind, folder, own_providers)
+        return read_config(document, kind, folder, models)
     if isinstance(document, dict) and "template" not in document:
         refuse_wrapped_rows(document)
     if isinstance(document, dict) and ("data" in document or "template" in document):

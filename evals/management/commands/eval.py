@@ -75,7 +75,7 @@ class Command(SableCommand):
         file, recipe = options["file"], options.get("recipe")
         kind = Kind.UNCHECKED if options.get("allow_unchecked") else Kind.EVAL
         try:
-            draft = read_suite_file(file, kind, recipe, own_providers=not flags.models)
+            draft = read_suite_file(file, kind, recipe, models=flags.models)
         except InvalidInput as error:
             if not any(NO_ASSERTIONS in fault.cause for fault in error.faults):
                 raise

@@ -8,6 +8,8 @@ from typing import Any
 from evals.content import OPTIONS, origin_of
 from evals.suitefiles.promptfoo.checks import check_threshold, documents_for
 from evals.suitefiles.promptfoo.files import Folder
+from evals.suitefiles.promptfoo.javascript import stringified, typed
+from evals.suitefiles.promptfoo.misspellings import refuse_misspellings
 from evals.suitefiles.promptfoo.prompts import Prompt
 from evals.suitefiles.promptfoo.report import ConfigReport, Placed, place_of
 from evals.suitefiles.promptfoo.settings import SettingsReader
@@ -19,46 +21,48 @@ from sable.errors import InvalidInput
 from sable.limits import MAX_ASSERTIONS, MAX_NAME_CHARS, MAX_SUITE_TAGS, MAX_TASKS
 from sable.reading.bounds import TOO_MANY_TASKS
 from sable.reading.documents import parse_json, parse_yaml
-from sable.reading.faults import Trail, path_of
+from sable.reading.faults import Trail, path_of, quoted
 
 _JSON_CHAT = re.compile(r'\s*+\[\s*+\{\s*+"(?:role|content)"\s*+:')
 _CHAT_KEY = re.compile(r'"(?:role|contents?|messages|system|user|prompt)"\s*+:')
+_TAG_ENDS = (("{{", "}}"), ("{%", "%}"), ("{#", "#}"))
 _A_CHAT = '[{"role": "user", "content": "…"}]'
 
 
 class PromptTemplate:
     """Turns a prompt and a test's variables into a text or turns. Raises ValueError with the cause."""
 
-    def __init__(self, source: str, trail: Trail, renderer: Renderer, report: ConfigReport) -> None:
+    def __init__(self, source: str, renderer: Renderer) -> None:
         self._source, self._renderer = source, renderer
-        self._chat = _json_in(source)
-        if self._chat is not None and not _is_chat(self._chat):
-            if _CHAT_KEY.search(source):
-                raise ValueError(f"a chat prompt must be a list of messages, as in {_A_CHAT}")
-            report.warn(trail, "is JSON but no list of messages, so it is sent as text, with nothing escaped")
-            self._chat = None
-        self._is_literal = self._chat is None and has_open_tag(source)
-        if self._is_literal:
-            report.warn(trail, "has a line that ends inside a tag, so nothing is filled in, as in promptfoo")
-        elif self._chat is None:
+        self._json = _json_in(source)
+        if self._json is not None and not _is_chat(self._json) and _CHAT_KEY.search(source):
+            raise ValueError(f"a chat prompt must be a list of messages, as in {_A_CHAT}")
+        self._is_literal = self._json is None and has_open_tag(source)
+        if self._is_literal and any(end in source.partition(start)[2] for start, end in _TAG_ENDS):
+            raise ValueError(
+                "has a line that ends inside a tag, so promptfoo would fill in nothing; keep each tag on "
+                "one line, and put other braces between {% raw %} and {% endraw %}"
+            )
+        if self._json is None and not self._is_literal:
             renderer.names_in(source)  # so that a fault of the template is reported once, and at the prompt
 
-    def asked(self, variables: Mapping[str, Any], trail: Trail) -> dict[str, Any]:
+    def asked(self, variables: Mapping[str, Any]) -> dict[str, Any]:
         """`input` or `messages`, as a case has them."""
-        if self._chat is not None:
-            return {"messages": self._filled(self._chat, variables, trail)}
+        if self._json is not None:
+            filled = self._filled(self._json, variables)
+            return {"messages": filled} if _is_chat(filled) else {"input": stringified(typed(filled), 2)}
         if self._is_literal:
             return _text_or_turns(self._source)
-        rendered = for_text_prompt(self._source, variables, self._renderer, trail)
-        return _text_or_turns(self._renderer.render(self._source, rendered, trail))
+        rendered = for_text_prompt(self._source, variables, self._renderer)
+        return _text_or_turns(self._renderer.render(self._source, rendered))
 
-    def _filled(self, node: Any, variables: Mapping[str, Any], trail: Trail) -> Any:
+    def _filled(self, node: Any, variables: Mapping[str, Any]) -> Any:
         """Each string is filled in by itself, so no variable can break out of its turn."""
         if isinstance(node, dict):
-            return {key: self._filled(value, variables, trail) for key, value in node.items()}
+            return {key: self._filled(value, variables) for key, value in node.items()}
         if isinstance(node, list):
-            return [self._filled(item, variables, trail) for item in node]
-        return self._renderer.render(node, variables, trail) if type(node) is str else node
+            return [self._filled(item, variables) for item in node]
+        return self._renderer.render(node, variables) if type(node) is str else node
 
 
 def _text_or_turns(content: str) -> dict[str, Any]:
@@ -123,23 +127,29 @@ class CaseMaker:
                 "defaultTest.assert", f"more assertions than the limit of {MAX_ASSERTIONS} a task"
             )
         made: list[list[Case]] = [[] for _ in prompts]
+        known = {name for test in (self.default, *tests) for name in test.variables}
         count = 0
         for own in tests:
             test = self._merged(own)
             chosen = [(p, cases) for p, cases in zip(prompts, made, strict=True) if p.is_among(test.prompts)]
-            if not chosen:
+            if not chosen or not all(any(p.is_among([n]) for p in prompts) for n in test.prompts or ()):
                 self.report.add((*own.trail, "prompts"), "names no prompt; give a prompt's label or id")
             shared = self._options(own) | self._labels(test)
             is_whole = test.options.get("disableVarExpansion")
             for written in [test.variables] if is_whole else combinations(test.variables, self.folder):
                 if (count := count + 1) > MAX_TASKS:
                     raise InvalidInput.at(place_of(test.trail), TOO_MANY_TASKS)
-                variables = prepared(written, self.folder, self.report)
+                variables = prepared(written, known, self.folder, self.report)
                 assertions, trails = self._assertions(test, variables)
                 rest = {"assertions": assertions} | shared | self._origin(own, test, written)
                 for prompt, cases in chosen:
                     self.report.spend(0, len(assertions))
                     cases.append(Case(test.trail, self._asked(prompt, test, variables) | rest, trails))
+        for name in sorted(self.renderer.names - known) if not self.report.count else ():
+            self.report.warn(
+                ("tests",), f"none gives the variable {quoted(name)}, which a template looks for"
+            )
+        refuse_misspellings(prompts, self.default, tests, known | self.renderer.names, self.report)
         return made
 
     def _merged(self, own: Test) -> Test:
@@ -186,7 +196,7 @@ class CaseMaker:
         documents, trails = [], []
         for check in test.checks:
             try:
-                made = documents_for(check, variables, self.renderer, test.trail)
+                made = documents_for(check, variables, self.renderer)
             except ValueError as error:
                 is_shared = check.trail[: len(test.trail)] != test.trail and len(check.trail) > 1
                 position = (*self.report.position(check.trail), *self.report.position(test.trail))
@@ -201,7 +211,7 @@ class CaseMaker:
         template = self._template(prompt, test)
         try:
             if template and not test.is_refused:
-                return template.asked(variables, test.trail)
+                return template.asked(variables)
         except ValueError as error:
             self.report.add(test.trail, str(error))
         return {"input": REFUSED}
@@ -213,7 +223,7 @@ class CaseMaker:
         if key not in self._templates:
             self.report.spend(len(key[1]))
             try:
-                self._templates[key] = PromptTemplate(key[1], prompt.trail, self.renderer, self.report)
+                self._templates[key] = PromptTemplate(key[1], self.renderer)
             except ValueError as error:
                 self.report.add(prompt.trail, str(error))
                 self._templates[key] = None

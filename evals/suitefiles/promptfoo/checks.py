@@ -52,12 +52,14 @@ class CheckReader:
             return [Check(trail, None)]
         fields = promptfoo_fields(self._report, trail, node, _KEYS)
         weight = fields.optional("weight", amount, 1.0)
+        is_set = spelled(str(fields.values.get("type"))) == "assert_set"
+        if is_set and not weight:
+            raise ValueError("a set of weight 0 can still fail in promptfoo; give the 0 to its assertions")
         if not weight:
             self._report.warn(trail, "has a weight of 0, so it cannot fail, and is left out")
             return []
         if fields.has("provider"):
             self.graders.append(((*trail, "provider"), fields.values["provider"]))
-        is_set = spelled(str(fields.values.get("type"))) == "assert_set"
         if is_set and not fields.values.get("assert"):
             raise ValueError("an assert-set needs its assertions under assert")
         if not is_set and fields.has("assert"):
@@ -92,9 +94,9 @@ class CheckReader:
         if name in REWORDED:
             doubt = f"{name.replace('_', '-')} becomes a rubric, so the grading prompt is not promptfoo's"
             self._report.warn(fields.trail, doubt)
-        if fields.has("threshold") and name in ("llm_rubric", *REWORDED):
-            doubt = "is not used: Sable's judge gives no score, so say in the rubric what is good enough"
-            self._report.warn((*fields.trail, "threshold"), doubt)
+        if name in ("llm_rubric", *REWORDED) and fields.optional("threshold", amount, None):
+            cause = "the judge gives no score; remove it, and say in the rubric what is good enough"
+            fields.refuse("threshold", f"is not supported: {cause}")
 
 
 class _Literal(str):
@@ -125,13 +127,13 @@ def check_threshold(threshold: float | None, checks: list[Check], trail: Trail, 
         report.add((*trail, "threshold"), cause)
 
 
-def documents_for(check: Check, variables: Mapping[str, Any], renderer: Renderer, trail: Trail) -> list[Any]:
+def documents_for(check: Check, variables: Mapping[str, Any], renderer: Renderer) -> list[Any]:
     """Raises ValueError with the cause."""
 
     def filled(value: Any) -> Any:
         if isinstance(value, _Literal):
             return str(value)
-        return renderer.render(value, variables, trail) if type(value) is str else value
+        return renderer.render(value, variables) if type(value) is str else value
 
     if check.type is None:
         return [REFUSED]

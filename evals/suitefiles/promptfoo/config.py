@@ -1,6 +1,7 @@
 """Puts a config's parts together as a suite's document, and has the validator check that."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,21 @@ from typing import Any
 from evals.content import SETTING_KEYS, SuiteDraft
 from evals.scoring.kinds import RUBRIC
 from evals.suitefiles.data.confinement import begin_step, confined
+from evals.suitefiles.promptfoo.applications import ADVICE, ECHO, has_instructions, program_named
 from evals.suitefiles.promptfoo.cases import Case, CaseMaker
 from evals.suitefiles.promptfoo.files import Folder, dereferenced
 from evals.suitefiles.promptfoo.keys import OWN_KEYS, promptfoo_child, promptfoo_fields
 from evals.suitefiles.promptfoo.nunjucks import Nunjucks
 from evals.suitefiles.promptfoo.prompts import Prompt, read_prompts
-from evals.suitefiles.promptfoo.providers import Column, as_one, columns_of, judge_among, read_providers
+from evals.suitefiles.promptfoo.providers import (
+    Column,
+    Provider,
+    as_one,
+    columns_of,
+    judge_among,
+    named_among,
+    read_providers,
+)
 from evals.suitefiles.promptfoo.report import ConfigReport, place_of
 from evals.suitefiles.promptfoo.settings import Setting, Settings, SettingsReader, agreed, suite_keys
 from evals.suitefiles.promptfoo.templates import NeedsEngine, Renderer
@@ -34,32 +44,37 @@ _TEXT_CHECK = re.compile("contains|equals|regex|json|starts_with")
 _CPU_S = 20  # several times what the largest suite needs
 
 
-def read_config(document: dict[str, Any], kind: Kind, folder: Path | None, own_providers: bool) -> SuiteDraft:
-    """With `own_providers` the config's providers are to run; without, the model is chosen elsewhere."""
-    # A model at the top of the file replaces the providers, as --model does.
-    own_providers = own_providers and not is_given(document.get("model"))
+def read_config(
+    document: dict[str, Any], kind: Kind, folder: Path | None, models: Sequence[str] | None
+) -> SuiteDraft:
+    """`models` replace the config's providers, which run if it is empty. With None, a server chooses."""
+    if not models and is_given(document.get("model")):  # it replaces the providers, as --model does
+        models = None if models is None else [str(document["model"])]
     try:
-        return _Reader(kind, folder, own_providers, None).read(document)
+        return _Reader(kind, folder, models, None).read(document)
     except NeedsEngine:
-        return confined(_read_with_engine, document, kind, folder, own_providers)
+        return confined(_read_with_engine, document, kind, folder, models)
 
 
 def _read_with_engine(
-    document: dict[str, Any], kind: Kind, folder: Path | None, own_providers: bool
+    document: dict[str, Any], kind: Kind, folder: Path | None, models: Sequence[str] | None
 ) -> SuiteDraft:
     begin_step("", "the config's templates take too much time or memory", cpu_s=_CPU_S)
-    return _Reader(kind, folder, own_providers, Nunjucks()).read(document)
+    return _Reader(kind, folder, models, Nunjucks()).read(document)
 
 
 class _Reader:
     """Reads one config, once. Without `engine`, template logic raises NeedsEngine."""
 
-    def __init__(self, kind: Kind, folder: Path | None, own_providers: bool, engine: Nunjucks | None) -> None:
-        self._kind, self._own_providers, self._engine = kind, own_providers, engine
+    def __init__(
+        self, kind: Kind, folder: Path | None, models: Sequence[str] | None, engine: Nunjucks | None
+    ) -> None:
+        self._kind, self._models, self._engine = kind, models, engine
+        self._own_providers = models is not None and not models
         self._report = ConfigReport(self._locate)
         self._folder = Folder(folder, self._report)
         self._tests = TestReader(self._folder, self._report)
-        self._settings = SettingsReader(self._folder, self._report, is_binding=own_providers)
+        self._settings = SettingsReader(self._folder, self._report, is_binding=self._own_providers)
         self._places: dict[str, Trail] = {"cases": ("tests",), "variants": ("prompts",)}
         self._cases: list[list[Case]] = []  # by column
         self._has_one_provider = True
@@ -118,11 +133,10 @@ class _Reader:
         tests = self._tests.tests(config, words_in(templates))
         if not (config.has("tests") or config.has("scenarios")):
             tests = [Test(("tests",), is_refused=config.has("redteam"))]
-        known = {name for test in (default, *tests) for name in test.variables}
-        if not config.values.get("prompts") and "prompt" not in known:
+        if not (config.values.get("prompts") or any("prompt" in t.variables for t in (default, *tests))):
             config.refuse("prompts", "is required: a list of texts, or of file://NAME")
             prompts = [replace(prompt, source=None) for prompt in prompts]
-        renderer = Renderer(self._report, known, self._engine)
+        renderer = Renderer(self._report, self._engine)
         maker = CaseMaker(
             default, self._folder, renderer, self._settings, self._report, self._kind is Kind.ARENA
         )
@@ -131,12 +145,13 @@ class _Reader:
     def _columns(self, config: Fields, prompts: list[Prompt], default: Test) -> list[Column]:
         providers = read_providers(config, self._folder, self._settings)
         for trail in self._tests.provider_choices:
-            self._settings.object_to(
-                trail, "a test cannot choose its provider", "move it to a config of its own"
-            )
+            self._report.add(trail, "a test cannot choose its provider; move it to a config of its own")
         if config.has("model") and (config.has("providers") or config.has("targets")):
             self._report.warn(("providers",), "are not called, since the top of the file gives model")
         if not self._own_providers:
+            providers = named_among(providers, self._models or ())
+            for provider in providers:
+                self._check_replaceable(provider, config, prompts, default)
             providers = [as_one(providers, self._report)]
         self._has_one_provider = len(providers) == 1
         for_all = self._settings.read((*default.trail, "options"), without(default.settings, "repeat"))
@@ -151,6 +166,25 @@ class _Reader:
             )
             return columns[:1]
         return columns
+
+    def _check_replaceable(
+        self, provider: Provider, config: Fields, prompts: list[Prompt], default: Test
+    ) -> None:
+        if not (program := program_named(provider.id)):
+            return
+        wordings = (
+            [p.source, default.options, [default.variables.get(word) for word in words_in(p.source)]]
+            for p in prompts
+            if p.is_among(provider.prompts)
+        )
+        is_written = (
+            config.has("system") or "system" in provider.settings or all(map(has_instructions, wordings))
+        )
+        if provider.id == ECHO or (is_written and not provider.adds_to_the_prompt):
+            self._report.warn(provider.trail, f"{program}, so only the config's prompt is tested")
+        else:
+            cause = "its whole prompt is not in the config, so a model in its place would not test it"
+            self._report.add(provider.trail, f"{program}, and {cause}; {ADVICE}")
 
     def _samples(self, config: Fields, default: Test) -> Setting | None:
         evaluate = promptfoo_child(config, "evaluateOptions", ("repeat",))
@@ -172,7 +206,7 @@ class _Reader:
         checks = (check for cases in self._cases for case in cases for check in case.document["assertions"])
         if not any(isinstance(check, dict) and check["type"] == RUBRIC for check in checks):
             return None
-        return judge_among(self._tests.graders, self._folder, self._report, own_providers=self._own_providers)
+        return judge_among(self._tests.graders, self._folder, self._report, can_call=self._models is not None)
 
     def _document(self, config: Fields, columns: list[Column], samples: Setting | None) -> dict[str, Any]:
         stated = {key: config.values[key] for key in _SABLE_KEYS if config.has(key)}

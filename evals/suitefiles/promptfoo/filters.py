@@ -1,15 +1,18 @@
 """Nunjucks's filters, and lists and mappings that behave as JavaScript's do."""
 
 import math
+import operator
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 from evals.suitefiles.promptfoo.javascript import printed, stringified, trimmed, typed
 from sable.errors import InvalidInput
 from sable.reading.documents import parse_json
+from sable.reading.faults import quoted
 
 _LEADING_NUMBER = re.compile(r"\s*[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _ESCAPES = str.maketrans(
     {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#39;", "`": "&#96;", "\\": "&#92;"}
 )
@@ -52,6 +55,50 @@ def _number(value: Any) -> float:
         return float(value.strip() or 0) if isinstance(value, str) else value + 0
     except (TypeError, ValueError):
         return math.nan
+
+
+def _compare(left: Any, sign: str, right: Any) -> bool:
+    """As JavaScript does. Where its answer would surprise the template's author, it raises ValueError."""
+    if sign.endswith("in"):
+        if isinstance(right, str | dict):
+            return (left is not None and printed(left) in right) == (sign == "in")
+        return any(_is_equal(left, item, is_strict=True) for item in _items(right)) == (sign == "in")
+    if sign not in _ORDERS:
+        return _is_equal(left, right, is_strict=len(sign) == len("===")) == sign.startswith("=")
+    if None in (left, right) and _ORDERS[sign](_number(left or 0), _number(right or 0)):
+        # JavaScript takes null for 0 and undefined for no number, and both arrive here as None.
+        raise ValueError(f"a variable beside {sign} has no value; give it one, or add | default(0)")
+    numbers = _number(left), _number(right)
+    by_value: bool = _ORDERS[sign](*numbers)
+    if not (isinstance(left, str) and isinstance(right, str)):
+        return by_value
+    by_letter: bool = _ORDERS[sign](left, right)
+    if by_letter != by_value and not math.isnan(sum(numbers)):
+        raise ValueError(f"promptfoo puts {quoted(left)} and {quoted(right)} in order as texts; add | float")
+    return by_letter
+
+
+def _is_equal(left: Any, right: Any, *, is_strict: bool) -> bool:
+    if left is None or right is None:
+        return left is right
+    if isinstance(left, dict | list) or isinstance(right, dict | list):
+        raise ValueError("promptfoo does not compare what a list or a mapping holds; use in, or | length")
+    if isinstance(left, str) == isinstance(right, str):
+        return bool(left == right)
+    is_equal = not is_strict and _number(left) == _number(right)
+    if not is_equal and printed(left).lower() == printed(right).lower():
+        raise ValueError(
+            f"to promptfoo, {stringified(left)} is not {stringified(right)} here, since only one is text; "
+            "put both in quotes or neither (a table's cell is always text)"
+        )
+    return is_equal
+
+
+def undefined(name: str) -> NoReturn:
+    raise ValueError(
+        f"the variable {quoted(name)} is undefined; give it in vars, "
+        "or add | default('') where it may be left out"
+    )
 
 
 def _items(value: Any) -> list[Any]:
@@ -144,9 +191,10 @@ FILTERS: dict[str, Callable[..., Any]] = {
 SHARED_FILTERS = ("default", "d")
 # What the rewritten tags call. A template cannot name them.
 HELPERS: dict[str, Callable[..., Any]] = {
+    "js_compare": _compare,
     "js_items": _items,
     "js_length": _length_field,
-    "js_nothing": lambda value: value is None,
     "js_number": _number,
     "js_pairs": _pairs,
+    "js_undefined": undefined,
 }

@@ -1,5 +1,6 @@
 """Sorts promptfoo's keys: read, harmless to the score, or refused with what to write in their place."""
 
+import re
 from collections.abc import Collection
 from difflib import get_close_matches
 from typing import Any
@@ -18,7 +19,18 @@ _HARMLESS = frozenset(
     | {"timeoutMs", "maxEvalTimeMs", "tableCellMaxLength"}
     | {"apiKey", "apiKeyEnvar", "apiBaseUrl", "apiHost", "apiVersion", "headers", "organization", "region"}
 )
+# Promptfoo skips these where it does not expect them, and so runs another test than the one that was written.
+_MISPLACED = re.compile(
+    r"assert|vars|options|threshold|config|(__)?expect(ed)?(_?(output|answer|value))?|ideal"
+    r"|system(_?prompt)?|messages|temperature|max_tokens|tools|response_format"
+    r"|ignore_?case|case_?(in)?sensitive|flags|not|negate|inverse",
+    re.IGNORECASE,
+)
 _TO_EXTRACT = "it is code; to check a part of the answer, put extract: 'PATTERN' or trim: true at the top"
+_SKIPPED = (
+    "promptfoo would skip it here; a check goes in the assert of a test or of defaultTest, a variable in "
+    "its vars, a setting in a provider's config, and a note in metadata"
+)
 _INSTEAD = {
     "transform": _TO_EXTRACT,
     "postprocess": _TO_EXTRACT,
@@ -81,6 +93,8 @@ def _sort_out(key: str, keys: Collection[str], trail: Trail, report: Report) -> 
         report.warn(trail, "are not computed; they change no verdict")
     elif meant := get_close_matches(key[:100], keys, n=1, cutoff=0.8):
         report.add(trail, f"unknown key; did you mean {meant[0]}?")
+    elif _MISPLACED.fullmatch(key):
+        report.add(trail, _SKIPPED)
     elif trail[0] in ("evaluateOptions", "commandLineOptions"):
         report.add(trail, "is not supported, and could change the score; remove it, or use a flag of sable")
     else:

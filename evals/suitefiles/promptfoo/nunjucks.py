@@ -23,18 +23,22 @@ _TAGS = ("if", "elif", "else", "endif", "for", "endfor", "set", "endset", "macro
 _TESTS = ("defined", "undefined", "string", "number", "odd", "even", "divisibleby", "mapping")
 _LOOP = re.compile(r"\s*for\s+(\w+)((?:\s*,\s*\w+)*)\s+in\b(.*)", re.DOTALL)
 _SET = re.compile(r"\s*set\s+(\w+)")
+_TOKEN = re.compile(rf"{_STRING}|for\s[\w\s,]*?\sin\b|not\s+in\b|\w+|[=!]==|[=!<>]=|.", re.DOTALL)
+_COMPARISON = re.compile(r"[=!]==?|[<>]=?|(not\s+)?in")
+_BETWEEN_OPERANDS = re.compile(r"and|or|not|if|elif|else|for\s.*|[,:=(\[{]", re.DOTALL)
+_CLOSING = (")", "]", "}")
+_PRINTED = re.compile(r"\s*([^\W\d]\w*(?:\.\w+|\[[\w'\"]+\])*)")
+_ALLOWS_UNDEFINED = re.compile(r"\b(?:if|or|and|not|is)\b|\|\s*d(?:efault)?\b")
+_SWITCH = re.compile(r"\b(?:if|elif|not|and|or)[\s(]+(\w+)\s*(?=$|\)|and\b|or\b|else\b)")
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"\belseif\b", "elif"),
         (r"(?<![.\w])null\b", "none"),
-        (r"(?<![=!])([=!]=)\s*none\b", r"|js_nothing \1 true"),  # an undefined variable equals null
         (r"\.length\b", "|js_length"),
         # Text counts as a number beside one, and every cell of a table is text.
-        (r"(?<![=!<>])(==|!=|<=?|>=?)(?=\s*-?\d)", r"|js_number \1"),
         (r"\*\s*+([^\W\d][\w.]*+)(?![\[(])", r"* \1|js_number"),
         (r"\*+", r"|js_number \g<0>"),
-        (r"([=!]=)=", r"\1"),
         (r"~\s*+([^\W\d][\w.]*+)(?![\[(])", r"~ \1|string"),  # or true would be joined as True
         (r"~", "|string ~"),
     )
@@ -50,8 +54,15 @@ class Logic:
     environment: Any
     name: str
     variables: list[str]
+    switches: list[str]  # the variables that are tested for truth, and never printed
 
     def pieces(self, values: Mapping[str, object]) -> Iterator[str]:
+        for name in self.switches:
+            if isinstance(value := values.get(name), str) and value.strip().lower() in ("false", "no", "0"):
+                raise ValueError(
+                    f"the variable {quoted(name)} is the text {quoted(value)}, which promptfoo takes for "
+                    f"true; leave it empty, or compare it, as in {{% if {name} != {quoted(value)} %}}"
+                )
         context = {name: for_engine(values[name]) for name in self.variables if name in values}
         try:
             yield self.environment.render_template(self.name, **context)
@@ -76,19 +87,23 @@ class Nunjucks:
         from minijinja import TemplateError
 
         self._count += 1
-        name = f"text {self._count}"
+        name, translation = f"text {self._count}", _Translation()
         try:
-            self._environment.add_template(name, _Translation().of(source))
+            self._environment.add_template(name, translation.of(source))
         except TemplateError as error:
             advice = "to send braces as text, put them between {% raw %} and {% endraw %}"
             raise NotATemplate(f"not a valid template: {_detail(error)}; {advice}") from None
         variables = self._environment.undeclared_variables_in_template(name) - {"range", "loop"}
-        return Logic(self._environment, name, sorted(variables))
+        return Logic(
+            self._environment, name, sorted(variables), sorted(translation.tested - translation.printed)
+        )
 
 
 class _Translation:
     def __init__(self) -> None:
         self._set_by_level: list[set[str]] = [set()]  # the template's own, then each open loop's
+        self.tested: set[str] = set()
+        self.printed: set[str] = set()
 
     def of(self, source: str) -> str:
         return _PIECE.sub(self._piece, source)
@@ -97,10 +112,16 @@ class _Translation:
         if not piece["opening"]:
             return piece[0]
         parts = re.split(f"({_STRING})", piece["code"], flags=re.DOTALL)
-        _check_expression(" '' ".join(parts[::2]))
+        _check_expression(bare := " '' ".join(parts[::2]))
+        self.tested.update(_SWITCH.findall(bare))
         code = "".join(part if index % 2 else _rewritten(part) for index, part in enumerate(parts))
+        code, shown = _with_comparisons(code), _PRINTED.match(code)
         if "%" in piece["opening"]:
             code = self._statement(code)
+        elif shown:
+            self.printed.add(shown[1])
+            if not _ALLOWS_UNDEFINED.search(bare):
+                code = f"{shown[1]!r}|js_undefined if {shown[1]} is undefined else ({code})"
         return f"{piece['opening']} {code} {piece['closing']}"
 
     def _statement(self, code: str) -> str:
@@ -131,6 +152,34 @@ def _check_expression(code: str) -> None:
     for name in re.findall(r"\bis\s+(?:not\s+)?+(\w+)", code):
         if name not in _TESTS:
             raise ValueError(f"the test {quoted(name)} is not supported; use one of {', '.join(_TESTS)}")
+
+
+def _with_comparisons(code: str) -> str:
+    """Each comparison as a call of `js_compare`, since MiniJinja never takes text for a number."""
+    tokens = [""]
+    starts, is_comparing = [0], [False]  # for each open bracket: the token before its current operand
+    for token in (*_TOKEN.findall(code), ","):
+        is_boundary = bool(_BETWEEN_OPERANDS.fullmatch(token))
+        if token in ("(", "[", "{"):
+            starts.append(0)
+            is_comparing.append(False)
+        if (is_boundary or token in _CLOSING) and is_comparing[-1]:
+            tokens[-1] += ")"
+            is_comparing[-1] = False
+        if token in _CLOSING and len(starts) > 1:
+            del starts[-1], is_comparing[-1]
+        if _COMPARISON.fullmatch(token):
+            if is_comparing[-1] or (tokens[starts[-1]] == "not" and not token.endswith("in")):
+                raise ValueError(
+                    "promptfoo misreads a comparison that follows not or another comparison; "
+                    "write not (a == b), or a < b and b < c"
+                )
+            tokens[starts[-1]] += " ("
+            token, is_comparing[-1] = f")|js_compare({' '.join(token.split())!r},", True
+        elif is_boundary:
+            starts[-1] = len(tokens)
+        tokens.append(token)
+    return "".join(tokens[:-1])
 
 
 def _rewritten(code: str) -> str:

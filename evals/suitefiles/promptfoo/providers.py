@@ -1,15 +1,18 @@
 """A config's providers and their settings. Each pair of a provider and a prompt is a variant."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from catalogue.files import check_model_id
 from catalogue.providers import PROVIDERS
+from evals.content import OPTIONS
 from evals.suitefiles.data.jinja import has_tags
-from evals.suitefiles.promptfoo.files import DOCUMENT_EXTENSIONS, Folder, extension_of, is_code, is_reference
+from evals.suitefiles.promptfoo.applications import ADVICE, adds_to_the_prompt, program_named
+from evals.suitefiles.promptfoo.files import DOCUMENT_EXTENSIONS, Folder, extension_of, is_reference
 from evals.suitefiles.promptfoo.keys import entries, one_or_many
 from evals.suitefiles.promptfoo.prompts import Prompt, distinct_names
 from evals.suitefiles.promptfoo.settings import USE_FLAGS, Settings, SettingsReader, agreed
@@ -19,7 +22,7 @@ from sable.reading.faults import Report, Trail, quoted
 from sable.reading.fields import Fields, is_given, without
 
 _MAX_PROVIDERS = 200
-_KEYS = ("id", "label", "config", "env", "prompts", "delay")
+_KEYS = ("id", "label", "config", "env", "prompts", "delay", "description")
 _BY_ADDRESS = {listed.base_url: name for name, listed in PROVIDERS.items() if listed.key_variables}
 _KEY_FROM_ENV = re.compile(r"(?:\{\{ *env\.|\$\{)(\w+) *\}\}?")
 _CHAT_MODES = ("chat", "messages", "responses", "completion", "text-generation")
@@ -27,15 +30,7 @@ _OTHER_MODES = re.compile(
     r"(embeddings?|image|video|audio|realtime|live|moderation|transcription|tts|speech|voice"
     r"|feature-extraction|sentence-similarity|(text|token)-classification)(:.*)?"
 )
-_PROGRAMS = {
-    "code": re.compile(r"(file|python|exec|golang|ruby|package):.*", re.DOTALL),
-    "an HTTP service": re.compile(r"(https?|wss?|websocket|webhook|n8n)(:.*)?", re.DOTALL),
-    "an agent": re.compile(
-        r"(browser|mcp|a2a|sequence|opencode|promptfoo|bedrock-agent)\b.*"
-        r"|\w+:(assistant|agents?|chatkit|codex|claude-agent|claude-code|foundry-agent|kb)(-sdk|-app-server)?(:.*)?"
-    ),
-    "a stand-in that repeats the prompt": re.compile("echo"),
-}
+_OF_THE_TASK = ("system", "stop", *OPTIONS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +39,9 @@ class Provider:
     label: str
     settings: Settings
     prompts: list[str] | None = None  # None for all
+    trail: Trail = ("providers",)
+    id: str = ""
+    adds_to_the_prompt: bool = False  # of a program, going by its own config
 
 
 def read_providers(config: Fields, folder: Folder, reader: SettingsReader) -> list[Provider]:
@@ -60,7 +58,7 @@ def read_providers(config: Fields, folder: Folder, reader: SettingsReader) -> li
 
 def model_of(provider_id: str) -> str:
     """As `--model` writes it. Raises ValueError with the cause."""
-    if program := _program(provider_id):
+    if program := program_named(provider_id):
         raise ValueError(program)
     if has_tags(provider_id):
         raise ValueError(f"{quoted(provider_id)} is a template, and a config cannot read env")
@@ -76,14 +74,14 @@ def model_of(provider_id: str) -> str:
 
 
 def judge_among(
-    graders: list[tuple[Trail, Any]], folder: Folder, report: Report, *, own_providers: bool
+    graders: list[tuple[Trail, Any]], folder: Folder, report: Report, *, can_call: bool
 ) -> str | None:
     """The first grading provider that Sable can call. Any other is warned of."""
     judge = None
     for trail, entry in graders:
         try:
-            if not own_providers:
-                raise ValueError("the config's providers are replaced")
+            if not can_call:
+                raise ValueError("the server has its own judge")
             grader = _as_mapping(entry.get("text", entry) if isinstance(entry, dict) else entry)
             if _is_in_a_file(grader):
                 grader = _as_mapping(folder.loaded(grader["id"])) | without(grader, "id")
@@ -113,7 +111,7 @@ def _nodes(
         try:
             found = [_as_mapping(item) for _, item in entries((), folder.loaded(node["id"]))]
         except ValueError as error:
-            reader.object_to(trail, str(error), "write the provider in the config")
+            reader.report.add(trail, f"{error}; write the provider in the config")
             continue
         for inner in found:
             own = without(node, "id")
@@ -154,9 +152,9 @@ def _as_mapping(entry: Any) -> dict[str, Any]:
 
 
 def _provider(trail: Trail, node: dict[str, Any], env: Any, reader: SettingsReader) -> Provider:
-    node = _without_usual_connection(node) if reader.is_binding else node
+    node = _without_usual_connection(node)
     provider_id, model = str(node.get("id") or ""), None
-    vendor, program = provider_id.partition(":")[0], _program(provider_id)
+    vendor, program = provider_id.partition(":")[0], program_named(provider_id)
     config = node.get("config")
     if isinstance(config, dict) and "model" in config and provider_id.partition(":")[2] in ("", *_CHAT_MODES):
         provider_id = provider_id if program else f"{provider_id}:{config['model']}"
@@ -164,13 +162,14 @@ def _provider(trail: Trail, node: dict[str, Any], env: Any, reader: SettingsRead
     try:
         model = model_of(provider_id)
     except ValueError as error:
-        if reader.is_binding or program:
-            reader.object_to(trail, str(error), f"name a model such as openai:gpt-5-mini, or {USE_FLAGS}")
+        if reader.is_binding:
+            advice = ADVICE if program else f"name a model such as openai:gpt-5-mini, or {USE_FLAGS}"
+            reader.report.add(trail, f"{error}; {advice}")
     for key in () if program else (key for key in node if key not in _KEYS):
         if key == "transform":
-            reader.object_to((*trail, key), "is code", "put extract: 'PATTERN' or trim: true at the top")
+            reader.report.add((*trail, key), "is code; put extract: 'PATTERN' or trim: true at the top")
         else:
-            reader.object_to((*trail, key), "is not a provider's key", "move a setting under config")
+            reader.report.add((*trail, key), "is not a provider's key; move a setting under config")
     reader.check_env((*trail, "env"), node.get("env"))
     settings = (
         reader.from_env(("env",), env, vendor)
@@ -179,19 +178,12 @@ def _provider(trail: Trail, node: dict[str, Any], env: Any, reader: SettingsRead
     )
     wanted = node.get("prompts")
     prompts = [str(name) for _, name in entries((), wanted)] if is_given(wanted) else None
-    return Provider(model, str(node["label"]) if is_given(node.get("label")) else "", settings, prompts)
-
-
-def _program(provider_id: str) -> str | None:
-    """What a provider that is no plain model is. Its address or command may hold a key, so is left out."""
-    for what, pattern in _PROGRAMS.items():
-        if pattern.fullmatch(provider_id) or (what == "code" and is_code(provider_id)):
-            scheme = re.split(r"[^\w-]", provider_id)[0]
-            name = (
-                provider_id if is_code(provider_id) and " " not in provider_id and what == "code" else scheme
-            )
-            return f"the provider {quoted(name)} is {what}, which Sable does not run"
-    return None
+    label = str(node["label"]) if is_given(node.get("label")) else ""
+    adds = bool(program) and (
+        "transform" in node
+        or adds_to_the_prompt(provider_id, reader.unknown_parts((*trail, "config"), config))
+    )
+    return Provider(model, label, settings, prompts, trail, provider_id, adds)
 
 
 @dataclass(frozen=True, slots=True)
@@ -202,9 +194,30 @@ class Column:
     settings: Settings
 
 
+def named_among(providers: list[Provider], models: Collection[str]) -> list[Provider]:
+    """The providers whose place the models take: their own, if each is in the config, or else all."""
+    wanted = set()
+    for model in models:
+        with suppress(ValueError):
+            model = model_of(model)
+        wanted.add(model)
+    named = [p for p in providers if p.model and wanted & {p.model, p.model.partition(":")[2]}]
+    return named if len({p.model for p in named}) == len(wanted) > 0 else providers
+
+
 def as_one(providers: list[Provider], report: Report) -> Provider:
-    """For a model that is chosen elsewhere: with the settings that all the providers agree on."""
+    """For a model that is chosen elsewhere: one provider's task, and the tuning that all agree on."""
+    fullest = max(providers, key=lambda provider: len(provider.settings.keys() & _OF_THE_TASK))
     shared = agreed([provider.settings for provider in providers])
+    task = {name: fullest.settings[name] for name in _OF_THE_TASK if name in fullest.settings}
+    for name in ("system", "tools"):
+        given = {p.settings[name].meaning for p in providers if name in p.settings}
+        if len(given) > (name in task):
+            advice = "keep one provider, or run the config with its own providers"
+            report.add(("providers",), f"they differ in {name}, so one model cannot replace them; {advice}")
+    if own := [name for name in task if name not in shared]:
+        report.warn(fullest.trail, f"the model gets this provider's {', '.join(own)}, where they differ")
+    shared |= task
     differing = dict.fromkeys(name for p in providers for name in p.settings if name not in shared)
     if differing:
         doubt = (
@@ -212,9 +225,8 @@ def as_one(providers: list[Provider], report: Report) -> Provider:
             "to send one value, give it at the top of the file"
         )
         report.warn(("providers",), doubt)
-    if any(provider.prompts is not None for provider in providers):
-        report.warn(("providers",), "a provider's own list of prompts is not used: every prompt is run")
-    return Provider(None, "", shared)
+    lists = [provider.prompts for provider in providers]
+    return Provider(None, "", shared, None if None in lists else [n for names in lists for n in names or ()])
 
 
 def columns_of(providers: list[Provider], prompts: list[Prompt], overrides: list[Settings]) -> list[Column]:

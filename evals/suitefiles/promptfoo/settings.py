@@ -30,8 +30,13 @@ _NAMES = {name: name for name in (*_SUITE_KEYS, *PARAMETERS)} | {
 _GROUPS = ("generation_config", "passthrough")
 # They change neither the request nor the answer that is scored.
 _WITHOUT_EFFECT = re.compile(
-    r"show_thinking|include_reasoning|reasoning_format|stream(ing)?|store|metadata|keep_alive|omit_defaults"
+    r"show_thinking|include_reasoning|reasoning_format|stream(ing)?|store|metadata|keep_alive"
     r"|max_retries|timeout(_ms)?|api_key_required|api_version|anthropic_version|organization|region"
+)
+# These say what a model is asked or how its answer is read. The rest only tune one model, and go with it.
+_OF_THE_TASK = re.compile(
+    r"tool|function|mcp|prompt(?!_cache|_template)|system|instruction|preamble|message|document|search"
+    r"|data_source|format|schema|grammar|guided|mime|stop|transform|factuality"
 )
 _CONNECTION = re.compile(r"(.*_)?(url|host|endpoint|proxy|headers|api_key(_envar)?|token)")
 _ENV_SAMPLING = re.compile(
@@ -55,34 +60,42 @@ Settings = dict[str, Setting]
 
 
 class SettingsReader:
-    """With `is_binding` false the model is chosen elsewhere, so what cannot be sent is only warned of."""
+    """With `is_binding` false the model is chosen elsewhere, so tuning that cannot be sent is left out."""
 
     def __init__(self, folder: Folder, report: Report, *, is_binding: bool) -> None:
-        self._folder, self._report, self.is_binding = folder, report, is_binding
+        self._folder, self.report, self.is_binding = folder, report, is_binding
 
-    def object_to(self, trail: Trail, cause: str, advice: str) -> None:
-        if self.is_binding:
-            self._report.add(trail, f"{cause}; {advice}")
+    def _object_to(self, trail: Trail, key: str, cause: str, advice: str) -> None:
+        if self.is_binding or _OF_THE_TASK.search(key):
+            self.report.add(trail, f"{cause}; {advice}")
         else:
-            self._report.warn(trail, f"{cause}, so it is left out and no longer tested")
+            self.report.warn(trail, f"{cause}, so it is left out with the model that it tunes")
+
+    def unknown_parts(self, trail: Trail, config: Any) -> dict[str, Any]:
+        """What a program's config holds beside a model's settings and a connection."""
+        return {
+            key: value
+            for _, key, value in self._entries(trail, config)
+            if not (key in _NAMES or _WITHOUT_EFFECT.fullmatch(key) or _CONNECTION.fullmatch(key))
+        }
 
     def read(self, trail: Trail, config: Any, *, only_known: bool = False) -> Settings:
-        """`only_known` is for a provider that is warned of as a whole."""
+        """`only_known` is for a provider that is judged as a whole."""
         settings = {}
         for place, key, value in self._entries(trail, config):
             if key in _NAMES:
                 try:
                     settings[_NAMES[key]] = Setting(place, self._checked(_NAMES[key], value))
                 except ValueError as error:
-                    self.object_to(place, str(error), "correct it or remove it")
+                    self._object_to(place, key, str(error), "correct it or remove it")
             elif only_known or _WITHOUT_EFFECT.fullmatch(key):
                 continue
             elif _CONNECTION.fullmatch(key):
                 self._object_to_connection(place, key)
             elif key in ("functions", "function_call"):
-                self.object_to(place, "is the old form of a tool", "write tools and tool_choice")
+                self._object_to(place, key, "is the old form of a tool", "write tools and tool_choice")
             else:
-                self.object_to(place, "is not a setting that Sable can send", "remove it")
+                self._object_to(place, key, "is not a setting that Sable can send", "remove it")
         return settings
 
     def from_env(self, trail: Trail, env: Any, vendor: str) -> Settings:
@@ -103,9 +116,9 @@ class SettingsReader:
     def _object_to_connection(self, trail: Trail, key: str) -> None:
         if self.is_binding:
             advice = f"remove it to use the provider's own, or {USE_FLAGS}"
-            self._report.add(trail, f"a config cannot choose an address, a key or a header; {advice}")
+            self.report.add(trail, f"a config cannot choose an address, a key or a header; {advice}")
         elif key.endswith(("url", "host", "endpoint")):
-            self._report.warn(trail, "is not used, so the server at that address is no longer tested")
+            self.report.warn(trail, "is not used, so the server at that address is no longer tested")
 
     def _entries(self, trail: Trail, config: Any) -> Iterator[tuple[Trail, str, Any]]:
         try:
@@ -113,7 +126,7 @@ class SettingsReader:
             if is_given(config) and not isinstance(config, dict):
                 raise ValueError(f"expected a mapping of settings, found {kind_of(config)}")
         except ValueError as error:
-            self.object_to(trail, str(error), "write the settings here")
+            self.report.add(trail, f"{error}; write the settings here")
             return
         for written, value in config.items() if is_given(config) else ():
             place, key = (*trail, written), re.sub(r"(?<=[a-z])(?=[A-Z])", "_", written).lower()

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from evals.suitefiles.data.jinja import has_tags
+from evals.suitefiles.promptfoo.filters import undefined
 from evals.suitefiles.promptfoo.javascript import printed
-from evals.suitefiles.promptfoo.nunjucks import Logic, NotATemplate, Nunjucks
+from evals.suitefiles.promptfoo.nunjucks import Logic, Nunjucks
 from evals.suitefiles.promptfoo.report import ConfigReport
-from sable.reading.faults import Trail, quoted
+from sable.reading.faults import quoted
 from sable.reading.fields import size_bytes
 
 _VARIABLE = re.compile(r"\{\{\s*+(?!(?:true|false|none|null)\b)([^\W\d]\w{0,99}+)\s*+\}\}")
@@ -38,48 +39,43 @@ class Template:
     def pieces(self, values: Mapping[str, object]) -> Iterator[str]:
         """The finished text bit by bit, so that the caller can stop once it grows too large."""
         for literal, name in zip(self.literals, self.variables, strict=False):
+            if name not in values:
+                undefined(name)
             try:
-                yield literal + printed(values.get(name))
+                yield literal + printed(values[name])
             except ValueError as error:
                 raise ValueError(f"the variable {quoted(name)}: {error}") from None
         yield self.literals[-1]
 
 
 class Renderer:
-    """Its methods raise ValueError with the cause. `known` are the variables that some test gives."""
+    """Its methods raise ValueError with the cause."""
 
-    def __init__(self, report: ConfigReport, known: Collection[str], engine: Nunjucks | None) -> None:
+    def __init__(self, report: ConfigReport, engine: Nunjucks | None) -> None:
+        self.names: set[str] = set()  # of the variables that its templates have looked for
         self._report = report
-        self._known = known
         self._engine = engine
         self._compiled: dict[str, Template | Logic] = {}
 
     def names_in(self, source: str) -> Collection[str]:
         return self._compile(source).variables
 
-    def render(self, source: str, variables: Mapping[str, Any], trail: Trail) -> str:
+    def render(self, source: str, variables: Mapping[str, Any]) -> str:
         if not has_tags(source):
             self._report.spend(len(source))
             return source
         template = self._compile(source)
+        self.names.update(template.variables)
         for name in template.variables:
-            if name not in variables:
-                self._note_missing(name, trail, is_printed=isinstance(template, Template))
-            elif isinstance(variables[name], Unusable):
+            if name in _NEVER_GIVEN and name not in variables:
+                raise ValueError(_NEVER_GIVEN[name])
+            if isinstance(variables.get(name), Unusable):
                 raise ValueError(f"the variable {quoted(name)}: {variables[name].cause}")
         pieces = []
         for piece in template.pieces(variables):
             self._report.spend(size_bytes(piece))
             pieces.append(piece)
         return "".join(pieces)
-
-    def render_variable(self, name: str, variables: Mapping[str, Any], trail: Trail) -> str:
-        value: str = variables[name]
-        try:
-            return self.render(value, variables, trail)
-        except NotATemplate:
-            self._report.warn(trail, f"the variable {quoted(name)} is no valid template, so it stays text")
-            return value
 
     def _compile(self, source: str) -> Template | Logic:
         if source not in self._compiled:
@@ -91,13 +87,3 @@ class Renderer:
             else:
                 raise NeedsEngine
         return self._compiled[source]
-
-    def _note_missing(self, name: str, trail: Trail, *, is_printed: bool) -> None:
-        if name in _NEVER_GIVEN:
-            raise ValueError(_NEVER_GIVEN[name])
-        if name not in self._known and is_printed:
-            raise ValueError(
-                f"the variable {quoted(name)} is undefined; give it in vars, as '' if it is empty"
-            )
-        if name not in self._known or is_printed:
-            self._report.warn(trail, f"gives no variable {quoted(name)}, so it is empty, as in promptfoo")

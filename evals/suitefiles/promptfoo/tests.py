@@ -100,7 +100,7 @@ class TestReader:
     def _tests(self, listed: list[tuple[Trail, Any]], words: Collection[str]) -> Iterator[Test]:
         for count, (trail, node, file) in enumerate(self._nodes(listed, words), 1):
             _check_count(count)
-            yield Test(trail, is_refused=True) if node is REFUSED else self._test(trail, node, file)
+            yield Test(trail, is_refused=True) if node is REFUSED else self._test(trail, node, file, words)
 
     def _nodes(
         self, listed: list[tuple[Trail, Any]], words: Collection[str]
@@ -141,12 +141,15 @@ class TestReader:
             for place, record in records
         ]
 
-    def _test(self, trail: Trail, node: Any, file: str) -> Test:
+    def _test(self, trail: Trail, node: Any, file: str, words: Collection[str]) -> Test:
         faults_before = self._report.count
         fields = promptfoo_fields(self._report, trail, node, _KEYS)
         variables = fields.optional("vars", lambda value: self._variables(value, file), dict[str, Any]())
         if "assert" in variables:
             self._report.add(trail, "has no assertions of its own, because assert is indented under vars")
+        for key in node if isinstance(node, dict) else ():
+            if key in words and key not in (*variables, *_KEYS, "description", "id", "name"):
+                self._report.add((*trail, key), "is skipped by promptfoo here; indent it under vars")
         is_refused = self._report.count > faults_before and ("assert" in variables or not variables)
         self.provider_choices += [(*trail, key) for key in ("provider", "providers") if fields.has(key)]
         options, settings = self._options(fields)

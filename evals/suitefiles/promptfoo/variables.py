@@ -3,19 +3,20 @@
 import math
 import mimetypes
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from itertools import product
 from typing import Any
 
 from evals.suitefiles.data.jinja import has_tags
 from evals.suitefiles.promptfoo.files import SCHEME, Folder, extension_of, is_code, is_reference
 from evals.suitefiles.promptfoo.javascript import printed, stringified, texts_in, trimmed, typed
+from evals.suitefiles.promptfoo.nunjucks import NotATemplate
 from evals.suitefiles.promptfoo.report import ConfigReport
 from evals.suitefiles.promptfoo.templates import Renderer, Unusable
 from sable.errors import InvalidInput
 from sable.limits import MAX_TASKS
 from sable.reading.bounds import TOO_MANY_TASKS
-from sable.reading.faults import Trail, quoted
+from sable.reading.faults import quoted
 
 _PASSES = 5  # promptfoo's, each of which replaces only the first placeholder of a variable
 _PLACEHOLDER = re.compile(r"\{\{\s*+(\w++)\s*+\}\}", re.ASCII)
@@ -44,29 +45,35 @@ def combinations(variables: Mapping[str, Any], folder: Folder) -> Iterator[dict[
     return (dict(zip(variables, values, strict=True)) for values in product(*choices))
 
 
-def prepared(variables: Mapping[str, Any], folder: Folder, report: ConfigReport) -> dict[str, Any]:
-    """As assertions and JSON prompts see them."""
+def prepared(
+    variables: Mapping[str, Any], known: Container[str], folder: Folder, report: ConfigReport
+) -> dict[str, Any]:
+    """As assertions and JSON prompts see them. `known` are the variables that some test gives."""
     report.spend(0, len(variables))
     ready = {name: _loaded(value, folder) for name, value in variables.items()}
     report.spend_on_scanning(sum(len(value) for value in ready.values() if isinstance(value, str | list)))
     nested = [name for name, value in ready.items() if isinstance(value, str) and "{{" in value]
     for name in nested * _PASSES:
         ready[name] = _with_first_placeholder_filled(ready[name], ready, report)
+    for name in nested:
+        left = _PLACEHOLDER.findall(ready[name]) if isinstance(ready[name], str) else ()
+        if lacking := [other for other in left if other in known and other not in ready]:
+            ready[name] = Unusable(f"it names {quoted(lacking[0])}, which this test does not give")
     return ready
 
 
-def for_text_prompt(
-    source: str, ready: Mapping[str, Any], renderer: Renderer, trail: Trail
-) -> dict[str, Any]:
+def for_text_prompt(source: str, ready: Mapping[str, Any], renderer: Renderer) -> dict[str, Any]:
     """Any other prompt sees each variable rendered as a template too, if all that it names are there."""
     rendered = dict(ready)
     for name in set(renderer.names_in(source)):
         value = ready.get(name)
         if isinstance(value, str) and has_tags(value) and not _stays_text(value, ready):
             try:
-                rendered[name] = renderer.render_variable(name, ready, trail)
+                rendered[name] = renderer.render(value, ready)
             except ValueError as error:
-                rendered[name] = Unusable(str(error))
+                # Braces that name no variable are data, such as code in JSX.
+                if _USED.search(value) or not isinstance(error, NotATemplate):
+                    rendered[name] = Unusable(str(error))
     return rendered
 
 

@@ -78,10 +78,9 @@ def test_an_assertion_gives_promptfoos_verdicts(assertion, passing, failing):
 
 @pytest.mark.parametrize("name", ["factuality", "model-graded-closedqa", "g-eval", "not-llm-rubric"])
 def test_a_model_graded_type_becomes_a_rubric_with_a_warning(name):
-    draft = load(with_assertion(type=name, value="Oslo {is} {{word}}", threshold=0.8))
+    draft = load(with_assertion(type=name, value="Oslo {is} {{word}}"))
     assert draft.tasks[0].rubrics[0].endswith("Oslo {is} a")
     assert "the grading prompt is not promptfoo's" in warnings(draft)
-    assert "threshold: is not used" in warnings(draft)
 
 
 @pytest.mark.parametrize(
@@ -114,6 +113,14 @@ def test_a_text_check_beside_tools_is_warned_of():
         (with_test(options={"temperature": 1}), "tests[0].options.temperature: cannot differ between tests"),
         (with_test(asserts=[]), "tests[0].asserts: unknown key"),
         (with_test(assertions=[]), "tests[0].assertions: is not supported"),
+        (with_test(expected="b"), "tests[0].expected: promptfoo would skip it"),
+        (config(**{"assert": [OTHER]}), "assert: promptfoo would skip it"),
+        (with_assertion(ignoreCase=True), "tests[0].assert[0].ignoreCase: promptfoo would skip it"),
+        (with_test(vars={}, word="b"), "tests[0].word: is skipped by promptfoo here"),
+        (with_test(providers=["a"]), "tests[0].providers: a test cannot choose its provider"),
+        (with_test(prompts=["Say*", "Sya"]), "tests[0].prompts: names no prompt"),
+        (with_assertion(type="llm-rubric", threshold=0.8), "tests[0].assert[0].threshold: is not supported"),
+        (with_assertion(type="assert-set", weight=0), "tests[0].assert[0]: a set of weight 0"),
         (with_assertion(type="javascript"), "tests[0].assert[0].type: the promptfoo type 'javascript'"),
         (with_assertion(type="has"), "tests[0].assert[0].type: unknown type 'has'"),
         (with_assertion(type="regex", value="("), "tests[0].assert[0]: not a valid RE2"),

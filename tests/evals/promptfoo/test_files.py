@@ -176,7 +176,7 @@ def test_no_file_is_read_outside_the_folder_or_for_an_upload(tmp_path, naming):
     os.mkfifo(folder / "pipe.yaml")
 
     def refusal(name, **options):
-        return faults(naming(f"file://{name}"), own_providers=True, **options)
+        return faults(naming(f"file://{name}"), models=(), **options)
 
     for name in ("../secret.yaml", tmp_path / "secret.yaml", "link.yaml", "up/secret.yaml"):
         assert "outside the config's folder" in refusal(name, folder=folder)

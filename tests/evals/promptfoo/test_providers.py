@@ -15,7 +15,7 @@ def provider(name="openai:a", **settings):
 
 
 def own(content, **options):
-    return load(content, own_providers=True, **options)
+    return load(content, models=(), **options)
 
 
 def test_settings_that_the_providers_agree_on_are_the_suites():
@@ -46,23 +46,84 @@ def test_the_top_of_the_file_goes_before_a_provider():
         ({"id": "https://a.test/?key=SECRET", "config": {"body": {}}}, "is an HTTP service"),
         ("openai:assistant:asst_1", "is an agent"),
         ("anthropic:claude-agent-sdk", "is an agent"),
+        ("file://providers.yaml", "only from the command line"),
         ({"id": "openai:a", "transform": "output.trim()"}, "transform: is code"),
-        (provider(thinking={"type": "enabled"}), "thinking: is not a setting"),
-        (provider(temperature=5), "temperature: expected a number from 0 to 2"),
+        ({"id": "openai:a", "temperature": 1}, "move a setting under config"),
         (provider(tools=[{"type": "web_search"}]), "tools: tool 1 must be written"),
         (provider(tools="file://tools.py:make"), "is code"),
+        (provider(functions=[TOOL["function"]]), "the old form of a tool"),
+        (provider(systemPrompt="Be brief."), "systemPrompt: is not a setting"),
+        (provider(mcp={"enabled": True}), "mcp: is not a setting"),
         (provider(stop="{{word}}"), "holds a template"),
     ],
 )
-def test_what_a_provider_cannot_do_here_is_a_fault_or_else_no_longer_tested(given, cause):
-    refusal, doubts = (
-        faults(config(providers=[given]), own_providers=True),
-        warnings(load(config(providers=[given]))),
-    )
+@pytest.mark.parametrize("models", [(), ["other"], None])
+def test_a_part_of_the_task_that_cannot_be_sent_is_refused_for_any_model(given, cause, models):
+    refusal = faults(config(providers=[given]), models=models)
     assert cause in refusal
-    assert cause in doubts
-    assert "no longer tested" in doubts
-    assert "SECRET" not in refusal + doubts
+    assert "SECRET" not in refusal
+
+
+@pytest.mark.parametrize(
+    "tuning", [{"thinking": {"type": "enabled"}}, {"temperature": 5}, {"omitDefaults": True}]
+)
+def test_tuning_that_cannot_be_sent_is_refused_or_leaves_with_its_model(tuning):
+    content, place = config(providers=[provider(**tuning)]), f"providers[0].config.{next(iter(tuning))}: "
+    assert faults(content, models=()).startswith(place)
+    assert warnings(load(content)).startswith(place)
+
+
+WHOLE = "You work for a shop. Refunds are open for 30 days. Answer: {{word}}"
+SENDS_THE_PROMPT = {"model": "a", "messages": [{"role": "user", "content": "{{ prompt }}"}]}
+
+
+@pytest.mark.parametrize(
+    ("given", "keys", "loads"),
+    [
+        ("file://app.py", {"prompts": ["Answer the customer's question: {{word}}"]}, False),
+        ("file://app.py", {"prompts": [WHOLE, "{{word}}"]}, False),
+        ("file://app.py", {"prompts": ['[{"role": "user", "content": "{{word}}"}]']}, False),
+        (provider("file://app.py", index="manuals"), {"prompts": [WHOLE]}, False),
+        (provider("https", body=SENDS_THE_PROMPT | {"system": "Be kind."}), {"prompts": [WHOLE]}, False),
+        ("openai:assistant:a", {"prompts": [WHOLE]}, False),
+        ("file://app.py", {"prompts": [WHOLE]}, True),
+        ("file://app.py", {"system": "Be kind."}, True),
+        (
+            "file://app.py",
+            {"prompts": ["- role: system\n  content: {{word}}\n- {role: user, content: a}"]},
+            True,
+        ),
+        ("file://app.py", {"prompts": ["{{all}}"], "defaultTest": {"vars": {"all": WHOLE}}}, True),
+        (
+            provider("https", url="https://a.test", method="POST", body=SENDS_THE_PROMPT),
+            {"prompts": [WHOLE]},
+            True,
+        ),
+        ("echo", {}, True),
+    ],
+)
+def test_a_model_replaces_an_application_only_if_its_prompt_is_in_the_config(given, keys, loads):
+    content = config(providers=[given], **keys)
+    if loads:
+        assert "only the config's prompt is tested" in warnings(load(content))
+    else:
+        assert "its whole prompt is not in the config" in faults(content)
+
+
+def test_a_replacement_gets_the_tools_that_only_some_providers_offer():
+    draft = load(config(providers=["openai:b", provider(tools=[TOOL], tool_choice="required")]))
+    assert json.loads(draft.settings.options) == {"tools": [TOOL], "tool_choice": "required"}
+
+
+def test_a_model_that_is_among_the_providers_keeps_its_own_settings():
+    listed = [
+        provider(instructions="A", temperature=1),
+        provider("openai:chat:b", instructions="B", temperature=2),
+    ]
+    for name in ("openai:b", "b"):
+        settings = load(config(providers=listed), models=[name]).settings
+        assert (settings.system, settings.temperature) == ("B", "2")
+    assert "they differ in system" in faults(config(providers=listed), models=["openai:c"])
 
 
 @pytest.mark.parametrize(
@@ -86,7 +147,7 @@ def test_what_a_provider_cannot_do_here_is_a_fault_or_else_no_longer_tested(give
     ],
 )
 def test_a_config_never_chooses_an_address_or_a_key(keys):
-    message = faults(config(**keys), own_providers=True)
+    message = faults(config(**keys), models=())
     assert "--model M --base-url URL" in message
     assert "SECRET" not in message + repr(load(config(**keys)))
 
@@ -141,15 +202,15 @@ def test_a_models_only_variant_has_no_name():
     assert [(variant.model, variant.name) for variant in variants] == [("openai:a", ""), ("groq:b", "")]
 
 
-@pytest.mark.parametrize("own_providers", [False, True])
-def test_sampling_in_env_or_in_a_providers_file_is_honoured(tmp_path, own_providers):
+@pytest.mark.parametrize("models", [None, ()])
+def test_sampling_in_env_or_in_a_providers_file_is_honoured(tmp_path, models):
     files = {
         "p.yaml": "id: openai:a\nconfig: {max_tokens: 9, tools: 'file://tools.yaml'}",
         "tools.yaml": "- {name: add, input_schema: {type: object}}",
     }
     env = {"OPENAI_TEMPERATURE": "0.7", "OPENAI_MAX_TOKENS": "5", "ANTHROPIC_TEMPERATURE": "1"}
     content = config(providers="file://p.yaml", env=env)
-    settings = load(content, folder=write(tmp_path, files), own_providers=own_providers).settings
+    settings = load(content, folder=write(tmp_path, files), models=models).settings
     assert (settings.temperature, settings.max_tokens) == ("0.7", 9)
     assert json.loads(settings.options) == {"tools": [TOOL]}
 
@@ -169,21 +230,22 @@ def test_a_test_may_be_for_some_prompts():
 
 
 @pytest.mark.parametrize(
-    ("grader", "own_providers", "judge"),
+    ("grader", "models", "judge"),
     [
-        ("openai:chat:j", True, "openai:j"),
-        ({"text": {"id": "groq:j"}}, True, "groq:j"),
-        ("file://grader.yaml", True, "groq:j"),
-        (provider("openai:j", apiKeyEnvar="OPENAI_API_KEY"), True, "openai:j"),
-        ("openai:j", False, None),
-        ("bedrock:j", True, None),
-        (provider("openai:j", apiBaseUrl="https://a.test"), True, None),
+        ("openai:chat:j", (), "openai:j"),
+        ({"text": {"id": "groq:j"}}, (), "groq:j"),
+        ("file://grader.yaml", (), "groq:j"),
+        (provider("openai:j", apiKeyEnvar="OPENAI_API_KEY"), (), "openai:j"),
+        ("openai:j", ["other"], "openai:j"),
+        ("openai:j", None, None),
+        ("bedrock:j", (), None),
+        (provider("openai:j", apiBaseUrl="https://a.test"), (), None),
     ],
 )
-def test_the_grader_is_the_judge_or_is_warned_of(tmp_path, grader, own_providers, judge):
+def test_the_grader_is_the_judge_or_is_warned_of(tmp_path, grader, models, judge):
     default = {"options": {"provider": grader}, "assert": [{"type": "llm-rubric", "value": "Kind"}]}
     folder = write(tmp_path, {"grader.yaml": "id: groq:j"})
-    draft = load(config(defaultTest=default), folder=folder, own_providers=own_providers)
+    draft = load(config(defaultTest=default), folder=folder, models=models)
     assert draft.judge == judge
     assert ("--judge" in warnings(draft)) == (judge is None)
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.evals.promptfoo.configs import TEST, config, faults, load, messages, prompts, warnings, with_test
+from tests.evals.promptfoo.configs import TEST, config, faults, load, messages, prompts, with_test
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_a_variable_is_sent_as_promptfoo_sends_it(variables, sent):
 def test_logic_keeps_javascripts_rules():
     expected = {
         "{% if empty %}true{% endif %}{% if not zero %} too{% endif %}": "true too",
-        "{{ list.length }} {{ list }} {{ map.a }} [{{ map.items }}{{ map.x.y }}]": "2 a,b 1 []",
+        "{{ list.length }} {{ list }} {{ map.a }} [{{ map.items or '' }}{{ map.x.y | d('') }}]": "2 a,b 1 []",
         "{% for k, v in map %}{{k}}={{v}}{% if not loop.last %}; {% endif %}{% endfor %}": "a=1; b=x,true",
         "{{ map | dump }} {{ ('[2.50]' | load)[0] }}": '{"a":1,"b":["x",true]} 2.5',
         "{{ absent | default('d') }} [{{ nothing | default('d') }}]": "d []",
@@ -76,16 +76,70 @@ def test_a_variable_cannot_read_env_either():
     assert "cannot read env" in faults(with_test(vars={"word": "{{ env.HOME }}"}))
 
 
-def test_a_variable_that_only_some_tests_give_is_empty_with_a_warning():
-    draft = load(config(tests=[TEST, {"vars": {"other": 1}}]))
-    assert prompts(draft) == ["Say a", "Say "]
-    assert warnings(draft).startswith("tests[1]: gives no variable 'word'")
+def test_comparisons_take_text_for_a_number_as_javascript_does():
+    holds = [
+        'n == "3"', '"3.0" == n', "cell == n", "cell != 4", 'n < "10"', "10 > cell", "n + 1 == '4'",
+        "(n | string) == cell", "map.a == '1'", "list[0] == 1", "not (n == 4)", "n in [3]", "n not in [4]",
+        "n in 'a3'", "'a' in map", "absent == null", "absent != 0", "not (absent > 0)", "'a' < 'b'",
+        "cell != '3.0'", "n == '4' or cell == 3 and n >= cell", "list.length == '2'", "n != -3", "yes == 1",
+        "(1 if n == '3' else 2) == 1", "absent | default(n == '3')", "not n in [4]", "n is odd",
+        "n === 3",
+    ]  # fmt: skip
+    prompt = "".join(
+        f"{{% if {test} %}}{{% else %}}[{number}]{{% endif %}}" for number, test in enumerate(holds)
+    )
+    variables = {"n": 3, "cell": "3", "map": {"a": 1}, "list": [1, 2], "yes": True}
+    loop = "{% for x in list %}{% set same = x == '2' %}{{ 'b' if same else 'a' }}{% endfor %}"
+    assert prompts(load(config(prompts=[prompt + loop], tests=[{"vars": variables}]))) == ["ab"]
 
 
-def test_a_tag_left_open_on_its_line_stops_all_filling_in():
-    draft = load(config(prompts=["{{word}} {# two\nlines #}"]))
-    assert prompts(draft) == ["{{word}} {# two\nlines #}"]
-    assert "nothing is filled in" in warnings(draft)
+def test_logic_that_promptfoo_reads_against_its_authors_meaning_is_refused():
+    expected = {
+        "n === '3'": '3 is not "3"',
+        "cell in [9, 10]": '"10" is not 10',
+        "yes == 'true'": 'true is not "true"',
+        "flag == false": '"FALSE" is not false',
+        "flag": "which promptfoo takes for true",
+        "cell > '9'": "in order as texts",
+        "not n == 4": "write not (a == b)",
+        "list == []": "what a list or a mapping holds",
+        "absent < 5": "has no value",
+    }
+    variables = {"n": 3, "cell": "10", "list": [1], "yes": True, "flag": "FALSE"}
+    templates = [f"{{% if {test} %}}a{{% endif %}}" for test in expected]
+    message = faults(config(prompts=templates, tests=[TEST | {"vars": variables}]))
+    assert [cause for cause in expected.values() if cause not in message] == []
+
+
+@pytest.mark.parametrize(
+    ("keys", "variables", "cause"),
+    [
+        ({}, {"other": 1}, "the variable 'word' is undefined"),
+        ({"prompts": ["{{ word | upper }}"]}, {"other": 1}, "the variable 'word' is undefined"),
+        ({"prompts": ["{{ word.text if word.text }}{{ word.more }}"]}, {}, "'word.more' is undefined"),
+        ({"prompts": ["Say{% if word %} {{word}}{% endif %}"]}, {"wrod": "b"}, "did you mean word?"),
+        ({"defaultTest": {"vars": {"word": "c"}}}, {"Word": "b"}, "did you mean word?"),
+        ({"prompts": ["{{v}}"], "defaultTest": {"vars": {"v": "Say {{word}}"}}}, {}, "it names 'word'"),
+        ({"prompts": ["Say {word}"]}, {"word": "b"}, "write {{word}} for {word}"),
+        ({}, {"word": "b", "not-contains": "c"}, "a check goes under assert"),
+        ({}, {"word": "{% if on %}b", "on": 1}, "not a valid template"),
+    ],
+)
+def test_a_variable_that_misses_its_place_is_refused(keys, variables, cause):
+    assert cause in faults(config(tests=[TEST, TEST | {"vars": variables}], **keys))
+
+
+def test_a_variable_may_be_left_out_where_the_template_allows_for_it():
+    prompt = (
+        "{% if kind == 'rag' %}{{ text1 }} {% endif %}{{ hint | default('') }}{% if no %}{{no}}{% endif %}."
+    )
+    given = [{"kind": "rag", "text1": "a", "hint": "b", "hints": "c"}, {"text2": "d", "note": "e", "no": "0"}]
+    assert prompts(load(config(prompts=[prompt], tests=[{"vars": each} for each in given]))) == ["a b.", "0."]
+
+
+def test_a_line_that_ends_inside_a_tag_is_refused_unless_there_is_nothing_to_fill_in():
+    assert "would fill in nothing" in faults(config(prompts=["{{word}} {# two\nlines #}"]))
+    assert prompts(load(config(prompts=["What does {{ open?"]))) == ["What does {{ open?"]
 
 
 @pytest.mark.parametrize(
@@ -116,10 +170,9 @@ def test_a_broken_chat_prompt_is_never_sent_as_text(prompt, cause):
     assert cause in faults(config(prompts=[prompt]))
 
 
-def test_a_json_prompt_that_is_no_chat_is_text_with_a_warning():
-    draft = load(config(prompts=['{"translate": "{{word}}"}']))
-    assert prompts(draft) == ['{"translate": "a"}']
-    assert "is sent as text" in warnings(draft)
+def test_a_json_prompt_that_is_no_chat_is_text_that_stays_json():
+    draft = load(config(prompts=['{"translate": "{{word}}", "n": 2}'], tests=[{"vars": {"word": 'a"'}}]))
+    assert prompts(draft) == ['{\n  "translate": "a\\"",\n  "n": 2\n}']
 
 
 def test_an_open_tag_before_many_strings_is_refused_by_its_cause():

@@ -1,0 +1,58 @@
+"""Configs through the commands and the portal: what is sent, what is refused, and the verdicts."""
+
+import json
+
+import pytest
+
+from arena.models import Suite as PublishedSuite
+from tests.evals.commands import either_way, no_server, write  # noqa: F401
+from tests.evals.test_portal_results import words
+from tests.evals.test_portal_uploads import upload
+
+TWO = [{"type": "contains", "value": "2"}]
+APPLICATION = {
+    "prompts": ["{{question}}"],
+    "providers": [{"id": "https", "config": {"url": "https://shop.test", "body": {"text": "{{prompt}}"}}}],
+    "tests": [{"vars": {"question": "1 + 1?"}, "assert": TWO}],
+}
+
+
+@pytest.fixture
+def run(no_server, engine, tmp_path):  # noqa: F811
+    return lambda **keys: no_server(write(tmp_path, **keys), "--model", "adder", "--base-url", engine.url)
+
+
+@pytest.mark.parametrize("default", [{}, {"question": "2?"}])
+def test_a_misspelt_variable_stops_the_command_before_any_call(run, engine, default):
+    tests = [{"vars": {"question": "1 + 1?"}}, {"vars": {"qeustion": "2 + 0?"}}]
+    done = run(prompts=["Q: {{question}}"], defaultTest={"vars": default, "assert": TWO}, tests=tests)
+    assert (done.code, engine.seen) == (2, [])
+    assert "tests[1]: no template uses the variable 'qeustion'; did you mean question?" in done.err
+
+
+def test_a_number_equals_its_text_in_a_prompt(run, engine):
+    prompt = '{% if level == "3" %}Hard{% else %}Easy{% endif %}: 1 + 1?'
+    done = run(prompts=[prompt], tests=[{"vars": {"level": level}, "assert": TWO} for level in (3, "3", 1)])
+    assert done.code == 0
+    assert sorted(seen.prompt[:4] for seen in engine.seen) == ["Easy", "Hard", "Hard"]
+
+
+def test_a_model_does_not_stand_in_for_an_application(run, engine):
+    done = run(**APPLICATION)
+    assert (done.code, engine.seen) == (2, [])
+    assert "its whole prompt is not in the config" in done.err
+
+
+def test_an_applications_prompt_is_tested_where_the_config_has_it(run, engine):
+    turns = [{"role": "system", "content": "Add."}, {"role": "user", "content": "{{question}}"}]
+    assert run(**APPLICATION | {"prompts": [json.dumps(turns)]}).code == 0
+    assert [turn["content"] for turn in engine.seen[0].body["messages"]] == ["Add.", "1 + 1?"]
+
+
+@pytest.mark.usefixtures("model")
+def test_an_application_is_neither_uploaded_nor_published(portal, no_server, tmp_path):  # noqa: F811
+    shown = upload(portal, {"promptfooconfig.yaml": json.dumps(APPLICATION)})
+    done = no_server(write(tmp_path, **APPLICATION), "--slug", "shop", command="load_suite")
+    assert "its whole prompt is not in the config" in words(shown)
+    assert "its whole prompt is not in the config" in done.err
+    assert not PublishedSuite.objects.exists()
