@@ -84,6 +84,8 @@ def _is_equal(left: Any, right: Any, *, is_strict: bool) -> bool:
     if isinstance(left, dict | list) or isinstance(right, dict | list):
         raise ValueError("promptfoo does not compare what a list or a mapping holds; use in, or | length")
     if isinstance(left, str) == isinstance(right, str):
+        if left != right and printed(left).strip() == printed(right).strip() != "":
+            raise ValueError(f"only spaces keep {quoted(left)} from being {quoted(right)}; add | trim")
         return bool(left == right)
     is_equal = not is_strict and _number(left) == _number(right)
     if not is_equal and printed(left).lower() == printed(right).lower():

@@ -30,6 +30,10 @@ class Placed(Place):
         placed.layout = Layout(node)
         return placed
 
+    def __reduce__(self) -> tuple[type[Place], tuple[str, Position]]:
+        # A fault comes back from the templates' process, and needs no layout by then.
+        return Place, (str(self), self.position)
+
 
 def place_of(trail: Trail) -> str:
     if not (trail and isinstance(trail[0], Placed)):

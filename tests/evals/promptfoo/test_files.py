@@ -151,6 +151,13 @@ def test_a_table_may_be_saved_as_spreadsheets_save_it(tmp_path, table):
     assert outline(draft) == [("Say a", [("equals", "b")])]
 
 
+def test_a_tables_warning_comes_back_from_a_template_with_logic(tmp_path):
+    folder = write(tmp_path, {"t.csv": "My tests\nword,__expected\na,b\n"})
+    draft = load(config(prompts=["{{ word | upper }}"], tests="t.csv"), folder=folder)
+    assert outline(draft) == [("A", [("equals", "b")])]
+    assert warnings(draft).startswith("t.csv, row 1: is above the header")
+
+
 @pytest.mark.parametrize(
     ("reference", "table", "message"),
     [

@@ -103,6 +103,7 @@ def test_logic_that_promptfoo_reads_against_its_authors_meaning_is_refused():
         "cell > '9'": "in order as texts",
         "not n == 4": "write not (a == b)",
         "list == []": "what a list or a mapping holds",
+        "cell == ' 10'": "only spaces",
         "absent < 5": "has no value",
     }
     variables = {"n": 3, "cell": "10", "list": [1], "yes": True, "flag": "FALSE"}
