@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 # A scheduler that was down for longer skips the slot, so that starting one never spends by surprise.
 SLOT_GRACE = timedelta(minutes=10)
 MAX_PROPOSALS = 5  # a pass is quoted with no lock held, and again if its suites changed meanwhile
+_ROSTER_HINT = "Set a roster in the admin, or with `sable load_suite FILE --roster MODEL`."
 
 
 @dataclass(slots=True)
@@ -44,10 +45,7 @@ class Proposal:
 
     def check(self) -> None:
         if not self.contracts and not self.unfinished:
-            reasons = " ".join(self.skipped) or (
-                "A pass runs only the models on a suite's roster. Set one in the admin, or with "
-                "`sable load_suite FILE --roster MODEL`."
-            )
+            reasons = " ".join(self.skipped) or f"A pass runs only the models on a roster. {_ROSTER_HINT}"
             raise SableError("nothing_to_run", f"There is nothing to run. {reasons}")
         if self.ceiling_micro_usd > settings.SABLE_PASS_CEILING_MICRO_USD:
             limit = format_usd(settings.SABLE_PASS_CEILING_MICRO_USD)
@@ -60,7 +58,7 @@ def propose(slugs: Sequence[str] = (), models: Sequence[str] = ()) -> Proposal:
     """What a pass would run and the most it could cost. No slugs or no models means all of them."""
     contracts.house_account()
     chosen = {find_target(name).model for name in models}
-    proposal = Proposal()
+    proposal, found = Proposal(), set()
     for suite in _suites(slugs):
         unfinished = [
             run for run in suite.runs.filter(runner=None, ending="") if not chosen or run.model in chosen
@@ -69,9 +67,13 @@ def propose(slugs: Sequence[str] = (), models: Sequence[str] = ()) -> Proposal:
         if not slugs and has_ended(suite.current, timezone.now()):
             continue  # it is over for good, so only a caller who names it is told
         roster = set(suite.roster.values_list("pk", flat=True))
-        _add_contracts(
-            proposal, suite, sorted((roster & chosen if chosen else roster) - {r.model for r in unfinished})
-        )
+        wanted, begun = roster & chosen if chosen else roster, {run.model for run in unfinished}
+        if slugs and not (wanted or begun):
+            proposal.skipped.append(f"Skipped {suite.slug}: its roster has no model to run. {_ROSTER_HINT}")
+        found |= wanted | begun
+        _add_contracts(proposal, suite, sorted(wanted - begun))
+    for model in sorted(chosen - found):
+        proposal.skipped.append(f"Skipped {model}: it is on no roster of this pass. {_ROSTER_HINT}")
     return proposal
 
 

@@ -16,6 +16,7 @@ from arena.audit.report import UPGRADE, Report
 from arena.audit.shapes import show
 from arena.audit.sources import Source
 from sable.errors import SableError, Unreachable
+from sable.management.flags import mind_repeats
 from sable.management.terminal import Exit, exit_for, printable
 from sable.output_files import check_outputs, replacing
 
@@ -85,6 +86,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--state", metavar="F", type=Path, help="remember the key and the checkpoint here")
     parser.add_argument("--save", metavar="BUNDLE", type=Path, help="keep all that was read, as a bundle")
     parser.add_argument("--json", action="store_true", help="print one JSON document")
+    mind_repeats(parser)
     return parser
 
 

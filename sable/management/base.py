@@ -13,6 +13,7 @@ from django.db import InterfaceError, OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 
 from sable.errors import SableError, Unreachable
+from sable.management.flags import mind_repeats
 from sable.management.terminal import Exit, exit_for, printable
 from sable.pages.refusals import error_document
 
@@ -34,6 +35,7 @@ class SableCommand(BaseCommand):
                 action.help = SUPPRESS
         if self.offers_json:
             parser.add_argument("--json", action="store_true", help="print one JSON document")
+        mind_repeats(parser)
         return parser
 
     def handle(self, *args: Any, **options: Any) -> None:

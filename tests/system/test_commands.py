@@ -105,3 +105,17 @@ def test_an_https_deployment_passes_djangos_checks(deployment):
         "check", "--deploy", "--fail-level=WARNING", SABLE_PUBLIC_URL="https://sable.test"
     )
     assert "no issues" in checked.stdout
+
+
+def test_a_list_flag_adds_up_and_a_pass_names_what_it_was_asked_for_and_cannot_run(deployment, loopback):
+    deployment.set_up(loopback.url, ["a", "b", "c", "d"])
+    file = deployment.write("suite.json", {"tasks": sums(1)})
+    deployment.sable(
+        "load_suite", file, "--slug", "sums", "--roster", "a", "--roster", "b,c", "--roster", "a"
+    )
+    deployment.sable("load_suite", file, "--slug", "idle")
+    assert [run["model"] for run in deployment.json("arena_pass")["runs"]] == ["a", "b", "c"]
+    asked = ["--suite", "sums", "--suite", "idle", "--model", "a", "--model", "d"]
+    done = deployment.sable("arena_pass", *asked, code=3)
+    assert "sums  a  1/1" in done.stdout
+    assert ("Skipped idle:" in done.stderr, "Skipped d:" in done.stderr) == (True, True)

@@ -30,7 +30,10 @@ class Command(SableCommand):
         )
         parser.add_argument("--slug", metavar="S", help="in place of the file's slug")
         parser.add_argument(
-            "--roster", metavar="A,B", help="the models of a house pass, in place of the file's"
+            "--roster",
+            action="append",
+            metavar="A,B",
+            help="the models of a house pass, in place of the file's; repeat it for more",
         )
         parser.add_argument(
             "--sealed-until",
@@ -48,7 +51,8 @@ class Command(SableCommand):
         if not draft.slug:
             raise InvalidInput.at("--slug", "is required, because the file has no slug")
         if options["roster"] is not None:
-            draft = replace(draft, roster=tuple(filter(None, map(str.strip, options["roster"].split(",")))))
+            names = ",".join(options["roster"]).split(",")
+            draft = replace(draft, roster=tuple(filter(None, map(str.strip, names))))
         if options.get("sealed_until") is not None:
             draft = replace(draft, sealed_until=checked_flag("sealed_until", options["sealed_until"], moment))
         for warning in warnings_before(draft):

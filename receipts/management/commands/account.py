@@ -22,7 +22,7 @@ class Command(SableCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name")
-        parser.add_argument("--credit-usd", default="0", metavar="N", help="add this much credit")
+        parser.add_argument("--credit-usd", default="0", metavar="USD", help="add this much credit")
         parser.add_argument(
             "--operator", action="store_true", help="let it use the admin; implies a password"
         )

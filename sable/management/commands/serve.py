@@ -30,11 +30,13 @@ class Command(SableCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--bind", default="127.0.0.1:8000", metavar="HOST:PORT")
         parser.add_argument("--web-only", action="store_true", help="start no worker and no beat")
-        parser.add_argument("--processes", type=int, help="web processes (1 on SQLite, otherwise 2)")
+        parser.add_argument(
+            "--processes", type=int, metavar="N", help="web processes (1 on SQLite, otherwise 2)"
+        )
         threads = (
             f"requests worked on at once in each ({WEB_THREADS}); five times as many may wait on engines"
         )
-        parser.add_argument("--threads", type=int, default=WEB_THREADS, help=threads)
+        parser.add_argument("--threads", type=int, metavar="N", default=WEB_THREADS, help=threads)
 
     def run(self, **options: Any) -> Exit:
         _check_free(options["bind"])
