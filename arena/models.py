@@ -26,6 +26,8 @@ class Suite(models.Model):
     runs_per_day = models.PositiveIntegerField(default=10)
     sponsor_budget_micro_usd = models.PositiveBigIntegerField(null=True, blank=True)
     sponsor_used_micro_usd = models.PositiveBigIntegerField(default=0)  # spent, or reserved by open runs
+    # Its author has published a version since an operator last saved it, so passes count against the author.
+    is_unreviewed = models.BooleanField(default=False)
 
     class Meta:
         ordering = ("slug",)
@@ -142,7 +144,7 @@ class Run(models.Model):
     contract = models.TextField()
     contract_sha256 = models.CharField(max_length=64)
     chain = models.OneToOneField("receipts.Chain", models.PROTECT, related_name="+")
-    reserved_micro_usd = models.PositiveBigIntegerField(default=0)  # of the sponsor's budget
+    reserved_micro_usd = models.PositiveBigIntegerField(default=0)  # of the sponsor's or author's budget
     ran_at = models.DateTimeField()
     total = models.PositiveIntegerField()  # like `passed`, it counts each sample of each task
     samples = models.PositiveIntegerField(default=1)

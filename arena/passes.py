@@ -1,6 +1,7 @@
 """A pass runs each suite's roster at the house's cost, and is bounded before it starts."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -11,13 +12,16 @@ from django.db import transaction
 from django.utils import timezone
 
 from arena import contracts
+from arena.challenges.authored import budget_left_micro_usd
 from arena.formats import Contract
 from arena.models import Pass, Run, Suite
 from arena.policies import lock_suite, tasks_of
 from arena.runs import RUN_JOB, open_run
 from arena.seals import has_ended
+from catalogue.loading import lock_catalogue
 from catalogue.targets import find_target
 from receipts.formats import Payer
+from sable.accounts.models import Account
 from sable.background.queue import enqueue
 from sable.errors import SableError
 from sable.money import format_usd
@@ -35,6 +39,7 @@ class Proposal:
     contracts: list[Contract] = field(default_factory=list)
     unfinished: list[Run] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # each with its reason
+    of_authors: Counter[Account] = field(default_factory=Counter)  # what each one's budget must cover
 
     @property
     def ceiling_micro_usd(self) -> int:
@@ -98,6 +103,10 @@ def start(
         if agreed_micro_usd is not None and proposal.ceiling_micro_usd > agreed_micro_usd:
             raise SableError("contract_changed", "The ceiling has risen since it was shown.", status=409)
         with transaction.atomic():
+            if proposal.of_authors:
+                lock_catalogue()  # as publishing does, so an author cannot budget the same money meanwhile
+                if any(budget_left_micro_usd(who) < share for who, share in proposal.of_authors.items()):
+                    continue
             # Every suite is locked before the first log entry, because the log's lock comes last.
             suites = {suite.pk: lock_suite(suite.slug) for suite in _suites(slugs)}
             if is_overtaken():
@@ -168,6 +177,20 @@ def _add_contracts(proposal: Proposal, suite: Suite, models: list[str]) -> None:
     for model in models:
         try:
             tasks = tasks or tasks_of(suite.current)
-            proposal.contracts.append(contracts.resolve(suite.current, model, Payer.HOUSE, tasks=tasks))
+            contract = contracts.resolve(suite.current, model, Payer.HOUSE, tasks=tasks)
+            if suite.is_unreviewed and suite.author:
+                _count_against(suite.author, contract.house_share_micro_usd, proposal)
+            proposal.contracts.append(contract)
         except SableError as error:
             proposal.skipped.append(f"Skipped {model} on {suite.slug}: {error.message}")
+
+
+def _count_against(author: Account, share_micro_usd: int, proposal: Proposal) -> None:
+    """The operator who set a roster agreed to the tasks of that day, not to whatever an author puts there."""
+    if share_micro_usd > (left := budget_left_micro_usd(author) - proposal.of_authors[author]):
+        message = (
+            f"Its author published this version, which may cost {format_usd(share_micro_usd)}, and has "
+            f"{format_usd(left)} left of SABLE_AUTHOR_BUDGET_USD. An operator accepts it by saving the suite."
+        )
+        raise SableError("budget_exhausted", message, status=402)
+    proposal.of_authors[author] += share_micro_usd

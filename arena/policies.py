@@ -13,7 +13,13 @@ from arena import formats
 from arena.formats import Cast
 from arena.models import Policy, Suite, TaskList
 from arena.seals import Seal, new_seal
-from arena.seals.checks import faults_of_edit, faults_of_new_seal, notice_of_budget, notices_of_twins
+from arena.seals.checks import (
+    faults_of_edit,
+    faults_of_new_seal,
+    notice_of_budget,
+    notice_of_public_twin,
+    refuse_to_give_away,
+)
 from arena.stored_tasks import StoredTasks
 from catalogue.loading import lock_catalogue
 from catalogue.targets import Target, all_targets, find_judge, find_target
@@ -28,6 +34,7 @@ from evals.content import (
     finished,
 )
 from receipts.log import store
+from sable.accounts.models import Account
 from sable.canonical import compact_json, sha256_hex
 from sable.errors import Fault, InvalidInput, SableError
 from sable.reading.faults import in_written_order
@@ -69,7 +76,7 @@ def prepare(draft: SuiteDraft) -> Prepared:
 
 
 @transaction.atomic
-def publish_prepared(prepared: Prepared) -> Suite:
+def publish_prepared(prepared: Prepared, *, by_author: bool = False) -> Suite:
     # Until the commit no model can leave the catalogue or change its route, and no other suite is published.
     lock_catalogue()
     draft = prepared.draft
@@ -84,20 +91,23 @@ def publish_prepared(prepared: Prepared) -> Suite:
         suite.sponsor_budget_micro_usd = cast.challenge.sponsor_budget_micro_usd
     if cast.roster is not None:
         suite.roster.set(cast.roster)
+    earlier_id = suite.policy_id
     suite.policy = _policy_for(suite, prepared, cast)
+    suite.is_unreviewed = by_author and (suite.is_unreviewed or suite.policy_id != earlier_id)
     suite.save()
     return suite
 
 
-def warnings_before(draft: SuiteDraft, *, by_operator: bool = True) -> tuple[Fault, ...]:
-    """What its publisher should know before publishing it."""
+def warnings_before(draft: SuiteDraft, *, author: Account | None = None) -> tuple[Fault, ...]:
+    """What its publisher, an operator or this `author`, should know first. Raises InvalidInput."""
     cast = check_draft(draft)
+    refuse_to_give_away(draft, partial(_tasks_sha256, draft), author)
     notices: list[str | None] = []
     if draft.sealed_until and cast.challenge:
         models = list(map(find_target, cast.challenge.models)) or all_targets()
         notices.append(notice_of_budget(draft, models, cast.judge))
     notices.append(_notice_of_roster(draft, cast))
-    notices += notices_of_twins(draft, partial(_tasks_sha256, draft), by_operator=by_operator)
+    notices.append(notice_of_public_twin(draft, partial(_tasks_sha256, draft)))
     return (*draft.warnings, *(Fault("", notice) for notice in notices if notice))
 
 

@@ -40,8 +40,9 @@ def open_run(contract: Contract, suite: Suite, house: Account, *, house_pass: Pa
     now, run_id = timezone.now().replace(microsecond=0), new_id("run")
     refuse_if_ended(suite.current, now)
     chain = chains.open_chain(contract.runner or house, now, sealed=suite.current.is_sealed)
-    reserved_micro_usd = contract.house_share_micro_usd if contract.runner else 0
-    _use_budget(suite, reserved_micro_usd)
+    reserved_micro_usd = contract.house_share_micro_usd if contract.runner or suite.is_unreviewed else 0
+    if contract.runner:
+        _use_budget(suite, reserved_micro_usd)
     skill = None
     if contract.skill:
         skill, _ = Skill.objects.get_or_create(
@@ -146,7 +147,7 @@ def _close(run: Run, outcome: Outcome) -> None:
     run.ending = Run.Ending.FAILED if outcome.error_class else Run.Ending.COMPLETED
     run.error_class, run.passed = outcome.error_class or "", outcome.passed
     run.cost_micro_usd, run.receipt_count = outcome.cost_micro_usd, outcome.receipt_count
-    if run.reserved_micro_usd:
+    if run.runner_id and run.reserved_micro_usd:
         _use_budget(suite, _house_cost_micro_usd(run) - run.reserved_micro_usd)
     _update_standing(run)
     _update_route_record(run)

@@ -22,9 +22,13 @@ class Allowance:
         return " An account that has had credit is allowed more." if self.most < self.most_with_credit else ""
 
 
+def has_bounds(account: Account) -> bool:
+    return not (account.is_superuser or account.username == settings.SABLE_HOUSE_ACCOUNT)
+
+
 def allowance_of(account: Account, name: str) -> Allowance | None:
     """`name` is a key of SABLE_ALLOWANCES. None for operators and the house, who have no bound."""
-    if account.is_superuser or account.username == settings.SABLE_HOUSE_ACCOUNT:
+    if not has_bounds(account):
         return None
     funded, unfunded = settings.SABLE_ALLOWANCES[name]
     has_had_credit = LedgerEntry.objects.filter(account=account).exists()  # any ledger begins with a grant

@@ -13,7 +13,7 @@ from arena.admin.suite_preview import fingerprint, preview_of, warnings_of
 from arena.admin.suite_upload import files_of, to_carry
 from arena.admin.suite_values import RUN_SETTINGS, SETTINGS, draft_with_a_sample, editable_draft, values_of
 from arena.admin.task_text import tasks_as_yaml
-from arena.challenges import authors
+from arena.challenges import authored, authors
 from arena.consequences import of_saving_the_same_rules
 from arena.models import Suite
 from arena.policies import last_run_settings, warnings_before
@@ -50,7 +50,7 @@ class SuiteForm(SuiteFields):
     A form with no fault is still not valid while it has a `preview` for its sender to read.
     """
 
-    is_operators = True
+    by_author: Account | None = None
     draft: SuiteDraft
     warnings: tuple[Fault, ...]
 
@@ -144,7 +144,7 @@ class SuiteForm(SuiteFields):
             self.draft = suite_from_document(self._document(upload), Kind.ARENA)
             self.warnings = warnings_of(self.draft, upload)
             self.check_rights(self.draft)
-            notices = warnings_before(replace(self.draft, warnings=()), by_operator=self.is_operators)
+            notices = warnings_before(replace(self.draft, warnings=()), author=self.by_author)
             notices += self._unmeant_version()
         except InvalidInput as error:
             self._place(error.faults)
@@ -239,7 +239,7 @@ class SuiteForm(SuiteFields):
 class ChallengeForm(SuiteForm):
     """An author's form. A roster spends the house's money in every pass, so it is the operator's to set."""
 
-    is_operators = False
+    by_author: Account
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -252,6 +252,7 @@ class ChallengeForm(SuiteForm):
             raise InvalidInput.at("file", "Only an operator can set a roster. Remove it from the file.")
         if draft.challenge is None:
             raise InvalidInput.at("mode", "A challenge needs a mode.")
+        authored.check_budget(self.by_author, draft)
 
 
 def _given(values: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from arena.models import Suite
 from arena.policies import prepare, publish_prepared
 from catalogue.loading import lock_catalogue
 from evals.content import OPTIONS
+from receipts.allowances import has_bounds
 from sable.accounts.pages.signed_in import account_of
 from sable.admin.pages import Link, SableAdmin, admin_url, is_operator
 from sable.errors import SableError
@@ -62,7 +63,9 @@ class SuiteAdmin(SableAdmin):
         return urls
 
     def form_class(self, request: HttpRequest, obj: Any, **options: Any) -> Any:
-        return SuiteForm if is_operator(request) else ChallengeForm
+        if is_operator(request):
+            return SuiteForm
+        return type("ChallengeForm", (ChallengeForm,), {"by_author": account_of(request)})
 
     def other_parts(self, request: HttpRequest, obj: Suite) -> list[Part]:
         return [Part("The policy", f"version {obj.current.version}")]
@@ -95,7 +98,8 @@ class SuiteAdmin(SableAdmin):
             _confirm_unchanged(form)
             if not change:
                 authored.check_count(account_of(request))
-            suite = publish_prepared(prepared)
+            authored.check_budget(account_of(request), form.draft)
+            suite = publish_prepared(prepared, by_author=has_bounds(account_of(request)))
             suite.author = form.cleaned_data.get("author", request.user)
             suite.save(update_fields=["author"])
             if suite.policy_id != form.instance.policy_id:

@@ -1,13 +1,16 @@
-"""How much one author may publish. Nothing published is ever deleted, so both counts only grow."""
+"""How much one author may publish, and cost the house. Each bound refuses only growth."""
 
-from django.db.models import Max
+from django.conf import settings
+from django.db.models import Case, Max, Sum, When
 
-from arena.models import Policy
+from arena.models import Policy, Run
+from evals.content import SuiteDraft
 from evals.suites.storage import ROW_BYTES, StorageFull
-from receipts.allowances import allowance_of
+from receipts.allowances import allowance_of, has_bounds
 from sable.accounts.models import Account
-from sable.errors import SableError
+from sable.errors import InvalidInput, SableError
 from sable.limits import MIB
+from sable.money import format_usd
 from sable.reading.fields import size_bytes
 
 
@@ -17,6 +20,33 @@ def check_count(author: Account) -> None:
     if allowed and (count := author.authored_suites.count()) >= allowed.most:
         message = f"You have {count} challenges, and may have {allowed.most}.{allowed.hint}"
         raise SableError("too_many_challenges", message, status=409)
+
+
+def check_budget(author: Account, draft: SuiteDraft) -> None:
+    """Before the draft is published. Runs then keep within each budget, and so within the sum."""
+    if not (draft.challenge and has_bounds(author)):
+        return
+    most = budget_left_micro_usd(author)  # first, or what a closing run returns could be counted twice
+    if suite := author.authored_suites.filter(slug=draft.slug).first():
+        most += max(suite.sponsor_budget_micro_usd or 0, suite.sponsor_used_micro_usd)
+    if (draft.challenge.sponsor_budget_micro_usd or 0) > most:
+        bound = format_usd(settings.SABLE_AUTHOR_BUDGET_MICRO_USD)
+        cause = (
+            f"Together your challenges may cost the house {bound}, which leaves {format_usd(most)} for this "
+            "one. Lower a budget, or ask an operator to set this one or to raise SABLE_AUTHOR_BUDGET_USD."
+        )
+        raise InvalidInput.at("challenge.sponsor_budget_usd", cause)
+
+
+def budget_left_micro_usd(author: Account) -> int:
+    """Less what was spent, and what runners can still spend. It falls only under the lock of publishing."""
+    cost = Case(When(ending="", then="reserved_micro_usd"), default="cost_micro_usd")
+    passes = Run.objects.filter(suite__author=author, runner=None, reserved_micro_usd__gt=0)
+    taken = passes.aggregate(cost=Sum(cost, default=0))["cost"]
+    for suite in author.authored_suites.select_related("policy").defer("policy__system"):
+        takes_runs = suite.current.terms["challenge"] and not suite.current.revealed_at
+        taken += max(suite.sponsor_used_micro_usd, (suite.sponsor_budget_micro_usd or 0) if takes_runs else 0)
+    return max(0, int(settings.SABLE_AUTHOR_BUDGET_MICRO_USD - taken))
 
 
 def check_space(author: Account) -> None:

@@ -13,9 +13,12 @@ from arena.seals import LONGEST, bound_on_tasks
 from catalogue.targets import Target
 from evals.content import PaymentRule, RunSettings, SuiteDraft
 from evals.suites.quotes import ceiling_for
+from sable.accounts.models import Account
 from sable.canonical import sha256_hex, timestamp
-from sable.errors import Fault
+from sable.errors import Fault, InvalidInput
 from sable.money import format_usd
+
+_IS_SEALED = Q(sealed_until__isnull=False, revealed_at=None)
 
 
 def faults_of_new_seal(draft: SuiteDraft, current: Policy | None, now: datetime) -> Iterator[Fault]:
@@ -63,17 +66,27 @@ def faults_of_edit(
         )
 
 
-def notices_of_twins(
-    draft: SuiteDraft, tasks_sha256: Callable[[], str], *, by_operator: bool
-) -> Iterator[str]:
-    """An author is not told of a sealed twin, which would confirm a guess at its tasks."""
-    others = Policy.objects.exclude(suite__slug=draft.slug or "")
-    is_sealed = Q(sealed_until__isnull=False, revealed_at=None)
-    if draft.sealed_until and (public := others.exclude(is_sealed).filter(tasks=tasks_sha256()).first()):
-        yield f"These very tasks are public as {public}, so a seal cannot hide them."
-    longer = others.filter(is_sealed, sealed_until__gt=draft.sealed_until or timezone.now())
-    if by_operator and longer.exists() and (sealed := longer.filter(tasks=tasks_sha256()).first()):
-        yield f"These very tasks are sealed as {sealed}, and this gives them away before its time."
+def notice_of_public_twin(draft: SuiteDraft, tasks_sha256: Callable[[], str]) -> str | None:
+    others = Policy.objects.exclude(suite__slug=draft.slug or "").exclude(_IS_SEALED)
+    if draft.sealed_until and (public := others.filter(tasks=tasks_sha256()).first()):
+        return f"These very tasks are public as {public}, so a seal cannot hide them."
+    return None
+
+
+def refuse_to_give_away(draft: SuiteDraft, tasks_sha256: Callable[[], str], author: Account | None) -> None:
+    """An author is not told of another's sealed twin, which would confirm a guess at its tasks."""
+    longer = Policy.objects.filter(_IS_SEALED, sealed_until__gt=draft.sealed_until or timezone.now())
+    if author:
+        longer = longer.filter(suite__author=author)
+    if not (longer.exists() and (sealed := longer.filter(tasks=tasks_sha256()).first())):
+        return
+    # A twin that is published already gives nothing more away.
+    if not Policy.objects.filter(suite__slug=draft.slug or "", tasks=sealed.tasks_id).exists():
+        cause = (
+            f"These very tasks are sealed as {sealed}, and this would give them away. Seal this suite until "
+            f"{sealed.terms['seal']['until']} too, or wait for that one's reveal."
+        )
+        raise InvalidInput.at("", cause)
 
 
 def notice_of_budget(draft: SuiteDraft, models: Sequence[Target], judge: Target | None) -> str | None:

@@ -206,11 +206,30 @@ def test_a_seal_at_the_top_of_any_suite_file_is_kept(tmp_path, content):
     assert Policy.objects.get().is_sealed
 
 
-def test_only_an_operator_is_warned_of_giving_sealed_tasks_away():
+def test_load_suite_does_not_give_sealed_tasks_away_under_another_slug(tmp_path, capsys):
     publish_sealed(tasks=sums(3))
-    draft = suite_from_document({"slug": "practice", "tasks": sums(3)}, Kind.ARENA)
-    assert "sealed as secret v1" in warnings_before(draft)[0].cause
-    assert warnings_before(draft, by_operator=False) == ()
+    (path := tmp_path / "suite.json").write_text(json.dumps({"slug": "practice", "tasks": sums(3)}))
+    for sooner in ([], ["--sealed-until", in_days(2)]):
+        with pytest.raises(SystemExit, match="2"):
+            call_command("load_suite", path, *sooner)
+        assert ("sealed as secret v1" in capsys.readouterr().err, Suite.objects.count()) == (True, 1)
+    call_command("load_suite", path, "--slug", "longer", "--sealed-until", in_days(20))
+    for slug in ("secret", "longer"):
+        call_command("reveal", slug)
+    call_command("load_suite", path)
+    assert Suite.objects.count() == 3
+
+
+def test_an_author_cannot_give_their_own_sealed_tasks_away_and_learns_nothing_of_anothers(author):
+    publish_sealed(tasks=sums(3))
+    twin = {"slug": "practice", "tasks": json.dumps(sums(3)), "mode": "open"}
+    Suite.objects.update(author=author.account)
+    assert "sealed as secret v1" in errors(author.submit(ADD, twin))["__all__"]
+    Suite.objects.update(author=None)
+    assert errors(author.submit(ADD, twin)) == {}
+    Suite.objects.update(author=author.account)
+    author.submit(f"/admin/arena/suite/{Suite.objects.get(slug='practice').pk}/change/", name="Renamed")
+    assert Suite.objects.get(slug="practice").name == "Renamed"
 
 
 def test_a_seal_is_always_previewed(operator):
@@ -223,13 +242,14 @@ def test_the_database_of_a_sealed_suite_cannot_be_migrated_back():
     publish_sealed()
     with pytest.raises(IrreversibleError):
         MigrationExecutor(connection).migrate([("arena", "0004_seals_and_routes")])
+    call_command("migrate", verbosity=0)  # the later ones were undone on the way
 
 
 def test_a_budget_that_covers_no_run_is_warned_of_with_what_one_needs(account):
     def warnings(budget_usd):
         document = sealed_document(slug="next", challenge=SPONSORED | {"sponsor_budget_usd": budget_usd})
         draft = replace(suite_from_document(document, Kind.ARENA), warnings=())
-        return [fault.cause for fault in warnings_before(draft, by_operator=False)]
+        return [fault.cause for fault in warnings_before(draft)]
 
     publish_sealed()
     needed = entered(account).reserved_micro_usd
