@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from catalogue.parameters import MODELS_OWN
-from sable.errors import Fault, InvalidInput
+from sable.errors import InvalidInput
 from sable.limits import MAX_COMPLETION_TOKENS, MAX_ID_CHARS, MAX_NAME_CHARS, MAX_PRICE_MICRO_USD
 from sable.money import MICRO, format_usd, plain_usd
 from sable.reading.documents import PARSERS, decode_text, read_file
@@ -84,7 +84,6 @@ class CatalogueDraft:
     judge: str | None = None
     guardrails: tuple[GuardrailDraft, ...] = ()
     judge_max_tokens: int | None = None
-    warnings: tuple[Fault, ...] = field(default=(), compare=False)
     # Where the file has its keys, by their paths, so that a fault that loading finds is listed in its place.
     positions: Mapping[str, Position] = field(default_factory=dict, compare=False, repr=False)
 
@@ -109,34 +108,13 @@ def read_catalogue(data: bytes, filename: str) -> CatalogueDraft:
     )
     _check_names_are_unique(draft, report)
     report.raise_faults()
-    for index, engine in enumerate(draft.engines):
-        if doubt := doubt_about_url(engine.base_url):
-            report.warn(("engines", index, "base_url"), doubt)
-    for index, model in enumerate(draft.models):
-        for key, price in zip(
-            _PRICE_KEYS, (model.prompt_price, model.completion_price, model.cached_price), strict=True
-        ):
-            if doubt := doubt_about_price(price):
-                report.warn(("models", index, key), doubt)
-    return replace(draft, warnings=report.warnings, positions=_positions(draft, report))
+    return replace(draft, positions=_positions(draft, report))
 
 
 def _positions(draft: CatalogueDraft, report: Report) -> dict[str, Position]:
     trails: list[Trail] = [(key,) for key in _CATALOGUE_KEYS]
     trails += [("models", i, key) for i in range(len(draft.models)) for key in ("id", "aliases", "routes")]
     return {place: position_of(place) for place in map(report.locate, trails)}
-
-
-def doubt_about_url(base_url: str) -> str | None:
-    if base_url.endswith("/chat/completions"):
-        return "ends in /chat/completions, which Sable adds itself; remove that part"
-    return None
-
-
-def doubt_about_price(micro_usd: int | None) -> str | None:
-    if micro_usd and micro_usd < _LOWEST_LIKELY_PRICE:
-        return f"looks like the price of one token; for a million, write {plain_usd(micro_usd * MICRO)}"
-    return None
 
 
 def check_model_id(value: object) -> str:
@@ -159,7 +137,7 @@ def check_env_name(value: object) -> str:
 
 
 def check_base_url(value: object) -> str:
-    """Returns the URL without a trailing slash. The message never repeats it, as it may hold a secret."""
+    """Returns the URL without what Sable adds. The message never repeats it, as it may hold a secret."""
     url = text(value).strip()
     if url == EMBEDDED:
         return url
@@ -171,7 +149,7 @@ def check_base_url(value: object) -> str:
         raise ValueError("must not hold a query or a fragment")
     if len(url) > MAX_URL_CHARS:
         raise ValueError(f"has {len(url):,} characters; the limit is {MAX_URL_CHARS}")
-    return url.rstrip("/")
+    return url.rstrip("/").removesuffix("/chat/completions")
 
 
 def check_omit(value: object) -> str:
@@ -264,6 +242,10 @@ def check_price(value: object) -> int:
     except ValueError as error:
         hint = "; this looks like the price of one token, so multiply it by a million"
         raise ValueError(f"{error}{hint if _TINY_PRICE.fullmatch(str(value)) else ''}") from None
+    if 0 < price < _LOWEST_LIKELY_PRICE:  # every cost, cap and budget would be a million times out
+        raise ValueError(
+            f"looks like the price of one token; for a million, write {plain_usd(price * MICRO)}"
+        )
     if price > MAX_PRICE_MICRO_USD:
         raise ValueError(f"the highest price is {format_usd(MAX_PRICE_MICRO_USD)} per million tokens")
     return price

@@ -53,7 +53,10 @@ def _schedule() -> dict[str, Any]:
 
 app = Celery("sable")
 app.conf.update(
-    **_broker(),
+    **(broker := _broker()),
+    # Another project's CELERY_BROKER_URL would win over `broker_url`, and its certificate go unchecked.
+    broker_read_url=broker["broker_url"],
+    broker_write_url=broker["broker_url"],
     beat_schedule=_schedule(),
     beat_scheduler="celery.beat:Scheduler",
     broker_connection_retry_on_startup=True,

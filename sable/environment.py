@@ -1,12 +1,12 @@
 """Where settings come from: the environment first, then SABLE_HOME/.env."""
 
 import io
-import logging
 import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -23,10 +23,10 @@ T = TypeVar("T")
 
 EVAL_HOME = "eval"
 RATE_PERIODS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-ALREADY_WARNED = "SABLE_ALREADY_WARNED"  # set by `sable serve` for the programs that it starts
 _RATE_PERIOD = re.compile(r"[smhd]|(sec|second|min|minute|hr|hour|day)s?")
 _QUOTED_VALUE = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*")\s*#.*|('.*'|".*")""")
 _SETTING_LINE = re.compile(r"(export )?[A-Za-z_0-9]+=")
+_PRIVATE_DOMAINS = (".localhost", ".local", ".internal", ".svc", ".lan", ".home.arpa")
 _ESCAPING = "Percent-encode any / ? # or @ in the password"
 
 
@@ -65,11 +65,6 @@ def _without_comment(value: str) -> str:
     return re.split(r"\s+#", value)[0]
 
 
-def _warn(text: str) -> None:
-    if not os.environ.get(ALREADY_WARNED):
-        logging.getLogger("sable").warning("Warning: %s", text)
-
-
 def remember(home: Path, name: str, value: str) -> None:
     """Adds a setting to SABLE_HOME/.env, which only its owner can read."""
     path = home / ".env"
@@ -102,11 +97,11 @@ def rate(name: str, default: str) -> tuple[int, int] | None:
     if not text:
         return None
     count, _, period = text.partition("/")
-    if not count.isdecimal() or period[:1] not in RATE_PERIODS_S:
-        raise InvalidInput.at(name, "write a rate such as 600/min, or leave it empty for no limit")
-    if not _RATE_PERIOD.fullmatch(period):
-        unit = {"s": "a second", "m": "a minute", "h": "an hour", "d": "a day"}[period[0]]
-        _warn(f"{name}={text} is read as {count} {unit}. The periods are second, minute, hour and day.")
+    if not (count.isdecimal() and _RATE_PERIOD.fullmatch(period)):
+        cause = (
+            "write a rate such as 600/min, by the second, minute, hour or day, or leave it empty for no limit"
+        )
+        raise InvalidInput.at(name, cause)
     return int(count), RATE_PERIODS_S[period[0]]
 
 
@@ -133,17 +128,11 @@ def redis_url(text: str) -> str:
         raise ValueError(f"write redis://HOST:PORT/0, or leave it unset. {_ESCAPING}")
     parts = urlsplit(text)
     options = dict(parse_qsl(parts.query))
-    has_tls_options = any(name.startswith("ssl_") for name in options)
     if parts.scheme != "rediss":
-        if has_tls_options:
+        if any(name.startswith("ssl_") for name in options):
             raise ValueError("write rediss://, with a second s, to use the ssl_ options")
         return text
-    if not has_tls_options:
-        _warn(
-            "With this REDIS_URL the broker does not verify Redis's certificate. To verify it, write "
-            "rediss://HOST:PORT/0?ssl_cert_reqs=CERT_REQUIRED, and add &ssl_ca_certs=FILE for a private CA."
-        )
-    demand = options.get("ssl_cert_reqs", "required" if has_tls_options else "none")
+    demand = options.get("ssl_cert_reqs", "required")
     demand = demand.lower().removeprefix("ssl.").removeprefix("cert_")
     if demand not in ("required", "optional", "none"):
         raise ValueError("write ssl_cert_reqs=CERT_REQUIRED, or CERT_NONE to verify nothing")
@@ -159,12 +148,37 @@ def database(url: str) -> dict[str, Any]:
         if urlsplit(url).scheme in ("postgres", "postgresql", "sqlite"):
             config = dict(environ.Env.db_url_config(url))
             if config["NAME"] or "service" in config.get("OPTIONS", {}):
-                return config
+                return _with_tls(config)
     raise ValueError(f"write postgres://USER:PASSWORD@HOST/NAME, or leave it unset for SQLite. {_ESCAPING}")
+
+
+def _with_tls(config: dict[str, Any]) -> dict[str, Any]:
+    """Left alone, libpq trusts any certificate, and goes on unencrypted if the server says so."""
+    options = config.get("OPTIONS", {})
+    is_stated = {"sslmode", "service"} & set(options) or {"PGSSLMODE", "PGSERVICE"} & set(os.environ)
+    if is_stated or not any(map(_is_far, str(options.get("host") or config.get("HOST") or "").split(","))):
+        return config
+    from requests.utils import DEFAULT_CA_BUNDLE_PATH  # slow to import; libpq brings no authorities
+
+    has_own = os.environ.get("PGSSLROOTCERT") or (Path.home() / ".postgresql/root.crt").exists()
+    roots = {} if has_own else {"sslrootcert": os.environ.get("SSL_CERT_FILE") or DEFAULT_CA_BUNDLE_PATH}
+    return config | {"OPTIONS": {"sslmode": "verify-full", **roots, **options}}
 
 
 def email(url: str) -> dict[str, Any]:
     try:
-        return dict(environ.Env.email_url_config(url))
+        config = dict(environ.Env.email_url_config(url))
     except (ValueError, ImproperlyConfigured):
         raise ValueError(f"write smtp+tls://USER:PASSWORD@HOST:587, or leave it unset. {_ESCAPING}") from None
+    is_stated = {"EMAIL_USE_TLS", "EMAIL_USE_SSL"} & set(config)
+    if not is_stated and config["EMAIL_HOST_PASSWORD"] and _is_far(config["EMAIL_HOST"] or ""):
+        config["EMAIL_USE_TLS"] = True
+    return config
+
+
+def _is_far(host: str) -> bool:
+    """Whether the way to it may cross the internet. A name with no dot is a neighbour, as in a container."""
+    try:
+        return ip_address(host.strip("[]")).is_global
+    except ValueError:
+        return "." in host and not host.startswith("/") and not host.lower().endswith(_PRIVATE_DOMAINS)

@@ -32,8 +32,8 @@ class _Server:
 class PostgreSQL(_Server):
     """One that is not `durable` never waits for the disk, so it is not for tests that crash it."""
 
-    def __init__(self, *, durable=True):
-        self._durable = durable
+    def __init__(self, *, durable=True, certificates=None):
+        self._durable, self._has_tls = durable, bool(certificates)
         found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
         self._programs = Path(require(found, "PostgreSQL")).resolve().parent
         self._folder, self._port = tempfile.mkdtemp(prefix="sable-postgresql-"), free_port()
@@ -44,6 +44,8 @@ class PostgreSQL(_Server):
         self._run(
             "initdb", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C", "--no-sync"
         )
+        for name in ("server.pem", "server.key") if certificates else ():
+            shutil.chown(shutil.copy(certificates / name, self._folder), self._user or os.geteuid())
 
     def __exit__(self, *_):
         self.crash()
@@ -51,6 +53,8 @@ class PostgreSQL(_Server):
 
     def start(self):
         options = f"-p {self._port} -h 127.0.0.1 -k {self._folder} -N 400"
+        if self._has_tls:
+            options += " -c ssl=on -c ssl_cert_file=server.pem"
         if not self._durable:
             options += " -c fsync=off -c full_page_writes=off"
         self._run("pg_ctl", "start", "--wait", "--log", f"{self._folder}/server.log", "--options", options)

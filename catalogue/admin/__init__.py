@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 from django.urls import URLPattern
 
 from catalogue.admin import forms
-from catalogue.files import doubt_about_price, doubt_about_url, read_catalogue
+from catalogue.files import read_catalogue
 from catalogue.loading import load_catalogue, lock_catalogue
 from catalogue.models import Alias, Engine, Guardrail, Model, Route
 from catalogue.targets import platform_key
@@ -41,11 +41,6 @@ class EngineAdmin(CatalogueAdmin):
 
     def get_readonly_fields(self, request: HttpRequest, obj: Engine | None = None) -> tuple[str, ...]:
         return ("id", "key") if obj else ()
-
-    def save_model(self, request: HttpRequest, obj: Engine, form: Any, change: bool) -> None:
-        obj.save()
-        if doubt := doubt_about_url(obj.base_url):
-            messages.warning(request, f"The base URL {doubt}.")
 
     @admin.display(description="Key")
     def key(self, engine: Engine) -> str:
@@ -91,9 +86,6 @@ class ModelAdmin(CatalogueAdmin):
         if obj.is_judge:
             Model.objects.filter(is_judge=True).update(is_judge=False)
         obj.save()
-        for name in ("prompt", "completion", "cached"):
-            if doubt := doubt_about_price(getattr(obj, f"{name}_price")):
-                messages.warning(request, f"The {name} price {doubt}.")
 
     def upload(self, request: HttpRequest) -> HttpResponse:
         form = forms.UploadForm(request.POST if request.method == "POST" else None, request.FILES or None)
@@ -107,8 +99,6 @@ class ModelAdmin(CatalogueAdmin):
             else:
                 counts = f"engines: {len(draft.engines)}, models: {len(draft.models)}"
                 messages.success(request, f"Loaded {counts}, guardrails: {len(draft.guardrails)}.")
-                for warning in draft.warnings:
-                    messages.warning(request, f"Warning: {warning}")
                 return redirect("admin:catalogue_model_changelist")
         return self.page(request, "admin/catalogue/upload.html", title="Upload a catalogue", form=form)
 

@@ -32,7 +32,7 @@ apps.get_app_config("axes").verbose_name = "Sign-in lock-outs"
 _ROLES: dict[str, dict[str, Any]] = {
     "groups": {
         "widget": forms.CheckboxSelectMultiple,
-        "help_text": "Authors sign in here to add and edit their own challenges, within a bound on their cost.",
+        "help_text": "Authors sign in here to add and edit their own challenges, within a total budget.",
     },
     "is_superuser": {"label": "Operator", "help_text": "May do everything in the admin."},
     "is_active": {"help_text": "Untick to close the account and stop its tokens. Its history stays."},

@@ -1,6 +1,7 @@
 """What every Sable command shares: options, output, exit codes and the rendering of a refusal."""
 
 import json
+import re
 import sys
 from argparse import SUPPRESS
 from pathlib import Path
@@ -16,6 +17,13 @@ from sable.errors import SableError, Unreachable
 from sable.management.flags import mind_repeats
 from sable.management.terminal import Exit, exit_for, printable
 from sable.pages.refusals import error_document
+
+_NO_DATABASE = "The database did not answer. Check DATABASE_URL and its server."
+_NO_TLS = (
+    "The database has no certificate that Sable can verify. In DATABASE_URL, name its authority with "
+    "?sslrootcert=FILE, or choose another sslmode."
+)
+_APPS = ("sable", "accounts", "catalogue", "receipts", "evals", "arena")
 
 
 class SableCommand(BaseCommand):
@@ -44,9 +52,9 @@ class SableCommand(BaseCommand):
             if self.needs_database:
                 _require_set_up()
             code = self.run(**options)
-        except (OperationalError, InterfaceError):
+        except (OperationalError, InterfaceError) as error:
             code = self._refuse(
-                Unreachable("The database did not answer. Check DATABASE_URL and its server.")
+                Unreachable(_NO_TLS if re.search("SSL,|certificate", str(error)) else _NO_DATABASE)
             )
         except SableError as error:
             code = self._refuse(error)
@@ -82,8 +90,17 @@ def has_secret_key() -> bool:
 def is_set_up() -> bool:
     if connection.vendor == "sqlite" and not Path(connection.settings_dict["NAME"]).exists():
         return False
+    return not migrations_due() and has_secret_key()
+
+
+def migrations_due() -> int:
+    """Refuses the database of a later release, whose rules, such as what is secret, this one may not know."""
     executor = MigrationExecutor(connection)
-    return has_secret_key() and not executor.migration_plan(executor.loader.graph.leaf_nodes())
+    graph = executor.loader.graph
+    if any(key[0] in _APPS and key not in graph.nodes for key in executor.loader.applied_migrations):
+        message = "A later release has upgraded this database. Upgrade Sable, or use another database."
+        raise SableError("newer_database", message)
+    return len(executor.migration_plan(graph.leaf_nodes()))
 
 
 def _require_set_up() -> None:

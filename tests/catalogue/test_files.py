@@ -143,17 +143,11 @@ def test_the_extension_must_be_known():
         read_catalogue(b"{}", "catalogue.toml")
 
 
-@pytest.mark.parametrize(
-    ("document", "warning"),
-    [
-        (engine(base_url="http://127.0.0.1:8001/v1/chat/completions/"), "engines[0].base_url: ends in /chat"),
-        (model(prompt_usd_per_mtok="0.000003"), "for a million, write 3"),
-    ],
-)
-def test_a_likely_slip_loads_with_a_warning(document, warning):
-    assert [warning in str(found) for found in read(document).warnings] == [True]
+def test_an_address_may_end_in_what_sable_adds():
+    [found] = read(engine(base_url="http://127.0.0.1:8001/v1/chat/completions/")).engines
+    assert found.base_url == "http://127.0.0.1:8001/v1"
 
 
-@pytest.mark.parametrize("price", ["0.00000015", "1.5e-07"])
-def test_a_price_too_small_to_keep_is_refused_as_one_per_token(price):
+@pytest.mark.parametrize("price", ["0.00000015", "1.5e-07", "0.000003", "0.0006"])
+def test_a_price_too_small_for_a_million_tokens_is_refused_as_one_per_token(price):
     assert "price of one token" in faults(model(prompt_usd_per_mtok=price))[0]

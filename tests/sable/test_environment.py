@@ -94,27 +94,39 @@ def test_a_rate_with_a_known_period_is_read_in_silence(caplog, text, period_s):
     assert (environment.rate("A_RATE", text), caplog.text) == ((600, period_s), "")
 
 
-def test_a_rate_for_a_month_is_read_as_for_a_minute_with_a_warning(caplog):
-    assert environment.rate("A_RATE", "600/month") == (600, 60)
-    assert (
-        "A_RATE=600/month is read as 600 a minute. The periods are second, minute, hour and day"
-        in caplog.text
-    )
+@pytest.mark.parametrize("text", ["600/month", "600/ms", "600/decade", "600/", "600"])
+def test_a_rate_for_another_period_is_refused(text):
+    with pytest.raises(InvalidInput, match="second, minute, hour or day"):
+        environment.rate("A_RATE", text)
 
 
 @pytest.mark.parametrize(
-    ("options", "verifies", "checks_name", "warns"),
+    ("options", "verifies", "checks_name"),
     [
-        ("", "none", "false", True),
-        ("?ssl_cert_reqs=CERT_REQUIRED", "required", "true", False),
-        ("?ssl_cert_reqs=required&ssl_check_hostname=False", "required", "false", False),
-        ("?ssl_ca_certs=/ca.pem", "required", "true", False),
-        ("?ssl_cert_reqs=CERT_NONE", "none", "false", False),
+        ("", "required", "true"),
+        ("?socket_timeout=5&ssl_cert_reqs=", "required", "true"),
+        ("?ssl_cert_reqs=CERT_REQUIRED", "required", "true"),
+        ("?ssl_cert_reqs=required&ssl_check_hostname=False", "required", "false"),
+        ("?ssl_ca_certs=/ca.pem", "required", "true"),
+        ("?ssl_cert_reqs=CERT_NONE", "none", "false"),
     ],
 )
-def test_tls_options_are_spelled_as_both_redis_clients_read_them(
-    caplog, options, verifies, checks_name, warns
-):
+def test_tls_options_are_spelled_as_both_redis_clients_read_them(options, verifies, checks_name):
     read = dict(parse_qsl(urlsplit(environment.redis_url(f"rediss://cache.test/0{options}")).query))
     assert (read["ssl_cert_reqs"], read["ssl_check_hostname"]) == (verifies, checks_name)
-    assert ("?ssl_cert_reqs=CERT_REQUIRED" in caplog.text) == warns
+
+
+@pytest.mark.parametrize(
+    "host", ["far.test", "db", "10.0.0.7", "127.0.0.1", "[::1]", "db.prod.svc.cluster.local"]
+)
+def test_a_password_leaves_the_private_network_only_over_verified_tls(host):
+    options = environment.database(f"postgres://ada:pw@{host}/sable").get("OPTIONS", {})
+    mail = environment.email(f"smtp://ada:pw@{host}:587")
+    expected = ("verify-full", True) if host == "far.test" else (None, None)
+    assert (options.get("sslmode"), mail.get("EMAIL_USE_TLS")) == expected
+
+
+def test_an_address_may_choose_its_own_tls():
+    assert environment.database("postgres://far.test/s?sslmode=require")["OPTIONS"] == {"sslmode": "require"}
+    assert not environment.email("smtp://ada:pw@far.test?EMAIL_USE_TLS=0")["EMAIL_USE_TLS"]
+    assert "EMAIL_USE_TLS" not in environment.email("smtp+ssl://ada:pw@far.test:465")

@@ -1,7 +1,9 @@
 import os
+import sqlite3
 import stat
 import subprocess
 import sys
+from contextlib import closing
 from importlib.metadata import version
 
 from tests.engine import Raw, add_up
@@ -53,11 +55,19 @@ def test_an_operator_goes_from_nothing_to_a_pass(deployment, loopback):
 def test_a_mistake_gets_a_short_message_and_exit_code_2(deployment):
     deployment.initialise()
     suite = deployment.write("suite.json", {"slug": "s", "tasks": [{"prompt": "p", "assertions": []}]})
+    per_token = {"id": "m", "prompt_usd_per_mtok": "0.000003"}
     mistakes = [
         (["load_suite", suite], {}, "tasks[0]"),
         (["load_suite", "missing.yaml"], {}, "missing.yaml"),
         (["account", "ada", "--credit-usd", "lots"], {}, "--credit-usd"),
         (["account", "not a name"], {}, "NAME"),
+        (["account", "0x" + "ab" * 20, "--credit-usd", "5"], {}, "must sign in first"),
+        (["init"], {"SABLE_PAGE_RATE": "600/month"}, "SABLE_PAGE_RATE"),
+        (
+            ["load_catalogue", deployment.write("c.json", {"models": [per_token]})],
+            {},
+            "for a million, write 3",
+        ),
         (["serve", "--bind", "8000"], {}, "HOST:PORT"),
         (["arena_pas"], {}, "arena_pass"),
         (["init"], {"SABLE_MARGIN_BPS": "1.5"}, "SABLE_MARGIN_BPS"),
@@ -119,3 +129,13 @@ def test_a_list_flag_adds_up_and_a_pass_names_what_it_was_asked_for_and_cannot_r
     done = deployment.sable("arena_pass", *asked, code=3)
     assert "sums  a  1/1" in done.stdout
     assert ("Skipped idle:" in done.stderr, "Skipped d:" in done.stderr) == (True, True)
+
+
+def test_a_database_outside_the_home_is_private_and_refused_once_a_later_release_has_it(deployment):
+    path = deployment.folder / "elsewhere.sqlite3"
+    deployment.sable("init", DATABASE_URL=f"sqlite:///{path}")
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("INSERT INTO django_migrations VALUES (9999, 'arena', '0999_later', '2030-01-01')")
+    for command in ("init", "check_books"):
+        assert "A later release" in deployment.sable(command, code=2, DATABASE_URL=f"sqlite:///{path}").stderr

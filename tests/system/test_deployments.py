@@ -14,7 +14,6 @@ from tests.system.users import User
 
 pytestmark = pytest.mark.services
 
-UNVERIFIED = "does not verify Redis's certificate"
 COUNTS_ALONE = "each process counts its own rate limits"
 CHAT = {"model": "adder", "messages": MESSAGES, "max_tokens": 9}
 
@@ -59,20 +58,19 @@ def test_everything_works_behind_pgbouncer_in_transaction_mode(tmp_path, loopbac
         assert "Traceback" not in deployment.log.read_text()
 
 
-@pytest.mark.parametrize(
-    "options", ["?ssl_cert_reqs=CERT_REQUIRED&ssl_ca_certs={ca}", ""], ids=["verified", "bare"]
-)
+@pytest.mark.parametrize("options", ["", "?ssl_cert_reqs=CERT_NONE"], ids=["bare", "unverified"])
 def test_jobs_and_rate_limits_both_work_over_tls(deployment, loopback, tmp_path, options):
     deployment.set_up(loopback.url)
     user = User(deployment, "ada")
+    trusted = {} if options else {"SSL_CERT_FILE": str(tmp_path / "tls/ca.pem")}
     with Redis(certify(tmp_path / "tls")) as redis:
-        url = redis.url + options.format(ca=tmp_path / "tls/ca.pem")
-        deployment.serve(REDIS_URL=url, SABLE_PUBLIC_RATE="3/day", SABLE_LEASE_S="3600")
+        deployment.serve(
+            REDIS_URL=redis.url + options, SABLE_PUBLIC_RATE="3/day", SABLE_LEASE_S="3600", **trusted
+        )
         assert user.closed(user.queue(user.create(3)))["passed"] == 3
         assert [deployment.get("/v1/models").status_code for _ in range(4)] == [200, 200, 200, 429]
         assert redis.client().keys("rate:address:*")
         log = deployment.log.read_text()
-    assert log.count(UNVERIFIED) == (0 if options else 1)
     assert COUNTS_ALONE not in log
 
 
@@ -84,14 +82,29 @@ def test_nothing_is_sent_to_a_redis_whose_certificate_is_wrong(
     user = User(deployment, "ada")
     certify(tmp_path / "other")
     with Redis(certify(tmp_path / "tls", name)) as redis:
-        url = f"{redis.url}?ssl_cert_reqs=CERT_REQUIRED&ssl_ca_certs={tmp_path / authority}/ca.pem"
-        deployment.serve("--web-only", "--processes", "1", REDIS_URL=url, SABLE_PUBLIC_RATE="1/day")
+        env = {"REDIS_URL": redis.url, "SSL_CERT_FILE": str(tmp_path / authority / "ca.pem")}
+        env["CELERY_BROKER_URL"] = redis.url  # another project's, which Celery would take unverified
+        deployment.serve("--processes", "1", SABLE_PUBLIC_RATE="1/day", **env)
+        eventually(lambda: "consumer: Cannot connect" in deployment.log.read_text())
         user.queue(user.create(1))
         assert [deployment.get("/v1/models").status_code for _ in range(2)] == [200, 429]
         assert redis.client().keys() == []
     log = deployment.log.read_text()
     assert f"{COUNTS_ALONE} (ConnectionError, SSLCertVerificationError)" in log
     assert "Could not queue a job" in log
+
+
+def test_a_database_beyond_the_private_network_must_prove_its_name(tmp_path):
+    authority = certify(tmp_path / "tls", "DNS:db.test") / "ca.pem"
+    with PostgreSQL(durable=False, certificates=authority.parent) as database:
+
+        def check(host, options="", **env):
+            url = f"{database.url.replace('127.0.0.1', host)}?hostaddr=127.0.0.1{options}"
+            return Deployment(tmp_path, DATABASE_URL=url).sable("check_books", code=None, **env).stderr
+
+        assert "sslrootcert" in check("db.test")
+        assert "sslrootcert" in check("other.test", SSL_CERT_FILE=str(authority))
+        assert "Run `sable init`" in check("db.test", f"&sslrootcert={authority}")
 
 
 def test_requests_are_answered_while_redis_hangs_and_queued_work_is_done_afterwards(deployment, loopback):

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 from django.conf import settings
@@ -16,7 +17,7 @@ from receipts import keys
 from receipts.models import ReceiptKey
 from sable import environment
 from sable.errors import SableError
-from sable.management.base import SableCommand, has_secret_key
+from sable.management.base import SableCommand, has_secret_key, migrations_due
 
 _MIGRATION_LOCK = 0x5AB1E  # any number that no other advisory lock in the database uses
 
@@ -28,14 +29,17 @@ class Command(SableCommand):
     def run(self, **options: Any) -> None:
         try:
             settings.SABLE_HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if connection.settings_dict["NAME"] == str(database := settings.SABLE_HOME / "sable.sqlite3"):
-                database.touch(mode=0o600)
+            if connection.vendor == "sqlite" and ":memory:" not in (name := connection.settings_dict["NAME"]):
+                Path(name).touch(mode=0o600)  # SQLite would let every user of the machine read it
             if not has_secret_key():
                 _make_secret_key()
         except OSError as error:
-            message = f"Cannot write to SABLE_HOME ({settings.SABLE_HOME}): {error.strerror}."
+            message = (
+                f"Cannot write to {error.filename}: {error.strerror}. Check SABLE_HOME and DATABASE_URL."
+            )
             raise SableError("home_unwritable", message) from None
         with _one_process_at_a_time():
+            migrations_due()  # refuses a later release's database
             call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
             keys.ensure_keys()
         # `serve` and `demo` ask for silence because standard output is theirs, but the operator must be told.

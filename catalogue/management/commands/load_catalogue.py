@@ -26,8 +26,6 @@ class Command(SableCommand):
         self.say("Loaded " + ", ".join(f"{kind}: {count}" for kind, count in counts.items()))
         if draft.judge or draft.judge_max_tokens:
             self.say(f"The judge's token limit is now {draft.judge_max_tokens or 'the default'}.")
-        for warning in draft.warnings:
-            self.warn(f"Warning: {warning}")
         for engine in draft.engines:
             if engine.api_key_env and not os.environ.get(engine.api_key_env):
                 self.warn(

@@ -1,3 +1,4 @@
+import re
 import secrets
 from typing import Any
 
@@ -46,7 +47,8 @@ def _apply(options: dict[str, Any]) -> dict[str, Any]:
         credit_micro_usd = parse_usd(str(options["credit_usd"]))
     except ValueError as error:
         raise InvalidInput.at("--credit-usd", str(error)) from None
-    account = _account_named(options["name"])
+    has_way_in = any(options[name] for name in ("operator", "password", "session", "api_key"))
+    account = _account_named(options["name"], has_way_in=has_way_in)
     add_credit(account, credit_micro_usd)
     password = None
     if options["password"] or (options["operator"] and not account.has_usable_password()):
@@ -65,13 +67,17 @@ def _apply(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _account_named(name: str) -> Account:
+def _account_named(name: str, *, has_way_in: bool) -> Account:
     try:
         Account._meta.get_field("username").clean(name, None)
     except ValidationError as error:
         raise InvalidInput.at("NAME", " ".join(error.messages)) from None
     existing = Account.objects.filter(username=Account.normalize_username(name)).first()
     # Wallets spell an address in either case, and its credit must not go to a second account.
-    return (
-        existing or Account.objects.filter(wallet__iexact=name).first() or Account.objects.create_user(name)
-    )
+    if existing := existing or Account.objects.filter(wallet__iexact=name).first():
+        return existing
+    if re.fullmatch("0x[0-9a-fA-F]{40}", name) and not has_way_in:
+        raise InvalidInput.at(
+            "NAME", "this wallet must sign in first, since it opens only an account that it made"
+        )
+    return Account.objects.create_user(name)

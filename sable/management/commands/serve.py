@@ -12,7 +12,6 @@ from django.db import connection
 from django.http.request import split_domain_port, validate_host
 
 from sable.background.shutdown import shutting_down, stopping_gently
-from sable.environment import ALREADY_WARNED
 from sable.errors import InvalidInput
 from sable.limits import WEB_THREADS
 from sable.management.base import SableCommand
@@ -85,7 +84,7 @@ class Command(SableCommand):
 def _start(arguments: list[str]) -> "subprocess.Popen[bytes]":
     # Children run the code that this process runs, wherever it was started from.
     path = os.pathsep.join(filter(None, [sys.path[0], os.environ.get("PYTHONPATH")]))
-    env = {**os.environ, "PYTHONPATH": path, ALREADY_WARNED: "1"}
+    env = {**os.environ, "PYTHONPATH": path}
     return subprocess.Popen([sys.executable, "-P", "-m", *arguments], env=env)
 
 
