@@ -1,12 +1,12 @@
 """What a repeated flag means, for commands with and without Django. Left alone, argparse keeps the last."""
 
 import sys
-from argparse import Action, ArgumentError, ArgumentParser, Namespace, _StoreAction
+from argparse import ArgumentError, ArgumentParser, Namespace, _StoreAction
 from typing import Any
 
 from sable.management.terminal import printable
 
-_NUMBERS = ("N", "R")  # the metavars of limits and thresholds
+_NUMBERS = ("N", "R", "POINTS")  # the metavars of limits and thresholds
 
 
 def mind_repeats(parser: ArgumentParser) -> None:
@@ -16,7 +16,7 @@ def mind_repeats(parser: ArgumentParser) -> None:
             action.__class__ = _OneValue
 
 
-class _OneValue(Action):
+class _OneValue(_StoreAction):
     """A script may override a number that it keeps in a variable. Of two names, each was probably meant."""
 
     def __call__(
