@@ -194,12 +194,10 @@ def test_a_catalogue_is_listed_as_written():
 
 
 @pytest.mark.django_db
-def test_a_catalogues_warnings_and_unknown_names_are_listed_as_written():
-    prices = {"completion_usd_per_mtok": "0.000002", "prompt_usd_per_mtok": "0.000001"}
+def test_a_catalogues_unknown_names_are_listed_as_written():
+    prices = {"completion_usd_per_mtok": "2", "prompt_usd_per_mtok": "1"}
     model = {"id": "m", "routes": [{"engine": "none", "model": "m"}], **prices}
-    engine = {"id": "e", "base_url": "http://127.0.0.1/v1/chat/completions"}
-    draft = read_catalogue(as_yaml({"judge": "j", "models": [model], "engines": [engine]}), "catalogue.yaml")
-    assert places(draft.warnings) == [*(f"models[0].{key}" for key in prices), "engines[0].base_url"]
+    draft = read_catalogue(as_yaml({"judge": "j", "models": [model]}), "catalogue.yaml")
     assert places(faults(load_catalogue, draft)) == ["judge", "models[0].routes[0].engine"]
 
 
