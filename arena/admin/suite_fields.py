@@ -36,8 +36,8 @@ def _models(help_text: str) -> forms.MultipleChoiceField:
 class SuiteFields(forms.ModelForm):  # type: ignore[type-arg]
     file = FilesField(
         required=False,
-        help_text="A suite file (YAML, JSON, JSON Lines, CSV, TSV, xlsx or a promptfoo config), or one or "
-        "more data files for a recipe, which may also be Parquet. They replace the tasks. What else a file "
+        help_text="A suite file (YAML, JSON, JSON Lines, CSV, TSV, xlsx, Parquet or a promptfoo config), or "
+        "one or more data files for a recipe. They replace the tasks. What else a file "
         "or recipe states goes into the fields that you leave as they are.",
     )
     recipe = forms.ChoiceField(

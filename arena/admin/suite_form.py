@@ -19,8 +19,8 @@ from arena.models import Suite
 from arena.policies import last_run_settings, warnings_before
 from catalogue.models import Model
 from evals.content import OPTIONS, Mode, RunSettings, Settings, SuiteDraft, canonical_tasks, task_document
-from evals.pages.sent_files import ACCEPTED_EXTENSIONS, SentFiles
-from evals.suitefiles import Kind, suite_from_document
+from evals.pages.sent_files import SentFiles
+from evals.suitefiles import EXTENSIONS, Kind, suite_from_document
 from sable.accounts.models import Account
 from sable.canonical import timestamp
 from sable.errors import Fault, InvalidInput, SableError
@@ -119,7 +119,7 @@ class SuiteForm(SuiteFields):
         field.widget.attrs |= {"rows": 1, "placeholder": ""}
 
     def _fit_widgets(self) -> None:
-        self.fields["file"].widget.attrs["accept"] = ",".join(ACCEPTED_EXTENSIONS)
+        self.fields["file"].widget.attrs["accept"] = ",".join(EXTENSIONS)
         # In a box of several lines, Enter would add an unseen line end to the pattern.
         if not re.search(r"[\r\n]", self.initial["extract"] or ""):
             self.fields["extract"].widget = forms.TextInput({"class": "verbatim", "spellcheck": "false"})

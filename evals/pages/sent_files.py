@@ -17,13 +17,11 @@ from django.http import HttpRequest, QueryDict
 from django.utils.datastructures import MultiValueDict
 
 from evals.content import SuiteDraft
-from evals.suitefiles import DATA_EXTENSIONS, EXTENSIONS, Kind, builtin_recipe, read_suite, read_with_recipe
+from evals.suitefiles import Kind, builtin_recipe, read_suite, read_with_recipe
 from sable.errors import InvalidInput
 from sable.limits import MAX_NAME_CHARS, MAX_SUITE_BYTES, MIB
 from sable.reading.bounds import TOO_LARGE
 from sable.reading.fields import unstorable
-
-ACCEPTED_EXTENSIONS = tuple(dict.fromkeys((*EXTENSIONS, *DATA_EXTENSIONS)))
 
 File = tuple[str, bytes]  # a name and its content
 
@@ -47,9 +45,9 @@ class SentFiles:
         if self.recipe:
             return read_with_recipe(self.recipe, self.files, kind)
         (name, content), *others = self.files
-        if others or PurePath(name).suffix.lower() in set(DATA_EXTENSIONS) - set(EXTENSIONS):
-            what = "Several files are" if others else "A file of this type is"
-            raise InvalidInput.at("", f"{what} read as data. Choose a recipe that turns the rows into cases.")
+        if others:
+            cause = "Several files are read as data. Choose a recipe that turns the rows into cases."
+            raise InvalidInput.at("", cause)
         return read_suite(content, name, kind)
 
     def hidden_fields(self) -> dict[str, str]:

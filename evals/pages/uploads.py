@@ -14,8 +14,8 @@ from evals.pages.conflicts import name_check, suite_part
 from evals.pages.differences import summed_ceiling
 from evals.pages.forms.settings import SettingsForm, usual_model
 from evals.pages.owned import own_suite
-from evals.pages.sent_files import ACCEPTED_EXTENSIONS, SentFiles, is_from_preview, sent_files
-from evals.suitefiles import Kind, recipe_names
+from evals.pages.sent_files import SentFiles, is_from_preview, sent_files
+from evals.suitefiles import EXTENSIONS, Kind, recipe_names
 from evals.suitefiles.suite import optional_settings
 from evals.suites import saving
 from evals.suites.quotes import quote
@@ -89,7 +89,7 @@ def _ask_for_files(
 ) -> HttpResponse:
     context = {
         "suite": suite,
-        "extensions": ",".join(ACCEPTED_EXTENSIONS),
+        "extensions": ",".join(EXTENSIONS),
         "recipes": recipe_names(),
         "chosen_recipe": request.POST.get("recipe"),
         "faults": error.faults if error else (),

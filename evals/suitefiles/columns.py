@@ -1,12 +1,14 @@
-"""What the columns of a table of cases are for, going by their names."""
+"""What the columns of a table of cases are for, going by their names and then by their cells."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
-from evals.suitefiles.rows import HeaderTest, Row, cell_place
-from evals.suitefiles.shorthand import known_type, spelled, type_names
-from sable.canonical import compact_json
+from evals.suitefiles.advice import template_advice
+from evals.suitefiles.expected import is_sentence
+from evals.suitefiles.rows import HeaderTest, cell_place
+from evals.suitefiles.shorthand import known_type, spelled
 from sable.errors import InvalidInput
 from sable.reading.faults import Report, label
 
@@ -14,11 +16,14 @@ WANTED = "the column names: input or question, and answer or assertion columns s
 
 _OWN_PROMPTS = ("input", "prompt")
 # The names that people use, each list with the likeliest first.
-_PROMPTS = (*_OWN_PROMPTS, "question", "query", "problem", "user_input")
-_ANSWERS = (
-    *("expected", "expected_output", "expected_answer", "correct_answer", "answer", "ideal", "ideal_answer"),
-    *("target", "reference", "reference_answer", "ground_truth", "gold", "gold_answer"),
+_PROMPTS = (*_OWN_PROMPTS, "question", "query", "problem", "user_input", "questions", "question_text")
+_TRUTHS = (
+    *("ground_truth", "ground_truths", "ground_truth_answer", "groundtruth", "gold", "gold_answer"),
+    *("expected", "expected_output", "expected_answer", "expected_answers", "expected_response"),
+    *("correct_answer", "correct_answers", "accepted_answers", "ideal", "ideal_answer", "reference_answer"),
 )
+_REPLIES = ("answer", "answers")  # beside one of the truths, this is what some model once said
+_ANSWERS = (*_TRUTHS, "target", "reference", *_REPLIES)
 _IDS = ("id", "case_id", "test_id", "question_id", "task_id")
 _TAGS = ("category", "tag", "topic", "subject", "difficulty")
 _TAG_LISTS = ("tags", "categories")
@@ -26,28 +31,41 @@ _REMARKS = re.compile(
     r"(remark|note|comment|description|explanation|rationale|source|author|owner|reviewer|status|date|title)s?"
     r"(_?[0-9]+)?|name|no\.?|#|index|unnamed:_[0-9]+"
 )
-_JINJA_WORDS = ("true", "false", "none", "not", "in", "is", "if", "else", "and", "or", "loop", "self")
+_CITATION = re.compile(
+    r"://|www\.|\.[a-z]{2,4}\b|\b(?:pp?\.|page|section|chapter) ?[0-9]|\b[12][0-9]{3}\)", re.I
+)
+_HAS_ITS_TEXT = re.compile(r""":\s*\S|["“\n]|\s'|of (?:these|the following)""")
+_LACKS_ITS_TEXT = re.compile(
+    r"(?:translate|summari[sz]e|classify|rewrite|paraphrase|proofread|correct)"
+    r"(?: (?:it|in|into|to|from|as|the (?:text|sentence|phrase|passage))\b|\W*$)"
+    r"|.*\b(?:this|these|following)\b",
+    re.IGNORECASE,
+)
 _EXPECTED = re.compile(r"__expected_?[0-9]*")
+
+_Rows = Sequence[Mapping[str, str]]
 
 
 @dataclass(frozen=True, slots=True)
 class Columns:
     prompt: str
-    answer: str | None  # read like `__expected`
+    answer: str | None
+    checks: list[str]  # `__expected`, and those named after a type
     id: str | None
     tags: list[str]
     tag_lists: list[str]
-
-    def is_assertion(self, name: str) -> bool:
-        return name == self.answer or is_assertion_column(name)
 
 
 def is_expected_column(name: str) -> bool:
     return _EXPECTED.fullmatch(spelled(name)) is not None
 
 
-def is_assertion_column(name: str) -> bool:
-    return is_expected_column(name) or known_type(name) is not None
+def is_answer_column(name: str) -> bool:
+    return spelled(name) in _ANSWERS
+
+
+def _is_check_column(name: str) -> bool:
+    return is_expected_column(name) or (known_type(name) is not None and not is_answer_column(name))
 
 
 def _is_prompt(name: str) -> bool:
@@ -55,7 +73,7 @@ def _is_prompt(name: str) -> bool:
 
 
 def _checks_answers(name: str) -> bool:
-    return is_assertion_column(name) or spelled(name) in _ANSWERS
+    return _is_check_column(name) or is_answer_column(name)
 
 
 def _has(*tests: Callable[[str], bool]) -> HeaderTest:
@@ -65,7 +83,6 @@ def _has(*tests: Callable[[str], bool]) -> HeaderTest:
 # Tried in turn, so that a title or a case is not taken for the header while a likelier row exists. The last
 # three find a header that has no checks or is wrong, so that it can be refused by its names.
 HEADER_TESTS: tuple[HeaderTest, ...] = (
-    _has(lambda name: spelled(name) in _OWN_PROMPTS, is_assertion_column),
     _has(_is_prompt, _checks_answers),
     _has(lambda name: _is_prompt(name) or _checks_answers(name)),
     lambda names: len(names) == 1 and _is_prompt(names[0]),
@@ -73,51 +90,59 @@ HEADER_TESTS: tuple[HeaderTest, ...] = (
 )
 
 
-def can_place(names: list[str]) -> bool:
-    try:
-        place_columns(Row(1, names), "", Report())
-    except InvalidInput:
-        return False
-    return any(map(_checks_answers, names))
+def prompt_column(names: Sequence[str]) -> str | None:
+    return _likeliest(names, _PROMPTS)
 
 
-def place_columns(header: Row, filename: str, report: Report, unit: str = "row") -> Columns:
+def is_table_of_cases(names: list[str]) -> bool:
+    return HEADER_TESTS[0](names)
+
+
+def place_columns(names: list[str], place: str, rows: _Rows, filename: str, report: Report) -> Columns:
     """Raises InvalidInput unless every column is used, or plainly holds only remarks."""
-    names, place = [cell.strip() for cell in header.cells if cell.strip()], header.place(unit)
     cells = {name: cell_place(place, index, name) for index, name in enumerate(names)}
-    prompt, answer, id_name = (_likeliest(names, known) for known in (_PROMPTS, _ANSWERS, _IDS))
+    prompt, id_name = prompt_column(names), _likeliest(names, _IDS)
+    answers = [name for name in names if is_answer_column(name)]
+    answer = _likeliest(answers, _ANSWERS)
     tags, tag_lists = ([name for name in names if spelled(name) in known] for known in (_TAGS, _TAG_LISTS))
-    rest = [name for name in names if name not in (*tags, *tag_lists) and not is_assertion_column(name)]
+    checks = [name for name in names if _is_check_column(name)]
+    rest = [name for name in names if name not in (*tags, *tag_lists, *checks)]
     for used in filter(None, (prompt, answer, id_name)):
         rest.remove(used)
-    remarks = [name for name in rest if _REMARKS.fullmatch(spelled(name))]
-    unplaced = [name for name in rest if not _REMARKS.fullmatch(spelled(name))]
+    is_truth = spelled(answer or "") in _TRUTHS
+    unused = [n for n in rest if _REMARKS.fullmatch(spelled(n)) or (is_truth and spelled(n) in _REPLIES)]
     prompts = [name for name in names if name == prompt or spelled(name) in _OWN_PROMPTS]
+    faults = {name: "unknown column" for name in rest if name not in (*unused, *prompts)}
+    for name in faults.keys() & answers:
+        faults[name] = f"this or {label(answer or '')} could be the right answer; name that one expected"
+    for name in (*tags, *unused):
+        if not _checks_answers(name) and (sign := _sign_of_need(name, prompt, answer, checks, rows)):
+            faults[name] = (
+                f"would be left out of the prompt, but {sign}; if it is only a remark, name it notes"
+            )
     if len(prompts) != 1:
         report.add(
             place, f"a table needs exactly one input, prompt or question column, and this has {len(prompts)}"
         )
-    for name in unplaced:
-        if name not in prompts:
-            report.add(cells[name], "unknown column")
-    if report.count:
-        asked = {prompt, *unplaced}
-        report.add("", _advice(filename, [name for name in names if name in asked], answer))
-    report.raise_faults()
-    if answer:
-        report.warn(
-            cells[answer],
-            "is checked by equals, so only that exact reply passes; "
-            "for another check, name the column after it, such as number, choice or icontains",
-        )
-    if answer and (numbering := next((name for name in names if spelled(name) == "number"), None)):
-        report.warn(cells[numbering], "is a check; if it numbers the rows, name it id")
-    if remarks:
-        report.warn(place, f"these columns are left out: {', '.join(map(label, remarks[:20]))}")
-    return Columns(prompt or "", answer, id_name, tags, tag_lists)
+    for name, cause in faults.items():
+        report.add(cells[name], cause)
+    if faults or len(prompts) != 1:
+        asked = [name for name in names if name in faults or name in prompts]
+        report.add("", template_advice(filename, asked, answer, checks, rows))
+        report.raise_faults()
+    number = next((name for name in checks if spelled(name) == "number"), None)
+    if number and _numbers_the_rows(
+        number, names.index(number) < names.index(prompts[0]), rows, cells[number]
+    ):
+        checks.remove(number)
+        unused += [number] if id_name else []
+        id_name = id_name or number
+    if unused:
+        report.warn(place, f"these columns are left out: {', '.join(map(label, unused[:20]))}")
+    return Columns(prompts[0], answer, checks, id_name, tags, tag_lists)
 
 
-def _likeliest(names: list[str], known: tuple[str, ...]) -> str | None:
+def _likeliest(names: Sequence[str], known: tuple[str, ...]) -> str | None:
     return min(
         (name for name in names if spelled(name) in known),
         key=lambda name: known.index(spelled(name)),
@@ -125,28 +150,57 @@ def _likeliest(names: list[str], known: tuple[str, ...]) -> str | None:
     )
 
 
-def _advice(filename: str, asked: list[str], answer: str | None) -> str:
-    """`asked` are the columns that may belong in the prompt. Without `answer`, the last is taken for it."""
-    expected = answer or (asked.pop() if len(asked) > 1 else "answer")
-    lines = [f"{_caption(name)}: {_field(name)}" if len(asked) > 1 else _field(name) for name in asked[:20]]
-    prompt, kind = "\n".join(lines), "choice" if {"A", "B"} <= {*asked} else "equals"
-    return (
-        f"A column can be input or question, answer or __expected, id, category, tags, remarks, or a type: "
-        f"{', '.join(type_names())}. Rename or remove the others. "
-        "Or, to make the prompt from several columns, save this template as suite.yaml beside the table, "
-        "adapt it, and upload it as the table's recipe or load it on the command line:\n"
-        f"  data: {compact_json(filename)}\n"
-        "  template:\n"
-        f"    input: {compact_json(prompt)}\n"
-        f"    assertions: [{{type: {kind}, value: {compact_json(_field(expected))}}}]"
+def _filled(name: str, rows: _Rows) -> list[Mapping[str, str]]:
+    return [row for row in rows if row.get(name, "").strip()]
+
+
+def _numbers_the_rows(name: str, is_before_prompt: bool, rows: _Rows, place: str) -> bool:
+    """Raises InvalidInput if the `number` column could as well be a check."""
+    rows = _filled(name, rows)
+    cells = [row[name].strip() for row in rows]
+    if not cells or not all(re.fullmatch(r"#?[0-9]{1,9}(?:\.[0-9]{0,2})?", cell) for cell in cells):
+        return False
+    numbers = [float(cell.lstrip("#")) for cell in cells]
+    counts = all(b - a == 1 for a, b in pairwise(numbers)) and (numbers[0] <= 1 or len(numbers) > 2)
+    # A limit or a ban says nothing of what the answer is.
+    others = [
+        n for n in {*rows[0]} - {name} if _checks_answers(n) and not re.match("m(in|ax)_|not?_", spelled(n))
+    ]
+    is_spare = all(any(row[other].strip() for other in others) for row in rows)
+    has_answers = any(is_answer_column(other) and _filled(other, rows) for other in others)
+    if counts and (is_before_prompt or has_answers):
+        return True
+    if is_spare and (is_before_prompt or has_answers or (counts and len(rows) > 1)):
+        cause = (
+            "could number the rows or be a check; name it id, or name it __expected and write 'number: 42'"
+        )
+        raise InvalidInput.at(place, cause)
+    return False
+
+
+def _sign_of_need(name: str, prompt: str | None, answer: str | None, checks: list[str], rows: _Rows) -> str:
+    """Why a column that is named like a tag or a remark seems to be part of the question, if it does."""
+    word, rows = spelled(name), _filled(name, rows)
+    if not rows or re.match(r"note|remark|explanation|rationale|no\b|#|index|unnamed|difficulty", word):
+        return ""
+    may_be_text = word in ("source", "subject", "topic")
+    if may_be_text and 2 * sum(is_sentence(r[name]) and not _CITATION.search(r[name]) for r in rows) > len(
+        rows
+    ):
+        return "it holds sentences"
+    if not prompt:
+        return "nothing else may be the prompt" if may_be_text else ""
+    expected = [*filter(None, [answer]), *(checks if may_be_text else ())]
+    first: dict[str, Mapping[str, str]] = {}
+    for row in rows:
+        twin = first.setdefault(row[prompt], row)
+        if twin[name] != row[name] and any(twin[each] != row[each] for each in expected):
+            return "the same question has other answers where it differs"
+    named = re.compile(rf"\b(?:the|this|following|given) (?:\w+ )?{re.escape(word)}\b(?! of)", re.IGNORECASE)
+    is_text = may_be_text and len({row[name] for row in rows}) == len(rows)  # labels repeat
+    pointing = (
+        named.search(text) or (is_text and _LACKS_ITS_TEXT.match(text) and not _CITATION.search(row[name]))
+        for row in rows
+        if len(text := row[prompt].strip()) <= 200 and not _HAS_ITS_TEXT.search(text)
     )
-
-
-def _caption(name: str) -> str:
-    return name[:60].replace("{", "(").replace("}", ")")
-
-
-def _field(name: str) -> str:
-    is_plain = name.isascii() and name.isidentifier() and name.lower() not in _JINJA_WORDS
-    escaped = name[:200].replace("\\", "\\\\").replace("'", "\\'")
-    return f"{{{{ {name[:200]} }}}}" if is_plain else f"{{{{ row['{escaped}'] }}}}"
+    return "the question seems to be about it" if 2 * sum(map(bool, pointing)) > len(rows) else ""

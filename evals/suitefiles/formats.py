@@ -9,7 +9,7 @@ from evals.content import SuiteDraft
 from evals.suitefiles.cases import Cases
 from evals.suitefiles.columns import HEADER_TESTS, WANTED
 from evals.suitefiles.data.files import DataFile, files_beside
-from evals.suitefiles.data.recipes import apply_recipe, read_path_with_recipe, suite_options
+from evals.suitefiles.data.recipes import apply_recipe, read_path_with_recipe, suite_options, with_notices
 from evals.suitefiles.json_rows import (
     JSON_LINES_EXTENSIONS,
     data_fields,
@@ -29,7 +29,7 @@ from sable.reading.fields import Fields, text
 from sable.reading.places import Layout, Place
 from sable.reading.terms import reading_with
 
-EXTENSIONS = (*PARSERS, *JSON_LINES_EXTENSIONS, *TABLE_EXTENSIONS)
+EXTENSIONS = (*PARSERS, *JSON_LINES_EXTENSIONS, *TABLE_EXTENSIONS, ".parquet")
 
 
 @reading_with(compile_ms=None)  # whoever names a path is on their own machine
@@ -60,7 +60,7 @@ def read_suite(
         return _read_rows(data, filename, kind, {})
     document = PARSERS[extension](decode_text(data))
     if isinstance(document, list):
-        return _read_list(document, kind, {})
+        return _read_list(document, filename, kind, {})
     if is_promptfoo(document):
         from evals.suitefiles.promptfoo.config import read_config  # slow to import
 
@@ -74,8 +74,6 @@ def read_suite(
 
 def _extension_of(data: bytes, filename: str) -> str:
     extension = Path(filename).suffix.lower()
-    if extension == ".parquet":
-        raise needs_a_template()
     if extension not in EXTENSIONS:
         raise InvalidInput.at("", f"{quoted(filename)} must end in one of {', '.join(EXTENSIONS)}")
     check_size(data)
@@ -100,7 +98,7 @@ def _read_with_data(document: dict[str, Any], filename: str, kind: Kind, folder:
         return apply_recipe(document, files, kind)
     if len(files) > 1:
         raise InvalidInput.at("template", "is required, because the data is in several files")
-    return _read_own_cases(files[0], kind, options)
+    return with_notices(_read_own_cases(files[0], kind, options), files)
 
 
 def _read_own_cases(file: DataFile, kind: Kind, options: Mapping[str, Any]) -> SuiteDraft:
@@ -109,21 +107,23 @@ def _read_own_cases(file: DataFile, kind: Kind, options: Mapping[str, Any]) -> S
     document = parse_json(decode_text(file.content))
     if not isinstance(document, list):
         raise needs_a_template()
-    return _read_list(document, kind, options)
+    return _read_list(document, file.name, kind, options)
 
 
 def _read_rows(data: bytes, filename: str, kind: Kind, options: Mapping[str, Any]) -> SuiteDraft:
     extension = Path(filename).suffix.lower()
     if extension in TABLE_EXTENSIONS:
-        return table_draft(
-            load_table(data, extension, HEADER_TESTS, WANTED), kind, Path(filename).name, options
-        )
-    return _read_json_lines(decode_text(data), kind, options)
+        return table_draft(load_table(data, extension, HEADER_TESTS, WANTED), kind, filename, options)
+    if extension == ".parquet":
+        from evals.suitefiles.data.parquet import parquet_records  # most commands need no process
+
+        return _read_list(parquet_records(data), filename, kind, options)
+    return _read_json_lines(decode_text(data), filename, kind, options)
 
 
-def _read_list(records: list[Any], kind: Kind, options: Mapping[str, Any]) -> SuiteDraft:
+def _read_list(records: list[Any], filename: str, kind: Kind, options: Mapping[str, Any]) -> SuiteDraft:
     if names := data_fields(records):
-        return read_as_table(list(enumerate(records, 1)), "row", names, kind, options)
+        return read_as_table(list(enumerate(records, 1)), "row", names, filename, kind, options)
     document = {**options, "cases": records}
     layout = Layout(document)
 
@@ -133,7 +133,7 @@ def _read_list(records: list[Any], kind: Kind, options: Mapping[str, Any]) -> Su
     return check_suite(document, kind, Report(locate))
 
 
-def _read_json_lines(content: str, kind: Kind, options: Mapping[str, Any]) -> SuiteDraft:
+def _read_json_lines(content: str, filename: str, kind: Kind, options: Mapping[str, Any]) -> SuiteDraft:
     if content.lstrip().startswith("["):
         raise InvalidInput.at("line 1", "this is a JSON list, not one case to a line; name the file .json")
     cases = Cases()
@@ -142,7 +142,7 @@ def _read_json_lines(content: str, kind: Kind, options: Mapping[str, Any]) -> Su
         cases.report.raise_faults()
         if all(isinstance(record, dict) for _, record in placed):
             rows = [(int(place.removeprefix("line ")), record) for place, record in placed]
-            return read_as_table(rows, "line", names, kind, options)
+            return read_as_table(rows, "line", names, filename, kind, options)
     for place, record in placed:
         cases.add(place, record)
     return cases.draft(kind, options)

@@ -5,15 +5,16 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from evals.content import OPTIONS, SuiteDraft
-from evals.suitefiles.columns import can_place
-from evals.suitefiles.rows import Row, Table
+from evals.suitefiles.columns import is_answer_column, is_table_of_cases
+from evals.suitefiles.data.values import json_text
+from evals.suitefiles.rows import Row, Stored, Table
 from evals.suitefiles.suite import OPTION_KEYS, Kind
 from evals.suitefiles.tables import table_draft
 from evals.suitefiles.tasks import REFUSED
 from sable.errors import InvalidInput
 from sable.limits import MAX_TASKS
 from sable.reading.bounds import TOO_MANY_TASKS
-from sable.reading.documents import parse_json
+from sable.reading.documents import Number, parse_json
 from sable.reading.faults import Report, label
 from sable.reading.fields import is_given, plain_line_ends
 from sable.reading.places import Place, position_of
@@ -75,23 +76,32 @@ def needs_a_template(names: Collection[str] = ()) -> InvalidInput:
 
 
 def read_as_table(
-    rows: Sequence[tuple[int, Any]], unit: str, names: list[str], kind: Kind, options: Mapping[str, Any]
+    rows: Sequence[tuple[int, Any]],
+    unit: str,
+    names: list[str],
+    filename: str,
+    kind: Kind,
+    options: Mapping[str, Any],
 ) -> SuiteDraft:
     """Each row has its number, which a fault gives after `unit`."""
-    if len(names) > _MOST_FIELDS or not can_place(names):
+    if len(names) > _MOST_FIELDS or not is_table_of_cases(names):
         raise needs_a_template(names)
     if len(rows) > MAX_TASKS:
         raise InvalidInput.at(f"{unit} {rows[MAX_TASKS][0]}", TOO_MANY_TASKS)
     body = [Row(number, [_cell(row, name) for name in names]) for number, row in rows]
-    return table_draft(Table([], Row(rows[0][0], names), iter(body), unit=unit), kind, "", options)
+    return table_draft(Table([], Row(rows[0][0], names), iter(body), unit=unit), kind, filename, options)
 
 
 def _cell(row: dict[str, Any], name: str) -> str:
     value = row.get(name)
     if name == "tags" and isinstance(value, list) and all(isinstance(tag, str) for tag in value):
         return ",".join(value)
+    if isinstance(value, list) and is_answer_column(name) and all(isinstance(x, str) for x in value):
+        return json_text(value) if value else ""
     if isinstance(value, dict | list):
         raise needs_a_template(row)
     if isinstance(value, bool):
         return "true" if value else "false"
+    if isinstance(value, Number):
+        return Stored(value)
     return str(value) if is_given(value) else ""

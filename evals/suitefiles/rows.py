@@ -7,11 +7,13 @@ from itertools import islice
 from typing import ClassVar
 
 from sable.errors import InvalidInput
+from sable.limits import MAX_TASKS
 from sable.reading.faults import label
 from sable.reading.places import Place, part_of
 
 _MAX_ROWS = 1_048_576  # a spreadsheet's own limit; blank rows count
-_MAX_CELLS = 5_000_000
+MAX_CELLS = 5_000_000
+MAX_FILLED_ROWS = MAX_TASKS + 1000  # with room for titles, totals and repeated headers
 _MAX_TITLE_ROWS = 30
 
 HeaderTest = Callable[[list[str]], bool]
@@ -34,6 +36,14 @@ class Unclear(str):
         return cell
 
 
+class Stored(str):
+    """A cell that a workbook holds as a number, so its point is surely a decimal one."""
+
+
+class Sum(Unclear):
+    """A formula that sums up the cells above it."""
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
     MAX_CELLS: ClassVar[int] = 16_384
@@ -53,6 +63,7 @@ class Table:
     body: Iterator[Row]
     delimiter: str = ""  # none in a workbook
     unit: str = "row"  # what a message calls a row
+    notice: str = ""  # of what the file holds besides
 
 
 def find_table(rows: Iterable[Row], is_header: HeaderTest) -> Table | None:
@@ -80,8 +91,8 @@ def filled_rows(rows: Iterable[Row]) -> Iterator[Row]:
         cells += len(row.cells)
         if len(row.cells) > Row.MAX_CELLS:
             raise InvalidInput.at(f"row {row.number}", f"more columns than the limit of {Row.MAX_CELLS:,}")
-        if row.number > _MAX_ROWS or cells > _MAX_CELLS:
-            cause = f"past the limit of {_MAX_ROWS:,} rows or {_MAX_CELLS:,} cells, counting blank ones"
+        if row.number > _MAX_ROWS or cells > MAX_CELLS:
+            cause = f"past the limit of {_MAX_ROWS:,} rows or {MAX_CELLS:,} cells, counting blank ones"
             raise InvalidInput.at(f"row {row.number}", cause)
         if any(map(str.strip, row.cells)):
             yield row

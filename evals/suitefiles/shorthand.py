@@ -13,9 +13,11 @@ from sable.reading.fields import kind_of
 from sable.reading.patterns import PLAIN_WEIGHT
 
 _CONTAINS_ALL = "contains_all"  # no kind of its own: it stands for one `contains` for each item
-_FIRST_TYPES = frozenset(
+# The other types may be ordinary words at the start of an answer, as in "Reference: ISO 9001".
+_SURE_TYPES = frozenset(
     {"contains", "icontains", "not_contains", "not_icontains", "contains_any", "equals", "starts_with"}
     | {"regex", "not_regex", "min_length", "max_length", "number", "is_json", "rubric"}
+    | {"min_words", "max_words", "max_latency_ms", "max_cost_usd"}
 )
 
 _PROMPTFOO_ONLY = re.compile(
@@ -32,6 +34,9 @@ _PROMPTFOO_ONLY = re.compile(
 _TYPE_LIKE = re.compile(r"([A-Za-z][A-Za-z0-9_ -]{0,39}?) ?(\([0-9.]{1,20}\))?")
 _LIST_ITEM = re.compile(r'\s*+(?:"((?:[^"\\]|\\.|"")*+)"\s*+|([^,"][^,]*+|))(,|\Z)', re.DOTALL)
 _ESCAPED = re.compile(r'\\(["\\])|"(")')
+_CHECKING_WORD = re.compile(
+    r"(?:\w+_)?(?:i?contains?|includes?|excludes?|match(?:es)?|exact|(?:begin|end)s_with)"
+)
 _AS_TEXT = "to compare with this very text, start the cell with 'equals:'"
 
 
@@ -52,9 +57,8 @@ def known_type(name: str) -> str | None:
     return next((own for own, kind in KINDS.items() if name in kind.also_called), None)
 
 
-def is_later_type(name: str) -> bool:
-    """Tables were written before these types came, and may use their names as ordinary words."""
-    return known_type(name) not in (None, _CONTAINS_ALL, *_FIRST_TYPES)
+def _may_be_words(name: str) -> bool:
+    return known_type(name) not in (None, _CONTAINS_ALL, *_SURE_TYPES)
 
 
 def takes_a_list(type_name: str) -> bool:
@@ -107,11 +111,12 @@ def split_expected(cell: str, warn: Callable[[str], None]) -> tuple[str, str]:
     name = spelled(match[1])
     # With no colon, "python" or "is json" is more likely an answer, while "is-json" is surely a type.
     is_bare = not colon and "-" not in head and "_" not in head
-    # So are "Tool call: none" and, since a choice is one letter, "choice: red wine".
-    is_prose = is_later_type(name) and (
-        match[1].replace("-", "_") != name or _cannot_take(name, value.strip())
+    # So are "Tool call: none" and "choice: red wine".
+    is_prose = (
+        _may_be_words(name)
+        and not (colon and re.search("[-_]", head))
+        and (match[1] != name or _cannot_take(name, value.strip()))
     )
-    is_prose |= name == "choice" and not re.fullmatch(r"choice: *\(?[A-Za-z][).]?", cell)
     if is_bare or is_prose:
         if known_type(name) or is_promptfoo_only(name):
             warn(f"{quoted(cell)} is read as the expected answer, not as a type; {_AS_TEXT}")
@@ -120,9 +125,26 @@ def split_expected(cell: str, warn: Callable[[str], None]) -> tuple[str, str]:
         return type_name, value.strip()
     if colon and (meant := _similar_type(name)):
         raise ValueError(f"{unknown_type(match[1])}. Did you mean {meant}? Or, {_AS_TEXT}")
+    if colon and head.islower() and _CHECKING_WORD.fullmatch(name):
+        raise ValueError(f"{unknown_type(match[1])}. Or, {_AS_TEXT}")
     if colon and " " not in match[1] and not value.startswith("//"):
         warn(f"{quoted(match[1])} is not a type, so the whole cell is the expected answer; {_AS_TEXT}")
     return "equals", cell
+
+
+def split_answer(cell: str) -> tuple[str | None, str]:
+    """The type that a cell of an `answer` column names, if any, and the rest of the cell."""
+    cell = cell.strip()
+    head, colon, rest = (part.strip() for part in cell.partition(":"))
+    if rest and head != "answer" and spelled(head) in ("answer", "final_answer") and "_" not in head:
+        return None, rest
+    # People write "Cost: $5" and "Grade: A" as answers, and "e-mail" is no type either.
+    is_type = known_type(head) in (_CONTAINS_ALL, *_SURE_TYPES) and spelled(head) != "number"
+    if is_type or (head.islower() and (colon or known_type(head))):
+        kind, value = split_expected(cell, lambda doubt: None)
+        if (kind, value) != ("equals", cell):
+            return kind, value
+    return None, cell
 
 
 def _cannot_take(type_name: str, value: str) -> bool:
@@ -163,5 +185,5 @@ def _unsupported(name: str) -> str:
 @lru_cache(maxsize=256)
 def _similar_type(name: str) -> str | None:
     # "Choices: a, b" and "Not equal: 3 and 4" are answers.
-    unlike_prose = [known for known in type_names() if not is_later_type(known)]
+    unlike_prose = [known for known in type_names() if not _may_be_words(known)]
     return next(iter(get_close_matches(name, unlike_prose, n=1, cutoff=0.8)), None)

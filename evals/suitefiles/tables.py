@@ -1,17 +1,23 @@
 """The assertions and other texts that each row of a table gives."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from evals.content import SuiteDraft
 from evals.scoring.kinds import value_form
 from evals.suitefiles.cases import Cases
-from evals.suitefiles.columns import Columns, place_columns
+from evals.suitefiles.columns import Columns, place_columns, prompt_column
 from evals.suitefiles.delimited import delimited_table
+from evals.suitefiles.expected import answer_check
+from evals.suitefiles.figures import BY_VALUE, plain_figures, rows_of_totals
 from evals.suitefiles.rows import (
+    MAX_CELLS,
+    MAX_FILLED_ROWS,
     HeaderTest,
+    Row,
     Table,
     Unclear,
     cell_place,
@@ -19,73 +25,109 @@ from evals.suitefiles.rows import (
     no_header,
     refuse_stray_seal,
 )
-from evals.suitefiles.shorthand import expand, known_type, split_expected, takes_a_list
+from evals.suitefiles.shorthand import expand, known_type, spelled, split_answer, split_expected, takes_a_list
 from evals.suitefiles.suite import Kind
 from evals.suitefiles.tasks import REFUSED
-from evals.suitefiles.workbook import workbook_rows
+from evals.suitefiles.workbook import workbook_sheets
+from sable.errors import InvalidInput
+from sable.limits import MAX_TASKS
+from sable.reading.bounds import TOO_MANY_TASKS
 from sable.reading.documents import decode_text
 from sable.reading.faults import Report, Trail, quoted
 
 TABLE_EXTENSIONS = (".csv", ".tsv", ".xlsx")
 
-_SUMMARY_LABELS = ("total", "totals", "subtotal", "grand total", "sum")
 _TICKS = dict.fromkeys(("true", "yes", "x", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
-_DECIMAL_OR_GROUPED = re.compile(r"(-?[1-9][0-9]{0,2})([,.])([0-9]{3})")
-
-_Cell = tuple[int, str, str]  # its column's index and name, and its text
+_ABOUT_THE_FILE = re.compile(r"read.?me.*|notes?|instructions|about|info|help|legend|guide", re.IGNORECASE)
 
 
 def load_table(data: bytes, extension: str, tests: Sequence[HeaderTest], wanted: str) -> Table:
     """The header is found by the first of `tests` that finds one."""
     if extension != ".xlsx":
         return delimited_table(decode_text(data), tests, wanted)
-    rows = workbook_rows(data)
+    sheets = workbook_sheets(data)
+    # A sheet of notes may well show the header as an example.
+    likely = [name for name, rows in sheets.items() if rows and not _ABOUT_THE_FILE.fullmatch(name)]
     for test in tests:
-        if table := find_table(rows, test):
-            return table
+        tables = {name: table for name in likely or sheets if (table := find_table(sheets[name], test))}
+        if len(tables) > 1:
+            names = ", ".join(map(quoted, list(tables)[:10]))
+            raise InvalidInput.at("", f"the sheets {names} could each hold the cases; hide all but one")
+        for name, table in tables.items():
+            others = ", ".join([quoted(other) for other in sheets if other != name][:10])
+            return replace(table, notice=others and f"only the sheet {quoted(name)} is read, not {others}")
     raise no_header(wanted)
 
 
 def table_draft(table: Table, kind: Kind, filename: str, options: Mapping[str, Any]) -> SuiteDraft:
     cases, names = Cases(), [cell.strip() for cell in table.header.cells]
-    columns = place_columns(table.header, filename, cases.report, table.unit)
-    types = {name: known_type(name) for name in names if columns.is_assertion(name)}
+    named = list(filter(None, names))
+    rows = records(table, [prompt_column(named) or ""], cases.report)
+    totals = find_totals([(place, dict(enumerate(cells))) for place, cells in rows], cases.report)
+    rows = [row for index, row in enumerate(rows) if index not in totals]
+    texts = [{name: cell for name, cell in zip(names, cells, strict=True) if name} for _, cells in rows]
+    columns = place_columns(named, table.header.place(table.unit), texts, filename, cases.report)
+    checks = {
+        index: _CheckColumn(name, name == columns.answer, [cells[index] for _, cells in rows], table, cases)
+        for index, name in enumerate(names)
+        if name == columns.answer or name in columns.checks
+    }
     prompt_index = names.index(columns.prompt)
-    for place, cells in records(table, [columns.prompt], cases.report):
-        texts = {name: cell for _, name, cell in cells}
-        prompt, assertions = texts.get(columns.prompt, ""), list[object]()
+    for number, (place, cells) in enumerate(rows):
+        prompt, assertions = cells[prompt_index], list[object]()
         places: dict[Trail, str] = {("input",): cell_place(place, prompt_index, columns.prompt)}
-        for index, name, cell in cells:
-            if name in types and cell.strip():
-                where = cell_place(place, index, name)
-                for assertion in _assertions_in(cell, types[name], where, table, cases):
+        for index, column in checks.items():
+            if cells[index].strip():
+                where = cell_place(place, index, names[index])
+                for assertion in column.assertions(number, prompt, where):
                     places["assertions", len(assertions)] = where
                     assertions.append(assertion)
         if prompt or assertions:  # any other row has only a remark, or an id that was filled in ahead
-            _doubt_totals(place, prompt, cases.report)
+            if isinstance(prompt, Unclear):
+                cases.report.add(places["input",], prompt.cause)
             case = {"input": REFUSED if isinstance(prompt, Unclear) else prompt, "assertions": assertions}
-            cases.add(place, case | _labels(texts, columns), places)
+            cases.add(place, case | _labels(texts[number], columns), places)
+    for column in checks.values():
+        _tell(cases.report, column.sentences, "is a sentence, so a judge compares each reply with it")
     return cases.draft(kind, options)
 
 
-def _assertions_in(cell: str, kind: str | None, place: str, table: Table, cases: Cases) -> Sequence[object]:
-    """`kind` is the column's type, or None where each cell names its own."""
-    try:
-        form, value = value_form(kind or ""), cell.strip()
-        if kind and (form.is_absent or (form.is_optional and value.lower() in _TICKS)):
-            return expand(kind, None) if _is_ticked(cell) else []
+class _CheckColumn:
+    def __init__(self, name: str, is_answer: bool, cells: list[str], table: Table, cases: Cases) -> None:
+        self._kind = None if is_answer else known_type(name)  # None where each cell decides
+        self._is_answer, self._cells, self._cases = is_answer, cells, cases
+        self._figures = plain_figures(cells, table.delimiter)
+        self._is_plural = spelled(name).endswith("s")
+        self.sentences: list[str] = []  # the places of the answers that need a judge
+
+    def assertions(self, index: int, prompt: str, place: str) -> Sequence[object]:
+        cell, form = self._cells[index], value_form(self._kind or "")
+        try:
+            if self._kind and (form.is_absent or (form.is_optional and cell.strip().lower() in _TICKS)):
+                return expand(self._kind, None) if _is_ticked(cell) else []
+            kind, value = self._read(cell, prompt, place)
+            if kind in BY_VALUE and index in self._figures:
+                kind, value = self._read(self._figures[index], prompt, place)
+            if takes_a_list(kind) or isinstance(value, list):
+                self._cases.budget.spend(0, cell.count(","), place)
+            return expand(kind, value)
+        except ValueError as error:
+            self._cases.report.add(place, str(error))
+            return [REFUSED]
+
+    def _read(self, cell: str, prompt: str, place: str) -> tuple[str, Any]:
         if isinstance(cell, Unclear):
             raise ValueError(cell.cause)
-        if kind is None:
-            kind, value = split_expected(cell, partial(cases.report.warn, place))
-        if kind == "number":
-            _doubt_number(place, value, table, cases.report)
-        if takes_a_list(kind):
-            cases.budget.spend(0, value.count(","), place)
-        return expand(kind, value)
-    except ValueError as error:
-        cases.report.add(place, str(error))
-        return [REFUSED]
+        if self._kind:
+            return self._kind, cell.strip()
+        if not self._is_answer:
+            return split_expected(cell, partial(self._cases.report.warn, place))
+        kind, text = split_answer(cell)
+        if kind:
+            return kind, text
+        check = answer_check(text, prompt, is_plural=self._is_plural)
+        self.sentences += [place] if check[0] == "reference" else []
+        return check
 
 
 def _labels(texts: dict[str, str], columns: Columns) -> dict[str, object]:
@@ -100,58 +142,70 @@ def _labels(texts: dict[str, str], columns: Columns) -> dict[str, object]:
     }
 
 
-def records(table: Table, needed: Collection[str], report: Report) -> Iterator[tuple[str, list[_Cell]]]:
-    """Each row's place, and its cells that have a header. An unclear cell is a fault if it is `needed`."""
+def records(table: Table, prompts: Collection[str], report: Report) -> list[tuple[str, list[str]]]:
+    """Each row's place, and a cell for each of the header's. `prompts` are the columns that may hold one."""
+    names = [cell.strip() for cell in table.header.cells]
+    _check_titles(table, [index for index, name in enumerate(names) if name in prompts], report)
+    if table.notice:
+        report.warn("", table.notice)
+    header, hidden = [*map(spelled, filter(None, names))], list[str]()
+    rows: list[tuple[str, list[str]]] = []
+    for row in table.body:
+        place = row.place(table.unit)
+        if row.is_hidden:
+            hidden.append(place)
+        elif row.cells != table.header.cells and not _repeats(header, row):
+            for index, cell in enumerate(row.cells):
+                if index >= len(names) or not names[index]:
+                    refuse_headless(cell, place, index, report)
+            rows.append((place, (row.cells + [""] * len(names))[: len(names)]))
+        if len(rows) > MAX_FILLED_ROWS:
+            raise InvalidInput.at(rows[MAX_TASKS][0], TOO_MANY_TASKS)
+        if len(rows) * len(names) > MAX_CELLS:
+            raise InvalidInput.at(place, f"past the limit of {MAX_CELLS:,} cells, counting blank ones")
+    _tell(report, hidden, "is hidden in the workbook, so it is left out")
+    return rows
+
+
+def _check_titles(table: Table, prompts: list[int], report: Report) -> None:
     for row in (*table.titles, table.header):
         refuse_stray_seal(row.cells, f"{table.unit} {row.number}")
     for title in table.titles:
-        if sum(bool(cell.strip()) for cell in title.cells) > 1:
-            report.warn(title.place(), "is above the header, so it is read as a title, not a case")
-    names = [cell.strip() for cell in table.header.cells]
-    for row in table.body:
-        if row.cells == table.header.cells:  # files joined end to end repeat their header
-            continue
-        place, cells = row.place(table.unit), []
-        if row.is_hidden:
-            report.warn(place, "is hidden in the workbook, but is read as a case; delete it to leave it out")
-        for index, cell in enumerate(row.cells):
-            if not (name := names[index] if index < len(names) else ""):
-                refuse_headless(cell, place, index, report)
-                continue
-            if isinstance(cell, Unclear) and name in needed:
-                report.add(cell_place(place, index, name), cell.cause)
-            cells.append((index, name, cell))
-        yield place, cells
+        if sum(bool(cell.strip()) for cell in title.cells) > 1 and not title.is_hidden:
+            if any(
+                cell.rstrip().endswith(("?", "？", ".")) for i, cell in enumerate(title.cells) if i in prompts
+            ):
+                report.add(title.place(), "looks like a case, but is above the header; move it or delete it")
+            else:
+                report.warn(title.place(), "is above the header, so it is read as a title, not a case")
+
+
+def _repeats(header: list[str], row: Row) -> bool:
+    """Files that are joined end to end repeat their header."""
+    names = [spelled(cell[:200].lstrip("\ufeff")) for cell in row.cells if cell.strip()]
+    if names != header and sorted(names) == sorted(header):
+        raise InvalidInput.at(
+            row.place(), "repeats the header in another order; give all rows the same columns"
+        )
+    return len(names) > 1 and names == header
+
+
+def find_totals(rows: Sequence[tuple[str, Mapping[Any, object]]], report: Report) -> set[int]:
+    """The indexes of the rows of totals, with a notice that they are left out."""
+    totals = rows_of_totals([cells for _, cells in rows])
+    _tell(report, [rows[index][0] for index in totals], "is a row of totals, so it is left out")
+    return {*totals}
+
+
+def _tell(report: Report, places: list[str], notice: str) -> None:
+    if places:
+        report.warn(places[0], notice + (f", and so for {len(places) - 1:,} more" if places[1:] else ""))
 
 
 def refuse_headless(cell: str, place: str, index: int, report: Report) -> None:
     if cell.strip() and not (index == 0 and cell.isdecimal()):  # pandas saves its index under no name
         cause = f"{quoted(cell)} has no header; name its column, or quote a cell with a delimiter"
         report.add(cell_place(place, index), cause)
-
-
-def doubts_about_cells(place: str, cells: dict[str, str], table: Table, report: Report) -> None:
-    """For the cells that a template uses, any of which may be a prompt or a number."""
-    _doubt_totals(place, next(iter(cells.values()), ""), report)
-    for index, (name, cell) in enumerate(cells.items()):
-        _doubt_number(cell_place(place, index, name), cell, table, report)
-
-
-def _doubt_totals(place: str, cell: str, report: Report) -> None:
-    if cell.strip(" :").lower() in _SUMMARY_LABELS:
-        report.warn(place, "looks like a row of totals, but is read as a case")
-
-
-def _doubt_number(place: str, cell: str, table: Table, report: Report) -> None:
-    # Spreadsheets separate by semicolons where the comma is the decimal mark.
-    if table.delimiter == ";" and (number := _DECIMAL_OR_GROUPED.fullmatch(cell)):
-        whole, decimal = number.expand(r"\1\3"), number.expand(r"\1.\3")
-        doubt = (
-            f"is read as {whole}; if the comma is a decimal one, write {decimal}"
-            if number[2] == ","
-            else f"is read as a decimal; if the point groups thousands, write {whole}"
-        )
-        report.warn(place, f"{number[0]} {doubt}")
 
 
 def _is_ticked(cell: str) -> bool:

@@ -197,16 +197,42 @@ def test_a_null_that_a_case_needs_is_a_fault():
     )
 
 
-def test_a_row_of_totals_gets_a_warning():
-    assert "a.csv, row 3: looks like a row of totals" in str(
-        expanded(PLAIN, "q,a\nA,1\nTotal,1", "a.csv").warnings[0]
+def test_a_null_inside_text_is_nothing_with_a_warning_unless_the_row_then_adds_nothing():
+    draft = expanded(asking("{{ q }} {{ hint }}"), lines({"q": "A", "hint": None}))
+    assert draft.tasks[0].prompt == "A "
+    assert "template.input: the field 'hint' is empty" in str(draft.warnings[0])
+    assert "has nothing from the row" in fault(asking("Q: {{ q }}"), lines({"q": None}))
+    assert expanded(asking("Q: {{ q | default }}"), "q,a\n,1", "a.csv").tasks[0].prompt == "Q: "
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "n == 3",
+        "n > 20",
+        "2 < row['n']",
+        "n in [3, 4]",
+        "n + m",
+        "n * 2",
+        "n < m",
+        "1 if t else 2",
+        "t == false",
+    ],
+)
+def test_a_cell_is_not_silently_taken_for_a_number_or_a_truth_value(expression):
+    assert "text" in fault(asking(f"Is {{{{ {expression} }}}}"), "n,m,t\n3,10,FALSE", "a.csv")
+
+
+def test_cells_compare_as_text_and_calculate_once_converted():
+    source = (
+        "{{ n == '3' }} {{ n != m }} {{ n | int + m | int }} {{ n | int > 2 }} {{ 'No. ' + n }} {{ 1 if n }}"
     )
+    assert expanded(asking(source), "n,m\n3,10", "a.csv").tasks[0].prompt == "true true 13 true No. 3 1"
+    assert "add `| float`" in fault(asking("{{ n == '3' }}"), lines({"n": 3}))
 
 
-def test_a_null_inside_text_is_nothing_with_a_warning():
-    draft = expanded(asking("Q: {{ q }}"), lines({"q": None}))
-    assert draft.tasks[0].prompt == "Q: "
-    assert "template.input: the field 'q' is empty" in str(draft.warnings[0])
+def test_a_system_text_that_names_a_field_is_refused():
+    assert "system: is sent as it is written" in fault(f"system: You are {{{{ q }}}}.\n{PLAIN}", lines(*ROWS))
 
 
 @pytest.mark.parametrize(
@@ -265,7 +291,7 @@ def test_what_all_the_rows_expand_to_is_bounded():
         ("a.csv", lambda: "q,a,a\n1,2,3", "row 1, column a: this column is given twice"),
         ("a.csv", lambda: "q,a\n1,2,3", "a.csv, row 2, column 3: '3' has no header"),
         ("a.csv", lambda: "x,y\n1,2", "a.csv, row 2, template.input: this row has no field 'q'"),
-        ("a.xlsx", lambda: workbook(["q", "a"], ["A", True]), "row 2, column a: a true/false cell"),
+        ("a.xlsx", lambda: workbook(["q", "a"], ["A", "#N/A"]), "row 2, column a: holds the spreadsheet"),
         ("a.txt", lambda: "q", "must end in one of"),
     ],
 )

@@ -111,8 +111,8 @@ def test_a_table_is_listed_by_row_and_then_by_column(name, write):
 
 
 def test_a_tables_warnings_start_at_its_title():
-    data = b"Sums,2027\nnumber,id,question,answer\n1,a,One?,1\n2,a,Two?,2\n3,b,Total,3\n"
-    expected = ["row 1", "row 2, column number", "row 2, column answer", "row 4", "row 5"]
+    data = b"Sums,2027\nnumber,id,question,answer\n1,a,One?,1\n2,a,Two?,2\n,,Total,3\n"
+    expected = ["row 1", "row 2", "row 4", "row 5"]
     assert places(read_suite(data, "cases.csv", Kind.EVAL).warnings) == expected
 
 
@@ -143,8 +143,8 @@ def test_rows_stand_where_a_recipe_has_its_template():
 
 
 def test_the_warnings_of_data_and_of_its_recipe_are_in_one_order():
-    recipe = {"system": "{{ q }}", "template": TEMPLATE}
-    files = [("a.csv", b"q,a\nHi,a*\nTotal,a\n"), ("b.csv", b"q,a\nTotal,a\n")]
+    recipe = {"system": "{{ x }}", "template": TEMPLATE}
+    files = [("a.csv", b"q,a\nHi,a*\nTotal,1\n"), ("b.csv", b"q,a\nTotal,1\nHi,a\n")]
     draft = read_with_recipe(("recipe.yaml", as_yaml(recipe)), files, Kind.EVAL)
     assert places(draft.warnings) == ["system", "a.csv, row 2, template", "a.csv, row 3", "b.csv, row 2"]
 

@@ -64,7 +64,7 @@ def test_the_ceiling_follows_the_settings_without_saving(portal):
     ("files", "fields", "message"),
     [
         ({"a.csv": "q,a\nA,1", "b.csv": "q,a\nB,2"}, {}, "Choose a recipe"),
-        ({"a.parquet": "PAR1"}, {}, "Choose a recipe"),
+        ({"a.parquet": "PAR1"}, {}, "not a readable Parquet file"),
         ({"a.csv": "q,a\nA,1"}, {"recipe": "gsm8k", "recipe_file": RECIPE}, "not both"),
         ({"a.csv": "question,a\nA,1"}, {"recipe_file": RECIPE}, "question, a"),
         ({}, {"recipe": "gsm8k"}, "Choose a file"),

@@ -18,13 +18,13 @@ def warnings(draft):
     ["question,answer", "input,expected", "Question;Answer", "prompt\tExpected Output", "query,ground_truth"],
 )
 @pytest.mark.parametrize("above", ["", "Capitals of Europe\n\n"])
-def test_the_commonest_tables_load_with_a_word_on_other_checks(header, above):
+def test_the_commonest_tables_check_an_answer(header, above):
     delimiter = next(mark for mark in ",;\t" if mark in header)
     draft = read(
         f"{above}{header}\nOf Norway?,Oslo\nOf Peru?,icontains: lima".replace(",", delimiter), "a.csv"
     )
-    assert outline(draft) == [("Of Norway?", [("equals", "Oslo")]), ("Of Peru?", [("icontains", "lima")])]
-    assert "such as number, choice or icontains" in warnings(draft)
+    assert outline(draft) == [("Of Norway?", [("answer", "Oslo")]), ("Of Peru?", [("icontains", "lima")])]
+    assert draft.warnings == ()
 
 
 def test_ids_and_tags_are_kept_and_remarks_are_left_out_by_name():
@@ -38,7 +38,7 @@ def test_ids_and_tags_are_kept_and_remarks_are_left_out_by_name():
 
 
 def test_the_row_numbers_that_pandas_saves_are_left_out():
-    assert outline(read(",question,answer\n0,a,b", "a.csv")) == [("a", [("equals", "b")])]
+    assert outline(read(",question,answer\n0,a,b", "a.csv")) == [("a", [("answer", "b")])]
 
 
 @pytest.mark.parametrize("answer", ["Choice: red wine", "Choices: a, b", "Not equal: 3 and 4"])
@@ -80,7 +80,7 @@ def test_columns_that_cannot_be_placed_are_listed_with_a_template_that_works(
     assert all(f"column {name}: unknown column" in message for name in unplaced)
     (tmp_path / "my cases.csv").write_text(table)
     template = textwrap.dedent(message.partition("command line:\n")[2])
-    assert outline(read(template, "suite.yaml", folder=tmp_path)) == [(prompt, [("equals", "yes")])]
+    assert outline(read(template, "suite.yaml", folder=tmp_path)) == [(prompt, [("answer", "yes")])]
 
 
 ROWS = [
@@ -105,7 +105,6 @@ def test_a_fault_in_json_rows_names_its_line():
 @pytest.mark.parametrize(
     ("filename", "content"),
     [
-        ("a.parquet", "PAR1"),
         ("a.json", '{"canary": "x", "examples": [{"input": "a", "target": "b"}]}'),
         ("a.json", '{"data": [{"question": "a", "answer": "b"}]}'),
         ("a.jsonl", '{"question": "a", "choices": ["x", "y"], "answer": 1}\n' * 500),
@@ -122,7 +121,6 @@ def test_data_with_no_recipe_gets_one_line_that_points_to_recipes(filename, cont
     ("name", "warned"),
     [
         ("question-answer.csv", "left out: remarks"),
-        ("decimal-comma.csv", "if the comma is a decimal one"),
         ("folded-value.yaml", "a newline at an end"),
     ],
 )

@@ -1,15 +1,13 @@
 """Values that load, with a warning, because they seldom mean what their writer meant."""
 
-import io
 import json
 
 import pytest
-from openpyxl import Workbook
 
 from evals.models import Suite
 from evals.scoring.assertions import failed_assertions
 from tests.evals.runs import create, portal_path
-from tests.evals.suitefile_samples import outline, read
+from tests.evals.suitefile_samples import read
 
 
 def asserting(kind, value):
@@ -59,31 +57,6 @@ def test_a_patterns_warning_gives_the_form_that_works(pattern, meant, unmeant):
 )
 def test_an_ordinary_value_gets_no_warning(kind, value):
     assert asserting(kind, value).warnings == ()
-
-
-@pytest.mark.parametrize(
-    ("table", "value", "is_doubted"),
-    [
-        ("input;number\na;1,125", "1,125", True),
-        ('input,number\na,"1,125"', "1,125", False),
-        ("input;number\na;1.250", "1.250", True),
-        ("input;number\na;2,5", "2.5", False),
-        ("input;number\na;2.5E+00", "2.5", False),
-    ],
-)
-def test_a_comma_in_a_number_is_doubted_only_where_it_has_two_readings(table, value, is_doubted):
-    draft = read(table, "a.csv")
-    assert (outline(draft), bool(draft.warnings)) == ([("a", [("number", value)])], is_doubted)
-
-
-def test_a_hidden_row_is_read_with_a_warning():
-    book, file = Workbook(), io.BytesIO()
-    for row in (["input", "contains"], ["a", "b"], ["c", "d"]):
-        book.active.append(row)
-    book.active.row_dimensions[3].hidden = True
-    book.save(file)
-    draft = read(file.getvalue(), "a.xlsx")
-    assert (len(draft.tasks), only_warning(draft).startswith("row 3: is hidden")) == (2, True)
 
 
 def test_pages_show_space_at_a_values_end_and_the_form_trims_what_is_typed(model, api, portal):

@@ -184,7 +184,7 @@ def test_a_tables_cells_hold_structured_values_and_prose_stays_prose():
     ]
 
 
-@pytest.mark.parametrize("cell", ["tool_call", "json_schema", "json-schema: draft 7"])
+@pytest.mark.parametrize("cell", ["tool_call", "json_schema", "JSON schema: draft 7"])
 def test_an_answer_that_only_looks_like_a_later_type_is_still_an_answer(cell):
     draft = read_suite(f"input,__expected\nWhich?,{cell}\n".encode(), "cases.csv", Kind.EVAL)
     assert [(item.type, item.value) for item in draft.tasks[0].assertions] == [("equals", cell)]

@@ -78,6 +78,8 @@ def test_a_table_reads_the_same_however_it_was_saved(content):
         ("The answer is: 4", [("equals", "The answer is: 4")]),
         (" Starts-With : a: b ", [("starts_with", "a: b")]),
         ("equals: similar: x", [("equals", "similar: x")]),
+        ("Min words: 5", [("min_words", 5)]),
+        ("answer: 42", [("answer", "42")]),
         ("is-json", [("is_json", "")]),
         ("llm-rubric: Polite", [("rubric", "Polite")]),
         ("grade: Polite", [("rubric", "Polite")]),
@@ -90,7 +92,7 @@ def test_an_expected_cell_is_a_type_and_a_value(cell, assertions):
     assert (outline(draft), draft.warnings) == ([("Hi", assertions)], ())
 
 
-@pytest.mark.parametrize("cell", ["Answer: 42", "python"])
+@pytest.mark.parametrize("cell", ["Answer: 42", "Reference: ISO 9001", "python"])
 def test_a_cell_that_only_looks_typed_means_equals_with_a_warning(cell):
     draft = read(expecting(cell), "a.csv")
     assert outline(draft) == [("Hi", [("equals", cell)])]
@@ -107,6 +109,8 @@ def test_a_cell_that_only_looks_typed_means_equals_with_a_warning(cell):
         ("contians: Oslo", "Did you mean contains?"),
         ("Grade: A", "could be a type or text"),
         ("contains(0.5): a", "threshold"),
+        ("includes: Oslo", "unknown type"),
+        ("max_words: few", "whole number"),
         ("file://check.py", "from a file"),
         ('contains-any: "a, b', "double quote"),
         ("contains-all:", "needs a list"),
@@ -134,6 +138,8 @@ def test_a_bad_cell_is_refused_once_by_row_and_column(cell, cause):
         ("input,contains\n,b", "row 2, column input: the prompt is blank"),
         ('input,contains\n"a,b\nc,d\n"e",f', "row 2: a cell opens with a double quote"),
         ('input,contains\n"Say "no" twice",b', "row 2: a cell opens with a double quote"),
+        ("Is it red?,yes\ninput,equals\nIs it blue?,no", "row 1: looks like a case"),
+        ("input,equals\na,b\nequals,input\nd,c", "row 3: repeats the header in another order"),
         ("input,is_json\na,perhaps", "row 2, column is_json: expected true"),
         ("input,contains\nZürich,b".encode("cp1252"), "line 2: the text is not UTF-8"),
         ("input,contains\na,b".encode("utf-16-le"), "the text holds NUL characters; save it again as UTF-8"),
@@ -200,7 +206,6 @@ def test_plain_numbers_and_ticks_are_read_from_a_workbook():
         (10, "000", "shown differently"),
         (1 / 3, "General", "shown differently"),
         (4111111111111111, "General", "shown differently"),
-        (True, "General", "true/false"),
         ("=1+1", "General", "no saved result"),
         ("#N/A", "General", "spreadsheet error"),
     ],
@@ -230,11 +235,6 @@ def test_a_cell_merged_across_rows_is_refused():
     assert refusal(data, "a.xlsx").startswith("row 2, column contains: is merged")
 
 
-def test_a_second_filled_sheet_is_refused():
-    data = workbook(["input", "equals"], change=lambda sheet: sheet.parent.create_sheet("More").append(["x"]))
-    assert "'Sheet', 'More'" in refusal(data, "a.xlsx")
-
-
 def test_a_damaged_workbook_is_refused():
     data = workbook(["input", "equals"], ["a", "b"])
     for damaged in (CLEAN, data[:-100], with_sheet_xml(data, b"</sheetData>", b"")):
@@ -249,7 +249,7 @@ def test_a_workbook_is_measured_unpacked():
 
 
 def test_a_workbook_is_not_read_far_past_the_limit_on_tasks(monkeypatch):
-    monkeypatch.setattr("evals.suitefiles.workbook._MAX_FILLED_ROWS", 5)
+    monkeypatch.setattr("evals.suitefiles.workbook.MAX_FILLED_ROWS", 5)
     book, file = Workbook(), io.BytesIO()
     for row in [("input", "contains"), *[("a", "b")] * 9]:
         book.active.append(row)

@@ -11,13 +11,16 @@ from evals.suitefiles.data.files import DataFile
 from evals.suitefiles.data.jinja import has_tags
 from evals.suitefiles.data.sources import DataRow, read_rows
 from evals.suitefiles.data.template import CaseTemplate, FilledCase
-from evals.suitefiles.data.values import measure
+from evals.suitefiles.data.values import Label, measure
+from evals.suitefiles.expected import is_list_of_answers, listed_answers
+from evals.suitefiles.figures import BY_VALUE
+from evals.suitefiles.rows import Unclear
 from evals.suitefiles.suite import Kind, check_suite
 from evals.suitefiles.variants import PROMPT_KEYS
 from sable.errors import Fault
 from sable.limits import MAX_VARIANTS
 from sable.reading.bounds import Budget
-from sable.reading.faults import Report, Trail, path_of, quoted
+from sable.reading.faults import Report, Trail, label, path_of, quoted
 from sable.reading.fields import without
 from sable.reading.places import Layout, Place, part_of, position_of
 
@@ -137,19 +140,42 @@ def expand(source: dict[str, Any], options: dict[str, Any], files: list[DataFile
     for index, each in reworded.items():
         kept = without(document["variants"][index], *PROMPT_KEYS)
         document["variants"][index] = kept | {"cases": _cases(each, rows, origins, report, budget)}
-    _doubt_system_texts(options, report)
+    _check_system_texts(options, rows[0], report)
+    _check_labels(
+        [options.get("system"), *map(source.get, PROMPT_KEYS)], rows[0], document["cases"][0], report
+    )
     cpu_s = _STEP_CPU_S + _CHECKING_CPU_S * count
     begin_step("template", f"makes a suite that {_TOO_MUCH} to check", cpu_s=cpu_s)
     return check_suite(document, kind, report)
 
 
-def _doubt_system_texts(options: dict[str, Any], report: RowReport) -> None:
+def _check_system_texts(options: dict[str, Any], row: DataRow, report: RowReport) -> None:
     variants = options["variants"] if isinstance(options.get("variants"), list) else ()
     nodes: dict[Trail, object] = {("variants", index): variant for index, variant in enumerate(variants)}
     for trail, node in {(): options, **nodes}.items():
         if isinstance(node, dict) and isinstance(node.get("system"), str) and has_tags(node["system"]):
-            doubt = "is sent as it is written; for one that varies, give the template messages"
-            report.warn((*trail, "system"), doubt)
+            named = re.findall(r"\{[{%]-? *+(?:if )?(\w+)", node["system"])
+            fields = {"row", "file", *map(str.lower, row.fields)}
+            tell = report.warn if fields.isdisjoint(map(str.lower, named)) else report.add
+            tell(
+                (*trail, "system"),
+                "is sent as it is written; for one that varies, give the template messages",
+            )
+
+
+def _check_labels(prompts: list[object], row: DataRow, case: dict[str, Any], report: RowReport) -> None:
+    """A class label gives its name, which a prompt that asks for 0 or 1 will never get."""
+    numbers = re.findall(r"(?<![0-9.])[01](?!\.?\w)", re.sub(r"\{[{%][^{}]*\}", "", str(prompts)))
+    expected = [item.get("value") for item in case.get("assertions", ()) if isinstance(item, dict)]
+    for name, value in row.fields.items():
+        if (
+            isinstance(value, Label)
+            and value in expected
+            and {*numbers} == {"0", "1"}
+            and not value.isdigit()
+        ):
+            cause = f"expects the name {quoted(value)}, but the prompt speaks of numbers; ask for the name"
+            report.add(("template", "assertions"), f"{cause}, or write {{{{ {label(name)} | int }}}}")
 
 
 def _own_prompts(variants: object) -> dict[int, dict[str, Any]]:
@@ -183,6 +209,7 @@ def _cases(
     documents = []
     for row, origin in zip(rows, origins, strict=True):
         case = template.fill(row)
+        _read_cells(case, row)
         for trail, error in case.faults:
             report.add_in_row(row.place, template.trail_to(trail), str(error))
         for trail, name in case.gaps:
@@ -200,6 +227,19 @@ def _cases(
         documents.append({key: value for key, value in case.document.items() if value is not None})
     report.raise_faults()
     return documents
+
+
+def _read_cells(case: FilledCase, row: DataRow) -> None:
+    """A cell that becomes a `number` or an `answer` as it stands is read as in a table."""
+    for origin, item in zip(
+        case.origins.get("assertions", ()), case.document.get("assertions") or (), strict=False
+    ):
+        if isinstance(item, dict) and item.get("type") in BY_VALUE and isinstance(item.get("value"), str):
+            value: str = row.figures.get(item["value"].strip()) or item["value"]
+            if isinstance(value, Unclear):
+                case.faults.append((("assertions", origin, "value"), ValueError(value.cause)))
+            is_list = item["type"] == "answer" and is_list_of_answers(value)
+            item["value"] = listed_answers(value) if is_list else value
 
 
 def _tidy_labels(case: FilledCase) -> None:

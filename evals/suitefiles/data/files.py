@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path, PurePath
 
+from evals.suitefiles.data.splits import split_to_test
 from evals.suitefiles.json_rows import JSON_LINES_EXTENSIONS
 from evals.suitefiles.tables import TABLE_EXTENSIONS
 from sable.errors import InvalidInput
@@ -34,6 +35,7 @@ class DataFile:
     name: str  # for messages: its path below the folder that was searched
     content: bytes = field(repr=False)
     folder: str = ""  # the name of the folder that holds it; an upload has none
+    notice: str = ""  # of the files that were left out for it
 
     @property
     def extension(self) -> str:
@@ -72,7 +74,9 @@ def uploaded_files(files: Sequence[tuple[str, bytes]]) -> list[DataFile]:
     _check_amount(len(files), sum(len(content) for _, content in files), "")
     for name, _ in files:
         _check_extension(name, "")
-    return [DataFile(name, content) for name, content in sorted(files, key=lambda file: file[0])]
+    names, notice = split_to_test(sorted(name for name, _ in files))
+    kept = sorted((file for file in files if file[0] in names), key=lambda file: file[0])
+    return _noting([DataFile(*file) for file in kept], notice)
 
 
 def _search(folder: Path, reference: PurePath, suite: Path | None, place: str) -> tuple[Path, list[Path]]:
@@ -86,6 +90,10 @@ def _search(folder: Path, reference: PurePath, suite: Path | None, place: str) -
         if not pattern:
             raise InvalidInput.at(place, f"there is no file or folder {shown}")
         paths = _data_among(base.glob(pattern), base, suite)
+        if not paths and path.is_dir():  # as in data/test-0.parquet, or test/algebra.csv
+            below = _data_among(path.glob("*/*"), path, suite)
+            names, notice = split_to_test([str(found.relative_to(path)) for found in below])
+            paths = below if notice and len({PurePath(name).parent for name in names}) == 1 else []
     except OSError as error:
         raise InvalidInput.at(place, f"cannot read {shown}: {error.strerror}") from None
     except ValueError:
@@ -122,10 +130,15 @@ def _data_among(paths: Iterable[Path], base: Path, suite: Path | None) -> list[P
 
 
 def _read(base: Path, paths: list[Path], place: str) -> list[DataFile]:
-    _check_amount(len(paths), sum(path.stat().st_size for path in paths), place)
-    return [
-        DataFile(str(path.relative_to(base)), read_file(path), path.parent.resolve().name) for path in paths
-    ]
+    _check_amount(len(paths), 0, place)
+    names, notice = split_to_test([str(path.relative_to(base)) for path in paths])
+    _check_amount(len(names), sum((base / name).stat().st_size for name in names), place)
+    files = [DataFile(name, read_file(base / name), (base / name).parent.resolve().name) for name in names]
+    return _noting(files, notice)
+
+
+def _noting(files: list[DataFile], notice: str) -> list[DataFile]:
+    return [replace(files[0], notice=notice), *files[1:]]
 
 
 def _check_amount(count: int, size_bytes: int, place: str) -> None:

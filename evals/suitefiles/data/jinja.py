@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evals.suitefiles.data.values import FILTERS, number_of, printed
+from evals.suitefiles.data.operands import Operands
+from evals.suitefiles.data.values import FILTERS, Label, Record, number_of, printed
 from sable.reading.faults import label, quoted
 
 _FUEL = 1_000_000  # about one for each step, and for each few bytes of text that a step makes
@@ -40,6 +41,11 @@ class Text:
     row_fields: frozenset[str]  # those written as row["name"] or row.name
     is_conditional: bool
     is_one_expression: bool
+    operands: Operands
+
+    @property
+    def fields(self) -> frozenset[str]:
+        return (self.variables - {"row", "_row"}) | self.row_fields
 
     def gaps_in(self, row: Mapping[str, Any]) -> list[str]:
         """The empty fields that leave a gap in longer text, where the validator would not see it."""
@@ -100,6 +106,7 @@ class Jinja:
             frozenset(re.sub(r"\\(.)", r"\1", name) for name in row_fields),
             _CONDITIONAL.search(code) is not None,
             _is_one_expression(source),
+            Operands.of(_OF_THE_ROW.sub(lambda field: _as_word("".join(field.groups(""))), code)),
         )
 
     def render(self, text: Text, scope: Mapping[str, Any]) -> Any:
@@ -108,7 +115,7 @@ class Jinja:
         if not text.is_conditional and (missing := _missing(text, scope)):
             raise ValueError(_no_field(missing[0], scope))
         self._printed.clear()
-        context = {word: scope[word] for word in text.words if word in scope}
+        context = _context(text, scope)
         try:
             output = self._environment.render_template(text.name, **context)
         except MemoryError:
@@ -124,6 +131,27 @@ class Jinja:
         self._printed.append(value)
         # MiniJinja prints numbers itself, since it hands 1.0 over as 1.
         return NotImplemented if type(value) in (str, int, float) else printed(value)
+
+
+def _context(text: Text, scope: Mapping[str, Any]) -> dict[str, Any]:
+    """A class label is its name, unless this text uses it as a number."""
+
+    def value_of(name: str, value: Any) -> Any:
+        is_index = isinstance(value, Label) and _as_word(name) in text.operands.numbers
+        return value.position if is_index else value
+
+    row = scope["_row"]
+    context = {word: value_of(word, scope[word]) for word in text.words if word in scope}
+    fields = {name: value_of(name, row[name]) for name in text.row_fields if name in row}
+    variables = {name: context[name] for name in text.variables if name in context}
+    text.operands.check(variables | {_as_word(name): value for name, value in fields.items()})
+    return {
+        word: Record(dict(row.items()) | fields) if value is row else value for word, value in context.items()
+    }
+
+
+def _as_word(name: str) -> str:
+    return re.sub(r"\W", "_", name)
 
 
 def _is_one_expression(source: str) -> bool:

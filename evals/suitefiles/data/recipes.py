@@ -1,6 +1,7 @@
 """Recipes: suite files with a template and no data. The built-in ones are the files of evals/recipes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePath
 from typing import Any
@@ -49,7 +50,12 @@ def apply_recipe(document: dict[str, Any], files: list[DataFile], kind: Kind) ->
     if not isinstance(template, dict):
         cause = f"expected one case, as a mapping with input and assertions; found {kind_of(template)}"
         raise InvalidInput.at("template", cause)
-    return confined(expand, template, suite_options(document), files, kind)
+    return with_notices(confined(expand, template, suite_options(document), files, kind), files)
+
+
+def with_notices(draft: SuiteDraft, files: list[DataFile]) -> SuiteDraft:
+    notices = (Fault("data", file.notice) for file in files if file.notice)
+    return replace(draft, warnings=(*notices, *draft.warnings))
 
 
 def suite_options(document: dict[str, Any]) -> dict[str, Any]:

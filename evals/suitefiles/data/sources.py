@@ -1,34 +1,31 @@
 """Reads data files of any format as rows of named fields."""
 
-import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
 
 from evals.suitefiles.data.confinement import begin_step
 from evals.suitefiles.data.files import DataFile
+from evals.suitefiles.data.parquet import READING_CPU_S, TOO_COSTLY, parquet_rows
 from evals.suitefiles.data.values import Record, for_template, measure
+from evals.suitefiles.figures import plain_figures
 from evals.suitefiles.json_rows import json_records, lists_of_rows
-from evals.suitefiles.rows import HeaderTest, Table, Unclear, refuse_stray_seal
+from evals.suitefiles.rows import MAX_FILLED_ROWS, HeaderTest, Table, Unclear, cell_place, refuse_stray_seal
 from evals.suitefiles.shorthand import spelled
-from evals.suitefiles.tables import TABLE_EXTENSIONS, doubts_about_cells, load_table, records
+from evals.suitefiles.tables import TABLE_EXTENSIONS, find_totals, load_table, records
 from evals.suitefiles.tasks import REFUSED
 from sable.errors import Fault, InvalidInput
-from sable.limits import MAX_SUITE_BYTES, MAX_TASKS
-from sable.reading.bounds import TOO_LARGE, TOO_MANY_TASKS, Budget
-from sable.reading.documents import Number, decode_text, parse_json
+from sable.limits import MAX_TASKS
+from sable.reading.bounds import TOO_MANY_TASKS, Budget
+from sable.reading.documents import decode_text, parse_json
 from sable.reading.faults import Report, label
 from sable.reading.fields import kind_of
 from sable.reading.places import Place, part_of, position_of
 
-_READING_CPU_S = 30  # for all the files; a workbook of 20,000 rows takes several seconds
 _LFS_POINTER = b"version https://git-lfs"
 
 _Placed = Iterator[tuple[str, object]]
-_BATCH_ROWS = 256
-_DAMAGED = "not a readable Parquet file; it is cut short or damaged, or too large once unpacked"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +33,7 @@ class DataRow:
     place: str
     fields: Record
     file: Record
+    figures: dict[str, str]  # for each cell such as `2.000`, what a check by value should read instead
 
 
 def read_rows(files: Iterable[DataFile], used: frozenset[str], report: Report) -> list[DataRow]:
@@ -44,20 +42,14 @@ def read_rows(files: Iterable[DataFile], used: frozenset[str], report: Report) -
     budget = Budget("once unpacked, the data")
     for index, file in enumerate(files):
         name, path = Place(label(file.name), (index,)), PurePath(file.name)
-        cause = "takes too much memory or time to read; it is damaged, or too large once unpacked"
-        begin_step(name, cause, cpu_s=None if index else _READING_CPU_S)
+        begin_step(name, TOO_COSTLY, cpu_s=None if index else READING_CPU_S)
         about = Record(name=path.name, stem=path.stem, folder=file.folder)
         own_report, rows_before = Report(), len(rows)
         try:
-            for place, row in _rows_of(file, used, own_report):
+            for place, row, figures in _records_of(file, used, budget, own_report):
                 if len(rows) == MAX_TASKS:
                     raise InvalidInput.at(place, TOO_MANY_TASKS)
-                if isinstance(row, dict):
-                    refuse_stray_seal(row, place)
-                    budget.spend(*measure(row), place)
-                    rows.append(DataRow(_within(name, place), for_template(row), about))
-                elif row is not REFUSED:
-                    raise InvalidInput.at(place, f"expected an object with fields, found {kind_of(row)}")
+                rows.append(DataRow(_within(name, place), for_template(row), about, figures))
             own_report.raise_faults()
         except InvalidInput as error:
             raise InvalidInput(Fault(_within(name, f.place), f.cause) for f in error.faults) from None
@@ -72,21 +64,52 @@ def _within(file: Place, place: str) -> Place:
     return part_of(file, place, position_of(place))
 
 
-def _rows_of(file: DataFile, used: frozenset[str], report: Report) -> _Placed:
+def _records_of(
+    file: DataFile, used: frozenset[str], budget: Budget, report: Report
+) -> Iterator[tuple[str, dict[str, Any], dict[str, str]]]:
+    found, delimiter = _rows_of(file, used, report)
+    rows: list[tuple[str, dict[str, Any]]] = []
+    for place, row in found:
+        if len(rows) == MAX_FILLED_ROWS:
+            raise InvalidInput.at(rows[MAX_TASKS][0], TOO_MANY_TASKS)
+        if isinstance(row, dict):
+            refuse_stray_seal(row, place)
+            budget.spend(*measure(row), place)
+            rows.append((place, row))
+        elif row is not REFUSED:
+            raise InvalidInput.at(place, f"expected an object with fields, found {kind_of(row)}")
+    totals = find_totals(rows, report)
+    rows = [row for index, row in enumerate(rows) if index not in totals]
+    figures = {name: plain_figures([row.get(name) for _, row in rows], delimiter) for name in used}
+    for index, (place, row) in enumerate(rows):
+        for position, (name, cell) in enumerate(row.items()):
+            if isinstance(cell, Unclear) and name in used:
+                report.add(cell_place(place, position, name), cell.cause)
+        clear = {name: cell for name, cell in row.items() if not isinstance(cell, Unclear)}
+        yield (
+            place,
+            clear,
+            {row[n].strip(): column[index] for n, column in figures.items() if index in column},
+        )
+
+
+def _rows_of(file: DataFile, used: frozenset[str], report: Report) -> tuple[_Placed, str]:
+    """With the delimiter of its cells, if it has one."""
     if not file.content or file.content.isspace():
         raise InvalidInput.at("", "the file is empty")
     if file.content.startswith(_LFS_POINTER):
         raise InvalidInput.at("", "is a Git LFS pointer and not the data; fetch that with `git lfs pull`")
     if file.extension in TABLE_EXTENSIONS:
-        return _table_rows(_table(file, used), used, report)
+        table = _table(file, used)
+        return _table_rows(table, used, report), table.delimiter
     if file.extension == ".parquet":
-        return _numbered(_parquet_rows(file.content, used))
+        return _numbered(parquet_rows(file.content, used)), ""
     text = decode_text(file.content)
     if file.extension == ".json":
-        return _numbered(_json_rows(text))
+        return _numbered(_json_rows(text)), ""
     if text.lstrip().startswith("["):
         raise InvalidInput.at("line 1", "this is a JSON list, not one row to a line; name the file .json")
-    return json_records(text, report)
+    return json_records(text, report), ""
 
 
 def _numbered(rows: Iterable[object]) -> _Placed:
@@ -125,14 +148,11 @@ def _table(file: DataFile, used: frozenset[str]) -> Table:
 
 
 def _table_rows(table: Table, used: frozenset[str], report: Report) -> _Placed:
-    header = [cell.strip() for cell in table.header.cells if cell.strip()]
-    columns = _columns_for(used, header, f"row {table.header.number}")
-    needed = {*columns.values()}
-    for place, found in records(table, needed, report):
-        cells = dict.fromkeys(header, "") | {name: cell for _, name, cell in found}
-        doubts_about_cells(place, {name: cells[name] for name in cells if name in needed}, table, report)
-        clear = {name: cell for name, cell in cells.items() if not isinstance(cell, Unclear)}
-        yield place, clear | {name: cells[column] for name, column in columns.items()}
+    names = [cell.strip() for cell in table.header.cells]
+    columns = _columns_for(used, list(filter(None, names)), f"row {table.header.number}")
+    for place, found in records(table, columns.values(), report):
+        cells = {name: cell for name, cell in zip(names, found, strict=True) if name}
+        yield place, cells | {name: cells[column] for name, column in columns.items()}
 
 
 def _columns_for(used: frozenset[str], header: list[str], place: str) -> dict[str, str]:
@@ -146,59 +166,3 @@ def _columns_for(used: frozenset[str], header: list[str], place: str) -> dict[st
         if found:
             columns[name] = found[0]
     return columns
-
-
-def _parquet_rows(content: bytes, used: Collection[str]) -> Iterator[dict[str, Any]]:
-    """With JSON's values. A column that JSON cannot hold, such as images, is a fault only if it is `used`."""
-    from arro3.io import read_parquet  # slow to import
-
-    size_bytes = 0
-    try:
-        for batch in read_parquet(content, batch_size=_BATCH_ROWS):
-            size_bytes += batch.nbytes
-            if size_bytes > MAX_SUITE_BYTES:
-                raise InvalidInput.at("", f"once unpacked, the file is {TOO_LARGE}")
-            columns = dict(_columns(batch, used))
-            yield from ({name: columns[name][index] for name in columns} for index in range(batch.num_rows))
-    except (InvalidInput, MemoryError, GeneratorExit):
-        raise
-    except BaseException:  # a panic in Rust is no Exception
-        raise InvalidInput.at("", _DAMAGED) from None
-
-
-def _columns(batch: Any, used: Collection[str]) -> Iterator[tuple[str, list[Any]]]:
-    for index, name in enumerate(batch.column_names):
-        if name in used and batch.column_names.count(name) > 1:
-            raise InvalidInput.at(f"column {label(name)}", "this column is given twice")
-        try:
-            yield name, _values(batch.column(index))
-        except (ValueError, NotImplementedError):
-            if name in used:
-                cause = "holds values that are not text or numbers, such as images"
-                raise InvalidInput.at(f"column {label(name)}", cause) from None
-
-
-def _values(column: Any) -> list[Any]:
-    from arro3.core import DataType
-
-    if DataType.is_temporal(column.type):
-        return list(column.cast(DataType.string()).to_pylist())
-    if DataType.is_float32(column.type):  # or 0.1 would be widened to 0.10000000149011612
-        return [_as_json(text and float(text)) for text in column.cast(DataType.string()).to_pylist()]
-    return [_as_json(value) for value in column.to_pylist()]
-
-
-def _as_json(value: object) -> Any:
-    if value is None or isinstance(value, str | bool):
-        return value
-    if isinstance(value, float) and math.isnan(value):  # how pandas marks an empty cell
-        return None
-    if isinstance(value, int | float):
-        return Number(value)
-    if isinstance(value, Decimal):
-        return Number(f"{value:f}")
-    if isinstance(value, dict):
-        return {str(key): _as_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_as_json(item) for item in value]
-    return value.decode() if isinstance(value, bytes) else str(value)

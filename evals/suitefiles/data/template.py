@@ -8,7 +8,7 @@ from typing import Any
 from evals.suitefiles.data.jinja import Exhausted, Jinja, Text, has_tags
 from evals.suitefiles.data.sources import DataRow
 from evals.suitefiles.data.values import Record, for_document, for_template
-from sable.reading.faults import Report, Trail, paths_in
+from sable.reading.faults import Report, Trail, paths_in, quoted
 from sable.reading.fields import kind_of, shown, without
 
 _GIVEN = frozenset({"row", "file", "_row", "_file"})
@@ -172,5 +172,9 @@ class CaseTemplate:
         except ValueError as error:
             case.faults.append((trail, error))
             return None
-        case.gaps += [(trail, name) for name in node.gaps_in(scope["_row"])]
+        gaps = node.gaps_in(scope["_row"])
+        if gaps and trail[0] in ("input", "prompt", "assertions") and {*gaps} >= node.fields:
+            cause = f"the field {quoted(gaps[0])} is empty, so this has nothing from the row; fill it in"
+            case.faults.append((trail, ValueError(f"{cause}, or add `| default` if that is meant")))
+        case.gaps += [(trail, name) for name in gaps]
         return value

@@ -48,6 +48,18 @@ class Spelled:
         return bool(float(self._written))
 
 
+class Label(str):
+    """The name of a class that the file stores as its index."""
+
+    position: int
+
+    @classmethod
+    def at(cls, position: int, names: list[str]) -> "Label":
+        label = cls(names[position])
+        label.position = position
+        return label
+
+
 def for_template(node: Any) -> Any:
     if isinstance(node, Number | Bare):
         return node.lower() == "true" if node.lower() in ("true", "false") else number_of(str(node))

@@ -1,0 +1,64 @@
+"""The template that a refusal suggests, for a table whose columns cannot be placed."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from evals.suitefiles.expected import is_list_of_answers, is_sentence
+from evals.suitefiles.shorthand import known_type, spelled, type_names
+from sable.canonical import compact_json
+
+# Columns that would tell the model the answer.
+_GIVES_AWAY = re.compile(
+    r"answer|truth|gold|expect|correct|solution|alias"
+    r"|(?:^|_)(?:label|output|response|prediction|completion|target|reference|ideal)s?(?:_text)?$"
+)
+_OPTION = re.compile(r"(?:(?:option|choice|answer)_?)?[a-j]|(?:option|choice)_?[0-9]")
+_JINJA_WORDS = ("true", "false", "none", "not", "in", "is", "if", "else", "and", "or", "loop", "self")
+
+
+def template_advice(
+    filename: str, asked: list[str], answer: str | None, checks: list[str], rows: Sequence[Mapping[str, str]]
+) -> str:
+    """`asked` are the columns that may belong in the prompt. Without `answer`, one may be taken for it."""
+    telling = [n for n in asked if _GIVES_AWAY.search(spelled(n)) and not _OPTION.fullmatch(spelled(n))]
+    typed = [(known_type(name), name) for name in checks if known_type(name)]
+    asked = [name for name in asked if name not in telling and not re.search("metadata|_id$", spelled(name))]
+    if not (answer or typed):
+        rightest = sorted(
+            telling, key=lambda name: not re.search(r"truth|gold|expect|best|\bcorrect", spelled(name))
+        )
+        answer = next(iter(rightest), None) or (asked.pop() if len(asked) > 1 else "answer")
+    if answer:
+        typed.insert(
+            0, (_type_for([cell for row in rows if (cell := row.get(answer, "").strip())], asked), answer)
+        )
+    lines = [f"{_caption(name)}: {_field(name)}" if len(asked) > 1 else _field(name) for name in asked[:20]]
+    assertions = (f"{{type: {kind}, value: {compact_json(_field(name))}}}" for kind, name in typed[:20])
+    prompt = "\n".join(lines)
+    return (
+        f"A column can be input or question, answer or __expected, id, category, tags, remarks, or a type: "
+        f"{', '.join(type_names())}. Rename or remove the others. "
+        "Or, to make the prompt from several columns, save this template as suite.yaml beside the table, "
+        "adapt it, and upload it as the table's recipe or load it on the command line:\n"
+        f"  data: {compact_json(filename)}\n"
+        "  template:\n"
+        f"    input: {compact_json(prompt)}\n"
+        f"    assertions: [{', '.join(assertions)}]"
+    )
+
+
+def _type_for(answers: list[str], asked: list[str]) -> str:
+    has_options = sum(bool(_OPTION.fullmatch(spelled(name))) for name in asked) > 1
+    if has_options and all(re.fullmatch(r"\(?[A-Ja-j][).]?", answer) for answer in answers):
+        return "choice"
+    return "reference" if any(is_sentence(x) and not is_list_of_answers(x) for x in answers) else "answer"
+
+
+def _caption(name: str) -> str:
+    return name[:60].replace("{", "(").replace("}", ")")
+
+
+def _field(name: str) -> str:
+    is_plain = name.isascii() and name.isidentifier() and name.lower() not in _JINJA_WORDS
+    escaped = name[:200].replace("\\", "\\\\").replace("'", "\\'")
+    return f"{{{{ {name[:200]} }}}}" if is_plain else f"{{{{ row['{escaped}'] }}}}"
