@@ -12,7 +12,7 @@ _GIVES_AWAY = re.compile(
     r"answer|truth|gold|expect|correct|solution|alias"
     r"|(?:^|_)(?:label|output|response|prediction|completion|target|reference|ideal)s?(?:_text)?$"
 )
-_OPTION = re.compile(r"(?:(?:option|choice|answer)_?)?[a-j]|(?:option|choice)_?[0-9]")
+_OPTION = re.compile(r"(?:(?:option|choice|answer)_?)?[a-j]|(?:option|choice)(?:_?[0-9]|s)")
 _JINJA_WORDS = ("true", "false", "none", "not", "in", "is", "if", "else", "and", "or", "loop", "self")
 
 
@@ -48,7 +48,7 @@ def template_advice(
 
 
 def _type_for(answers: list[str], asked: list[str]) -> str:
-    has_options = sum(bool(_OPTION.fullmatch(spelled(name))) for name in asked) > 1
+    has_options = any(_OPTION.fullmatch(spelled(name)) for name in asked)
     if has_options and all(re.fullmatch(r"\(?[A-Ja-j][).]?", answer) for answer in answers):
         return "choice"
     return "reference" if any(is_sentence(x) and not is_list_of_answers(x) for x in answers) else "answer"

@@ -38,7 +38,7 @@ _HAS_ITS_TEXT = re.compile(r""":\s*\S|["“\n]|\s'|of (?:these|the following)"""
 _LACKS_ITS_TEXT = re.compile(
     r"(?:translate|summari[sz]e|classify|rewrite|paraphrase|proofread|correct)"
     r"(?: (?:it|in|into|to|from|as|the (?:text|sentence|phrase|passage))\b|\W*$)"
-    r"|.*\b(?:this|these|following)\b",
+    r"|.*\b(?:this|these|following|the (?:text|sentence|phrase|passage|word|e?mail|message|review)(?=\W*$| in| say))\b",
     re.IGNORECASE,
 )
 _EXPECTED = re.compile(r"__expected_?[0-9]*")
@@ -50,7 +50,7 @@ _Rows = Sequence[Mapping[str, str]]
 class Columns:
     prompt: str
     answer: str | None
-    checks: list[str]  # `__expected`, and those named after a type
+    checks: frozenset[str]  # `__expected`, and those named after a type
     id: str | None
     tags: list[str]
     tag_lists: list[str]
@@ -106,7 +106,8 @@ def place_columns(names: list[str], place: str, rows: _Rows, filename: str, repo
     answer = _likeliest(answers, _ANSWERS)
     tags, tag_lists = ([name for name in names if spelled(name) in known] for known in (_TAGS, _TAG_LISTS))
     checks = [name for name in names if _is_check_column(name)]
-    rest = [name for name in names if name not in (*tags, *tag_lists, *checks)]
+    placed = {*tags, *tag_lists, *checks}
+    rest = [name for name in names if name not in placed]
     for used in filter(None, (prompt, answer, id_name)):
         rest.remove(used)
     is_truth = spelled(answer or "") in _TRUTHS
@@ -117,9 +118,7 @@ def place_columns(names: list[str], place: str, rows: _Rows, filename: str, repo
         faults[name] = f"this or {label(answer or '')} could be the right answer; name that one expected"
     for name in (*tags, *unused):
         if not _checks_answers(name) and (sign := _sign_of_need(name, prompt, answer, checks, rows)):
-            faults[name] = (
-                f"would be left out of the prompt, but {sign}; if it is only a remark, name it notes"
-            )
+            faults[name] = f"would be left out of the prompt, but {sign}; if it is a label, name it tags"
     if len(prompts) != 1:
         report.add(
             place, f"a table needs exactly one input, prompt or question column, and this has {len(prompts)}"
@@ -139,7 +138,7 @@ def place_columns(names: list[str], place: str, rows: _Rows, filename: str, repo
         id_name = id_name or number
     if unused:
         report.warn(place, f"these columns are left out: {', '.join(map(label, unused[:20]))}")
-    return Columns(prompts[0], answer, checks, id_name, tags, tag_lists)
+    return Columns(prompts[0], answer, frozenset(checks), id_name, tags, tag_lists)
 
 
 def _likeliest(names: Sequence[str], known: tuple[str, ...]) -> str | None:
@@ -178,24 +177,28 @@ def _numbers_the_rows(name: str, is_before_prompt: bool, rows: _Rows, place: str
     return False
 
 
+def _is_passage(text: str) -> bool:
+    """Stricter than a sentence, since "High school government and politics" is a label."""
+    is_long = len(text.split()) > 5 or text.rstrip()[-1] in ".!?。！？"
+    return is_long and is_sentence(text.strip()) and not _CITATION.search(text[:200])
+
+
 def _sign_of_need(name: str, prompt: str | None, answer: str | None, checks: list[str], rows: _Rows) -> str:
     """Why a column that is named like a tag or a remark seems to be part of the question, if it does."""
     word, rows = spelled(name), _filled(name, rows)
     if not rows or re.match(r"note|remark|explanation|rationale|no\b|#|index|unnamed|difficulty", word):
         return ""
     may_be_text = word in ("source", "subject", "topic")
-    if may_be_text and 2 * sum(is_sentence(r[name]) and not _CITATION.search(r[name]) for r in rows) > len(
-        rows
-    ):
+    if may_be_text and 2 * sum(_is_passage(row[name]) for row in rows) > len(rows):
         return "it holds sentences"
     if not prompt:
         return "nothing else may be the prompt" if may_be_text else ""
     expected = [*filter(None, [answer]), *(checks if may_be_text else ())]
     first: dict[str, Mapping[str, str]] = {}
-    for row in rows:
-        twin = first.setdefault(row[prompt], row)
-        if twin[name] != row[name] and any(twin[each] != row[each] for each in expected):
-            return "the same question has other answers where it differs"
+    twins = [(first.setdefault(row[prompt], row), row) for row in rows]
+    # A long table may well repeat a question or two by mistake.
+    if 20 * sum(a[name] != b[name] and any(a[n] != b[n] for n in expected) for a, b in twins) >= len(rows):
+        return "the same question has other answers where it differs"
     named = re.compile(rf"\b(?:the|this|following|given) (?:\w+ )?{re.escape(word)}\b(?! of)", re.IGNORECASE)
     is_text = may_be_text and len({row[name] for row in rows}) == len(rows)  # labels repeat
     pointing = (

@@ -15,7 +15,7 @@ _ITEM = re.compile(rf"{_QUOTED}|-?[0-9][0-9.]*+")
 # As Python, JSON or NumPy print one. NumPy writes no commas.
 _LIST = re.compile(rf"[\[({{]\s*+(?:(?:{_ITEM.pattern})\s*+,?\s*+)*+[\])}}]")
 _BARE_LIST = re.compile(r"\[[^\[\](){}\\]*+\]")
-_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|REF!|VALUE!|DIV/0!|NUM!|NAME\?)")
+_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|REF!|VALUE!|DIV/0!|NUM!|NAME\?)|nan|<NA>")
 _WORKED_SUM = re.compile(r"\n#### *+(-?[0-9][0-9,.]*+)\Z")  # as in GSM8K
 _LETTER = re.compile(r"\(?([A-Z])(?:[).:](?: .*)?)?|\(?([a-z])[).]?")
 
@@ -34,7 +34,9 @@ _LONGEST_NAME_WORDS, _LONGEST_NAME_CHARS = 16, 200
 def answer_check(cell: str, prompt: str, *, is_plural: bool) -> tuple[str, Any]:
     """Its type and value. With `is_plural`, the column's name says that a cell may list several answers."""
     if _SPREADSHEET_ERROR.fullmatch(cell):
-        raise ValueError(f"holds the spreadsheet error {cell}; if that is the answer, write 'answer: {cell}'")
+        raise ValueError(
+            f"holds {cell}, which marks a missing value; if that is the answer, write 'answer: {cell}'"
+        )
     is_bare = not is_list_of_answers(cell)
     items = (
         listed_answers(cell)
@@ -87,7 +89,7 @@ def _unquoted(item: str) -> str:
     try:
         with warnings.catch_warnings(action="ignore"):  # of an escape that Python does not know
             return str(ast.literal_eval(item))
-    except SyntaxError:
+    except (SyntaxError, ValueError):
         return item[1:-1]
 
 

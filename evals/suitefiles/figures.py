@@ -3,15 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import islice
 
 from evals.suitefiles.rows import Sum, Unclear
 from sable.reading.faults import quoted
 
 BY_VALUE = ("number", "answer")  # the types that read a number's marks
 
-_FIGURE = re.compile(r"(\D{0,12})(?<![.,])([0-9][0-9.,]{0,40})(?<![.,])(\D{0,12})")
+_FIGURE = re.compile(r"(\D{0,12})(?<![.,])([0-9][0-9.,\s]{0,40})(?<![.,\s])(\D{0,12})")
 _EITHER_WAY = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
 _DECIMAL_COMMA = re.compile(r"[0-9]+,[0-9]+|[0-9]{1,3}(?:\.[0-9]{3})+(?:,[0-9]+)?")
+_PAIR = re.compile(r"[1-9][0-9]?,[0-9]{1,2}")  # such as the roots 2,3
 _SWAP_MARKS = str.maketrans(".,", ",.")
 _TOTAL = (
     r"(?:grand |sub[ -]?)?total(?:s|e|es|t)?|totaal|summe|gesamt(?:summe)?|итого|всего|合[计計]|总计|합계"
@@ -21,7 +23,7 @@ _SUMMARY = re.compile(rf"\b(?:{_TOTAL}|sum|average|mean|count|overall)\b")
 _AMOUNT = re.compile(r"\W{0,2}[0-9][0-9.,/ ]{0,30}(?:[%€]|[^\W\d]{1,12})?|=.*|")
 
 
-def plain_figures(column: Sequence[object], delimiter: str) -> dict[int, str]:
+def plain_figures(column: Sequence[object], delimiter: str, *, is_numeric: bool = False) -> dict[int, str]:
     """By index, each cell such as `2.000` that may not read as in English: respelled, or Unclear."""
     found = {
         index: figure
@@ -29,14 +31,14 @@ def plain_figures(column: Sequence[object], delimiter: str) -> dict[int, str]:
         if type(cell) is str and (figure := _FIGURE.fullmatch(cell.strip()))
     }
     doubtful = {index: figure for index, figure in found.items() if _EITHER_WAY.fullmatch(figure[2])}
-    telling = [figure[2] for index, figure in found.items() if index not in doubtful]
+    telling = ["".join(figure[2].split()) for index, figure in found.items() if index not in doubtful]
     commas = [number for number in telling if _DECIMAL_COMMA.fullmatch(number)]
     has_points = any(_DECIMAL_COMMA.fullmatch(number.translate(_SWAP_MARKS)) for number in telling)
     # Spreadsheets separate by semicolons where the comma is the decimal mark.
     if not commas and (has_points or delimiter != ";"):
         return {}
-    # By itself, `2,3` may be a list.
-    is_sure = not has_points and any(delimiter == ";" or {".", ","} <= {*number} for number in commas)
+    may_be_lists = not (is_numeric or delimiter == ";") and all(map(_PAIR.fullmatch, commas))
+    is_sure = commas and not has_points and not may_be_lists
     reason = f"its column also has {commas[0]}" if commas else "the cells are separated by semicolons"
     return {
         index: _respelled(figure) if is_sure else _doubted(figure, reason)
@@ -101,10 +103,15 @@ def _only_label(row: Mapping[object, object]) -> str | None:
     """The row's one short text beside its numbers, in lower case. None if it has more to say."""
     cells = (cell for cell in row.values() if cell and not isinstance(cell, Sum))
     texts = (cell for cell in cells if not (isinstance(cell, str) and _AMOUNT.fullmatch(cell.strip())))
-    name = next(texts, "")
-    if next(texts, None) or not isinstance(name, str) or len(name) > 30 or re.search("[?0-9]", name):
-        return None
-    return name.strip(" :*").lower()
+    found = list(islice(texts, 3))
+    names = [
+        text.partition("(")[0].strip(" :*").lower()
+        for text in found
+        if isinstance(text, str) and len(text) < 80
+    ]
+    if len(found) > 1:  # with an id or a remark, only its figures can show it to be a total
+        return "total with more text" if any(map(_TOTAL_ALONE.fullmatch, names)) else None
+    return "".join(names) if len(names) == len(found) and not re.search("[?0-9]", "".join(names)) else None
 
 
 def _value(cell: object) -> float | None:

@@ -11,7 +11,7 @@ from evals.scoring.kinds import value_form
 from evals.suitefiles.cases import Cases
 from evals.suitefiles.columns import Columns, place_columns, prompt_column
 from evals.suitefiles.delimited import delimited_table
-from evals.suitefiles.expected import answer_check
+from evals.suitefiles.expected import answer_check, is_list_of_answers, listed_answers
 from evals.suitefiles.figures import BY_VALUE, plain_figures, rows_of_totals
 from evals.suitefiles.rows import (
     MAX_CELLS,
@@ -96,7 +96,7 @@ class _CheckColumn:
     def __init__(self, name: str, is_answer: bool, cells: list[str], table: Table, cases: Cases) -> None:
         self._kind = None if is_answer else known_type(name)  # None where each cell decides
         self._is_answer, self._cells, self._cases = is_answer, cells, cases
-        self._figures = plain_figures(cells, table.delimiter)
+        self._figures = plain_figures(cells, table.delimiter, is_numeric=self._kind == "number")
         self._is_plural = spelled(name).endswith("s")
         self.sentences: list[str] = []  # the places of the answers that need a judge
 
@@ -108,7 +108,10 @@ class _CheckColumn:
             kind, value = self._read(cell, prompt, place)
             if kind in BY_VALUE and index in self._figures:
                 kind, value = self._read(self._figures[index], prompt, place)
-            if takes_a_list(kind) or isinstance(value, list):
+            if takes_a_list(kind) or value_form(kind).may_be_list:
+                value = (
+                    listed_answers(value) if isinstance(value, str) and is_list_of_answers(value) else value
+                )
                 self._cases.budget.spend(0, cell.count(","), place)
             return expand(kind, value)
         except ValueError as error:

@@ -140,6 +140,7 @@ def test_a_bad_cell_is_refused_once_by_row_and_column(cell, cause):
         ('input,contains\n"Say "no" twice",b', "row 2: a cell opens with a double quote"),
         ("Is it red?,yes\ninput,equals\nIs it blue?,no", "row 1: looks like a case"),
         ("input,equals\na,b\nequals,input\nd,c", "row 3: repeats the header in another order"),
+        ("input,answer\na,#N/A", "row 2, column answer: holds #N/A, which marks a missing value"),
         ("input,is_json\na,perhaps", "row 2, column is_json: expected true"),
         ("input,contains\nZürich,b".encode("cp1252"), "line 2: the text is not UTF-8"),
         ("input,contains\na,b".encode("utf-16-le"), "the text holds NUL characters; save it again as UTF-8"),

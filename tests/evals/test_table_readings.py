@@ -119,6 +119,8 @@ def test_every_format_has_the_same_reading(dry_run, extension):
         ('["Oslo", "Troms\\u00f8"]', ("answer", ("Oslo", "Tromsø"))),
         ("['Oslo' 'Bergen'\n 'Mo, i Rana']", ("answer", ("Oslo", "Bergen", "Mo, i Rana"))),
         ("['It\\'s', \"O'Neil\", 4]", ("answer", ("It's", "O'Neil", "4"))),
+        ("answer: ['a', 'b']", ("answer", ("a", "b"))),
+        ("contains-any: ['a, b', 'c']", ("contains_any", ("a, b", "c"))),
         ("[1969]", ("answer", "1969")),
         ('{"city": "Oslo"}', ("contains_json", '{"const":{"city":"Oslo"}}')),
     ],
@@ -201,7 +203,14 @@ def test_hidden_rows_totals_and_other_sheets_are_left_out(dry_run, tmp_path, has
     [
         *[
             (row, 2)
-            for row in ("Grand Total:,,10", ",TOTAL,2 cases", ",Sum,10", ",Average,5", ",Total marks,10")
+            for row in (
+                "Grand Total:,,10",
+                ",TOTAL,2 cases",
+                ",Sum,10",
+                ",Average,5",
+                ",Total marks,10",
+                "all,Total (2 rows),10",
+            )
         ],
         *[(row, 3) for row in (",Sum,3", ",Total of 4 and 6,10", ",What is the total?,10", ",Ten,10")],
     ],
@@ -249,6 +258,7 @@ def test_a_formula_that_was_never_calculated_is_refused(dry_run):
         (";", ["2,5", "1,125", "2.000 €"], ["2.5", "1.125", "2000"]),
         (";", ["2.5", "1,125", "1.250"], ["2.5", "1,125", "1.250"]),
         (",", ["1,125", "1.250"], ["1,125", "1.250"]),
+        ("\t", ["1 250,5", "1,125"], ["1250.5", "1.125"]),
         (";", ["1,125"], None),
         (";", ["1.250", "7"], None),
         (",", ["1.250,25", "3.5", "2.000"], None),
@@ -297,6 +307,7 @@ def test_a_number_column_that_may_count_the_rows_is_refused(dry_run, content):
         ("source", [["Translate into French", "Good morning", "Bonjour"]]),
         ("source", [["Auf Deutsch", "cat", "Katze"], ["Auf Deutsch", "dog", "Hund"]]),
         ("source", [["Who sat?", "The cat sat on the mat.", "cat"]]),
+        ("source", [["What language is the text in?", "Guten Tag", "German"]]),
         ("subject", [["Is this email spam?", "Win a prize", "yes"]]),
         ("title", [["Who wrote the book with this title?", "Emma", "Austen"]]),
     ],
@@ -313,7 +324,7 @@ def test_a_column_that_the_question_needs_is_refused_with_a_template(dry_run, ex
 @pytest.mark.parametrize(
     "row",
     [
-        "What is the source of the Nile?,Lake Victoria,World history,Employee handbook",
+        "What is the source of the Nile?,Lake Victoria,High school government and politics,Employee handbook",
         "Translate into French: cat,chat,high school French,Oxford dictionary",
         'Name the capital of Peru,Lima,geography,"Smith, J. (2020). A short history of the world. Lima."',
     ],

@@ -37,7 +37,7 @@ class Operands:
     def check(self, values: Mapping[str, Any]) -> None:
         """Raises ValueError where text that spells a number or a truth value would be taken for one."""
         for name in self.tested:
-            if type(value := values.get(name)) is str and value.lower() in ("false", "0"):
+            if isinstance(value := values.get(name), str) and value.lower() in ("false", "0"):
                 raise ValueError(
                     f"{name} is the text {quoted(value)}, which counts as true; compare it with =="
                 )
