@@ -38,7 +38,8 @@ _HAS_ITS_TEXT = re.compile(r""":\s*\S|["“\n]|\s'|of (?:these|the following)"""
 _LACKS_ITS_TEXT = re.compile(
     r"(?:translate|summari[sz]e|classify|rewrite|paraphrase|proofread|correct)"
     r"(?: (?:it|in|into|to|from|as|the (?:text|sentence|phrase|passage))\b|\W*$)"
-    r"|.*\b(?:this|these|following|the (?:text|sentence|phrase|passage|word|e?mail|message|review)(?=\W*$| in| say))\b",
+    r"|.*\b(?:this|these|following"
+    r"|the (?:text|sentence|phrase|passage|word|e?mail|message|review)(?=\W*$| in| say))\b",
     re.IGNORECASE,
 )
 _EXPECTED = re.compile(r"__expected_?[0-9]*")

@@ -17,7 +17,7 @@ _LIST = re.compile(rf"[\[({{]\s*+(?:(?:{_ITEM.pattern})\s*+,?\s*+)*+[\])}}]")
 _BARE_LIST = re.compile(r"\[[^\[\](){}\\]*+\]")
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|REF!|VALUE!|DIV/0!|NUM!|NAME\?)|nan|<NA>")
 _WORKED_SUM = re.compile(r"\n#### *+(-?[0-9][0-9,.]*+)\Z")  # as in GSM8K
-_LETTER = re.compile(r"\(?([A-Z])(?:[).:](?: .*)?)?|\(?([a-z])[).]?")
+_LETTERS = re.compile(r"([A-Z](?:(?:, ?| and )[A-Z]){1,9})|\(?([A-Z])(?:[).:](?: .*)?)?|\(?([a-z])[).]?")
 
 # A name or title leaves these in lower case, so they are no sign of a sentence.
 _PARTICLES = frozenset(
@@ -28,6 +28,7 @@ _VERBS = frozenset(["is", "are", "was", "were", "has", "have", "can", "cannot", 
 # Chinese, Japanese and Thai have no spaces, so a few of their letters count as a word.
 _WORD = re.compile(r"[\u3040-\u9fff]{1,3}|[\u0e00-\u0e7f]{1,6}|[^\s\u3040-\u9fff\u0e00-\u0e7f]+")
 _STOP = re.compile(r"""[.!?。！？।]["”')]?\Z""")
+_CODE = re.compile(r"""\n|\w\(["']|\w\.[a-z_]\w*+\(|[=!]=|=>|&&|\(.*\);\Z""")
 _LONGEST_NAME_WORDS, _LONGEST_NAME_CHARS = 16, 200
 
 
@@ -96,16 +97,16 @@ def _unquoted(item: str) -> str:
 def _text_check(text: str, prompt: str) -> tuple[str, str]:
     if worked := _WORKED_SUM.search(text):
         return "answer", worked[1]
-    if found := _LETTER.fullmatch(text):
-        letter = (found[1] or found[2]).upper()
-        if all(re.search(rf"(?<![^\s(])(?i:{option})[).:]\s", prompt) for option in {"A", "B", letter}):
-            return "choice", letter
+    if found := _LETTERS.fullmatch(text):
+        letters = re.findall(r"\b\w\b", found[found.lastindex or 0].upper())
+        if all(re.search(rf"(?<![^\s(])(?i:{option})[).:]\s", prompt) for option in {"A", "B", *letters}):
+            return "choice", ",".join(letters)
     return "reference" if is_sentence(text) else "answer", text
 
 
 def is_sentence(text: str) -> bool:
     """Whether a right reply may well put it in other words, as it would not a name, title or number."""
-    if "\n" in text or len(text) > _LONGEST_NAME_CHARS:
+    if len(text) > _LONGEST_NAME_CHARS or _CODE.search(text):
         return True
     words = [word.strip(".,;:!?。！？\"'()") for word in _WORD.findall(text)]
     plain = [
