@@ -139,6 +139,7 @@ def test_an_answer_cell_is_read_by_what_it_holds(cell, check):
         "Die Hauptstadt von Frankreich ist Paris.",
         "法国的首都是巴黎。",
         "def double(n):\n    return 2 * n",
+        'print("hi")',
         "SELECT name FROM users WHERE age > 30",
     ],
 )
@@ -217,6 +218,18 @@ def test_hidden_rows_totals_and_other_sheets_are_left_out(dry_run, tmp_path, has
 )
 def test_a_row_of_totals_is_told_from_a_case(last, count):
     assert len(read(f"id,question,answer\na,Four,4\nb,Six,6\n{last}", "a.csv").tasks) == count
+
+
+def test_a_promptfoo_config_leaves_out_the_same_rows_and_has_no_type_called_answer(dry_run, tmp_path):
+    def change(sheet):
+        sheet.row_dimensions[3].hidden = True
+        sheet.parent.create_sheet("Read me").append(["One row to a test."])
+
+    rows = ["q", "__expected"], ["2 + 2?", "answer: 4"], ["Retired", 9], ["Total", 9]
+    (tmp_path / "a.xlsx").write_bytes(workbook(*rows, change=change))
+    done = dry_run("config.yaml", "prompts: ['{{q}}']\ntests: file://a.xlsx")
+    assert done.cases == [("2 + 2?", [("equals", "answer: 4")])]
+    assert all(notice in done.err for notice in ("is hidden", "row of totals", "not 'Read me'"))
 
 
 def test_rows_that_share_the_word_total_are_data():

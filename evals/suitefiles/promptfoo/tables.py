@@ -16,7 +16,7 @@ from evals.suitefiles.promptfoo.files import extension_of
 from evals.suitefiles.promptfoo.report import Placed
 from evals.suitefiles.rows import HeaderTest, Row, Table, Unclear, cell_place, filled_rows
 from evals.suitefiles.shorthand import comma_list, known_type, split_expected
-from evals.suitefiles.tables import load_table, refuse_headless
+from evals.suitefiles.tables import find_totals, load_table, refuse_headless
 from evals.suitefiles.tasks import REFUSED
 from sable.errors import InvalidInput
 from sable.limits import MAX_TASKS
@@ -57,11 +57,14 @@ def table_entries(
         report.warn(place_of(title), "is above the header, so it is read as a title, not a test")
     columns = [cell.strip() for cell in table.header.cells]
     _check_columns(columns, words, place_of(table.header), report)
-    for row in rows:
+    if table.notice:
+        report.warn(Place(label(name), start), table.notice)
+    totals = find_totals([(place_of(row), dict(enumerate(row.cells))) for row in rows], report)
+    for index, row in enumerate(rows):
         place = place_of(row)
         if row.is_hidden:
-            report.warn(place, "is hidden in the workbook, but is read as a test; delete it to leave it out")
-        if row.cells != table.header.cells:  # files joined end to end repeat their header
+            report.warn(place, "is hidden in the workbook, so it is left out")
+        elif index not in totals and row.cells != table.header.cells:  # joined files repeat their header
             yield (place,), _test(row, columns, place, report)
 
 
@@ -128,6 +131,8 @@ def _items(cell: str) -> list[str]:
 
 def _assertion(cell: str, place: str, report: Report) -> object:
     typed = _TYPED_CELL.fullmatch(cell)
+    if typed and typed[1] in ("answer", "reference"):  # types in Sable, but text in promptfoo
+        return {"type": "equals", "value": cell}
     try:
         # One bare word, such as "cost", is more likely the expected answer.
         if typed and is_translated(typed[1]) and not cell.isalpha():
