@@ -15,7 +15,7 @@ from arena.seals import refuse_if_ended
 from catalogue import provider_keys
 from catalogue.targets import Endpoint, Target, find_target, fixed_target
 from evals.asking.requests import text_bytes
-from evals.content import Mode, PaymentRule, Task, json_object
+from evals.content import Mode, PaymentRule, Task, json_object, under_a_skill
 from evals.scoring import judge, scorer
 from evals.suites.quotes import as_sent, ceiling_for, check_model_takes
 from receipts.formats import Payer
@@ -71,6 +71,8 @@ def resolve(
     target = _target(policy, model, payer, runner)
     judge_model = judge_of(policy)
     tasks = tasks or tasks_of(policy)
+    if skill:
+        tasks = under_a_skill(tasks, policy.system)
     settings = as_sent(formats.settings_from(policy.terms, skill or policy.system), target)
     check_model_takes(target, tasks, settings)
     ceiling = ceiling_for(tasks, settings, target, judge_model, policy.sealed_task_bytes)
@@ -83,7 +85,7 @@ def judge_of(policy: Policy) -> Target | None:
         remedy = "run `sable init`" if scorer.replaces(policy.scorer) else "upgrade Sable"
         message = f"{policy} names the scorer {policy.scorer}, and this release has only {scorer.NAME}."
         raise SableError("judge_changed", f"{message} The operator must {remedy}.", status=409)
-    if not (llm := formats.restated(policy.terms)["judge"]["llm"]):
+    if not (llm := policy.terms["judge"]["llm"]):
         return None
     named = llm["template_sha256"], llm["list_template_sha256"]
     if named != (judge.ONE_RUBRIC.sha256, judge.SEVERAL_RUBRICS.sha256):
@@ -93,9 +95,9 @@ def judge_of(policy: Policy) -> Target | None:
 
 
 def _as_published(model: str, route: dict[str, Any]) -> Target:
-    """On the route and with the parameters that a policy fixes. Version 1 fixes that there are none."""
+    """On the route and with the parameters that a policy fixes."""
     target = fixed_target(model, route["engine"], route["upstream_model"])
-    fixed = json_object(route.get("parameters"))
+    fixed = json_object(route["parameters"])
     return replace(target, parameters=fixed, omit=tuple(name for name in target.omit if name not in fixed))
 
 

@@ -1,7 +1,7 @@
 """Writes policies, contracts and closing entries in the newest format. docs/formats.md specifies them.
 
-Policies that an earlier release wrote in version 1 are still stored, and runs still open under them, so this
-module reads that version too. The auditor has readers of its own.
+Policies that an earlier release wrote are still stored, to be shown, rerun and renewed, so this module reads
+those versions too. The auditor has readers of its own.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,13 +22,12 @@ from sable.accounts.models import Account
 from sable.canonical import compact_json, sha256_hex, timestamp
 from sable.errors import SableError
 
-VERSION = 2
+VERSION = 3
 
 Terms = dict[str, Any]  # a policy or a contract, or a part of one, with its keys in their signed order
 
 # What a version 1 policy means for the keys that version 2 added.
 _FIRST_SETTINGS = {"samples": 1, "extract": None, "parameters": None}
-_FIRST_LLM = {"list_template_sha256": None, "list_template_bytes": 0, "parameters": None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +90,7 @@ def policy_terms(draft: SuiteDraft, cast: Cast, version: int, tasks_sha256: str,
 def restated(policy: Terms) -> Terms:
     """A stored policy as the newest format would state it."""
     if policy["v"] != 1:
-        return policy
+        return policy | {"v": max(policy["v"], VERSION)}
     llm, rules = policy["judge"]["llm"], policy["challenge"]
     pin = rules and rules["pinned_route"]
     return {
@@ -106,9 +105,7 @@ def restated(policy: Terms) -> Terms:
 
 
 def contract_terms(contract: Contract) -> Terms:
-    policy, judging = contract.policy, contract.policy.terms["judge"]
-    if judging["llm"] and policy.terms["v"] == 1:
-        judging = judging | {"llm": judging["llm"] | _FIRST_LLM}
+    policy = contract.policy
     return {
         "type": "sable.contract",
         "v": VERSION,
@@ -120,7 +117,7 @@ def contract_terms(contract: Contract) -> Terms:
         "payer": contract.payer.value,
         "runner": contract.runner and contract.runner.runner_id,
         "settings": _settings(contract.settings),
-        "judge": judging,
+        "judge": policy.terms["judge"],
         "price": contract.target.price.document(),
         "judge_price": contract.judge and contract.judge.price.document(),
         "ceiling_micro_usd": contract.ceiling.answers_micro_usd,
@@ -129,7 +126,7 @@ def contract_terms(contract: Contract) -> Terms:
 
 
 def closing_entry(run_id: str, total: int, outcome: Outcome, *, sealed: bool) -> Terms:
-    """Both versions have these keys. The entry is logged with the version of its run's contract."""
+    """Every version has these keys. The entry is logged with the version of its run's contract."""
     return {
         "run_id": run_id,
         "status": "failed" if outcome.error_class else "completed",

@@ -16,6 +16,7 @@ from arena.seals import refuse_if_ended
 from catalogue import provider_keys
 from catalogue.pricing import Price
 from catalogue.targets import Target, fixed_target
+from evals.content import under_a_skill
 from evals.models import Skill
 from evals.results.tallies import tag_counts, verdicts_by_task
 from evals.runner.driver import Assignment, drive
@@ -117,13 +118,12 @@ def _plan(run: Run) -> Plan:
     answers = _answer_billing(run, replace(target, omit=(), parameters={}))
     return Plan(
         run.id,
-        tasks,
+        under_a_skill(tasks, run.policy.system) if run.skill else tasks,
         settings,
         answers,
         judge,
         run.contract_sha256,
         judge_limit(judge_model),
-        judges_unanswered=terms["v"] == 1,
         task_bytes=run.policy.sealed_task_bytes,
     )
 

@@ -13,7 +13,7 @@ from sable.money import MICRO, format_usd, plain_usd
 from sable.reading.documents import PARSERS, decode_text, read_file
 from sable.reading.faults import Report, Trail, path_of, paths_in, quoted
 from sable.reading.fields import Fields, display_name, flag, is_url, micro_usd, shown, text, whole_number
-from sable.reading.patterns import check_pattern
+from sable.reading.patterns import check_pattern, check_spelling
 from sable.reading.places import Position, position_of
 
 EMBEDDED = "embedded"
@@ -261,8 +261,7 @@ def check_guardrail_pattern(value: object) -> str:
     pattern = text(value)
     if not pattern:
         raise ValueError("is empty, so it would block every prompt")
-    if "\b" in pattern:
-        raise ValueError(r"holds a backspace, which is what \b means in double quotes; write \\b")
+    check_spelling(pattern)
     try:
         check_pattern(pattern)
     except ValueError as error:

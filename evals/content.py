@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -16,6 +17,8 @@ from sable.reading.places import Position
 
 # What a task may send beside its prompt or messages. A suite may give each for the tasks that do not.
 OPTIONS = ("tools", "tool_choice", "response_format")
+# What else a task may say of its scoring. A suite's file may give each for the tasks that do not.
+RULES = ("other_calls", "calls_as_text", "judge_system")
 _PLAIN_SETTINGS = ("max_tokens", "temperature", "system", "trim", "samples", "extract")
 SETTING_KEYS = (*_PLAIN_SETTINGS, "parameters", *OPTIONS)
 
@@ -30,6 +33,7 @@ class Task:
     request: str | None = None
     # Space-separated names of the row that it was made from, by which runs pair it after a rewording.
     origin: str | None = field(default=None, compare=False)
+    rules: str | None = None  # a JSON object's text, of those of `RULES` that it has
 
     @classmethod
     def asking(
@@ -39,9 +43,13 @@ class Task:
         id: str | None = None,
         tags: tuple[str, ...] = (),
         origin: str | None = None,
+        rules: str | None = None,
     ) -> "Task":
         request = None if asked.keys() == {"prompt"} else compact_json(asked)
-        return cls(_headline(asked), assertions, id, tags, request, origin)
+        return cls(_headline(asked), assertions, id, tags, request, origin, rules)
+
+    def asking_instead(self, asked: Mapping[str, Any]) -> "Task":
+        return self.asking(asked, self.assertions, self.id, self.tags, self.origin, self.rules)
 
     @property
     def asked(self) -> dict[str, Any]:
@@ -186,8 +194,17 @@ def finished(task: Task, settings: Settings) -> Task:
     """The task as it is sent and published: with the suite's options, and with none that have no effect."""
     if not (task.request or settings.options):
         return task
-    asked = in_effect(json_object(settings.options) | task.asked)
-    return Task.asking(asked, task.assertions, task.id, task.tags, task.origin)
+    return task.asking_instead(in_effect(json_object(settings.options) | task.asked))
+
+
+def under_a_skill(tasks: Iterable[Task], system: str | None) -> tuple[Task, ...]:
+    """A runner's skill could instruct the judge, which is shown the suite's own `system` in its place."""
+
+    @cache
+    def with_system(rules: str | None) -> str | None:
+        return json_text(json_object(rules) | {"judge_system": system or ""})
+
+    return tuple(replace(task, rules=with_system(task.rules)) if task.rubrics else task for task in tasks)
 
 
 def in_effect(asked: Mapping[str, Any]) -> dict[str, Any]:
@@ -233,13 +250,18 @@ def _stored_task(task: dict[str, Any]) -> Task:
         task.get("id"),
         tuple(task.get("tags", ())),
         task.get("request"),
+        rules=json_text({key: task[key] for key in RULES if key in task}),
     )
 
 
 def _checks_and_labels(task: Task) -> dict[str, Any]:
     assertions = [{"type": item.type, "value": item.value} for item in task.assertions]
     labels = {"id": task.id, "tags": list(task.tags)}
-    return {"assertions": assertions} | {key: value for key, value in labels.items() if value}
+    return (
+        {"assertions": assertions}
+        | {key: value for key, value in labels.items() if value}
+        | json_object(task.rules)
+    )
 
 
 def _headline(asked: Mapping[str, Any]) -> str:

@@ -23,7 +23,8 @@ class _Dumper(yaml.SafeDumper):
 
 def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
     # Only double quotes can escape a character that a browser or a YAML parser would change.
-    style = '"' if not text.replace("\n", "").isprintable() else "|" if "\n" in text else None
+    is_fragile = text.endswith("\n") or not text.replace("\n", "").isprintable()
+    style = '"' if is_fragile else "|" if "\n" in text else None
     style = "'" if _LIKE_A_NUMBER.fullmatch(text) else style
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 

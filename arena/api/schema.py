@@ -6,14 +6,14 @@ from typing import NotRequired
 from typing_extensions import TypedDict
 
 from arena.boards.schema import Badge, RunFacts, SealDocument
-from evals.api.schema import AssertionDocument, Options, Turn
+from evals.api.schema import AssertionDocument, Options, Rules, Turn
 from evals.results.run_result import ErrorName, RunStatus
 from receipts.formats import PayerName
 from receipts.gateway.patience import WaitDocument
 from sable.api.json_types import Count, Hash
 
 
-class PublicTask(Options):
+class PublicTask(Options, Rules):
     """It has `prompt` or `messages`."""
 
     prompt: NotRequired[str]

@@ -227,4 +227,5 @@ class Chain:
         facts, contract = receipt["task"], self._run.contract
         has_cause = receipt["finish_reason"] in ENDINGS.values() or contract["settings"].get("extract")
         fails_all = len(facts["failed_assertions"]) == self._tasks[facts["index"]].assertion_count
-        return bool(has_cause and fails_all and not formats.VERSIONS[contract["v"]].judges_unanswered)
+        version = formats.VERSIONS[contract["v"]]
+        return bool(has_cause or not version.judges_empty) and fails_all and not version.judges_unanswered

@@ -27,8 +27,8 @@ class Role:
 def check_fit(contract: Document, policy: Policy) -> None:
     terms, rules, settings = policy.terms, policy.terms["challenge"], contract["settings"]
     fixed, judge = dict(terms["settings"]), terms["judge"]
-    if contract["v"] < terms["v"]:
-        raise _breach(f"The contract is in an older version of the format than {policy}.")
+    if contract["v"] != terms["v"] and (contract["v"], terms["v"]) != (2, 1):
+        raise _breach(f"The contract is in another version of the format than {policy}.")
     if contract["v"] > terms["v"]:
         fixed, judge = (
             fixed | v2.FIRST_SETTINGS,
@@ -84,7 +84,7 @@ def _check_parameters(contracts: str | None, policys: str | None, pin: Document,
             raise _breach(f"The parameter {show(name)} is not as {policy} allows.")
 
 
-def roles_of(contract: Document, tasks: Sequence[Task]) -> dict[str, Role]:
+def _roles_of(policy: Policy, contract: Document, tasks: Sequence[Task]) -> dict[str, Role]:
     """`tasks` has each task once for each sample."""
     version = VERSIONS[contract["v"]]
     price, llm = Price(**contract["price"]), contract["judge"]["llm"]
@@ -97,7 +97,8 @@ def roles_of(contract: Document, tasks: Sequence[Task]) -> dict[str, Role]:
     roles = {"answer": Role(terms, price, holds)}
     if llm and contract["judge_price"]:
         price = Price(**contract["judge_price"])
-        holds = [_judge_hold(version, task, llm, max_tokens, price) for task in tasks]
+        seen_bytes = policy.terms["settings"]["system_bytes"] * version.judge_sees_system  # never a skill's
+        holds = [_judge_hold(version, task, llm, seen_bytes, max_tokens, price) for task in tasks]
         terms = {"model": llm["model"], "engine": llm["engine"], "payer": "house", "price": price.document()}
         roles["judge"] = Role(terms, price, holds)
     return roles
@@ -106,11 +107,11 @@ def roles_of(contract: Document, tasks: Sequence[Task]) -> dict[str, Role]:
 def roles_under(policy: Policy, contract: Document, tasks: Sequence[Task] | None) -> dict[str, Role] | None:
     """Under a seal they need no task: each holds as if it had the bound's size and the longer template."""
     if not policy.seal:
-        return roles_of(contract, tasks) if tasks else None
+        return _roles_of(policy, contract, tasks) if tasks else None
     llm = contract["judge"]["llm"]
     has_longer_list = bool(llm) and llm.get("list_template_bytes", 0) > llm["template_bytes"]
     largest = Task("", policy.terms["seal"]["task_bytes"], 0, 0, has_longer_list)
-    return roles_of(contract, [largest] * policy.calls)
+    return _roles_of(policy, contract, [largest] * policy.calls)
 
 
 def check_ceilings(contract: Document, roles: dict[str, Role]) -> None:
@@ -120,11 +121,13 @@ def check_ceilings(contract: Document, roles: dict[str, Role]) -> None:
     expect(contract, expected, "wrong_cost", "In the contract")
 
 
-def _judge_hold(version: Version, task: Task, llm: Document, answer_max_tokens: int, price: Price) -> int:
+def _judge_hold(
+    version: Version, task: Task, llm: Document, system_bytes: int, answer_max_tokens: int, price: Price
+) -> int:
     if task.rubric_bytes is None:
         return 0
     template_bytes = llm.get("list_template_bytes", 0) if task.has_several_rubrics else llm["template_bytes"]
-    sizes = (template_bytes, task.prompt_bytes, task.rubric_bytes)
+    sizes = (template_bytes, system_bytes + task.prompt_bytes, task.rubric_bytes)
     return price.cost_micro_usd(version.judge_bound(*sizes, answer_max_tokens, llm["max_tokens"]))
 
 

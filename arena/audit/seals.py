@@ -34,6 +34,7 @@ def _check_later_version(policy: Policy, before: Policy, at: datetime, latest: d
     rule = "A sealed suite gets a new version only for a later scorer, while its seal lasts."
     judge = before.terms["judge"] | {"scorer": policy.scorer}
     due = before.terms | {"policy_version": policy.version, "judge": judge}
+    due["v"] = max(due["v"], policy.terms["v"])  # every version with seals has the same keys
     if changed := sorted(key for key in due | policy.terms if due.get(key) != policy.terms.get(key)):
         raise Breach("seal_breach", f"{policy} differs from {before} in {', '.join(changed)}. {rule}")
     old, new = (_NUMBERED_SCORER.fullmatch(each.scorer) for each in (before, policy))

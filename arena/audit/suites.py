@@ -139,7 +139,8 @@ def _spells(served: object, tasks: list[Document]) -> bool:
 
 
 def _digest(task: Document, version: Version, path: str) -> Task:
-    sizes = [len(str(item["value"]).encode()) for item in task["assertions"] if item["type"] == "rubric"]
+    judged = (item for item in task["assertions"] if item["type"] in version.judged_kinds)
+    sizes = [len(str(item["value"]).encode()) + version.judged_kinds[item["type"]] for item in judged]
     if are_several := len(sizes) > 1:
         if version.listed_rubric_bytes is None:
             raise Breach("suite_mismatch", f"A task at {path} has more than one rubric.")

@@ -5,7 +5,7 @@ from arena.models import Policy, Suite
 from arena.policies import tasks_of
 from arena.seals import refuse_if_sealed
 from catalogue.targets import all_targets, find_target
-from evals.content import SuiteDraft, with_parameters
+from evals.content import SuiteDraft, under_a_skill, with_parameters
 from evals.suites import saving
 from sable.accounts.models import Account
 from sable.limits import MAX_NAME_CHARS
@@ -20,7 +20,7 @@ def copy_to_evals(suite: Suite, runner: Account, model: str = "", skill: str = "
     pin = (policy.terms["challenge"] or {}).get("pinned_route") or {}
     settings = formats.settings_from(policy.terms, skill or policy.system)
     draft = SuiteDraft(
-        tasks=tasks_of(policy),
+        tasks=under_a_skill(tasks_of(policy), policy.system) if skill else tasks_of(policy),
         settings=with_parameters(settings, pin.get("parameters")),
         name=suite.name[: MAX_NAME_CHARS - len(_SUFFIX)] + _SUFFIX,
         model=find_target(model or _first_model(policy)).model,

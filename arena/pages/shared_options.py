@@ -15,7 +15,7 @@ def split_shared(tasks: Sequence[Task]) -> tuple[dict[str, Any], tuple[Task, ...
     requests = [task.asked for task in tasks]
     shared = {key: requests[0][key] for key in OPTIONS if _is_shared(key, requests)}
     return shared, tuple(
-        Task.asking({key: asked[key] for key in asked if key not in shared}, t.assertions, t.id, t.tags)
+        t.asking_instead({key: asked[key] for key in asked if key not in shared})
         for t, asked in zip(tasks, requests, strict=True)
     )
 
@@ -29,7 +29,7 @@ def split_usual_tools(tasks: Sequence[Task]) -> tuple[dict[str, Any], tuple[Task
         return {}, tuple(tasks)
     tools = [asked.pop("tools", []) for asked in requests]
     return {"tools": tools[texts.index(usual)]}, tuple(
-        Task.asking(asked if text == usual else asked | {"tools": own}, t.assertions, t.id, t.tags)
+        t.asking_instead(asked if text == usual else asked | {"tools": own})
         for t, asked, text, own in zip(tasks, requests, texts, tools, strict=True)
     )
 

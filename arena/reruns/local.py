@@ -42,6 +42,7 @@ def published_unread(run: Run) -> Published:
         verdicts,
         run.chain.served_models,
         run.policy.distinct_tasks,
+        run.policy.system or None,
     )
 
 

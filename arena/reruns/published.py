@@ -7,7 +7,7 @@ from typing import Any
 from arena import formats
 from arena.reruns.routes import Likeness, Routes, judge_caveats, likeness, model_caveats, named
 from evals.client.routes import Route
-from evals.content import Settings, SuiteDraft, Task, json_object, with_parameters
+from evals.content import Settings, SuiteDraft, Task, json_object, under_a_skill, with_parameters
 from evals.results.run_result import RunSummary
 from evals.scoring import scorer
 from sable.canonical import compact_json, sha256_hex
@@ -23,6 +23,7 @@ class Published:
     verdicts: Mapping[int, bool]  # by the index of the call
     served_models: Sequence[str] = ()  # as the engine named them in its answers
     distinct_tasks: int | None = None
+    suite_system: str | None = None  # that of `settings`, unless the run had a skill
 
     @property
     def passed(self) -> int | None:
@@ -37,7 +38,9 @@ class Published:
         return (*sorted(unsent), *["temperature"] * (sent["temperature"] is None))
 
     def draft(self, model: str, route: Route | None = None) -> SuiteDraft:
-        return SuiteDraft(tuple(self.tasks), self.settings_on(model, route), f"Rerun of {self.run_id}", model)
+        has_skill = self.settings.system != self.suite_system
+        tasks = under_a_skill(self.tasks, self.suite_system) if has_skill else tuple(self.tasks)
+        return SuiteDraft(tasks, self.settings_on(model, route), f"Rerun of {self.run_id}", model)
 
     def settings_on(self, model: str, route: Route | None = None) -> Settings:
         """The published model, under any id, gets the parameters that it had. Any other uses its own."""

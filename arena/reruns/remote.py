@@ -6,9 +6,9 @@ from arena.audit import formats
 from arena.audit.formats.version import identifier
 from arena.audit.remote import Server
 from arena.audit.report import Breach
-from arena.audit.shapes import Document, OrNull, expect, read_exact, read_object, require, text
+from arena.audit.shapes import Document, ListOf, OrNull, expect, read_exact, read_object, require, text
 from arena.audit.sources import MAX_DOCUMENT_BYTES, MAX_SUITE_DOCUMENT_BYTES, RUNS, Source, suite_path
-from arena.audit.suites import hash_of_tasks
+from arena.audit.suites import hash_of_tasks, system_settings
 from arena.reruns.published import Published, require_closed, settings_for
 from evals.client.routes import MODELS_PATH, Route, listed_route
 from evals.content import count_distinct, tasks_from_canonical
@@ -56,12 +56,22 @@ def _read(source: Source, run_id: str, run: Document) -> Published:
     read_exact(suite.get("canonical_tasks"), version.tasks, "The list of tasks")
     hash_of_tasks(suite, policy, path)
     system = run.get("skill") or suite.get("system")
-    require(system, OrNull(text), "The system text")
+    require([system, suite.get("system")], ListOf(OrNull(text)), "The system text")
+    expect(policy["settings"], system_settings(suite.get("system")), "suite_mismatch", "For the system text")
     tasks = tasks_from_canonical(suite["canonical_tasks"])
     settings = settings_for(contract, policy, system)
     total = len(tasks) * settings.samples
     verdicts, served = _results(source, run_id, sha256_hex(run["contract"]), total, version.judge_tries)
-    published = Published(run_id, contract, tasks, settings, verdicts, served, count_distinct(tasks))
+    published = Published(
+        run_id,
+        contract,
+        tasks,
+        settings,
+        verdicts,
+        served,
+        count_distinct(tasks),
+        suite.get("system") or None,
+    )
     expect(run, {"passed": published.passed}, "score_mismatch", "Going by the receipts of the run")
     return published
 

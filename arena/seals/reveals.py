@@ -6,6 +6,7 @@ from datetime import datetime
 from django.db import transaction
 from django.utils import timezone
 
+from arena import formats
 from arena.models import Policy, Suite
 from arena.policies import lock_suite
 from arena.stored_tasks import StoredTasks
@@ -55,6 +56,9 @@ def _publish_seal(suite: Suite, now: datetime) -> None:
     # Out of the usual order of locks, which is safe because nothing else writes to a closed chain.
     Chain.objects.filter(pk__in=suite.runs.values("chain")).update(sealed=False, shared=True)
     entry = {"suite": suite.slug, "salt": policy.salt, "tasks_sha256": policy.tasks_id}
-    policy.revealed_at, policy.reveal_log_index = now, store.append("tasks.revealed", entry, now, version=2)
+    policy.revealed_at, policy.reveal_log_index = (
+        now,
+        store.append("tasks.revealed", entry, now, version=formats.VERSION),
+    )
     # A new scorer gives a sealed suite another version under the same seal, so one entry reveals them all.
     suite.policies.update(revealed_at=now, reveal_log_index=policy.reveal_log_index)

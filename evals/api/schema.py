@@ -39,7 +39,13 @@ class Options(TypedDict, total=False):
     response_format: dict[str, Any] | None
 
 
-class CaseBody(Options):
+class Rules(TypedDict, total=False):
+    other_calls: bool | None
+    calls_as_text: bool | None
+    judge_system: str | None
+
+
+class CaseBody(Options, Rules):
     """It has `input` or `messages`. `prompt` is another name for `input`.
 
     It needs an assertion, unless the suite has `allow_unchecked`.
@@ -71,7 +77,7 @@ class VariantBody(SettingsBody):
     cases: NotRequired[Annotated[list[CaseBody], Keywords(minItems=1, maxItems=MAX_TASKS)]]
 
 
-class SuiteBody(SettingsBody):
+class SuiteBody(SettingsBody, Rules):
     """`tasks` is another name for `cases`. Unknown keys are refused, but not those that a GET adds."""
 
     name: str
@@ -81,7 +87,7 @@ class SuiteBody(SettingsBody):
     cases: Annotated[list[CaseBody], Keywords(minItems=1, maxItems=MAX_TASKS)]
 
 
-class CaseDocument(Options):
+class CaseDocument(Options, Rules):
     input: NotRequired[str]
     messages: NotRequired[list[Turn]]
     assertions: list[AssertionDocument]

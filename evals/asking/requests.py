@@ -10,16 +10,18 @@ from typing import Any, ClassVar, Literal
 
 from catalogue.pricing import Usage, answer_bound, judge_bound
 from catalogue.upstream.messages import ChatRequest, strings_in
-from evals.content import Settings, Task, finished, in_effect, json_object
-from evals.scoring.answers import Answer
+from evals.content import OPTIONS, Settings, Task, finished, in_effect, json_object
+from evals.scoring.answers import Answer, Question
 from evals.scoring.judge import (
     LISTED_RUBRIC_BYTES,
     MAX_TOKENS,
     ONE_RUBRIC,
     SEVERAL_RUBRICS,
     TRIES,
+    WORDED_RUBRIC_BYTES,
     JudgeTemplate,
 )
+from evals.scoring.kinds import KINDS, RUBRIC
 from sable.canonical import compact_json, sha256_hex
 
 Role = Literal["answer", "judge"]
@@ -32,8 +34,9 @@ class JudgeRequest:
     role: ClassVar[Role] = "judge"
     template: JudgeTemplate = field(repr=False)
     prompt: str = field(repr=False)  # as the judge reads it
-    prompt_bytes: int  # as it was hashed, which is never less
+    prompt_bytes: int  # as it was hashed, with the system text, which is never less
     rubrics: tuple[str, ...] = field(repr=False)
+    rubric_bytes: int  # with room for the wording around each
     answer_max_tokens: int
     max_tokens: int
     stated_bytes: int | None = None  # under a seal, one size for any template, prompt and rubrics together
@@ -41,11 +44,6 @@ class JudgeRequest:
     @property
     def texts(self) -> tuple[str, ...]:
         return self.prompt, *self.rubrics
-
-    @property
-    def rubric_bytes(self) -> int:
-        wording_bytes = LISTED_RUBRIC_BYTES if len(self.rubrics) > 1 else 0
-        return sum(text_bytes(rubric) + wording_bytes for rubric in self.rubrics)
 
     @property
     def bound(self) -> Usage:
@@ -56,7 +54,8 @@ class JudgeRequest:
 
     def chat(self, answer: Answer, marker: str) -> ChatRequest:
         calls = compact_json([call.document() for call in answer.tool_calls])
-        shown = f"{answer.text}\n\nTool calls: {calls}".lstrip() if answer.tool_calls else answer.text
+        said = answer.text or answer.aside
+        shown = f"{said}\n\nTool calls: {calls}".lstrip() if answer.tool_calls else said
         question = self.template.asking(self.prompt, self.rubrics, shown, marker)
         return ChatRequest([{"role": "user", "content": question}], self.max_tokens, {"temperature": 0})
 
@@ -108,6 +107,13 @@ class TaskRequest:
         system = self.settings.system
         return sha256_hex(self.task.sent_text), sha256_hex(system) if system else None
 
+    @property
+    def question(self) -> Question:
+        task, rules = self.task, json_object(self.task.rules)
+        functions = (tool["function"] for tool in task.asked.get("tools") or ())
+        tools = {function["name"]: function.get("parameters") for function in functions}
+        return Question(task.prompt, tools, "other_calls" in rules, "calls_as_text" in rules)
+
     def chat(self) -> ChatRequest:
         settings, asked = self.settings, in_effect(self.task.asked)
         turns = asked.pop("messages", None) or [{"role": "user", "content": asked.pop("prompt")}]
@@ -127,10 +133,12 @@ def request_for(
     judge = None
     if rubrics := task.rubrics:
         template = SEVERAL_RUBRICS if len(rubrics) > 1 else ONE_RUBRIC
-        question = "\n\n".join(_transcript(in_effect(task.asked)))
-        limits = settings.max_tokens, judge_max_tokens
-        stated = task_bytes and task_bytes + max(ONE_RUBRIC.size_bytes, SEVERAL_RUBRICS.size_bytes)
-        judge = JudgeRequest(template, question, text_bytes(task.sent_text), rubrics, *limits, stated)
+        system = json_object(task.rules).get("judge_system", settings.system)
+        question = "\n\n".join(_transcript(system, in_effect(task.asked)))
+        sizes = text_bytes(system) + text_bytes(task.sent_text), rubrics, _rubric_bytes(task)
+        largest = max(ONE_RUBRIC.size_bytes, SEVERAL_RUBRICS.size_bytes) + text_bytes(system)
+        limits = settings.max_tokens, judge_max_tokens, task_bytes and task_bytes + largest
+        judge = JudgeRequest(template, question, *sizes, *limits)
     return TaskRequest(task, settings, judge, task_bytes)
 
 
@@ -138,15 +146,27 @@ def text_bytes(text: str | None) -> int:
     return len(text.encode()) if text else 0
 
 
-def _transcript(asked: Mapping[str, Any]) -> Iterator[str]:
-    """Each part is shorter than its JSON, so the judge's hold covers them all."""
+def _rubric_bytes(task: Task) -> int:
+    judged = [item for item in task.assertions if KINDS[item.type].rubric]
+    listed_bytes = LISTED_RUBRIC_BYTES * (len(judged) > 1)
+    return sum(
+        text_bytes(str(item.value)) + listed_bytes + WORDED_RUBRIC_BYTES * (item.type != RUBRIC)
+        for item in judged
+    )
+
+
+def _transcript(system: str | None, asked: Mapping[str, Any]) -> Iterator[str]:
+    """Each part is shorter than its JSON, or than the placeholders in a template, so the hold covers them."""
+    if system:
+        yield f"system: {system}"
     if "prompt" in asked:
-        yield asked["prompt"]
+        yield f"user: {asked['prompt']}" if system else asked["prompt"]
     for turn in asked.get("messages", ()):
         calls = turn.get("tool_calls") and compact_json([call["function"] for call in turn["tool_calls"]])
         yield f"{turn['role']}: {turn['content'] or ''}" + (f"\nTool calls: {calls}" if calls else "")
-    if "tools" in asked:
-        yield f"Tools: {compact_json(asked['tools'])}"
+    for name in OPTIONS:
+        if name in asked:
+            yield f"{name.replace('_', ' ').capitalize()}: {compact_json(asked[name])}"
 
 
 def _number(decimal: str) -> int | float:

@@ -8,9 +8,10 @@
 #
 # How it differs from the authors':
 # - Prompt: the same, but an eval's few-shot file is not added.
-# - Scoring: their Match class, whichever class the eval is registered with. The reply must start with an
-#   ideal, so "12" passes for "1". Space before the reply is ignored here. For their Includes class, copy this
-#   file and check `contains_any` on `ideals`; for a model-graded eval, use a `rubric`.
+# - Scoring: their Match class, whichever class the eval is registered with: the reply must start with an
+#   ideal. Here the ideal must also end where a word or a number does, so "12" fails for "1", and space before
+#   the reply is ignored. For their Includes class, copy this file and check `answer` on `ideals`; for a
+#   model-graded eval, use `reference`.
 name: OpenAI Evals
 slug: openai-evals
 max_tokens: 1024
@@ -20,12 +21,13 @@ template:
     ideals: '{{ ideal if ideal is sequence and ideal is not string else [ideal] }}'
     # An empty ideal is left out, since every reply would start with it.
     patterns: '{{ ideals | map("regex_escape") | map("trim") | select | list }}'
+    # Scripts from Thai onward put no space after a word.
+    pattern: >-
+      {% for text in patterns %}{{ text }}
+      {%- if text[-1].isdigit() %}(?:\.0+)?(?:[^\d.,/]|[.,/]\D|[.,/]?$)
+      {%- elif text[-1].isalpha() and text[-1] < "ก" %}\b{% endif %}
+      {%- if not loop.last %}|{% endif %}{% endfor %}
   input: '{{ input if input is string }}'
   messages: '{{ input if input is not string }}'
   assertions:
-    - if: patterns | length == 1 and ideals | length == 1
-      type: starts_with
-      value: '{{ ideals | join | trim }}'
-    - if: patterns and ideals | length > 1
-      type: regex
-      value: '^(?:{{ patterns | join("|") }})'
+    - {if: patterns, type: regex, value: '^(?:{{ pattern }})'}

@@ -9,9 +9,8 @@ from catalogue.upstream.messages import ChatRequest, Completion
 from evals.asking.requests import TaskRequest
 from evals.runner.plan import Plan, Result
 from evals.scoring import judge, scorer
-from evals.scoring.answers import Answer, tool_calls_in
+from evals.scoring.answers import Answer, answer_in
 from evals.scoring.assertions import failed_assertions
-from evals.scoring.reasoning import answer_of
 from receipts.formats import TaskFacts
 from receipts.gateway.calls import Billing, Call
 from receipts.gateway.dispatch import dispatch, time_allowed_s
@@ -90,30 +89,33 @@ class Examiner:
     def _examine(self, attempt: Attempt) -> None:
         settings, request = self._plan.settings, self._plan.request_for(attempt.index)
         answer, assertions, reason = self._answer(attempt, request), request.task.assertions, None
-        if checked := scorer.to_check(answer, settings.extract, trim=settings.trim):
+        if checked := scorer.to_check(answer, assertions, settings.extract, trim=settings.trim):
             rubrics_met, reason = self._judge(attempt, request, checked)
             failed = failed_assertions(checked, assertions, rubric_met=rubrics_met)
         else:
-            self._tell_the_judge(attempt, request, was_refused=answer.finish_reason == "content_filter")
             failed = tuple(range(len(assertions)))
         last = attempt.answered[-1]
         assert last.task is not None
         attempt.answered[-1] = Ending(last.call, last.metered, replace(last.task, failed_assertions=failed))
         attempt.result = Result(
-            attempt.index, failed, answer.text, answer.finish_reason, answer.tool_calls, reason
+            attempt.index,
+            failed,
+            answer.text or answer.aside,
+            answer.finish_reason,
+            answer.tool_calls,
+            reason,
         )
 
     def _answer(self, attempt: Attempt, request: TaskRequest) -> Answer:
         reply = self._ask(attempt, request, "answer", request.chat())
-        text = answer_of(reply.text, trim=self._plan.settings.trim)
-        tool_calls, metered = tool_calls_in(reply.choice.get("message", {})), attempt.answered[-1].metered
+        metered = attempt.answered[-1].metered
         assert metered is not None
-        return Answer(text, tool_calls, reply.finish_reason, metered.latency_ms, metered.cost_micro_usd)
-
-    def _tell_the_judge(self, attempt: Attempt, request: TaskRequest, *, was_refused: bool) -> None:
-        if request.judge and self._plan.judges_unanswered:
-            harmless = replace(request.judge, prompt=judge.WITHHELD) if was_refused else request.judge
-            self._ask(attempt, request, "judge", harmless.chat(Answer(""), judge.new_marker()))
+        return replace(
+            answer_in(reply, trim=self._plan.settings.trim),
+            latency_ms=metered.latency_ms,
+            cost_micro_usd=metered.price.cost_micro_usd(metered.usage),  # as billed, even beyond the hold
+            question=request.question,
+        )
 
     def _judge(self, attempt: Attempt, request: TaskRequest, answer: Answer) -> tuple[list[bool], str | None]:
         """Whether the answer meets each rubric, and why."""

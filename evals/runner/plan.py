@@ -18,9 +18,6 @@ class Plan:
     judge: Billing | None = None
     contract_sha256: str | None = None  # public runs only; it makes receipts sign the hashes of their text
     judge_max_tokens: int = MAX_TOKENS
-    # A version 1 contract, which an earlier release may have left queued, requires a judge's receipt even
-    # for a task with nothing to grade.
-    judges_unanswered: bool = False
     limit_micro_usd: int | None = None  # the run fails before it could cost more
     task_bytes: int | None = None  # a seal's bound on the size of any task
 

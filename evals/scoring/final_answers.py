@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from evals.scoring.likeness import as_read
 from evals.scoring.marks import REACH, Form, Mark, after_retraction, first_reading, marks_and_cues
+from evals.scoring.stated import Stated
 
 _RIGHT, _WRONG = "right", "wrong"
 _PAIRS = (("yes", "no"), ("true", "false"), ("valid", "invalid"))
@@ -14,14 +16,19 @@ _LATEX_SPACE = re.compile(r"\\(?:[ ,;:!]|q?quad)")
 _LATEX_MATHS = re.compile(r"[\s*:]*+(?:\\\((.*)\\\)|\\\[(.*)\\\])[\s*.]*+")
 _LATEX_TEXT = re.compile(r"\s*+\\(?:text[a-z]*+|math[a-z]++)\{(.*)\}\s*+")
 _ITEM_OR_FENCE = re.compile(r"^ *+(?:[-•] |\d{1,3}[.)] |```\w*+)", re.MULTILINE)
-_AROUND_A_WORD = "*_`\"'“”‘’$:;!()[]{}"
+_AROUND_A_WORD = "*_`\"'«»‹›「」『』《》$:;!¡()[]{}\\"
+_BETWEEN_WORDS = re.compile(r"[,，、。！।]|\\left|\\right")
+_NOTATION = re.compile(r"[][()]|\\[{}]|(?<=\d)!")
+_MERE_DRESS: tuple[list[str], ...] = ([], ["(", ")"], ["[", "]"])
+# Korean and Japanese join "is" to the word before it, and Turkish does so after an apostrophe.
+_JOINED_IS = re.compile(r"(?:입니다|이다|이에요|예요|です|である|だ|'[dt][ıiuü]r)(?=\W*+$)")
 _AROUND_SIGNS = re.compile(r"""```\w*+|[\s,.:*_`"'“”$\\]""")
 _OPTION_LABEL = re.compile(r"[\s*]*+\([A-Z]\) ")
 _REMARK = re.compile(r",? (?:because|since)\b|, which\b| \((?=[A-Za-z])(?!or )| [–—]")
 _PLACEHOLDER = re.compile(r"""\W*+X\W{0,2}["'”]""")  # the reply repeats: finish with "The answer is X"
 # It opens a sentence, since a sorted list may hold any of these words.
 _CORRECTION = re.compile(
-    r"""(?:[.!?\n—]\s?|\b(?:but|no,|or|hmm,)\ ) (?:wait|actually|maybe|sorry|correction)
+    r"""(?:(?<!:)(?<!:\n)[.!?\n—]\s?|\b(?:but|no,|or|hmm,)\ ) (?:wait|actually|maybe|sorry|correction)
     (?: [,:.!]?\ it(?:['’]s|\ is|\ should\ be)\  | [,:.!]\  | \ (?=\w++[.!]) )""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -36,29 +43,45 @@ _CONCLUSION = re.compile(rf"(?: is|evaluates to|[,:]|\bso) {_ADVERB}{_WORD}[.!]?
 _DOUBT = re.compile(r"\b(?:if|whether|unless|either|might|may|could)\b")
 
 
-def gives_final_answer(answer: str, expected: str) -> bool:
+def gives_final_answer(reply: Stated, expected: str) -> bool:
+    return final_verdict(reply, expected) is True
+
+
+def final_verdict(reply: Stated, expected: str) -> bool | None:
+    """None if the reply neither marks an answer nor holds just this one."""
+    text, expected = as_read(reply.text), as_read(expected)
     word = " ".join(_words(expected))
     pair = next((pair for pair in _PAIRS if word in pair), None)
     reader = (
         _OneOfTwo(word, pair) if pair else _Phrase(expected, is_signs=not any(map(str.isalnum, expected)))
     )
-    retracted = after_retraction(answer).lstrip(",. ")
-    return (_reading(retracted, reader) or _reading(answer, reader)) == _RIGHT
+    retracted = after_retraction(text).lstrip(",. ")
+    reading = _reading(retracted, reader, reply.is_cut) or _reading(text, reader, reply.is_cut)
+    return None if reading is None else reading == _RIGHT
 
 
-def _reading(answer: str, reader: "_OneOfTwo | _Phrase") -> str | None:
+def is_one_of_two(expected: str) -> bool:
+    return any(" ".join(_words(expected)) in pair for pair in _PAIRS)
+
+
+def _reading(answer: str, reader: "_OneOfTwo | _Phrase", is_cut: bool) -> str | None:
     # A correction such as "Wait, it is no" counts as a bare label, since it may lead to a mere remark.
     marks = marks_and_cues(answer, _CORRECTION, Form.LABEL)
     marked = first_reading(
         marks, lambda mark: None if _PLACEHOLDER.match(mark.text) else reader.marked(mark, answer)
     )
-    return marked or reader.unmarked(answer.strip())
+    return marked or (None if is_cut else reader.unmarked(answer.strip()))
 
 
 def _words(text: str) -> list[str]:
     bare = _ITEM_OR_FENCE.sub("", _LATEX.sub("", _LATEX_SPACE.sub(" ", text)))
-    written = bare.casefold().replace("’", "'").replace(",", " ").split()
+    written = _BETWEEN_WORDS.sub(" ", bare.casefold()).split()
     return list(filter(None, (word.lstrip(_AROUND_A_WORD).rstrip(_AROUND_A_WORD + ".") for word in written)))
+
+
+def _notation(text: str) -> list[str]:
+    """The brackets and factorials, which tell (3,4] from [3,4) and 5! from 5."""
+    return _NOTATION.findall(_LATEX.sub("", text))
 
 
 def _signs(text: str) -> list[str]:
@@ -129,6 +152,9 @@ class _Phrase:
             inside = onward.partition("\n")[0].partition("{")[2].rpartition("}")[0]
             yield dressed[1] if (dressed := _LATEX_TEXT.fullmatch(inside)) else inside
             return
+        if mark.text[-1:].isdigit() and onward.partition(mark.text)[2].startswith("!"):
+            yield f"{mark.text}!"
+            return
         yield mark.text
         if mark.text.lstrip(" *:").startswith("\n"):  # a list or a code block, down to the next blank line
             yield onward[onward.find(mark.text) :].lstrip(" *:\n").partition("\n\n")[0]
@@ -138,7 +164,14 @@ class _Phrase:
             yield _OPTION_LABEL.sub("", mark.text, count=1)
 
     def _is_it(self, text: str) -> bool:
-        return bool(parts := self._parts(text)) and parts == self._parts(self.expected)
+        due = self._parts(self.expected)
+        if not (due and due in (self._parts(text), self._parts(_JOINED_IS.sub("", text)))):
+            return False
+        if self.is_signs or (given := _notation(text)) == (wanted := _notation(self.expected)):
+            return True
+        # Brackets around a word or a list are dress. Around numbers they say what those are.
+        has_numbers = len(due) > 1 and any(map(str.isdigit, self.expected))
+        return given in _MERE_DRESS and wanted in _MERE_DRESS and not (has_numbers and wanted)
 
     def _parts(self, text: str) -> list[str]:
         return _signs(text) if self.is_signs else _words(text)

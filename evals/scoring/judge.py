@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from evals.scoring.answers import CUT_SHORT
 from evals.scoring.reasoning import answer_of
 from sable.canonical import sha256_hex
 
 MAX_TOKENS = 1024  # unless the catalogue sets `judge_max_tokens`
 TRIES = 2
 LISTED_RUBRIC_BYTES = 128  # of wording that a list template may add for each rubric
-CUT_SHORT = ("length", "content_filter")  # finish reasons of a reply that is not whole
-WITHHELD = "(withheld)"  # takes the place of a prompt that the answering model's provider refused
+WORDED_RUBRIC_BYTES = 512  # of wording that a kind such as `reference` may put around its value
 
 # What comes before or after a verdict can make it a mere mention: "it does not deserve …", "… if it is kind".
 _BEFORE_A_MENTION = re.compile(

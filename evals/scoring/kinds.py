@@ -7,19 +7,22 @@ from operator import or_
 from typing import Annotated, Any
 
 from evals.scoring import ifeval, structured, values
-from evals.scoring.choices import gives_choice
+from evals.scoring.calls import calls_none, never_calls
 from evals.scoring.final_answers import gives_final_answer
 from evals.scoring.json_text import is_json
 from evals.scoring.judge import REFERENCE
+from evals.scoring.likeness import count_words, has_any, reads_the_same, starts_with
 from evals.scoring.numbers import gives_number
+from evals.scoring.several_choices import gives_choice
 from evals.scoring.short_answers import gives_answer
+from evals.scoring.stated import stated_in
 from evals.scoring.values import Value, ValueForm, compiled_form
 from sable.api.json_types import Keywords, Late
 from sable.money import format_usd, parse_usd
 from sable.reading import patterns
 from sable.reading.fields import shown
 
-RUBRIC = "rubric"
+RUBRIC, TOOL_CALL = "rubric", "tool_call"
 
 # Takes the part of the answer that its kind reads, and the assertion's value.
 Check = Callable[[Any, Any], bool]
@@ -28,11 +31,12 @@ Check = Callable[[Any, Any], bool]
 @dataclass(frozen=True, slots=True)
 class AssertionKind:
     value: ValueForm
-    passes: Check | None  # None where the judge decides
+    passes: Check | None  # None where the judge decides, and for `tool_call`, whose calls are paired off
     also_called: tuple[str, ...] = ()  # in tables and promptfoo configs
-    reads: str = "text"  # the field of an `Answer` that `passes` is given
+    reads: str = "shown"  # the attribute of an `Answer` that `passes` is given
     expects: Callable[[Any], str] | None = None  # in plain words, where the type and value are not plain
     rubric: Callable[[Any], str] | None = None  # what the judge is asked, from the value
+    forbids: bool = False  # it only rules things out, so an empty reply would meet it
 
     @property
     def is_private(self) -> bool:
@@ -40,34 +44,41 @@ class AssertionKind:
         return self.reads in ("latency_ms", "cost_micro_usd")
 
 
-def _has_any_in_any_case(answer: str, texts: tuple[str, ...]) -> bool:
-    folded = answer.casefold()
-    return any(text.casefold() in folded for text in texts)
+def _negative(value: ValueForm, finds: Check) -> AssertionKind:
+    return AssertionKind(value, lambda texts, sought: not finds(texts, sought), reads="written", forbids=True)
+
+
+def _stated(value: ValueForm, gives: Check, **traits: Any) -> AssertionKind:
+    return AssertionKind(value, lambda answer, due: gives(stated_in(answer), due), reads="itself", **traits)
 
 
 KINDS: dict[str, AssertionKind] = {
-    "contains": AssertionKind(values.TEXT, lambda answer, text: text in answer),
-    "icontains": AssertionKind(values.TEXT, lambda answer, text: text.casefold() in answer.casefold()),
-    "not_contains": AssertionKind(values.TEXT, lambda answer, text: text not in answer),
+    "contains": AssertionKind(values.TEXT, lambda answer, text: has_any([answer], [text])),
+    "icontains": AssertionKind(values.TEXT, lambda answer, text: has_any([answer], [text], any_case=True)),
+    "not_contains": _negative(values.TEXT, lambda texts, text: has_any(texts, [text])),
     "equals": AssertionKind(values.TEXT_OR_EMPTY, lambda answer, text: answer == text),
     "regex": AssertionKind(values.PATTERN, lambda answer, pattern: patterns.found(pattern, answer)),
     "min_length": AssertionKind(values.LENGTH, lambda answer, length: len(answer) >= length),
-    "not_icontains": AssertionKind(
-        values.TEXT, lambda answer, text: text.casefold() not in answer.casefold()
+    "not_icontains": _negative(values.TEXT, lambda texts, text: has_any(texts, [text], any_case=True)),
+    "not_regex": _negative(
+        values.PATTERN, lambda texts, pattern: any(patterns.found(pattern, text) for text in texts)
     ),
-    "not_regex": AssertionKind(values.PATTERN, lambda answer, pattern: not patterns.found(pattern, answer)),
-    "starts_with": AssertionKind(values.TEXT, lambda answer, text: answer.startswith(text)),
-    "max_length": AssertionKind(values.LENGTH, lambda answer, length: len(answer) <= length),
-    "contains_any": AssertionKind(values.TEXTS, lambda answer, texts: any(text in answer for text in texts)),
-    "number": AssertionKind(values.NUMBER, gives_number),
+    "starts_with": AssertionKind(values.TEXT, starts_with),
+    "max_length": AssertionKind(values.LENGTH, lambda answer, length: len(answer) <= length, forbids=True),
+    "contains_any": AssertionKind(values.TEXTS, lambda answer, texts: has_any([answer], texts)),
+    "number": _stated(values.NUMBER, gives_number),
     "is_json": AssertionKind(values.nothing("is_json"), is_json),
-    "choice": AssertionKind(values.LETTER, gives_choice),
-    "not_equals": AssertionKind(values.TEXT_OR_EMPTY, lambda answer, text: answer != text),
-    "icontains_any": AssertionKind(values.TEXTS, _has_any_in_any_case),
-    "final_answer": AssertionKind(
+    "choice": _stated(values.LETTERS, gives_choice),
+    "not_equals": AssertionKind(
+        values.TEXT_OR_EMPTY, lambda answer, text: not reads_the_same(answer, text), forbids=True
+    ),
+    "icontains_any": AssertionKind(
+        values.TEXTS, lambda answer, texts: has_any([answer], texts, any_case=True)
+    ),
+    "final_answer": _stated(
         values.SHORT_ANSWER, gives_final_answer, expects=lambda text: f"the final answer “{text}”"
     ),
-    "answer": AssertionKind(values.ANSWERS, gives_answer),
+    "answer": _stated(values.ANSWERS, gives_answer),
     "json_schema": AssertionKind(
         compiled_form(structured.SCHEMA, is_json=True),
         structured.fits_schema,
@@ -78,37 +89,54 @@ KINDS: dict[str, AssertionKind] = {
         structured.contains_json,
         expects=lambda schema: f"somewhere in the answer, {structured.schema_in_words(schema)}",
     ),
-    "tool_call": AssertionKind(
-        compiled_form(structured.CALL, is_json=True),
-        structured.has_call,
-        reads="tool_calls",
-        expects=structured.call_in_words,
+    TOOL_CALL: AssertionKind(
+        compiled_form(structured.CALL, is_json=True), None, expects=structured.call_in_words
     ),
     "no_tool_call": AssertionKind(
         values.nothing("no_tool_call"),
-        lambda calls, _: not calls,
-        reads="tool_calls",
+        calls_none,
+        reads="itself",
         expects=lambda _: "no call of any tool",
+        forbids=True,
+    ),
+    "not_tool_call": AssertionKind(
+        ValueForm(structured.tool_name),
+        never_calls,
+        reads="itself",
+        expects=lambda name: f"no call of {name}",
+        forbids=True,
     ),
     "ifeval": AssertionKind(
-        ValueForm(ifeval.read_instruction, is_json=True), ifeval.follows, expects=ifeval.expectation
+        ValueForm(ifeval.read_instruction, is_json=True),
+        ifeval.follows,
+        reads="text",
+        expects=ifeval.expectation,
     ),
     "max_latency_ms": AssertionKind(
         values.LENGTH,
         lambda latency_ms, limit_ms: latency_ms <= limit_ms,
         reads="latency_ms",
         expects=lambda limit_ms: f"an answer within {limit_ms:,} ms",
+        forbids=True,
     ),
     "max_cost_usd": AssertionKind(
         values.DOLLARS,
         lambda cost_micro_usd, limit_usd: cost_micro_usd <= parse_usd(limit_usd),
         reads="cost_micro_usd",
         expects=lambda limit_usd: f"an answer that costs at most {format_usd(parse_usd(limit_usd))}",
+        forbids=True,
     ),
-    "min_words": AssertionKind(values.LENGTH, lambda answer, count: len(answer.split()) >= count),
-    "max_words": AssertionKind(values.LENGTH, lambda answer, count: len(answer.split()) <= count),
+    "min_words": AssertionKind(values.LENGTH, lambda answer, count: count_words(answer) >= count),
+    "max_words": AssertionKind(
+        values.LENGTH, lambda answer, count: count_words(answer) <= count, forbids=True
+    ),
     RUBRIC: AssertionKind(values.INSTRUCTIONS, None, also_called=("llm_rubric",), rubric=str),
-    "reference": AssertionKind(values.INSTRUCTIONS, None, rubric=REFERENCE.format),
+    "reference": AssertionKind(
+        values.INSTRUCTIONS,
+        None,
+        rubric=REFERENCE.format,
+        expects=lambda text: f"the same answer as “{text}”",
+    ),
 }
 
 

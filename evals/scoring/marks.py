@@ -8,6 +8,9 @@ from enum import Enum, auto
 from itertools import islice
 from typing import TypeVar
 
+from evals.scoring.answers import BOX_TOKENS
+from evals.scoring.tongues import WRONG
+
 _Reading = TypeVar("_Reading")
 
 # These bound the work on one reply, so that none is slow to read.
@@ -18,7 +21,7 @@ BUDGET = 3 * REACH  # characters in all of a reply's marks
 
 _WORDS: tuple[str, ...] = ("answer", "antwort", "réponse", "respuesta", "resposta", "risposta", "ответ")
 _WORDS += ("答案", "答え", "正解", "정답")
-_BOX_TOKEN = "<|begin_of_box|>"
+_BOX_TOKEN = BOX_TOKENS[0]
 _CUES = {"\\boxed", "\\fbox", "####", _BOX_TOKEN} | {
     form(word) for word in _WORDS for form in (str, str.title, str.upper)
 }
@@ -34,6 +37,8 @@ _PHRASE = re.compile(
         | [:：>] | [-–—](?=\ ) | (?P<heading> \n ) )""",
     re.VERBOSE | re.IGNORECASE,
 )
+_LABELLED = re.compile(r"[\s#*>_]*+(?P<label>[^\W\d][^\d:：.?!]{1,40})[:：][*_]*+(?P<value>.++)")
+_REJECTS = re.compile(rf"{WRONG}|\b(?:not|eliminat|ruled|exclud|previous|worst|example)", re.IGNORECASE)
 _ANSWER_THEN_EXPLANATION = re.compile(
     r"\s*+(.{1,30})\n[\s#*]*+(?:Explanation|Reasoning|Because|This is because|Here['’]s (?:how|why))\b"
 )
@@ -114,6 +119,19 @@ def marks_and_cues(answer: str, cue: re.Pattern[str], form: Form) -> Iterator[Ma
     matches = reversed(list(cue.finditer(answer, max(0, len(answer) - REACH))))
     cued = (Mark(form, found.start(), sentence_at(answer, found.end())) for found in matches)
     return heapq.merge(marks_in(answer), cued, key=lambda mark: mark.position, reverse=True)
+
+
+def labelled_lines(answer: str) -> dict[int, str]:
+    """What follows the label, in any language, of each line such as "Jawaban: B", by the line's number.
+
+    The first line is 0 and the last is -1. Of a long reply, only the two ends are read.
+    """
+    lines = [line for line in f"{answer[:REACH]}\n{answer[REACH:][-REACH:]}".splitlines() if line.strip()]
+    return {
+        -1 if number == len(lines) - 1 else number: found["value"].strip()
+        for number, line in enumerate(lines)
+        if (found := _LABELLED.match(line)) and not _REJECTS.search(found["label"])
+    }
 
 
 def first_reading(marks: Iterable[Mark], read: Callable[[Mark], _Reading | None]) -> _Reading | None:

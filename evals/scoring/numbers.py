@@ -1,14 +1,27 @@
 """The number that a reply gives as its answer: the one that it marks, or else its last."""
 
 import re
-from decimal import Decimal
+from decimal import Context, Decimal
 from fractions import Fraction
 from itertools import islice
 
-from evals.scoring.marks import REACH, Form, Mark, after_retraction, first_reading, marks_in
-from evals.scoring.numerals import CURRENCY, NO_NUMBER, Numeral, number_in_words, numerals_in, plain
+from evals.scoring.marks import REACH, Form, Mark, after_retraction, first_reading, labelled_lines, marks_in
+from evals.scoring.numerals import (
+    CURRENCY,
+    NO_NUMBER,
+    Numeral,
+    number_in_words,
+    numerals_in,
+    plain,
+    spellings_of,
+)
+from evals.scoring.stated import Stated
 from evals.scoring.sums import are_alike, result_of
+from evals.scoring.tongues import OR, is_foreign
 
+# A spreadsheet rounds to 15 digits. A program prints 16 or 17, and a subtraction can spoil the last three.
+_NOISE_BY_DIGITS = {15: Fraction(5, 10**15), 16: Fraction(1, 10**13), 17: Fraction(1, 10**13)}
+_MOST_ROUNDING = Fraction(1, 10**6)  # so that a cent in a trillion still counts
 _MOST_IN_A_SENTENCE = 24
 _RECENT = 300  # characters of working that are looked at before a mark
 _DIGIT = re.compile(r"[\d¼-¾⅐-⅞]")
@@ -31,6 +44,11 @@ _BOLD_RESULT = re.compile(  # not a heading, a term of a sum, or a step to somet
     (?![/^.,]?\d|\ ?[-+×x*/÷=]\ ) (?![^\n]*?\b(?:so|then|thus|therefore|leaving|but)\b)""",
     re.VERBOSE,
 )
+_ALONE = rf"[\s*$\\(-]*+{CURRENCY}?\ ?\d[\d.,]*+(?:\ ?[^\s\d=(]++){{0,2}}"
+_BARE = re.compile(rf"{_ALONE}\W*+")
+_ANSWER_THEN_MORE = re.compile(rf"{_ALONE}\ \(|[\s*]*+\d[\d.,]*+\ ?[^\W\d]{{1,5}}\ ?\d[\d.,]*+\W*+$")
+_RESULT = re.compile(r"= ?(\S++)")
+_OR = re.compile(rf"[*%个個 ]*+{OR}(?: (?:maybe|perhaps|possibly))?[* ]*+{CURRENCY}?")
 _BETWEEN = re.compile(r"\bbetween \S++ and \W?$")
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _UNANSWERABLE = re.compile(r"(?:it )?cannot be|no (?:real )?solution|undefined|not enough", re.IGNORECASE)
@@ -39,16 +57,48 @@ _DENIED = re.compile(
 )
 
 
-def gives_number(answer: str, expected: str) -> bool:
-    given = final_number(answer)
-    return given is not None and Decimal(expected.replace(",", "")) == given
+def gives_number(reply: Stated, expected: str) -> bool:
+    readings = (final_number(text, is_cut=reply.is_cut) for text in spellings_of(reply.text))
+    return any(given is not None and is_close(given, expected) for given in readings)
 
 
-def final_number(answer: str) -> Fraction | None:
+def is_close(given: Fraction, expected: str) -> bool:
+    """`expected` is a number as it is stored, with any tolerance."""
+    written, _, margin = expected.replace(",", "").partition(" ± ")
+    number = Fraction(Decimal(written))
+    allowed = Fraction(Decimal(margin.removesuffix("%") or 0)) * (abs(number) / 100 if "%" in margin else 1)
+    excess = abs(given - number) - allowed
+    return excess <= min(abs(number) * max(_noise_in(given), _noise_in(number)), _MOST_ROUNDING)
+
+
+def _noise_in(number: Fraction) -> Fraction:
+    """The share of it that may be a double's rounding, going by how many digits it has."""
+    digits = Context(prec=18).divide(number.numerator, number.denominator).normalize().as_tuple().digits
+    return _NOISE_BY_DIGITS.get(len(digits), Fraction(0)) if number.denominator > 1 else Fraction(0)
+
+
+def final_number(answer: str, *, is_cut: bool = False) -> Fraction | None:
     if _DIGIT.search(corrected := after_retraction(answer)):
         answer = corrected
-    marked = first_reading(marks_in(answer), lambda mark: _marked(mark, answer))
-    return (marked or _unmarked(answer)).value
+    return (marked_number(answer) or (NO_NUMBER if is_cut else _unmarked(answer))).value
+
+
+def marked_number(answer: str) -> Numeral | None:
+    return first_reading(marks_in(answer), lambda mark: _marked(mark, answer)) or _labelled(answer)
+
+
+def _labelled(answer: str) -> Numeral | None:
+    """As in "Jawaban: 72". On the first line, a label may also give a term of the working that follows."""
+    if not ((values := labelled_lines(answer)) and is_foreign(answer)):
+        return None
+    if (last := _ANSWER_THEN_MORE.match(values.get(-1, ""))) and len(values) == 1:
+        text = "=" + plain(last.string)
+        return result_of(text, numerals) if (numerals := _asserted(text)) else None
+    bare = [number for number, value in values.items() if _BARE.fullmatch(plain(value))]
+    if bare != [0]:
+        return None
+    first, result = _last(values[0]), _RESULT.findall(answer[-REACH:])
+    return first if not result or _last(result[-1]).value == first.value else None
 
 
 def _marked(mark: Mark, answer: str) -> Numeral | None:
@@ -136,7 +186,7 @@ def _last(answer: str) -> Numeral:
     if start and last.start <= 24:  # it may have begun before the excerpt did
         return NO_NUMBER
     follows_an_or = earlier and (
-        text[earlier[-1].end : last.start] == " or " or _BETWEEN.search(text[: last.start][-40:])
+        _OR.fullmatch(text, earlier[-1].end, last.start) or _BETWEEN.search(text[: last.start][-40:])
     )
     return NO_NUMBER if follows_an_or and not are_alike(earlier[-1], last) else last
 

@@ -6,10 +6,30 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
+from evals.scoring.tongues import is_foreign
+
 _LARGEST_EXPONENT = 1000
 _THIN = "\u202f"  # stands for every space that does not break a number
 _SCALES = {"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9, "trillion": 12}
-_SCALES_OF_ONE_SIGN = {"k": 3, "万": 4, "亿": 8, "億": 8}
+# Most languages took these words from one root, or shorten them alike.
+_KINDRED_SCALES = {
+    r"(?:mil(?:l[ij]?|[hijy])[oóõã](?!n+[aä]i?r|nth)|миллион|мільйон|مليون)\w{0,5}|mio|mln|млн|juta|triệu": 6,
+    r"(?:mil+[hijy]ar|миллиард|مليار|bilh[ãõ])\w{0,5}|mrd|mld|млрд": 9,
+    r"mil|mille|mila|tausend|duizend|тыс\w{0,4}|ribu|nghìn": 3,
+}
+_SCALES_OF_ONE_SIGN = {
+    "k": 3,
+    "百": 2,
+    "千": 3,
+    "万": 4,
+    "萬": 4,
+    "亿": 8,
+    "億": 8,
+    "천": 3,
+    "만": 4,
+    "억": 8,
+}
+_SCALE_SIGN = "[百千万萬亿億천만억]"
 _SCALES_OF_MONEY = {"K": 3, "m": 6, "M": 6, "B": 9, "bn": 9}  # elsewhere these are units, as in 5m or 300K
 THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3}(?:\.[0-9]+)?")
 CURRENCY = r"(?:[A-Z]{0,2}[$£€¥₹₩₽₺₪₫₱¤]|USD|EUR|GBP|INR|Rs\.?)"
@@ -80,7 +100,7 @@ _NUMERAL = rf"""(?:
     (?<!\d,) (?:{_GROUPED} | {_GROUPED_BY_POINTS} | \d++,\d++) (?![.,]?\d)
     | (?: \d++ (?:\.\d++ (?:{_THIN}\d++)*+)? | (?<![\w.)\]])\.\d++ ) (?!\.\d)
 )"""
-_SCALE_WORD = rf"\**+[\ {_THIN}]{{1,4}}(?ai:{'|'.join(_SCALES)})\b"
+_SCALE_WORD = rf"\**+[\ {_THIN}]{{1,4}}(?:(?ai:{'|'.join(_SCALES)})|(?i:{'|'.join(_KINDRED_SCALES)}))\b"
 _TOKEN = re.compile(
     rf"""
     (?P<name> (?<=[A-Za-z]) \d++ (?:\.\d++)*+ )                 # H2O, m2
@@ -90,9 +110,9 @@ _TOKEN = re.compile(
       (?: (?: [eE] | [\ {_THIN}]*+[×x*][\ {_THIN}]*+10\ ?(?:\^|\*\*)\ ?[({{]? )
             (?P<tens>[-+]?\d++) [)}}]?
           | (?:\ ?\^\ ?|\*\*(?=\d)) [({{]? (?P<power>[-+]?\d++) (?![./]\d) [)}}]? )?
-      (?P<scale> (?:{_SCALE_WORD})++ | (?:bn|[kKmMB])\b | [万亿億]++ )?
+      (?P<scale> (?:{_SCALE_WORD})++ | (?:bn|[kKmMB])\b | {_SCALE_SIGN}++ (?![米克瓦卡큼]) )?
       (?P<rest> \.?\ ?(?:π|√[\d.]*+) | \ ?\^(?!\{{?[a-z]{{2}}) | _\{{?\d++
-          | (?<=[dn])\ \d++{_SCALE_WORD} | (?<=[万亿億])\d++ )?
+          | (?<=[dn])\ \d++{_SCALE_WORD} | (?<={_SCALE_SIGN})\ ?\d++ )?
     | \d++ (?:\.\d++)++                                         # a version
     """,
     re.VERBOSE,
@@ -108,12 +128,24 @@ _BEFORE_MONEY = re.compile(rf"{CURRENCY} ?$")
 # The rest of a formula that cannot be read, as in π/2 or x + 3.
 _BEFORE_A_PART = re.compile(r"(?:[\w)}] ?/ ?|\^[({]?-?|(?<![\w'])(?:[b-zπ]|\d+[xyn])(?:[-+]| [-+<>≤≥] ))$")
 
+_AMBIGUOUS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}(?![.,]?\d)")
+_ROUND_THOUSANDS = re.compile(r"(?<![\d.,])([1-9]\d{0,2})\.(\d\d0)(?![.,]?\d)")
+_EUROS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}\.\d\d0(?=\s?(?:€|(?i:euro?s?)\b)(?!/| per| pro))")
+_DECIMAL_COMMA = re.compile(r"(?<![\d.,])(?:\d++(?:\.\d{3})*+,\d\d?|\d++(?:\.\d{3}){2,}+)(?![.,]?\d)")
+# Scripts from India eastward have a decimal point, and so has a reply that shows one.
+_UNSPACED_OR_POINTED = re.compile(
+    r"[\u0900-\u0e7f\u3040-\ud7af]|(?<![\d.])(?:0\.\d++|\d++\.\d\d?)(?![.,]?\d)"
+)
+_SWAP = str.maketrans(".,", ",.")
+
 _ONES = """zero one two three four five six seven eight nine ten
     eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen""".split()  # noqa: SIM905
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()  # noqa: SIM905
 _WORDS = dict(zip(_ONES + _TENS, [*range(20), *range(20, 100, 10)], strict=True))
+_BELOW_A_HUNDRED = rf"""(?: ({"|".join(_TENS)}) [-\ ] ({"|".join(_ONES[1:10])}) | ({"|".join(_WORDS)}) ) \b"""
+_SPELLED_OUT = re.compile(rf"\b{_BELOW_A_HUNDRED}", re.VERBOSE | re.IGNORECASE | re.ASCII)
 _IN_WORDS = re.compile(
-    rf"""(?: ({"|".join(_TENS)}) [-\ ] ({"|".join(_ONES[1:10])}) | ({"|".join(_WORDS)}) ) \b
+    rf"""{_BELOW_A_HUNDRED}
     (?: \ (?!half|halves|third|quarter|dozen|{"|".join(_SCALES)}) [a-z]++ )? [\s*_"'.,}}]*+""",
     re.VERBOSE,
 )
@@ -136,6 +168,20 @@ def plain(text: str) -> str:
     return text
 
 
+def spellings_of(reply: str) -> list[str]:
+    """The reply as it may be meant, since 1.250 and 1,250 each mean two numbers in much of the world."""
+    if not _AMBIGUOUS.search(reply):
+        return [reply]
+    reply = _EUROS.sub(lambda found: found[0].replace(".", ","), reply)  # no price has three decimals
+    if not is_foreign(reply) or _UNSPACED_OR_POINTED.search(reply):
+        return [reply]
+    swapped = _AMBIGUOUS.sub(lambda found: found[0].translate(_SWAP), reply)
+    if _DECIMAL_COMMA.search(reply):
+        return [swapped]
+    # Nobody ends decimals with a zero, so that is a thousand with either sign.
+    return [_ROUND_THOUSANDS.sub(r"\1,\2", text) for text in (reply, swapped)]
+
+
 def numerals_in(text: str) -> Iterator[Numeral]:
     """`text` has been through `plain`, and is at most a few thousand characters long."""
     for token in _TOKEN.finditer(text):
@@ -149,10 +195,19 @@ def numerals_in(text: str) -> Iterator[Numeral]:
         )
 
 
+def with_digits(text: str) -> str:
+    """Numbers below a hundred that are written in words become digits."""
+    return _SPELLED_OUT.sub(lambda found: str(_value_of_words(found)), text)
+
+
+def _value_of_words(found: re.Match[str]) -> int:
+    return sum(_WORDS[word.lower()] for word in found.groups() if word)
+
+
 def number_in_words(text: str) -> Numeral | None:
     """If `text` is only a number below a hundred and perhaps its unit, such as "forty-two apples"."""
     found = _IN_WORDS.fullmatch(text.lower())
-    return found and Numeral(0, 0, Fraction(sum(_WORDS[word] for word in found.groups() if word)))
+    return found and Numeral(0, 0, Fraction(_value_of_words(found)))
 
 
 def _value(token: re.Match[str], *, is_money: bool) -> Fraction | None:
@@ -162,8 +217,11 @@ def _value(token: re.Match[str], *, is_money: bool) -> Fraction | None:
     if too_large or not bottom or (power < 0 and not top) or (token["power"] and token["bottom"]):
         return None
     signs = _SCALES_OF_ONE_SIGN | (_SCALES_OF_MONEY if is_money else {})
-    for word in re.findall(r"[A-Za-z]++|\w", token["scale"] or ""):
-        tens += _SCALES.get(word.lower()) or signs.get(word, 0)
+    for word in re.findall(rf"{_SCALE_SIGN}|\w++", token["scale"] or ""):
+        kindred = (
+            scale for words, scale in _KINDRED_SCALES.items() if re.fullmatch(words, word, re.IGNORECASE)
+        )
+        tens += _SCALES.get(word.lower()) or signs.get(word) or next(kindred, 0)
     return (int(token["whole"] or 0) + top**power / bottom) * Fraction(10) ** tens
 
 

@@ -5,13 +5,15 @@ from itertools import islice
 
 # More tags than this are no answer. The bound keeps a reply made of tags as quick to read as any other.
 _MOST_TAGS = 1000
-_NAMES = "think|thinking|thought|reasoning|seed:think"
+_NAME = r"(?:[\w:]{0,30}?think[\w:]{0,60}+|thought|reasoning)"
+_ENDING = r"[\w:]{0,30}?(?<![a-z])(?:end|stop|close)(?![a-z])"  # as in <|end_of_thinking|>
 _TAG = re.compile(
-    rf"""(?=[<\[◁][/|]?[a-z]{{3}}) (?:  # the look ahead only saves time
-        (?P<opening> <(?P<opened>{_NAMES})> | \[THINK\] | ◁think▷ | <\|begin_of_thought\|>
-            | <\|channel\|>analysis<\|message\|> | <\|channel>thought | <\|START_THINKING\|> )
-        | </(?P<closed>{_NAMES})> | \[/THINK\] | ◁/think▷ | <\|end_of_thought\|>
-        | <\|channel\|>final<\|message\|> | <channel\|> | <\|END_THINKING\|>
+    rf"""(?=[<\[◁][/|｜]?[a-z][\w:]) (?:  # the look ahead only saves time
+        (?P<opening> <(?P<opened>{_NAME})(?:\ \w++="[^<>\n]{{0,80}}")?> | \[THINK\] | ◁think▷
+            | <[|｜](?!{_ENDING})(?:{_NAME}|begin_of_thought)[|｜]>
+            | <\|channel\|>analysis<\|message\|> | <\|channel>thought )
+        | </(?P<closed>{_NAME})> | \[/THINK\] | ◁/think▷ | <[|｜]/?(?:{_NAME}|end_of_thought)[|｜]>
+        | <\|channel\|>final<\|message\|> | <channel\|>
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -61,7 +63,10 @@ def _without_reasoning(reply: str) -> str:
 
 def _closes(tag: re.Match[str], block: re.Match[str]) -> bool:
     """A model may write other tags while it reasons, and may end <thinking> with </think>."""
-    opened, closed = ((name or "").lower()[:5] for name in (block["opened"], tag["closed"]))
+    opened, closed = (
+        "think" if "think" in (name := (found or "").lower()) else name
+        for found in (block["opened"], tag["closed"])
+    )
     return not tag["opening"] and opened == closed
 
 

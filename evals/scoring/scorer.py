@@ -1,15 +1,18 @@
 """The name of the one scorer, and which part of an answer it checks."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from evals.scoring.answers import Answer
-from evals.scoring.judge import CUT_SHORT
+from evals.scoring.assertions import Assertion, is_no_answer
+from evals.scoring.kinds import TOOL_CALL
+from evals.scoring.run_on import before_next_question
 from sable.reading import patterns
 
 # Every policy, contract and run records this name. Raise its number whenever any verdict could change:
 # `sable init` then gives each published suite a new version, so that old and new scores are never ranked
 # together.
-NAME = "assertions/2"
+NAME = "assertions/3"
 
 
 def replaces(name: str) -> bool:
@@ -17,12 +20,32 @@ def replaces(name: str) -> bool:
     return int(name.rpartition("/")[2]) < int(NAME.rpartition("/")[2])
 
 
-def to_check(answer: Answer, extract: str | None, *, trim: bool) -> Answer | None:
+def to_check(
+    answer: Answer, assertions: Sequence[Assertion], extract: str | None, *, trim: bool
+) -> Answer | None:
     """What the assertions see. None if there is nothing, which fails every one of them."""
-    is_empty = not answer.tool_calls and (not answer.text or answer.text.isspace())
-    if is_empty and answer.finish_reason in CUT_SHORT:
-        return None
-    if extract is None:
-        return answer
-    part = patterns.last_group(extract, answer.text)
-    return None if part is None else replace(answer, text=part.strip() if trim else part)
+    if extract is not None:
+        if part := _extracted(answer, extract, trim=trim):
+            answer = part
+        elif answer.tool_calls and any(item.type == TOOL_CALL for item in assertions):
+            answer = replace(answer, text="", with_boxes=None, aside=answer.text)  # the call is the answer
+        else:
+            return None
+    # A refusal is for a rubric to grade.
+    return None if is_no_answer(answer, assertions) and not answer.aside else answer
+
+
+def _extracted(answer: Answer, extract: str, *, trim: bool) -> Answer | None:
+    first = before_next_question(answer.text)
+    for text in [answer.text] if first is None else [first, answer.text]:
+        if group := patterns.last_group(extract, text) or _in_boxes(answer, extract):
+            # Words that the pattern asks for before its group mark the answer, even in a reply that is cut.
+            finish_reason = "stop" if text is first or group.before.strip() else answer.finish_reason
+            part = group.text.strip() if trim else group.text
+            return replace(answer, text=part, with_boxes=None, finish_reason=finish_reason)
+    return None
+
+
+def _in_boxes(answer: Answer, extract: str) -> patterns.Group | None:
+    """For a pattern that names the box tokens."""
+    return patterns.last_group(extract, answer.with_boxes) if answer.with_boxes else None

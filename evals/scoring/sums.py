@@ -4,6 +4,7 @@ import re
 from itertools import pairwise
 
 from evals.scoring.numerals import CURRENCY, NO_NUMBER, Numeral
+from evals.scoring.tongues import OR
 
 # What can stand between two numerals, once spaces, stars and the signs of money are taken out.
 _PADDING = re.compile(rf"(?:\s|\*\*|%|{CURRENCY})++")
@@ -13,6 +14,12 @@ _OPERATOR = re.compile(
     rf"{_UNIT}[ )]*+(?:[-+×*/÷]|\b(?:x|times|plus|minus|(?:divided|multiplied) by))[ (]*+|\)?\("
 )
 _ALTERNATIVE = re.compile(r"[ )]*+(?:,|,? ?(?:or|to)(?: maybe| possibly| perhaps)?|and|[a-z]++ or)[ (-]*+")
+# In a language that is not known, one short word between two numbers is taken to offer a choice or a range.
+_LINK = re.compile(rf"[^\W\dA-Z]{{1,5}}|[、~～]|(?:\w{{1,20}},? ?|, ?)?{OR}(?: \w{{1,10}})?")
+_ENGLISH_LINK = re.compile(
+    "of|in|per|for|on|at|by|is|as|if|so|an?|from|with|after|over|each|was|are|ha[sd]|when|since|the|not|but"
+    "|vs|than|under|above|below|given|using|until|while|where"
+)
 
 
 def result_of(text: str, numerals: list[Numeral]) -> Numeral:
@@ -25,7 +32,7 @@ def result_of(text: str, numerals: list[Numeral]) -> Numeral:
         is_a_sum = (_OPERATOR.fullmatch(gap) and not is_a_remark) or written == "% of "
         if _EQUALS.fullmatch(gap):
             sides.append([right])
-        elif is_a_sum or (_ALTERNATIVE.fullmatch(gap) and not are_alike(left, right)):
+        elif is_a_sum or (offers_a_choice(gap) and not are_alike(left, right)):
             sides[-1].append(right)
         else:
             break
@@ -33,6 +40,10 @@ def result_of(text: str, numerals: list[Numeral]) -> Numeral:
     # The first stands, as in "150 minutes = 2.5 hours", unless it is a sum itself, as in 10/3 or 5!.
     is_unfinished = lone[0].value is None or re.search("[/!]", text[lone[0].start : lone[0].end + 1])
     return lone[-1] if is_unfinished else lone[0]
+
+
+def offers_a_choice(gap: str) -> bool:
+    return bool(_ALTERNATIVE.fullmatch(gap) or (_LINK.fullmatch(gap) and not _ENGLISH_LINK.fullmatch(gap)))
 
 
 def are_alike(a: Numeral, b: Numeral) -> bool:

@@ -20,6 +20,9 @@ Value = str | int | tuple[str, ...]
 _MAX_LENGTH = 1_000_000_000
 _MAX_ANSWER_CHARS = REACH // 2  # with room for the Markdown around it
 _PLAIN_NUMBER = re.compile(r"-?[0-9][0-9,]*(?:\.[0-9]+)?")
+_PLUS_OR_MINUS = re.compile(r"±|\+/?-|\\pm")
+_LETTERS = re.compile(r"\(?([A-Za-z])[).]?")
+_DRESS = " ,.:*_`\"'$\\\t\n\u00a0"
 _SMALL_FLOAT = re.compile(r"[0-9](?:\.[0-9]{1,20})?[eE]-[0-9]{1,2}")
 _NEEDS_BACKTRACKING = re.compile(r"\(\?<?[=!]|\\[1-9k]|\(\?P=")
 
@@ -30,7 +33,7 @@ class Compilation:
 
     spell: Callable[[object], str]  # gives the text to store, or raises ValueError
     weigh: Callable[[str], int]  # on the scale of `patterns.weight`
-    check: Callable[[str], bool]  # says if it is found in an empty answer, or raises ValueError
+    check: Callable[[str], None]  # raises ValueError
 
     def read(self, value: object) -> str:
         self.check(stored := self.spell(value))
@@ -71,14 +74,13 @@ def _filled(value: object) -> str:
 
 def _spell_pattern(value: object) -> str:
     pattern = bounded_text(_filled(value), MAX_PROMPT_BYTES)
-    if "\b" in pattern:
-        raise ValueError(r"holds a backspace, which is what \b means in double quotes; write \\b")
+    patterns.check_spelling(pattern)
     return pattern
 
 
-def _check_pattern(pattern: str) -> bool:
+def _check_pattern(pattern: str) -> None:
     try:
-        return patterns.found_in_nothing(pattern)
+        patterns.check_quickly(pattern)
     except ValueError as error:
         cause = f"not a valid RE2 pattern: {quoted(str(error))}"
         if _NEEDS_BACKTRACKING.search(pattern):
@@ -88,29 +90,39 @@ def _check_pattern(pattern: str) -> bool:
         raise ValueError(cause) from None
 
 
-def _check_extract(pattern: str) -> bool:
-    is_found = _check_pattern(pattern)
+def _check_extract(pattern: str) -> None:
+    _check_pattern(pattern)
     if not patterns.has_group(pattern):
         raise ValueError("needs a group: put parentheses around the part to check, as in 'answer is (.*)'")
-    return is_found
 
 
 def _number(value: object) -> str:
-    written = as_written(value).strip()
+    """It is stored as "0.3", "0.3 ± 0.01" or "120 ± 5%"."""
+    number, *margin = _PLUS_OR_MINUS.split(as_written(value), maxsplit=1)
+    if not margin:
+        return _exact_number(number.strip())
+    if (size := _exact_number(margin[0].strip())).startswith("-"):
+        raise ValueError(f"a tolerance cannot be below 0, found {quoted(margin[0].strip())}")
+    # In "20% ± 1%", both are the same kind of number.
+    is_relative = "%" in margin[0] and "%" not in number
+    return f"{_exact_number(number.strip())} ± {size}{'%' * is_relative}"
+
+
+def _exact_number(written: str) -> str:
     if _PLAIN_NUMBER.fullmatch(written) and ("," not in written or THOUSANDS.fullmatch(written)):
         return written  # as it is, so that the hash of a suite does not depend on this reader
-    if (number := _one_number(written)) is None:
+    if (number := one_number(written)) is None:
         raise ValueError(f"expected a plain number such as 42, -0.5 or 2,500, found {quoted(written)}")
     exact = Context(prec=4 * REACH, traps=[Inexact])
     try:
         return f"{exact.divide(number.numerator, number.denominator):f}"
     except Inexact:
         raise ValueError(
-            f"{quoted(written)} has no exact decimal; write the decimals that you expect"
+            f"{quoted(written)} has no exact decimal; write a tolerance, as in 0.333 ± 0.001"
         ) from None
 
 
-def _one_number(written: str) -> Fraction | None:
+def one_number(written: str) -> Fraction | None:
     spelled = plain(written) if len(written) <= 100 else ""
     numerals = list(numerals_in(spelled))
     if len(numerals) != 1:
@@ -125,16 +137,21 @@ def _one_number(written: str) -> Fraction | None:
     return numeral.value and -numeral.value if "-" in after else numeral.value  # ledgers write 3- for -3
 
 
-def _letter(value: object) -> str:
-    written = as_written(value).strip()
-    if not (letter := re.fullmatch(r"\(?([A-Za-z])[).]?", written)):
-        raise ValueError(f"expected the letter of one option, such as B, found {quoted(written)}")
-    return letter[1].upper()
+def _letters(value: object) -> str:
+    """Several are stored in order, as "A,C"."""
+    written = ",".join(map(as_written, value)) if isinstance(value, list | tuple) else as_written(value)
+    items = re.sub(r"[,;、&]|\band\b", " ", written).split()
+    letters = [found[1].upper() for item in items if (found := _LETTERS.fullmatch(item))]
+    if not letters or len(letters) < len(items):
+        raise ValueError(
+            f"expected an option's letter, such as B, or several, as in A,C; found {quoted(written)}"
+        )
+    return ",".join(sorted(set(letters)))
 
 
 def _short_answer(value: object) -> str:
     written = " ".join(_filled(value).split())
-    if not written.strip(" ,.:*_`\"'$\\"):
+    if not written.strip(_DRESS):
         raise ValueError("has only punctuation that an answer may be dressed in; use equals or regex")
     if len(written) > _MAX_ANSWER_CHARS:
         raise ValueError(f"has {len(written):,} characters; a short answer has at most {_MAX_ANSWER_CHARS}")
@@ -142,7 +159,11 @@ def _short_answer(value: object) -> str:
 
 
 def _accepted_answers(value: object) -> str | tuple[str, ...]:
-    return _alternatives(value, _short_answer) if isinstance(value, list | tuple) else _short_answer(value)
+    if not isinstance(value, list | tuple):
+        return _short_answer(value)
+    # Lists of aliases that a program made often hold a blank one.
+    given = [item for item in value if not isinstance(item, str) or item.strip(_DRESS)]
+    return _alternatives(given, _short_answer)
 
 
 def _alternatives(value: object, read: Callable[[object], str] = _filled) -> tuple[str, ...]:
@@ -189,7 +210,7 @@ EXTRACT = compiled_form(Compilation(_spell_pattern, patterns.weight, _check_extr
 LENGTH = ValueForm(whole_number(0, _MAX_LENGTH), int)
 NUMBER = ValueForm(_number)
 INSTRUCTIONS = ValueForm(_rubric)
-LETTER = ValueForm(_letter)
+LETTERS = ValueForm(_letters)
 DOLLARS = ValueForm(_dollars)
 SHORT_ANSWER = ValueForm(_short_answer)
 ANSWERS = ValueForm(_accepted_answers, str | list[str], may_be_list=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from evals.content import Settings, Task, count_distinct, finished, json_object
-from evals.suitefiles.doubts import doubts_about_calls
+from evals.suitefiles.doubts import check_calls
 from evals.suitefiles.options import impossible_choice
 from evals.suitefiles.tasks import task_bytes
 from sable.limits import (
@@ -41,15 +41,11 @@ def check_together(
     is_choice_in_doubt = impossible_choice(shared) is not None
     for index, task in enumerate(tasks):
         trail, request = (tasks_key, index), task.request or ""
-        expects_call = with_doubts and any(item.type == "tool_call" for item in task.assertions)
-        if expects_call and settings.extract:
-            report.warn(trail, "a right call fails unless its reply has text that extract matches")
         changes_choice = '"tool_choice"' in request or ("tool_choice" in shared and '"tools"' in request)
         if (shared or request) and (is_choice_in_doubt or changes_choice or _most_bytes(task) > room_bytes):
             _check_request(finished(task, settings), shared | task.asked, trail, report)
-        if expects_call:
-            for doubt in doubts_about_calls(task, (shared | task.asked).get("tools", [])):
-                report.warn(trail, doubt)
+        if with_doubts and any(item.type.endswith("tool_call") for item in task.assertions):
+            check_calls(task, (shared | task.asked).get("tools", []), report, trail)
 
 
 def check_public_tags(tasks: Sequence[Task], report: Report, tasks_key: str) -> None:

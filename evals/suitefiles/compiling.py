@@ -11,16 +11,16 @@ cannot be stopped. So each different value is first weighed by its text:
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from heapq import nlargest
 from typing import NoReturn
 
 from evals.content import SuiteDraft, json_object
-from evals.scoring.assertions import Assertion
 from evals.scoring.kinds import KINDS
-from evals.scoring.values import EXTRACT, Compilation, Value, ValueForm
+from evals.scoring.structured import TOOL_SCHEMA
+from evals.scoring.values import EXTRACT, Compilation, Value, ValueForm, compiled_form
 from sable.errors import Fault, InvalidInput
 from sable.reading.faults import Report, Trail
 from sable.reading.patterns import PLAIN_WEIGHT, unicode_classes
@@ -36,8 +36,10 @@ _ADVICE = (
     "minLength or maxLength); write [A-Za-z] where it will do"
 )
 
-_Key = tuple[str, str]  # an assertion's type or "extract", and the value as it is stored
-_Outcome = bool | str  # whether the value is found in an empty answer, or why it is refused
+_OTHER_FORMS = {"extract": EXTRACT, "tool": compiled_form(TOOL_SCHEMA)}
+
+_Key = tuple[str, str]  # an assertion's type or one of `_OTHER_FORMS`, and the value as it is stored
+_Outcome = str | None  # why the value is refused, if it is
 
 
 @contextmanager
@@ -59,7 +61,6 @@ class Compiler:
         self._texts: dict[str, str] = {}
         self._outcomes: dict[_Key, _Outcome] = {}
         self._put_off: dict[_Key, list[Trail]] = {}
-        self._afterwards: list[Callable[[], None]] = []
 
     def read(self, name: str, value: object, trail: Trail) -> Value:
         """As the `read` of the kind's form, but a fault that takes long to find is left to `finish`."""
@@ -77,25 +78,10 @@ class Compiler:
             raise ValueError(cause)
         return text
 
-    def once_compiled(self, assertions: Iterable[Assertion], action: Callable[[], None]) -> None:
-        if self._put_off and any((each.type, each.value) in self._put_off for each in assertions):
-            self._afterwards.append(action)
-        else:
-            action()
-
-    def passes_empty(self, assertion: Assertion) -> bool | None:
-        """None for a kind that has nothing to compile. False if it was left uncompiled."""
-        if not KINDS[assertion.type].value.compilation:
-            return None
-        is_found = self._outcomes.get((assertion.type, str(assertion.value)))
-        return isinstance(is_found, bool) and is_found != (assertion.type == "not_regex")
-
     def finish(self) -> None:
         stored = current_terms().stored() if self._put_off else frozenset()
         if keys := [key for key in self._put_off if key not in stored]:
             self._compile_confined(keys)
-        for action in self._afterwards:
-            action()
 
     def _can_compile_at_once(self, compilation: Compilation, text: str) -> bool:
         if self._limit_ms is None:
@@ -127,7 +113,7 @@ class Compiler:
 
 
 def _form(name: str) -> ValueForm:
-    return EXTRACT if name == "extract" else KINDS[name].value
+    return _OTHER_FORMS.get(name) or KINDS[name].value
 
 
 def _keys_in(draft: SuiteDraft) -> Iterator[_Key]:
@@ -145,9 +131,10 @@ def _outcome(key: _Key) -> _Outcome:
     compilation = _form(name).compilation
     assert compilation
     try:
-        return compilation.check(text)
+        compilation.check(text)
     except ValueError as error:
         return str(error)
+    return None
 
 
 def _compile_all(keys: list[_Key], limit_ms: int) -> list[_Outcome]:

@@ -2,22 +2,23 @@
 
 import json
 import re
-import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
 from evals.content import Task
-from evals.scoring.assertions import Assertion
+from evals.scoring.assertions import Assertion, failed_assertions
 from evals.scoring.display import with_visible_ends
 from evals.scoring.kinds import value_form
-from sable.reading.faults import label, quoted
+from evals.scoring.likeness import as_read
+from sable.reading.faults import Report, Trail, label, quoted
 
-_INVISIBLE = re.compile("[\u00a0\u200b\u202f\ufeff]")  # pasted from web pages and word processors
-_BETWEEN_SLASHES = re.compile(r"/(.+)/([dgimsuy]*)", re.DOTALL)
-_ESCAPE_OR_CLASS = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]?", re.DOTALL)
-_LETTERS = r"\pL\pM\pN_"
 _LONGEST_SHOWN = 200
+_EXPECT_A_TEXT = ("equals", "answer", "final_answer", "number", "choice", "contains", "icontains")
+_NO_CALL = Assertion("no_tool_call", "")
+# With one of these, a tool may take more than its properties list.
+_OPENS = frozenset({"additionalProperties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf"})
 _USUAL_NAME = re.compile("[A-Za-z0-9_.-]{1,64}")
 _SCHEMA_KEYS = frozenset({"type", "properties", "$ref", "anyOf", "oneOf", "allOf"})
 
@@ -27,51 +28,34 @@ def doubts_about(assertion: Assertion) -> list[str]:
     if not form.is_exact:
         return []
     texts = assertion.value if isinstance(assertion.value, tuple) else (str(assertion.value),)
-    found = (doubt for text in texts for doubt in _about_text(text))
-    doubts = [doubt] if (doubt := next(found, None)) else []
+    doubts = [*islice(_about_ends(texts), 1)]
+    if (
+        assertion.type == "equals"
+        and (read := as_read(texts[0][:_LONGEST_SHOWN])) != texts[0][:_LONGEST_SHOWN]
+    ):
+        doubts.append(f"is compared exactly, so it differs from {quoted(read)}, which looks the same")
     if form.is_list and len(texts) == 1 and ", " in texts[0]:
         doubts.append("is one text, comma and all; for several, give each a line or an item of its own")
-    return [*doubts, *_about_pattern(texts[0])] if form.is_pattern else doubts
+    return doubts
 
 
-def _about_text(text: str) -> Iterator[str]:
-    if unseen := _INVISIBLE.search(text):
-        yield f"holds the invisible character U+{ord(unseen[0]):04X}, which is compared like any other"
-    if text.strip() and text != text.strip():
-        cure = "; in YAML, write >- or |- to drop a last newline" if text.endswith("\n") else ""
-        yield (
-            f"has space or a newline at an end, {quoted(with_visible_ends(text))}, which is compared too; "
-            f"if that is not meant, write {quoted(text.strip())}{cure}"
-        )
-    if not unicodedata.is_normalized("NFC", text):
-        # Only the start is shown, and a long run of accents takes the square of its length to put in order.
-        composed = quoted(unicodedata.normalize("NFC", text[: 2 * _LONGEST_SHOWN]))
-        yield f"has decomposed accents, which differ from the composed ones of models; write {composed}"
+def _about_ends(texts: Iterable[str]) -> Iterator[str]:
+    for text in texts:
+        if text.strip() and text != text.strip():
+            yield (
+                f"has space or a newline at an end, {quoted(with_visible_ends(text))}, "
+                f"which is compared too; if that is not meant, write {quoted(text.strip())}"
+            )
 
 
-def _about_pattern(pattern: str) -> Iterator[str]:
-    if slashed := _BETWEEN_SLASHES.fullmatch(pattern):
-        flags = "".join(flag for flag in "ims" if flag in slashed[2])
-        meant = f"(?{flags}){slashed[1]}" if flags else slashed[1]
-        yield f"looks for the slashes themselves; if they are not meant, write {_as_typed(meant)}"
-    if not pattern.isascii() and any(c.isalpha() and not c.isascii() for c in pattern):
-        meant = _ESCAPE_OR_CLASS.sub(_for_any_alphabet, pattern)
-        if meant != pattern:
-            yield rf"has \b or \w, which know only ASCII letters; for any alphabet, write {_as_typed(meant)}"
-
-
-def _for_any_alphabet(found: re.Match[str]) -> str:
-    piece = found[0]
-    if piece == r"\b":
-        return f"(?:^|$|[^{_LETTERS}])"
-    if piece.startswith("["):
-        return re.sub(r"\\.", lambda escape: _LETTERS if escape[0] == r"\w" else escape[0], piece)
-    return {r"\w": f"[{_LETTERS}]", r"\W": f"[^{_LETTERS}]"}.get(piece, piece)
-
-
-def _as_typed(pattern: str) -> str:
-    """With single backslashes, so that it can be pasted."""
-    return pattern if len(pattern) <= _LONGEST_SHOWN and pattern.isprintable() else quoted(pattern)
+def ends_with_its_answer(task: Task) -> bool:
+    """An assistant's last turn may be a start for the model to go on from, but then it does not pass yet."""
+    last = task.asked.get("messages", [{}])[-1]
+    if last.get("role") != "assistant" or not any(map(str.isalnum, last["content"] or "")):
+        return False
+    checks = [item for item in task.assertions if item.type in _EXPECT_A_TEXT]
+    is_reference = Assertion("reference", last["content"]) in task.assertions
+    return is_reference or (bool(checks) and not failed_assertions(last["content"], checks))
 
 
 def doubts_about_tools(tools: Sequence[Mapping[str, Any]]) -> Iterator[str]:
@@ -86,21 +70,33 @@ def doubts_about_tools(tools: Sequence[Mapping[str, Any]]) -> Iterator[str]:
             )
 
 
-def doubts_about_calls(task: Task, tools: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+def check_calls(task: Task, tools: Sequence[Mapping[str, Any]], report: Report, trail: Trail) -> None:
+    """Refuses the checks of calls that every right reply would fail, or every wrong one pass."""
     calls = [json.loads(str(item.value)) for item in task.assertions if item.type == "tool_call"]
-    if calls and any(item.type == "no_tool_call" for item in task.assertions):
-        yield "expects both a call and no call, so no answer can pass"
-    offered = {tool["function"]["name"]: tool["function"].get("parameters") for tool in tools}
+    banned = [str(item.value) for item in task.assertions if item.type == "not_tool_call"]
+    offered = {tool["function"]["name"]: tool["function"].get("parameters") or {} for tool in tools}
+    if any(call["name"] in banned for call in calls) or (calls and _NO_CALL in task.assertions):
+        report.add(trail, "expects both a call and no such call, so no answer can pass")
+    for name in banned:
+        if name not in offered and (meant := get_close_matches(name, offered, n=1, cutoff=0.85)):
+            report.add(
+                trail, f"forbids {quoted(name)}, which is not among its tools; write {label(meant[0])}"
+            )
     for call in calls:
-        if call["name"] not in offered:
-            yield f"expects a call of {quoted(call['name'])}, which is not among its tools"
-        elif declared := _properties(offered[call["name"]]):
-            for name in _properties(call.get("arguments")):
-                if name not in declared:
-                    yield (
-                        f"checks the argument {quoted(name)}, which {quoted(call['name'])} does not take; "
-                        f"it takes {', '.join(map(label, islice(declared, 20)))}"
-                    )
+        if not offered:
+            report.warn(trail, f"expects a call of {quoted(call['name'])}, and offers no tools")
+        elif call["name"] not in offered:
+            listed = ", ".join(map(label, islice(offered, 20)))
+            report.add(
+                trail, f"expects a call of {quoted(call['name'])}, which is not among its tools: {listed}"
+            )
+        elif (declared := _properties(schema := offered[call["name"]])) and _OPENS.isdisjoint(
+            key for key, value in schema.items() if value
+        ):
+            for name, rule in _properties(call.get("arguments")).items():
+                if name not in declared and rule is not False:
+                    cause = f"checks the argument {quoted(name)}, which {quoted(call['name'])} does not take"
+                    report.add(trail, f"{cause}; it takes {', '.join(map(label, islice(declared, 20)))}")
 
 
 def _properties(schema: object) -> Mapping[str, Any]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from evals.content import OPTIONS, SuiteDraft
+from evals.content import OPTIONS, RULES, SuiteDraft
 from evals.suitefiles.columns import is_answer_column, is_table_of_cases
 from evals.suitefiles.data.values import json_text
 from evals.suitefiles.rows import Row, Stored, Table
@@ -23,7 +23,7 @@ JSON_LINES_EXTENSIONS = (".jsonl", ".ndjson")
 
 # Not str.splitlines, which also splits at U+2028 and other characters that JSON allows inside a string.
 _RECORD = re.compile(r"[^ \t\n][^\n]*+")
-_CASE_KEYS = frozenset({"input", "prompt", "messages", "id", "tags", *OPTIONS})
+_CASE_KEYS = frozenset({"input", "prompt", "messages", "id", "tags", *OPTIONS, *RULES})
 _MOST_FIELDS = 100
 
 

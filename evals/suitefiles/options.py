@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from catalogue.parameters import FORWARDED
-from evals.content import OPTIONS
+from evals.content import OPTIONS, RULES
+from evals.suitefiles.compiling import Compiler
 from evals.suitefiles.doubts import doubts_about_tools
 from sable.canonical import compact_json
 from sable.limits import KIB, MAX_PROMPT_BYTES
 from sable.reading.faults import quoted
-from sable.reading.fields import Fields, bounded_text, kind_of, shown
+from sable.reading.fields import Fields, bounded_text, flag, kind_of, shown
 from sable.reading.json_values import structure
 
 PARAMETERS = tuple(name for name in FORWARDED if name not in OPTIONS)
@@ -27,13 +28,25 @@ _OWN_KEYS = {name: name for name in OPTIONS} | {
 }
 
 
-def check_options(fields: Fields) -> dict[str, Any]:
+def check_options(fields: Fields, compiler: Compiler) -> dict[str, Any]:
     """Those of `OPTIONS` that a suite or a task gives."""
     checks = {"tools": _tools, "tool_choice": _tool_choice, "response_format": _response_format}
     given = {key: fields.optional(key, checks[key], None) for key in OPTIONS if fields.has(key)}
     for doubt in doubts_about_tools(given.get("tools") or ()):
         fields.report.warn((*fields.trail, "tools"), doubt)
+    for function in (tool["function"] for tool in given.get("tools") or ()):
+        try:  # a call is checked against it
+            compiler.read("tool", function.get("parameters") or {}, (*fields.trail, "tools"))
+        except ValueError as error:
+            fields.refuse("tools", f"the parameters of {quoted(function['name'])}: {error}")
     return {key: value for key, value in given.items() if value is not None}
+
+
+def check_rules(fields: Fields, usual: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `RULES` that are in force, in their order. `usual` has the suite's."""
+    checks = {"judge_system": lambda value: bounded_text(value, MAX_PROMPT_BYTES)}
+    rules = {key: fields.optional(key, checks.get(key, flag), usual.get(key, False)) for key in RULES}
+    return {key: value for key, value in rules.items() if value is not False}
 
 
 def check_parameters(suite: Fields) -> dict[str, Any]:

@@ -17,12 +17,13 @@ _DECIMAL = re.compile(r"(?=\.?[0-9])[0-9]{0,3}(?:\.[0-9]{0,20})?(?:[eE][-+]?0?[0
 
 
 def check_settings(fields: Fields, usual_max_tokens: int, compiler: Compiler | None = None) -> Settings:
-    read_extract = partial(_extract, compiler or Compiler(fields.report), (*fields.trail, "extract"))
+    compiler = compiler or Compiler(fields.report)
+    read_extract = partial(_extract, compiler, (*fields.trail, "extract"))
     max_tokens, parameters = whole_number(1, MAX_COMPLETION_TOKENS), check_parameters(fields)
     if "temperature" in parameters and fields.has("temperature"):
         fields.refuse("temperature", "is among the parameters too; give it once")
     usual_temperature = _temperature(f"{abs(parameters.pop('temperature', 0)):.9f}")
-    options = check_options(fields)
+    options = check_options(fields, compiler)
     fields.optional("scorer", _check_scorer, None)
     return Settings(
         max_tokens=fields.optional("max_tokens", max_tokens, usual_max_tokens),

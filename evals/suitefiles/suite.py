@@ -6,6 +6,7 @@ from typing import Any
 
 from catalogue.files import check_model_id
 from evals.content import (
+    RULES,
     SETTING_KEYS,
     Mode,
     PaymentRule,
@@ -17,7 +18,7 @@ from evals.content import (
 )
 from evals.suitefiles.clashes import check_public_tags, check_repeats, check_together
 from evals.suitefiles.compiling import Compiler
-from evals.suitefiles.options import PARAMETERS
+from evals.suitefiles.options import PARAMETERS, check_rules
 from evals.suitefiles.settings import check_settings, stated_settings
 from evals.suitefiles.tasks import case_documents, check_tasks
 from evals.suitefiles.variants import check_variants, variant_document
@@ -44,6 +45,7 @@ from sable.reading.terms import current_terms
 OPTION_KEYS = (
     *("name", "model", "slug", "roster"),
     *SETTING_KEYS,
+    *RULES,
     "scorer",
     *("variants", "allow_unchecked", "challenge", "sealed_until"),
 )
@@ -117,6 +119,7 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
             )
     unchecked = kind is Kind.UNCHECKED or fields.optional("allow_unchecked", flag, False)
     key = fields.spelling("tasks", "cases") if is_public else fields.spelling("cases", "tasks")
+    rules = check_rules(fields, {})
     tasks = check_tasks(
         fields,
         key,
@@ -124,11 +127,12 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
         is_public=is_public,
         allow_unchecked=unchecked,
         compiler=compiler,
+        rules=rules,
     )
     if not report.count:  # or a part that was refused would be reported again as missing
         check_together(settings, tasks, report, key)
     variants = check_variants(
-        fields, SuiteDraft(tasks, settings), kind.default_max_tokens, unchecked, compiler
+        fields, SuiteDraft(tasks, settings), kind.default_max_tokens, unchecked, compiler, rules
     )
     if is_public:
         check_public_tags(tasks, report, key)

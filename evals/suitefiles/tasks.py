@@ -1,15 +1,14 @@
 """Checks a suite's list of tasks."""
 
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from evals.content import OPTIONS, Task, task_document
-from evals.scoring.assertions import Assertion, failed_assertions
+from evals.content import OPTIONS, RULES, Task, json_text, task_document
+from evals.scoring.assertions import Assertion
 from evals.scoring.kinds import KINDS, unknown_type
 from evals.suitefiles.compiling import Compiler
-from evals.suitefiles.doubts import doubts_about
-from evals.suitefiles.options import check_options
+from evals.suitefiles.doubts import doubts_about, ends_with_its_answer
+from evals.suitefiles.options import check_options, check_rules
 from evals.suitefiles.turns import check_turns
 from sable.errors import InvalidInput
 from sable.limits import MAX_ASSERTIONS, MAX_PROMPT_BYTES, MAX_RUBRICS, MAX_SUITE_BYTES, MAX_TASKS
@@ -22,7 +21,7 @@ REFUSED = object()
 
 NO_ASSERTIONS = "has no assertions, so any answer would pass"
 
-_TASK_KEYS = ("input", "prompt", "messages", "assertions", "id", "tags", *OPTIONS, "origin")
+_TASK_KEYS = ("input", "prompt", "messages", "assertions", "id", "tags", *OPTIONS, *RULES, "origin")
 MAX_TAGS = 20
 _ASSERTION_KEYS = ("type", "value")
 
@@ -35,6 +34,7 @@ def check_tasks(
     is_public: bool = False,
     allow_unchecked: bool,
     compiler: Compiler,
+    rules: Mapping[str, Any],
 ) -> tuple[Task, ...]:
     if suite.lacks_items(key):
         suite.refuse(key, f"a suite needs {key}, and this has none")
@@ -50,7 +50,7 @@ def check_tasks(
             fields = Fields(suite.report, trail, node, _TASK_KEYS)
             if fields.lacks_items("assertions") and not allow_unchecked:
                 suite.report.add(trail, NO_ASSERTIONS)
-            tasks.append(_task(fields, usual_prompt_key, is_public, compiler))
+            tasks.append(_task(fields, usual_prompt_key, is_public, compiler, rules))
             total_bytes += task_bytes(tasks[-1])
             if (name := tasks[-1].id) and name in ids:
                 suite.report.warn(
@@ -70,17 +70,23 @@ def case_documents(tasks: Iterable[Task], with_origins: bool) -> list[dict[str, 
     ]
 
 
-def _task(fields: Fields, usual_prompt_key: str, is_public: bool, compiler: Compiler) -> Task:
-    faults_before = fields.report.count
+def _task(
+    fields: Fields, usual_prompt_key: str, is_public: bool, compiler: Compiler, usual_rules: Mapping[str, Any]
+) -> Task:
+    rules = check_rules(fields, usual_rules)
+    if is_public and "judge_system" in rules:
+        fields.refuse("judge_system", "is for private evals only; a board's judge sees the suite's system")
     task = Task.asking(
-        _text(fields, usual_prompt_key) | check_options(fields),
+        _text(fields, usual_prompt_key) | check_options(fields, compiler),
         _assertions(fields, is_public, compiler),
         fields.optional("id", display_name, None),
         _tags(fields),
         fields.optional("origin", display_name, None),
+        json_text(rules),
     )
-    if fields.report.count == faults_before and task.assertions:
-        compiler.once_compiled(task.assertions, partial(_doubt_empty_answer, task, fields, compiler))
+    if fields.has("messages") and ends_with_its_answer(task):
+        cause = "ends with the reply that it expects, which the model would be shown; remove that turn"
+        fields.refuse("messages", cause)
     return task
 
 
@@ -154,21 +160,11 @@ def _assertion(node: object, trail: Trail, report: Report, compiler: Compiler) -
     return assertion
 
 
-def _doubt_empty_answer(task: Task, fields: Fields, compiler: Compiler) -> None:
-    def passes(assertion: Assertion) -> bool:
-        known = compiler.passes_empty(assertion)
-        # A rubric counts as failed: only the judge could say otherwise.
-        return not failed_assertions("", (assertion,)) if known is None else known
-
-    if all(map(passes, task.assertions)):
-        fields.report.warn(fields.trail, "an empty answer would pass; add an assertion that needs some text")
-
-
 def task_bytes(task: Task) -> int:
     values = (
         "".join(item.value) if isinstance(item.value, tuple) else item.value for item in task.assertions
     )
-    labels = (task.id or "", *task.tags)
+    labels = (task.id or "", *task.tags, task.rules or "")
     return sum(map(size_bytes, (task.request or task.prompt, *labels))) + sum(
         size_bytes(value) for value in values if isinstance(value, str)
     )

@@ -19,7 +19,12 @@ _KEYS = ("name", "model", *SETTING_KEYS, "scorer", *PROMPT_KEYS, "cases")
 
 
 def check_variants(
-    suite: Fields, draft: SuiteDraft, usual_max_tokens: int, allow_unchecked: bool, compiler: Compiler
+    suite: Fields,
+    draft: SuiteDraft,
+    usual_max_tokens: int,
+    allow_unchecked: bool,
+    compiler: Compiler,
+    rules: dict[str, Any],
 ) -> tuple[Variant, ...]:
     """`draft` has the suite's own cases and settings."""
     if (count := len(suite.items("variants"))) > MAX_VARIANTS:
@@ -29,7 +34,7 @@ def check_variants(
     variants: list[Variant] = []
     total_bytes = sum(map(task_bytes, draft.tasks))
     for fields in suite.children("variants", _KEYS):
-        variant = _variant(fields, draft, usual_max_tokens, allow_unchecked, compiler)
+        variant = _variant(fields, draft, usual_max_tokens, allow_unchecked, compiler, rules)
         # Each model has a suite of its own, in which the name tells the variants apart.
         if variant.name and any((variant.name, variant.model) == (v.name, v.model) for v in variants):
             fields.refuse("name", f"{quoted(variant.name)} is the name of an earlier variant")
@@ -58,7 +63,12 @@ def variant_document(variant: Variant, with_origins: bool) -> dict[str, Any]:
 
 
 def _variant(
-    fields: Fields, draft: SuiteDraft, usual_max_tokens: int, allow_unchecked: bool, compiler: Compiler
+    fields: Fields,
+    draft: SuiteDraft,
+    usual_max_tokens: int,
+    allow_unchecked: bool,
+    compiler: Compiler,
+    rules: dict[str, Any],
 ) -> Variant:
     name = fields.required("name", display_name, "")
     model = fields.optional("model", check_model_id, None)
@@ -68,7 +78,7 @@ def _variant(
     settings = check_settings(fields, usual_max_tokens, compiler)
     changes = {key: value for key, value in settings.document().items() if key in stated}
     tasks = (
-        check_tasks(fields, "cases", "input", allow_unchecked=allow_unchecked, compiler=compiler)
+        check_tasks(fields, "cases", "input", allow_unchecked=allow_unchecked, compiler=compiler, rules=rules)
         if "cases" in fields.values
         else None
     )

@@ -132,6 +132,8 @@ class _Builder:
             self._check_tag(event)
         elif not event.style:
             value = _unquoted(value)
+        elif event.style in "|>" and self._is_a_checks_value():
+            value = value.removesuffix("\n")  # the block's own end, which nobody means to look for
         # The file's own characters are checked already, but an escape in double quotes can spell a NUL.
         if event.style == '"' and (cause := unstorable(value)):
             self._report.add(self._trail(), cause)
@@ -140,6 +142,12 @@ class _Builder:
         if event.anchor:
             self._anchors[event.anchor] = _Anchored(value, size, 1, 0)
         self._attach(value, event)
+
+    def _is_a_checks_value(self) -> bool:
+        """A rubric's is left as it is: its newline does no harm, and is part of a published hash."""
+        *_, outer, parent = self._stack[0], *self._stack[-2:]
+        owner = outer if type(parent.node) is list else parent
+        return owner.key == "value" and "rubric" not in str(owner.node.get("type"))
 
     def _open(self, node: Any, event: Any) -> None:
         if event.tag:

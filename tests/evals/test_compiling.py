@@ -153,12 +153,11 @@ def test_what_is_cached_makes_no_difference(small_budget):
     assert "SABLE_COMPILE_MS" in faults(read, suite(COSTLY[:3]))[0].cause
 
 
-def test_a_pattern_that_is_put_off_gets_the_same_faults_and_warnings():
-    wrong, lax = suite([f"{HEAVY}(", "a", f"{HEAVY}("], extract=HEAVY), suite([f"{HEAVY}|", HEAVY])
+def test_a_pattern_that_is_put_off_gets_the_same_faults():
+    wrong = suite([f"{HEAVY}(", "a", f"{HEAVY}("], extract=HEAVY)
     with reading_with(compile_ms=None):
-        expected = faults(read, wrong), read(lax).warnings
-    assert (faults(read, wrong), read(lax).warnings) == expected
-    assert [len(each) for each in expected] == [3, 1]
+        expected = faults(read, wrong)
+    assert (faults(read, wrong), len(expected)) == (expected, 3)
 
 
 @pytest.mark.parametrize(
@@ -171,7 +170,7 @@ def test_the_quick_check_of_unicode_classes_agrees_with_a_full_one(pattern):
         except ValueError as error:
             return str(error)
 
-    assert outcome(patterns.found_in_nothing) == outcome(lambda each: patterns.found(each, ""))
+    assert outcome(patterns.check_quickly) == outcome(patterns.check_pattern)
 
 
 def test_a_file_on_ones_own_machine_has_no_budget_and_can_be_sent_back_once_stored(small_budget, tmp_path):

@@ -80,21 +80,20 @@ def test_tool_calls_and_reasons_go_only_to_a_caller_who_asks(api, engine):
 @pytest.mark.parametrize(
     ("reply", "failures"),
     [
-        (calling("refund", {"order": 12}), [2]),
-        (calling("refund", {"order": "12"}), [0, 2]),
-        (calling("refund", '{"order": 12'), [0, 1, 2]),
-        (calling("refund", ""), [0, 2]),
-        (calling("cancel", {"order": 12}), [0, 1, 2]),
-        (completion(None, tool_calls=[{"function": {"name": "refund", "arguments": {"order": 12}}}]), [2]),
-        (completion(None, tool_calls=[{"function": 5}, {}]), [0, 1, 2]),
-        (completion(None, function_call={"name": "refund", "arguments": '{"order":12}'}), [2]),
-        (completion('refund({"order": 12})', tool_calls=[]), [0, 1]),
+        (calling("refund", {"order": 12}), [1]),
+        (calling("refund", {"order": "12"}), [0, 1]),
+        (calling("refund", '{"order": 12'), [0, 1]),
+        (calling("refund", ""), [0, 1]),
+        (calling("cancel", {"order": 12}), [0, 1]),
+        (completion(None, tool_calls=[{"function": {"name": "refund", "arguments": {"order": 12}}}]), [1]),
+        (completion(None, tool_calls=[{"function": 5}, {}]), [0, 1]),
+        (completion(None, function_call={"name": "refund", "arguments": '{"order":12}'}), [1]),
+        (completion('refund({"order": 12})', tool_calls=[]), [0]),
     ],
 )
 def test_a_wrong_call_fails_its_case_and_never_the_run(api, engine, reply, failures):
     engine.reply = reply
-    checks = ("tool_call", ORDER_12), ("tool_call", "refund"), ("no_tool_call", None)
-    assert failed(one_case(api, *checks, tools=[REFUND])) == failures
+    assert failed(one_case(api, ("tool_call", ORDER_12), ("min_length", 1), tools=[REFUND])) == failures
 
 
 def test_a_failure_says_what_was_expected(api, engine):
@@ -102,7 +101,7 @@ def test_a_failure_says_what_was_expected(api, engine):
     checks = ("tool_call", ORDER_12), ("ifeval", "punctuation:no_comma"), ("equals", "x")
     [result] = one_case(api, *checks, tools=[REFUND])["results"]
     said = [item.get("expected") for item in result["failed_assertions"]]
-    assert said == ["a call of refund with order (12)", "no commas", None]
+    assert said == ["a call of refund with order (12), and no stray call", "no commas", None]
 
 
 def test_cost_and_latency_are_those_of_the_answers_receipt(api, engine):
@@ -110,6 +109,12 @@ def test_cost_and_latency_are_those_of_the_answers_receipt(api, engine):
     checks = [("max_cost_usd", limit) for limit in (0.00005, "$0.000049")]
     done = one_case(api, *checks, ("max_latency_ms", 3_600_000), ("max_latency_ms", 9))
     assert (done["cost_micro_usd"], failed(done)) == (50, [1, 3])
+
+
+def test_a_cases_cost_is_what_the_provider_bills_even_beyond_the_hold(api, engine):
+    engine.reply = completion("Yes.", usage={"prompt_tokens": 30, "completion_tokens": 25_000})
+    done = one_case(api, ("max_cost_usd", "0.01"), ("max_cost_usd", "0.06"))
+    assert (done["cost_micro_usd"] < 10_000, failed(done)) == (True, [0])
 
 
 @pytest.mark.parametrize("kind", ["max_cost_usd", "max_latency_ms"])
@@ -136,12 +141,12 @@ def test_assertions_see_the_last_match_of_extract_and_a_miss_fails_them_all(api,
 
 @pytest.mark.parametrize("pattern", ["(.*)", "(.*)$", "(?m)^(.*)$", "(?:Answer: )?(.*)$", r"(\w*)"])
 def test_extract_passes_over_the_empty_match_at_the_end(pattern):
-    assert last_group(pattern, "Let me think.\nParis") == "Paris"
-    assert last_group(pattern, "") == ""
+    assert last_group(pattern, "Let me think.\nParis").text == "Paris"
+    assert last_group(pattern, "").text == ""
 
 
 def test_extract_gives_up_on_countless_matches_in_a_long_reply():
-    assert (last_group("(a)", "a " * 10_000), last_group("(a)", "a " * 2_500_000)) == ("a", None)
+    assert (last_group("(a)", "a " * 10_000).text, last_group("(a)", "a " * 2_500_000)) == ("a", None)
 
 
 def test_several_rubrics_share_one_call_and_each_has_its_verdict(api, engine, referee):

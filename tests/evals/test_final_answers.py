@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evals.scoring.final_answers import gives_final_answer
+from evals.scoring.stated import Stated
 from evals.scoring.values import SHORT_ANSWER
 
 
@@ -42,7 +43,10 @@ from evals.scoring.values import SHORT_ANSWER
     ],
 )
 def test_a_reply_gives_one_answer_and_not_another(reply, right, wrong):
-    assert (gives_final_answer(reply, right), gives_final_answer(reply, wrong)) == (True, False)
+    assert (gives_final_answer(Stated(reply), right), gives_final_answer(Stated(reply), wrong)) == (
+        True,
+        False,
+    )
 
 
 @pytest.mark.parametrize(
@@ -57,11 +61,16 @@ def test_a_reply_gives_one_answer_and_not_another(reply, right, wrong):
     ],
 )
 def test_an_unclear_reply_gives_neither(reply):
-    assert (gives_final_answer(reply, "yes"), gives_final_answer(reply, "no")) == (False, False)
+    assert (gives_final_answer(Stated(reply), "yes"), gives_final_answer(Stated(reply), "no")) == (
+        False,
+        False,
+    )
 
 
 def test_a_hedge_gives_neither_answer():
-    assert not any(gives_final_answer("The answer is Oslo (or Bergen).", town) for town in ("Oslo", "Bergen"))
+    assert not any(
+        gives_final_answer(Stated("The answer is Oslo (or Bergen)."), town) for town in ("Oslo", "Bergen")
+    )
 
 
 VOCABULARY = ["ant", "answer", "correction", "o'neil", "u.s", "at&t", "wait"]
@@ -79,8 +88,8 @@ FORMS = [
 @given(WORDS, WORDS, st.sampled_from(FORMS), st.sampled_from([" ", ", "]))
 def test_a_list_passes_exactly_when_it_is_the_expected_one(given_words, expected, form, between):
     reply = form.format(between.join(given_words))
-    assert gives_final_answer(reply, " ".join(given_words))
-    assert gives_final_answer(reply, " ".join(expected)) is (given_words == expected)
+    assert gives_final_answer(Stated(reply), " ".join(given_words))
+    assert gives_final_answer(Stated(reply), " ".join(expected)) is (given_words == expected)
 
 
 @pytest.mark.parametrize("value", ["", "**", "a " * 400])

@@ -66,11 +66,11 @@ def test_the_form_offers_explains_and_saves_it(api, portal, model):
 
 def test_every_kind_has_a_value_that_the_signed_formats_can_hold():
     """A float, for one, has no agreed spelling, and every auditor would refuse its suite."""
-    assert {kind.value.json_type for kind in KINDS.values()} <= {str, int, list[str]}
+    assert {kind.value.json_type for kind in KINDS.values()} <= {str, int, list[str], str | list[str]}
 
 
-def test_only_the_rubric_has_no_check():
-    assert [name for name, kind in KINDS.items() if kind.passes is None] == ["rubric"]
+def test_each_kind_is_checked_or_judged_or_paired_with_a_call():
+    assert [name for name, kind in KINDS.items() if bool(kind.passes) == bool(kind.rubric)] == ["tool_call"]
 
 
 def test_a_public_suite_with_it_is_ranked_and_audits_clean(model, house):

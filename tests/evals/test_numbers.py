@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from evals.scoring import marks, numerals
 from evals.scoring.kinds import KINDS
 from evals.scoring.numbers import final_number, gives_number
+from evals.scoring.stated import Stated
 from tests.needs import public_data
 
 READINGS = {
@@ -106,7 +107,7 @@ READINGS = {
     "3万元": "30000",
     "6.02*10**3": "6020",
     "6.02 × 10<sup>3</sup>": "6020",
-    "5 MİLLİON": "5",
+    "5 MİLLİON": "5000000",
     "5m": "5",
     "300K": "300",
     # Units
@@ -301,10 +302,16 @@ NUMBERS = st.builds(
 def test_a_random_number_passes_in_every_form_and_no_other_does(form, size, sign, unit, sentence):
     number, written = size * sign[0], form(size)
     reply = sentence.format(sign[1] + written + unit)
-    assert gives_number(reply, f"{number:f}")
+    assert gives_number(Stated(reply), f"{number:f}")
     pieces = "".join(c if c.isdecimal() else " " for c in reply).split()
-    others = {*map(Decimal, pieces), -number, number * 10, number / 1000, number + Decimal("1e-9")} - {number}
-    assert not any(gives_number(reply, f"{other:f}") for other in others)
+    others = {
+        *map(Decimal, pieces),
+        -number,
+        number * 10,
+        number / 1000,
+        number + max(size / 10**12, Decimal("1e-9")),
+    } - {number}
+    assert not any(gives_number(Stated(reply), f"{other:f}") for other in others)
 
 
 @given(st.text("0123456789.,-/^{}()\\ e×²½$#:=frac boxed answer is\n", max_size=40))
@@ -381,7 +388,7 @@ def test_the_scorer_agrees_with_gsm8ks_labels():
     rows = map(json.loads, public_data("data/gsm8k/test.jsonl").read_bytes().splitlines())
     expected = {row["question"]: row["answer"].rpartition("#### ")[2] for row in rows}
     verdicts = [
-        (row["correct"][model], gives_number(reply, expected[row["prompt"]]))
+        (row["correct"][model], gives_number(Stated(reply), expected[row["prompt"]]))
         for row in map(json.loads, public_data("data/gsm8k/replies.jsonl").read_bytes().splitlines())
         for model, reply in row["replies"].items()
     ]

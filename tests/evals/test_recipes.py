@@ -102,7 +102,20 @@ def test_openai_evals_takes_text_or_turns_and_one_ideal_or_several():
     assert (chat.asked, text.asked) == ({"messages": turns}, {"prompt": "Of Norway?"})
     assert [passes(reply, chat) for reply in ("1.5", "(two).", "125", "or 1.5")] == [True, True, False, False]
     assert [passes(reply, text) for reply in ("Oslo.", "Not Oslo")] == [True, False]
-    assert flag.assertions[0].value == "true"
+    assert [passes(reply, flag) for reply in ("true", "truer", "false")] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("ideal", "right", "wrong"),
+    [
+        ("1", ["1", "1.", "1, since", "1.0", "1kg"], ["12", "1.5", "1,000", "1/2"]),
+        ("A", ["A", "A) Oslo"], ["Apple", "Aé"]),
+        ("是", ["是", "是的"], ["不是"]),
+    ],
+)
+def test_an_openai_evals_ideal_ends_where_a_word_or_a_number_does(ideal, right, wrong):
+    [task] = cooked("openai-evals", {"input": "?", "ideal": ideal}).tasks
+    assert [reply for reply in right + wrong if passes(reply, task)] == right
 
 
 # For each target: replies that give it, and replies that do not.

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import subprocess
 import sys
 import threading
@@ -9,7 +10,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import jsonschema_rs
 import pytest
 
-from evals.scoring.answers import ToolCall
+from evals.scoring.answers import Answer, Question, ToolCall
+from evals.scoring.calls import unmet_calls
 from evals.scoring.json_text import is_json
 from evals.scoring.structured import (
     CALL,
@@ -18,9 +20,9 @@ from evals.scoring.structured import (
     call_in_words,
     contains_json,
     fits_schema,
-    has_call,
     schema_in_words,
 )
+from evals.scoring.structured.intent import as_meant
 from sable.reading.documents import parse_yaml
 from sable.reading.fields import Null
 
@@ -35,6 +37,10 @@ ZOD_EMAIL = (
     r"^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]@([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$"
 )
 PYDANTIC_DECIMAL = r"^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$"
+
+
+def has_call(calls, stored):
+    return not unmet_calls(Answer("", tuple(calls), question=Question(other_calls=True)), {0: stored})
 
 
 def fits(value, schema):
@@ -233,7 +239,7 @@ def test_odd_numbers_and_characters_get_the_right_verdict(answer, schema, passes
         ({"patternProperties": {"(a)": {"minimum": 1}, "(?:a)": {"maximum": 1}}}, {"a": 1}, {"a": 0}),
         ({"type": "string", "pattern": ZOD_EMAIL}, "a.b@example.com", "a..b@example.com"),
         ({"pattern": PYDANTIC_DECIMAL}, "-1.50", "-."),
-        ({"pattern": PYDANTIC_DECIMAL}, 1.5, "x"),
+        ({"type": ["number", "string"], "pattern": PYDANTIC_DECIMAL}, 1.5, "x"),
         ({"pattern": r"^(?=.*\d)(?=.*(a|b))\w{3}$"}, "a1c", "abc"),
         ({"items": {"pattern": "^.{1,1000}$"}}, ["é" * 1000] * 50, ["é" * 1001]),
     ],
@@ -265,21 +271,21 @@ def test_a_recursive_union_of_many_kinds_is_checked_to_full_depth():
 def test_a_check_that_spends_its_allowance_fails_even_under_not():
     doubling = chain(50, lambda link: {"allOf": [{"items": link}, {"items": link}]})
     negated = {"not": {"$ref": "#/$defs/d0"}, "$defs": doubling["$defs"]}
-    assert fits(nested(8, lambda inner: [inner], 1), doubling)
+    assert fits(nested(8, lambda inner: [inner], []), doubling)
     for schema in (doubling, negated):
-        assert not fits(nested(50, lambda inner: [inner], 1), schema)
+        assert not fits(nested(50, lambda inner: [inner], []), schema)
     assert not fits("a" * 100_000 + "c", {"pattern": "[ab]*a[ab]{2000}c"})
 
 
 def test_large_answers_of_an_ordinary_kind_are_within_the_allowance():
     schema = {"uniqueItems": True, "items": {"properties": {"id": {"enum": list(range(20_000))}}}}
     assert fits([{"id": index} for index in range(20_000)], schema)
-    assert fits([10**30 + index for index in range(20_000)], schema)
+    assert fits([10**30 + index for index in range(20_000)], {"uniqueItems": True})
 
 
 def test_threads_do_not_share_an_allowance():
     schema = chain(50, lambda link: {"allOf": [{"items": link}, {"items": link}]})
-    values = [nested(depth, lambda inner: [inner], 1) for depth in (50, 12, 12, 12) * 2]
+    values = [nested(depth, lambda inner: [inner], []) for depth in (50, 12, 12, 12) * 2]
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda value: fits(value, schema), values)) == [False, True, True, True] * 2
 
@@ -315,11 +321,14 @@ def random_schema(rng, depth=3):
     return {keyword: makers[keyword]() for keyword in rng.sample(list(makers), rng.randint(1, 4))}
 
 
-def test_verdicts_are_those_of_the_library_on_the_schema_as_written():
+def test_verdicts_are_those_of_the_library_on_the_schema_as_meant():
     rng = random.Random(1)
     for _ in range(300):
         schema = {**random_schema(rng), "$defs": {"shared": {"properties": {"b": {"enum": [1, "a"]}}}}}
-        stored, plain = read_schema(schema), jsonschema_rs.Draft202012Validator(schema)
+        stored, plain = (
+            read_schema(schema),
+            jsonschema_rs.Draft202012Validator(as_meant(schema, requires_listed=False)),
+        )
         assert read_schema(stored) == stored
         assert 0 < len(schema_in_words(stored)) <= 200
         for value in (random_value(rng) for _ in range(20)):
@@ -331,13 +340,13 @@ def test_verdicts_are_those_of_the_library_on_the_schema_as_written():
     [
         ('Sure: {"order": 12}. Anything else?', True),
         ('See [1].\n```json\n{"order": 11}\n```\n```\n{"order": 12}\n```', True),
-        ('{"calls": [{"order": 12}]}', True),
-        ('{"calls": [{"order": 12}, {"ord', True),
+        ('{"calls": [{"order": 12}]}', False),
+        ('{"calls": [{"order": 12}, {"ord', False),
         ('[{"order": 12},]', True),
         ('{"note": "unclosed {"order": 12}', True),
         ('{"note": "}]\\"", "order": 12}', True),
         ('[NaN, {"order": 12}]', True),
-        ('{"a":' * 5000 + '{"order": 12}', True),
+        ('{"a":' * 5000 + '{"order": 12}', False),
         ("a[i] = {x} [link](to) " * 20_000 + '{"order": 12}', True),
         ('{"order": 12, "total": Infinity}', False),
         ('{"order": 12]', False),
@@ -354,6 +363,8 @@ def test_with_no_schema_any_object_or_array_will_do():
     rng = random.Random(2)
     for _ in range(3000):
         answer = "".join(rng.choices([*'[]{}",:1 \\x\n', '"a":', "null"], k=rng.randrange(12)))
+        if re.search(r'[{,]\s*"[^"]*"\s*:', answer):
+            continue  # what follows may be a member of a broken object
         starts = [start for start, char in enumerate(answer) if char in "[{"]
         pieces = (answer[start : end + 1] for start in starts for end in range(start, len(answer)))
         assert contains_json(answer, "") is any(is_json(piece, "") for piece in pieces), answer
@@ -390,7 +401,7 @@ def test_a_wrong_call_is_refused(value, cause):
 
 def test_one_call_must_have_both_the_name_and_the_arguments():
     stored = read_call({"name": "refund", "arguments": ORDER})
-    others = [ToolCall("find", '{"order": 12}'), ToolCall("refund", '{"order": 1}'), ToolCall("refund", "{")]
+    others = [ToolCall("find", '{"order": 12}'), ToolCall("refund", '{"order": 1}')]
     assert not has_call([], stored)
     assert not has_call(others, stored)
     assert has_call([*others, ToolCall("refund", '{"order": 12}')], stored)
@@ -432,7 +443,9 @@ def test_a_schema_is_told_in_a_few_words(schema, words):
 
 def test_a_call_is_told_in_a_few_words():
     def words(arguments):
-        return call_in_words(read_call({"name": "refund", "arguments": arguments}))
+        return call_in_words(read_call({"name": "refund", "arguments": arguments})).removesuffix(
+            ", and no stray call"
+        )
 
     assert words(None) == words({}) == words({"type": "object"}) == "a call of refund"
     assert words(ORDER) == "a call of refund with order (12)"

@@ -5,12 +5,12 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from arena.audit.formats import v1, v2
+from arena.audit.formats import v1, v2, v3
 from arena.audit.formats.version import Version
 from arena.audit.report import Breach, NewerFormat
 from arena.audit.shapes import Document, read_exact, read_json, show, usual_spelling
 
-VERSIONS = {1: v1.VERSION, 2: v2.VERSION}
+VERSIONS = {1: v1.VERSION, 2: v2.VERSION, 3: v3.VERSION}
 _USUAL_RECEIPT = re.compile(usual_spelling(v1.RECEIPT))
 
 

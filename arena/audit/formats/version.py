@@ -1,7 +1,7 @@
 """What every version of the formats defines, and the spellings that they all share."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -42,3 +42,7 @@ class Version:
     # Held for each rubric of a task that has several. None if a task may have only one.
     listed_rubric_bytes: int | None = None
     judges_unanswered: bool = True  # whether even a task with nothing to grade has a judge's receipt
+    judges_empty: bool = True  # whether an empty reply has one, if it was not cut and there is no `extract`
+    judge_sees_system: bool = False
+    # The kinds of assertion that the judge decides, with what a hold adds for the wording around each value.
+    judged_kinds: Mapping[str, int] = field(default_factory=lambda: {"rubric": 0})

@@ -38,17 +38,19 @@ _HINTS = {
     "max_words": Hint("The most words, counted between spaces.", "100"),
     "contains_any": Hint("Texts, one to a line. The answer has at least one."),
     "icontains_any": Hint("Texts, one to a line. The answer has at least one, in any case."),
-    "number": Hint("The number that the answer gives.", "42"),
-    "choice": Hint("The letter of the right option.", "B"),
+    "number": Hint("The number that the answer gives, with any tolerance.", "0.3 ± 0.01"),
+    "choice": Hint("The letter of the right option, or several, as in A,C.", "B"),
     "final_answer": Hint("The word or few words that the reply finally gives.", "yes"),
+    "answer": Hint("A name or a number, in any sentence. Give any alternatives a line each.", "Oslo"),
     "is_json": Hint("No value. The answer is JSON."),
     "json_schema": Hint("A JSON Schema, in JSON or YAML, that the whole answer fits.", _SCHEMA),
     "contains_json": Hint("A JSON Schema that some JSON in the answer fits, or nothing for any.", _SCHEMA),
     "tool_call": Hint(
         "A tool’s name, alone or with a JSON Schema for its arguments.",
-        '{"name": "refund", "arguments": {"properties": {"order": {"const": 12}}, "required": ["order"]}}',
+        '{"name": "refund", "arguments": {"properties": {"order": {"const": 12}}}}',
     ),
     "no_tool_call": Hint("No value. The answer calls no tool."),
+    "not_tool_call": Hint("The name of a tool that must not be called.", "close_account"),
     "ifeval": Hint(
         "One of IFEval’s instructions, with its arguments.",
         '{"instruction": "keywords:existence", "keywords": ["refund"]}',
@@ -56,6 +58,7 @@ _HINTS = {
     "max_latency_ms": Hint("The most milliseconds that the answer may take.", "3000"),
     "max_cost_usd": Hint("The most dollars that the answer may cost.", "0.002"),
     "rubric": Hint("One thing for the judge to look for. A case may have several.", "Apologises once."),
+    "reference": Hint("A right answer. The judge decides whether the reply gives the same one."),
 }
 
 
@@ -115,7 +118,8 @@ def assertion_documents(rows: Sequence[AssertionRow], stored: Sequence[Assertion
 def _typed_value(row: AssertionRow) -> str | list[str]:
     # Trimmed, since a stray Enter cannot be seen in a text box, and would be compared.
     lines = [line.strip() for line in row.value.split("\n") if line.strip()]
-    return lines if value_form(row.type).is_list else row.value.strip()
+    form = value_form(row.type)
+    return lines if form.is_list or (form.may_be_list and len(lines) > 1) else row.value.strip()
 
 
 def _as_text(assertion: Assertion) -> str:

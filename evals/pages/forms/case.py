@@ -6,7 +6,8 @@ from typing import Any
 
 from django.http import QueryDict
 
-from evals.content import Settings, Task, json_object
+from evals.content import RULES, Settings, Task, json_object
+from evals.pages.asked import pretty_json
 from evals.pages.forms.assertions import AssertionRow, Hint, assertion_documents, assertion_rows, hint_for
 from evals.pages.forms.options import OptionsForm
 from evals.pages.forms.rows import NOTHING_SENT, is_editing
@@ -17,6 +18,7 @@ from evals.suitefiles import Kind, suite_from_document
 from sable.errors import Fault, InvalidInput
 from sable.forms.edits import Part, dropping
 from sable.limits import MAX_ASSERTIONS
+from sable.reading.json_values import structure
 
 _Reset = Callable[[QueryDict], None]
 _FIRST_TYPE = "contains"
@@ -39,6 +41,7 @@ class CaseForm:
         self.is_editing_assertions = "assertion" in sent.get("edit", "")
         self.id = sent.get("id", self._shown.id or "")
         self.tags = sent.get("tags", _tags_text(self._shown.tags))
+        self.rules = typed_text(sent.get("rules", pretty_json(json_object(self._shown.rules) or None)))
         self.label_errors: dict[str, list[str]] = {}
         self.errors: list[str] = []
         self.warnings: list[str] = []
@@ -78,6 +81,7 @@ class CaseForm:
             *self.options.parts(),
             part("Id", self.id or "empty", lambda form: form.id, dropping("id")),
             part("Tags", self.tags or "empty", lambda form: form.tags, dropping("tags")),
+            part("Other keys", self.rules or "empty", lambda form: form.rules, dropping("rules")),
         ]
 
     def _assertion_texts(self) -> list[tuple[str, str]]:
@@ -88,6 +92,7 @@ class CaseForm:
         case = self.said.document() | self.options.document()
         case["assertions"] = assertion_documents(self.rows, self._shown.assertions)
         case["id"], case["tags"] = self.id.strip() or None, _tags_in(self.tags)
+        case |= self._rules()
         shared = json_object(settings.options if settings else None)
         try:
             draft = suite_from_document(
@@ -97,7 +102,7 @@ class CaseForm:
             for fault in error.faults:
                 self._refuse(fault)
             return None
-        if self.said.has_errors or self.options.has_errors:
+        if self.said.has_errors or self.options.has_errors or self.label_errors:
             return None
         self.warnings = [
             sentence(warning, "tool’s turn" if ".messages[" in warning.place else "case")
@@ -105,12 +110,25 @@ class CaseForm:
         ]
         return draft.tasks[0]
 
+    def _rules(self) -> dict[str, Any]:
+        try:
+            rules = structure(self.rules) or {}
+            if isinstance(rules, dict) and rules.keys() <= set(RULES):
+                return rules
+            cause = f"The keys are {', '.join(RULES)}, as in other_calls: true."
+        except ValueError as error:
+            cause = sentence(Fault("text", str(error)))
+        self.label_errors["rules"] = [cause]
+        return {}
+
     def _refuse(self, fault: Fault) -> None:
         field, index = place.groups() if (place := _FIELD.match(fault.place)) else ("", None)
         if field in ("input", "messages"):
             self.said.refuse(fault)
         elif field == "assertions" and index:
             self.rows[int(index)].errors.append(sentence(fault))
+        elif field in RULES:
+            self.label_errors.setdefault("rules", []).append(f"{field}: {fault.cause}")
         elif field in ("id", "tags"):
             message = sentence(fault, "tag") if index or field == "id" else f"The case {fault.cause}."
             self.label_errors.setdefault(field, []).append(message)

@@ -6,28 +6,45 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from evals.scoring.answers import ToolCall
 from evals.scoring.structured.decoding import decode
 from evals.scoring.structured.search import containers_in
-from evals.scoring.structured.validators import any_fits
+from evals.scoring.structured.validators import Reading, compiled, fitting
 from sable.canonical import compact_json
 
 _FENCE = "```"
 
 
 def fits_schema(answer: str, stored: str) -> bool:
-    return any_fits(_decoded([_unfenced(answer.strip())]), stored, len(answer))
+    return _any_fits(_decoded([_unfenced(answer.strip())]), stored, answer)
 
 
 def contains_json(answer: str, stored: str) -> bool:
-    return any_fits(containers_in(answer), stored, len(answer))
+    return _any_fits(containers_in(answer), stored, answer)
 
 
-def has_call(calls: Sequence[ToolCall], stored: str) -> bool:
-    name, schema = name_and_schema(stored)
-    written = [call.arguments for call in calls if call.name == name]
-    objects = (value for value in _decoded(written) if isinstance(value, dict))
-    return any_fits(objects, schema, sum(map(len, written)))
+def _any_fits(values: Iterable[Any], stored: str, answer: str) -> bool:
+    return next(fitting(values, stored, Reading.OF_AN_ANSWER, len(answer)), None) is not None
+
+
+def fitting_arguments(written: Sequence[str], stored: str, reading: Reading) -> Iterator[int]:
+    """The places of those that are a JSON object and fit the schema."""
+    objects = {
+        place: value
+        for place, text in enumerate(written)
+        for value in _decoded([text])
+        if isinstance(value, dict)
+    }
+    if stored and reading is Reading.OF_A_TOOL and not _compiles(stored):
+        stored = ""  # only a suite that was saved before tools' schemas were checked can have such a one
+    places = list(objects)
+    return (places[found] for found in fitting(objects.values(), stored, reading, sum(map(len, written))))
+
+
+def _compiles(of_a_tool: str) -> bool:
+    try:
+        return bool(compiled(of_a_tool, Reading.OF_A_TOOL))
+    except ValueError:
+        return False
 
 
 def _unfenced(answer: str) -> str:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from evals.scoring.structured.checks import name_and_schema
-from evals.scoring.structured.validators import compiled
+from evals.scoring.structured.validators import Reading, compiled
 from evals.scoring.structured.weights import schema_weight
 from evals.scoring.values import Compilation
 from sable.canonical import compact_json
@@ -13,6 +13,7 @@ from sable.limits import MAX_NAME_CHARS, MAX_PROMPT_BYTES
 from sable.reading.faults import quoted
 from sable.reading.fields import bounded_text, is_given, shown
 from sable.reading.json_values import json_value, structure
+from sable.reading.patterns import PLAIN_WEIGHT
 
 _TOOL_NAME = re.compile(rf"[\w.:/-]{{1,{MAX_NAME_CHARS}}}")
 _CALL_FORM = "{name: refund, arguments: SCHEMA}"
@@ -52,6 +53,13 @@ def _spell_call(value: object) -> str:
     return _stored(json_value({"name": name, "arguments": _structure(call["arguments"])}))
 
 
+def tool_name(value: object) -> str:
+    name = value.get("name") if isinstance(value, dict) and value.keys() == {"name"} else value
+    if not (isinstance(name, str) and is_given(name) and _TOOL_NAME.fullmatch(name.strip())):
+        raise ValueError(f"expected one tool's name, such as refund, found {shown(value)}")
+    return str(name).strip()
+
+
 def _structure(value: object) -> Any:
     return _parsed(value) if type(value) is str else structure(value)
 
@@ -66,15 +74,20 @@ def _stored(value: Any) -> str:
     return bounded_text(compact_json(value), MAX_PROMPT_BYTES)
 
 
-def _check_schema(stored: str) -> bool:
+def _check_schema(stored: str, reading: Reading = Reading.OF_AN_ANSWER) -> None:
     if stored:
-        compiled(stored)
-    return False  # an empty answer holds no JSON
+        compiled(stored, reading)
 
 
-def _check_call(stored: str) -> bool:
+def _check_tool(stored: str) -> None:
+    # A light schema is too small to pass a limit, and most are never needed.
+    if schema_weight(stored) > PLAIN_WEIGHT or '"$ref"' in stored:
+        _check_schema(stored, Reading.OF_A_TOOL)
+
+
+def _check_call(stored: str) -> None:
     try:
-        return _check_schema(name_and_schema(stored)[1])
+        _check_schema(name_and_schema(stored)[1], Reading.OF_ARGUMENTS)
     except ValueError as error:
         raise ValueError(f"arguments: {error}") from None
 
@@ -82,3 +95,4 @@ def _check_call(stored: str) -> bool:
 SCHEMA = Compilation(_spell_schema, schema_weight, _check_schema)
 OPTIONAL_SCHEMA = Compilation(_spell_optional_schema, schema_weight, _check_schema)
 CALL = Compilation(_spell_call, schema_weight, _check_call)
+TOOL_SCHEMA = Compilation(compact_json, schema_weight, _check_tool)

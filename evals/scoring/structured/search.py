@@ -15,12 +15,13 @@ _CHARS_PER_STEP = 32
 _STEPS_PER_DECODING = 10
 
 _OPENING = re.compile(r'\{(?=[ \t\r\n]*+["}])|\[(?=[ \t\r\n]*+(?:[-0-9"\[\]{]|true|false|null))')
+_AFTER_A_KEY = re.compile(r"""[{,]\s*+["'][^\n"']*+["']\s*+:[\s\[]*+$""")
 # An unclosed string matches too, so that all that was read is charged for.
 _UP_TO_BRACKET = re.compile(r'(?:[-+.,:0-9Eaeflnrstu \t\r\n]++|"(?:[^"\\\n]++|\\.)*+"?)*+([\[{])?')
 
 
 def containers_in(answer: str) -> Iterator[Any]:
-    """Nested ones too, but not those in a string of valid JSON. Ends early if the allowance is spent."""
+    """With those in a list, but none that is an object's member. Ends early if the allowance is spent."""
     return _Search(answer).containers()
 
 
@@ -42,7 +43,9 @@ class _Search:
                 value = decode_shallow(self.answer[start:end])
             except ValueError:
                 continue
-            yield from _with_nested(value)
+            # Its object may be broken, or cut off.
+            if not _AFTER_A_KEY.search(self.answer, max(0, start - 200), start):
+                yield from _with_items(value)
             position = end
 
     def _end_of(self, start: int) -> int | None:
@@ -64,9 +67,9 @@ class _Search:
         return None if self.is_unclosed[start] else position
 
 
-def _with_nested(container: Any) -> Iterator[Any]:
+def _with_items(container: Any) -> Iterator[Any]:
     waiting = deque([container])
     while waiting:
         yield (outer := waiting.popleft())
-        items = outer.values() if isinstance(outer, dict) else outer
-        waiting += [item for item in items if isinstance(item, dict | list)]
+        if isinstance(outer, list):
+            waiting += [item for item in outer if isinstance(item, dict | list)]

@@ -36,9 +36,12 @@ def reference(number: int) -> dict[str, str]:
     return {"$ref": f"#/$defs/{number}"}
 
 
-def take_apart(root: Any) -> list[Subschema]:
-    """The root comes first. Raises ValueError with the place and the cause."""
-    parts = _Splitter(root).split()
+def take_apart(root: Any, *, is_lenient: bool = False) -> list[Subschema]:
+    """The root comes first. Raises ValueError with the place and the cause.
+
+    If `is_lenient`, a keyword that cannot be checked is passed over.
+    """
+    parts = _Splitter(root, is_lenient).split()
     _check_references_end(parts)
     return parts
 
@@ -66,17 +69,9 @@ def _fault(trail: Trail, cause: object) -> ValueError:
     return ValueError(f"at {path_of(trail)}: {cause}" if trail else str(cause))
 
 
-@contextmanager
-def _at(trail: Trail) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise _fault(trail, error) from None
-
-
 class _Splitter:
-    def __init__(self, root: Any) -> None:
-        self.root = root
+    def __init__(self, root: Any, is_lenient: bool) -> None:
+        self.root, self.is_lenient = root, is_lenient
         draft = root.get("$schema") if isinstance(root, dict) else None
         self.ignores_beside_ref = bool(_IGNORES_BESIDE_REF.search(str(draft)))
         self.patterns = Patterns()
@@ -87,8 +82,8 @@ class _Splitter:
         return [self._subschema(trail, node) for trail, node in self.found]  # which grows meanwhile
 
     def _subschema(self, trail: Trail, node: Any) -> Subschema:
-        if isinstance(node, bool):
-            return Subschema(trail, {} if node else {"not": True})
+        if isinstance(node, bool) or (self.is_lenient and not isinstance(node, dict)):
+            return Subschema(trail, {"not": True} if node is False else {})
         if not isinstance(node, dict):
             example = f"{{type: string}} or {keywords.const_of(node)}" if trail else "{type: object}"
             raise _fault(trail, f"expected a schema, such as {example}; found {shown(node)}")
@@ -96,13 +91,21 @@ class _Splitter:
             node = {"$ref": node["$ref"]}
         part = Subschema(trail)
         for keyword, (key, value) in keywords.in_newest_spelling(node).items():
-            with _at((*trail, key)):
+            with self._checking((*trail, key)):
                 keywords.check_keyword(keyword, value, is_in_an_object=node.get("type") == "object")
                 if keywords.is_rule(keyword, value):
                     self._add_rule(part, keyword, (*trail, key), value)
-        with _at(trail):
+        with self._checking(trail):
             keywords.check_is_no_example(node, is_root=not trail)
         return part
+
+    @contextmanager
+    def _checking(self, trail: Trail) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            if not self.is_lenient:
+                raise _fault(trail, error) from None
 
     def _add_rule(self, part: Subschema, keyword: str, trail: Trail, value: Any) -> None:
         def inner(place: Trail, node: Any) -> dict[str, str]:

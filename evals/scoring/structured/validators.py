@@ -5,12 +5,14 @@ and fails once the allowance is spent. Steps are counted, never timed; one is at
 """
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, NoReturn
 
 from evals.scoring.structured.decoding import decode_shallow
+from evals.scoring.structured.intent import as_meant
 from evals.scoring.structured.keywords import BOUNDS
 from evals.scoring.structured.patterns import engine_options
 from evals.scoring.structured.subschemas import Subschema, looks_back, reference, take_apart
@@ -41,6 +43,12 @@ _COMPARING = ("const", "enum", "uniqueItems")
 _spelling = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
 
 
+class Reading(Enum):
+    OF_AN_ANSWER = auto()
+    OF_ARGUMENTS = auto()  # in an assertion, which requires all that it lists unless it says otherwise
+    OF_A_TOOL = auto()  # written for a provider, so it means just what it says, and may hold any keyword
+
+
 @dataclass(slots=True)
 class _Allowance:
     steps: int
@@ -56,24 +64,28 @@ class Compiled:
 _allowance: ContextVar[_Allowance] = ContextVar("allowance")
 
 
-def any_fits(values: Iterable[Any], stored: str, answer_chars: int) -> bool:
-    """False too if the allowance is spent first. With no schema, any value fits."""
+def fitting(values: Iterable[Any], stored: str, reading: Reading, answer_chars: int) -> Iterator[int]:
+    """The places of the values that fit, until the allowance is spent. With no schema, any value fits."""
     if not stored:
-        return any(True for _ in values)
-    schema = compiled(stored)
+        yield from (place for place, _ in enumerate(values))
+        return
+    schema = compiled(stored, reading)
     allowance = _Allowance(min(_FREE_STEPS + _STEPS_PER_ANSWER_CHAR * answer_chars, _MAX_STEPS), schema.gates)
-    _allowance.set(allowance)
-    for value in values:
+    for place, value in enumerate(values):
+        _allowance.set(allowance)
         fits = schema.is_valid(value)
         if allowance.steps < 0:  # first, since `not` turns a gate's failure into a pass
-            return False
+            return
         if fits:
-            return True
-    return False
+            yield place
 
 
-def _sized_schema(stored: str) -> tuple[Compiled, int]:
-    parts = take_apart(decode_shallow(stored))
+def _sized_schema(stored: str, reading: Reading) -> tuple[Compiled, int]:
+    written = decode_shallow(stored)
+    parts = take_apart(written, is_lenient=reading is Reading.OF_A_TOOL)  # finds the faults in it as written
+    if reading is not Reading.OF_A_TOOL:
+        meant = as_meant(written, requires_listed=reading is Reading.OF_ARGUMENTS)
+        parts = parts if meant == written else take_apart(meant)
     shapes = [compact_json(_for_library(part)) for part in parts]
     gates = [_Gate(part, parts, len(shape)) for part, shape in zip(parts, shapes, strict=True)]
     patterns = {pattern for part in parts for pattern in part.patterns}

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+from evals.scoring.structured.intent import as_meant
 from evals.scoring.structured.keywords import FORMATS, is_rule
 from evals.scoring.structured.subschemas import resolve
 from sable.canonical import compact_json
@@ -43,18 +44,18 @@ _LIMITS = {
 def schema_in_words(stored: str) -> str:
     if not stored:
         return "a JSON object or array"
-    schema = json.loads(stored)
+    schema = as_meant(json.loads(stored), requires_listed=False)
     return _short(_phrase(schema, schema, 0) or "any JSON")
 
 
 @lru_cache(maxsize=256)
 def call_in_words(stored: str) -> str:
     call = json.loads(stored)
-    schema = call.get("arguments", True)
+    schema = as_meant(call.get("arguments", True), requires_listed=True)
     arguments = _phrase(schema, schema, 0).removeprefix(_ROOT_NOUNS["object"])
     if arguments and not arguments.startswith((" ", ",")):
         arguments = " with arguments that fit the schema"
-    return _short(f"a call of {call['name']}{arguments}")
+    return _short(f"a call of {call['name']}{arguments}") + ", and no stray call"
 
 
 def _short(phrase: str) -> str:
@@ -101,8 +102,7 @@ def _phrase(schema: Any, root: Any, depth: int) -> str:
 
 
 def _noun(rules: dict[str, Any], depth: int) -> str:
-    implied = "object" if "properties" in rules or "required" in rules else []
-    types = rules.pop("type", implied)
+    types = rules.pop("type", [])
     nouns = _NOUNS if depth else _ROOT_NOUNS
     if not types:
         return "a value" if depth else "JSON that fits the schema"

@@ -5,12 +5,17 @@ import { expect, same } from "./evidence.js";
 
 const TEMPLATE_TOKENS = 64;
 const LISTED_RUBRIC_BYTES = 128;
+const REFERENCE_BYTES = 512;
 const JUDGE_TRIES = 2;
 const PRICE_SCALE = 1_000_000n * 10_000n;
 
 export const MAX_RECEIPTS_A_TASK = 1 + JUDGE_TRIES;
 
-const rubricsOf = (task) => task.assertions.filter(({ type }) => type === "rubric").map(({ value }) => value);
+/** For each assertion that the judge decides, the bytes that a hold counts. */
+const rubricsOf = (task) =>
+  task.assertions
+    .filter(({ type }) => type === "rubric" || type === "reference")
+    .map(({ type, value }) => byteLength(value) + (type === "reference" ? REFERENCE_BYTES : 0));
 
 /** The text that a task's receipts sign, and that its holds pay for. */
 export const signedText = (task) => task.request ?? task.prompt;
@@ -26,31 +31,33 @@ function costOf(price, promptTokens, cachedTokens, completionTokens) {
 
 // Under a seal, its one bound stands for the size of every task.
 
-function answerTerms({ model, engine, payer, price, settings }, task, seal) {
+function answerTerms({ model, engine, payer, price, settings }, task, { seal }) {
   const promptBytes = seal?.task_bytes ?? byteLength(signedText(task));
   const bound = Math.max(settings.system_bytes + promptBytes + TEMPLATE_TOKENS, settings.max_tokens);
   return { model, engine, payer, price, held_micro_usd: costOf(price, bound, 0, settings.max_tokens) };
 }
 
-function judgeTerms({ judge: { llm }, judge_price: price, settings }, task, seal) {
+function judgeTerms({ v, judge: { llm }, judge_price: price, settings }, task, policy) {
+  const { seal } = policy;
+  const systemBytes = v > 2 ? policy.settings.system_bytes : 0; // the suite's own text, never a skill
   const rubrics = rubricsOf(task);
   const wording = rubrics.length > 1 ? llm.list_template_bytes + rubrics.length * LISTED_RUBRIC_BYTES : llm.template_bytes;
   const textBytes = seal
     ? Math.max(llm.template_bytes, llm.list_template_bytes) + seal.task_bytes
-    : wording + byteLength(signedText(task)) + byteLength(rubrics.join(""));
-  const held = costOf(price, textBytes + 2 * settings.max_tokens + TEMPLATE_TOKENS, 0, llm.max_tokens);
+    : wording + byteLength(signedText(task)) + rubrics.reduce((sum, bytes) => sum + bytes);
+  const held = costOf(price, systemBytes + textBytes + 2 * settings.max_tokens + TEMPLATE_TOKENS, 0, llm.max_tokens);
   return { model: llm.model, engine: llm.engine, payer: "house", price, held_micro_usd: held };
 }
 
 /** `hashes` are the run's id and the three hashes that the receipt must sign. */
-export function checkCall(receipt, contract, task, hashes, seal) {
+export function checkCall(receipt, contract, task, hashes, policy) {
   const { role } = receipt.task;
   const name = `Receipt ${receipt.request_id}`;
   for (const [field, value] of Object.entries(hashes)) {
     expect(receipt.task[field] === value, `${name} signs another ${field} than this run's.`);
   }
   expect(role === "answer" || (role === "judge" && rubricsOf(task).length > 0), `${name} has no part in its task.`);
-  const terms = role === "answer" ? answerTerms(contract, task, seal) : judgeTerms(contract, task, seal);
+  const terms = role === "answer" ? answerTerms(contract, task, policy) : judgeTerms(contract, task, policy);
   for (const [field, value] of Object.entries(terms)) {
     expect(same(receipt[field], value), `${name} signs another ${field} than the contract gives.`);
   }
@@ -59,9 +66,10 @@ export function checkCall(receipt, contract, task, hashes, seal) {
 }
 
 // From version 2, the judge is not asked about an answer that was cut to nothing or that `extract` missed.
+// From version 3 it is not asked about an empty one either, which no receipt shows.
 function isUnanswered(receipt, contract, task) {
   const hasCause = ["length", "content_filter"].includes(receipt.finish_reason) || contract.settings.extract;
-  return contract.v > 1 && hasCause && receipt.task.failed_assertions.length === task.assertions.length;
+  return (contract.v > 2 || (contract.v > 1 && hasCause)) && receipt.task.failed_assertions.length === task.assertions.length;
 }
 
 /**

@@ -12,7 +12,7 @@ export class Unreachable extends Error {}
 /** The evidence is in a format that came after this script, which also counts neither way. */
 export class NewerFormat extends Error {}
 
-const NEWEST_VERSION = 2;
+const NEWEST_VERSION = 3;
 const NEWEST_RECEIPT_VERSION = 1;
 
 export const isNewer = ({ type, v }) =>

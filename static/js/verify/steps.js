@@ -153,7 +153,7 @@ async function matchCalls({ claim, run, contract, policy, tasks, receipts, signa
   await inBatches(receipts, signal, async (receipt) => {
     const task = Number.isInteger(receipt.task?.index) && tasks[receipt.task.index];
     expect(task, `Receipt ${receipt.request_id} is for no task of this suite.`);
-    checkCall(receipt, contract, task, { ...shared, prompt_sha256: await sha256(signedText(task)) }, policy.seal);
+    checkCall(receipt, contract, task, { ...shared, prompt_sha256: await sha256(signedText(task)) }, policy);
   });
   return `Run, task, prompt, system text, model and price agree on ${count(receipts.length, "receipt")}`;
 }

@@ -45,6 +45,7 @@ function expectChoices(contract, rules) {
 }
 
 export async function expectAllowed(contract, policy, run) {
+  expect(contract.v === policy.v || (contract.v === 2 && policy.v === 1), "The contract is in another version than its policy.");
   await expectSettings(contract, policy, run);
   expectParameters(contract, policy);
   const llm = policy.judge.llm && { ...policy.judge.llm, ...(contract.v > policy.v && FIRST_LLM) };
