@@ -35,8 +35,12 @@ def noting_reads() -> Iterator[list[Path]]:
         _files_read.reset(token)
 
 
+def note_reads(*paths: Path) -> None:
+    _files_read.get([]).extend(paths)
+
+
 def read_file(path: Path) -> bytes:
-    _files_read.get([]).append(path)
+    note_reads(path)
     try:
         if path.stat().st_size > MAX_SUITE_BYTES:
             raise InvalidInput.at("", f"the file is {TOO_LARGE}")

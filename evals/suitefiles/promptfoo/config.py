@@ -30,6 +30,7 @@ from evals.suitefiles.promptfoo.templates import NeedsEngine, Renderer
 from evals.suitefiles.promptfoo.tests import Test, TestReader, words_in
 from evals.suitefiles.suite import OPTION_KEYS, Kind, check_suite
 from sable.limits import MAX_NAME_CHARS, MAX_VARIANTS
+from sable.reading.documents import note_reads, noting_reads
 from sable.reading.faults import Trail
 from sable.reading.fields import Fields, is_given, text, without
 from sable.reading.json_values import structure
@@ -53,14 +54,17 @@ def read_config(
     try:
         return _Reader(kind, folder, models, None).read(document)
     except NeedsEngine:
-        return confined(_read_with_engine, document, kind, folder, models)
+        draft, paths = confined(_read_with_engine, document, kind, folder, models)
+        note_reads(*paths)
+        return draft
 
 
 def _read_with_engine(
     document: dict[str, Any], kind: Kind, folder: Path | None, models: Sequence[str] | None
-) -> SuiteDraft:
+) -> tuple[SuiteDraft, list[Path]]:
     begin_step("", "the config's templates take too much time or memory", cpu_s=_CPU_S)
-    return _Reader(kind, folder, models, Nunjucks()).read(document)
+    with noting_reads() as paths:
+        return _Reader(kind, folder, models, Nunjucks()).read(document), paths
 
 
 class _Reader:

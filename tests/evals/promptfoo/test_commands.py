@@ -56,3 +56,10 @@ def test_an_application_is_neither_uploaded_nor_published(portal, no_server, tmp
     assert "its whole prompt is not in the config" in words(shown)
     assert "its whole prompt is not in the config" in done.err
     assert not PublishedSuite.objects.exists()
+
+
+def test_no_report_is_written_over_the_tests_of_a_template_with_logic(no_server, engine, tmp_path):  # noqa: F811
+    (tmp_path / "t.csv").write_text(table := "sum,__expected\n1 + 1,2\n")
+    name = write(tmp_path, prompts=["{{ sum | trim }}"], tests="t.csv")
+    done = no_server(name, "--model", "adder", "--base-url", engine.url, "--junit", "t.csv")
+    assert (done.code, (tmp_path / "t.csv").read_text()) == (2, table)
