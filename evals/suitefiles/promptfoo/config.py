@@ -10,6 +10,7 @@ from evals.content import SETTING_KEYS, SuiteDraft
 from evals.scoring.kinds import RUBRIC
 from evals.suitefiles.data.confinement import begin_step, confined
 from evals.suitefiles.promptfoo.applications import ADVICE, ECHO, has_instructions, program_named
+from evals.suitefiles.promptfoo.calls import has_its_own_form, refuse_checks_of_form
 from evals.suitefiles.promptfoo.cases import Case, CaseMaker
 from evals.suitefiles.promptfoo.files import Folder, dereferenced
 from evals.suitefiles.promptfoo.keys import OWN_KEYS, promptfoo_child, promptfoo_fields
@@ -41,7 +42,6 @@ _KEYS = ("description", "env", "evaluateOptions", "commandLineOptions", "redteam
 _CHANGES_THE_READING = re.compile(
     r"PROMPTFOO_(DISABLE_(TEMPLATING|VAR_EXPANSION|JSON_AUTOESCAPE|REF_PARSER)|PROMPT_SEPARATOR|CSV_DELIMITER)"
 )
-_TEXT_CHECK = re.compile("contains|equals|regex|json|starts_with")
 _CPU_S = 20  # several times what the largest suite needs
 
 
@@ -82,6 +82,7 @@ class _Reader:
         self._places: dict[str, Trail] = {"cases": ("tests",), "variants": ("prompts",)}
         self._cases: list[list[Case]] = []  # by column
         self._has_one_provider = True
+        self._has_chat_calls = True
 
     def read(self, document: dict[str, Any]) -> SuiteDraft:
         self._report.layout = Layout(document)
@@ -103,7 +104,7 @@ class _Reader:
         self._cases = [by_prompt[column.prompt_index] for column in columns]
         if not (self._cases and self._cases[0]):
             self._report.raise_faults()  # they say why there are no cases
-        self._doubt_checks_of_calls(columns)
+        self._show_calls_as_text(config, columns)
         suite = self._document(config, columns, self._samples(config, default))
         judge = self._judge()
         draft = check_suite(suite, self._kind, self._report)
@@ -152,6 +153,7 @@ class _Reader:
             self._report.add(trail, "a test cannot choose its provider; move it to a config of its own")
         if config.has("model") and (config.has("providers") or config.has("targets")):
             self._report.warn(("providers",), "are not called, since the top of the file gives model")
+        self._has_chat_calls = not all(has_its_own_form(provider.id) for provider in providers)
         if not self._own_providers:
             providers = named_among(providers, self._models or ())
             for provider in providers:
@@ -256,16 +258,14 @@ class _Reader:
         self._places["name"] = ("description",)
         return {"name": name if len(name) <= MAX_NAME_CHARS else name[: MAX_NAME_CHARS - 1] + "…"}
 
-    def _doubt_checks_of_calls(self, columns: list[Column]) -> None:
-        doubt = (
-            "sees only the answer's text, where promptfoo's also sees its tool calls; "
-            "for a call, write {type: tool_call, value: {name: TOOL, arguments: SCHEMA}}"
-        )
+    def _show_calls_as_text(self, config: Fields, columns: list[Column]) -> None:
         for column, cases in zip(columns, self._cases, strict=True):
-            for case in (case for case in cases if "tools" in column.settings or "tools" in case.document):
-                for assertion, trail in zip(case.document["assertions"], case.assertion_trails, strict=True):
-                    if isinstance(assertion, dict) and _TEXT_CHECK.search(assertion["type"]):
-                        self._report.warn(trail, doubt)
+            has_tools = config.has("tools") or "tools" in column.settings
+            for case in (case for case in cases if has_tools or "tools" in case.document):
+                if not config.has("calls_as_text"):
+                    case.document["calls_as_text"] = True
+                if not self._has_chat_calls:
+                    refuse_checks_of_form(case, self._report)
 
     def _locate(self, trail: Trail) -> Place:
         match trail:

@@ -100,9 +100,20 @@ def test_an_assertion_that_cannot_fail_is_left_out_with_a_warning():
     assert "weight of 0" in warnings(draft)
 
 
-def test_a_text_check_beside_tools_is_warned_of():
+@pytest.mark.parametrize(
+    ("provider", "value", "loads"),
+    [
+        ("anthropic:a", '"city":"Oslo"', False),
+        ("openai:responses:a", "function_call", False),
+        ("anthropic:a", '"name":"add"', True),
+        ("openai:a", '"type":"function"', True),
+    ],
+)
+def test_a_check_of_another_providers_form_of_a_call_is_refused(provider, value, loads):
     tools = [{"type": "function", "function": {"name": "add"}}]
-    assert "tool_call" in warnings(load(config(providers=[{"id": "openai:a", "config": {"tools": tools}}])))
+    test = TEST | {"assert": [ASSERTION | {"value": value}]}
+    content = config(providers=[{"id": provider, "config": {"tools": tools}}], tests=[test])
+    assert not load(content).warnings if loads else "own form of a tool call" in faults(content)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,9 @@ import json
 import pytest
 
 from arena.models import Suite as PublishedSuite
+from tests.engine import completion
 from tests.evals.commands import either_way, no_server, write  # noqa: F401
+from tests.evals.promptfoo.configs import load
 from tests.evals.test_portal_results import words
 from tests.evals.test_portal_uploads import upload
 
@@ -63,3 +65,44 @@ def test_no_report_is_written_over_the_tests_of_a_template_with_logic(no_server,
     name = write(tmp_path, prompts=["{{ sum | trim }}"], tests="t.csv")
     done = no_server(name, "--model", "adder", "--base-url", engine.url, "--junit", "t.csv")
     assert (done.code, (tmp_path / "t.csv").read_text()) == (2, table)
+
+
+WEATHER = {"type": "function", "function": {"name": "weather", "parameters": {"type": "object"}}}
+CALL = {"id": "c", "type": "function", "function": {"name": "weather", "arguments": '{"city": "Tromsø"}'}}
+# Promptfoo 0.126's verdicts on that call alone, and on the call beside a text.
+VERDICTS = [
+    ("contains", '"name":"weather"', True, True),
+    ("icontains", "TROMSØ", True, True),
+    ("contains", '"city"', False, False),
+    ("contains", "Let me", False, True),
+    ("not-contains", "weather", False, False),
+    ("is-json", None, True, True),
+    ("is-json", {"type": "array"}, True, False),
+    ("contains-json", None, True, True),
+    ("contains-json", {"required": ["function"]}, True, False),
+    ("equals", "Let me look.", False, False),
+    ("starts-with", "Let", False, False),
+    ("regex", "weather.*Troms", True, True),
+    ("word-count", 2, True, False),
+]
+
+
+def test_text_checks_see_calls_as_promptfoos_do(either_way, engine, tmp_path):  # noqa: F811
+    engine.reply = lambda seen: completion(
+        "Let me look." if seen.prompt == "both" else None, tool_calls=[CALL]
+    )
+    tests = [
+        {"vars": {"reply": reply}, "assert": [{"type": name, "value": value}]}
+        for name, value, *_ in VERDICTS
+        for reply in ("call", "both")
+    ]
+    providers = [{"id": "openai:a", "config": {"tools": [WEATHER]}}]
+    done = either_way(write(tmp_path, prompts=["{{reply}}"], providers=providers, tests=tests), "--json")
+    passed = [result["passed"] for result in json.loads(done.out)["runs"][0]["results"]]
+    assert list(zip(passed[::2], passed[1::2], strict=True)) == [row[2:] for row in VERDICTS]
+
+
+def test_only_cases_that_offer_tools_see_calls_as_text():
+    tests = [{"assert": TWO, "options": {"tools": [WEATHER]}}, {"assert": TWO}]
+    offering, plain = load(json.dumps({"prompts": ["Hi"], "tests": tests})).tasks
+    assert ("calls_as_text" in repr(offering), "calls_as_text" in repr(plain)) == (True, False)
