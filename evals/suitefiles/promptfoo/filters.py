@@ -31,11 +31,13 @@ class _Container:
 
 
 class _Object(_Container, dict[str, Any]):
-    pass
+    def __getitem__(self, key: object) -> Any:
+        return dict.__getitem__(self, printed(key))
 
 
 class _Array(_Container, list[Any]):
-    pass
+    def __getitem__(self, index: Any) -> Any:
+        return list.__getitem__(self, int(index) if str(index).isdecimal() else index)
 
 
 def _plain(value: Any) -> Any:

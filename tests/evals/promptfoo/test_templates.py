@@ -41,6 +41,7 @@ def test_logic_keeps_javascripts_rules():
         "{% if empty %}true{% endif %}{% if not zero %} too{% endif %}": "true too",
         "{{ list.length }} {{ list }} {{ map.a }} [{{ map.items or '' }}{{ map.x.y | d('') }}]": "2 a,b 1 []",
         "{% for k, v in map %}{{k}}={{v}}{% if not loop.last %}; {% endif %}{% endfor %}": "a=1; b=x,true",
+        "{{ names[zero] }} {{ list['1'] }}": "none b",
         "{{ map | dump }} {{ ('[2.50]' | load)[0] }}": '{"a":1,"b":["x",true]} 2.5',
         "{{ absent | default('d') }} [{{ nothing | default('d') }}]": "d []",
         "{% if cell == 5 %}equal{% elseif cell > 1 %}more{% endif %} {{ 2 * cell }}": "equal 10",
@@ -49,7 +50,7 @@ def test_logic_keeps_javascripts_rules():
         "a {%- set b = 'B' | lower -%} {{ b }} {% raw %}{{ c }}{% endraw %}\n": "ab {{ c }}\n",
     }
     variables = {"empty": [], "zero": 0, "list": ["a", "b"], "map": {"a": 1.0, "b": ["x", True]}}
-    variables |= {"nothing": None, "cell": "5", "yes": True}
+    variables |= {"nothing": None, "cell": "5", "yes": True, "names": {"0": "none"}}
     test = {"vars": variables, "options": {"disableVarExpansion": True}}
     assert prompts(load(config(prompts=list(expected), tests=[test]))) == list(expected.values())
 
