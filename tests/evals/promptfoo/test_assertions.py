@@ -47,7 +47,7 @@ def test_a_config_becomes_cases_with_the_default_assertions_first():
     own += [("max_cost_usd", "0.002"), ("max_latency_ms", 3000)]
     assert outline(draft) == [("Is tea 1.10?", [polite, *own]), ("Is jam 2?", [polite])]
     assert (draft.name, draft.model, draft.variants) == ("Price checks", None, ())
-    assert [warning.place for warning in draft.warnings] == ["tests[1]"]
+    assert not draft.warnings
 
 
 @pytest.mark.parametrize(
