@@ -36,6 +36,7 @@ class Suite(models.Model):
     number = models.PositiveIntegerField()  # orders the account's suites
     name = models.CharField(max_length=MAX_NAME_CHARS)
     model = models.CharField(max_length=MAX_ID_CHARS)  # as it was written, so an alias follows the catalogue
+    source = models.TextField(blank=True)  # where the file is that `sable eval` saved it from
     revision = models.ForeignKey("Revision", models.SET_NULL, null=True, related_name="+")
     deleted = models.BooleanField(default=False)  # hidden already, and removed when its last run closes
     created_at = models.DateTimeField(auto_now_add=True)
@@ -202,6 +203,8 @@ class Run(models.Model):
     samples = models.PositiveIntegerField(default=1)
     variant = models.CharField(max_length=MAX_NAME_CHARS, blank=True)
     label = models.CharField(max_length=MAX_NAME_CHARS, blank=True)
+    # A gate is to compare it, or has failed it. It starts so, because the command may be killed meanwhile.
+    is_provisional = models.BooleanField(default=False)
     max_cost_micro_usd = models.BigIntegerField(null=True)
     slot = models.DateTimeField(null=True)  # the time in its monitor's schedule; null if a person started it
     ran_at = models.DateTimeField()

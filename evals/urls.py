@@ -1,8 +1,17 @@
 from django.urls import path
 
 from evals.api.monitors import SuiteMonitor
-from evals.api.runs import AnyRunDetail, CancelRun, CompareRuns, LabelledRuns, RunDetail, RunList, StartRun
-from evals.api.suites import QuoteSuite, SuiteDetail, SuiteList
+from evals.api.runs import (
+    AcceptRun,
+    AnyRunDetail,
+    CancelRun,
+    CompareRuns,
+    LabelledRuns,
+    RunDetail,
+    RunList,
+    StartRun,
+)
+from evals.api.suites import QuoteSuite, SuiteDetail, SuiteFromFile, SuiteList
 from evals.pages import cases, exports, monitors, runs, starting, suites, uploads, variants
 from evals.pages.owned import not_found_once_deleted
 from evals.pages.skills import delete_skill, skill_editor
@@ -14,6 +23,7 @@ urlpatterns = [
     path("portal/skills/<int:skill_id>/delete", delete_skill, name="delete-skill"),
     path("v1/evals", takes_a_suite(SuiteList.as_view()), name="api-eval-suites"),
     path("v1/evals/compare", CompareRuns.as_view(), name="api-eval-compare"),
+    path("v1/evals/from-file", takes_a_suite(SuiteFromFile.as_view()), name="api-eval-suite-from-file"),
     path("v1/evals/quote", takes_a_suite(QuoteSuite.as_view()), name="api-eval-quote"),
     path("v1/evals/runs", LabelledRuns.as_view(), name="api-eval-labelled-runs"),
     path("v1/evals/runs/<run_id>", AnyRunDetail.as_view(), name="api-eval-any-run"),
@@ -21,6 +31,7 @@ urlpatterns = [
     path("v1/evals/<suite_id>/run", StartRun.as_view(), name="api-eval-start"),
     path("v1/evals/<suite_id>/runs", RunList.as_view(), name="api-eval-runs"),
     path("v1/evals/<suite_id>/runs/<run_id>", RunDetail.as_view(), name="api-eval-run"),
+    path("v1/evals/<suite_id>/runs/<run_id>/accept", AcceptRun.as_view(), name="api-eval-accept"),
     path("v1/evals/<suite_id>/runs/<run_id>/cancel", CancelRun.as_view(), name="api-eval-cancel"),
     path("v1/evals/<suite_id>/monitor", SuiteMonitor.as_view(), name="api-eval-monitor"),
     path("portal/evals", suites.suite_list, name="eval-suites"),

@@ -18,6 +18,7 @@ MAX_NESTING = 64
 WEB_THREADS = 32
 
 MAX_ID_CHARS = 100
+MAX_SOURCE_CHARS = 2000
 MAX_NAME_CHARS = 200
 MAX_COMPLETION_TOKENS = 1_000_000
 # These keep every amount within the integers that JavaScript reads exactly.

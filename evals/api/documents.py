@@ -28,7 +28,7 @@ from sable.pages.refusals import fault_documents
 ALERTS_SHOWN = 20
 # The keys that a GET adds to a suite. A PUT ignores them, so that a client can edit what it got and send it.
 READ_ONLY_KEYS = (
-    *("id", "total", "revision", "created_at", "updated_at", "warnings"),
+    *("id", "source", "total", "revision", "created_at", "updated_at", "warnings"),
     *("ceiling_micro_usd", "variant_ceilings_micro_usd"),
 )
 
@@ -38,6 +38,7 @@ def suite_summary(suite: Suite) -> SuiteSummary:
         "id": suite.id,
         "name": suite.name,
         "model": suite.model,
+        "source": suite.source or None,
         "total": suite.current.total,
         "revision": suite.current.number,
         "created_at": timestamp(suite.created_at),

@@ -7,13 +7,13 @@ from evals.api import documents, live
 from evals.api.owned import EvalsView
 from evals.api.schema import ComparisonDocument, LabelledRunsDocument, RunDocument, SummaryDocument
 from evals.models import Run
-from evals.runs import lifecycle
+from evals.runs import history, lifecycle
 from evals.runs.comparisons import compare
 from evals.runs.reading import result_of
 from sable.api.answers import Accepted, Answer, JsonLines, Paged
 from sable.api.bodies import StrictBody
 from sable.api.paging import page
-from sable.errors import Fault, InvalidInput
+from sable.errors import Fault, InvalidInput, SableError
 from sable.limits import MAX_AMOUNT_MICRO_USD, MAX_NAME_CHARS
 from sable.reading.fields import display_name
 from sable.web.large_reads import take_turn_to_read
@@ -24,6 +24,7 @@ class RunBody(StrictBody):
     revision = serializers.IntegerField(min_value=1, default=None)
     variant = serializers.CharField(max_length=MAX_NAME_CHARS, allow_null=True, default=None)
     label = serializers.CharField(allow_null=True, default=None)  # type: ignore[assignment]
+    provisional = serializers.BooleanField(default=False)
     max_cost_micro_usd = serializers.IntegerField(
         min_value=0, max_value=MAX_AMOUNT_MICRO_USD, allow_null=True, default=None
     )
@@ -69,8 +70,8 @@ class StartRun(EvalsView):
 class RunList(EvalsView):
     def get(self, request: Request, suite_id: str) -> Paged[SummaryDocument]:
         """A suite's runs with their pass rates, newest first."""
-        history = lifecycle.runs_of(self.account).filter(suite=self.find_suite(suite_id))
-        return page(request, history, documents.run_summary, order="-number")
+        runs = lifecycle.runs_of(self.account).filter(suite=self.find_suite(suite_id))
+        return page(request, runs, documents.run_summary, order="-number")
 
 
 class RunDetail(EvalsView):
@@ -86,15 +87,26 @@ class AnyRunDetail(EvalsView):
 
 
 class LabelledRuns(EvalsView):
-    required_query = {"label": str, "name": str}
+    required_query = {"name": str}
+    query = {"label": str}
 
     def get(self, request: Request) -> Answer[LabelledRunsDocument]:
-        """For each model and variant of your suites of this `name`, the latest completed run with `label`."""
-        query = request.query_params
-        if missing := [key for key in self.required_query if not query.get(key)]:
-            raise InvalidInput(Fault(key, "is required") for key in missing)
-        found = lifecycle.latest_labelled(self.account, query["name"], query["label"])
+        """For each of your suites of this `name` and each variant, the latest run that can be a baseline."""
+        if not (name := request.query_params.get("name")):
+            raise InvalidInput.at("name", "is required")
+        found = history.latest_accepted(
+            lifecycle.runs_of(self.account), name, request.query_params.get("label")
+        )
         return Answer({"data": list(map(documents.run_summary, found))})
+
+
+class AcceptRun(EvalsView):
+    def post(self, request: Request, suite_id: str, run_id: str) -> Answer[SummaryDocument]:
+        """Let a provisional run be a baseline, once it has completed."""
+        if not self.find_run(suite_id, run_id).ending:
+            raise SableError("run_open", "The run is still open, so it cannot be accepted yet.", status=409)
+        history.accept(run_id)
+        return Answer(documents.run_summary(self.find_run(suite_id, run_id)))
 
 
 class CancelRun(EvalsView):

@@ -11,7 +11,14 @@ from evals.scoring.kinds import KindName, KindValue
 from evals.scoring.scorer import NAME as SCORER
 from evals.suitefiles.turns import ROLES
 from sable.api.json_types import Count, Keywords, Late, Time
-from sable.limits import MAX_ASSERTIONS, MAX_COMPLETION_TOKENS, MAX_SAMPLES, MAX_TASKS, MAX_VARIANTS
+from sable.limits import (
+    MAX_ASSERTIONS,
+    MAX_COMPLETION_TOKENS,
+    MAX_SAMPLES,
+    MAX_SOURCE_CHARS,
+    MAX_TASKS,
+    MAX_VARIANTS,
+)
 from sable.pages.refusals import FaultDocument
 
 
@@ -87,6 +94,13 @@ class SuiteBody(SettingsBody, Rules):
     cases: Annotated[list[CaseBody], Keywords(minItems=1, maxItems=MAX_TASKS)]
 
 
+class FileBody(SuiteBody):
+    """`source` says where the file is. `replaces` lists the ids of its suites that have another source."""
+
+    source: NotRequired[Annotated[str, Keywords(maxLength=MAX_SOURCE_CHARS)]]
+    replaces: NotRequired[list[str]]
+
+
 class CaseDocument(Options, Rules):
     input: NotRequired[str]
     messages: NotRequired[list[Turn]]
@@ -99,6 +113,7 @@ class SuiteSummary(TypedDict):
     id: str
     name: str
     model: str
+    source: str | None
     total: Count
     revision: Count
     created_at: Time

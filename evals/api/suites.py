@@ -1,18 +1,21 @@
 from typing import Any
 
 from django.urls import reverse
+from rest_framework import serializers
 from rest_framework.request import Request
 
 from evals.api import documents
 from evals.api.owned import EvalsView
-from evals.api.schema import CeilingsDocument, SuiteBody, SuiteDocument, SuiteSummary
+from evals.api.schema import CeilingsDocument, FileBody, SuiteBody, SuiteDocument, SuiteSummary
 from evals.content import SuiteDraft
 from evals.runs import lifecycle
 from evals.suitefiles import Kind, suite_from_document
 from evals.suites import saving
 from sable.api.answers import Answer, Created, NoContent, Paged
-from sable.api.bodies import SuiteParser
+from sable.api.bodies import Body, SuiteParser
 from sable.api.paging import page
+from sable.errors import Fault
+from sable.limits import MAX_SOURCE_CHARS
 
 
 class SuiteList(EvalsView):
@@ -32,6 +35,33 @@ class SuiteList(EvalsView):
         suite = saving.create_suite(self.account, draft)
         document = documents.suite_detail(suite, saving.warnings_of(draft))
         return Created(document, headers={"Location": reverse("api-eval-suite", args=[suite.id])})
+
+
+class FileKeys(Body):
+    source = serializers.CharField(  # type: ignore[assignment]
+        max_length=MAX_SOURCE_CHARS, allow_blank=True, trim_whitespace=False, default=""
+    )
+    replaces = serializers.ListField(
+        child=serializers.CharField(max_length=40), max_length=1000, default=list
+    )
+
+
+class SuiteFromFile(EvalsView):
+    parser_classes = (SuiteParser,)
+    body = FileBody
+
+    def post(self, request: Request) -> Answer[SuiteDocument]:
+        """Save a file's suite as `sable eval` does. It replaces the file's own, unless that has a monitor."""
+        keys = FileKeys.read(request)
+        own = saving.suites_of(self.account).filter(pk__in=keys["replaces"])
+        with saving.reading_an_edit(own.first()):
+            draft = _draft(request, "replaces")
+        suite = saving.save_from_file(self.account, saving.prepare(draft), keys["source"], keys["replaces"])
+        cause = (
+            f"A monitor runs “{suite.name}”, so that suite stays as it is, and this run is kept in a copy."
+        )
+        is_a_copy = own.filter(model=suite.model, monitor__isnull=False).exists()
+        return Answer(documents.suite_detail(suite, [Fault("", cause)] * is_a_copy))
 
 
 class QuoteSuite(EvalsView):
@@ -64,8 +94,8 @@ class SuiteDetail(EvalsView):
         return NoContent()
 
 
-def _draft(request: Request) -> SuiteDraft:
+def _draft(request: Request, *ignored: str) -> SuiteDraft:
     body: Any = request.data
     if isinstance(body, dict):
-        body = {key: value for key, value in body.items() if key not in documents.READ_ONLY_KEYS}
+        body = {key: value for key, value in body.items() if key not in (*documents.READ_ONLY_KEYS, *ignored)}
     return suite_from_document(body, Kind.EVAL)

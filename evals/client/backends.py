@@ -1,8 +1,9 @@
 """What a command needs of the place where its runs are made: a server, or this process."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from evals.client.routes import Route
 from evals.client.selection import Column
@@ -16,6 +17,15 @@ class RunOptions:
     include_output: bool = False
     label: str | None = None
     max_cost_micro_usd: int | None = None
+    provisional: bool = False  # it is no baseline until it is accepted
+
+
+@dataclass(frozen=True, slots=True)
+class Saving:
+    """Where a command's suite is saved. A monitored suite is never replaced, so it may get a copy."""
+
+    source: str = ""  # where its file is
+    replaces: Sequence[str] = ()  # the ids of the suites that are its own, though their source may differ
 
 
 class Misconfigured(SableError):
@@ -41,14 +51,22 @@ class Backend(Protocol):
     def quote(self, suite: SuiteDraft) -> list[int | None]:
         """The ceiling of each of its runs, or None where a price is unknown. It saves nothing."""
 
-    def prepare(self, suite: SuiteDraft, *, is_limited: bool) -> None:
+    def prepare(self, suite: SuiteDraft, where: Saving, *, is_limited: bool) -> None:
         """Refuses whatever would keep the suite from running, under a cost limit if `is_limited`."""
 
     def run(self, column: Column, options: RunOptions) -> RunResult: ...
 
     def find_run(self, run_id: str) -> RunResult | None: ...
 
-    def labelled(self, name: str, label: str) -> list[RunSummary]:
-        """The latest completed run of each model and variant."""
+    def accept(self, run: RunResult) -> None:
+        """Lets a provisional run be a baseline."""
+
+    def latest_accepted(self, name: str, label: str | None) -> list[RunSummary]:
+        """Of each suite of this name and each of its variants, with this label if one is given."""
+
+    def sources_of(self, name: str) -> dict[str, str]:
+        """By the id of each suite of this name, newest first. It is blank if no command saved the suite."""
+
+    def cases_of(self, suite_id: str) -> list[dict[str, Any]]: ...
 
     def page_of(self, run: RunResult) -> str | None: ...

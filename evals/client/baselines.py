@@ -1,4 +1,4 @@
-"""Finds the run that `--baseline` names for each run to be made, before any is paid for."""
+"""Finds the run that a gate compares each run with, before any is paid for."""
 
 import os
 import re
@@ -11,9 +11,10 @@ from typing import Annotated, Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from evals.client.backends import Backend
+from evals.client.flags import Flags
 from evals.client.selection import Column
 from evals.results.comparison import pairs_of
-from evals.results.outcomes import BaselineComparison, Outcome, title_of
+from evals.results.outcomes import AllowedDrop, BaselineComparison, Outcome, title_of
 from evals.results.pairing import Match, fingerprint, match_fingerprints
 from evals.results.tallies import TaskVerdicts, verdicts_by_task
 from sable.errors import InvalidInput
@@ -38,6 +39,7 @@ class _Earlier:
     scorer: str | None = None
     fingerprints: Mapping[int, str] = field(default_factory=dict)  # by case; empty if they are not at hand
     verdicts: TaskVerdicts = field(default_factory=dict)
+    tagged: Mapping[str, int] = field(default_factory=dict)  # how many cases have each tag
 
     @classmethod
     def of(cls, run: Mapping[str, Any]) -> "_Earlier":
@@ -46,7 +48,13 @@ class _Earlier:
         by_call = {each["index"] * samples + each.get("sample", 0): each["passed"] for each in checked}
         fingerprints = {each["index"]: each["fingerprint"] for each in results if "fingerprint" in each}
         facts = {key: run[key] for key in _FACTS if key in run}
-        return cls(**facts, fingerprints=fingerprints, verdicts=verdicts_by_task(by_call, samples))
+        tagged = {each["tag"]: each["total"] // samples for each in run.get("tags", ())}
+        return cls(
+            **facts, fingerprints=fingerprints, verdicts=verdicts_by_task(by_call, samples), tagged=tagged
+        )
+
+    def is_of(self, model: str) -> bool:
+        return model in (self.model, self.suite_model)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,15 +62,17 @@ class Baseline:
     title: str
     earlier: _Earlier
     matches: list[Match]
+    allowed_drop: AllowedDrop
+    is_named: bool  # by --baseline, so it takes the previous run's place in the run's own fields
 
     def compared_with(self, outcome: Outcome) -> Outcome:
-        """The outcome with its run compared with this baseline, in place of the suite's previous run."""
         if not (run := outcome.completed):
             return outcome
         earlier, pairs = self.earlier, pairs_of(self.earlier.verdicts, run.verdicts, self.matches)
-        found = BaselineComparison(pairs, True, self.title, earlier.run_id, earlier.ran_at)
-        run = replace(run, baseline_run_id=earlier.run_id, regression=found.difference < 0)
-        run = replace(run, fixed=found.fixed, broken=found.broken, p_value=found.p_value)
+        found = BaselineComparison(pairs, True, self.title, earlier.run_id, earlier.ran_at, self.allowed_drop)
+        if self.is_named:
+            run = replace(run, baseline_run_id=earlier.run_id, regression=found.drop > 0)
+            run = replace(run, fixed=found.fixed, broken=found.broken, p_value=found.p_value)
         if earlier.scorer and earlier.scorer != run.scorer:
             scorers = f"The baseline was scored by {label(earlier.scorer)} and this run by {run.scorer}"
             run = replace(run, notes=[*run.notes, f"{scorers}, which may explain a difference."])
@@ -70,66 +80,88 @@ class Baseline:
 
 
 def find_baselines(
-    reference: str, columns: Sequence[Column], names: Sequence[str], backend: Backend
+    flags: Flags, columns: Sequence[Column], own: Mapping[str, Sequence[str]], backend: Backend
 ) -> list[Baseline]:
-    """`names` are those of the suites in which a label is looked for."""
-    candidates = _candidates(reference, names, backend)
-    find_run = cache(backend.find_run)
+    """`own` has the ids of the file's suites by name: those of any selection, then those of the whole."""
+    reference, find_run = flags.baseline, cache(backend.find_run)
+    candidates = _named(reference, own, backend) if reference else _accepted(None, own, backend)
     baselines = []
     for column in columns:
-        run = _closest(column, candidates)
+        if not (reference or any(run.is_of(column.model) for run in candidates)):
+            cause = (
+                f"there is no earlier run of this file on {column.model} to compare with. "
+                "Run it once without this flag; on a fresh CI machine, give a --baseline"
+            )
+            raise InvalidInput.at("--fail-on-regression", cause)
+        # A model or variant that the baseline lacks is held to its first one, so that none goes ungated.
+        run = max(candidates, key=lambda run: (run.is_of(column.model), run.variant == column.variant))
         if not run.fingerprints and _RUN_ID.fullmatch(run.run_id) and (whole := find_run(run.run_id)):
             run = _Earlier.of(whole.document())
         title = title_of(run.model, run.variant)
-        name = label(reference) + ("" if title == column.title else f" ({title})")
-        baselines.append(Baseline(name, run, _matches(run, column, name)))
+        name = label(reference) if reference else f"the last accepted run, {run.run_id}"
+        name += "" if title == column.title else f" ({title})"
+        try:
+            matches = _matches(run, column, flags if len(own) > 1 else None)
+        except ValueError as error:
+            raise InvalidInput.at(
+                "--baseline" if reference else "--fail-on-regression", f"{name} {error}"
+            ) from None
+        baselines.append(Baseline(name, run, matches, flags.gates.allowed_drop, bool(reference)))
     return baselines
 
 
-def _candidates(reference: str, names: Sequence[str], backend: Backend) -> list[_Earlier]:
+def _named(reference: str, own: Mapping[str, Sequence[str]], backend: Backend) -> list[_Earlier]:
     path = Path(reference)
     if path.suffix.lower() == ".json":
         return _saved_runs(path)
     if _RUN_ID.fullmatch(reference) and (run := backend.find_run(reference)):
         return [_Earlier.of(run.document())]
-    labelled = [runs for name in names if (runs := backend.labelled(name, reference))]
-    if labelled:
-        latest = max(labelled, key=lambda runs: max(run.ran_at for run in runs))
-        return [_Earlier.of(run.document()) for run in latest]
+    if labelled := _accepted(reference, own, backend):
+        return labelled
     if os.path.exists(path) and not os.path.isdir(path):  # noqa: PTH110, PTH112  # these take any length
         return _saved_runs(path)
     raise _refusal(
-        f"{quoted(reference)} is no file, run id or label of a completed run of {quoted(names[-1])}. "
+        f"{quoted(reference)} is no file, run id or label of an accepted run of this file. "
         "Make a baseline with --label, or save one from --json"
     )
 
 
-def _closest(column: Column, candidates: list[_Earlier]) -> _Earlier:
-    """A model or variant that the baseline lacks is held to its first one, so that none goes ungated."""
+def _accepted(with_label: str | None, own: Mapping[str, Sequence[str]], backend: Backend) -> list[_Earlier]:
+    """The latest of each model and variant. Of a selection's and the whole's, the newer come first."""
+    groups = []
+    for name, suite_ids in own.items():
+        latest = backend.latest_accepted(name, with_label) if suite_ids else []
+        runs = [run for run in latest if run.suite_id in suite_ids]
+        # A monitored suite and its copy have one model. The copy comes first, since commands run there.
+        chosen: dict[str, str] = {}
+        for run in sorted(runs, key=lambda run: suite_ids.index(run.suite_id)):
+            chosen.setdefault(run.suite_model, run.suite_id)
+        groups.append([run for run in runs if run.suite_id == chosen[run.suite_model]])
+    groups.sort(key=lambda runs: max((run.ran_at for run in runs), default=""), reverse=True)
+    return [_Earlier.of(run.document()) for runs in groups for run in runs]
 
-    def likeness(run: _Earlier) -> tuple[bool, bool]:
-        return column.model in (run.model, run.suite_model), run.variant == column.variant
 
-    return max(candidates, key=likeness)
-
-
-def _matches(run: _Earlier, column: Column, name: str) -> list[Match]:
+def _matches(run: _Earlier, column: Column, narrowing: Flags | None) -> list[Match]:
+    """Raises ValueError with what the baseline lacks. `narrowing` is given if it left out any case."""
     if run.status != "completed":
-        raise _refusal(f"the run of {name} has no score, so nothing can be compared with it")
+        raise ValueError("has no score, so nothing can be compared with it")
     if not run.fingerprints:
-        raise _refusal(f"{name} lacks the fingerprints that pair its cases with these; make it again")
+        raise ValueError("lacks the fingerprints that pair its cases with these; make it again")
     earlier = [run.fingerprints.get(index, "") for index in range(max(run.fingerprints) + 1)]
     tasks = column.asked.tasks
     matches = match_fingerprints(earlier, list(map(fingerprint, tasks)), by_assertions=True)
     is_checked = {index for index, task in enumerate(tasks) if task.assertions}
-    paired = sum(i in run.verdicts and j in is_checked for i, j in matches)
-    if not paired or 2 * paired < min(len(run.verdicts), len(is_checked)):
-        shared = f"only {paired:,}" if paired else "none"
-        raise _refusal(
-            f"{name} has {shared} of these cases, so it would gate too little. "
-            "If they were reworded, give each an id on both sides"
+    paired, wanted = sum(i in run.verdicts and j in is_checked for i, j in matches), len(run.verdicts)
+    if narrowing:  # only the baseline's cases that the same flags would keep are missed
+        tagged = max((run.tagged.get(tag, 0) for tag in narrowing.tags), default=0) or len(is_checked)
+        wanted = min(wanted, narrowing.limit or wanted, tagged if narrowing.tags else wanted)
+    if not paired or 2 * paired < wanted:
+        raise ValueError(
+            f"has {f'only {paired:,}' if paired else 'none'} of these cases among its {wanted:,}, so it "
+            "would gate too little. If they were reworded, give each an id on both sides; if they were "
+            "removed on purpose, make a new baseline by a run without this flag"
         )
-    return matches
+    return [(i, j) for i, j in matches if j is not None or wanted == len(run.verdicts)]
 
 
 def _saved_runs(path: Path) -> list[_Earlier]:
@@ -141,6 +173,10 @@ def _saved_runs(path: Path) -> list[_Earlier]:
         passed: bool | None
         fingerprint: NotRequired[str]
 
+    class Tag(TypedDict):
+        tag: str
+        total: int
+
     class Run(TypedDict):
         run_id: str
         model: str
@@ -150,6 +186,7 @@ def _saved_runs(path: Path) -> list[_Earlier]:
         variant: NotRequired[str | None]
         status: Literal["queued", "running", "completed", "failed"]
         samples: NotRequired[Annotated[int, Field(ge=1, le=MAX_SAMPLES)]]
+        tags: NotRequired[list[Tag]]
         results: list[Result]
 
     class Saved(TypedDict):

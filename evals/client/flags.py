@@ -39,8 +39,9 @@ def add_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("gates").add_argument
     add("--min-pass-rate", metavar="R", help="fail below this share, such as 0.8")
     add("--label", metavar="L", help="name these runs, such as main, for a later --baseline")
-    add("--baseline", metavar="REF", help="fail on a significant drop from a --json file, run id or label")
-    add("--fail-on-regression", action="store_true", help="fail on any drop from --baseline or the last run")
+    add("--baseline", metavar="REF", help="fail on a drop from a --json file, run id or label")
+    add("--allow-drop", metavar="POINTS", help="let --baseline pass a drop of this size; or write chance")
+    add("--fail-on-regression", action="store_true", help="fail on a drop from the last accepted run")
     add = parser.add_argument_group("output").add_argument
     add("--report", type=Path, metavar="F.html", help="write one page with every answer")
     add("--show-output", action="store_true", help="print what the models answered")
@@ -67,6 +68,7 @@ class Flags:
     concurrency: int | None
     omit: list[str]
     max_cost_micro_usd: int | None
+    tags: list[str]
     limit: int | None
     samples: int | None
     label: str | None
@@ -83,8 +85,6 @@ class Flags:
 
         if options.get("api_key_env") is not None and options.get("base_url") is None:
             raise InvalidInput.at("--api-key-env", "names the key for --base-url, so give that too")
-        baseline = one("baseline", _reference)
-        min_pass_rate, fail_on_regression = options.get("min_pass_rate"), options.get("fail_on_regression")
         return cls(
             models=each("model", check_model_id),
             key_variable=one("api_key_env", _variable_name),
@@ -92,11 +92,12 @@ class Flags:
             concurrency=one("concurrency", whole_number(1, MAX_CONCURRENCY)),
             omit=each("omit", check_omit),
             max_cost_micro_usd=one("max_cost_usd", micro_usd),
+            tags=each("tag", str),
             limit=one("limit", whole_number(1, 1_000_000_000)),
             samples=one("samples", whole_number(1, MAX_SAMPLES)),
             label=one("label", display_name),
-            baseline=baseline,
-            gates=Gates.from_flags(min_pass_rate, bool(fail_on_regression), bool(baseline)),
+            baseline=one("baseline", _reference),
+            gates=Gates.from_flags(options),
         )
 
 

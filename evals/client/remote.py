@@ -3,9 +3,10 @@
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
+from urllib.parse import parse_qs, urlsplit
 
 from catalogue.providers import split_name
-from evals.client.backends import RunOptions
+from evals.client.backends import RunOptions, Saving
 from evals.client.routes import MODELS_PATH, Route, listed_route
 from evals.client.running import Follower, save_suite
 from evals.client.selection import Column
@@ -66,8 +67,8 @@ class OnServer:
     def quote(self, suite: SuiteDraft) -> list[int | None]:
         return list(self._server.call("POST", "/v1/evals/quote", suite_document(suite))["ceilings_micro_usd"])
 
-    def prepare(self, suite: SuiteDraft, *, is_limited: bool) -> None:
-        self._saved[suite.model] = save_suite(self._server, suite)
+    def prepare(self, suite: SuiteDraft, where: Saving, *, is_limited: bool) -> None:
+        self._saved[suite.model] = save_suite(self._server, suite, where)
 
     def run(self, column: Column, options: RunOptions) -> RunResult:
         self._followers.append(Follower(self._server, self._saved[column.model]))
@@ -81,9 +82,25 @@ class OnServer:
                 return None
             raise
 
-    def labelled(self, name: str, label: str) -> list[RunSummary]:
-        found = self._server.call("GET", "/v1/evals/runs", name=name, label=label)["data"]
+    def accept(self, run: RunResult) -> None:
+        self._server.call("POST", f"/v1/evals/{run.suite_id}/runs/{run.run_id}/accept", {})
+
+    def latest_accepted(self, name: str, label: str | None) -> list[RunSummary]:
+        found = self._server.call("GET", "/v1/evals/runs", name=name, label=label or "")["data"]
         return list(map(RunSummary.from_document, found))
+
+    def sources_of(self, name: str) -> dict[str, str]:
+        found, start = [], [""]
+        while start:
+            page = self._server.call("GET", "/v1/evals", name=name, start=start[0])
+            found += page.get("data", ())
+            start = parse_qs(urlsplit(page.get("next") or "").query).get("start", [])
+        if not all("source" in suite for suite in found):
+            raise self._server.too_old()
+        return {suite["id"]: suite["source"] or "" for suite in found}
+
+    def cases_of(self, suite_id: str) -> list[dict[str, Any]]:
+        return list(self._server.call("GET", f"/v1/evals/{suite_id}")["cases"])
 
     def page_of(self, run: RunResult) -> str | None:
         return f"{self.url}/portal/evals/{run.suite_id}/runs/{run.run_id}"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from evals.client.backends import RunOptions
+from evals.client.backends import RunOptions, Saving
 from evals.client.progress import CANCELLING, WaitNotices, announce, announce_run, showing_progress
 from evals.client.selection import Column
 from evals.client.server import Server
@@ -14,21 +14,18 @@ from evals.content import SuiteDraft
 from evals.results.run_result import RunResult
 from evals.suitefiles import suite_document
 from sable.background.shutdown import shutting_down
-from sable.errors import SableError, Unreachable
+from sable.errors import Unreachable
 
 POLL_S = 1.0
 POLLS_WITHOUT_ANSWER = 5
 
 
-def save_suite(server: Server, draft: SuiteDraft) -> dict[str, Any]:
-    """Replaces the caller's suite of this name and model, if there is one, so that its history goes on."""
-    assert draft.name
-    assert draft.model
-    found = server.call("GET", "/v1/evals", name=draft.name, model=draft.model).get("data")
-    method, path = ("PUT", f"/v1/evals/{found[0]['id']}") if found else ("POST", "/v1/evals")
-    saved = server.call(method, path, suite_document(draft, with_origins=True))
-    if "samples" not in saved:  # found out now, and not once a run has been paid for
-        raise SableError("old_server", f"{server.url} runs too old a release of Sable. Upgrade it.")
+def save_suite(server: Server, draft: SuiteDraft, where: Saving) -> dict[str, Any]:
+    saved = server.call(
+        "POST", "/v1/evals/from-file", suite_document(draft, with_origins=True) | asdict(where)
+    )
+    for warning in saved["warnings"]:
+        announce(warning["cause"])
     return saved
 
 

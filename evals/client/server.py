@@ -67,6 +67,9 @@ class Server:
             raise Unreachable(f"{self.url} did not answer as Sable does. Check SABLE_URL.")
         return document
 
+    def too_old(self) -> SableError:
+        return SableError("old_server", f"{self.url} runs too old a release of Sable. Upgrade it.")
+
     def _send(self, method: str, path: str, **options: Any) -> requests.Response:
         """A site that answers 429 has done nothing, so the request can be sent again."""
         waited_s = 0
@@ -102,6 +105,8 @@ class Server:
             return Unreachable(f"{self.url} answered HTTP {status}, and not as Sable does. Check SABLE_URL.")
         if status >= 500:
             return Unreachable(f"{self.url} answered HTTP {status}: {message}")
+        if status == 405:  # it lacks a route that this release uses
+            return self.too_old()
         if status == 401:
             message = f"{self.url} refused SABLE_SESSION_TOKEN. Get a new one at {self.url}/portal/tokens."
         if error.get("faults"):

@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from evals.models import Run
 from evals.pages.differences import contents_of
-from evals.results.model_changes import model_change_between
 
 RUNS_CHARTED = 30
 _MOST_LABELS = 8
@@ -44,7 +42,7 @@ class Chart:
 
 
 def chart_of(runs: Sequence[Run]) -> Chart | None:
-    """`runs` are closed, oldest first. Each variant has a line of its own."""
+    """`runs` are closed, oldest first. A line joins each run to the one that it was compared with."""
     if not runs:
         return None
     label_every = -(-len(runs) // _MOST_LABELS)
@@ -62,19 +60,18 @@ def chart_of(runs: Sequence[Run]) -> Chart | None:
 
 def _segments(points: Sequence[Point]) -> list[Segment]:
     contents = contents_of([point.run.revision_id for point in points if point.run.variant])
-    lines: dict[str, list[Point]] = {}
-    for point in points:
-        if point.run.score_bps is not None:
-            lines.setdefault(point.run.variant, []).append(point)
+    by_id = {point.run.id: point for point in points}
 
     def asked(run: Run) -> object:
         return contents.get(run.revision_id, run.revision_id)
 
     return [
         Segment(a, b, asked(a.run) != asked(b.run))
-        for line in lines.values()
-        for a, b in pairwise(line)
-        if not model_change_between(a.run, b.run)
+        for b in points
+        if (a := by_id.get(b.run.baseline_id or ""))
+        and a.run.total
+        and b.run.total
+        and not b.run.model_change
     ]
 
 

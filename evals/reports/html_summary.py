@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evals.reports.words import cost_and_latency, notes_of, points_of
+from evals.reports.words import cost_and_latency, drop_of, notes_of, points_of
 from evals.results.comparison import Comparison, flips
 from evals.results.outcomes import Outcome, Outcomes
 from evals.results.run_result import RunResult
@@ -74,6 +74,8 @@ def summary_of(outcomes: Outcomes) -> Summary:
 def _line(outcome: Outcome, from_first: Comparison | None) -> RunLine:
     score = run if (run := outcome.completed) and run.total else None
     from_earlier = (_paired(outcome.baseline) or _against_previous(score)) if score else None
+    if outcome.baseline and outcome.baseline.fails:
+        from_earlier = Finding("", drop_of(outcome.baseline).replace("-", "−"), "regression", "bad")
     return RunLine(outcome, score, *cost_and_latency(outcome), _paired(from_first), from_earlier)
 
 

@@ -35,6 +35,8 @@ def _suite(name: str, outcome: Outcome) -> Element:
         for key in _PROPERTIES:
             if (value := getattr(outcome.run, key)) is not None:
                 SubElement(properties, "property", name=key, value=str(value).lower())
+        if outcome.completed:  # a gate may allow failed cases, so their count does not tell
+            SubElement(properties, "property", name="gates", value="failed" if outcome.faults else "passed")
     for index, task in enumerate(outcome.asked.tasks):
         test = SubElement(suite, "testcase", name=_text(case_title(index, task)), classname=_text(name))
         if (case := outcome.case(index)) is None:
@@ -44,6 +46,8 @@ def _suite(name: str, outcome: Outcome) -> Element:
         elif not case.worst.passed:
             failure = SubElement(test, "failure", message=_text(failure_of(case.worst) + share_of(case)))
             failure.text = _text("\n".join(map(describe_assertion, case.worst.failed_assertions)))
+    if outcome.faults:
+        SubElement(suite, "system-err").text = _text("\n".join(outcome.faults))
     _count(suite)
     return suite
 

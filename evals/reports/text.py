@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from evals.reports.words import case_title, cost_and_latency, excerpt, failure_of, points_of, share_of
 from evals.results.comparison import Change, flips
-from evals.results.outcomes import Outcome, Outcomes, Row
+from evals.results.outcomes import BaselineComparison, Outcome, Outcomes, Row
 from evals.results.run_result import CaseResult, RunResult, SampleResult
 from evals.results.tallies import TagScore
 from sable.templatetags.formats import percent
@@ -128,13 +128,14 @@ def _summary(outcome: Outcome) -> tuple[str, ...]:
     if run is None or run.score_bps is None or run.ci95_bps is None:
         return (outcome.title, "unchecked" if run else "no score", "-", "-", *spent, "-")
     score = (f"{run.passed}/{run.total}", percent(run.score_bps), " to ".join(map(percent, run.ci95_bps)))
-    return (outcome.title, *score, *spent, _change(run))
+    return (outcome.title, *score, *spent, _change(run, outcome.baseline))
 
 
-def _change(run: RunResult) -> str:
-    if run.baseline_run_id is None:
+def _change(run: RunResult, baseline: BaselineComparison | None) -> str:
+    if not (baseline or run.baseline_run_id):
         return "first run"
-    changes = flips(run.fixed, run.broken, run.p_value)
-    if run.regression and not run.broken:
+    found, has_regressed = baseline or run, baseline.fails if baseline else run.regression
+    changes = flips(found.fixed, found.broken, found.p_value)
+    if has_regressed and not found.broken:
         changes += "; the cases differ"
-    return f"REGRESSION: {changes}" if run.regression else changes
+    return f"REGRESSION: {changes}" if has_regressed else changes

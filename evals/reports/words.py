@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from evals.content import Task
-from evals.results.comparison import Change, Comparison
-from evals.results.outcomes import Outcome, Outcomes
+from evals.results.comparison import Change, Comparison, flips
+from evals.results.outcomes import BaselineComparison, Outcome, Outcomes
 from evals.results.run_result import CaseResult, FailedAssertion, SampleResult
 from evals.scoring.display import with_visible_ends
 from evals.scoring.kinds import value_form
@@ -51,6 +51,12 @@ def points_of(comparison: Comparison) -> str:
     return f"{float(100 * comparison.difference):+.2f} points"
 
 
+def drop_of(baseline: BaselineComparison) -> str:
+    words = f"{flips(baseline.fixed, baseline.broken, baseline.p_value)} ({points_of(baseline)})"
+    before, after = (f"{float(100 * passed / asked):.2f}%" for passed, asked in baseline.scores)
+    return words + f", and the whole score went from {before} to {after}" * baseline.is_partial
+
+
 def cost_of(micro_usd: int | None) -> str:
     return "unknown" if micro_usd is None else format_usd(micro_usd)
 
@@ -92,5 +98,5 @@ def _notes_on(outcome: Outcome) -> Iterator[str]:
     when = f", run at {excerpt(baseline.ran_at)}," if baseline.ran_at else ""
     others = f"; {added:,} are only here, and {removed:,} only there" if added or removed else ""
     yield f"Compared with {baseline.title}{when} on {len(baseline.paired):,} shared cases{others}."
-    if baseline.difference < 0 and not baseline.is_significant:
-        yield "The drop is too small to tell from chance, so only --fail-on-regression fails it."
+    if baseline.drop > 0 and not baseline.fails:
+        yield f"--allow-drop lets this drop pass: {drop_of(baseline)}."

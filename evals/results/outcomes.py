@@ -2,12 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import cached_property
+from typing import Literal
 
 from evals.content import SuiteDraft, Task
 from evals.results.comparison import Change, Comparison, pairs_of
 from evals.results.pairing import Match, fingerprint, match_fingerprints, same_places
 from evals.results.run_result import CaseResult, RunResult
+from evals.results.statistics import is_clearly_lower
+
+AllowedDrop = Fraction | Literal["chance"]  # a share of the cases, or any drop that chance explains
 
 
 def title_of(model: str, variant: str | None) -> str:
@@ -16,11 +21,31 @@ def title_of(model: str, variant: str | None) -> str:
 
 @dataclass(frozen=True)
 class BaselineComparison(Comparison):
-    """From the run that `--baseline` names."""
+    """From the run that a gate compares with. Both the shared cases and the whole score must hold."""
 
     title: str  # what a reader calls that run
     run_id: str
     ran_at: str | None
+    allowed_drop: AllowedDrop
+
+    @cached_property
+    def scores(self) -> list[tuple[Fraction, int]]:
+        """The baseline's and this run's, each as the cases passed and asked."""
+        sides = ([pair.a for pair in self.pairs if pair.a], [pair.b for pair in self.pairs if pair.b])
+        return [(Fraction(sum(map(sum, side)), len(side[0])), len(side)) for side in sides]
+
+    @property
+    def drop(self) -> Fraction:
+        """On the shared cases or of the whole score, whichever fell further. Negative for a rise in both."""
+        before, after = (passed / asked for passed, asked in self.scores)
+        return max(-self.difference, before - after)
+
+    @property
+    def fails(self) -> bool:
+        if self.allowed_drop != "chance":
+            return self.drop > self.allowed_drop
+        before, after = ((float(passed), asked) for passed, asked in self.scores)
+        return self.is_significant_drop or (self.is_partial and is_clearly_lower(after, before))
 
 
 @dataclass(frozen=True)
@@ -31,6 +56,7 @@ class Outcome:
     run: RunResult | None = None
     refusal: str | None = None  # why there is no run, or in plainer words why it failed
     baseline: BaselineComparison | None = field(default=None, repr=False)
+    faults: Sequence[str] = ()  # the gates that it failed, in words
     is_misconfigured: bool = False  # it failed on a wrong key, model or address
 
     @property
@@ -54,7 +80,8 @@ class Outcome:
         if not (run := self.completed):
             return {}
         added = dict.fromkeys(self.baseline.indexes_of(Change.ADDED) if self.baseline else (), Change.ADDED)
-        return added | dict.fromkeys(run.fixed, Change.FIXED) | dict.fromkeys(run.broken, Change.BROKEN)
+        found = self.baseline or run
+        return added | dict.fromkeys(found.fixed, Change.FIXED) | dict.fromkeys(found.broken, Change.BROKEN)
 
     def case(self, index: int | None) -> CaseResult | None:
         return None if self.run is None or index is None else self.run.cases.get(index)

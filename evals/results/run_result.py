@@ -183,6 +183,7 @@ class RunSummary:
     variant: str | None
     label: str | None
     unchecked: Count
+    provisional: bool
 
     @classmethod
     def from_document(cls, document: Mapping[str, Any]) -> Self:

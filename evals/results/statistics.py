@@ -15,7 +15,7 @@ def score_bps(passed: int, total: int) -> int:
     return passed * WHOLE_BPS // total
 
 
-def wilson_bps(passed: int, total: int, samples: int = 1) -> tuple[int, int]:
+def wilson_bps(passed: float, total: int, samples: int = 1) -> tuple[int, int]:
     """The 95% Wilson interval, rounded outward.
 
     `passed` and `total` count calls. Repeats of one task are not independent, so only tasks narrow it.
@@ -36,6 +36,12 @@ def paired_difference_bps(lost: float, gained: float, tasks: int) -> tuple[int, 
     p, q = (lost + 1) / (tasks + 2), (gained + 1) / (tasks + 2)
     spread = _Z * math.sqrt((p + q - (p - q) ** 2) / (tasks + 2))
     return math.floor((p - q - spread) * WHOLE_BPS), math.ceil((p - q + spread) * WHOLE_BPS)
+
+
+def is_clearly_lower(score: tuple[float, int], other: tuple[float, int]) -> bool:
+    """For scores on different tasks, each as tasks passed and asked. It is Newcombe's 95% interval."""
+    rate, other_rate = (WHOLE_BPS * passed / tasks for passed, tasks in (score, other))
+    return other_rate - rate > math.hypot(wilson_bps(*score)[1] - rate, other_rate - wilson_bps(*other)[0])
 
 
 def is_significant(p: float | None) -> bool:

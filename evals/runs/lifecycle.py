@@ -8,7 +8,7 @@ from functools import partial
 from operator import attrgetter
 
 from django.db import transaction
-from django.db.models import Exists, Max, OuterRef, Q, QuerySet
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from catalogue.pricing import Price
@@ -16,7 +16,7 @@ from evals.models import BULKY_REVISION_FIELDS, Revision, Run, Suite
 from evals.results.tallies import flaky_tasks, tag_counts
 from evals.runner.driver import Assignment, drive
 from evals.runner.plan import Outcome, Plan
-from evals.runs import alerts
+from evals.runs import alerts, history
 from evals.runs.comparisons import compare
 from evals.runs.reading import case_verdicts
 from evals.scoring import scorer
@@ -48,20 +48,6 @@ def runs_of(account: Account) -> QuerySet[Run]:
     )
 
 
-def latest_labelled(account: Account, name: str, label: str) -> list[Run]:
-    """The last completed run of each suite of this name and each variant that the suite then had.
-
-    The suite that was labelled last comes first, with its variants in their order.
-    """
-    labelled = runs_of(account).filter(suite__name=name, label=label, ending=Run.Ending.COMPLETED)
-    later = labelled.filter(suite=OuterRef("suite"), number__gt=OuterRef("number")).filter(
-        Q(variant=OuterRef("variant")) | Q(revision__number__gt=OuterRef("revision__number"))
-    )
-    found = list(labelled.exclude(Exists(later)).order_by("-ran_at"))
-    suite_ids = list(dict.fromkeys(run.suite_id for run in found))
-    return sorted(found, key=lambda run: (suite_ids.index(run.suite_id), run.revision_id))
-
-
 def start(
     suite: Suite,
     *,
@@ -70,6 +56,7 @@ def start(
     variant: str | None = None,
     label: str = "",
     max_cost_micro_usd: int | None = None,
+    provisional: bool = False,
     confirm: Confirm = lambda suite, quotes: None,
 ) -> Run:
     """The caller then follows the run or queues it.
@@ -86,7 +73,7 @@ def start(
 
     with _quoted_and_locked(suite, chosen, agreed_micro_usd, confirm) as (suite, quotes):
         [(asked, terms)] = quotes.items()
-        return start_quoted(suite, asked, terms, label, max_cost_micro_usd)
+        return start_quoted(suite, asked, terms, label, max_cost_micro_usd, provisional=provisional)
 
 
 def queue_each_variant(suite: Suite, *, agreed_micro_usd: int, label: str, confirm: Confirm) -> None:
@@ -110,6 +97,7 @@ def start_quoted(
     label: str = "",
     max_cost_micro_usd: int | None = None,
     payer: Payer = Payer.CREDITS,
+    provisional: bool = False,
 ) -> Run:
     """The caller has locked `suite`. `terms` are those of `asked`."""
     # Most runs cost far less than their ceiling, so only one that could not even begin is refused.
@@ -121,7 +109,15 @@ def start_quoted(
     if shortage := payer is Payer.CREDITS and shortage_for({suite.account_id: needed}, now):
         limit = "credit" if shortage.error_class is ErrorClass.INSUFFICIENT_CREDIT else "monthly cap"
         raise CallFailed(shortage.error_class, f"{may_cost}, which your {limit} does not cover.")
-    return open_run(suite, terms, now, asked=asked, label=label, max_cost_micro_usd=max_cost_micro_usd)
+    return open_run(
+        suite,
+        terms,
+        now,
+        asked=asked,
+        label=label,
+        max_cost_micro_usd=max_cost_micro_usd,
+        provisional=provisional,
+    )
 
 
 def revision_to_run(suite: Suite, variant: str | None = None) -> Revision:
@@ -145,6 +141,7 @@ def open_run(
     slot: datetime | None = None,
     label: str = "",
     max_cost_micro_usd: int | None = None,
+    provisional: bool = False,
 ) -> Run:
     """The caller has locked `suite`. `terms` are those of `asked`."""
     unchecked = outline_of(asked).unchecked
@@ -155,6 +152,7 @@ def open_run(
         revision=asked,
         variant=asked.variant,
         label=label,
+        is_provisional=provisional,
         max_cost_micro_usd=max_cost_micro_usd,
         chain=chains.open_chain(suite.account, now),
         model=terms.target.model,
@@ -280,9 +278,7 @@ def _tally(run: Run) -> None:
 
 
 def _compare_with_baseline(run: Run) -> None:
-    earlier = Run.objects.filter(suite_id=run.suite_id, number__lt=run.number, ending=Run.Ending.COMPLETED)
-    earlier = earlier.select_related("revision").defer(*BULKY_REVISION_FIELDS)
-    baseline = earlier.filter(variant=run.variant).order_by("-number").first()
+    baseline = history.previous_run(run)
     if baseline and baseline.pk != run.baseline_id:
         comparison = replace(compare(baseline, run), is_complete=True)  # though it is yet to be closed
         run.baseline, run.fixed, run.broken = baseline, comparison.fixed, comparison.broken

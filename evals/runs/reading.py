@@ -76,6 +76,7 @@ def summary_of(run: Run) -> RunSummary:
         variant=run.variant or None,
         label=run.label or None,
         unchecked=run.unchecked,
+        provisional=run.is_provisional,
     )
 
 

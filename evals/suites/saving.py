@@ -1,11 +1,11 @@
 """Saving and removing an account's suites."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 from django.db import transaction
-from django.db.models import F, Max, QuerySet
+from django.db.models import Case, F, Max, Q, QuerySet, When
 from django.utils import timezone
 
 from evals.asking.outlines import Outline
@@ -131,15 +131,26 @@ def same_or_new_suite(account: Account, draft: SuiteDraft) -> Suite:
 
 
 def named_suite(account: Account, draft: SuiteDraft) -> Suite | None:
-    """The one that a file of this name and model replaces."""
-    return _namesakes(account, draft).first()
+    """The one that an upload of this name and model replaces. A monitored one comes before its copy."""
+    namesakes = _namesakes(account, draft)
+    return namesakes.filter(monitor__isnull=False).first() or namesakes.first()
 
 
-@transaction.atomic
-def save_by_name(account: Account, prepared: Prepared) -> Suite:
-    """For the database of `sable eval`: on SQLite nothing can come between the search and the save."""
-    suite = _namesakes(account, prepared).first()
-    return _replace(suite, prepared) if suite else _insert(account, prepared)
+def save_from_file(account: Account, prepared: Prepared, source: str, own_ids: Sequence[str]) -> Suite:
+    """Replaces the file's own suite, so that its history goes on, but never one that a monitor runs."""
+    own = _namesakes(account, prepared).filter(Q(source=source) | Q(pk__in=own_ids), monitor__isnull=True)
+    own = own.order_by(Case(When(source=source, then=0), default=1), "-number")
+    while True:
+        found = own.first()
+        with transaction.atomic():
+            locked = found and Suite.objects.select_for_update(no_key=True).filter(pk=found.pk).first()
+            lock_account(account.pk)
+            # Otherwise a monitor was set, or another command saved, before the locks were taken.
+            if found == own.first():
+                if not locked:
+                    return _insert(account, prepared, source)
+                locked.source = source
+                return _replace(locked, prepared)
 
 
 def update_suite(
@@ -217,10 +228,15 @@ def _namesakes(account: Account, named: SuiteDraft | Prepared) -> QuerySet[Suite
     return suites_of(account).filter(name=named.name, model=named.model).order_by("-number")
 
 
-def _insert(account: Account, prepared: Prepared) -> Suite:
+def _insert(account: Account, prepared: Prepared, source: str = "") -> Suite:
     last = account.eval_suites.aggregate(last=Max("number", default=0))["last"]
     suite = Suite.objects.create(
-        id=new_id("evl"), account=account, number=last + 1, name=prepared.name, model=prepared.model
+        id=new_id("evl"),
+        account=account,
+        number=last + 1,
+        name=prepared.name,
+        model=prepared.model,
+        source=source,
     )
     suite.revision = revisions.store(suite, prepared.rows)
     suite.save(update_fields=["revision"])

@@ -286,3 +286,27 @@ def test_a_suite_whose_model_has_gone_stays_readable(api, jobs):
     assert api.get(path).json()["error_class"] == "abandoned"
     assert api.get(suite).json()["ceiling_micro_usd"] is None
     assert api.post(f"{suite}/run").json()["error"]["code"] == "model_not_found"
+
+
+def test_a_provisional_run_is_a_baseline_only_once_it_has_ended_and_is_accepted(api, model, jobs):
+    suite = create(api)
+    opened = api.post(f"{suite}/run", {"provisional": True, "label": "main"}, headers=ASYNC).json()
+    accept = f"{suite}/runs/{opened['run_id']}/accept"
+    assert (opened["provisional"], api.post(accept).status_code) == (True, 409)
+    jobs.run()
+    assert api.get("/v1/evals/runs?name=Sums").json()["data"] == []
+    accepted = api.post(accept).json()
+    assert (accepted["provisional"], api.get("/v1/evals/runs?name=Sums&label=main").json()["data"]) == (
+        False,
+        [accepted],
+    )
+
+
+def test_a_file_replaces_only_its_callers_own_suite(api, model):
+    theirs = ApiClient(AccountFactory()).post("/v1/evals", suite_body()).json()["id"]
+    body = suite_body(source="example.org/a/shop/sums.json", replaces=[theirs])
+    first, again = (api.post("/v1/evals/from-file", body).json()["id"] for _ in "12")
+    assert first == again != theirs
+    for fault in ({"source": "\0"}, {"source": "x" * 2001}, {"replaces": "all"}, {"replaces": [{}]}):
+        assert api.post("/v1/evals/from-file", body | fault).status_code == 400
+    assert api.post("/v1/evals/from-file", [body]).status_code == 400

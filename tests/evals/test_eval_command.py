@@ -9,7 +9,6 @@ import pytest
 
 from evals.api import live
 from evals.client import running, server
-from evals.client.gates import Gates
 from evals.models import Run, Suite
 from evals.runs import lifecycle
 from sable.errors import RateLimited
@@ -52,7 +51,6 @@ def test_an_edited_file_goes_on_with_the_history_of_its_name_and_model(run_eval)
         (("--min-pass-rate", "0.75"), 0),
         (("--min-pass-rate", "75%"), 0),
         (("--min-pass-rate", "0.75000000000000000001"), 1),
-        (("--fail-on-regression",), 0),
     ],
 )
 def test_three_of_four_meets_only_the_gates_that_allow_it(run_eval, engine, flags, code):
@@ -63,17 +61,10 @@ def test_three_of_four_meets_only_the_gates_that_allow_it(run_eval, engine, flag
     assert "no idea" not in done.out + done.err
 
 
-def test_a_gate_counts_exactly_where_floats_would_not():
-    assert Gates.from_flags("0.07", False, False).faults(SimpleNamespace(passed=7, total=100), None) == []
-
-
-def test_a_drop_fails_the_regression_gate_once(run_eval, engine):
-    run_eval()
-    engine.reply = wrong_on(0)
-    done = run_eval("--fail-on-regression", "--min-pass-rate", "0")
-    assert done.code == 1
-    assert "REGRESSION: 0 fixed, 1 broken" in done.out
-    assert run_eval("--fail-on-regression").code == 0
+def test_a_gate_counts_exactly_where_floats_would_not(run_eval, engine):
+    engine.reply = wrong_on(*range(18))
+    assert 0.28 * 25 > 7
+    assert run_eval("--min-pass-rate", "0.28", cases=sums(25)).code == 0
 
 
 def test_models_stand_side_by_side_and_each_has_its_own_suite(run_eval, engine):

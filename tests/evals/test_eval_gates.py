@@ -2,16 +2,19 @@
 
 import json
 import re
+import sys
 from datetime import timedelta
 from xml.etree import ElementTree
 
 import pytest
 from django.db.models import F
 
+from evals.client.local.backend import InProcess
+from evals.client.remote import OnServer
 from evals.models import Run, Suite
 from tests.engine import add_up
 from tests.evals.commands import either_way, no_server, write, write_rows  # noqa: F401
-from tests.factories import sums
+from tests.factories import ModelFactory, sums
 
 pytestmark = pytest.mark.usefixtures("unconfined")
 
@@ -37,7 +40,7 @@ def test_a_branch_that_breaks_nine_cases_fails_against_main_and_again_when_retri
     (tmp_path / "main.json").write_text(main.out)
     [run] = runs_in(main)
     given = {"label": "main", "id": run["run_id"], "file": "main.json"}[reference]
-    branch = write_rows(tmp_path, [77, 78, *range(29, 2, -1)], "Add one to {{ a }}. It is 1.")
+    branch = write_rows(tmp_path, [77, 78, *range(29, 2, -1), 79], "Add one to {{ a }}. It is 1.")
     assert either_way(branch, "--baseline", given, "--fail-on-regression").code == 0
     engine.reply = lost_on(29, 77, *range(10, 19))
     for _ in range(2):
@@ -45,19 +48,141 @@ def test_a_branch_that_breaks_nine_cases_fails_against_main_and_again_when_retri
         [after] = runs_in(done)
         assert (done.code, after["baseline_run_id"], after["broken"]) == (1, run["run_id"], [*range(13, 22)])
         assert "0 fixed, 9 broken" in done.err
-        assert "27 shared cases; 2 are only here, and 3 only there" in done.err
+        assert "27 shared cases; 3 are only here, and 3 only there" in done.err
     assert (run["label"], after["label"]) == ("main", "branch")
 
 
-def test_a_small_drop_fails_only_when_any_drop_is_to(either_way, engine, tmp_path):
-    file = write(tmp_path, cases=sums(10))
+def test_any_drop_fails_unless_it_is_allowed(either_way, engine, tmp_path):
+    file = write(tmp_path, cases=sums(5))
     either_way(file, "--label", "main")
-    engine.reply = lost_on(1, 2)
-    codes = [
-        either_way(file, "--baseline", "main", *flags).code
-        for flags in ((), ["--fail-on-regression"], ["--min-pass-rate", "0.9"])
-    ]
+
+    def codes(*allowed):
+        flags = [(), *(("--allow-drop", each) for each in allowed)]
+        return [either_way(file, "--baseline", "main", *each).code for each in flags]
+
+    engine.reply = MARKER
+    assert codes("99.9") == [1, 1]
+    engine.reply = lost_on(1)
+    assert codes("19.99", "20", "chance") == [1, 1, 0, 0]
+
+
+def test_noise_that_cancels_out_passes_and_chance_explains_no_large_drop(either_way, engine, tmp_path):
+    file, engine.reply = write(tmp_path, cases=sums(20)), lost_on(0)
+    either_way(file, "--label", "main")
+    codes = []
+    for lost, flags in (([1], ()), (range(1, 8), ()), (range(9), ("--allow-drop", "chance"))):
+        engine.reply = lost_on(*lost)
+        codes.append(either_way(file, "--baseline", "main", *flags).code)
     assert codes == [0, 1, 1]
+
+
+def test_the_shared_cases_and_the_whole_suite_must_both_hold(either_way, engine, tmp_path):
+    engine.reply = lost_on(0, 1)
+    either_way(write(tmp_path, cases=sums(8)), "--label", "main")
+
+    def gate(cases, lost, *flags):
+        engine.reply = lost_on(*lost)
+        return either_way(write(tmp_path, cases=cases), "--baseline", "main", *flags)
+
+    assert gate(sums(16), [0, 1, 2]).code == 1  # new cases that pass hide no broken one
+    assert gate(sums(8)[2:], []).code == 0
+    assert gate(sums(4), [0, 1]).code == 1  # those that passed are gone
+    added = gate(sums(9), [0, 1, 8])
+    assert (added.code, "the whole score went from 75.00% to 66.67%" in added.out) == (1, True)
+    assert gate(sums(9), [0, 1, 8], "--allow-drop", "chance").code == 0
+    assert gate(sums(30), [0, 1, *range(8, 30)], "--allow-drop", "chance").code == 1
+
+
+def test_every_report_agrees_with_the_exit_code(either_way, engine, tmp_path):
+    either_way(write(tmp_path, cases=sums(2)), "--label", "main")
+    file, engine.reply = write(tmp_path, cases=sums(3), samples=2), lost_on(2)
+    flags = ("--baseline", "main", "--json", "--junit", "j.xml", "--report", "r.html")
+    for allowed, code, gates, badge in (("33", 1, "failed", "Failed"), ("34", 0, "passed", "Passed")):
+        done = either_way(file, *flags, "--allow-drop", allowed)
+        assert (done.code, json.loads(done.out)["ok"], "REGRESSION" in done.err) == (
+            code,
+            not code,
+            code == 1,
+        )
+        assert ElementTree.parse(tmp_path / "j.xml").find(".//property[@name='gates']").get("value") == gates
+        assert re.search(r">(\w+)</span></h1>", (tmp_path / "r.html").read_text())[1] == badge
+
+
+def test_a_suite_that_lost_most_of_its_cases_is_refused_before_any_call(either_way, engine, tmp_path):
+    (tmp_path / "main.json").write_text(either_way(write_rows(tmp_path, range(20)), "--json").out)
+    unchecked = [{"input": f"What is {n} + 1?"} for n in range(20)]
+    for numbers, flags in (
+        ([0], ()),
+        (range(9), ()),
+        ([0, *range(50, 70)], ()),
+        ([0, 1, 2], ("--tag", "odd")),
+        ([0, *range(50, 70)], ("--limit", "10")),
+    ):
+        done = either_way(write_rows(tmp_path, numbers), "--baseline", "main.json", *flags)
+        assert (done.code, "would gate too little" in done.err, len(engine.seen)) == (2, True, 20)
+    stripped = write(tmp_path, cases=[*sums(1), *unchecked[1:]])
+    assert either_way(stripped, "--baseline", "main.json", "--allow-unchecked").code == 2
+    assert either_way(write_rows(tmp_path, range(10)), "--baseline", "main.json").code == 0
+
+
+def test_a_selection_is_held_to_the_baselines_score_on_the_same_cases(either_way, engine, tmp_path):
+    file, engine.reply = write_rows(tmp_path, range(10)), lost_on(1)
+    (tmp_path / "main.json").write_text(either_way(file, "--json").out)
+    for flags in (("--limit", "2"), ("--tag", "odd")):
+        assert either_way(file, "--baseline", "main.json", *flags).code == 0
+    engine.reply = lost_on(0, 1)
+    assert either_way(file, "--baseline", "main.json", "--limit", "2").code == 1
+
+
+def test_a_run_that_fails_against_its_own_label_does_not_take_it(either_way, engine, tmp_path):
+    file, engine.reply = write(tmp_path, cases=sums(3)), lost_on(0)
+    assert either_way(file, "--label", "main").code == 1  # not every case passed, which is no drop
+    codes = []
+    for lost in ([0, 1], [0, 1], [], [0]):
+        engine.reply = lost_on(*lost)
+        codes.append(either_way(file, "--baseline", "main", "--label", "main").code)
+    assert codes == [1, 1, 0, 1]
+
+
+def test_a_regression_fails_every_retry_until_a_run_without_the_gate_accepts_it(either_way, engine, tmp_path):
+    file = write(tmp_path, cases=sums(3))
+    fresh = either_way(file, "--fail-on-regression")
+    assert (fresh.code, "no earlier run" in fresh.err, engine.seen) == (2, True, [])
+    either_way(file)
+    engine.reply = lost_on(0)
+    first, again = (
+        either_way(file, "--fail-on-regression", "--json", *more) for more in (["--min-pass-rate", "1"], [])
+    )
+    assert [(done.code, runs_in(done)[0]["regression"]) for done in (first, again)] == [(1, True), (1, False)]
+    assert runs_in(again)[0]["baseline_run_id"] == runs_in(first)[0]["run_id"]
+    assert "REGRESSION: 0 fixed, 1 broken" in again.err
+    either_way(file, "--min-pass-rate", "0")
+    assert either_way(file, "--fail-on-regression").code == 0
+    ModelFactory(id="other")
+    assert either_way(file, "--fail-on-regression", "--model", "other").code == 2
+
+
+def test_a_gate_that_was_killed_accepts_nothing(either_way, engine, tmp_path, monkeypatch):
+    file = write(tmp_path, cases=sums(3))
+    either_way(file)
+    engine.reply = MARKER
+    with monkeypatch.context() as patch:
+        for backend in (InProcess, OnServer):
+            patch.setattr(backend, "run", lambda *given, run=backend.run: (run(*given), sys.exit(137)))
+        assert either_way(file, "--fail-on-regression").code == 137
+    assert Run.objects.filter(passed=0).count() == 1
+    assert either_way(file, "--fail-on-regression").code == 1
+
+
+def test_a_variant_that_failed_keeps_its_baseline_although_another_passed(either_way, engine, tmp_path):
+    def file(system):
+        return write(
+            tmp_path, cases=sums(2), variants=[{"name": "weak"}, {"name": "strong", "system": system}]
+        )
+
+    engine.reply = lambda seen: add_up(seen) if seen.body["messages"][0]["content"] == "Add." else MARKER
+    either_way(file("Add."))
+    assert [either_way(file("Chat."), "--fail-on-regression").code for _ in "12"] == [1, 1]
 
 
 def test_a_part_of_a_suite_is_compared_with_the_whole_and_never_stands_in_for_it(
@@ -142,11 +267,6 @@ def test_a_newer_whole_run_outranks_an_older_part_under_one_label(either_way, en
     assert "0 fixed, 10 broken" in either_way(file, "--limit", "10", "--baseline", "main").out
 
 
-def test_a_regression_gate_says_when_it_had_nothing_to_compare(either_way, tmp_path):
-    file = write(tmp_path, cases=sums(1))
-    assert ["no earlier run" in either_way(file, "--fail-on-regression").out for _ in "12"] == [True, False]
-
-
 def test_a_file_that_cannot_be_written_does_not_lose_the_result(either_way, engine, tmp_path):
     engine.reply = lambda seen: (tmp_path / "r.html").mkdir() or add_up(seen)
     done = either_way(write(tmp_path, cases=sums(1)), "--report", "r.html", "--json")
@@ -212,7 +332,18 @@ def test_a_table_of_questions_alone_has_no_score_and_meets_no_gate(either_way, t
 
 
 @pytest.mark.parametrize(
-    "flags", [("--tag", "none"), ("--limit", "0"), ("--samples", "33"), ("--label", " "), ("--report", ".")]
+    "flags",
+    [
+        ("--tag", "none"),
+        ("--limit", "0"),
+        ("--samples", "33"),
+        ("--label", " "),
+        ("--report", "."),
+        ("--allow-drop", "5"),
+        ("--allow-drop", "", "--baseline", "main"),
+        ("--allow-drop", "101", "--baseline", "main"),
+        ("--allow-drop", "5", "--baseline", "main", "--fail-on-regression"),
+    ],
 )
 def test_a_wrong_flag_is_named_before_any_call(either_way, engine, tmp_path, flags):
     done = either_way(write(tmp_path, cases=sums(2)), *flags)

@@ -87,7 +87,7 @@ def outcome(model, tasks, answers, *, variant=None, system=SYSTEM, **run):
 def with_baseline(now, before):
     matches = [(index if index in before.run.cases else None, index) for index in now.run.cases]
     pairs = pairs_of(before.run.verdicts, now.run.verdicts, matches)
-    found = BaselineComparison(pairs, True, "main", before.run.run_id, before.run.ran_at)
+    found = BaselineComparison(pairs, True, "main", before.run.run_id, before.run.ran_at, "chance")
     return replace(now, run=replace(now.run, fixed=found.fixed, broken=found.broken), baseline=found)
 
 

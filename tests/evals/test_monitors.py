@@ -1,3 +1,4 @@
+import json
 import threading
 from datetime import timedelta
 from functools import partial
@@ -9,14 +10,15 @@ from django.utils import timezone
 
 from catalogue.models import Alias, Model
 from evals import jobs as evals_jobs
-from evals.models import Alert, Monitor, Run
+from evals.models import Alert, Monitor, Run, Suite
 from evals.runs import alerts, monitors
+from evals.suites import saving
 from receipts import chains
 from sable.accounts.models import Account
 from tests.engine import Raw, add_up
 from tests.evals.races import meet_after, together
 from tests.evals.runs import ASYNC, allow, create, portal_path, run, suite_body, wrong_on
-from tests.factories import AccountFactory, ApiClient, ModelFactory, portal_for
+from tests.factories import AccountFactory, ApiClient, ModelFactory, portal_for, sums
 
 pytestmark = [pytest.mark.database, pytest.mark.usefixtures("model")]
 
@@ -150,6 +152,49 @@ def test_a_failed_scheduled_run_alerts_and_a_manual_one_does_not(
     jobs.run()
     assert [alert["kind"] for alert in api.get(f"{suite}/monitor").json()["alerts"]] == ["failed"]
     assert len(mail.outbox) == sends_email
+
+
+def test_a_history_and_its_alerts_go_on_as_variants_come_and_go(api, engine, tick, jobs):
+    suite, good, bad = monitored(api, 9), {}, {"system": "Chat."}
+    engine.reply = lambda seen: (wrong_on(*range(6)) if len(seen.body["messages"]) > 1 else add_up)(seen)
+    for edit in (
+        good,
+        {"variants": [{"name": "first", **bad}]},
+        {"variants": [{"name": "first", **good}]},
+        {"variants": [{"name": "renamed", **bad}]},
+        {"variants": [{"name": "renamed", **good}]},
+        {"variants": [{"name": "ahead", **bad}, {"name": "renamed"}]},
+        {"variants": [{"name": "renamed"}]},
+        bad,
+    ):
+        assert api.put(suite, suite_body(9, **edit)).status_code == 200
+        tick()
+        jobs.run()
+    assert [alert.run.number for alert in Alert.objects.filter(kind="drop").order_by("pk")] == [2, 4, 6, 8]
+    assert [run.baseline and run.baseline.number for run in Run.objects.order_by("number")] == [
+        None,
+        *range(1, 8),
+    ]
+
+
+def test_a_command_changes_nothing_of_a_monitored_suite(api, engine, tick, jobs, client_command, tmp_path):
+    def command(*flags, **edit):
+        (tmp_path / "sums.json").write_text(json.dumps(suite_body(8) | edit))
+        return client_command("eval", tmp_path / "sums.json", "--json", *flags)
+
+    suite = f"/v1/evals/{json.loads(command('--label', 'main').out)['runs'][0]['suite_id']}"
+    api.put(f"{suite}/monitor", MONITOR)
+    before, engine.reply = api.get(suite).json(), wrong_on(*range(8))
+    for flags in (["--baseline", "main"], ["--fail-on-regression"]):
+        done = command(*flags, cases=sums(9), system="Chat.", variants=[{"name": "new"}])
+        assert (done.code, "0 fixed, 8 broken" in done.err, "kept in a copy" in done.err) == (1, True, True)
+    assert (api.get(suite).json(), Alert.objects.count(), Suite.objects.count()) == (before, 0, 2)
+    engine.seen.clear()
+    tick()
+    jobs.run()
+    assert [len(seen.body["messages"]) for seen in engine.seen] == [1] * 8
+    assert "passed 0 of 8 cases, down from 8 of 8" in Alert.objects.get().message
+    assert saving.named_suite(api.account, Suite.objects.first().draft).monitor  # which an upload replaces
 
 
 def test_an_owner_with_no_credit_is_told(tick, jobs):

@@ -63,8 +63,12 @@ def test_eval_runs_data_with_a_recipe(client_command, model, tmp_path):
     assert done.code == 0
     assert " 1/1 " in done.out
     (other := tmp_path / "b.csv").write_text("question,answer\nWhat is 2 + 2?,#### 5")
-    done = client_command("eval", other, "--recipe", "gsm8k", "--model", "adder", "--fail-on-regression")
-    assert (done.code, "Running b (GSM8K)" in done.err, "Warning" in done.err) == (0, True, False)
+    done = client_command("eval", other, "--recipe", "gsm8k", "--model", "adder")
+    assert ("first run" in done.out, "Running b (GSM8K)" in done.err, "Warning" in done.err) == (
+        True,
+        True,
+        False,
+    )
 
 
 def test_gsm8k_asks_the_bare_question_and_checks_the_last_number():

@@ -7,7 +7,7 @@ from arena.reruns.published import Published
 from arena.reruns.remote import fetch_published, fetch_route
 from arena.reruns.report import Report
 from arena.reruns.routes import Routes, named
-from evals.client.backends import Backend, Misconfigured, RunOptions
+from evals.client.backends import Backend, Misconfigured, RunOptions, Saving
 from evals.client.choosing import chosen_judge, chosen_reach, chosen_server, judge_required
 from evals.client.flags import Flags, add_calling_flags
 from evals.client.remote import OnServer
@@ -90,7 +90,7 @@ class Command(SableCommand):
 
 def _prepare(backend: Backend, draft: SuiteDraft, flags: Flags) -> None:
     try:
-        backend.prepare(draft, is_limited=flags.max_cost_micro_usd is not None)
+        backend.prepare(draft, Saving(), is_limited=flags.max_cost_micro_usd is not None)
     except SableError as error:
         if error.code == "model_not_found" and isinstance(backend, OnServer):
             raise SableError(error.code, f"{error.message} Choose one with --model.", param="model") from None

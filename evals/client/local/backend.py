@@ -6,13 +6,14 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import count
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
 
 from catalogue.files import EMBEDDED
 from catalogue.upstream import embedded
-from evals.client.backends import Misconfigured, RunOptions
+from evals.client.backends import Misconfigured, RunOptions, Saving
 from evals.client.local import costs, home
 from evals.client.local.cores import on_one_core
 from evals.client.local.mistakes import in_local_terms, mistake_in
@@ -20,12 +21,12 @@ from evals.client.local.models_by_name import NamedModel, Reach, named_model
 from evals.client.progress import CANCELLING, WaitNotices, announce, announce_run, showing_progress
 from evals.client.routes import Route
 from evals.client.selection import Column
-from evals.content import SuiteDraft, json_object
+from evals.content import SuiteDraft, json_object, task_document
 from evals.models import Run
 from evals.results.run_result import RunResult, RunSummary
 from evals.runner.driver import drive
 from evals.runner.plan import Result
-from evals.runs import lifecycle
+from evals.runs import history, lifecycle
 from evals.runs.reading import Seen, final_result, result_of, summary_of, task_receipts
 from evals.suites import saving
 from evals.suites.quotes import Lineup
@@ -42,7 +43,7 @@ class InProcess:
         self.has_begun = False
         self._model: Callable[[str], NamedModel] = cache(partial(named_model, reach=reach))
         self._judge = judge or ""
-        self._prepared: dict[str, saving.Prepared] = {}  # each model's suite
+        self._prepared: dict[str, tuple[saving.Prepared, Saving]] = {}  # each model's suite
         self._lineup = Lineup(
             lambda name: self._model(name).target, lambda: self._model(self._judge).target, Payer.RUNNER_KEY
         )
@@ -75,13 +76,13 @@ class InProcess:
         quoted = zip(suite.each_variant().values(), saving.checked_quotes(suite, self._lineup), strict=True)
         return [None if self._unpriced(asked) else terms.ceiling_micro_usd for asked, terms in quoted]
 
-    def prepare(self, suite: SuiteDraft, *, is_limited: bool) -> None:
+    def prepare(self, suite: SuiteDraft, where: Saving, *, is_limited: bool) -> None:
         for asked in suite.each_variant().values():
             self._check_limits(asked, is_limited)
             self._warn_of_omissions(asked)
             for model in self._models_of(asked):
                 model.check_key()
-        self._prepared[suite.model or ""] = saving.prepare(suite, self._lineup)
+        self._prepared[suite.model or ""] = saving.prepare(suite, self._lineup), where
         for asked in suite.each_variant().values():
             for endpoint in (model.endpoint for model in self._models_of(asked)):
                 if endpoint.base_url == EMBEDDED:  # now, since a download would use up a call's time
@@ -112,8 +113,19 @@ class InProcess:
         run = lifecycle.runs_of(self._account).filter(pk=run_id).first()
         return result_of(run) if run else None
 
-    def labelled(self, name: str, label: str) -> list[RunSummary]:
-        return list(map(summary_of, lifecycle.latest_labelled(self._account, name, label)))
+    def accept(self, run: RunResult) -> None:
+        history.accept(run.run_id)
+
+    def latest_accepted(self, name: str, label: str | None) -> list[RunSummary]:
+        return list(map(summary_of, history.latest_accepted(lifecycle.runs_of(self._account), name, label)))
+
+    def sources_of(self, name: str) -> dict[str, str]:
+        suites = saving.suites_of(self._account).filter(name=name)
+        return dict(suites.order_by("-number").values_list("pk", "source"))
+
+    def cases_of(self, suite_id: str) -> list[dict[str, Any]]:
+        suite = saving.read_suite(self._account.pk, suite_id, with_cases=True)
+        return [task_document(task, "input") for task in suite.current.tasks] if suite else []
 
     def page_of(self, run: RunResult) -> str | None:
         return None
@@ -146,14 +158,14 @@ class InProcess:
 
     def _open(self, column: Column, options: RunOptions) -> Run:
         account = self._account
-        prepared = self._prepared.get(column.model) or saving.prepare(column.suite, self._lineup)
+        prepared, where = self._prepared[column.model]
         # One transaction, so that another command cannot save its own cases between the two steps.
         with transaction.atomic():
-            suite = saving.save_by_name(account, prepared)
+            suite = saving.save_from_file(account, prepared, where.source, where.replaces)
             asked = lifecycle.revision_to_run(suite, column.variant)
             terms, label = prepared.quotes[asked.variant], options.label or ""
             return lifecycle.start_quoted(
-                suite, asked, terms, label, options.max_cost_micro_usd, Payer.RUNNER_KEY
+                suite, asked, terms, label, options.max_cost_micro_usd, Payer.RUNNER_KEY, options.provisional
             )
 
     def _drive(self, run: Run, title: str, include_output: bool) -> Seen:

@@ -1,18 +1,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandParser
 
 from evals.client import preview, series
-from evals.client.backends import Backend, RunOptions
+from evals.client.backends import Backend, RunOptions, Saving
 from evals.client.baselines import Baseline, find_baselines
 from evals.client.choosing import chosen_judge, chosen_reach, chosen_server, judge_required
 from evals.client.flags import Flags, add_flags
-from evals.client.gates import Gates
 from evals.client.selection import Column, columns_of, narrowed, sampled, suites_by_model
 from evals.client.server import DEFAULT_URL
+from evals.client.sources import Source
 from evals.content import SuiteDraft
 from evals.reports import json_report, junit, text
 from evals.reports.words import notes_of
@@ -21,17 +22,13 @@ from evals.suitefiles import Kind, read_suite_file
 from evals.suitefiles.tasks import NO_ASSERTIONS
 from evals.suites.saving import warnings_of
 from sable.background.shutdown import stopping_gently
-from sable.errors import Fault, InvalidInput
+from sable.errors import Fault, InvalidInput, SableError
 from sable.limits import MAX_NAME_CHARS
 from sable.management.base import SableCommand
 from sable.management.terminal import Exit
 from sable.output_files import check_outputs, replacing
 from sable.reading.documents import noting_reads
 from sable.reading.fields import display_name
-
-_NOTHING_COMPARED = (
-    "Warning: --fail-on-regression found no earlier run to compare with. In CI, give it a --baseline."
-)
 
 
 class Command(SableCommand):
@@ -48,30 +45,38 @@ class Command(SableCommand):
     def run(self, **options: Any) -> Exit:
         flags = Flags.checked(options)
         with noting_reads() as inputs:
-            whole = self._read(options, flags)
-        draft = narrowed(whole, options.get("tag") or (), flags.limit)
-        backend, suites = self._backend(suites_by_model(draft, flags.models), flags, options)
-        columns = [column for suite in suites for column in columns_of(suite)]
-        _check_gates_can_judge(columns, flags, options)
-        names = list(dict.fromkeys([draft.name or "", whole.name or ""]))
-        with noting_reads() as saved:
-            baselines = find_baselines(flags.baseline, columns, names, backend) if flags.baseline else []
-        check_outputs({"--junit": options["junit"], "--report": options["report"]}, [*inputs, *saved])
+            whole, source = self._read(options, flags)
+            draft = narrowed(whole, flags.tags, flags.limit)
+            backend, suites = self._backend(suites_by_model(draft, flags.models), flags, options)
+            columns = [column for suite in suites for column in columns_of(suite)]
+            _check_gates_can_judge(columns, flags, options)
+            own_suites = cache(lambda name: source.own_suites(name, whole, backend))
+            baselines = []
+            if flags.gates.compares:
+                own = {each.name or "": own_suites(each.name) for each in (draft, whole)}
+                baselines = find_baselines(flags, columns, own, backend)
+        check_outputs({"--junit": options["junit"], "--report": options["report"]}, inputs)
         if options.get("dry_run"):
             return self._preview(columns, [ceiling for suite in suites for ceiling in backend.quote(suite)])
         # All are checked first, so that a wrong last model is refused before the first one is paid for.
         for suite in suites:
-            backend.prepare(suite, is_limited=flags.max_cost_micro_usd is not None)
+            backend.prepare(
+                suite,
+                Saving(str(source), own_suites(draft.name)),
+                is_limited=flags.max_cost_micro_usd is not None,
+            )
         has_unchecked = any(suite.has_unchecked for suite in suites)
         wants_output = bool(options["show_output"] or options.get("report") or has_unchecked)
-        run_options = RunOptions(wants_output, flags.label, flags.max_cost_micro_usd)
+        run_options = RunOptions(wants_output, flags.label, flags.max_cost_micro_usd, flags.gates.compares)
         with stopping_gently(backend.stop):
             outcomes = list(series.run_each(backend, columns, run_options))
         if baselines:
-            outcomes = list(map(Baseline.compared_with, baselines, outcomes))
-        return self._conclude(names[0], backend, outcomes, flags.gates, options)
+            compared = map(Baseline.compared_with, baselines, outcomes)
+            outcomes = [self._accepted_unless_lower(outcome, backend) for outcome in compared]
+        outcomes = [replace(outcome, faults=list(flags.gates.faults(outcome))) for outcome in outcomes]
+        return self._conclude(draft.name or "", backend, outcomes, options)
 
-    def _read(self, options: dict[str, Any], flags: Flags) -> SuiteDraft:
+    def _read(self, options: dict[str, Any], flags: Flags) -> tuple[SuiteDraft, Source]:
         file, recipe = options["file"], options.get("recipe")
         kind = Kind.UNCHECKED if options.get("allow_unchecked") else Kind.EVAL
         try:
@@ -85,8 +90,9 @@ class Command(SableCommand):
             draft = _for_its_data(draft, file)
         for warning in warnings_of(draft):
             self.warn(f"Warning: {warning}")
+        source = Source.of(file, is_named=bool(draft.name and not recipe))
         draft = replace(draft, name=draft.name or _name_of(file))
-        return sampled(draft, flags.samples) if flags.samples else draft
+        return sampled(draft, flags.samples) if flags.samples else draft, source
 
     def _backend(
         self, suites: list[SuiteDraft], flags: Flags, options: dict[str, Any]
@@ -105,6 +111,8 @@ class Command(SableCommand):
                 raise judge_required()
             self.warn(f"Before a run: {judge_required().message}")
         here = InProcess(chosen_reach(models, judge, flags, options["base_url"]), judge)
+        for model in models:  # a wrong name is told before any history is looked for
+            here.route_of(model)
         if options.get("allow_unchecked"):
             suites = list(map(here.without_unknown_costs, suites))
         return here, suites
@@ -115,20 +123,22 @@ class Command(SableCommand):
         self.emit(preview.preview_document(columns, ceilings))
         return Exit.GOOD
 
-    def _conclude(
-        self, name: str, backend: Backend, made: list[Outcome], gates: Gates, options: dict[str, Any]
-    ) -> Exit:
+    def _accepted_unless_lower(self, outcome: Outcome, backend: Backend) -> Outcome:
+        if not (outcome.run and outcome.baseline) or outcome.baseline.fails:
+            return outcome
+        try:
+            backend.accept(outcome.run)
+        except SableError as error:  # the verdict stands, and a paid-for result must not be lost
+            self.warn(f"Warning: {outcome.title} passed, but the earlier baseline stays. {error.message}")
+            return outcome
+        return replace(outcome, run=replace(outcome.run, provisional=False))
+
+    def _conclude(self, name: str, backend: Backend, made: list[Outcome], options: dict[str, Any]) -> Exit:
         problems = [f"{each.title} has no score. {each.problem}" for each in made if each.problem]
-        faults = [
-            f"{each.title} failed a gate: {fault}."
-            for each in made
-            if each.completed
-            for fault in gates.faults(each.completed, each.baseline)
-        ]
+        faults = [f"{each.title} failed a gate: {fault}." for each in made for fault in each.faults]
         outcomes, runs = Outcomes(name, made, faults + problems), [each.run for each in made if each.run]
         unwritten = list(_write_files(outcomes, options))
         outcomes = replace(outcomes, reasons=[*outcomes.reasons, *unwritten]) if unwritten else outcomes
-        has_first_run = any(each.completed and not each.completed.baseline_run_id for each in made)
         for line in (
             "",
             *text.case_lines(outcomes, show_output=options["show_output"]),
@@ -137,7 +147,6 @@ class Command(SableCommand):
             *(f"{title}: {note}" for title, note in notes_of(outcomes)),
             *filter(None, map(backend.page_of, runs)),
             *([f"Report: {options['report']}"] if options["report"] and not unwritten else ()),
-            *([_NOTHING_COMPARED] if gates.fail_on_regression and has_first_run else ()),
             *(outcomes.reasons or ["Passed." if any(run.total for run in runs) else "Nothing was checked."]),
         ):
             self.say(line)
@@ -164,7 +173,7 @@ def _write_files(outcomes: Outcomes, options: dict[str, Any]) -> Iterator[str]:
 
 
 def _check_gates_can_judge(columns: Sequence[Column], flags: Flags, options: dict[str, Any]) -> None:
-    is_gated = flags.baseline or flags.gates.fail_on_regression or options["min_pass_rate"] is not None
+    is_gated = flags.gates.compares or options["min_pass_rate"] is not None
     if is_gated and not any(task.assertions for column in columns for task in column.asked.tasks):
         raise InvalidInput.at(
             "", "No case has an assertion, so no gate could fail. Add some, or drop the gate."
