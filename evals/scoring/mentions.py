@@ -32,6 +32,11 @@ _OFFER = re.compile(r"\b(\w++),? or (?:the |an? )?(\w++)[\w ]{0,30}\?")
 _ONLY_COMPARED = re.compile(
     r"\b(?:while|although|though|between|of|both|compared (?:to|with)|and) (?:the )?$", re.IGNORECASE
 )
+_FORMULA = re.compile(r"[+=<>^\\√≤≥²³]|\w[(\[*]|^[(\[{].*[,;]|(?<![\w'])\w{1,2} ?[-/] ?\w{1,2}(?!\w)")
+_SIGN = re.compile(r"\\(?:left|right|[()\[\],;!])|\*\*(?!\d)|[$`{}]|(\S)")  # the first are only dress
+_PLAIN_SIGNS = str.maketrans({"²": "^2", "³": "^3", "×": "*", "·": "*", "–": "-", "≤": "<=", "≥": ">="})
+_GOES_BEFORE = re.compile(r"(?:[\w^/-]|[\w)] ?[-+*/] ?)$")
+_GOES_ON = re.compile(r"[\w^(]|\.\d| ?[-+*/] ?(?:[\d(]|[a-z]\b)")
 _ASKS_WHO = re.compile(r"\b(?:who|whom|whose)\b", re.IGNORECASE)
 
 _FILLER = (
@@ -137,13 +142,15 @@ def _key(word: str) -> str:
 
 class _Index:
     def __init__(self, text: str, *, asks_who: bool) -> None:
-        self._words, self._asks_who = _words(text), asks_who
+        self._text, self._words, self._asks_who = text, _words(text), asks_who
         self._places: dict[str, list[int]] = {}  # by a word's first two letters
         for place, word in enumerate(self._words):
             self._places.setdefault(word.key[:2], []).append(place)
 
     def spans_of(self, name: str) -> list[tuple[int, int]]:
         """Where it stands in the text."""
+        if _FORMULA.search(name):
+            return _formula_spans(without_accents(name), self._text)
         if not (words := _words(with_digits(without_accents(name)))):
             return []
         found = islice(self._runs(words), _MOST_MENTIONS)
@@ -164,6 +171,23 @@ class _Index:
             alone = [place for place in self._places.get(keys[-1][:2], ()) if words[place].key == keys[-1]]
             if not any(_follows_a_name(words, place) for place in alone):
                 yield from ((place, 1) for place in alone if words[place].is_capitalised)
+
+
+def _formula_spans(formula: str, text: str) -> list[tuple[int, int]]:
+    """Every sign counts, and no more of a formula may stand on either side."""
+    due, signs = [sign for sign, _ in _signs(formula)], list(_signs(text))
+    given, spans, place = "".join(sign for sign, _ in signs), [], -1
+    while due and len(spans) < _MOST_MENTIONS and (place := given.find("".join(due), place + 1)) >= 0:
+        start, end = signs[place][1], signs[place + len(due) - 1][1] + 1
+        if not (_GOES_BEFORE.search(text[max(0, start - 8) : start]) or _GOES_ON.match(text, end)):
+            spans.append((start, end))
+    return spans
+
+
+def _signs(text: str) -> Iterator[tuple[str, int]]:
+    """Each character that is part of a formula, with its place."""
+    for found in _SIGN.finditer(text):
+        yield from ((sign, found.start()) for sign in (found[1] or "").lower().translate(_PLAIN_SIGNS))
 
 
 def _spelled_alike(words: list[_Word], keys: list[str]) -> int | None:

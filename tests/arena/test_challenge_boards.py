@@ -43,7 +43,7 @@ def test_a_mixed_board_says_so_and_ranks_each_model_apart(public, api, jobs):
     text = public.get(PAGE).text
     assert "do not compare" in text
     assert "Comparable" not in text
-    assert text.count(" · platform key · judge assertions/2") == 2
+    assert text.count(" · platform key · judge assertions/3") == 2
     assert "may simply contain the answers" in text
     filtered = public.get(f"{PAGE}?model=other").text
     assert f"/arena/runs/{second['run_id']}#skill" in filtered

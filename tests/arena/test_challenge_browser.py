@@ -45,7 +45,7 @@ def test_a_runner_adds_a_key_runs_and_finds_their_row_until_the_pin_moves(live_s
 
     page.goto(live_server.url + PAGE)
     ranked, apart = page.locator("#board tbody tr"), page.locator("#superseded tbody tr")
-    for words in ("You", "100.00%", "Comparable", "adder · runner key · judge assertions/2"):
+    for words in ("You", "100.00%", "Comparable", "adder · runner key · judge assertions/3"):
         expect(ranked).to_contain_text(words)
     expect(ranked.get_by_role("link", name="Skill")).to_have_attribute(
         "href", f"/arena/runs/{first.id}#skill"

@@ -40,7 +40,7 @@ def test_the_card_shows_the_deal_and_spends_nothing(portal, api, account, engine
         "Your own key",
         "Estimated cost",
         "Worst case",
-        "assertions/2",
+        "assertions/3",
         "skill will be public",
     ):
         assert words in text

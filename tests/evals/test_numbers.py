@@ -1,4 +1,4 @@
-"""`number` under `assertions/2`."""
+"""`number` under `assertions/3`."""
 
 import json
 from decimal import Decimal

@@ -49,8 +49,8 @@ def test_a_public_runs_counts_are_on_its_board_and_its_pages(refused_pass, publi
     document = public.get(f"/v1/arena/runs/{refused_pass.id}").json()
     [row] = public.get("/v1/arena/leaderboard").json()["suites"][0]["standings"]
     assert counts(document) == counts(row) == (2, 4, 2)
-    assert (document["failed_index"], row["scorer"]) == (None, "assertions/2")
-    assert all(words in public.get("/").text for words in ("4 filtered", "2 truncated", "assertions/2"))
+    assert (document["failed_index"], row["scorer"]) == (None, "assertions/3")
+    assert all(words in public.get("/").text for words in ("4 filtered", "2 truncated", "assertions/3"))
     assert all(words in public.get("/arena/runs").text for words in ("4 filtered", "2 truncated"))
     assert ADVICE in public.get(f"/arena/runs/{refused_pass.id}").text
 
