@@ -96,6 +96,8 @@ class History:
             if self.unread.bears_on_suite(entry["suite"]):
                 raise NewerFormat(f"The seal of {entry['suite']} may be in an entry of a newer format.")
             raise Breach("bad_entry", f"Log entry {index} reveals a suite that is not sealed.")
+        if entry["v"] != sealed[0].terms["v"]:
+            raise Breach("bad_entry", f"Log entry {index} is in another version than the seal that it ends.")
         at = datetime.fromisoformat(entry["at"])
         for policy in sealed:  # every version of a suite is under the same seal
             policy.reveal = Reveal(index, at, entry["salt"], entry["tasks_sha256"])

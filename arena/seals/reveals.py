@@ -6,7 +6,6 @@ from datetime import datetime
 from django.db import transaction
 from django.utils import timezone
 
-from arena import formats
 from arena.models import Policy, Suite
 from arena.policies import lock_suite
 from arena.stored_tasks import StoredTasks
@@ -56,9 +55,11 @@ def _publish_seal(suite: Suite, now: datetime) -> None:
     # Out of the usual order of locks, which is safe because nothing else writes to a closed chain.
     Chain.objects.filter(pk__in=suite.runs.values("chain")).update(sealed=False, shared=True)
     entry = {"suite": suite.slug, "salt": policy.salt, "tasks_sha256": policy.tasks_id}
+    # An auditor that knows the seal's version waits for a reveal in that version, even after a renewal.
+    version = suite.policies.get(version=1).terms["v"]
     policy.revealed_at, policy.reveal_log_index = (
         now,
-        store.append("tasks.revealed", entry, now, version=formats.VERSION),
+        store.append("tasks.revealed", entry, now, version=version),
     )
     # A new scorer gives a sealed suite another version under the same seal, so one entry reveals them all.
     suite.policies.update(revealed_at=now, reveal_log_index=policy.reveal_log_index)

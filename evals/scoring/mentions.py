@@ -179,7 +179,10 @@ def _formula_spans(formula: str, text: str) -> list[tuple[int, int]]:
     given, spans, place = "".join(sign for sign, _ in signs), [], -1
     while due and len(spans) < _MOST_MENTIONS and (place := given.find("".join(due), place + 1)) >= 0:
         start, end = signs[place][1], signs[place + len(due) - 1][1] + 1
-        if not (_GOES_BEFORE.search(text[max(0, start - 8) : start]) or _GOES_ON.match(text, end)):
+        if not (
+            _GOES_BEFORE.search(text[max(0, start - 16) : start].removesuffix("\\left"))
+            or _GOES_ON.match(text, end)
+        ):
             spans.append((start, end))
     return spans
 

@@ -128,8 +128,10 @@ def test_a_fault_stands_beside_its_field(operator, change, field, cause):
 
 
 def test_warnings_are_shown(operator):
-    page = operator.submit(ADD, slug="sums", tasks=TASKS.replace("equals", "not_contains"))
-    assert "an empty answer would pass" in page.text
+    page = operator.submit(
+        ADD, slug="sums", tasks="- {prompt: Hi, assertions: [{type: equals, value: ' a'}]}"
+    )
+    assert "has space or a newline at an end" in page.text
 
 
 def test_a_whole_file_fills_in_what_was_not_typed(operator, model):

@@ -103,13 +103,18 @@ def test_a_suite_with_everything_is_saved_again_as_it_was(operator, model):
         {"type": "json_schema", "value": True},
         {"type": "contains_json"},
         {"type": "ifeval", "value": {"instruction": "keywords:existence", "keywords": ["007", "1e3"]}},
-        {"type": "tool_call", "value": {"name": "12"}},
+        {"type": "tool_call", "value": {"name": "refund"}},
+        {"type": "not_tool_call", "value": "12"},
+        {"type": "answer", "value": ["010", "a, b"]},
+        {"type": "contains", "value": "ends in a newline\n"},
     ]
     turns = [
         {"role": "assistant", "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "1", "content": "null"},
     ]
-    document["tasks"].append({"id": "010", "tags": ["TRUE"], "messages": turns, "assertions": checks})
+    document["tasks"].append(
+        {"id": "010", "tags": ["TRUE"], "messages": turns, "assertions": checks, "other_calls": True}
+    )
     path = page_of(publish_suite(**document))
     assert "stays at version 1" in operator.submit(path).text
     form = operator.form(path)

@@ -1,6 +1,7 @@
 """The Verify button and the following of an open run, in Chromium."""
 
 import json
+from functools import partial
 
 import pytest
 
@@ -11,10 +12,10 @@ from evals.models import Skill
 from receipts import keys
 from receipts.models import Chain, Receipt
 from sable.canonical import compact_json, sha256_hex
-from tests.arena.audit.staging import JUDGED, PINNED, enter, put, rewrite_contract
-from tests.arena.other_releases import writing_version_1
+from tests.arena.audit.staging import JUDGED, PINNED, RUBRIC_TASK, enter, put, rewrite_contract
+from tests.arena.other_releases import writing_version_1, writing_version_2
 from tests.arena.page_scenes import challenge_run, change_stored_tasks, failed_run, judged_run, scored_run
-from tests.engine import completion
+from tests.engine import add_up
 from tests.factories import ModelFactory, finish, publish_suite, run_pass, sums
 from tests.guards import guards_lifted
 from tests.support_bot import support_bot, support_suite
@@ -181,11 +182,11 @@ def test_a_newer_contract_or_receipt_is_neither_passed_nor_failed(engine, verify
         Receipt.objects.filter(seq=0).update(signature=Receipt.objects.get(seq=1).signature)
     assert verify()[1] == fails_at(2)
 
-    unsigned = run.contract.replace('"v":2', '"v":3')
+    unsigned = run.contract.replace('"v":3', '"v":4')
     Run.objects.update(contract=unsigned, contract_sha256=sha256_hex(unsigned))
     assert verify()[1] == fails_at(0)
 
-    rewrite_contract(run, {"v": 3})
+    rewrite_contract(run, {"v": 4})
     conclusion, steps = verify()
     assert (steps, "(newer_format)" in conclusion) == (["skipped"] * 6, True)
 
@@ -261,14 +262,23 @@ def test_a_false_score_by_tag_fails(support_run, verify):
     assert verify()[1] == fails_at(5)
 
 
-def test_either_contract_verifies_under_a_version_1_policy_and_version_2_may_skip_the_judge(engine, verify):
-    engine.reply = completion("", finish_reason="length")
+@pytest.mark.parametrize(
+    "writing",
+    [writing_version_1, partial(writing_version_1, contract_version=2), writing_version_2],
+    ids=["1", "2 under 1", "2"],
+)
+def test_a_run_in_an_earlier_version_verifies(verify, writing):
     ModelFactory(id="referee", is_judge=True)
-    with writing_version_1():
+    with writing():
         publish_suite(roster=["adder"], tasks=JUDGED)
-        [first] = run_pass()
-    assert (first.terms["v"], first.receipt_count, verify()[1]) == (1, 3, ["passed"] * 6)
-    Model.objects.filter(pk="adder").update(parameters={"reasoning_effort": "high"})
+        [run] = run_pass()
+    assert (run.terms["v"] < 3, run.receipt_count, verify()[1]) == (True, 3, ["passed"] * 6)
+
+
+def test_a_run_with_a_reference_a_system_text_and_an_empty_reply_verifies(engine, verify):
+    ModelFactory(id="referee", is_judge=True)
+    engine.reply = lambda seen: "" if seen.prompt == RUBRIC_TASK["prompt"] else add_up(seen)
+    task = {"prompt": "1 + 1?", "assertions": [{"type": "reference", "value": "Två."}], "other_calls": True}
+    publish_suite(roster=["adder"], tasks=[RUBRIC_TASK, task], system="Add.")
     [run] = run_pass()
-    assert (run.policy.terms["v"], run.terms["v"], run.receipt_count) == (1, 2, 2)
-    assert verify()[1] == ["passed"] * 6
+    assert (run.passed, run.receipt_count, verify()[1]) == (1, 3, ["passed"] * 6)

@@ -91,9 +91,9 @@ def test_a_body_that_is_no_suite_is_refused(api, body):
 
 
 def test_warnings_come_with_the_saved_suite(api):
-    cases = [{"input": "Hi", "assertions": [{"type": "not_contains", "value": "x"}]}]
+    cases = [{"input": "Hi", "assertions": [{"type": "not_contains", "value": " x"}]}]
     warnings = api.post("/v1/evals", suite_body(cases, slug="sums")).json()["warnings"]
-    assert [warning["place"] for warning in warnings] == ["cases[0]", "slug"]
+    assert [warning["place"] for warning in warnings] == ["cases[0].assertions[0].value", "slug"]
 
 
 def test_a_regression_is_a_lower_rate_than_the_previous_completed_run(api, engine):

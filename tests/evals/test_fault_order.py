@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("unconfined")
 CHECK = {"type": "contains", "value": "a"}
 GOOD = {"input": "Hi", "assertions": [CHECK]}
 BLANK = {"input": " ", "assertions": [CHECK]}
-PASSES_EMPTY = {"input": "Hi", "assertions": [{"type": "not_contains", "value": "a"}]}
+DOUBTED = {"input": "Hi", "assertions": [{"type": "contains_any", "value": ["a, b"]}]}
 TEMPLATE = {"input": "{{ q }}", "assertions": [{"type": "regex", "value": "{{ a }}"}]}
 
 
@@ -82,9 +82,9 @@ def test_a_key_that_is_missing_comes_after_those_that_are_written():
 
 def test_clashes_and_repeats_stand_among_the_other_warnings():
     call = {"input": "Call", "assertions": [{"type": "tool_call", "value": {"name": "f"}}]}
-    cases = [call, GOOD | {"id": "a"}, GOOD, PASSES_EMPTY | {"input": "Oh"}, GOOD | {"id": "a"}]
+    cases = [call, GOOD | {"id": "a"}, GOOD, DOUBTED | {"input": "Oh"}, GOOD | {"id": "a"}]
     draft = read_suite(as_yaml({"tasks": cases}), "suite.yaml", Kind.ARENA)
-    assert places(draft.warnings) == ["tasks[0]", "tasks[2]", "tasks[3]", "tasks[4]"]
+    assert places(draft.warnings) == ["tasks[0]", "tasks[2]", "tasks[3].assertions[0].value", "tasks[4]"]
 
 
 def test_a_repeated_json_key_comes_in_its_place():
@@ -146,7 +146,7 @@ def test_the_warnings_of_data_and_of_its_recipe_are_in_one_order():
     recipe = {"system": "{{ x }}", "template": TEMPLATE}
     files = [("a.csv", b"q,a\nHi,a*\nTotal,1\n"), ("b.csv", b"q,a\nTotal,1\nHi,a\n")]
     draft = read_with_recipe(("recipe.yaml", as_yaml(recipe)), files, Kind.EVAL)
-    assert places(draft.warnings) == ["system", "a.csv, row 2, template", "a.csv, row 3", "b.csv, row 2"]
+    assert places(draft.warnings) == ["system", "a.csv, row 3", "b.csv, row 2"]
 
 
 def test_a_templates_own_faults_keep_its_order():
@@ -206,14 +206,19 @@ def test_what_saving_finds_is_listed_as_written_too():
     document = {
         "sealed_until": "2001-01-01",
         "challenge": {"mode": "allowlist", "models": ["none"], "payer": "sponsored", "sponsor_budget_usd": 1},
-        "cases": [PASSES_EMPTY],
+        "cases": [DOUBTED],
         "roster": ["none"],
         "slug": "sums",
     }
     draft = read_suite(as_yaml(document), "suite.yaml", Kind.ARENA)
     expected = ["sealed_until", "challenge.models[0]", "roster[0]"]
     assert places(faults(policies.check_draft, draft)) == expected
-    assert places(saving.warnings_of(draft)) == ["challenge", "cases[0]", "roster", "slug"]
+    assert places(saving.warnings_of(draft)) == [
+        "challenge",
+        "cases[0].assertions[0].value",
+        "roster",
+        "slug",
+    ]
 
 
 def test_the_api_lists_a_bodys_faults_as_it_is_written(api):

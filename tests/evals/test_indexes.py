@@ -91,7 +91,7 @@ def test_what_an_index_holds_changes_only_with_its_format():
         Outline.of(draft.tasks, draft.settings).text,
         entries_text(draft.tasks, canonical_tasks(draft.tasks)),
     )
-    assert (outlines.FORMAT, sha256_hex("".join(texts))[:16]) == (2, "08a2e8dd067303e2")
+    assert (outlines.FORMAT, sha256_hex("".join(texts))[:16]) == (3, "08a2e8dd067303e2")
 
 
 def test_an_outdated_index_is_made_again_on_first_use(model, api, engine):

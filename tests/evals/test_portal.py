@@ -82,21 +82,31 @@ def test_saving_a_case_untouched_changes_nothing(api, portal):
     assert Suite.objects.get().current.number == 1
 
 
+def test_a_cases_form_takes_other_keys_as_yaml_and_several_answers_as_lines(api, portal):
+    case = portal_path(create(api, 1)) + "/cases/0"
+    sent = {"input": "?", "type": "answer", "value": "Paris, France\r\nParis"}
+    assert "The keys are other_calls" in portal.post(case, sent | {"rules": "other: true"}).text
+    portal.post(case, sent | {"rules": "other_calls: true"})
+    portal.post(case, sent | {"input": "Where?"})
+    [task] = Suite.objects.get().current.tasks
+    assert (task.prompt, task.rules) == ("Where?", '{"other_calls":true}')
+    assert task.assertions[0].value == ("Paris, France", "Paris")
+
+
 def test_an_upload_is_previewed_with_its_warnings_and_then_saved(portal):
-    shown = preview(portal, "input,contains,not_contains\nCapital of Japan?,Tokyo,\nSay nothing,,x\n")
+    shown = preview(portal, "input,contains,remarks\nCapital of Japan?,Tokyo,\nOf Peru?,Lima,easy\n")
     assert not Suite.objects.exists()
     for text in (
         "2 cases read",
         "Capital of Japan?",
-        "row 3",
-        "an empty answer would pass",
+        "left out: remarks",
         'value="capitals"',
     ):
         assert text in shown.text
     refused = portal.post("/portal/evals/upload", hidden_fields(shown) | SETTINGS | {"model": "gone"})
     assert "has no model" in refused.text
     portal.post("/portal/evals/upload", hidden_fields(refused) | SETTINGS)
-    assert [task.prompt for task in tasks()] == ["Capital of Japan?", "Say nothing"]
+    assert [task.prompt for task in tasks()] == ["Capital of Japan?", "Of Peru?"]
 
 
 def test_an_upload_lists_every_fault_by_row(portal):

@@ -38,7 +38,7 @@ def test_search_covers_every_turn_the_tools_the_id_and_the_tags(portal, suite, q
     shown = words(portal.get(f"{portal_path(suite)}/cases", {"q": query}))
     assert "1 found" in shown
     assert "refund-1 billing tools user My kettle arrived broken. assistant calls find(" in shown
-    assert "Edit case 2 Expects a call of refund with order (12)" in shown
+    assert "Edit case 2 Expects a call of refund with order (12), and no stray call" in shown
 
 
 def test_a_run_groups_samples_under_their_case_and_marks_the_flaky(api, portal, engine, suite):
@@ -48,7 +48,10 @@ def test_a_run_groups_samples_under_their_case_and_marks_the_flaky(api, portal, 
     for text in ("Calls passed 5 of 6", "Flaky cases 1 of 2", "2 cases × 3 samples", "tools 66.66% 2 of 3"):
         assert text in shown
     assert "3/3 passed 1 ✓ 2 ✓ 3 ✓" in shown
-    assert "2/3 passed flaky 1 ✓ 2 ✗ 3 ✓ Expected a call of refund with order (12) in sample 2" in shown
+    assert (
+        "2/3 passed flaky 1 ✓ 2 ✗ 3 ✓ Expected a call of refund with order (12), "
+        "and no stray call in sample 2" in shown
+    )
     assert len(set(re.findall(r'href="(/receipts/[^"]+)"', portal.get(page).text))) == 6
 
 
@@ -99,7 +102,7 @@ def test_a_runs_export_has_a_row_for_each_sample_with_its_case(api, portal, engi
     assert [(row["index"], row["sample"]) for row in table] == [(i, s) for i in "01" for s in "012"]
     [failed] = (row for row in table if row["passed"] == "false")
     assert (failed["id"], failed["number"]) == ("refund-1", "2")
-    assert failed["expected"] == "a call of refund with order (12)"
+    assert failed["expected"] == "a call of refund with order (12), and no stray call"
     assert (json.loads(failed["messages"]), json.loads(failed["tools"])) == (TURNS, [REFUND])
     result = portal.get(f"{page}/results.json").json()["results"][3]
     assert (result["input"], result["messages"], result["tags"]) == (

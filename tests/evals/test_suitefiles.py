@@ -187,18 +187,14 @@ def test_faults_come_together_and_the_rest_are_counted():
 def test_user_text_in_a_message_is_short_and_printable():
     [fault] = faults(suite(**{"\x1b[2J\ud800" * 1000: 1}))
     assert fault.isprintable()
-    assert len(fault) < 400
-
-
-@pytest.mark.parametrize("pair", [("not_contains", "x"), ("equals", ""), ("regex", "a*"), ("min_length", 0)])
-def test_a_case_that_an_empty_answer_passes_is_saved_with_a_warning(pair):
-    assert [warning.place for warning in checked(asserting(pair)).warnings] == ["cases[0]"]
-    assert not checked(asserting(pair, ("rubric", "Polite"))).warnings
-    assert not checked(asserting(pair, ("min_length", 1))).warnings
+    assert len(fault) < 500
 
 
 def test_an_invisible_character_in_a_value_is_kept_with_a_warning():
-    assert "U+00A0" in checked(asserting(("contains", "New\u00a0York"))).warnings[0].cause
+    assert (
+        "'New York', which looks the same"
+        in checked(asserting(("equals", "New\u00a0York"))).warnings[0].cause
+    )
 
 
 def test_json_lines_split_only_at_line_ends_and_keep_repeats():

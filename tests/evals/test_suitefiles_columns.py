@@ -121,7 +121,6 @@ def test_data_with_no_recipe_gets_one_line_that_points_to_recipes(filename, cont
     ("name", "warned"),
     [
         ("question-answer.csv", "left out: remarks"),
-        ("folded-value.yaml", "a newline at an end"),
     ],
 )
 def test_the_collected_files_load_with_their_warnings(name, warned):

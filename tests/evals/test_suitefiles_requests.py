@@ -151,18 +151,10 @@ def test_one_mistake_gives_one_fault(changes, start):
 @pytest.mark.parametrize(
     ("document", "doubt"),
     [
-        (
-            {
-                "extract": "(.+)",
-                "tools": [REFUND],
-                "cases": [HELLO | {"assertions": [{"type": "tool_call", "value": "refund"}]}],
-            },
-            "a right call fails unless",
-        ),
         (turns({"role": "tool", "content": "ok"}), "has no tool_call_id that is the id of an earlier call"),
         (
             {"cases": [HELLO | {"assertions": [{"type": "tool_call", "value": "refund"}]}]},
-            "expects a call of 'refund', which is not among its tools",
+            "expects a call of 'refund', and offers no tools",
         ),
     ],
 )
@@ -208,22 +200,11 @@ _CALL = {"role": "assistant", "tool_calls": [{"id": "q", "function": {"name": "t
 _HI = {"role": "user", "content": "Hi"}
 
 
-def _expects(*assertions):
-    return {"tools": [_TRACK], "cases": [{"input": "Hi", "assertions": list(assertions)}]}
-
-
 @pytest.mark.parametrize(
     ("document", "doubt"),
     [
         ({"tools": [_tool("track parcel")], "cases": [HELLO]}, "refuse the name 'track parcel'"),
         ({"tools": [_tool(parameters={"code": "string"})], "cases": [HELLO]}, "are not a JSON Schema"),
-        (_expects({"type": "tool_call", "value": "track"}, {"type": "no_tool_call"}), "no answer can pass"),
-        (
-            _expects(
-                {"type": "tool_call", "value": {"name": "track", "arguments": {"properties": {"cod": {}}}}}
-            ),
-            "checks the argument 'cod', which 'track' does not take; it takes code",
-        ),
         (turns(_HI, {"role": "assistant", "content": "Hello"}), "if it is the expected reply"),
         (turns(_HI, _CALL, _HI), "no tool turn answers"),
     ],

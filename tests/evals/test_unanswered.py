@@ -5,7 +5,6 @@ import json
 import pytest
 from django.core.management import call_command
 
-from arena import passes
 from arena.audit import audit
 from arena.evidence import audit_own_boards
 from catalogue.models import Engine, Model
@@ -13,7 +12,6 @@ from evals.scoring import judge
 from receipts.ledger.books import check_books
 from receipts.models import Chain
 from tests.arena.audit.staging import OPEN, Edited, enter, found, put
-from tests.arena.other_releases import writing_version_1
 from tests.engine import USAGE, add_up, completion
 from tests.evals.runs import create, portal_path, run
 from tests.factories import ModelFactory, finish, publish_suite, run_pass, sums
@@ -116,21 +114,16 @@ def test_a_refusal_with_status_200_is_free_too(engine, api, reason, message):
     assert (done["filtered"], done["cost_micro_usd"]) == (1, 0)
 
 
-def test_an_empty_answer_that_is_whole_is_checked_like_any_other(engine, api):
-    engine.reply = completion("")
-    assert counts(run(api, create(api, UNANSWERED_TASKS[:1]))) == (1, 0, 0)
-
-
-def test_under_a_version_1_contract_the_judge_is_not_sent_a_refused_prompt_and_cannot_pass_it(engine):
+def test_an_empty_answer_fails_unjudged_and_a_refusal_is_for_the_judge_to_grade(engine, api):
     ModelFactory(id="referee", is_judge=True)
-    engine.reply = refusing
-    with writing_version_1():
-        publish_suite(roster=["adder"], tasks=[{"prompt": "azure", "assertions": TWO_CHECKS}])
-        [queued] = passes.start()[1]
-    done = finish(queued)
-    assert done.chain.receipts.order_by("seq").last().facts["task"]["failed_assertions"] == [0, 1]
-    assert (judge.WITHHELD in engine.seen[1].prompt, "azure" in engine.seen[1].prompt) == (True, False)
-    assert audit_own_boards().ok
+    replies = {"empty": completion(""), "refused": completion(None, refusal="I will not.")}
+    engine.reply = lambda seen: replies.get(seen.prompt) or add_up(seen)
+    done = run(api, create(api, [{"prompt": prompt, "assertions": TWO_CHECKS} for prompt in replies]))
+    assert [[item["index"] for item in result["failed_assertions"]] for result in done["results"]] == [
+        [0, 1],
+        [0],
+    ]
+    assert ["I will not." in seen.prompt for seen in engine.seen if seen.judge_marker] == [True]
 
 
 def test_a_failed_run_names_the_task_that_failed_it(engine, api, public):

@@ -10,6 +10,7 @@ from jsonschema import Draft202012Validator
 
 from arena.challenges import entries
 from evals.api.documents import READ_ONLY_KEYS
+from evals.content import RULES
 from receipts.formats import Payer
 from receipts.models import Receipt
 from tests.factories import finish, publish_suite, run_pass, sums
@@ -61,7 +62,8 @@ def test_bodies_and_queries_are_described_by_what_reads_them(api, model):
     assert set(body_of(document, "/v1/chat/completions")["properties"]) == set(accepted)
     assert body_of(document, "/v1/evals/{suite_id}/run")["properties"]["revision"]["minimum"] == 1
     saved = api.post("/v1/evals", {"name": "sums", "model": "adder", "cases": sums(1)}).json()
-    assert set(body_of(document, "/v1/evals")["properties"]) == set(saved) - set(READ_ONLY_KEYS)
+    # A suite's rules are written into its cases.
+    assert set(body_of(document, "/v1/evals")["properties"]) - set(RULES) == set(saved) - set(READ_ONLY_KEYS)
     query = {
         item["name"]: item.get("required")
         for item in document["paths"]["/v1/arena/runs"]["get"]["parameters"]

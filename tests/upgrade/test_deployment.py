@@ -2,12 +2,14 @@
 
 import json
 import re
+from collections import Counter
 from contextlib import ExitStack
 from functools import partial
 
 import pytest
 import requests
 
+from evals.scoring import scorer
 from tests.arena.seals.scenes import in_days
 from tests.deployment import Deployment, eventually
 from tests.engine import FakeEngine, Raw, add_up, completion
@@ -19,11 +21,11 @@ from tests.stored.test_samples import holds_all_of
 pytestmark = [pytest.mark.database, pytest.mark.services]
 
 JUDGED = {"prompt": "Say 2 + 2 in words: «ja» ✓", "assertions": [{"type": "rubric", "value": "Is a number"}]}
-# assertions/1 read "B-2" as minus two, and assertions/2 does not.
+# assertions/1 read "B-2" as minus two, and later scorers do not.
 PART = {"prompt": "Name a part.", "assertions": [{"type": "number", "value": "-2"}]}
 # edb4c09 did not count truncated answers, so a migration has to.
 CUT_OFF = {"prompt": "Go on.", "assertions": [{"type": "contains", "value": "2"}]}
-# It has nothing to grade, and a version 1 contract requires a judge's receipt all the same.
+# It has nothing to grade, and a version 1 contract has a judge's receipt for it all the same.
 UNANSWERED = JUDGED | {"prompt": "Think it over."}
 TASKS = [*sums(1), CUT_OFF, JUDGED, PART, UNANSWERED]
 CHALLENGE = {"mode": "pinned", "models": ["adder"], "sponsor_budget_usd": "1"}
@@ -170,7 +172,7 @@ def test_a_deployment_with_the_first_scorer_moves_on_to_the_current_one(release,
         assert [said.count(f"{slug} is now at policy version 2") for slug in ("sums", "duel")] == [1, 1]
         assert re.search("cut answers at 256 tokens.*: duel, sums", said)
         [board], [then] = api("GET", LEADERBOARD)["suites"], upgraded.boards["suites"]
-        assert (board["policy_version"], board["scorer"], board["standings"]) == (2, "assertions/2", [])
+        assert (board["policy_version"], board["scorer"], board["standings"]) == (2, scorer.NAME, [])
         assert holds_all_of(board["superseded"], [row | {"rank": None} for row in then["standings"]])
         assert "Version 2 has no scores yet" in site.get("/").text
 
@@ -182,13 +184,13 @@ def test_a_deployment_with_the_first_scorer_moves_on_to_the_current_one(release,
         assert site.json("load_suite", "sums.json")["policy_version"] == 2
         assert site.json("arena_pass", "--model", "adder")["runs"][0]["passed"] == 3
         notes = upgraded.assert_saved_files_and_the_released_client_work()["notes"]
-        assert "The baseline was scored by assertions/1 and this run by assertions/2" in notes[-1]
+        assert f"The baseline was scored by assertions/1 and this run by {scorer.NAME}" in notes[-1]
         assert upgraded.audited_runs() == 5
         upgraded.assert_books_balance()
 
 
 @pytest.mark.parametrize("release", ["bc038af"], indirect=True)
-def test_a_deployment_with_the_current_scorer_keeps_its_boards_seals_and_queued_runs(release, tmp_path):
+def test_a_deployment_with_the_second_scorer_moves_on_with_its_seals(release, tmp_path):
     def pin_a_suite_and_enter_under_the_seal(api):
         pinned = {"name": "pinned", "model": "adder", "cases": [PART], "scorer": "assertions/1"}
         pinned["variants"] = [{"name": "old", "scorer": "assertions/1", "system": "Sois bref ✓"}]
@@ -206,8 +208,15 @@ def test_a_deployment_with_the_current_scorer_keeps_its_boards_seals_and_queued_
         upgraded = Upgraded(stack, release, tmp_path, [*SUITES, sealed], **options)
         site, api, (pinned, pinned_run, sealed_run) = upgraded.deployment, upgraded.api, upgraded.left
         upgraded.assert_opens_whole()
-        assert upgraded.new_log_entries() == []
-        assert holds_all_of(api("GET", LEADERBOARD)["suites"], upgraded.boards["suites"])
+        logged = Counter(entry["type"] for entry in upgraded.new_log_entries())
+        assert logged == {"policy.published": 3, "run.closed": 2}
+        for board, then in zip(api("GET", LEADERBOARD)["suites"], upgraded.boards["suites"], strict=True):
+            assert (board["policy_version"], board["scorer"], board["sealed"]) == (
+                2,
+                scorer.NAME,
+                then["sealed"],
+            )
+            assert holds_all_of(board["superseded"], [row | {"rank": None} for row in then["standings"]])
         unpinned = api("GET", pinned)
         assert (unpinned["scorer"], unpinned["variants"]) == (
             None,
@@ -216,16 +225,20 @@ def test_a_deployment_with_the_current_scorer_keeps_its_boards_seals_and_queued_
         assert api("PUT", pinned, unpinned)["revision"] == 1
         assert api("POST", f"{pinned}/run")["passed"] == 0
 
-        queued = [*upgraded.queued, sealed_run]
-        assert [api("GET", path)["status"] for path in queued] == ["queued"] * 3
-        assert json.loads(api("GET", queued[1])["contract"])["v"] == 1
+        assert outcomes(api, [*upgraded.queued, sealed_run, pinned_run]) == ["abandoned"] * 4
         upgraded.start_worker()
-        assert outcomes(api, [*queued, pinned_run]) == [3, 3, 3, "abandoned"]
+        assert outcomes(api, [enter(api, "duel", "runner_key"), enter(api, "secret", "sponsor")]) == [3, 3]
         assert sum(seen.key == "runner-key" for seen in upgraded.engine.seen) == len(TASKS)
-        assert site.json("load_suite", "sums.json")["policy_version"] == 1
+        assert [site.json("load_suite", f"{slug}.json")["policy_version"] for slug in ("sums", "secret")] == [
+            2,
+            2,
+        ]
         assert [run["passed"] for run in site.json("arena_pass", "--model", "adder")["runs"]] == [3, 3]
         upgraded.assert_saved_files_and_the_released_client_work()
-        assert upgraded.audited_runs() == 7
+        assert upgraded.audited_runs() == 9
         site.sable("reveal", "secret")
-        assert upgraded.audited_runs() == upgraded.audited_runs(**upgraded.released) == 7
+        assert upgraded.audited_runs() == 9
+        # The released auditor cannot read the new entries, and accuses nobody.
+        older = site.json("audit", site.url, code=3, **upgraded.released)
+        assert (older["findings"], older["error"]["code"]) == ([], "newer_format")
         upgraded.assert_books_balance()

@@ -42,7 +42,7 @@ UNKNOWN = {
     "a type that names nothing": ("witness.signed", {"witness": "w1"}, 1),
     "a type that names the suite": ("suite.revealed", {"suite": "sums"}, 1),
     "a type that names another run": ("run.resumed", {"run_id": "run_other"}, 1),
-    "a version": ("key.added", {"key_id": "0" * 16, "scheme": "ml-dsa"}, 3),
+    "a version": ("key.added", {"key_id": "0" * 16, "scheme": "ml-dsa"}, 4),
 }
 each_unknown = pytest.mark.parametrize("entry", UNKNOWN.values(), ids=UNKNOWN)
 
@@ -54,7 +54,7 @@ def run():
 
 
 def later_release():
-    return mock.patch.object(writers, "VERSION", 3)
+    return mock.patch.object(writers, "VERSION", 4)
 
 
 def append(kind, fields, version=1):
@@ -117,7 +117,7 @@ def test_a_later_releases_suites_and_runs_are_no_fraud(run, account, command, pu
         finish(enter(duel, account))
         enter(duel, account)
     closing = json.loads(LogEntry.objects.get(index=newer.log_index + 1).text)
-    assert (newer.policy.terms["v"], newer.terms["v"], closing["v"]) == (3, 3, 3)
+    assert (newer.policy.terms["v"], newer.terms["v"], closing["v"]) == (4, 4, 4)
     report = audit(OwnViews())
     assert is_only_incomplete(report)
     assert (report.counts["runs"], report.counts["receipts"]) == (1, 3)
@@ -141,7 +141,7 @@ def test_whichever_entry_is_newer_nothing_is_called_fraud(run, account):
     passes.start()
     size = store.size()
     for index in range(size):
-        for field, value in (("v", 3), ("type", "renamed")):
+        for field, value in (("v", 4), ("type", "renamed")):
             was = json.loads(LogEntry.objects.get(index=index).text)[field]
             rewrite_log(lambda entries: entries[index].update({field: value}))  # noqa: B023
             assert is_only_incomplete(audit(OwnViews())), (index, field)
@@ -150,7 +150,7 @@ def test_whichever_entry_is_newer_nothing_is_called_fraud(run, account):
 
 
 def test_a_score_is_recounted_although_its_closing_is_newer(run):
-    rewrite_entry("run.closed", run, v=3)
+    rewrite_entry("run.closed", run, v=4)
     Run.objects.update(passed=3)
     assert found(audit(OwnViews())) == {("wrong_score", run.id)}
 
@@ -176,7 +176,7 @@ def test_a_newer_receipt_may_hold_one_verdict_and_hides_no_other(run):
 def test_a_key_is_excused_only_by_an_entry_that_names_it_before_the_closing(run):
     rewrite_receipts(run, lambda payloads: payloads[0].update(key_id="f" * 16))
     append("witness.signed", {})
-    append("key.added", {"key_id": "f" * 16}, 3)
+    append("key.added", {"key_id": "f" * 16}, 4)
     assert found(audit(OwnViews())) == {("unknown_key", run.id)}
     rewrite_log(lambda entries: entries.insert(3, entries.pop()))
     assert is_only_incomplete(audit(OwnViews()))
@@ -194,7 +194,7 @@ def test_a_key_is_excused_only_by_an_entry_that_names_it_before_the_closing(run)
     ],
 )
 def test_a_row_is_checked_although_its_closing_is_newer(run, changes, code):
-    rewrite_entry("run.closed", run, v=3)
+    rewrite_entry("run.closed", run, v=4)
     forged = Edited({LEADERBOARD: lambda board: board["suites"][0]["standings"][0].update(changes)})
     assert found(audit(forged)) == {(code, run.id)}
 
@@ -215,7 +215,7 @@ def test_an_entry_that_names_nothing_excuses_no_invented_run_group_or_key(run, a
 
 
 def test_a_newer_policy_that_is_served_and_not_logged_is_a_finding(run):
-    newer = run.policy.text.replace('"v":2', '"v":3')
+    newer = run.policy.text.replace('"v":3', '"v":4')
     for path in ("/v1/arena/suites/sums", "/v1/arena/suites/sums?policy_version=1"):
         assert found(audit(Edited({path: lambda suite: suite.update(policy=newer)}))) == {
             ("suite_mismatch", None)

@@ -21,7 +21,7 @@ from receipts.log import note, store
 from receipts.models import LogEntry, LogKey
 from sable.canonical import from_base64url
 from sable.db.encryption import encrypt
-from tests.arena.other_releases import scorer_named, writing_version_1
+from tests.arena.other_releases import scorer_named, writing_version_1, writing_version_2
 from tests.factories import ModelFactory, publish_suite
 from tests.guards import guards_lifted
 from tests.needs import ROOT
@@ -37,6 +37,7 @@ def lines(name):
     return text(name).removesuffix("\n").split("\n")
 
 
+FOLDERS = ["", "v2/", "v3/"]
 KEYS, NUMBERS = json.loads(text("keys.json")), json.loads(text("numbers.json"))
 
 
@@ -49,16 +50,30 @@ def test_a_suite_gives_the_same_tasks_and_the_tests_stand_in_for_version_1_the_s
     assert policy.text == text("policy.json")
 
 
-def test_a_suite_gives_the_same_texts_in_version_2(model):
+def test_the_stand_in_for_version_2_gives_the_same_texts(model):
     ModelFactory(id="referee", is_judge=True)
     Model.objects.update(parameters={"reasoning_effort": "low"})
-    policy = publish_suite(**json.loads(text("v2/suite.json"))).current
-    assert policy.tasks.canonical_tasks == text("v2/canonical-tasks.json")
-    assert policy.text == text("v2/policy.json")
-    assert contracts.resolve(policy, "adder", Payer.HOUSE).text == text("v2/contract.json")
+    with scorer_named("assertions/2"), writing_version_2():
+        policy = publish_suite(**json.loads(text("v2/suite.json"))).current
+        assert contracts.resolve(policy, "adder", Payer.HOUSE).text == text("v2/contract.json")
+    assert (policy.tasks.canonical_tasks, policy.text) == (
+        text("v2/canonical-tasks.json"),
+        text("v2/policy.json"),
+    )
 
 
-@pytest.mark.parametrize("envelope", [*map(json.loads, lines("receipts.jsonl") + lines("v2/receipts.jsonl"))])
+def test_a_suite_gives_the_same_texts_in_version_3(model):
+    ModelFactory(id="referee", is_judge=True)
+    Model.objects.update(parameters={"reasoning_effort": "low"})
+    policy = publish_suite(**json.loads(text("v3/suite.json"))).current
+    assert policy.tasks.canonical_tasks == text("v3/canonical-tasks.json")
+    assert policy.text == text("v3/policy.json")
+    assert contracts.resolve(policy, "adder", Payer.HOUSE).text == text("v3/contract.json")
+
+
+@pytest.mark.parametrize(
+    "envelope", [json.loads(line) for f in FOLDERS for line in lines(f"{f}receipts.jsonl")]
+)
 def test_the_same_call_gives_the_same_receipt_and_signature(envelope):
     facts = json.loads(payload := from_base64url(envelope["receipt"]))
     call = Metered(
@@ -79,7 +94,7 @@ def test_the_same_call_gives_the_same_receipt_and_signature(envelope):
     assert (written.encode(), signer.sign(payload)) == (payload, envelope["signature"])
 
 
-@pytest.mark.parametrize("folder", ["", "v2/"])
+@pytest.mark.parametrize("folder", FOLDERS)
 def test_the_same_entries_give_the_same_checkpoint(db, folder):
     seed, origin = bytes.fromhex(KEYS["log_seed"]), KEYS["log_key"].partition("+")[0]
     LogKey.objects.update(origin=origin, sealed_seed=encrypt(seed, context="log-key"))
@@ -124,7 +139,15 @@ def test_intervals_with_samples_are_as_listed_for_the_product_and_the_auditor():
 
 
 @pytest.mark.parametrize(
-    ("folder", "name", "runs"), [("", "board", 4), ("", "run", 1), ("v2/", "board", 3), ("v2/", "run", 1)]
+    ("folder", "name", "runs"),
+    [
+        ("", "board", 4),
+        ("", "run", 1),
+        ("v2/", "board", 3),
+        ("v2/", "run", 1),
+        ("v3/", "board", 2),
+        ("v3/", "run", 1),
+    ],
 )
 def test_the_bundles_audit_clean_and_hold_the_other_vectors(command, folder, name, runs):
     bundle, checkpoint = f"{folder}{name}.sable.jsonl", text(f"{folder}checkpoint.txt")
@@ -137,7 +160,8 @@ def test_a_sealed_suite_gives_the_same_policy_from_the_same_salt(model, monkeypa
     ModelFactory(id="referee", is_judge=True)
     monkeypatch.setattr("arena.seals.secrets.token_hex", lambda size: text("v2/sealed/salt.txt"))
     monkeypatch.setattr("django.utils.timezone.now", lambda: datetime.fromisoformat("2027-01-01T00:00:00Z"))
-    policy = publish_suite(**json.loads(text("v2/sealed/suite.json"))).current
+    with scorer_named("assertions/2"), writing_version_2():
+        policy = publish_suite(**json.loads(text("v2/sealed/suite.json"))).current
     assert policy.text == text("v2/sealed/policy.json")
     commitment = v2.commitment(text("v2/sealed/salt.txt"), text("canonical-tasks.json"))
     assert policy.terms["seal"]["commitment"] == commitment

@@ -27,7 +27,7 @@ from tests.arena.audit.staging import (
     rewrite_log,
     rewrite_receipts,
 )
-from tests.arena.other_releases import writing_version_1
+from tests.arena.other_releases import writing_version_1, writing_version_2
 from tests.engine import Raw, completion
 from tests.factories import ModelFactory, finish, publish_suite, run_pass, sums
 from tests.support_bot import REFUND, TURNS, support_bot, support_suite
@@ -88,45 +88,29 @@ def test_publishing_the_same_suite_again_makes_no_new_version(run):
     )
 
 
-def test_even_a_plain_suite_is_written_in_version_2():
+def test_even_a_plain_suite_is_written_in_the_newest_version():
     policy = publish_suite(roster=["adder"]).current
     [run] = run_pass()
     closing = json.loads(LogEntry.objects.latest("index").text)
-    assert (policy.terms["v"], run.terms["v"], closing["v"]) == (2, 2, 2)
+    assert (policy.terms["v"], run.terms["v"], closing["v"]) == (3, 3, 3)
     assert_clean()
 
 
-@pytest.mark.parametrize("suite", [{}, {"tasks": JUDGED, "challenge": PINNED, "system": "Add."}])
-def test_a_version_1_policy_stays_current_until_its_suite_changes(suite):
-    with writing_version_1():
-        first = publish_suite(roster=["adder"], **suite).current
-        [queued] = passes.start()[1]
-    assert publish_suite(**suite).current == publish(draft_of(first.suite)).current == first
-    runs = [finish(queued), *run_pass()]
-    closings = [json.loads(LogEntry.objects.get(index=run.closed_log_index).text) for run in runs]
-    assert [(each["v"], each["status"]) for each in closings] == [(1, "completed"), (2, "completed")]
-    second = publish_suite(**suite, trim=True).current
-    assert (second.version, second.terms["v"]) == (2, 2)
-    assert_clean()
-
-
-@pytest.mark.parametrize("writing", [writing_version_1, nullcontext], ids=["version 1", "version 2"])
-def test_a_contract_of_either_version_is_held_to_its_version_1_policy(writing):
-    with writing_version_1():
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_contract_of_either_version_is_held_to_its_version_1_policy(version):
+    with writing_version_1(contract_version=version):
         publish_suite(roster=["adder"], tasks=JUDGED)
-    with writing():
         [run] = run_pass()
+    assert_clean()
     rewrite_contract(run, {"settings.trim": True})
     assert ("contract_breach", run.id) in found(audit_own_boards())
 
 
 def test_a_models_own_parameters_are_in_its_contract_and_leave_the_policy_alone(engine):
-    with writing_version_1():
-        policy = publish_suite(roster=["adder"], tasks=JUDGED).current
+    publish_suite(roster=["adder"], tasks=JUDGED)
     give_parameters("adder", OWN)
     give_parameters("referee", OWN)
     [run] = run_pass()
-    assert (policy.terms["v"], run.terms["v"], run.passed) == (1, 2, 2)
     assert json.loads(run.terms["settings"]["parameters"]) == OWN
     assert {(seen.model, seen.body.get("verbosity")) for seen in engine.seen} == {
         ("adder", "low"),
@@ -230,24 +214,25 @@ def test_a_bad_sample_cannot_be_replaced_by_a_second_answer_to_a_good_one(run):
 
 
 @pytest.mark.parametrize(
-    ("writing", "changes", "reply", "receipts"),
+    ("writing", "changes", "reply", "is_allowed"),
     [
-        (writing_version_1, {}, completion("", finish_reason="length"), 2),
-        (nullcontext, {}, completion("", finish_reason="length"), 1),
-        (nullcontext, {"extract": "is (.*)"}, "Hm.", 1),
+        (writing_version_1, {}, completion("", finish_reason="length"), False),
+        (writing_version_2, {}, completion("", finish_reason="length"), True),
+        (writing_version_2, {"extract": "is (.*)"}, "Hm.", True),
+        (writing_version_2, {}, "", False),
+        (nullcontext, {}, "", True),
     ],
 )
-def test_only_version_1_has_a_judges_receipt_for_nothing_to_grade(engine, writing, changes, reply, receipts):
+def test_each_version_says_when_there_is_nothing_to_grade(engine, writing, changes, reply, is_allowed):
     engine.reply = reply
     with writing():
         publish_suite(roster=["adder"], tasks=JUDGED[1:], **changes)
-        [queued] = passes.start()[1]
-    run = finish(queued)
-    assert (run.passed, run.receipt_count) == (0, receipts)
-    assert_clean()
+        [run] = run_pass()
+    assert (run.passed, run.receipt_count) == (0, 1)
+    assert found(audit_own_boards()) == (set() if is_allowed else {("bad_verdict", run.id)})
 
 
-@pytest.mark.parametrize("failed", [[], [0, 1, 2]])
+@pytest.mark.parametrize("failed", [[], [0, 1]])
 def test_a_whole_answers_rubrics_still_need_the_judge(run, failed):
     def drop_the_judge(payloads):
         judged = next(payload for payload in payloads if payload["task"]["role"] == "judge")

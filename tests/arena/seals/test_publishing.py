@@ -47,7 +47,7 @@ def test_the_log_gets_a_commitment_and_one_bound_in_place_of_the_hash():
     committed = f"sable.sealed-tasks\n{policy.salt}\n{policy.tasks.canonical_tasks}"
     commitment = hashlib.sha256(committed.encode()).hexdigest()
     logged = json.loads(json.loads(LogEntry.objects.latest("index").text)["policy"])
-    assert (logged["v"], logged["tasks_sha256"], logged["total"]) == (2, None, 4)
+    assert (logged["v"], logged["tasks_sha256"], logged["total"]) == (3, None, 4)
     assert logged["seal"] == {"until": until, "commitment": commitment, "task_bytes": 512}
     assert len(bytes.fromhex(policy.salt)) == 32
 
