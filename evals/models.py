@@ -329,6 +329,8 @@ class Alert(models.Model):
     def get_kind_display(self) -> str:  # type: ignore[no-redef]  # Django lets a model define its own
         if self.kind == self.Kind.DROP and self.run and self.run.model_change:
             return "Another model scored lower"
+        if self.kind == self.Kind.DROP and self.run and not self.run.is_significant_drop:
+            return "Most cases broke"
         return self.Kind(self.kind).label
 
 

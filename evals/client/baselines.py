@@ -98,7 +98,7 @@ def find_baselines(
         if not run.fingerprints and _RUN_ID.fullmatch(run.run_id) and (whole := find_run(run.run_id)):
             run = _Earlier.of(whole.document())
         title = title_of(run.model, run.variant)
-        name = label(reference) if reference else f"the last accepted run, {run.run_id}"
+        name = label(reference) if reference else run.run_id
         name += "" if title == column.title else f" ({title})"
         try:
             matches = _matches(run, column, flags if len(own) > 1 else None)

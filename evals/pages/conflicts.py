@@ -45,7 +45,7 @@ def _around(identities: Sequence[str], index: int) -> Part:
 def name_check(account: Account, draft: SuiteDraft, suite: Suite | None = None) -> Callable[[], None]:
     """The `confirm` of a save, which refuses a second suite of one name and model.
 
-    `sable eval` finds a suite by those two, so a second one would hide the first's history.
+    An upload finds a suite by those two, so a second one would hide the first's history.
     """
 
     def confirm() -> None:

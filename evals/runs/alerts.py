@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core.mail import send_mail
 
 from evals.models import Alert, CountedEmail, Monitor, Run
-from evals.results.statistics import p_in_words
+from evals.results.statistics import FEWEST_SIGNIFICANT, p_in_words
 from receipts.allowances import allowance_of, lock_account
 from sable.background.queue import enqueue
 from sable.errors import ErrorClass
@@ -37,7 +37,7 @@ def review_run(run: Run, now: datetime) -> None:
     if run.error_class and run.error_class != ErrorClass.CANCELLED:
         message = f"Run {run.number} failed. {run.shown_failure}"
         _report(monitor, Alert.Kind.FAILED, message, now, run)
-    elif run.baseline and run.is_significant_drop:
+    elif run.baseline and (run.is_significant_drop or _has_collapsed(run)):
         message = " ".join([_drop_in_words(run, run.baseline), *run.notes_on_scoring])
         _report(monitor, Alert.Kind.DROP, message, now, run)
 
@@ -60,6 +60,14 @@ def send_due(now: datetime) -> None:
             logger.exception("The email for alert %d was not sent", alert.pk)
             if now - alert.created_at < EMAIL_PATIENCE:
                 row.update(email_due_at=now + EMAIL_RETRY)
+
+
+def _has_collapsed(run: Run) -> bool:
+    """No drop of so small a suite is significant, so its monitor would otherwise be silent at any score."""
+    cases = run.total // run.samples
+    return (
+        bool(run.regression) and cases < FEWEST_SIGNIFICANT and 2 * (len(run.broken) - len(run.fixed)) > cases
+    )
 
 
 def _drop_in_words(run: Run, baseline: Run) -> str:

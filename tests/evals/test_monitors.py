@@ -154,6 +154,15 @@ def test_a_failed_scheduled_run_alerts_and_a_manual_one_does_not(
     assert len(mail.outbox) == sends_email
 
 
+def test_a_suite_too_small_for_significance_alerts_when_most_of_it_breaks(api, engine, tick, jobs):
+    monitored(api, 5)
+    for reply in (add_up, wrong_on(0, 1), add_up, wrong_on(0, 1, 2)):
+        engine.reply = reply
+        tick()
+        jobs.run()
+    assert (Alert.objects.get().run.number, mail.outbox[0].subject) == (4, "[Sable] Most cases broke: Sums")
+
+
 def test_a_history_and_its_alerts_go_on_as_variants_come_and_go(api, engine, tick, jobs):
     suite, good, bad = monitored(api, 9), {}, {"system": "Chat."}
     engine.reply = lambda seen: (wrong_on(*range(6)) if len(seen.body["messages"]) > 1 else add_up)(seen)
