@@ -6,6 +6,7 @@ from itertools import islice, pairwise
 
 from evals.scoring.choices import final_choice
 from evals.scoring.final_answers import final_verdict, is_one_of_two
+from evals.scoring.likeness import as_read
 from evals.scoring.marks import REACH, Form, after_retraction, marks_in
 from evals.scoring.mentions import is_asserted, is_named
 from evals.scoring.numbers import gives_number, is_close, marked_number
@@ -24,6 +25,10 @@ _ITEM_NUMBER = re.compile(r"^\W*+\d{1,2}[.)] (?=\D)|\[\^?\d{1,2}\^?\]", re.MULTI
 _NO_NUMBER = re.compile(
     r"\b(?:no|the|this|that|which|each|any)[ -]one\b|\bone(?= of\b| (?:can|might|must)\b)", re.IGNORECASE
 )
+_HELPING_VERB = r"(?:is|are|was|were|do|does|did|can|will|has|have)"
+_YES_OR_NO_QUESTION = re.compile(rf"(?:^|(?<=[.:\n] )|(?<=\n)){_HELPING_VERB} [^.?\n]++\?", re.IGNORECASE)
+_NO_CONTENT = re.compile(rf"\b(?:{_HELPING_VERB}|ca|wo|the|an?|indeed|definitely|certainly|actually)\b")
+_DENIAL = re.compile(r"(?:n't|(?:\b|(?<=can))not)\b", re.IGNORECASE)
 _RANGE = re.compile(r" ?(?:-|to|and) ?")
 
 
@@ -43,11 +48,27 @@ def _verdict_by_form(reply: Stated, expected: str) -> bool | None:
     if (number := _as_number(expected)) is not None:
         return _gives_number(reply, number)
     if is_one_of_two(expected) or not any(map(str.isalnum, expected)):
-        return final_verdict(reply, expected) is True
+        verdict = final_verdict(reply, expected)
+        return expected.strip(".").lower() in _yes_or_no_by_echo(reply) if verdict is None else verdict
     if letter := re.fullmatch(r"\(?([A-Za-z])\)?", expected):
         given = final_choice(reply.text, is_cut=reply.is_cut)
         return None if given is None else given == letter[1].upper()
     return None
+
+
+def _yes_or_no_by_echo(reply: Stated) -> tuple[str, ...]:
+    """As "The sun is a star" answers "Is the sun a star?". Only the question's own words count."""
+    asked = _YES_OR_NO_QUESTION.search(reply.question[-REACH:])
+    clause = re.split(r"[.,;:!\n]| because ", as_read(reply.text[:REACH]).strip(), maxsplit=1)[0]
+    if not asked or reply.is_cut or "?" in clause:
+        return ()
+    question, said = (
+        [word.removesuffix("s") for word in re.findall(r"\w+", _NO_CONTENT.sub("", text.lower()))]
+        for text in (asked[0], _DENIAL.sub(" ", clause))
+    )
+    if question != said:
+        return ()
+    return ("no", "false") if _DENIAL.search(clause) else ("yes", "true")
 
 
 def _as_number(expected: str) -> str | None:

@@ -397,6 +397,18 @@ ANSWERS = [
     ),
     *row(("answer", "1969"), ["In 1969, Apollo 11 landed."], ["In 1968."]),
     *row(("answer", "$1,200"), ["That makes 1200 dollars."], ["$12.00"]),
+    *row(
+        ("answer", "Yes"),
+        ["The sun is a star, a small one."],
+        ["The sun isn't a star.", "The sun is a planet.", "Is the sun a star?"],
+        input="Tell me: Is the sun a star?",
+    ),
+    *row(
+        ("answer", "no"),
+        ["Penguins cannot fly."],
+        ["Penguins can fly.", "Emus cannot fly."],
+        input="Tell me: Can penguins fly?",
+    ),
     *row(("answer", "No"), ["No, it is a planet.", "no"], ["Yes, there is no doubt.", "I have no idea."]),
     *row(("answer", "B"), ["The answer is (B).", "B"], ["B is wrong, so the answer is C."]),
 ]
