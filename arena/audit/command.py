@@ -80,13 +80,13 @@ def _parser() -> argparse.ArgumentParser:
         epilog="Exits 0 with no finding, 1 with any, 2 on bad input, and 3 if the server could not be read "
         "or uses a newer format than this auditor knows.",
     )
+    mind_repeats(parser)
     parser.add_argument("target", metavar="URL_OR_BUNDLE", help="the deployment's address, or a bundle file")
     parser.add_argument("--run", metavar="ID", help="check one run, and no board")
     parser.add_argument("--key", metavar="LOG_KEY", help="the log key to trust (default: the one served)")
     parser.add_argument("--state", metavar="F", type=Path, help="remember the key and the checkpoint here")
     parser.add_argument("--save", metavar="BUNDLE", type=Path, help="keep all that was read, as a bundle")
     parser.add_argument("--json", action="store_true", help="print one JSON document")
-    mind_repeats(parser)
     return parser
 
 

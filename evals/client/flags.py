@@ -13,6 +13,7 @@ from evals.client.gates import Gates
 from evals.suitefiles import EXTENSIONS
 from sable.errors import InvalidInput
 from sable.limits import MAX_SAMPLES
+from sable.management.flags import Overridable
 from sable.reading.fields import display_name, micro_usd, whole_number
 
 T = TypeVar("T")
@@ -32,15 +33,20 @@ def add_flags(parser: ArgumentParser) -> None:
         help="read FILE, a folder or a glob as its data; see `sable recipe`",
     )
     add("--tag", action="append", metavar="T", help="only the cases with this tag; repeat it for more")
-    add("--limit", metavar="N", help="only the first N cases")
-    add("--samples", metavar="N", help="ask each case N times")
+    add("--limit", action=Overridable, metavar="N", help="only the first N cases")
+    add("--samples", action=Overridable, metavar="N", help="ask each case N times")
     add("--allow-unchecked", action="store_true", help="also run cases with no assertions, to be read")
     add("--dry-run", action="store_true", help="show the cases and the most they can cost, and call nothing")
     add = parser.add_argument_group("gates").add_argument
-    add("--min-pass-rate", metavar="R", help="fail below this share, such as 0.8")
+    add("--min-pass-rate", action=Overridable, metavar="R", help="fail below this share, such as 0.8")
     add("--label", metavar="L", help="name these runs, such as main, for a later --baseline")
     add("--baseline", metavar="REF", help="fail on a drop from a --json file, run id or label")
-    add("--allow-drop", metavar="POINTS", help="let --baseline pass a drop of this size; or write chance")
+    add(
+        "--allow-drop",
+        action=Overridable,
+        metavar="POINTS",
+        help="let --baseline pass a drop of this size; or write chance",
+    )
     add("--fail-on-regression", action="store_true", help="fail on a drop from the last accepted run")
     add = parser.add_argument_group("output").add_argument
     add("--report", type=Path, metavar="F.html", help="write one page with every answer")
@@ -53,9 +59,9 @@ def add_calling_flags(add: Callable[..., object]) -> None:
     add("--base-url", metavar="URL", help="an OpenAI-compatible address, such as http://127.0.0.1:8001/v1")
     add("--api-key-env", metavar="NAME", help="the variable that holds the key for --base-url")
     add("--judge", metavar="M", help="grades rubrics and references; by default SABLE_JUDGE")
-    add("--concurrency", metavar="N", help="calls in flight, with no server")
+    add("--concurrency", action=Overridable, metavar="N", help="calls in flight, with no server")
     add("--omit", action="append", metavar="NAME", help="a parameter that the models refuse, with no server")
-    add("--max-cost-usd", metavar="N", help="the most that the whole command may spend")
+    add("--max-cost-usd", action=Overridable, metavar="N", help="the most that the whole command may spend")
 
 
 @dataclass(frozen=True, slots=True)

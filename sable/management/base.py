@@ -36,15 +36,15 @@ class SableCommand(BaseCommand):
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
         parser = super().create_parser(prog_name, subcommand, **kwargs)
-        for action in parser._actions:
-            if action.dest in ("version", "verbosity", "settings", "pythonpath", "traceback") or (
-                "color" in action.dest
-            ):
-                action.help = SUPPRESS
         if self.offers_json:
             parser.add_argument("--json", action="store_true", help="print one JSON document")
-        mind_repeats(parser)
         return parser
+
+    def add_base_argument(self, parser: CommandParser, *args: Any, **kwargs: Any) -> None:
+        """Django declares its own flags here, which is the only hook that comes before `add_arguments`."""
+        mind_repeats(parser)
+        kwargs["help"] = SUPPRESS
+        parser.add_argument(*args, **kwargs)
 
     def handle(self, *args: Any, **options: Any) -> None:
         self.as_json = options.get("json", False)

@@ -1,30 +1,45 @@
 """What a repeated flag means, for commands with and without Django. Left alone, argparse keeps the last."""
 
 import sys
-from argparse import ArgumentError, ArgumentParser, Namespace, _StoreAction
+from argparse import Action, ArgumentError, ArgumentParser, Namespace
 from typing import Any
 
 from sable.management.terminal import printable
 
-_NUMBERS = ("N", "R", "POINTS")  # the metavars of limits and thresholds
-
 
 def mind_repeats(parser: ArgumentParser) -> None:
-    """Call it once the flags are declared. One that takes a list should have an action that adds up."""
-    for action in parser._actions:
-        if type(action) is _StoreAction and action.option_strings:
-            action.__class__ = _OneValue
+    """Call it before the flags are declared. It applies to each that names no action."""
+    parser.register("action", None, OneValue)
 
 
-class _OneValue(_StoreAction):
-    """A script may override a number that it keeps in a variable. Of two names, each was probably meant."""
+class OneValue(Action):
+    """Refuses two values that differ, since each was probably meant."""
+
+    _given_in: Namespace | None = None
 
     def __call__(
         self, parser: ArgumentParser, options: Namespace, value: Any, flag: str | None = None
     ) -> None:
-        earlier = getattr(options, self.dest)
-        if earlier is not self.default and earlier != value:
-            if self.metavar not in _NUMBERS:
-                raise ArgumentError(self, "takes one value, and was given two that differ")
-            sys.stderr.write(printable(f"{flag} {value} overrides {flag} {earlier}.\n"))
+        if self._given_in is options:
+            self.repeat(getattr(options, self.dest), value, flag)
+        self._given_in = options
         setattr(options, self.dest, value)
+
+    def repeat(self, earlier: Any, value: Any, flag: str | None) -> None:
+        if earlier != value:
+            raise ArgumentError(self, "takes one value, and was given two that differ")
+
+
+class Amount(OneValue):
+    """Refuses even two equal values, which may have been meant to add up."""
+
+    def repeat(self, earlier: Any, value: Any, flag: str | None) -> None:
+        raise ArgumentError(self, "takes one value; give the total")
+
+
+class Overridable(OneValue):
+    """A limit or threshold. A script may keep one in a variable, and override it for one command."""
+
+    def repeat(self, earlier: Any, value: Any, flag: str | None) -> None:
+        if earlier != value:
+            sys.stderr.write(printable(f"{flag} {value} overrides {flag} {earlier}.\n"))

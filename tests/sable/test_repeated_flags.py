@@ -27,6 +27,8 @@ def test_no_flag_of_any_command_is_left_to_keep_its_last_value():
         "load_suite sums.json --slug a --slug b",
         "load_suite sums.json --slug a --sealed-until 2027-03-01 --sealed-until=2027-04-01",
         "account ada --credit-usd 5 --credit-usd 50",
+        "account ada --credit-usd 5 --credit-usd 5",
+        "account ada --credit-usd 0 --credit-usd 5",
         "eval sums.json --model a --baseline 12 --baseline 13",
         "eval sums.json --model a --base-url http://127.0.0.1:1 --model b --base-url http://127.0.0.1:2",
     ],

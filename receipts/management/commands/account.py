@@ -13,6 +13,7 @@ from sable.accounts import tokens
 from sable.accounts.models import Account, Token
 from sable.errors import InvalidInput
 from sable.management.base import SableCommand
+from sable.management.flags import Amount
 from sable.money import format_usd, parse_usd
 
 _SECRETS = {"password": "Password", "session_token": "Session token", "api_key": "API key"}
@@ -23,7 +24,9 @@ class Command(SableCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name")
-        parser.add_argument("--credit-usd", default="0", metavar="USD", help="add this much credit")
+        parser.add_argument(
+            "--credit-usd", action=Amount, default="0", metavar="USD", help="add this much credit"
+        )
         parser.add_argument(
             "--operator", action="store_true", help="let it use the admin; implies a password"
         )

@@ -15,6 +15,7 @@ from sable.background.shutdown import shutting_down, stopping_gently
 from sable.errors import InvalidInput
 from sable.limits import WEB_THREADS
 from sable.management.base import SableCommand
+from sable.management.flags import Overridable
 from sable.management.terminal import Exit
 from sable.monitoring import metrics
 
@@ -30,12 +31,18 @@ class Command(SableCommand):
         parser.add_argument("--bind", default="127.0.0.1:8000", metavar="HOST:PORT")
         parser.add_argument("--web-only", action="store_true", help="start no worker and no beat")
         parser.add_argument(
-            "--processes", type=int, metavar="N", help="web processes (1 on SQLite, otherwise 2)"
+            "--processes",
+            type=int,
+            action=Overridable,
+            metavar="N",
+            help="web processes (1 on SQLite, otherwise 2)",
         )
         threads = (
             f"requests worked on at once in each ({WEB_THREADS}); five times as many may wait on engines"
         )
-        parser.add_argument("--threads", type=int, metavar="N", default=WEB_THREADS, help=threads)
+        parser.add_argument(
+            "--threads", type=int, action=Overridable, metavar="N", default=WEB_THREADS, help=threads
+        )
 
     def run(self, **options: Any) -> Exit:
         _check_free(options["bind"])
