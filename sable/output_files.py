@@ -1,6 +1,7 @@
 """The files that a command writes for its caller. None replaces an input, and none is left half written."""
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -10,6 +11,9 @@ from pathlib import Path
 from typing import IO
 
 from sable.errors import InvalidInput
+
+# Known by name, since a home's files may not exist yet, and one machine may have several homes.
+_KEPT_IN_A_HOME = re.compile(r"sable\.sqlite3(-wal|-shm|-journal)?|\.env", re.IGNORECASE)
 
 
 def check_outputs(by_flag: Mapping[str, Path | None], inputs: Iterable[Path]) -> None:
@@ -28,6 +32,8 @@ def check_outputs(by_flag: Mapping[str, Path | None], inputs: Iterable[Path]) ->
             is_writable = False
         if not is_writable:
             raise InvalidInput.at(flag, f"cannot write the file {path}")
+        if any(_KEPT_IN_A_HOME.fullmatch(each.name) for each in (path, real)):
+            raise InvalidInput.at(flag, f"{path} is where Sable keeps a database or settings; choose another")
         if owner := taken.get(_identity(path)):
             raise InvalidInput.at(flag, f"{path} is {owner}; choose another")
         taken[_identity(path)] = f"the file of {flag} too"

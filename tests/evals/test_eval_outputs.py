@@ -58,6 +58,15 @@ def test_no_file_that_the_command_reads_is_written_over(run, engine, tmp_path, f
     assert (contents(tmp_path), len(engine.seen)) == (before, 2)
 
 
+def test_the_homes_database_and_settings_are_not_written_over(run, engine, tmp_path):
+    file = write(tmp_path, cases=sums(1))
+    Path("link.html").symlink_to("home/eval/sable.sqlite3")
+    for output in ("home/eval/sable.sqlite3", "home/sable.sqlite3-wal", "home/eval/.env", "link.html"):
+        done = run(file, "--report", output)
+        assert (done.code, "where Sable keeps" in done.err, engine.seen) == (2, True, [])
+    assert run(file, "--report", "home/eval/report.html").code == 0
+
+
 def test_two_flags_cannot_name_one_file_but_may_name_one_device(run, engine, tmp_path):
     file = write(tmp_path, cases=sums(1))
     done = run(file, "--junit", "out", "--report", tmp_path / "out")
