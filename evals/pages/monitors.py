@@ -10,6 +10,7 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
+from django.utils.text import capfirst
 from django.views.decorators.http import require_POST
 
 from evals.models import Monitor, Suite
@@ -20,7 +21,7 @@ from evals.suites import budgets
 from evals.suites.indexes import ceiling_of
 from evals.suites.saving import lock_suite
 from sable.environment import cron
-from sable.errors import SableError
+from sable.errors import InvalidInput, SableError
 from sable.forms.edits import Edit, Part, locked_for_a_post, parts_of
 from sable.money import format_usd
 from sable.reading.form_fields import CheckedField, UsdField
@@ -38,7 +39,7 @@ class MonitorForm(forms.Form):
         help_text="A run starts only if its ceiling fits in what is left of the month's budget.",
     )
     email = forms.EmailField(
-        required=False, max_length=254, help_text="Gets one message for each significant drop or failed run."
+        required=False, max_length=254, help_text="Gets one message for each alert of a drop or a failed run."
     )
 
 
@@ -95,6 +96,9 @@ def _save(suite: Suite, form: MonitorForm, now: datetime) -> Monitor | None:
         return monitors.save_monitor(
             suite, now, schedule=schedule, monthly_budget_micro_usd=budget, email=email
         )
+    except InvalidInput as error:
+        for fault in error.faults:
+            form.add_error(fault.place, f"{capfirst(fault.cause)}.")
     except SableError as error:
         form.add_error(None, error.message)
     return None

@@ -6,7 +6,7 @@ from typing import Any
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
-from django.db.models import Count, OuterRef, Q, Subquery
+from django.db.models import Count, Exists, OuterRef, Q, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -40,7 +40,9 @@ def suite_list(request: HttpRequest) -> HttpResponse:
     account = account_of(request)
     latest = Run.objects.filter(suite=OuterRef("pk")).order_by("-number").values("pk")[:1]
     listed = saving.suites_of(account).annotate(
-        latest_run_id=Subquery(latest), alert_count=Count("alerts", filter=Q(alerts__dismissed=False))
+        latest_run_id=Subquery(latest),
+        alert_count=Count("alerts", filter=Q(alerts__dismissed=False)),
+        is_monitored=Exists(Monitor.objects.filter(suite=OuterRef("pk"))),
     )
     page = Paginator(listed.order_by("-number"), 50).get_page(request.GET.get("page"))
     found = lifecycle.runs_of(account).in_bulk([suite.latest_run_id for suite in page if suite.latest_run_id])

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core.mail import send_mail
 
 from evals.models import Alert, CountedEmail, Monitor, Run
-from evals.results.statistics import FEWEST_SIGNIFICANT, p_in_words
+from evals.results.statistics import p_in_words
 from receipts.allowances import allowance_of, lock_account
 from sable.background.queue import enqueue
 from sable.errors import ErrorClass
@@ -63,11 +63,8 @@ def send_due(now: datetime) -> None:
 
 
 def _has_collapsed(run: Run) -> bool:
-    """No drop of so small a suite is significant, so its monitor would otherwise be silent at any score."""
-    cases = run.total // run.samples
-    return (
-        bool(run.regression) and cases < FEWEST_SIGNIFICANT and 2 * (len(run.broken) - len(run.fixed)) > cases
-    )
+    """A small suite can lose most of its cases without the drop being significant."""
+    return bool(run.regression) and 2 * (len(run.broken) - len(run.fixed)) > run.total // run.samples
 
 
 def _drop_in_words(run: Run, baseline: Run) -> str:

@@ -88,7 +88,9 @@ def test_a_site_that_cannot_send_takes_no_address(api, portal, settings):
     assert (refused.status_code, refused.json()["error"]["param"]) == (400, "email")
     form = {"schedule": "0 6 * * *", "budget": "1", "email": MONITOR["email"]}
     page = portal.post(f"{portal_path(suite)}/monitor", form)
-    assert (page.status_code, "this site cannot send email" in page.text) == (400, True)
+    assert (page.status_code, "This site cannot send email" in page.text) == (400, True)
+    assert 'name="email"' in page.text
+    assert 'name="email"' not in portal.get(f"{portal_path(suite)}/monitor").text
     assert api.get(f"{suite}/monitor").status_code == 404
     assert api.put(f"{suite}/monitor", MONITOR | {"email": None}).status_code == 200
 
@@ -123,7 +125,7 @@ def test_schedulers_that_race_start_one_run(api, clock):
 
 
 def test_only_a_significant_drop_alerts_and_it_sends_one_email(api, engine, tick, jobs):
-    suite = monitored(api)
+    suite = monitored(api, 10)
     for reply in (add_up, wrong_on(*range(5)), add_up, wrong_on(*range(6)), wrong_on(*range(6)), add_up):
         engine.reply = reply
         tick()
@@ -154,9 +156,10 @@ def test_a_failed_scheduled_run_alerts_and_a_manual_one_does_not(
     assert len(mail.outbox) == sends_email
 
 
-def test_a_suite_too_small_for_significance_alerts_when_most_of_it_breaks(api, engine, tick, jobs):
-    monitored(api, 5)
-    for reply in (add_up, wrong_on(0, 1), add_up, wrong_on(0, 1, 2)):
+@pytest.mark.parametrize(("cases", "most"), [(5, 3), (6, 4), (9, 5)])
+def test_a_drop_that_is_not_significant_alerts_when_most_cases_break(api, engine, tick, jobs, cases, most):
+    monitored(api, cases)
+    for reply in (add_up, wrong_on(*range(most - 1)), add_up, wrong_on(*range(most))):
         engine.reply = reply
         tick()
         jobs.run()
@@ -198,6 +201,7 @@ def test_a_command_changes_nothing_of_a_monitored_suite(api, engine, tick, jobs,
         done = command(*flags, cases=sums(9), system="Chat.", variants=[{"name": "new"}])
         assert (done.code, "0 fixed, 8 broken" in done.err, "kept in a copy" in done.err) == (1, True, True)
     assert (api.get(suite).json(), Alert.objects.count(), Suite.objects.count()) == (before, 0, 2)
+    assert portal_for(api.account).get("/portal/evals").text.count(">Monitored<") == 1
     engine.seen.clear()
     tick()
     jobs.run()
