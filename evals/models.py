@@ -203,7 +203,8 @@ class Run(models.Model):
     samples = models.PositiveIntegerField(default=1)
     variant = models.CharField(max_length=MAX_NAME_CHARS, blank=True)
     label = models.CharField(max_length=MAX_NAME_CHARS, blank=True)
-    # A gate is to compare it, or has failed it. It starts so, because the command may be killed meanwhile.
+    # No gate uses a provisional run as its baseline. A gated command's runs are provisional until all have
+    # passed their comparisons, so a command that fails or is killed leaves the baseline as it was.
     is_provisional = models.BooleanField(default=False)
     max_cost_micro_usd = models.BigIntegerField(null=True)
     slot = models.DateTimeField(null=True)  # the time in its monitor's schedule; null if a person started it

@@ -2,11 +2,11 @@ from django.urls import path
 
 from evals.api.monitors import SuiteMonitor
 from evals.api.runs import (
+    AcceptedRuns,
     AcceptRun,
     AnyRunDetail,
     CancelRun,
     CompareRuns,
-    LabelledRuns,
     RunDetail,
     RunList,
     StartRun,
@@ -25,7 +25,7 @@ urlpatterns = [
     path("v1/evals/compare", CompareRuns.as_view(), name="api-eval-compare"),
     path("v1/evals/from-file", takes_a_suite(SuiteFromFile.as_view()), name="api-eval-suite-from-file"),
     path("v1/evals/quote", takes_a_suite(QuoteSuite.as_view()), name="api-eval-quote"),
-    path("v1/evals/runs", LabelledRuns.as_view(), name="api-eval-labelled-runs"),
+    path("v1/evals/runs", AcceptedRuns.as_view(), name="api-eval-accepted-runs"),
     path("v1/evals/runs/<run_id>", AnyRunDetail.as_view(), name="api-eval-any-run"),
     path("v1/evals/<suite_id>", takes_a_suite(SuiteDetail.as_view()), name="api-eval-suite"),
     path("v1/evals/<suite_id>/run", StartRun.as_view(), name="api-eval-start"),

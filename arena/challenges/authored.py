@@ -39,7 +39,10 @@ def check_budget(author: Account, draft: SuiteDraft) -> None:
 
 
 def budget_left_micro_usd(author: Account) -> int:
-    """Less what was spent, and what runners can still spend. It falls only under the lock of publishing."""
+    """The author's allowance, minus what their challenges have cost and what runners may still spend.
+
+    Whatever lowers it holds the catalogue's lock, so a caller who holds that lock can rely on the result.
+    """
     cost = Case(When(ending="", then="reserved_micro_usd"), default="cost_micro_usd")
     passes = Run.objects.filter(suite__author=author, runner=None, reserved_micro_usd__gt=0)
     taken = passes.aggregate(cost=Sum(cost, default=0))["cost"]

@@ -86,7 +86,7 @@ class AnyRunDetail(EvalsView):
         return _in_full(request, get_object_or_404(lifecycle.runs_of(self.account), pk=run_id))
 
 
-class LabelledRuns(EvalsView):
+class AcceptedRuns(EvalsView):
     required_query = {"name": str}
     query = {"label": str}
 

@@ -61,7 +61,7 @@ class SuiteFromFile(EvalsView):
             f"A monitor runs “{suite.name}”, so that suite stays as it is, and this run is kept in a copy."
         )
         is_a_copy = own.filter(model=suite.model, monitor__isnull=False).exists()
-        return Answer(documents.suite_detail(suite, [Fault("", cause)] * is_a_copy))
+        return Answer(documents.suite_detail(suite, [Fault("", cause)] if is_a_copy else []))
 
 
 class QuoteSuite(EvalsView):

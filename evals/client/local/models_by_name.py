@@ -142,7 +142,7 @@ def api_address(text: str) -> str:
         raise ValueError(
             "must not hold a user name or password; for --base-url, name a key with --api-key-env"
         )
-    return check_base_url(text).removesuffix("/chat/completions")
+    return check_base_url(text)
 
 
 def _address_of(provider: Provider) -> tuple[str, str | None]:
