@@ -13,9 +13,10 @@ from typing_extensions import TypedDict
 from evals.client.backends import Backend
 from evals.client.flags import Flags
 from evals.client.selection import Column
+from evals.content import Task
 from evals.results.comparison import pairs_of
 from evals.results.outcomes import AllowedDrop, BaselineComparison, Outcome, title_of
-from evals.results.pairing import Match, fingerprint, match_fingerprints
+from evals.results.pairing import Match, fingerprint, former_variant, match_fingerprints
 from evals.results.tallies import TaskVerdicts, verdicts_by_task
 from sable.errors import InvalidInput
 from sable.limits import MAX_SAMPLES, MAX_TASKS
@@ -23,6 +24,7 @@ from sable.reading.documents import decode_text, read_file
 from sable.reading.faults import label, quoted
 
 _RUN_ID = re.compile("run_[0-9a-f]{12,}")
+_RENAMED = "If you renamed the file, `name: OLD_NAME` in a suite file keeps its history."
 _FACTS = ("run_id", "model", "status", "suite_model", "variant", "ran_at", "scorer")
 
 
@@ -63,7 +65,7 @@ class Baseline:
     earlier: _Earlier
     matches: list[Match]
     allowed_drop: AllowedDrop
-    is_named: bool  # by --baseline, so it takes the previous run's place in the run's own fields
+    is_named: bool  # --baseline chose it, so the run's own fields describe this comparison
 
     def compared_with(self, outcome: Outcome) -> Outcome:
         if not (run := outcome.completed):
@@ -80,9 +82,14 @@ class Baseline:
 
 
 def find_baselines(
-    flags: Flags, columns: Sequence[Column], own: Mapping[str, Sequence[str]], backend: Backend
+    flags: Flags,
+    columns: Sequence[Column],
+    own: Mapping[str, Sequence[str]],
+    backend: Backend,
+    *,
+    is_narrowed: bool,
 ) -> list[Baseline]:
-    """`own` has the ids of the file's suites by name: those of any selection, then those of the whole."""
+    """`own` has the ids of the file's suites by name: the whole file's, and any --tag or --limit's."""
     reference, find_run = flags.baseline, cache(backend.find_run)
     candidates = _named(reference, own, backend) if reference else _accepted(None, own, backend)
     baselines = []
@@ -90,24 +97,33 @@ def find_baselines(
         if not (reference or any(run.is_of(column.model) for run in candidates)):
             cause = (
                 f"there is no earlier run of this file on {column.model} to compare with. "
-                "Run it once without this flag; on a fresh CI machine, give a --baseline"
+                f"Run it once without this flag; on a fresh CI machine, give a --baseline. {_RENAMED}"
             )
             raise InvalidInput.at("--fail-on-regression", cause)
-        # A model or variant that the baseline lacks is held to its first one, so that none goes ungated.
-        run = max(candidates, key=lambda run: (run.is_of(column.model), run.variant == column.variant))
+        run = _counterpart(column, candidates)
         if not run.fingerprints and _RUN_ID.fullmatch(run.run_id) and (whole := find_run(run.run_id)):
             run = _Earlier.of(whole.document())
         title = title_of(run.model, run.variant)
         name = label(reference) if reference else run.run_id
         name += "" if title == column.title else f" ({title})"
         try:
-            matches = _matches(run, column, flags if len(own) > 1 else None)
+            matches = _matches(run, column, flags if is_narrowed else None)
         except ValueError as error:
             raise InvalidInput.at(
                 "--baseline" if reference else "--fail-on-regression", f"{name} {error}"
             ) from None
         baselines.append(Baseline(name, run, matches, flags.gates.allowed_drop, bool(reference)))
     return baselines
+
+
+def _counterpart(column: Column, candidates: Sequence[_Earlier]) -> _Earlier:
+    """A model or variant that the baseline lacks is compared with its first, so that none goes ungated."""
+    by_variant: dict[str, _Earlier] = {}
+    for run in [run for run in candidates if run.is_of(column.model)] or candidates:
+        by_variant.setdefault(run.variant or "", run)
+    before = list(by_variant)
+    former = former_variant(column.variant or "", list(column.suite.each_variant()), before)
+    return by_variant[before[0] if former is None else former]
 
 
 def _named(reference: str, own: Mapping[str, Sequence[str]], backend: Backend) -> list[_Earlier]:
@@ -122,12 +138,15 @@ def _named(reference: str, own: Mapping[str, Sequence[str]], backend: Backend) -
         return _saved_runs(path)
     raise _refusal(
         f"{quoted(reference)} is no file, run id or label of an accepted run of this file. "
-        "Make a baseline with --label, or save one from --json"
+        f"Make a baseline with --label, or save one from --json. {_RENAMED}"
     )
 
 
 def _accepted(with_label: str | None, own: Mapping[str, Sequence[str]], backend: Backend) -> list[_Earlier]:
-    """The latest of each model and variant. Of a selection's and the whole's, the newer come first."""
+    """The latest run of each model and variant.
+
+    With --tag or --limit, runs of that selection and of the whole file both count. The newer come first.
+    """
     groups = []
     for name, suite_ids in own.items():
         latest = backend.latest_accepted(name, with_label) if suite_ids else []
@@ -151,17 +170,26 @@ def _matches(run: _Earlier, column: Column, narrowing: Flags | None) -> list[Mat
     tasks = column.asked.tasks
     matches = match_fingerprints(earlier, list(map(fingerprint, tasks)), by_assertions=True)
     is_checked = {index for index, task in enumerate(tasks) if task.assertions}
-    paired, wanted = sum(i in run.verdicts and j in is_checked for i, j in matches), len(run.verdicts)
-    if narrowing:  # only the baseline's cases that the same flags would keep are missed
-        tagged = max((run.tagged.get(tag, 0) for tag in narrowing.tags), default=0) or len(is_checked)
-        wanted = min(wanted, narrowing.limit or wanted, tagged if narrowing.tags else wanted)
-    if not paired or 2 * paired < wanted:
+    paired = [tasks[j] for i, j in matches if i in run.verdicts and j is not None and j in is_checked]
+    wanted = len(run.verdicts)
+    if narrowing:  # count only the baseline's cases that the same flags would keep
+        wanted = min(wanted, narrowing.limit or wanted)
+        if narrowing.tags:
+            wanted = min(wanted, _most_with_any(narrowing.tags, run, paired) or len(is_checked))
+    if not paired or 2 * len(paired) < wanted:
         raise ValueError(
-            f"has {f'only {paired:,}' if paired else 'none'} of these cases among its {wanted:,}, so it "
-            "would gate too little. If they were reworded, give each an id on both sides; if they were "
+            f"has {f'only {len(paired):,}' if paired else 'none'} of these cases among its {wanted:,}, so "
+            "it would gate too little. If they were reworded, give each an id on both sides; if they were "
             "removed on purpose, make a new baseline by a run without this flag"
         )
     return [(i, j) for i, j in matches if j is not None or wanted == len(run.verdicts)]
+
+
+def _most_with_any(tags: Sequence[str], run: _Earlier, paired: Sequence[Task]) -> int:
+    """A run keeps only a count for each tag, so an overlap is known only for cases that are still here."""
+    counts = {tag: run.tagged[tag] for tag in tags if tag in run.tagged}
+    counted_again = sum(max(0, len(counts.keys() & task.tags) - 1) for task in paired)
+    return max([sum(counts.values()) - counted_again, *counts.values()])
 
 
 def _saved_runs(path: Path) -> list[_Earlier]:

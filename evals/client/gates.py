@@ -24,9 +24,10 @@ class Gates:
     def from_flags(cls, options: Mapping[str, Any]) -> "Gates":
         rate, drop = options.get("min_pass_rate"), options.get("allow_drop")
         has_baseline, fails_any_drop = bool(options.get("baseline")), bool(options.get("fail_on_regression"))
-        if drop is not None and (fails_any_drop or not has_baseline):
-            cause = "needs --baseline, and contradicts --fail-on-regression, which fails any drop"
-            raise InvalidInput.at("--allow-drop", cause)
+        if drop is not None and fails_any_drop:
+            raise InvalidInput.at("--allow-drop", "contradicts --fail-on-regression, which fails any drop")
+        if drop is not None and not has_baseline:
+            raise InvalidInput.at("--allow-drop", "needs --baseline")
         compares = has_baseline or fails_any_drop
         return cls(Fraction(not compares) if rate is None else _share(rate), compares, _allowed(drop))
 

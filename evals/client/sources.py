@@ -1,11 +1,12 @@
 """Which stored suites are a file's own, so that two projects' `cases.csv` share no history and no label."""
 
+import glob
 import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from evals.client.backends import Backend
@@ -18,52 +19,55 @@ _ORIGIN = re.compile(r'^\s*\[remote "origin"\][^\[]*?^\s*url\s*=\s*"?([^"\n]+)',
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """Where a file is, in words that are the same in every checkout of its repository."""
+    """Where a file is. As text, it is the same in every checkout of the file's repository."""
 
     project: str  # the repository's address, or else the path of its folder
     root: Path  # that project's folder on this machine
     path: Path
-    is_named: bool  # the file states its suite's name
 
     @classmethod
-    def of(cls, file: Path, *, is_named: bool) -> "Source":
+    def of(cls, file: Path) -> "Source":
         path = file.parent.resolve() / file.name
         root = next((folder for folder in path.parents if os.path.lexists(folder / ".git")), path.parent)
-        return cls(_project_at(root), root, path, is_named)
+        return cls(_project_at(root), root, path)
 
     def __str__(self) -> str:
         text = f"{self.project}/{self.path.relative_to(self.root).as_posix()}"
         return text.encode(errors="backslashreplace").decode()[:MAX_SOURCE_CHARS]
 
     def own_suites(self, name: str, draft: SuiteDraft, backend: Backend) -> list[str]:
-        """Their ids, those saved from this very place first.
+        """The ids of the suites saved from this file, then of those that it takes over.
 
-        A suite from another place, or from none, needs two of three signs: the file states its name, the
-        other file is not here as one of another folder, and this file has half of its cases.
+        It takes over a suite of its name only if that suite has lost its file, and this has half its inputs.
         """
-        own = []
-        for suite_id, source in backend.sources_of(name).items():
-            if source == str(self):
-                own.append((0, suite_id))
-            elif not self._is_in_another_repository(source):
-                signs = self.is_named + (not self._is_in_another_folder(source))
-                if signs == 2 or (signs and _has_half_of(backend.cases_of(suite_id), draft)):
-                    own.append((1, suite_id))
-        return [suite_id for _, suite_id in sorted(own, key=lambda each: each[0])]
+        sources = backend.sources_of(name)
+        here = (str(self), self.path.as_posix())  # the second is from before its repository had an origin
+        return [suite_id for suite_id, source in sources.items() if source in here] + [
+            suite_id
+            for suite_id, source in sources.items()
+            if source not in here
+            and self._is_vacant(source)
+            and _has_half_of(backend.cases_of(suite_id), draft)
+        ]
 
-    def _is_in_another_repository(self, source: str) -> bool:
-        has_addresses = source and not (Path(source).is_absolute() or Path(self.project).is_absolute())
-        return bool(has_addresses) and not source.startswith(f"{self.project}/")
+    def _is_vacant(self, source: str) -> bool:
+        """Whether it names no file, or a file that is gone and was not in another repository."""
+        if source.startswith(f"{self.project}/"):
+            path = self.root / source.removeprefix(f"{self.project}/")
+        elif not (path := Path(source)).is_absolute():
+            return not source
+        if (repository := _repository_of(path)) and _project_at(repository) != self.project:
+            return False
+        return not (os.path.lexists(path) or any(glob.iglob(str(path))))  # noqa: PTH207  # a recipe takes a glob
 
-    def _is_in_another_folder(self, source: str) -> bool:
-        other = PurePosixPath(source)
-        path = (
-            self.root / other.relative_to(self.project) if other.is_relative_to(self.project) else Path(other)
-        )
-        return path.is_absolute() and path.parent != self.path.parent and os.path.lexists(path)
+
+def _repository_of(path: Path) -> Path | None:
+    """A source may also lie under a bare repository on this machine, named with or without its `.git`."""
+    marks = ("/.git", ".git/HEAD", "/refs/heads")
+    return next((up for up in path.parents if any(os.path.lexists(f"{up}{mark}") for mark in marks)), None)
 
 
-def _project_at(root: Path) -> str:
+def _project_at(root: Path, hops: int = 4) -> str:
     """Git's files are read directly, since in CI git may be missing, or distrust the folder's owner."""
     git = root / ".git"
     with suppress(OSError, ValueError):
@@ -75,8 +79,9 @@ def _project_at(root: Path) -> str:
         if origin := _ORIGIN.search((git / "config").read_text(encoding="utf-8")):
             address = origin[1].strip().removeprefix("file://").rstrip("/").removesuffix(".git").rstrip("/")
             if address.startswith(("/", ".")):
-                return (root / address).resolve().as_posix()
-            # Its SSH and HTTPS forms become one, and lose any token.
+                cloned = (root / address).resolve()  # it may be a clone too, and origins may form a loop
+                return _project_at(cloned, hops - 1) if hops else cloned.as_posix()
+            # The SSH and HTTPS forms of an address must be equal, and neither may keep a password.
             address = address.rpartition("://")[2].rpartition("@")[2].partition("?")[0]
             return re.sub(r":(\d+/|/)?", "/", address, count=1).lower()
     return root.as_posix().rstrip("/")

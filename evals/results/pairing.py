@@ -1,4 +1,4 @@
-"""Which case of one run is which case of another, even after edits."""
+"""Which case or variant of one run is which of another, even after edits."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
@@ -53,6 +53,16 @@ def match_fingerprints(a: Sequence[str], b: Sequence[str], *, by_assertions: boo
                 partners[index] = index
     removed = sorted(set(range(len(a))) - set(partners.values()))
     return [*((partners.get(index), index) for index in range(len(b))), *((i, None) for i in removed)]
+
+
+def former_variant(name: str, now: Sequence[str], before: Sequence[str]) -> str | None:
+    """The variant of `before` that this one of `now` continues. None if it was added beside the others."""
+    if name in before:
+        return name
+    added = (each for each in now[1:] if each not in before)
+    removed = (each for each in before[1:] if each not in now)
+    first = before[0] if name == now[0] or before[0] not in now else None
+    return dict(zip(added, removed, strict=False)).get(name, first)
 
 
 def same_places(count: int) -> list[Match]:

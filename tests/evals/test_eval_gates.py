@@ -12,7 +12,7 @@ from django.db.models import F
 from evals.client.local.backend import InProcess
 from evals.client.remote import OnServer
 from evals.models import Run, Suite
-from tests.engine import add_up
+from tests.engine import Raw, add_up
 from tests.evals.commands import either_way, no_server, write, write_rows  # noqa: F401
 from tests.factories import ModelFactory, sums
 
@@ -183,6 +183,76 @@ def test_a_variant_that_failed_keeps_its_baseline_although_another_passed(either
     engine.reply = lambda seen: add_up(seen) if seen.body["messages"][0]["content"] == "Add." else MARKER
     either_way(file("Add."))
     assert [either_way(file("Chat."), "--fail-on-regression").code for _ in "12"] == [1, 1]
+
+
+@pytest.fixture
+def with_variants(either_way, engine, tmp_path):
+    """Each variant is given as the number of four cases that it passes, or None for an outage."""
+
+    def reply(seen):
+        if (passes := seen.body["messages"][0]["content"].split()[1]) == "None":
+            return Raw(status=400) if "3" in seen.prompt else add_up(seen)
+        return lost_on(*range(int(passes), 4))(seen)
+
+    def run(*flags, **passes):
+        variants = [{"name": name, "system": f"Pass {count}"} for name, count in passes.items()]
+        return either_way(write(tmp_path, cases=sums(4), variants=variants), "--json", *flags)
+
+    engine.reply = reply
+    return run
+
+
+def test_a_command_that_fails_a_comparison_accepts_none_of_its_runs(with_variants):
+    with_variants(v1=4, cheap=2)
+    for passes, code in ((2, 1), (2, 1), (None, 3), (2, 1), (4, 0)):
+        done = with_variants("--fail-on-regression", v2=passes, cheap=2)
+        assert done.code == code
+        assert [run["provisional"] for run in runs_in(done)] == [passes != 4] * 2
+
+
+def test_a_renamed_variant_with_no_score_keeps_its_former_baseline(with_variants):
+    with_variants(v1=4, cheap=2)
+    with_variants(v2=None, cheap=2)
+    assert with_variants("--fail-on-regression", v2=2, cheap=2).code == 1
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "code"),
+    [({"a": 4, "b": 2, "c": 1}, {"a": 4, "b2": 2, "c": 1}, 0), ({"a": 2, "b": 4}, {"a": 2, "b2": 2}, 1)],
+)
+def test_the_gate_and_the_history_agree_on_a_renamed_variant(with_variants, before, after, code):
+    earlier = [run["run_id"] for run in runs_in(with_variants("--label", "main", **before))]
+    done = with_variants("--baseline", "main", **after)
+    assert (done.code, [run["baseline_run_id"] for run in runs_in(done)]) == (code, earlier)
+    assert [Run.objects.get(pk=run["run_id"]).baseline_id for run in runs_in(done)] == earlier
+
+
+def test_a_new_model_is_compared_with_the_labels_first_that_main_still_runs(either_way, tmp_path):
+    file = write(tmp_path, cases=sums(1))
+    for name in ("dropped", "first", "new"):
+        ModelFactory(id=name)
+    for name in ("dropped", "first"):
+        main = runs_in(either_way(file, "--model", name, "--label", "main", "--json"))
+        gated = runs_in(either_way(file, "--model", "new", "--baseline", "main", "--json"))
+        assert [run["baseline_run_id"] for run in gated] == [run["run_id"] for run in main]
+
+
+def test_several_tags_need_half_of_the_cases_that_have_any_of_them(either_way, tmp_path):
+    tags = [["a", "x", "y"]] * 10 + [["b"]] * 10 + [["c"]] * 10
+    cases = [case | {"tags": own} for case, own in zip(sums(30), tags, strict=True)]
+    either_way(write(tmp_path, cases=cases), "--label", "main")
+
+    def gate(kept, names):
+        flags = [f"--tag={name}" for name in names]
+        return either_way(write(tmp_path, cases=kept), "--baseline", "main", "--dry-run", *flags)
+
+    assert "only 6 of these cases among its 20" in gate([*cases[:3], *cases[10:13], *cases[20:]], "ab").err
+    assert (gate(cases[5:15] + cases[20:], "ab").code, gate(cases, "axy").code) == (0, 0)
+
+
+def test_allow_drop_beside_both_gates_is_not_told_that_it_needs_a_baseline(either_way, tmp_path):
+    flags = ("--baseline", "main", "--fail-on-regression", "--allow-drop", "5")
+    assert either_way(write(tmp_path, cases=sums(1)), *flags).err.startswith("--allow-drop: contradicts")
 
 
 def test_a_part_of_a_suite_is_compared_with_the_whole_and_never_stands_in_for_it(

@@ -80,10 +80,13 @@ def test_two_projects_files_of_one_name_each_keep_their_own_label(either_way, en
             False,
         ),
         ({"name": "smoke"}, {"name": "smoke", "numbers": [5, 6]}, False),
-        ({"name": "smoke"}, {"name": "smoke", "numbers": [0, 1, 6]}, True),
+        ({"name": "smoke"}, {"name": "smoke", "numbers": [0, 1, 6]}, False),
+        ({"name": "smoke"}, {"name": "smoke"}, False),
+        ({"origin": "example.org:a/shop", "name": "x"}, {"name": "x", "numbers": [5, 6]}, False),
+        ({"origin": "example.org:a/shop"}, {}, False),
     ],
 )
-def test_a_file_is_known_by_its_repository_or_else_by_its_name_and_cases(share, first, second, is_shared):
+def test_a_file_is_known_by_its_repository_or_else_by_its_path(share, first, second, is_shared):
     assert share(project("a", **first), project("b", **second)) == is_shared
     assert not Suite.objects.filter(source__contains="pw@").exists()
 
@@ -91,6 +94,47 @@ def test_a_file_is_known_by_its_repository_or_else_by_its_name_and_cases(share, 
 @pytest.mark.parametrize(("numbers", "is_shared"), [([0, 1, 5], True), ([0, 5, 6], False)])
 def test_a_file_that_moved_is_known_by_its_cases(share, numbers, is_shared):
     assert share(project("a"), project("b", numbers), lambda: shutil.rmtree("a")) == is_shared
+
+
+@pytest.mark.parametrize("other", ["a/copy.json", "a/sub/evals.json"])
+@pytest.mark.parametrize("is_moved", [True, False])
+def test_within_a_repository_a_history_follows_a_move_and_not_a_copy(share, other, is_moved):
+    first = project("a", origin="example.org:a/shop", name="chat")
+    Path("a/sub").mkdir()
+    assert share(first, other, lambda: (shutil.move if is_moved else shutil.copy)(first, other)) == is_moved
+
+
+def test_a_suite_file_does_not_share_with_its_own_data_file(share):
+    data = project("a")
+    Path("a/cases.yaml").write_text("data: cases.csv\nsystem: Add.\n")
+    assert not share(data, "a/cases.yaml")
+
+
+def test_two_repositories_whose_origins_are_on_this_machine_do_not_share(share):
+    for name in "ab":
+        Path(f"{name}-origin.git").mkdir()
+        Path(f"{name}-origin.git/HEAD").touch()
+    assert not share(project("a", origin="../a-origin.git"), project("b", origin="../b-origin.git"))
+
+
+def test_a_history_goes_on_in_a_folder_that_becomes_a_repository_and_in_a_clone_of_that(share):
+    assert share(project("a"), "a/cases.csv", lambda: project("a", origin="example.org:a/shop"))
+    assert share("a/cases.csv", project("b", origin="../a"))
+
+
+def test_a_name_alone_does_not_take_a_suite_that_has_no_source(share):
+    first, second = project("a", name="smoke"), project("b", [5, 6], name="smoke")
+    assert not share(first, second, lambda: Suite.objects.update(source=""))
+    assert Suite.objects.get(source="").current.total == 3
+
+
+def test_the_refusal_of_a_renamed_file_says_how_to_keep_its_history(either_way):
+    either_way(project("a"), "--label", "main")
+    Path("a/cases.csv").rename("a/sums.csv")
+    Path("a/sums.yaml").write_text("name: cases\ndata: sums.csv\n")
+    for gate in (["--baseline", "main"], ["--fail-on-regression"]):
+        assert "`name: OLD_NAME`" in either_way("a/sums.csv", *gate).err
+        assert either_way("a/sums.yaml", *gate).code == 0
 
 
 def test_a_suite_from_before_sources_were_kept_goes_to_the_file_that_has_its_cases(share, either_way):
@@ -109,5 +153,5 @@ def test_a_worktree_is_its_repository(tmp_path):
     (own := tmp_path / "main/.git/worktrees/other").mkdir(parents=True)
     (own / "commondir").write_text("../..\n")
     (other.parent / ".git").write_text(f"gitdir: {own}\n")
-    sources = {str(Source.of(file, is_named=False)) for file in (main, other)}
+    sources = {str(Source.of(file)) for file in (main, other)}
     assert sources == {f"{tmp_path}/upstream/cases.csv"}

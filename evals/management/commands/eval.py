@@ -45,7 +45,7 @@ class Command(SableCommand):
     def run(self, **options: Any) -> Exit:
         flags = Flags.checked(options)
         with noting_reads() as inputs:
-            whole, source = self._read(options, flags)
+            whole, source = self._read(options, flags), Source.of(options["file"])
             draft = narrowed(whole, flags.tags, flags.limit)
             backend, suites = self._backend(suites_by_model(draft, flags.models), flags, options)
             columns = [column for suite in suites for column in columns_of(suite)]
@@ -54,7 +54,7 @@ class Command(SableCommand):
             baselines = []
             if flags.gates.compares:
                 own = {each.name or "": own_suites(each.name) for each in (draft, whole)}
-                baselines = find_baselines(flags, columns, own, backend)
+                baselines = find_baselines(flags, columns, own, backend, is_narrowed=draft is not whole)
         check_outputs({"--junit": options["junit"], "--report": options["report"]}, inputs)
         if options.get("dry_run"):
             return self._preview(columns, [ceiling for suite in suites for ceiling in backend.quote(suite)])
@@ -71,12 +71,14 @@ class Command(SableCommand):
         with stopping_gently(backend.stop):
             outcomes = list(series.run_each(backend, columns, run_options))
         if baselines:
-            compared = map(Baseline.compared_with, baselines, outcomes)
-            outcomes = [self._accepted_unless_lower(outcome, backend) for outcome in compared]
+            outcomes = list(map(Baseline.compared_with, baselines, outcomes))
+            # All or none: accepting one run would change which baseline a retry finds for the others.
+            if all(outcome.baseline and not outcome.baseline.fails for outcome in outcomes):
+                outcomes = [self._accepted(outcome, backend) for outcome in outcomes]
         outcomes = [replace(outcome, faults=list(flags.gates.faults(outcome))) for outcome in outcomes]
         return self._conclude(draft.name or "", backend, outcomes, options)
 
-    def _read(self, options: dict[str, Any], flags: Flags) -> tuple[SuiteDraft, Source]:
+    def _read(self, options: dict[str, Any], flags: Flags) -> SuiteDraft:
         file, recipe = options["file"], options.get("recipe")
         kind = Kind.UNCHECKED if options.get("allow_unchecked") else Kind.EVAL
         try:
@@ -90,9 +92,8 @@ class Command(SableCommand):
             draft = _for_its_data(draft, file)
         for warning in warnings_of(draft):
             self.warn(f"Warning: {warning}")
-        source = Source.of(file, is_named=bool(draft.name and not recipe))
         draft = replace(draft, name=draft.name or _name_of(file))
-        return sampled(draft, flags.samples) if flags.samples else draft, source
+        return sampled(draft, flags.samples) if flags.samples else draft
 
     def _backend(
         self, suites: list[SuiteDraft], flags: Flags, options: dict[str, Any]
@@ -123,9 +124,8 @@ class Command(SableCommand):
         self.emit(preview.preview_document(columns, ceilings))
         return Exit.GOOD
 
-    def _accepted_unless_lower(self, outcome: Outcome, backend: Backend) -> Outcome:
-        if not (outcome.run and outcome.baseline) or outcome.baseline.fails:
-            return outcome
+    def _accepted(self, outcome: Outcome, backend: Backend) -> Outcome:
+        assert outcome.run  # it was compared
         try:
             backend.accept(outcome.run)
         except SableError as error:  # the verdict stands, and a paid-for result must not be lost
