@@ -9,7 +9,7 @@ from typing import Any
 from evals.content import SETTING_KEYS, SuiteDraft
 from evals.scoring.kinds import RUBRIC
 from evals.suitefiles.data.confinement import begin_step, confined
-from evals.suitefiles.promptfoo.applications import ADVICE, ECHO, has_instructions, program_named
+from evals.suitefiles.promptfoo.applications import ADVICE, ECHO, program_named
 from evals.suitefiles.promptfoo.calls import has_its_own_form, refuse_checks_of_form
 from evals.suitefiles.promptfoo.cases import Case, CaseMaker
 from evals.suitefiles.promptfoo.files import Folder, dereferenced
@@ -157,7 +157,7 @@ class _Reader:
         if not self._own_providers:
             providers = named_among(providers, self._models or ())
             for provider in providers:
-                self._check_replaceable(provider, config, prompts, default)
+                self._check_replaceable(provider)
             providers = [as_one(providers, self._report)]
         self._has_one_provider = len(providers) == 1
         for_all = self._settings.read((*default.trail, "options"), without(default.settings, "repeat"))
@@ -173,23 +173,12 @@ class _Reader:
             return columns[:1]
         return columns
 
-    def _check_replaceable(
-        self, provider: Provider, config: Fields, prompts: list[Prompt], default: Test
-    ) -> None:
-        if not (program := program_named(provider.id)):
-            return
-        wordings = (
-            [p.source, default.options, [default.variables.get(word) for word in words_in(p.source)]]
-            for p in prompts
-            if p.is_among(provider.prompts)
-        )
-        is_written = (
-            config.has("system") or "system" in provider.settings or all(map(has_instructions, wordings))
-        )
-        if provider.id == ECHO or (is_written and not provider.adds_to_the_prompt):
+    def _check_replaceable(self, provider: Provider) -> None:
+        program = program_named(provider.id)
+        if provider.id == ECHO:
             self._report.warn(provider.trail, f"{program}, so only the config's prompt is tested")
-        else:
-            cause = "its whole prompt is not in the config, so a model in its place would not test it"
+        elif program:
+            cause = "it may add to the prompt, so a model in its place would not test it"
             self._report.add(provider.trail, f"{program}, and {cause}; {ADVICE}")
 
     def _samples(self, config: Fields, default: Test) -> Setting | None:

@@ -11,7 +11,7 @@ from catalogue.files import check_model_id
 from catalogue.providers import PROVIDERS
 from evals.content import OPTIONS
 from evals.suitefiles.data.jinja import has_tags
-from evals.suitefiles.promptfoo.applications import ADVICE, adds_to_the_prompt, program_named
+from evals.suitefiles.promptfoo.applications import ADVICE, program_named
 from evals.suitefiles.promptfoo.files import DOCUMENT_EXTENSIONS, Folder, extension_of, is_reference
 from evals.suitefiles.promptfoo.keys import entries, one_or_many
 from evals.suitefiles.promptfoo.prompts import Prompt, distinct_names
@@ -41,7 +41,6 @@ class Provider:
     prompts: list[str] | None = None  # None for all
     trail: Trail = ("providers",)
     id: str = ""
-    adds_to_the_prompt: bool = False  # of a program, going by its own config
 
 
 def read_providers(config: Fields, folder: Folder, reader: SettingsReader) -> list[Provider]:
@@ -179,11 +178,7 @@ def _provider(trail: Trail, node: dict[str, Any], env: Any, reader: SettingsRead
     wanted = node.get("prompts")
     prompts = [str(name) for _, name in entries((), wanted)] if is_given(wanted) else None
     label = str(node["label"]) if is_given(node.get("label")) else ""
-    adds = bool(program) and (
-        "transform" in node
-        or adds_to_the_prompt(provider_id, reader.unknown_parts((*trail, "config"), config))
-    )
-    return Provider(model, label, settings, prompts, trail, provider_id, adds)
+    return Provider(model, label, settings, prompts, trail, provider_id)
 
 
 @dataclass(frozen=True, slots=True)

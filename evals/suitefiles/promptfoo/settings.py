@@ -71,14 +71,6 @@ class SettingsReader:
         else:
             self.report.warn(trail, f"{cause}, so it is left out with the model that it tunes")
 
-    def unknown_parts(self, trail: Trail, config: Any) -> dict[str, Any]:
-        """What a program's config holds beside a model's settings and a connection."""
-        return {
-            key: value
-            for _, key, value in self._entries(trail, config)
-            if not (key in _NAMES or _WITHOUT_EFFECT.fullmatch(key) or _CONNECTION.fullmatch(key))
-        }
-
     def read(self, trail: Trail, config: Any, *, only_known: bool = False) -> Settings:
         """`only_known` is for a provider that is judged as a whole."""
         settings = {}

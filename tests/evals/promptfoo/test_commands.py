@@ -42,12 +42,12 @@ def test_a_number_equals_its_text_in_a_prompt(run, engine):
 def test_a_model_does_not_stand_in_for_an_application(run, engine):
     done = run(**APPLICATION)
     assert (done.code, engine.seen) == (2, [])
-    assert "its whole prompt is not in the config" in done.err
+    assert "remove this provider" in done.err
 
 
-def test_an_applications_prompt_is_tested_where_the_config_has_it(run, engine):
+def test_an_applications_prompt_is_tested_once_its_provider_is_removed(run, engine):
     turns = [{"role": "system", "content": "Add."}, {"role": "user", "content": "{{question}}"}]
-    assert run(**APPLICATION | {"prompts": [json.dumps(turns)]}).code == 0
+    assert run(**APPLICATION | {"prompts": [json.dumps(turns)], "providers": []}).code == 0
     assert [turn["content"] for turn in engine.seen[0].body["messages"]] == ["Add.", "1 + 1?"]
 
 
@@ -55,8 +55,8 @@ def test_an_applications_prompt_is_tested_where_the_config_has_it(run, engine):
 def test_an_application_is_neither_uploaded_nor_published(portal, no_server, tmp_path):  # noqa: F811
     shown = upload(portal, {"promptfooconfig.yaml": json.dumps(APPLICATION)})
     done = no_server(write(tmp_path, **APPLICATION), "--slug", "shop", command="load_suite")
-    assert "its whole prompt is not in the config" in words(shown)
-    assert "its whole prompt is not in the config" in done.err
+    assert "remove this provider" in words(shown)
+    assert "remove this provider" in done.err
     assert not PublishedSuite.objects.exists()
 
 

@@ -78,36 +78,15 @@ SENDS_THE_PROMPT = {"model": "a", "messages": [{"role": "user", "content": "{{ p
 
 
 @pytest.mark.parametrize(
-    ("given", "keys", "loads"),
-    [
-        ("file://app.py", {"prompts": ["Answer the customer's question: {{word}}"]}, False),
-        ("file://app.py", {"prompts": [WHOLE, "{{word}}"]}, False),
-        ("file://app.py", {"prompts": ['[{"role": "user", "content": "{{word}}"}]']}, False),
-        (provider("file://app.py", index="manuals"), {"prompts": [WHOLE]}, False),
-        (provider("https", body=SENDS_THE_PROMPT | {"system": "Be kind."}), {"prompts": [WHOLE]}, False),
-        ("openai:assistant:a", {"prompts": [WHOLE]}, False),
-        ("file://app.py", {"prompts": [WHOLE]}, True),
-        ("file://app.py", {"system": "Be kind."}, True),
-        (
-            "file://app.py",
-            {"prompts": ["- role: system\n  content: {{word}}\n- {role: user, content: a}"]},
-            True,
-        ),
-        ("file://app.py", {"prompts": ["{{all}}"], "defaultTest": {"vars": {"all": WHOLE}}}, True),
-        (
-            provider("https", url="https://a.test", method="POST", body=SENDS_THE_PROMPT),
-            {"prompts": [WHOLE]},
-            True,
-        ),
-        ("echo", {}, True),
-    ],
+    "given", ["file://app.py", "exec: ./app", "openai:assistant:a", provider("https", body=SENDS_THE_PROMPT)]
 )
-def test_a_model_replaces_an_application_only_if_its_prompt_is_in_the_config(given, keys, loads):
-    content = config(providers=[given], **keys)
-    if loads:
-        assert "only the config's prompt is tested" in warnings(load(content))
-    else:
-        assert "its whole prompt is not in the config" in faults(content)
+def test_no_model_replaces_an_application_however_long_its_prompt(given):
+    message = faults(config(providers=[given], prompts=[WHOLE], system="Be kind."))
+    assert "to test a bare model, remove this provider" in message
+
+
+def test_a_model_replaces_echo():
+    assert "only the config's prompt is tested" in warnings(load(config(providers=["echo"])))
 
 
 def test_a_replacement_gets_the_tools_that_only_some_providers_offer():

@@ -203,3 +203,23 @@ def test_plain_variables_need_no_child_process(monkeypatch):
 )
 def test_a_config_counts_as_it_expands(content, limit):
     assert limit in faults(content)
+
+
+@pytest.mark.parametrize(
+    ("given", "is_refused"),
+    [
+        ([{"language": "French"}], True),
+        ([{"target_lang": "French"}], True),
+        ([{"lang": "Dutch"}, {"locale": "French"}], True),
+        ([{"lang": "Dutch", "language": "nl"}], False),
+        ([{"lang": "Dutch"}, {"note": "has the default"}], False),
+        ([{"lang": "Dutch", "level": 1}, {"level": 2}], False),
+    ],
+)
+def test_an_unused_variable_that_was_meant_to_replace_a_default_is_refused(given, is_refused):
+    tests = [TEST | {"vars": variables} for variables in given]
+    content = config(prompts=["Greet in {{lang}}"], defaultTest={"vars": {"lang": "English"}}, tests=tests)
+    if is_refused:
+        assert "did you mean lang?" in faults(content)
+    else:
+        assert len(load(content).tasks) == len(given)
