@@ -10,7 +10,13 @@ from sable.canonical import compact_json
 # Columns that would tell the model the answer.
 _GIVES_AWAY = re.compile(
     r"answer|truth|gold|expect|correct|solution|alias"
-    r"|(?:^|_)(?:label|output|response|prediction|completion|target|reference|ideal)s?(?:_text)?$"
+    r"|(?:^|_)(?:label|output|response|prediction|completion|target|reference|ideal|result|actual)s?(?:_text)?$"
+)
+_IS_RIGHT = re.compile(r"truth|gold|expect|best|(?<![a-z])(?:true|right|correct)(?![a-z])")
+# What a data set or an earlier run keeps about a row.
+_BOOKKEEPING = re.compile(
+    r"metadata|^__|(?:^|[_/])(?:id|uuid|idx|index|split|fold|version|timestamp|model"
+    r"|pass|passed|fail|failed|score|points|marks|verdict|grade|latency|tokens)s?\W*$"
 )
 _OPTION = re.compile(r"(?:(?:option|choice|answer)_?)?[a-j]|(?:option|choice)(?:_?[0-9]|s)")
 _JINJA_WORDS = ("true", "false", "none", "not", "in", "is", "if", "else", "and", "or", "loop", "self")
@@ -22,12 +28,12 @@ def template_advice(
     """`asked` are the columns that may belong in the prompt. Without `answer`, one may be taken for it."""
     telling = [n for n in asked if _GIVES_AWAY.search(spelled(n)) and not _OPTION.fullmatch(spelled(n))]
     typed = [(known_type(name), name) for name in checks if known_type(name)]
-    asked = [name for name in asked if name not in telling and not re.search("metadata|_id$", spelled(name))]
-    if not (answer or typed):
-        rightest = sorted(
-            telling, key=lambda name: not re.search(r"truth|gold|expect|best|\bcorrect", spelled(name))
-        )
-        answer = next(iter(rightest), None) or (asked.pop() if len(asked) > 1 else "answer")
+    asked = [name for name in asked if name not in telling and not _BOOKKEEPING.search(spelled(name))]
+    truths = [name for name in telling if _IS_RIGHT.search(spelled(name)) and not _holds_marks(name, rows)]
+    if truths and spelled(answer or "") in ("answer", "answers"):  # which is then some model's reply
+        answer = truths[0]
+    elif not (answer or typed):
+        answer = next(iter(truths or telling), None) or (asked.pop() if len(asked) > 1 else "answer")
     if answer:
         typed.insert(
             0, (_type_for([cell for row in rows if (cell := row.get(answer, "").strip())], asked), answer)
@@ -45,6 +51,12 @@ def template_advice(
         f"    input: {compact_json(prompt)}\n"
         f"    assertions: [{', '.join(assertions)}]"
     )
+
+
+def _holds_marks(name: str, rows: Sequence[Mapping[str, str]]) -> bool:
+    """As `is_correct` does, which says whether an answer was right."""
+    is_mark = re.compile("true|false|yes|no|[01]?", re.IGNORECASE).fullmatch
+    return "correct" in spelled(name) and all(is_mark(row.get(name, "").strip()) for row in rows)
 
 
 def _type_for(answers: list[str], asked: list[str]) -> str:

@@ -51,6 +51,7 @@ class Row:
     number: int  # as a spreadsheet shows it: a cell of several lines is still one row
     cells: list[str]
     is_hidden: bool = False
+    hidden_columns: frozenset[int] = frozenset()  # counted from 0
 
     def place(self, unit: str = "row", file: str = "") -> Place:
         return Place(f"{file}{unit} {self.number}", (self.number,))

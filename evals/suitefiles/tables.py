@@ -9,10 +9,10 @@ from typing import Any
 from evals.content import SuiteDraft
 from evals.scoring.kinds import value_form
 from evals.suitefiles.cases import Cases
-from evals.suitefiles.columns import Columns, place_columns, prompt_column
+from evals.suitefiles.columns import Columns, place_columns, prompt_column, visible_names
 from evals.suitefiles.delimited import delimited_table
-from evals.suitefiles.expected import answer_check, is_list_of_answers, listed_answers
-from evals.suitefiles.figures import BY_VALUE, plain_figures, rows_of_totals
+from evals.suitefiles.expected import answer_check, forbidden_texts, is_list_of_answers, listed_answers
+from evals.suitefiles.figures import BY_VALUE, has_decimal_commas, plain_figures, rows_of_totals
 from evals.suitefiles.rows import (
     MAX_CELLS,
     MAX_FILLED_ROWS,
@@ -60,7 +60,8 @@ def load_table(data: bytes, extension: str, tests: Sequence[HeaderTest], wanted:
 
 
 def table_draft(table: Table, kind: Kind, filename: str, options: Mapping[str, Any]) -> SuiteDraft:
-    cases, names = Cases(), [cell.strip() for cell in table.header.cells]
+    cases = Cases()
+    names = visible_names(table.header, cases.report)
     named = list(filter(None, names))
     rows = records(table, [prompt_column(named) or ""], cases.report)
     totals = find_totals([(place, dict(enumerate(cells))) for place, cells in rows], cases.report)
@@ -88,7 +89,11 @@ def table_draft(table: Table, kind: Kind, filename: str, options: Mapping[str, A
             case = {"input": REFUSED if isinstance(prompt, Unclear) else prompt, "assertions": assertions}
             cases.add(place, case | _labels(texts[number], columns), places)
     for column in checks.values():
-        _tell(cases.report, column.sentences, "is a sentence, so a judge compares each reply with it")
+        _tell(
+            cases.report,
+            column.sentences,
+            "is a sentence or has several parts, so a judge compares each reply with it",
+        )
     return cases.draft(kind, options)
 
 
@@ -96,7 +101,8 @@ class _CheckColumn:
     def __init__(self, name: str, is_answer: bool, cells: list[str], table: Table, cases: Cases) -> None:
         self._kind = None if is_answer else known_type(name)  # None where each cell decides
         self._is_answer, self._cells, self._cases = is_answer, cells, cases
-        self._figures = plain_figures(cells, table.delimiter, is_numeric=self._kind == "number")
+        self._figures = plain_figures(cells, table.delimiter)
+        self._has_decimal_commas = has_decimal_commas(cells, table.delimiter)
         self._is_plural = spelled(name).endswith("s")
         self.sentences: list[str] = []  # the places of the answers that need a judge
 
@@ -108,6 +114,9 @@ class _CheckColumn:
             kind, value = self._read(cell, prompt, place)
             if kind in BY_VALUE and index in self._figures:
                 kind, value = self._read(self._figures[index], prompt, place)
+            if banned := forbidden_texts(kind, value):
+                self._cases.budget.spend(0, len(banned), place)
+                return [{"type": kind, "value": text} for text in banned]
             if takes_a_list(kind) or value_form(kind).may_be_list:
                 value = (
                     listed_answers(value) if isinstance(value, str) and is_list_of_answers(value) else value
@@ -128,7 +137,9 @@ class _CheckColumn:
         kind, text = split_answer(cell)
         if kind:
             return kind, text
-        check = answer_check(text, prompt, is_plural=self._is_plural)
+        check = answer_check(
+            text, prompt, is_plural=self._is_plural, has_decimal_commas=self._has_decimal_commas
+        )
         self.sentences += [place] if check[0] == "reference" else []
         return check
 
@@ -202,7 +213,7 @@ def find_totals(rows: Sequence[tuple[str, Mapping[Any, object]]], report: Report
 
 def _tell(report: Report, places: list[str], notice: str) -> None:
     if places:
-        report.warn(places[0], notice + (f", and so for {len(places) - 1:,} more" if places[1:] else ""))
+        report.warn(places[0], notice + (f" (the first of {len(places):,} such rows)" if places[1:] else ""))
 
 
 def refuse_headless(cell: str, place: str, index: int, report: Report) -> None:

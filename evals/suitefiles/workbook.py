@@ -25,6 +25,10 @@ _SUMMING = re.compile(
 _SAVED_RESULT = re.compile(rb"</f><v>([^<]*+)")
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+([0-9]+)):[A-Z]+([0-9]+)"')
 _HIDDEN_ROW = re.compile(rb'<(?:\w{1,20}:)?row (?=[^<>]*?\bhidden="(?:1|true)")(?:[^<>]*? )?r="([0-9]{1,7})"')
+_HIDDEN_COLUMNS = re.compile(
+    rb'<(?:\w{1,20}:)?col (?=[^<>]*?\bhidden="(?:1|true)")'
+    rb'(?=[^<>]*?\bmin="(\d{1,5})")[^<>]*?\bmax="(\d{1,5})"'
+)
 _ESCAPED_CONTROL = re.compile("_x(00[01][0-9A-F])_")
 _SHOWN_IN_FULL = re.compile(r"-?[0-9.]{1,11}")  # the General format rounds anything longer
 _EXACT_DIGITS = 15  # a spreadsheet turns later digits into zeros
@@ -89,8 +93,9 @@ def _filled_sheets(data: bytes, archive: zipfile.ZipFile) -> Iterator[tuple[str,
 
 
 def _rows(sheet: Any, formula_sheet: Any, xml: bytes, is_stale: bool) -> Iterator[Row]:
-    # Read-only, openpyxl tells of neither hidden rows nor merges.
+    # Read-only, openpyxl tells of neither hidden cells nor merges.
     hidden = {int(number) for number in _HIDDEN_ROW.findall(xml)}
+    columns = frozenset(i for a, b in _HIDDEN_COLUMNS.findall(xml) for i in range(int(a) - 1, int(b)))
     merged = {first.decode() for first, top, bottom in _MERGED.findall(xml) if top != bottom}
     # A program that converts such a file may keep the zeros and drop the request.
     saved = _SAVED_RESULT.findall(xml)
@@ -106,7 +111,7 @@ def _rows(sheet: Any, formula_sheet: Any, xml: bytes, is_stale: bool) -> Iterato
         size += sum(map(len, texts))  # one stored text can fill any number of cells
         if size > MAX_SUITE_BYTES:
             raise InvalidInput.at(f"row {number}", f"once unpacked, the workbook is {TOO_LARGE}")
-        yield Row(number, texts, is_hidden=number in hidden)
+        yield Row(number, texts, is_hidden=number in hidden, hidden_columns=columns)
 
 
 def _cell_text(cell: Any, source: object, merged: set[str], is_stale: bool) -> str:

@@ -6,6 +6,7 @@ without a bound. Working from events avoids all three, and lets aliases be measu
 
 import re
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NoReturn
 
 import yaml
@@ -15,6 +16,7 @@ from sable.limits import MAX_NESTING, MAX_SUITE_BYTES, MAX_TASKS
 from sable.reading.bounds import MAX_VALUES, TOO_DEEP, TOO_LARGE, TOO_MANY_TASKS, TOO_MANY_VALUES
 from sable.reading.faults import Report, Trail, quoted
 from sable.reading.fields import Bare, Null, Numeral, size_bytes, unstorable
+from sable.reading.yaml_wrapping import why_not_wrapped
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
@@ -40,6 +42,7 @@ class _Anchored:
     size_bytes: int
     values: int
     height: int
+    scalar: Any = None  # its event
 
 
 @dataclass(slots=True)
@@ -53,11 +56,12 @@ class _Open:
     height: int = 1
     key: str | None = None  # read, and waiting for its value
     merged: list[dict[str, Any]] = field(default_factory=list)
+    wrapped: dict[str, Any] = field(default_factory=dict)  # the events of checks' values of several lines
 
 
 def build_tree(text: str, *, is_inner: bool = False) -> Any:
     _check_characters(text)
-    builder = _Builder(len(text) if is_inner else None)
+    builder = _Builder(text, len(text) if is_inner else None)
     try:
         for event in yaml.parse(text, Loader=_LOADER):
             builder.take(event)
@@ -100,7 +104,8 @@ def _syntax_cause(error: yaml.MarkedYAMLError, text: str) -> str:
 
 
 class _Builder:
-    def __init__(self, inner_chars: int | None) -> None:
+    def __init__(self, text: str, inner_chars: int | None) -> None:
+        self._lines = cache(text.splitlines)
         self._inner_chars = inner_chars
         self._documents: list[Any] = []
         self._stack = [_Open(self._documents)]
@@ -132,22 +137,35 @@ class _Builder:
             self._check_tag(event)
         elif not event.style:
             value = _unquoted(value)
-        elif event.style in "|>" and self._is_a_checks_value():
-            value = value.removesuffix("\n")  # the block's own end, which nobody means to look for
         # The file's own characters are checked already, but an escape in double quotes can spell a NUL.
         if event.style == '"' and (cause := unstorable(value)):
             self._report.add(self._trail(), cause)
         size = size_bytes(value)
         self._count(size, 1, event)
         if event.anchor:
-            self._anchors[event.anchor] = _Anchored(value, size, 1, 0)
-        self._attach(value, event)
+            self._anchors[event.anchor] = _Anchored(value, size, 1, 0, event)
+        self._attach(self._as_checked(value, event), event)
 
-    def _is_a_checks_value(self) -> bool:
-        """A rubric's is left as it is: its newline does no harm, and is part of a published hash."""
+    def _as_checked(self, value: Any, scalar: Any) -> Any:
+        """A check's value loses the blank ends of its block, which nobody means to look for."""
+        if not scalar or scalar.start_mark.line == scalar.end_mark.line:
+            return value
         *_, outer, parent = self._stack[0], *self._stack[-2:]
         owner = outer if type(parent.node) is list else parent
-        return owner.key == "value" and "rubric" not in str(owner.node.get("type"))
+        is_setting = owner.key == "extract" and self._trail()[0] in ("extract", "variants")
+        # A rubric's newline does no harm, and is part of a published hash.
+        if not (owner.key == "value" or is_setting) or "rubric" in str(owner.node.get("type")):
+            return value
+        owner.wrapped["extract" if is_setting else "value"] = scalar
+        return value.lstrip("\n").rstrip() if scalar.style in ("|", ">") else value
+
+    def _check_wrapping(self, closed: _Open) -> None:
+        """At the mapping's end, since the type may follow the value."""
+        for key, scalar in closed.wrapped.items():
+            kind, end = str(closed.node.get("type")) if key == "value" else key, scalar.end_mark
+            source = self._lines()[scalar.start_mark.line : end.line + bool(end.column)]
+            if cause := why_not_wrapped(kind, scalar.style, scalar.value, source):
+                self._report.add((*self._trail(), key), cause)
 
     def _open(self, node: Any, event: Any) -> None:
         if event.tag:
@@ -163,6 +181,7 @@ class _Builder:
         for source in closed.merged:
             for key, value in source.items():
                 closed.node.setdefault(key, value)
+        self._check_wrapping(closed)
         if closed.anchor:
             size, values = self._size_bytes - closed.size_bytes, self._values - closed.values
             self._anchors[closed.anchor] = _Anchored(closed.node, size, values, closed.height)
@@ -181,7 +200,7 @@ class _Builder:
             or self._size_bytes > _INNER_BYTES_PER_CHAR * self._inner_chars
         ):
             _stop(event, "its aliases repeat too much for so short a text; write it out")
-        self._attach_nested(anchored.node, anchored.height, event)
+        self._attach_nested(self._as_checked(anchored.node, anchored.scalar), anchored.height, event)
 
     def _attach_nested(self, node: Any, height: int, event: Any) -> None:
         parent = self._stack[-1]

@@ -121,6 +121,11 @@ def test_every_format_has_the_same_reading(dry_run, extension):
         ("['It\\'s', \"O'Neil\", 4]", ("answer", ("It's", "O'Neil", "4"))),
         ("answer: ['a', 'b']", ("answer", ("a", "b"))),
         ("contains-any: ['a, b', 'c']", ("contains_any", ("a, b", "c"))),
+        ("AC/DC", None),
+        ("1 / 2", None),
+        ("P(A|B)", None),
+        ("1,250.5", None),
+        ("Gertrude Bell (2014 film)", None),
         ("[1969]", ("answer", "1969")),
         ('{"city": "Oslo"}', ("contains_json", '{"const":{"city":"Oslo"}}')),
     ],
@@ -134,6 +139,15 @@ def test_an_answer_cell_is_read_by_what_it_holds(cell, check):
     "cell",
     [
         "It is Paris.",
+        "Yes, to 40 countries",
+        "No, never",
+        "Within 30 days of purchase",
+        "30 days from delivery",
+        "In the settings menu",
+        "Mumbai or Bombay",
+        "red; green",
+        "2,3",
+        "2, 3 and 5",
         "The capital of France is Paris",
         "Refunds take five working days",
         "Die Hauptstadt von Frankreich ist Paris.",
@@ -275,6 +289,9 @@ def test_a_formula_that_was_never_calculated_is_refused(dry_run):
         (";", ["1,125"], None),
         (";", ["1.250", "7"], None),
         (",", ["1.250,25", "3.5", "2.000"], None),
+        (",", ["3.142", "1.250.000"], None),
+        (",", ["3.142", "0,5"], None),
+        (",", ["3.142", "0.125"], ["3.142", "0.125"]),
     ],
 )
 def test_a_decimal_mark_is_what_its_column_shows_or_is_refused(dry_run, tmp_path, delimiter, cells, numbers):
@@ -321,6 +338,10 @@ def test_a_number_column_that_may_count_the_rows_is_refused(dry_run, content):
         ("source", [["Auf Deutsch", "cat", "Katze"], ["Auf Deutsch", "dog", "Hund"]]),
         ("source", [["Who sat?", "The cat sat on the mat.", "cat"]]),
         ("source", [["What language is the text in?", "Guten Tag", "German"]]),
+        ("source", [["Translate to Dutch", "cat", "kat"], ["Translate to German", "cat", "Katze"]]),
+        ("subject", [["What is its capital?", "Peru", "Lima"], ["Which coin does it use?", "Peru", "sol"]]),
+        ("name", [["When was she born?", "Ada Lovelace", "1815"]]),
+        ("description", [["What colour is the mug?", "A blue mug that holds 300 ml.", "blue"]]),
         ("subject", [["Is this email spam?", "Win a prize", "yes"]]),
         ("title", [["Who wrote the book with this title?", "Emma", "Austen"]]),
     ],
@@ -354,6 +375,10 @@ def test_labels_and_citations_stay_out_of_the_prompt(row):
         ("answer,reference", "reference"),
         ("response,gold_label", "gold_label"),
         ("expected,ground_truth", "ground_truth"),
+        ("answer,true_answer", "true_answer"),
+        ("answer,gold_label", "gold_label"),
+        ("answer,is_correct", "answer"),
+        *[(f"{other},answer", "answer") for other in ("Pass/Fail", "score", "split", "__index_level_0__")],
     ],
 )
 def test_no_answer_is_suggested_for_a_prompt(dry_run, others, truth):
@@ -395,6 +420,10 @@ def test_a_class_label_is_its_name_except_where_it_is_used_as_a_number(dry_run, 
         (["test.csv", "train.csv", "validation.csv"], 1),
         (["test-00000-of-00002-a1.csv", "test-00001-of-00002-b2.csv", "train-00000-of-00001-c3.csv"], 2),
         (["algebra_test.csv", "law_test.csv", "algebra_dev.csv", "law_dev.csv"], 2),
+        (["test.csv", "train_5k.csv"], 1),
+        (["testData.csv", "trainData.csv"], 1),
+        (["test_public.csv", "train_full.csv"], 1),
+        (["math_test_1k.csv", "math_train_5k.csv"], 1),
         (["val.csv", "train.csv"], 1),
         (["test/a.csv", "train/b.csv"], 1),
         (["data/test.csv", "data/train.csv"], 1),
@@ -456,3 +485,93 @@ def test_the_collected_tables_are_read_rightly_or_refused(name, reading):
         assert reading in refusal(content, name)
     else:
         assert values(read(content, name)) == reading
+
+
+def test_an_address_says_nothing_of_decimal_marks(dry_run):
+    done = dry_run("a.csv", "question,answer\nPi?,3.142\nGateway?,192.168.100.200")
+    assert done.cases[0] == ("Pi?", [("answer", "3.142")])
+
+
+def test_a_comma_between_semicolons_is_a_decimal_one():
+    assert outline(read("question;answer\nHalf of 5?;2,5", "a.csv")) == [("Half of 5?", [("answer", "2,5")])]
+
+
+@pytest.mark.parametrize("cell", ["grey / gray", "grey|gray", "grey; gray"])
+def test_names_between_marks_are_alternatives_where_the_column_says_so(cell):
+    assert values(read(f"question,answers\nColour?,{cell}", "a.csv")) == [("grey", "gray")]
+    if ";" not in cell:
+        assert "could be one answer or several" in refusal(f"question,answer\nColour?,{cell}", "a.csv")
+
+
+@pytest.mark.parametrize(
+    ("options", "cell", "check"),
+    [
+        *[("A) x B) y C) z", cell, ("choice", "A,C")) for cell in ("AC", "A;C", "A C", "A and C")],
+        ("A) x B) y C) z", "CAB", ("reference", "CAB")),
+        ("A) DC B) AC C) both", "AC", ("answer", "AC")),
+    ],
+)
+def test_several_letters_are_a_choice_unless_they_are_a_word_or_a_ranking(options, cell, check):
+    assert outline(read(f"question,answer\n{options},{cell}", "a.csv")) == [(options, [check])]
+
+
+@pytest.mark.parametrize(
+    "row", ["Can I return it?,yes,Checks the policy on returns.", "What time is it in Oslo?,noon,Clock"]
+)
+def test_a_description_of_the_test_is_left_out(row):
+    assert len(read(f"question,answer,description\n{row}", "a.csv").tasks) == 1
+
+
+@pytest.mark.parametrize(("column", "cell"), [("reference", "https://a.test/oslo"), ("__index_level_0__", 4)])
+def test_a_source_or_an_index_beside_the_answer_is_left_out(dry_run, column, cell):
+    done = dry_run("a.parquet", saved("parquet", ["question", "answer", column], ["Which?", "Oslo", cell]))
+    assert done.cases == [("Which?", [("answer", "Oslo")])]
+
+
+@pytest.mark.parametrize(("first", "expected"), [("answer", "Oslo"), ("notes", "Bergen")])
+def test_a_hidden_column_gives_way_to_a_visible_answer(dry_run, first, expected):
+    def change(sheet):
+        sheet.column_dimensions["C"].hidden = True
+
+    content = workbook(["question", first, "expected"], ["Which?", "Oslo", "Bergen"], change=change)
+    done = dry_run("a.xlsx", content)
+    assert done.cases == [("Which?", [("answer", expected)])]
+    assert ("column expected: is hidden" in done.err) == (first == "answer")
+
+
+@pytest.mark.parametrize("kind", ["not_contains", "not_icontains", "not_regex"])
+def test_a_list_of_forbidden_texts_forbids_each(dry_run, tmp_path, kind):
+    done = dry_run("a.csv", table(["input", kind], ["Hi", "['sorry','cannot']"]))
+    assert done.cases == [("Hi", [(kind, "sorry"), (kind, "cannot")])]
+    recipe = f"template: {{input: Hi, assertions: [{{type: {kind}, value: '{{{{ {kind} }}}}'}}]}}"
+    assert "is a list, but would be one text" in dry_run("suite.yaml", f"data: a.csv\n{recipe}").err
+    (tmp_path / "t.csv").write_text(
+        table(["q", "__expected"], ["Hi", f"{kind.replace('_', '-')}: ['no', 'not']"])
+    )
+    assert "is a list, but would be one text" in dry_run("c.yaml", "prompts: ['{{q}}']\ntests: t.csv").err
+
+
+@pytest.mark.parametrize(
+    ("kind", "written", "value"),
+    [
+        ("not_icontains", ">+\nsecret\n\n", "secret"),
+        ("not_regex", ">\nsecret|password", "secret|password"),
+        (
+            "not_contains",
+            ">\nYou are the help desk\nof a kettle shop",
+            "You are the help desk of a kettle shop",
+        ),
+        ("regex", "|\none\ntwo", "one\ntwo"),
+        ("not_regex", "'top\nsecret'", "top secret"),
+        ("not_regex", ">\nsecret\n|password", None),
+        ("not_regex", "|\nsecret\npassword", None),
+        ("not_regex", "secret|\npassword", None),
+        ("regex", ">-\n[a-z]+\n[0-9]+", None),
+        ("not_contains", "|\nsorry\ncannot", None),
+    ],
+)
+def test_yamls_line_breaks_never_change_what_a_check_finds(dry_run, kind, written, value):
+    written = written.replace("\n", "\n      ").replace("      \n", "\n")
+    done = dry_run("a.yaml", f"cases:\n- input: Hi\n  assertions:\n  - value: {written}\n    type: {kind}\n")
+    assert done.cases == ([("Hi", [(kind, value)])] if value else [])
+    assert value or "cases[0].assertions[0].value: YAML joins" in done.err

@@ -12,7 +12,7 @@ from evals.suitefiles.data.jinja import has_tags
 from evals.suitefiles.data.sources import DataRow, read_rows
 from evals.suitefiles.data.template import CaseTemplate, FilledCase
 from evals.suitefiles.data.values import Label, measure
-from evals.suitefiles.expected import is_list_of_answers, listed_answers
+from evals.suitefiles.expected import forbidden_texts, is_list_of_answers, listed_answers
 from evals.suitefiles.figures import BY_VALUE
 from evals.suitefiles.rows import Unclear
 from evals.suitefiles.suite import Kind, check_suite
@@ -230,16 +230,22 @@ def _cases(
 
 
 def _read_cells(case: FilledCase, row: DataRow) -> None:
-    """A cell that becomes a `number` or an `answer` as it stands is read as in a table."""
-    for origin, item in zip(
-        case.origins.get("assertions", ()), case.document.get("assertions") or (), strict=False
-    ):
-        if isinstance(item, dict) and item.get("type") in BY_VALUE and isinstance(item.get("value"), str):
-            value: str = row.figures.get(item["value"].strip()) or item["value"]
-            if isinstance(value, Unclear):
-                case.faults.append((("assertions", origin, "value"), ValueError(value.cause)))
-            is_list = item["type"] == "answer" and is_list_of_answers(value)
-            item["value"] = listed_answers(value) if is_list else value
+    """A cell that becomes a check's value as it stands is read as in a table."""
+    items, origins = case.document.get("assertions") or (), case.origins.get("assertions", ())
+    for origin, item in zip(origins, items, strict=False):
+        if not (isinstance(item, dict) and isinstance(value := item.get("value"), str)):
+            continue
+        try:
+            if value in row.fields.values() and forbidden_texts(str(item.get("type")), value.strip()):
+                raise ValueError(f"{quoted(value)} is a list, but would be one text; give each item a check")
+            if item.get("type") in BY_VALUE:
+                value = row.figures.get(value.strip()) or value
+                if isinstance(value, Unclear):
+                    raise ValueError(value.cause)
+                is_list = item["type"] == "answer" and is_list_of_answers(value)
+                item["value"] = listed_answers(value) if is_list else value
+        except ValueError as error:
+            case.faults.append((("assertions", origin, "value"), error))
 
 
 def _tidy_labels(case: FilledCase) -> None:

@@ -11,17 +11,18 @@ from itertools import islice
 from typing import Any
 
 from evals.suitefiles.columns import is_expected_column
+from evals.suitefiles.expected import forbidden_texts
 from evals.suitefiles.promptfoo.assertions import is_translated
 from evals.suitefiles.promptfoo.files import extension_of
 from evals.suitefiles.promptfoo.report import Placed
 from evals.suitefiles.rows import HeaderTest, Row, Table, Unclear, cell_place, filled_rows
-from evals.suitefiles.shorthand import comma_list, known_type, split_expected
+from evals.suitefiles.shorthand import comma_list, known_type, spelled, split_expected
 from evals.suitefiles.tables import find_totals, load_table, refuse_headless
 from evals.suitefiles.tasks import REFUSED
 from sable.errors import InvalidInput
 from sable.limits import MAX_TASKS
 from sable.reading.documents import decode_text
-from sable.reading.faults import Report, Trail, label
+from sable.reading.faults import Report, Trail, label, quoted
 from sable.reading.places import Place, Position
 
 _WANTED = "the column names: the prompt's variables, and assertion columns such as __expected"
@@ -137,6 +138,10 @@ def _assertion(cell: str, place: str, report: Report) -> object:
         # One bare word, such as "cost", is more likely the expected answer.
         if typed and is_translated(typed[1]) and not cell.isalpha():
             value = (typed[3] or "").strip()
+            if forbidden_texts(spelled(typed[1]), value):
+                raise ValueError(
+                    f"{quoted(value)} is a list, but would be one text; write not-contains-any: a, b"
+                )
             is_list = typed[1].endswith(("-any", "-all"))
             return {"type": typed[1], "threshold": typed[2], "value": comma_list(value) if is_list else value}
         return dict(zip(("type", "value"), split_expected(cell, partial(report.warn, place)), strict=True))
