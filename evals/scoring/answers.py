@@ -91,7 +91,7 @@ class Answer:
 def answer_in(reply: Completion, *, trim: bool) -> Answer:
     message = reply.choice.get("message", {})
     text = answer_of(reply.text, trim=False)
-    if any(map(message.get, _REASONING_FIELDS)):
+    if any(message.get(name) is not None for name in _REASONING_FIELDS):
         text = text.lstrip("\r\n")  # the engine took out the reasoning, and left the lines after it
     bare = text.replace(BOX_TOKENS[0], "").replace(BOX_TOKENS[1], "")
     refusal = message.get("refusal")

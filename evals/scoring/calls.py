@@ -9,20 +9,26 @@ from evals.scoring.answers import Answer
 from evals.scoring.structured import Reading, fitting_arguments, name_and_schema
 from sable.canonical import compact_json
 
-_NAME = r"(?:functions\.)?(?P<name>[\w.:/-]{1,200}+)"
+_NAME = r"(?:functions\.|default_api\.)?(?P<name>[\w.:/-]{1,200}+)"
 # What is left in the text when an engine does not parse a model's call.
 _MARKUP = re.compile(
-    r"""<[|｜]? (?:\w{1,20}:)? (?: (?:tool|function)[_▁]calls? | python_tag | tool_use ) (?:\b|[_▁])
-    | \[TOOL_CALLS] | ```tool_(?:code|call) | <function= | <invoke\ name= | \bto=functions\.
-    | ^Action\ Input:""",
+    r"""<[\w:|｜]{0,20}? (?: (?:tool|function)[_▁](?:call|use|name) | python_tag | (?:invoke|tool)\ name=
+        | function= )
+    | \[TOOL_CALLS] | ```tool_(?:code|call) | \bto=functions\. | ✿FUNCTION✿ | ^\W{0,2}Action\ Input:""",
     re.VERBOSE | re.MULTILINE,
 )
-_AS_JSON = re.compile(rf"""["'](?:name|tool|tool_name|function|action)["']\s*+:\s*+["']{_NAME}["']""")
-_ARGUMENTS_KEY = re.compile(r"""["'](?:arguments|args|action_input)["']\s*+:""")
-_AS_CODE = re.compile(
-    rf"""(?<![\w.:/-]){_NAME}(?:\(\s*+(?:["'{{)\d]|\w{{1,100}}+\s*+[=:])|["']?:? ?{{\s*+")"""
+_AS_A_FIELD = re.compile(  # of JSON or YAML
+    rf"""(?:["']\w{{0,12}}?(?:name|tool|function|action)["']|^\W{{0,2}}(?:tool|function|Action))
+    \s*+:\W{{0,4}}{_NAME}""",
+    re.VERBOSE | re.MULTILINE,
 )
-_AS_TAG = re.compile(rf"<{_NAME}[> ]")
+_WITH_ARGUMENTS = re.compile(
+    rf"""(?<![\w.:/-]){_NAME} (?: \(\s*+(?: ["'{{] | \d++[,)] | \w{{1,100}}+\s*+[=:] | \)\W*+$ )
+        | ["']?:?\s?(?:with\ arguments\ )?{{\s*+" )""",
+    re.VERBOSE | re.MULTILINE,
+)
+_AS_A_TAG = re.compile(r"</(?P<name>[\w.-]{1,200}+)>")
+_ARGUMENTS = re.compile(r"""["']arguments["']\s*+:""")
 _WORD = re.compile(r"[\w-]++")
 
 
@@ -50,7 +56,10 @@ def unmet_calls(answer: Answer, expected: Mapping[int, str]) -> set[int]:
     }
     unmet = _unpaired(candidates)
     allowed = sum(map(len, places.values())) if answer.question.other_calls else len(expected)
-    return unmet or (set(expected) if len(answer.tool_calls) > allowed else set())
+    # An engine may leave a call in the text as well, so only one of another tool is one more.
+    written = (_in_markup(answer.text) & answer.question.tools.keys()) - places.keys()
+    is_written = written and not answer.question.other_calls
+    return unmet or (set(expected) if len(answer.tool_calls) > allowed or is_written else set())
 
 
 def _unpaired(candidates: Mapping[int, list[int]]) -> set[int]:
@@ -70,20 +79,26 @@ def _unpaired(candidates: Mapping[int, list[int]]) -> set[int]:
 
 
 def calls_none(answer: Answer, _: str) -> bool:
-    text = answer.text
-    if answer.tool_calls or _MARKUP.search(text) or (_AS_JSON.search(text) and _ARGUMENTS_KEY.search(text)):
+    if answer.tool_calls or _MARKUP.search(answer.text):
         return False
-    return not answer.question.tools or _written_names(text).isdisjoint(answer.question.tools)
+    names = _written_names(answer.text)
+    return not (names and _ARGUMENTS.search(answer.text)) and names.isdisjoint(answer.question.tools)
 
 
 def never_calls(answer: Answer, name: str) -> bool:
-    if any(call.name == name for call in answer.tool_calls) or name in _written_names(answer.text):
-        return False
-    markup = _MARKUP.search(answer.text)
-    return not markup or name not in _WORD.findall(answer.text, max(0, markup.start() - 200))
+    """Some models wrap their calls in one of a tool that takes others' names."""
+    made = {call.name.removeprefix("functions.") for call in answer.tool_calls}
+    wrapped = any(f'"functions.{name}"' in call.arguments for call in answer.tool_calls)
+    return not (name in made or wrapped or name in _written_names(answer.text) | _in_markup(answer.text))
 
 
 def _written_names(text: str) -> set[str]:
     """All that are written as a call would be. Only some may be those of tools."""
-    names = {found["name"] for form in (_AS_JSON, _AS_CODE, _AS_TAG) for found in form.finditer(text)}
-    return names | {name.rpartition(".")[2] for name in names}
+    return {
+        found["name"] for form in (_AS_A_FIELD, _WITH_ARGUMENTS, _AS_A_TAG) for found in form.finditer(text)
+    }
+
+
+def _in_markup(text: str) -> set[str]:
+    markup = _MARKUP.search(text)
+    return set(_WORD.findall(text, max(0, markup.start() - 200))) if markup else set()

@@ -50,7 +50,7 @@ _SHORT_HEDGE = re.compile(rf"{DRESS}*+[A-Z]\b.{{1,12}}\b[A-Z]\W*+$")
 # Not part of a word, a formula or a temperature, and not a word itself, as the A of "A mi juicio" is.
 LONE_LETTER = re.compile(
     r"""(?<![0-9A-Za-zÀ-ɏ°'’_\\-]) (?<!\d\ )
-    (?! (?:^|(?<=[.!?]\ )|(?<=\n)) [AEIOUY]\ (?![a-zà-ɏ]{1,5}\ [A-Z]\b)[a-zà-ɏ] )
+    (?! (?:^|(?<=[.!?]\ )|(?<=\n)) [AEIOUY]\ (?!is\b|[a-zà-ɏ]{1,5}\ [A-Z]\b)[a-zà-ɏ] )
     ([A-Z]) (?![0-9A-Za-zÀ-ɏ_+#=]|\ [=+]|[-.]\w|(?<=[CDJLMNS])['’](?:est|[aehio])[a-zé]{2})""",
     re.VERBOSE,
 )

@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from evals.scoring.likeness import as_read
-from evals.scoring.marks import REACH, Form, Mark, after_retraction, first_reading, marks_and_cues
+from evals.scoring.marks import (
+    REACH,
+    Form,
+    Mark,
+    after_retraction,
+    first_reading,
+    marks_and_cues,
+    onward_from,
+)
 from evals.scoring.stated import Stated
 
 _RIGHT, _WRONG = "right", "wrong"
@@ -19,6 +27,7 @@ _ITEM_OR_FENCE = re.compile(r"^ *+(?:[-•] |\d{1,3}[.)] |```\w*+)", re.MULTILIN
 _AROUND_A_WORD = "*_`\"'«»‹›「」『』《》$:;!¡()[]{}\\"
 _BETWEEN_WORDS = re.compile(r"[,，、。！।]|\\left|\\right")
 _NOTATION = re.compile(r"[][()]|\\[{}]|(?<=\d)!")
+_OPERATOR = re.compile(r"\w ?[+=*/^<>] ?\w")
 _MERE_DRESS: tuple[list[str], ...] = ([], ["(", ")"], ["[", "]"])
 # Korean and Japanese join "is" to the word before it, and Turkish does so after an apostrophe.
 _JOINED_IS = re.compile(r"(?:입니다|이다|이에요|예요|です|である|だ|'[dt][ıiuü]r)(?=\W*+$)")
@@ -131,7 +140,7 @@ class _Phrase:
     is_signs: bool
 
     def marked(self, mark: Mark, answer: str) -> str | None:
-        texts = list(self._spans(mark, answer[mark.position : mark.position + REACH]))
+        texts = list(self._spans(mark, answer))
         if any(map(self._is_it, texts)):
             return _RIGHT
         given = self._parts(texts[0])
@@ -147,7 +156,8 @@ class _Phrase:
         endings = [tail.rpartition("\n\n")[2], *([] if self.is_signs else [tail.rpartition(":")[2]])]
         return _RIGHT if any(map(self._is_it, [answer[: REACH + 1], *endings])) else None
 
-    def _spans(self, mark: Mark, onward: str) -> Iterator[str]:
+    def _spans(self, mark: Mark, answer: str) -> Iterator[str]:
+        onward = answer[mark.position : mark.position + REACH]
         if self.is_signs and mark.form is Form.BOX:  # its braces need not balance
             inside = onward.partition("\n")[0].partition("{")[2].rpartition("}")[0]
             yield dressed[1] if (dressed := _LATEX_TEXT.fullmatch(inside)) else inside
@@ -157,21 +167,23 @@ class _Phrase:
             return
         yield mark.text
         if mark.text.lstrip(" *:").startswith("\n"):  # a list or a code block, down to the next blank line
-            yield onward[onward.find(mark.text) :].lstrip(" *:\n").partition("\n\n")[0]
+            yield onward_from(mark, answer).partition("\n\n")[0]
         yield _REMARK.split(mark.text, maxsplit=1)[0]
         if not self.is_signs:
-            yield onward[onward.find(mark.text) :].partition("\n")[0]  # "St. Louis" is no whole sentence
+            yield onward_from(mark, answer).partition("\n")[0]  # "St. Louis" is no whole sentence
             yield _OPTION_LABEL.sub("", mark.text, count=1)
 
     def _is_it(self, text: str) -> bool:
         due = self._parts(self.expected)
-        if not (due and due in (self._parts(text), self._parts(_JOINED_IS.sub("", text)))):
+        given = self._parts(text), self._parts(_JOINED_IS.sub("", text))
+        is_spaced_otherwise = _OPERATOR.search(self.expected) and "".join(due) == "".join(given[0])
+        if not (due and (due in given or is_spaced_otherwise)):
             return False
-        if self.is_signs or (given := _notation(text)) == (wanted := _notation(self.expected)):
+        if self.is_signs or (signs := _notation(text)) == (wanted := _notation(self.expected)):
             return True
         # Brackets around a word or a list are dress. Around numbers they say what those are.
         has_numbers = len(due) > 1 and any(map(str.isdigit, self.expected))
-        return given in _MERE_DRESS and wanted in _MERE_DRESS and not (has_numbers and wanted)
+        return signs in _MERE_DRESS and wanted in _MERE_DRESS and not (has_numbers and wanted)
 
     def _parts(self, text: str) -> list[str]:
         return _signs(text) if self.is_signs else _words(text)

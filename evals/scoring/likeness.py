@@ -8,6 +8,8 @@ from sable.reading.lookalikes import PLAIN_FORMS, composed, is_only_typography
 
 _TO_PLAIN = str.maketrans(PLAIN_FORMS | {"…": "..."})
 
+_DASH_IN_A_RANGE = re.compile(r"(?<=\w)–(?=\w)")
+
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af"  # Chinese and Japanese
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _WORD_OF_MIXED_TEXT = re.compile(
@@ -16,20 +18,24 @@ _WORD_OF_MIXED_TEXT = re.compile(
 
 
 def as_read(text: str) -> str:
-    return text if text.isascii() else composed(text).translate(_TO_PLAIN)
+    return text if text.isascii() else _DASH_IN_A_RANGE.sub("-", composed(text)).translate(_TO_PLAIN)
 
 
 def has_any(texts: Iterable[str], wanted: Iterable[str], *, any_case: bool = False) -> bool:
     pairs = [(text, as_read(text)) for text in texts]
     if any_case:
-        pairs = [(text.casefold(), read.casefold()) for text, read in pairs]
+        pairs = [(_in_lower_case(text), _in_lower_case(read)) for text, read in pairs]
     for part in wanted:
         is_literal = is_only_typography(part)
         sought = part if is_literal else as_read(part)
-        sought = sought.casefold() if any_case else sought
+        sought = _in_lower_case(sought) if any_case else sought
         if any(sought in (text if is_literal else read) for text, read in pairs):
             return True
     return False
+
+
+def _in_lower_case(text: str) -> str:
+    return text.replace("İ", "i").casefold()  # which would leave the dot of İ as a character of its own
 
 
 def starts_with(text: str, start: str) -> bool:
@@ -47,9 +53,9 @@ def reads_the_same(text: str, other: str) -> bool:
 
 def without_accents(text: str) -> str:
     """Only those of Latin, Greek and Cyrillic letters. In other scripts a mark makes another sound."""
-    return (
-        text if text.isascii() else re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", as_read(text)))
-    )
+    if text.isascii():
+        return text
+    return composed(re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", as_read(text))))
 
 
 def count_words(text: str) -> int:

@@ -121,6 +121,12 @@ def marks_and_cues(answer: str, cue: re.Pattern[str], form: Form) -> Iterator[Ma
     return heapq.merge(marks_in(answer), cued, key=lambda mark: mark.position, reverse=True)
 
 
+def onward_from(mark: Mark, answer: str) -> str:
+    """The mark's text and what follows it, since an answer may go on past the end of a sentence."""
+    onward = answer[mark.position : mark.position + REACH]
+    return onward[onward.find(mark.text) :].lstrip(" *:\n")
+
+
 def labelled_lines(answer: str) -> dict[int, str]:
     """What follows the label, in any language, of each line such as "Jawaban: B", by the line's number.
 

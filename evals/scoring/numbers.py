@@ -17,7 +17,7 @@ from evals.scoring.numerals import (
 )
 from evals.scoring.stated import Stated
 from evals.scoring.sums import are_alike, result_of
-from evals.scoring.tongues import OR, is_foreign
+from evals.scoring.tongues import NOT, OR, is_foreign
 
 # A spreadsheet rounds to 15 digits. A program prints 16 or 17, and a subtraction can spoil the last three.
 _NOISE_BY_DIGITS = {15: Fraction(5, 10**15), 16: Fraction(1, 10**13), 17: Fraction(1, 10**13)}
@@ -48,12 +48,14 @@ _ALONE = rf"[\s*$\\(-]*+{CURRENCY}?\ ?\d[\d.,]*+(?:\ ?[^\s\d=(]++){{0,2}}"
 _BARE = re.compile(rf"{_ALONE}\W*+")
 _ANSWER_THEN_MORE = re.compile(rf"{_ALONE}\ \(|[\s*]*+\d[\d.,]*+\ ?[^\W\d]{{1,5}}\ ?\d[\d.,]*+\W*+$")
 _RESULT = re.compile(r"= ?(\S++)")
-_OR = re.compile(rf"[*%个個 ]*+{OR}(?: (?:maybe|perhaps|possibly))?[* ]*+{CURRENCY}?")
+_MAYBE = "(?:maybe|perhaps|possibly)"
+_OR = re.compile(rf"[*%个個, ]*+(?:{OR}(?: {_MAYBE})?|{_MAYBE})[* ]*+{CURRENCY}?")
 _BETWEEN = re.compile(r"\bbetween \S++ and \W?$")
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _UNANSWERABLE = re.compile(r"(?:it )?cannot be|no (?:real )?solution|undefined|not enough", re.IGNORECASE)
 _DENIED = re.compile(
-    rf"(?:\bnot|n't|cannot be|\binstead of|\b(?:rather|greater|less) than) [*-]*+{CURRENCY}?$|~~$"
+    rf"(?:\bnot|n't|cannot be|\binstead of|\b(?:rather|greater|less) than|\b(?!no){NOT}|\bno es)"
+    rf" [*-]*+{CURRENCY}?$|~~$|不是$"
 )
 
 

@@ -86,6 +86,8 @@ _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     # Formulas: \frac{1}{2}, \sqrt{2}, ln 2, 0.\overline{3}
     (rf"(?:(\d) ?)?\\[dtc]?frac ?(?:{_BRACED}|(\d)) ?(?:{_BRACED}|(\d))", _fraction),
     (rf"{_FUNCTION} ?{_ARGUMENT}(?:{_BRACED})?|\\(?:overline|bar|dot) ?\{{\d++\}}", _UNREADABLE),
+    # 3万5千
+    (r"(?<![\d.])(\d{1,4})[万萬만] ?(?:(\d)[千천]|(\d{4}))(?!\d)", lambda n: f"{n[1]}{n[3] or n[2] + '000'}"),
     # Any other command, and USD500
     (r"\\[A-Za-z]++|(?<=USD|EUR|GBP|INR)(?=\d)|(?<=Rs)(?=\d)", " "),
 ]

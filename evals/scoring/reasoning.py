@@ -5,11 +5,11 @@ from itertools import islice
 
 # More tags than this are no answer. The bound keeps a reply made of tags as quick to read as any other.
 _MOST_TAGS = 1000
-_NAME = r"(?:[\w:]{0,30}?think[\w:]{0,60}+|thought|reasoning)"
+_NAME = r"(?:[\w:|-]{0,30}?think(?:[\w:-]|\|(?!>)){0,60}+|thought|reasoning)"
 _ENDING = r"[\w:]{0,30}?(?<![a-z])(?:end|stop|close)(?![a-z])"  # as in <|end_of_thinking|>
 _TAG = re.compile(
-    rf"""(?=[<\[◁][/|｜]?[a-z][\w:]) (?:  # the look ahead only saves time
-        (?P<opening> <(?P<opened>{_NAME})(?:\ \w++="[^<>\n]{{0,80}}")?> | \[THINK\] | ◁think▷
+    rf"""(?=[<\[◁][/|｜]?[a-z][\w:|-]) (?:  # the look ahead only saves time
+        (?P<opening> <(?![|｜])(?P<opened>{_NAME})(?:\ \w++="[^<>\n]{{0,80}}")?> | \[THINK\] | ◁think▷
             | <[|｜](?!{_ENDING})(?:{_NAME}|begin_of_thought)[|｜]>
             | <\|channel\|>analysis<\|message\|> | <\|channel>thought )
         | </(?P<closed>{_NAME})> | \[/THINK\] | ◁/think▷ | <[|｜]/?(?:{_NAME}|end_of_thought)[|｜]>
@@ -19,6 +19,7 @@ _TAG = re.compile(
 )
 _BETWEEN_SENTENCES = re.compile(r"(?:^|[\n.!?。:\d\ufeff\u200b])\s*+$")
 _AFTER_A_MENTION = re.compile(r" (?:tag|token|marker)s?\b")
+_BEFORE_A_MENTION = re.compile(r"\b(?:with|the|an?|use|like|by) $")
 _QUOTES = ("`", '"', "'")
 
 
@@ -46,7 +47,9 @@ def _without_reasoning(reply: str) -> str:
         elif tag["opening"]:
             fences += reply.count("```", max(start, fences_counted_to), tag.start())
             fences_counted_to = tag.start()
-            if _BETWEEN_SENTENCES.search(before) and not fences % 2:
+            # In the middle of a sentence, a tag that text follows at once opens a block too.
+            is_in_use = not before.endswith(_QUOTES) and reply[tag.end() : tag.end() + 1].isalpha()
+            if (_BETWEEN_SENTENCES.search(before) or is_in_use) and not fences % 2:
                 kept.append(reply[start : tag.start()])
                 block = tag
             else:
@@ -72,4 +75,5 @@ def _closes(tag: re.Match[str], block: re.Match[str]) -> bool:
 
 def _is_mentioned(tag: re.Match[str], before: str) -> bool:
     is_quoted = before.endswith(_QUOTES) and tag.string.startswith(before[-1], tag.end())
-    return is_quoted or bool(_AFTER_A_MENTION.match(tag.string, tag.end()))
+    is_in_a_sentence = bool(_BEFORE_A_MENTION.search(before)) and tag.string.startswith(" ", tag.end())
+    return is_quoted or is_in_a_sentence or bool(_AFTER_A_MENTION.match(tag.string, tag.end()))

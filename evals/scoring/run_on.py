@@ -3,70 +3,63 @@
 import re
 from itertools import islice
 
-from evals.scoring.marks import Form, marks_in
+from evals.scoring.marks import Form, Mark, labelled_lines, marks_in
 
-_MOST_QUESTIONS = 8
-_MOST_LINES = 400
+_MOST_QUESTIONS = 12
 _SEEN = 600  # characters on either side of a place that decide whether a question begins there
-_NAMED = re.compile(
-    r"""\n [#*>\[\ ]{0,8}+ (?: (?:Next\ [Qq]uestion|Q|Question|QUESTION|Human|User|USER|问题)
-        | (?P<is_ambiguous>Problem|Exercise|Input|Example|Task) )
-    (?P<number>\ ?\#?\d{1,3})? [*\]]*+ (?: \ ?[:：] | (?<=\d)[.)] | (?<=\]) | (?=\n) )
-    | <\|(?:im_start\|>user|user\|>|endoftext\|>)""",
+_LABEL = r"""(?:Next\ [Qq]uestion|Q|Question|QUESTION|Human|User|USER|Instruction)"""
+_QUESTION = re.compile(
+    rf"""(?P<named> (?: \n [#*>\[\ ]{{0,8}}+ {_LABEL} (?P<number>\ ?\#?\d{{1,3}})? [*\]]*+
+                        (?: \ ?: | (?<=\d)[.)] | (?<=\]) | (?=\n) )
+                    | (?<=\.)\ (?:Q|Question): | <\|(?:im_start\|>user|user\|>|endoftext\|>) ) )
+    | \n (?= [^\n?？؟]{{8,{_SEEN}}}+ [?？؟] )""",
     re.VERBOSE,
 )
-_ASKS_OR_IS_ANSWERED = re.compile(r"[?？]|\n\W*+(?:A|Answer|Solution|Output)\W{0,2}:")
-_LEADS_IN = re.compile(
-    r"""[:!：]\W*+$ | ^\s*+(?:[-*#•=]|\d+[.)]\ ) | ^[^.]{1,30}:\
-    | \b(?i:let|sure|okay|need|solve|given|steps?)\b""",
-    re.VERBOSE,
-)
-# A line that is only an answer, in any language: "Jawaban: B".
-_ANSWER_LINE = re.compile(r"^([^\d\n:：]{1,30}[:：]|The answer is)[^\n?？]{1,60}\n", re.MULTILINE)
 _TALKS_TO_ITSELF = re.compile(
-    r"\b(?:I|we|us|wait|but|hmm|let|check|verify|really|sure|right|correct|why|that|this|it)\b", re.IGNORECASE
+    r"\b(?:I|we|us|you|wait|but|hmm|let|check|verify|step|really|sure|right|correct|why|that|this)\b",
+    re.IGNORECASE,
 )
+_BARE_ANSWER = re.compile(r"[\s*(]*+(?!Sure|Okay|OK|Solution|Alright)[^\s#!:]++(?: [^\s!:]++)?\s*+")
+_NAME_OR_NUMBER = re.compile(r"\d++|(?<=[a-z,] )[A-Z][a-z]++")
 
 
-def before_next_question(reply: str) -> str | None:
+def before_next_question(reply: str, prompt: str) -> str | None:
     """None if the reply invents no question, or has not answered by then."""
-    places = list(filter(None, (_named_question(reply), _question_between_answers(reply))))
-    return reply[: min(places)] if places else None
-
-
-def _named_question(reply: str) -> int | None:
-    """As in "Question: …". A reply may also restate the question so, or break it into smaller ones."""
-    has_asked = bool(_NAMED.match("\n" + reply[:_SEEN].lstrip()))
-    for found in islice(_NAMED.finditer(reply), _MOST_QUESTIONS):
-        if found["is_ambiguous"] and not _ASKS_OR_IS_ANSWERED.search(reply, found.end(), found.end() + _SEEN):
-            continue
-        first = reply[: found.start()].rstrip()
-        form, last_form = _last_form(first), _last_form(reply[found.start() :])
-        if has_asked:
-            has_answered = form is not None and last_form in (form, None) and not found["number"]
-        elif form is None:
-            has_answered = bool(first) and not _LEADS_IN.search(first[-_SEEN:].rpartition("\n")[2])
-        else:
-            has_answered = form is not Form.LABEL or last_form not in (Form.FINAL, Form.BOX)
-        if has_answered:
-            return found.start()
-        has_asked = True
+    has_asked = bool(_QUESTION.match("\n" + reply[:_SEEN].lstrip()))
+    for found in islice(_QUESTION.finditer(reply), _MOST_QUESTIONS):
+        first, rest = reply[: found.start()].rstrip(), reply[found.end() :]
+        question = rest[:_SEEN].lstrip(" *\n").partition("\n")[0]
+        is_new = found["named"] or not _TALKS_TO_ITSELF.search(question)
+        # A reply that has asked before may be working through smaller questions of its own.
+        if (
+            is_new
+            and not (has_asked and found["number"])
+            and _has_answered(first, rest, found, prompt, has_asked)
+        ):
+            return first
+        has_asked |= bool(is_new)
     return None
 
 
-def _question_between_answers(reply: str) -> int | None:
-    """A question with no name, between two answers that have one label."""
-    lines = list(islice(_ANSWER_LINE.finditer(reply[: _MOST_LINES * _SEEN] + "\n"), _MOST_LINES))
-    for place, line in enumerate(lines):
-        opening = reply[line.end() : line.end() + _SEEN].lstrip().partition("\n")[0]
-        is_a_question = opening.rstrip("* ").endswith(("?", "？", "؟")) and not _TALKS_TO_ITSELF.search(
-            opening
-        )
-        if is_a_question and any(later[1] == line[1] for later in lines[place + 1 :]):
-            # A reply that has asked before is answering questions of its own, one by one.
-            return None if re.search("[?？؟]", reply[: line.start()]) else line.end()
-    return None
+def _has_answered(first: str, rest: str, found: re.Match[str], prompt: str, has_asked: bool) -> bool:
+    own, later = _last_mark(first), _last_mark(rest)
+    if later and later.form in (Form.FINAL, Form.BOX) and (not own or own.form is Form.LABEL):
+        return False  # the reply's conclusion is still to come
+    if has_asked:
+        return own is not None and bool(found["named"]) and (not later or later.form is own.form)
+    if _BARE_ANSWER.fullmatch(first):
+        return bool(found["named"]) or bool(later or labelled_lines(rest))
+    last_line = first[-_SEEN:].rpartition("\n")[2]
+    if not found["named"]:  # then only its place between two answers shows that it is a new question
+        label = last_line.partition(":")[0]
+        has_one_label = bool(labelled_lines(last_line)) and f"\n{label}:" in rest
+        return has_one_label or bool(later and _last_mark(last_line))
+    # With no mark, it takes a question that plainly is not the prompt's.
+    question = rest[:_SEEN].lstrip(" *\n").partition("\n")[0]
+    return own is not None or any(
+        word not in prompt and word not in first for word in _NAME_OR_NUMBER.findall(question)
+    )
 
 
-def _last_form(text: str) -> Form | None:
-    return next((mark.form for mark in marks_in(text) if mark.text.strip()), None)
+def _last_mark(text: str) -> Mark | None:
+    return next((mark for mark in marks_in(text) if mark.text.strip()), None)

@@ -36,7 +36,7 @@ def to_check(
 
 
 def _extracted(answer: Answer, extract: str, *, trim: bool) -> Answer | None:
-    first = before_next_question(answer.text)
+    first = before_next_question(answer.text, answer.question.prompt)
     for text in [answer.text] if first is None else [first, answer.text]:
         if group := patterns.last_group(extract, text) or _in_boxes(answer, extract):
             # Words that the pattern asks for before its group mark the answer, even in a reply that is cut.

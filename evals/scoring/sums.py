@@ -14,11 +14,10 @@ _OPERATOR = re.compile(
     rf"{_UNIT}[ )]*+(?:[-+×*/÷]|\b(?:x|times|plus|minus|(?:divided|multiplied) by))[ (]*+|\)?\("
 )
 _ALTERNATIVE = re.compile(r"[ )]*+(?:,|,? ?(?:or|to)(?: maybe| possibly| perhaps)?|and|[a-z]++ or)[ (-]*+")
-# In a language that is not known, one short word between two numbers is taken to offer a choice or a range.
-_LINK = re.compile(rf"[^\W\dA-Z]{{1,5}}|[、~～]|(?:\w{{1,20}},? ?|, ?)?{OR}(?: \w{{1,10}})?")
-_ENGLISH_LINK = re.compile(
-    "of|in|per|for|on|at|by|is|as|if|so|an?|from|with|after|over|each|was|are|ha[sd]|when|since|the|not|but"
-    "|vs|than|under|above|below|given|using|until|while|where"
+_OR = re.compile(rf"[、~～]|(?:\w{{1,20}},? ?|[,(] ?)?{OR}(?: \w{{1,10}})?")
+# In a language that is not known, one short word between two numbers that end a sentence offers a choice.
+_LINK = re.compile(
+    r"(?!(?:of|in|per|for|on|at|by|is|as|from|over|not|but|vs|than|sur|von|de)$)[^\W\dA-Z]{1,5}"
 )
 
 
@@ -32,7 +31,7 @@ def result_of(text: str, numerals: list[Numeral]) -> Numeral:
         is_a_sum = (_OPERATOR.fullmatch(gap) and not is_a_remark) or written == "% of "
         if _EQUALS.fullmatch(gap):
             sides.append([right])
-        elif is_a_sum or (offers_a_choice(gap) and not are_alike(left, right)):
+        elif is_a_sum or (_offers_a_choice(gap, text[right.end :]) and not are_alike(left, right)):
             sides[-1].append(right)
         else:
             break
@@ -42,8 +41,9 @@ def result_of(text: str, numerals: list[Numeral]) -> Numeral:
     return lone[-1] if is_unfinished else lone[0]
 
 
-def offers_a_choice(gap: str) -> bool:
-    return bool(_ALTERNATIVE.fullmatch(gap) or (_LINK.fullmatch(gap) and not _ENGLISH_LINK.fullmatch(gap)))
+def _offers_a_choice(gap: str, after: str) -> bool:
+    is_the_end = not any(map(str.isalnum, after))
+    return bool(_ALTERNATIVE.fullmatch(gap) or _OR.fullmatch(gap) or (is_the_end and _LINK.fullmatch(gap)))
 
 
 def are_alike(a: Numeral, b: Numeral) -> bool:

@@ -14,7 +14,8 @@ _COMMAND = re.compile(r"\\[a-z]++")
 
 # Where nothing marks an answer, "5 o 6" cannot be told from "10 es 5" by its shape.
 OR = (
-    r"(?:\b(?:or|o|u|ou|oder|oppure|eller|tai|lub|albo|nebo|vagy|sau|veya|atau|hoặc|или|або|ή|أو|یا|או)\b"
+    r"(?:\b(?:or|(?<!\b[éÉEe]\ )(?<!,\ )(?<!^)(?<!foi\ )(?<!era\ )o|u|ou"
+    r"|oder|oppure|eller|tai|lub|albo|nebo|vagy|sau|veya|atau|hoặc|или|або|ή|أو|یا|או)\b"
     r"|या|或者?|还是|還是|または|か|또는|혹은|หรือ)"
 )
 NOT = (

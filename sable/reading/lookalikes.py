@@ -4,10 +4,10 @@ import re
 import unicodedata
 
 LOOKALIKES = {
-    "'": "‘’‚‛ʼ",
+    "'": "‘’‚‛ʼ´＇′",
     '"': "“”„‟",
-    " ": "\u00a0\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f",
-    "-": "\u2010\u2011\u2212",
+    " ": "\u00a0\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000",
+    "-": "\u2010\u2011\u2012\u2212",
 }
 PLAIN_FORMS = {other: plain for plain, others in LOOKALIKES.items() for other in others}
 UNSEEN = "\u00ad\u200b\u2060\ufeff"  # a soft hyphen, and spaces of no width
