@@ -20,9 +20,9 @@ from sable.limits import MAX_ID_CHARS, MAX_NAME_CHARS
 # SQLite reads through the cases to reach any later column, so lists defer those too.
 BULKY_FIELDS = (
     *("system", "canonical_tasks", "samples", "extract", "parameters", "options"),
-    *("parent", "variant", "changes", "origins"),
+    *("parent", "variant", "changes", "origins", "case_keys", "variant_keys"),
 )
-CASES_FIELDS = ("canonical_tasks", "origins")
+CASES_FIELDS = ("canonical_tasks", "origins", "case_keys")
 BULKY_REVISION_FIELDS = tuple(f"revision__{name}" for name in BULKY_FIELDS)
 
 
@@ -92,6 +92,9 @@ class Revision(models.Model):
     variant = models.CharField(max_length=MAX_NAME_CHARS, blank=True)
     changes = models.TextField(blank=True)
     origins = models.TextField(blank=True)  # a JSON list with each case's, if any has one
+    # As `evals.suites.keys` writes them. They are blank in a variant.
+    case_keys = models.TextField(blank=True)
+    variant_keys = models.TextField(blank=True)
 
     class Meta:
         constraints = [

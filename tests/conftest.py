@@ -7,6 +7,7 @@ import shutil
 import sys
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import lru_cache
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -206,23 +207,39 @@ def running_loop(loop):
 
 @pytest.fixture(scope="session")
 def chromium():
-    """One browser for all tests, and its event loop, which tests without a page must not see."""
+    """The browsers that all tests share, and their event loop, which tests without a page must not see."""
     program = require(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
     from playwright.sync_api import sync_playwright
 
     with running_loop(None):
         playwright = sync_playwright().start()
-        browser, loop = playwright.chromium.launch(executable_path=program), asyncio.get_running_loop()
+        loop = asyncio.get_running_loop()
+
+    @lru_cache
+    def browser(keeps_pages):
+        allowed = ["--disable-back-forward-cache"] if keeps_pages else []
+        return playwright.chromium.launch(executable_path=program, ignore_default_args=allowed)
+
     yield browser, loop
     with running_loop(loop):
         playwright.stop()
 
 
 @pytest.fixture
-def page(chromium):
+def keeps_pages():
+    """Whether Back may take a page from the browser's memory."""
+    return False
+
+
+@pytest.fixture
+def page(chromium, keeps_pages):
     """A page in a new profile. An uncaught script error or a breach of the content policy fails the test."""
     browser, loop = chromium
-    with pytest.MonkeyPatch.context() as patch, running_loop(loop), browser.new_context() as profile:
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        running_loop(loop),
+        browser(keeps_pages).new_context() as profile,
+    ):
         patch.setitem(os.environ, "DJANGO_ALLOW_ASYNC_UNSAFE", "1")
         tab, errors = profile.new_page(), []
         tab.on("pageerror", lambda error: errors.append(str(error)))

@@ -28,6 +28,7 @@ class HtmlForm:
     page: str
     action: str
     posts: bool
+    is_refilled_on_back: bool  # by the browser, with the values of an earlier showing
     controls: list[Control] = field(default_factory=list)
     buttons: list[Button] = field(default_factory=list)
 
@@ -60,7 +61,8 @@ class Page(HTMLParser):
             self.links.append(urljoin(self.address, given["href"]))
         elif tag == "form":
             action = urljoin(self.address, given.get("action", ""))
-            self._form = HtmlForm(self.address, action, given.get("method") == "post")
+            is_refilled = given.get("autocomplete") != "off"
+            self._form = HtmlForm(self.address, action, given.get("method") == "post", is_refilled)
             self.forms.append(self._form)
         elif self._form and "form" not in given:
             self._add(tag, given)

@@ -37,8 +37,8 @@ class SuiteFields(forms.ModelForm):  # type: ignore[type-arg]
     file = FilesField(
         required=False,
         help_text="A suite file (YAML, JSON, JSON Lines, CSV, TSV, xlsx, Parquet or a promptfoo config), or "
-        "one or more data files for a recipe. They replace the tasks. What else a file "
-        "or recipe states goes into the fields that you leave as they are.",
+        "one or more data files for a recipe. Its tasks and whatever else it "
+        "states go into the fields that you leave as they are. Preview shows them there.",
     )
     recipe = forms.ChoiceField(
         choices=lambda: [

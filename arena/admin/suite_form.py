@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from django import forms
+from django.http import QueryDict
 from django.utils.functional import cached_property
 
 from arena.admin.suite_fields import MODES, SuiteFields
 from arena.admin.suite_preview import fingerprint, preview_of, warnings_of
-from arena.admin.suite_upload import files_of, to_carry
+from arena.admin.suite_upload import carried_by, files_of, to_carry
 from arena.admin.suite_values import RUN_SETTINGS, SETTINGS, draft_with_a_sample, editable_draft, values_of
 from arena.admin.task_text import tasks_as_yaml
 from arena.challenges import authored, authors
@@ -121,8 +123,9 @@ class SuiteForm(SuiteFields):
     def _fit_widgets(self) -> None:
         self.fields["file"].widget.attrs["accept"] = ",".join(EXTENSIONS)
         # In a box of several lines, Enter would add an unseen line end to the pattern.
-        if not re.search(r"[\r\n]", self.initial["extract"] or ""):
-            self.fields["extract"].widget = forms.TextInput({"class": "verbatim", "spellcheck": "false"})
+        extract, has_lines = self.fields["extract"], re.search(r"[\r\n]", self.initial["extract"] or "")
+        attrs = {name: value for name, value in extract.widget.attrs.items() if name not in ("rows", "cols")}
+        extract.widget = forms.Textarea(attrs | {"rows": 2}) if has_lines else forms.TextInput(attrs)
         for name, example in {"tasks": _EXAMPLE, **_EXAMPLES}.items():
             self.fields[name].widget.attrs.setdefault("placeholder", example)
         for name in ("parameters", *OPTIONS):
@@ -134,13 +137,15 @@ class SuiteForm(SuiteFields):
 
     def clean(self) -> dict[str, Any]:
         try:
-            self.sent = files_of(self)
+            self.sent = files_of(self, carried := carried_by(self))
         except InvalidInput as error:
             self.add_error("file", error.faults[0].cause)
-        if self.errors:
+        if "file" in self.errors:
             return self.cleaned_data
         try:
-            upload = self._read_upload()
+            upload = self._take_file(carried)
+            if self.errors:
+                return self.cleaned_data
             self.draft = suite_from_document(self._document(upload), Kind.ARENA)
             self.warnings = warnings_of(self.draft, upload)
             self.check_rights(self.draft)
@@ -184,13 +189,59 @@ class SuiteForm(SuiteFields):
     def carried(self) -> dict[str, Any] | None:
         return to_carry(self.sent) if self.sent else None
 
-    def _read_upload(self) -> SuiteDraft | None:
+    def _take_file(self, carried: SentFiles | None) -> SuiteDraft | None:
+        """Puts a new file's values into the fields that were left alone. From then on only the fields count.
+
+        Returns the file's draft, unless other tasks have been typed over its own.
+        """
+        if not (upload := self._read(self.sent)):
+            return None
+        given = self._values_in(upload)
+        if self.sent != carried or stamps.FIELD not in self.data:
+            earlier = {}
+            with suppress(InvalidInput):  # then it filled nothing in
+                earlier = self._values_in(self._read(carried)) if self.sent != carried else {}
+            self._fill(given, earlier)
+        # What is left as it is shown stays exact, whatever a browser does to its line ends.
+        self.initial.update(given)
+        self._bound_fields_cache.clear()  # type: ignore[attr-defined]  # they hold the initial values
+        vars(self).pop("changed_data", None)
+        self.fields["tasks"].disabled = False
+        if not given["tasks"]:
+            self._close_tasks(f"The file's {len(upload.tasks):,} tasks are too much to show here.")
+        self._fit_widgets()
+        return None if "tasks" in self.changed_data else upload
+
+    def _values_in(self, upload: SuiteDraft | None) -> dict[str, Any]:
+        if upload is None:
+            return {}
+        unstated = {*SETTINGS, *OPTIONS} - upload.stated
+        is_shown = len(canonical_tasks(upload.tasks)) <= MAX_EDITED_CHARS
+        values = values_of(upload) | {"tasks": tasks_as_yaml(upload.tasks) if is_shown else ""}
+        return {name: value for name, value in values.items() if name in self.fields and name not in unstated}
+
+    def _fill(self, given: dict[str, Any], earlier: dict[str, Any]) -> None:
+        """`earlier` has what another file put into the fields. That was not typed, so it goes too."""
+        self.data = data = cast(QueryDict, self.data).copy()
+        for name in given.keys() | earlier.keys():
+            field, sent = self.fields[name], self[name].data
+            # A field that a person blanked stays blank. One that a program left blank takes the file's value.
+            was_typed = sent or (stamps.FIELD in data and name != "tasks")
+            if not (was_typed and field.has_changed(earlier.get(name, self.initial.get(name)), sent)):
+                self.cleaned_data[name] = value = given.get(name, self.initial.get(name))
+                data.setlist(name, list(value) if isinstance(value, list | tuple) else [value or ""])
+            elif name == "tasks" and field.has_changed(given[name], sent):
+                self.add_error(name, "These were typed, and the file has tasks too. Clear one or the other.")
+
+    def _read(self, sent: SentFiles | None) -> SuiteDraft | None:
         try:
-            upload = self.sent.draft(Kind.ARENA) if self.sent else None
+            upload = sent.draft(Kind.ARENA) if sent else None
         except InvalidInput as error:
             raise InvalidInput(Fault("file", str(fault)) for fault in error.faults) from None
-        if upload and self.instance.pk:
-            if self._has_recipe:  # which serves many suites, so its slug and name are only for a new one
+        if upload and upload.roster is not None and "roster" not in self.fields:
+            raise InvalidInput.at("file", "Only an operator can set a roster. Remove it from the file.")
+        if sent and upload and self.instance.pk:
+            if sent.recipe:  # which serves many suites, so its slug and name are only for a new one
                 return replace(upload, slug=self.instance.slug, name=None)
             if upload.slug not in (None, self.instance.slug):
                 raise InvalidInput.at("file", f"This file is for the suite {upload.slug}, not this one.")
@@ -202,14 +253,7 @@ class SuiteForm(SuiteFields):
         }
         # Their order is part of the policy, and tick boxes have none.
         kept = [name for name in self.initial["models"] if name in values["models"]]
-        values["models"] = list(dict.fromkeys(kept + values["models"]))
-        if upload:
-            # A field that a person blanked stays blank. One that a program left blank takes the file's value.
-            typed = {name for name in self.changed_data if values[name] or stamps.FIELD in self.data}
-            unstated = {*SETTINGS, *OPTIONS} - upload.stated
-            values |= {
-                name: value for name, value in values_of(upload).items() if name not in typed | unstated
-            }
+        values["models"] = list(dict.fromkeys([*kept, *values["models"]]))
         if self.instance.pk:
             values["slug"] = self.instance.slug
         document = _given(values, ("slug", "name", "sealed_until", "roster", *SETTINGS, *OPTIONS))
@@ -248,8 +292,6 @@ class ChallengeForm(SuiteForm):
 
     def check_rights(self, draft: SuiteDraft) -> None:
         super().check_rights(draft)
-        if draft.roster is not None:
-            raise InvalidInput.at("file", "Only an operator can set a roster. Remove it from the file.")
         if draft.challenge is None:
             raise InvalidInput.at("mode", "A challenge needs a mode.")
         authored.check_budget(self.by_author, draft)

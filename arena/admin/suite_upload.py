@@ -25,10 +25,15 @@ class FilesField(forms.FileField):
         return bool(data)
 
 
-def files_of(form: forms.BaseForm) -> SentFiles | None:
+def carried_by(form: forms.BaseForm) -> SentFiles | None:
+    """Raises InvalidInput."""
+    posted = cast(QueryDict, form.data)
+    return sent_files(posted, MultiValueDict()) if posted.get("packed") else None
+
+
+def files_of(form: forms.BaseForm, carried: SentFiles | None) -> SentFiles | None:
     """New data or a new recipe replaces what the page carried, and leaves the other. Raises InvalidInput."""
-    chosen, posted = form.cleaned_data, cast(QueryDict, form.data)
-    carried = sent_files(posted, MultiValueDict()) if posted.get("packed") else SentFiles(())
+    chosen, carried = form.cleaned_data, carried or SentFiles(())
     files = tuple(map(_read, chosen.get("file", ()))) or carried.files
     own, name = chosen.get("recipe_file"), chosen.get("recipe")
     if own and name:

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.urls import URLPattern, reverse
+from django.utils.html import format_html
 
 from arena.admin.suite_form import SLUG_TAKEN, ChallengeForm, SuiteForm
 from arena.admin.suite_values import SETTINGS
@@ -45,6 +46,24 @@ class SuiteAdmin(SableAdmin):
         """A challenge that the operator has closed is a plain Arena suite, and so no longer its author's."""
         may_open = obj is None or is_operator(request) or obj.current.terms["challenge"] is not None
         return super().has_change_permission(request, obj) and may_open
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> HttpResponse:
+        if not self.has_change_permission(request, suite := self.get_object(request, object_id)):
+            cause = f"The operator has closed “{suite.name}”. Ask them to reopen it if you want to edit it."
+            raise SableError("forbidden", cause, status=403)
+        return super().change_view(request, object_id, *args, **options)
+
+    def get_list_display(self, request: HttpRequest) -> Any:
+        @admin.display(description="Slug", ordering="slug")
+        def link(suite: Suite) -> str:
+            if not self.has_change_permission(request, suite):
+                return f"{suite.slug} (closed by the operator)"
+            return format_html('<a href="{}">{}</a>', admin_url("arena_suite_change", suite.pk), suite.slug)
+
+        return self.list_display if is_operator(request) else (link, *self.list_display[1:])
+
+    def get_list_display_links(self, request: HttpRequest, list_display: Any) -> Any:
+        return ["slug"] if is_operator(request) else None
 
     def has_view_permission(self, request: HttpRequest, obj: Suite | None = None) -> bool:
         return self.has_change_permission(request, obj)

@@ -21,15 +21,21 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
+class _Exact(str):
+    """A check's text. It is never written as a block, whose blank ends the reader drops."""
+
+
 def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
     # Only double quotes can escape a character that a browser or a YAML parser would change.
-    is_fragile = text.endswith("\n") or not text.replace("\n", "").isprintable()
+    in_a_block = text if isinstance(text, _Exact) else text.replace("\n", "")
+    is_fragile = text.endswith("\n") or not in_a_block.isprintable()
     style = '"' if is_fragile else "|" if "\n" in text else None
     style = "'" if _LIKE_A_NUMBER.fullmatch(text) else style
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+    return dumper.represent_scalar("tag:yaml.org,2002:str", str(text), style)
 
 
 _Dumper.add_representer(str, _represent_text)
+_Dumper.add_representer(_Exact, _represent_text)
 
 
 def tasks_as_yaml(tasks: Iterable[Task]) -> str:
@@ -53,7 +59,15 @@ def _readable(task: Task) -> dict[str, Any]:
             del assertion["value"]
         elif form.is_json:
             assertion["value"] = json.loads(assertion["value"])
+        elif "rubric" not in assertion["type"]:
+            assertion["value"] = _exact(assertion["value"])
     return {key: document[key] for key in ("id", "tags") if key in document} | document
+
+
+def _exact(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_exact(item) for item in value]
+    return _Exact(value) if isinstance(value, str) else value
 
 
 def _fold_short_parts(node: yaml.Node) -> None:

@@ -17,7 +17,8 @@ from evals.pages.forms.rows import is_editing
 from evals.pages.owned import chosen_variant, own_suite
 from evals.suitefiles.options import tool_names
 from evals.suites import saving
-from evals.suites.indexes import entries_of, outline_of, task_at
+from evals.suites.indexes import outline_of, task_at
+from evals.suites.revisions import case_keys
 from sable.errors import SableError
 from sable.forms.kept import typed
 
@@ -33,18 +34,18 @@ def case_list(request: HttpRequest, suite_id: str) -> HttpResponse:
     found = [index for index in range(shown.total) if not query or mentions(task_at(shown, index), query)]
     page = Paginator(found, CASES_A_PAGE).get_page(request.GET.get("page"))
     context = {"suite": suite, "shown": shown, "editable": is_editable, "page": page, "query": query}
-    context["cases"] = [(index, task_at(shown, index)) for index in page]
+    keys = case_keys(shown).each
+    context["cases"] = [(index, keys[index], task_at(shown, index)) for index in page]
     context["variants"] = [] if is_editable else suite.current.each_variant
     return render(request, "evals/cases.html", context)
 
 
 @login_required
-def edit_case(request: HttpRequest, suite_id: str, index: int | None = None) -> HttpResponse:
+def edit_case(request: HttpRequest, suite_id: str, key: int | None = None) -> HttpResponse:
     suite = own_suite(request, suite_id, with_cases=True)
     if typed(request) is None and suite.current.is_reworded:
         return redirect("eval-cases", suite.id)  # that page says why they cannot be edited
-    identities = [entry.fingerprint for entry in entries_of(suite.current)]
-    index, edit = edit_of_item(request, "case", identities, index)
+    index, edit = edit_of_item(request, "case", case_keys(suite.current), key)
     stored = None if index is None else task_at(suite.current, index)
     for part in CaseForm(None, stored).parts() if stored else ():
         edit.add(part)
@@ -56,7 +57,7 @@ def edit_case(request: HttpRequest, suite_id: str, index: int | None = None) -> 
                 return saved
         except SableError as error:
             case.errors.append(error.message)
-    context = {"suite": suite, "case": case, "index": index}
+    context = {"suite": suite, "case": case, "index": index, "is_removed": index is None and key is not None}
     context["allow_unchecked"] = _has_unchecked(suite)
     context["suite_tools"] = tool_names(json_object(suite.current.settings.options))
     return render(request, "evals/case.html", context, status=400 if is_saving else 200)

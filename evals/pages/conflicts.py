@@ -1,6 +1,6 @@
-"""What may change elsewhere while a page is open: a case's place, a name, or the terms of a run."""
+"""What may change elsewhere while a page is open: a case, a name, or the terms of a run."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 from django.http import Http404, HttpRequest
 from django.utils.html import format_html
@@ -8,38 +8,23 @@ from django.utils.html import format_html
 from catalogue.targets import Target
 from evals.content import SuiteDraft
 from evals.models import Suite
+from evals.suites.keys import Keys
 from evals.suites.quotes import Quote
 from evals.suites.saving import named_suite
 from sable.accounts.models import Account
 from sable.errors import SableError
-from sable.forms.edits import Edit, Part, digest_of, seen_by
-
-_NEW, _AROUND = "new", "around"
+from sable.forms.edits import Edit, Part, seen_by
 
 
-def edit_of_item(
-    request: HttpRequest, noun: str, identities: Sequence[str], index: int | None
-) -> tuple[int | None, Edit]:
-    """The index that the form's case or variant has now. None if it is new, or has been removed."""
-    label, seen = f"This {noun}", seen_by(request)
-    if index is not None and label in seen:
-        places = [place for place, each in enumerate(identities) if digest_of([each]) == seen[label]]
-        if places:
-            index = min(places, key=lambda place: abs(place - (index or 0)))
-        elif seen[label] == digest_of(_NEW) or seen.get(_AROUND) != _around(identities, index).digest:
-            index = None  # its neighbours changed too, so it was removed and not edited in place
-    if index is None:
-        itself = Part(label, f"no longer in the suite as it was. Saving adds this as a new {noun}.", _NEW)
-    elif index < len(identities):
-        itself = Part(label, "", [identities[index]], is_compared=False)  # its fields say what changed
-    else:
+def edit_of_item(request: HttpRequest, noun: str, keys: Keys, key: int | None) -> tuple[int | None, Edit]:
+    """The place of the case or variant that has this key. None for a new one, or one that was removed."""
+    if key is not None and key in keys.each:
+        return keys.each.index(key), Edit(request, [Part(f"This {noun}", "in the suite")])
+    if key is not None and (key >= keys.next or (request.method == "POST" and not seen_by(request))):
         raise Http404
-    return index, Edit(request, [itself, _around(identities, index or 0)])
-
-
-def _around(identities: Sequence[str], index: int) -> Part:
-    neighbours = identities[:index][-1:], identities[index + 1 : index + 2]
-    return Part(_AROUND, "", [len(identities), neighbours], is_compared=False)
+    return None, Edit(
+        request, [Part(f"This {noun}", f"no longer in the suite. Saving adds this as a new {noun}.")]
+    )
 
 
 def name_check(account: Account, draft: SuiteDraft, suite: Suite | None = None) -> Callable[[], None]:

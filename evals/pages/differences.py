@@ -12,6 +12,7 @@ from evals.runs.comparisons import RunComparison, compare
 from evals.runs.lifecycle import runs_of
 from evals.suites.indexes import quote_revision
 from evals.suites.quotes import Quote, quote
+from evals.suites.revisions import variant_keys
 from sable.errors import SableError
 
 
@@ -46,6 +47,7 @@ def was_edited(a: Run, b: Run) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Side:
+    key: int
     variant: Variant  # without its cases
     run: Run | None  # the latest that completed
     later: Run | None  # one since then that is open or failed
@@ -61,14 +63,15 @@ def sides_of(suite: Suite) -> list[Side]:
     contents = contents_of(run.revision_id for run in completed.values())
     first = completed.get(revisions[0].variant) if revisions else None
     sides = []
-    for revision, variant in zip(revisions, suite.draft_without_cases.variants, strict=True):
+    keys, variants = variant_keys(suite.current).each, suite.draft_without_cases.variants
+    for key, revision, variant in zip(keys, revisions, variants, strict=True):
         run, last = completed.get(revision.variant), latest.get(revision.variant)
         is_stale = run is not None and contents[run.revision_id] != (revision.tasks_sha256, revision.settings)
         comparison = None
         if first and run and run != first and first.total and run.total:
             comparison = compare(first, run)
         own_cases = revision.total if revision.index.has_cases else 0
-        sides.append(Side(variant, run, None if last == run else last, is_stale, comparison, own_cases))
+        sides.append(Side(key, variant, run, None if last == run else last, is_stale, comparison, own_cases))
     return sides
 
 

@@ -37,8 +37,9 @@ class SentFiles:
 
     @property
     def stem(self) -> str:
-        """A name for a suite that gives none."""
-        return PurePath((self.recipe or self.files[0])[0]).stem[:MAX_NAME_CHARS]
+        """A name for a suite that gives none: its one file's, or else that of a recipe that has its own."""
+        data, recipe = (PurePath(name).stem for name, _ in (self.files[0], self.recipe or self.files[0]))
+        return (recipe if len(self.files) > 1 and recipe.lower() != "recipe" else data)[:MAX_NAME_CHARS]
 
     def draft(self, kind: Kind) -> SuiteDraft:
         """Raises InvalidInput with every fault."""

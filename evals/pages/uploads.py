@@ -24,6 +24,7 @@ from sable.accounts.pages.signed_in import account_of
 from sable.errors import Fault, InvalidInput, SableError
 from sable.forms.edits import Edit
 from sable.forms.kept import bring_back
+from sable.reading.fields import unstorable
 
 CASES_PREVIEWED = 20
 
@@ -41,18 +42,22 @@ def upload(request: HttpRequest, suite_id: str | None = None) -> HttpResponse:
 def _preview_or_save(request: HttpRequest, account: Account, suite: Suite | None) -> HttpResponse:
     try:
         sent = sent_files(request.POST, request.FILES)
-        read, carried = _named(_for_one_model(sent.draft(Kind.EVAL)), sent, suite), sent.hidden_fields()
+        read, carried = (
+            _named(account, _for_one_model(sent.draft(Kind.EVAL)), sent, suite),
+            sent.hidden_fields(),
+        )
     except InvalidInput as error:
         return _ask_for_files(request, suite, error)
-    aimed_at = suite or _namesake(account, read)
+    replaced = suite or _namesake(account, _as_typed(request, read))
+    # A name or model that was typed in the preview may be that of a suite which the preview said nothing of.
+    is_unannounced = replaced and not suite and request.POST.get("replaces") != replaced.id
+    # That suite's settings stand where the file has none. A form that showed others is stale.
+    aimed_at = replaced or saving.read_suite(account.pk, request.POST.get("replaces", ""))
     draft = with_settings_kept(read, aimed_at.current.settings) if aimed_at else read
     edit = Edit(request, SettingsForm(None, draft).parts())
     form = SettingsForm(edit.typed if is_from_preview(request) else None, draft)
     confirmed, is_requote = form.draft(draft.tasks), "requote" in request.POST
-    replaced = suite or _namesake(account, confirmed or draft)
     draft = replace(confirmed or draft, variants=read.variants or _variants_kept(replaced))
-    # A name typed in the preview may be that of a suite which the preview said nothing of.
-    is_unannounced = replaced and not suite and request.POST.get("replaces") != replaced.id
     if replaced:
         part = suite_part(replaced, "The suite" if suite else f"“{replaced.name}” on {replaced.model}")
         edit.add(replace(part, words=f"{part.words}. Saving replaces those cases, and any edit of them."))
@@ -70,13 +75,20 @@ def _preview_or_save(request: HttpRequest, account: Account, suite: Suite | None
         "sent": sent,
         "carried": carried,
         "total": len(draft.tasks),
-        "cases": list(enumerate(draft.tasks[:CASES_PREVIEWED])),
+        "cases": [(index, None, task) for index, task in enumerate(draft.tasks[:CASES_PREVIEWED])],
         "warnings": (*saving.warnings_of(read), *(_dropped(draft, replaced) if replaced else ())),
         "is_requoted": confirmed and is_requote,
         **_ceiling(draft),
     }
     status = 400 if form.errors or form.options.has_errors else 200
     return render(request, "evals/preview.html", context, status=status)
+
+
+def _as_typed(request: HttpRequest, read: SuiteDraft) -> SuiteDraft:
+    if not is_from_preview(request):
+        return read
+    name, model = (request.POST.get(key, "").strip() for key in ("name", "model"))
+    return read if unstorable(name + model) else replace(read, name=name, model=model)
 
 
 def _namesake(account: Account, draft: SuiteDraft) -> Suite | None:
@@ -112,12 +124,13 @@ def _for_one_model(draft: SuiteDraft) -> SuiteDraft:
     return replace(draft, model=model, variants=tuple(kept), warnings=warnings)
 
 
-def _named(draft: SuiteDraft, sent: SentFiles, suite: Suite | None) -> SuiteDraft:
+def _named(account: Account, draft: SuiteDraft, sent: SentFiles, suite: Suite | None) -> SuiteDraft:
     """A table has no place for a name or a model."""
     if sent.recipe:  # one recipe serves evals and the Arena, so its slug is nothing to warn of
         draft = replace(draft, slug=None)
-    name, model = (suite.name, suite.model) if suite else (sent.stem, usual_model())
-    return replace(draft, name=draft.name or name, model=draft.model or model)
+    name = draft.name or (suite.name if suite else sent.stem)
+    meant = suite or saving.suites_of(account).filter(name=name).order_by("-updated_at").first()
+    return replace(draft, name=name, model=draft.model or (meant.model if meant else usual_model()))
 
 
 def _variants_kept(suite: Suite | None) -> tuple[Variant, ...]:

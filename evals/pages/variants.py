@@ -17,6 +17,8 @@ from evals.pages.forms.variant import VariantForm
 from evals.pages.owned import own_suite
 from evals.suites import saving
 from evals.suites.indexes import quote_revision
+from evals.suites.keys import Moves
+from evals.suites.revisions import variant_keys
 from receipts.ledger.balances import balance_of
 from sable.errors import InvalidInput, SableError
 from sable.forms.edits import Edit
@@ -41,10 +43,10 @@ def variant_list(request: HttpRequest, suite_id: str) -> HttpResponse:
 
 
 @login_required
-def edit_variant(request: HttpRequest, suite_id: str, index: int | None = None) -> HttpResponse:
+def edit_variant(request: HttpRequest, suite_id: str, key: int | None = None) -> HttpResponse:
     suite = own_suite(request, suite_id, with_cases=request.method == "POST")
     draft = suite.draft if request.method == "POST" else suite.draft_without_cases
-    index, edit = edit_of_item(request, "variant", [variant.name for variant in draft.variants], index)
+    index, edit = edit_of_item(request, "variant", variant_keys(suite.current), key)
     shown = Variant("") if index is None else draft.variants[index]
     if index is not None or not edit.changes:  # the form of a removed variant keeps all that it held
         for part in VariantForm(None, draft, shown).parts():
@@ -64,6 +66,7 @@ def edit_variant(request: HttpRequest, suite_id: str, index: int | None = None) 
         "form": form,
         "variant": shown,
         "index": index,
+        "is_removed": index is None and key is not None,
         "has_own_cases": index is not None and suite.current.each_variant[index].index.has_cases,
         "is_the_first_added": not draft.variants,
     }
@@ -72,16 +75,18 @@ def edit_variant(request: HttpRequest, suite_id: str, index: int | None = None) 
 
 def _save(request: HttpRequest, suite: Suite, index: int | None, form: VariantForm) -> bool:
     draft = suite.draft
-    variants = list(draft.variants)
+    variants, edited = list(draft.variants), None
     if index is not None and "remove" in request.POST:
         news = f"Removed “{variants.pop(index).name}”. Its runs stay in the history."
-    elif variant := form.variant():
-        variants = _placed(variants, variant, index, is_first="first" in request.POST)
-        news = f"Saved “{variant.name}”."
+    elif edited := form.variant():
+        variants = _placed(variants, edited, index, is_first="first" in request.POST)
+        news = f"Saved “{edited.name}”."
     else:
         return False
-    draft = replace(draft, variants=tuple(variants))
-    saving.update_suite(suite, draft, only_as_read=True)
+    places = {variant.name: place for place, variant in enumerate(draft.variants)}
+    before = [index if variant is edited else places.get(variant.name) for variant in variants]
+    moves = Moves(suite.current.tasks_sha256, range(suite.current.total), before)
+    saving.update_suite(suite, replace(draft, variants=tuple(variants)), only_as_read=True, moves=moves)
     messages.success(request, news)
     return True
 

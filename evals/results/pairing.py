@@ -28,6 +28,11 @@ def fingerprint(task: Task) -> str:
     return " ".join(f"{letter}{digest}" for letter, digest in marks.items() if digest)
 
 
+def fingerprint_of_name(name: str) -> str:
+    """For what has only a name, which is as sure a mark as an id."""
+    return f"i{origin_of(name)}"
+
+
 def match_fingerprints(a: Sequence[str], b: Sequence[str], *, by_assertions: bool = False) -> list[Match]:
     """Indexes in the order of `b`, then those that only `a` has. Duplicates pair by their occurrence.
 

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from evals.asking.outlines import Outline, edition, entries_text
+from evals.asking.outlines import Outline, edition, entries_from_text, entries_text
 from evals.content import Settings, SuiteDraft, Task, canonical_tasks
 from evals.models import Revision, RevisionIndex, Run, Suite
+from evals.results.pairing import fingerprint_of_name
 from evals.suites import storage
+from evals.suites.indexes import entries_of
+from evals.suites.keys import Keys, Moves, places_before
 from sable.canonical import compact_json, sha256_hex
 
 _SIZED_COLUMNS = ("canonical_tasks", "origins", "system", "extract", "parameters", "options", "changes")
@@ -33,7 +36,9 @@ def rows_for(draft: SuiteDraft, outlines: dict[str, Outline]) -> list[Row]:
     return rows
 
 
-def store(suite: Suite, rows: Sequence[Row], last: Sequence[Revision] = ()) -> Revision:
+def store(
+    suite: Suite, rows: Sequence[Row], last: Sequence[Revision] = (), moves: Moves | None = None
+) -> Revision:
     """`last` is the current revision and its variants. The caller has locked the suite and its account."""
     if len(rows) == len(last) and all(map(_is_stored, rows, last)):
         for row, revision in zip(rows, last, strict=True):  # so that showing the suite reads nothing more
@@ -45,11 +50,41 @@ def store(suite: Suite, rows: Sequence[Row], last: Sequence[Revision] = ()) -> R
     why = ", since earlier runs keep the cases and settings that they asked" if is_kept else ""
     storage.check_space(suite.account, sum(row.stored_bytes for row in rows) - freed_bytes, why)
     number = last[0].number + 1 if last else 1
-    revision = _insert(suite, number, rows[0])
-    revision.each_variant = [_insert(suite, number, row, revision) for row in rows[1:]]
+    revision = _insert(suite, number, rows[0], **(_keys_after(last, rows, moves) if last else {}))
+    revision.each_variant = [_insert(suite, number, row, parent=revision) for row in rows[1:]]
     if last and not is_kept:
         last[0].delete()
     return revision
+
+
+def case_keys(revision: Revision) -> Keys:
+    return Keys.from_text(revision.case_keys, revision.total)
+
+
+def variant_keys(revision: Revision) -> Keys:
+    return Keys.from_text(revision.variant_keys, len(revision.each_variant))
+
+
+def moves_from(last: Revision, rows: Sequence[Row]) -> Moves:
+    """It reads every case's entry, so call it before taking a lock."""
+    if last.tasks_sha256 == rows[0].columns["tasks_sha256"]:
+        return Moves(last.tasks_sha256, range(last.total))
+    entries = entries_of(last), entries_from_text(rows[0].entries_text)
+    return Moves(
+        last.tasks_sha256, places_before(*([entry.fingerprint for entry in each] for each in entries))
+    )
+
+
+def _keys_after(last: Sequence[Revision], rows: Sequence[Row], moves: Moves | None) -> dict[str, str]:
+    if moves is None or moves.tasks_sha256 != last[0].tasks_sha256:  # another save came first
+        moves = moves_from(last[0], rows)
+    if (variants := moves.variants) is None:
+        names = [each.variant for each in last[1:]], [row.columns["variant"] for row in rows[1:]]
+        variants = places_before(*([fingerprint_of_name(name) for name in each] for each in names))
+    return {
+        "case_keys": case_keys(last[0]).after(moves.cases).text,
+        "variant_keys": variant_keys(last[0]).after(variants).text,
+    }
 
 
 def _row(tasks: Sequence[Task] | None, settings: Settings, outline: Outline, given: dict[str, Any]) -> Row:
@@ -63,8 +98,8 @@ def _row(tasks: Sequence[Task] | None, settings: Settings, outline: Outline, giv
     return Row(columns, outline.text, entries, size)
 
 
-def _insert(suite: Suite, number: int, row: Row, parent: Revision | None = None) -> Revision:
-    revision = Revision.objects.create(suite=suite, number=number, parent=parent, **row.columns)
+def _insert(suite: Suite, number: int, row: Row, **more: Any) -> Revision:
+    revision = Revision.objects.create(suite=suite, number=number, **row.columns, **more)
     RevisionIndex.objects.create(
         revision=revision,
         stored_bytes=row.stored_bytes,

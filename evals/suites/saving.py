@@ -15,6 +15,7 @@ from evals.suitefiles import replacing
 from evals.suitefiles.tasks import task_bytes
 from evals.suitefiles.variants import clashes_in
 from evals.suites import budgets, indexes, revisions
+from evals.suites.keys import Moves
 from evals.suites.quotes import CATALOGUE, Lineup, Quote, quote_outline
 from receipts.allowances import lock_account
 from sable.accounts.models import Account
@@ -142,6 +143,7 @@ def save_from_file(account: Account, prepared: Prepared, source: str, own_ids: S
     own = own.order_by(Case(When(source=source, then=0), default=1), "-number")
     while True:
         found = own.first()
+        moves = _moves(found, prepared) if found else None
         with transaction.atomic():
             locked = found and Suite.objects.select_for_update(no_key=True).filter(pk=found.pk).first()
             lock_account(account.pk)
@@ -150,21 +152,27 @@ def save_from_file(account: Account, prepared: Prepared, source: str, own_ids: S
                 if not locked:
                     return _insert(account, prepared, source)
                 locked.source = source
-                return _replace(locked, prepared)
+                return _replace(locked, prepared, moves)
 
 
 def update_suite(
-    suite: Suite, draft: SuiteDraft, *, only_as_read: bool = False, confirm: Callable[[], None] = lambda: None
+    suite: Suite,
+    draft: SuiteDraft,
+    *,
+    only_as_read: bool = False,
+    confirm: Callable[[], None] = lambda: None,
+    moves: Moves | None = None,
 ) -> Suite:
     """An editor saves `only_as_read`, so that it cannot undo an edit made elsewhere."""
     prepared = prepare(draft)
+    moves = moves or _moves(suite, prepared)
     with transaction.atomic():
         locked = lock_suite(suite.pk)
         if only_as_read and not is_unchanged(locked, suite):
             raise SuiteChanged
         lock_account(locked.account_id)
         confirm()
-        return _replace(locked, prepared)
+        return _replace(locked, prepared, moves)
 
 
 def change_case(suite: Suite, index: int, task: Task | None) -> Suite:
@@ -182,7 +190,9 @@ def change_case(suite: Suite, index: int, task: Task | None) -> Suite:
         raise InvalidInput.at("", f"That would be {TOO_MANY_TASKS}.")
     if sum(map(task_bytes, tasks)) > MAX_SUITE_BYTES:
         raise InvalidInput.at("", f"The suite would be {TOO_LARGE}.")
-    return update_suite(suite, replace(suite.draft, tasks=tasks), only_as_read=True)
+    kept = [place for place in range(len(before)) if task or place != index]
+    moves = Moves(suite.current.tasks_sha256, [*kept, *[None] * (len(tasks) - len(kept))])
+    return update_suite(suite, replace(suite.draft, tasks=tasks), only_as_read=True, moves=moves)
 
 
 @transaction.atomic
@@ -243,10 +253,19 @@ def _insert(account: Account, prepared: Prepared, source: str = "") -> Suite:
     return suite
 
 
-def _replace(suite: Suite, prepared: Prepared) -> Suite:
+def _moves(suite: Suite, prepared: Prepared) -> Moves | None:
+    """None if the suite has gone. Its cases are read only if they have changed."""
+    for with_cases in (False, True):
+        read = read_suite(suite.account_id, suite.pk, with_cases=with_cases)
+        if read and (with_cases or read.current.tasks_sha256 == prepared.rows[0].columns["tasks_sha256"]):
+            return revisions.moves_from(read.current, prepared.rows)
+    return None
+
+
+def _replace(suite: Suite, prepared: Prepared, moves: Moves | None = None) -> Suite:
     last = _linked(_current_revisions(suite.pk).defer(None).defer("canonical_tasks", "index__entries_text"))
     suite.name, suite.model = prepared.name, prepared.model
-    suite.revision = revisions.store(suite, prepared.rows, last)
+    suite.revision = revisions.store(suite, prepared.rows, last, moves)
     suite.save()
     return suite
 

@@ -21,7 +21,7 @@ from sable.accounts import tokens
 from sable.accounts.models import Account, Token
 from sable.accounts.pages.signed_in import account_of
 from sable.forms.kept import typed
-from sable.forms.once import acted
+from sable.forms.once import acted, earlier_secret
 from sable.reading.form_fields import MonthlyCapField
 from sable.web.origin import site_origin
 
@@ -60,33 +60,32 @@ def token_list(request: HttpRequest) -> HttpResponse:
     account, kind = account_of(request), (sent := typed(request) or QueryDict()).get("kind", "")
     shown = {name: form_class(prefix=name) for name, form_class in _FORMS.items()}
     context: dict[str, Any] = {"forms": shown, "origin": site_origin(request)}
+    secret = earlier_secret(request)
     if kind in _FORMS:
         form = _FORMS[kind](sent, prefix=kind)
-        if (
-            request.method == "POST"
-            and form.is_valid()
-            and (secret := _issue_within_allowance(request, form))
-        ):
-            # Rendered in this answer, because a redirect would need the secret to be kept somewhere.
-            context |= {"secret": secret, "secret_kind": kind}
-        else:
+        if request.method == "POST" and form.is_valid():
+            secret = _issue_within_allowance(request, form)
+        if not secret:
             shown[kind] = form
+    # Shown in this answer, since an address that showed it could be opened again. It may be revoked by now.
+    if secret and (token := tokens.find(secret)):
+        context |= {"secret": secret, "is_a_key": token.kind == Token.Kind.API_KEY}
     this_month = Q(spends__month=month_of(timezone.now()))
     rows = account.tokens.filter(tokens.live()).annotate(
         spent_micro_usd=Sum("spends__spent_micro_usd", filter=this_month, default=0)
     )
     context["page"] = Paginator(rows.order_by("-pk"), 50).get_page(request.GET.get("page"))
     page = render(request, "receipts/tokens.html", context)
-    return acted(page, request.path) if "secret" in context else page
+    return acted(page, request.path, secret=secret) if secret else page
 
 
 @transaction.atomic
-def _issue_within_allowance(request: HttpRequest, form: ApiKeyForm | SessionTokenForm) -> str | None:
+def _issue_within_allowance(request: HttpRequest, form: ApiKeyForm | SessionTokenForm) -> str:
     lock_account((account := account_of(request)).pk)
     if (allowed := allowance_of(account, "TOKENS")) and (count := tokens.count_made(account)) >= allowed.most:
         limit = f"Your account's limit on API keys and session tokens is {allowed.most}, and it has {count}."
         messages.error(request, f"{limit} Revoke {count + 1 - allowed.most} to make room.{allowed.hint}")
-        return None
+        return ""
     return form.issue(account)
 
 

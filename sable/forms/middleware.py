@@ -21,6 +21,9 @@ from sable.pages.refusals import is_for_a_script, refusal
 # Signing in and out work for any account, and a repeat does no harm, so their stamps are not checked.
 _DOORS = ("sign-in", "wallet-message", "wallet-sign-in", "sign-out", "admin:login", "admin:logout")
 _TOLD_BY_THE_PAGE = ("deleted", "forbidden", Stale().code)
+# After Back or a reload, a browser would put a form's old values beside the new page's stamp. Django's own
+# templates have no place for this attribute. Users' text has its quotes escaped, so it is never matched.
+_POSTS, _NOT_RESTORED = b' method="post"', b' autocomplete="off"'
 _SENDING = "sable.sending"
 
 
@@ -35,6 +38,8 @@ class Forms:
         response = self.get_response(request)
         if sending := request.META.get(_SENDING):
             _settle(request, response, *sending)
+        if isinstance(response, HttpResponse) and response.get("Content-Type", "").startswith("text/html"):
+            response.content = response.content.replace(_POSTS, _POSTS + _NOT_RESTORED)
         if kept.kept_of(request):
             add_never_cache_headers(response)
         elif is_posted and response.status_code in (200, 400) and (edit := edit_of(request)) and edit.changes:
@@ -128,7 +133,8 @@ def _interrupted(request: HttpRequest, stamp: Stamp, account_id: int) -> HttpRes
     except Unknown as error:
         return refusal(request, error, kept.texts_in(request.POST))
     if result and (is_back or once.is_from_the_same_browser(request, result)):
-        return once.repeat(request, result, is_overtaken=sending.is_overtaken())
+        repeated = once.repeat(request, result, is_overtaken=sending.is_overtaken())
+        return repeated or redirect(result.location)
     onward = result.location if result else kept.keep(request, stamp)
     if is_back:
         messages.info(request, "You signed in again after that page opened, so it had expired.")

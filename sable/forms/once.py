@@ -27,7 +27,7 @@ from sable.errors import SableError
 MOST_REMEMBERED = 1000  # for each account
 WAIT_S = 60
 _POLL_S = 0.05
-_MARK = "sable_result"
+_MARK, _SECRET = "sable_result", "sable_secret"
 
 Response = TypeVar("Response", bound=HttpResponseBase)
 FRESH_S = 600  # for this long, a repeat gets back the page with a new token, or the new session
@@ -40,6 +40,7 @@ _SENT_EARLIER = f"Nothing was done this time: that form was acted on earlier. {_
 class Result:
     location: str  # empty if the first request failed part of the way
     page: str = field(default="", repr=False)  # an answer that no address could show again
+    secret: str = field(default="", repr=False)  # for the page at `location` to show
     messages: list[tuple[int, str, bool]] = field(default_factory=list)  # level, text, whether it is HTML
     session_keys: list[str] = field(default_factory=list, repr=False)  # before and after, if they differ
     digests: dict[str, str] = field(default_factory=dict)  # of the parts that were saved; see `edits.py`
@@ -55,10 +56,18 @@ class Unknown(SableError):
         super().__init__("sent_before", message, status=409)
 
 
-def acted(response: Response, location: str) -> Response:
-    """Marks an answer that had an effect though it is no redirect. `location` shows that effect later."""
+def acted(response: Response, location: str, *, secret: str = "") -> Response:
+    """Marks an answer that had an effect though it is no redirect. `location` shows that effect later.
+
+    If it shows a `secret`, a repeat draws the page afresh, as a GET whose view finds it in `earlier_secret`.
+    """
     setattr(response, _MARK, location)
+    setattr(response, _SECRET, secret)
     return response
+
+
+def earlier_secret(request: HttpRequest) -> str:
+    return str(request.META.get(_SECRET, ""))
 
 
 def did_nothing(response: Response) -> Response:
@@ -146,8 +155,8 @@ def result_of(request: HttpRequest, response: HttpResponseBase) -> Result | None
     if keys[0] != keys[1]:
         request.session.save()  # now, since a repeat may be waiting to use it
     page = response.text if isinstance(response, HttpResponse) and response.status_code == 200 else ""
-    said = [] if page else _add_messages(request, [])
-    return Result(location, page, said, keys if keys[0] != keys[1] else [])
+    said, secret = [] if page else _add_messages(request, []), getattr(response, _SECRET, "")
+    return Result(location, "" if secret else page, secret, said, keys if keys[0] != keys[1] else [])
 
 
 def is_from_the_same_browser(request: HttpRequest, result: Result) -> bool:
@@ -155,10 +164,14 @@ def is_from_the_same_browser(request: HttpRequest, result: Result) -> bool:
     return result.session_keys[:1] == [_cookie(request)] and _is_fresh(result)
 
 
-def repeat(request: HttpRequest, result: Result, *, is_overtaken: bool) -> HttpResponse:
+def repeat(request: HttpRequest, result: Result, *, is_overtaken: bool) -> HttpResponse | None:
+    """None if the view is to draw its page again."""
     if is_from_the_same_browser(request, result):
         request.session = SessionStore(result.session_keys[1])
         request.session.modified = True
+    if result.secret and _is_fresh(result):
+        request.method, request.META[_SECRET] = "GET", result.secret
+        return None
     if result.page and _is_fresh(result):
         add_never_cache_headers(response := HttpResponse(result.page))
         return response

@@ -1,7 +1,6 @@
 // Starts a run and follows its stream. If this tab goes away, a worker finishes the run.
 import { fetchPage } from "./fetch-page.js";
 import * as results from "./live-results.js";
-import { forget } from "./stamps.js";
 
 const RUNNING = "Running. If you leave, the run goes on, but its outputs are gone.";
 const DOUBLE_CLICK_MS = 500;
@@ -79,11 +78,8 @@ async function start() {
   form.scrollIntoView();
   const last = await follow(response).catch(() => null);
   cancel.hidden = refusal.hidden = true;
-  if (last) {
-    // Its reader has seen it end, so the next press is meant as another run and not as a repeat.
-    form.elements.after.value = runId;
-    forget();
-  }
+  // Its reader has seen it end, so the next press is meant as another run and not as a repeat.
+  if (last) form.elements.after.value = runId;
   const page = last?.status ? await fetchPage(link.href) : null;
   say(...conclusion(last, page));
   showNotes((last?.notes ?? []).filter((note) => !ending.textContent.includes(note)));
@@ -153,9 +149,9 @@ function say(tone, text) {
 
 // A reload would lose the outputs, so only the parts that the run changed are fetched again.
 async function refresh() {
-  const page = await fetchPage(form.dataset.suite);
-  for (const id of ["history", "balance"]) {
-    const fresh = page?.getElementById(id);
-    if (fresh) document.getElementById(id).replaceWith(fresh);
+  const page = await fetchPage(location.href);
+  for (const part of document.querySelectorAll("[data-follow]")) {
+    const fresh = page?.getElementById(part.id);
+    if (fresh) part.replaceWith(fresh);
   }
 }

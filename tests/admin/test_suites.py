@@ -80,7 +80,7 @@ def test_an_untouched_save_makes_no_policy(operator, model):
     st.text(st.sampled_from("a0 \n\r\t#:-'\"\\|é\x85\xa0\u2028\ufeff\x1b😀"), min_size=1).filter(str.strip)
 )
 def test_tasks_survive_being_shown_as_yaml(text):
-    tasks = (Task(text, (Assertion("equals", text),)),)
+    tasks = (Task(text, (Assertion("equals", text), Assertion("not_contains", f"b{text}b"))),)
     shown = tasks_as_yaml(tasks)
     assert "\r" not in shown
     assert suite_from_document({"tasks": parse_yaml(shown)}, Kind.ARENA).tasks == tasks
@@ -222,3 +222,6 @@ def test_the_operator_hands_a_challenge_to_an_author_and_can_close_it(operator, 
     assert author.get(path).status_code == 200
     operator.submit(path, mode="")
     assert (author.get(path).status_code, author.post(path).status_code) == (403, 403)
+    assert "The operator has closed" in author.get(path).text
+    listed = author.get("/admin/arena/suite/").text
+    assert ("closed by the operator" in listed, path in listed) == (True, False)

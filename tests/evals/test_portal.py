@@ -55,7 +55,10 @@ def test_cases_are_added_changed_and_removed_one_at_a_time(api, portal):
     portal.post(f"{cases}/0", case | {"input": "Changed"})
     portal.post(f"{cases}/1", {"remove": ""})
     assert [task.prompt for task in tasks()] == ["Changed", "New"]
-    assert portal.get(f"{cases}/2").status_code == 404
+    # Each case keeps its address.
+    assert "New</textarea>" in portal.get(f"{cases}/2").text
+    assert "That case has been deleted" in portal.get(f"{cases}/1").text
+    assert (portal.post(f"{cases}/1", case).status_code, portal.get(f"{cases}/3").status_code) == (404, 404)
     found = portal.get(f"{cases}?q=CHANGED").text
     assert f"{cases}/0" in found
     assert f"{cases}/1" not in found
@@ -66,7 +69,7 @@ def test_an_edit_from_a_stale_page_and_removing_the_last_case_are_refused(api, p
     stale = hidden_fields(portal.get(f"{cases}/0"))
     portal.post(f"{cases}/0", {"remove": ""})
     assert portal.post(f"{cases}/0", stale | {"remove": ""}).status_code == 409
-    assert "at least one case" in portal.post(f"{cases}/0", {"remove": ""}).text
+    assert "at least one case" in portal.post(f"{cases}/1", {"remove": ""}).text
     assert len(tasks()) == 1
 
 

@@ -35,10 +35,20 @@ def test_a_name_typed_in_the_preview_replaces_nothing_until_that_has_been_said(a
     create(api, system="Be brief.")
     warned = Form(portal, upload(portal, {"a.csv": TABLE})).fill({"name": "Sums"}).post()
     assert "Saving replaces that suite" in warned.text
-    assert "<b>system:</b> the suite has this" in warned.text
+    assert "Be brief.</textarea>" in warned.text
     assert Suite.objects.get().current.total == 3
     Form(portal, warned).post()
-    assert Suite.objects.get().current.total == 1
+    assert (Suite.objects.get().current.total, Suite.objects.get().current.system) == (1, "Be brief.")
+
+
+def test_a_model_chosen_in_the_preview_brings_its_suites_settings_beside_those_that_were_typed(api, portal):
+    ModelFactory(id="other")
+    older = create(api, model="other", max_tokens=7, system="Theirs", samples=2)
+    create(api, max_tokens=9)
+    preview = Form(portal, upload(portal, {"Sums.csv": TABLE}))
+    Form(portal, preview.fill({"model": "other", "system": "Mine"}).post()).post()
+    saved = api.get(older).json()
+    assert [saved[key] for key in ("total", "max_tokens", "samples", "system")] == [1, 7, 2, "Mine"]
 
 
 def test_another_name_in_the_preview_makes_a_separate_suite(api, portal):

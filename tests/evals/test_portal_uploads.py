@@ -9,6 +9,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from evals.models import Suite
+from evals.pages.sent_files import SentFiles
 from evals.suites.quotes import quote
 from sable.money import format_usd
 from tests.evals.html_forms import Form
@@ -112,3 +113,8 @@ def test_a_file_keeps_the_settings_that_it_does_not_state_and_warns_of_those_tha
     assert Suite.objects.get().current.settings == replace(before, samples=3)
     own = json.dumps({"tools": None, "cases": [{"input": "Hi", "assertions": [{"type": "is_json"}]}]})
     assert "<b>tools:</b> the suite has this" in upload(portal, {"a.json": own}, path=path).text
+
+
+@pytest.mark.parametrize("names", [["quiz.csv"], ["quiz.csv", "z.csv"]])
+def test_data_with_a_file_called_recipe_is_named_after_the_data(names):
+    assert SentFiles(tuple((name, b"") for name in names), ("recipe.yaml", b"")).stem == "quiz"

@@ -115,9 +115,10 @@ def test_a_variant_is_edited_moved_and_removed_with_its_own_cases_intact(api, po
     Form.at(portal, f"{suite}/variants/1").fill({"name": "kind", "system": "Hi."}).post(first="")
     kind = Variant("kind", '{"temperature":"0","system":"Hi."}', own)
     assert draft().variants == (kind, Variant("plain"))
-    Form.at(portal, f"{suite}/variants/1").post(remove="")
+    Form.at(portal, f"{suite}/variants/0").post(remove="")  # each has kept its address
     assert draft().variants == (kind,)
-    assert portal.get(f"{suite}/variants/1").status_code == 404
+    assert "Variant “kind”" in portal.get(f"{suite}/variants/1").text
+    assert portal.get(f"{suite}/variants/2").status_code == 404
 
 
 @pytest.mark.parametrize(

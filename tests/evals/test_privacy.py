@@ -27,7 +27,7 @@ def routes(api):
     """Each method of each route and page in the URL table, filled in with one suite and its run."""
     suite = create(api, variants=[{"name": "plain"}])
     api.put(f"{suite}/monitor", MONITOR)
-    ids = {"suite_id": suite.rpartition("/")[2], "run_id": run(api, suite)["run_id"], "int:index": "0"}
+    ids = {"suite_id": suite.rpartition("/")[2], "run_id": run(api, suite)["run_id"], "int:key": "0"}
     found = []
     for pattern in (pattern for pattern in urls.urlpatterns if "/evals" in str(pattern.pattern)):
         path = "/" + re.sub("<(.*?)>", lambda match: ids[match[1]], str(pattern.pattern))

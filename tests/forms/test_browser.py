@@ -11,6 +11,7 @@ from receipts.ledger.balances import balance_of
 from sable.accounts import tokens
 from sable.accounts.models import Account, Token
 from sable.forms import once
+from sable.money import format_usd
 from tests.evals.runs import Gate, create, portal_path, suite_body
 from tests.forms.site import NAME, PASSWORD
 
@@ -150,6 +151,24 @@ def test_typing_that_back_puts_into_a_fresh_page_is_known_to_be_old(visit, page,
     expect(page.get_by_label("Monthly cap")).to_have_value("100")
     button(page, "Save").click()
     expect(page.locator("#form-notice")).to_contain_text("Monthly cap in USD: 0.00")
+
+
+def test_with_no_script_back_shows_what_is_stored_now(visit, page, account):
+    page.context.new_cdp_session(page).send("Emulation.setScriptExecutionDisabled", {"value": True})
+    visit(f"/admin/accounts/account/{account.pk}/change/")
+    visit("/admin/")
+    Account.objects.filter(pk=account.pk).update(is_active=False)
+    page.go_back()
+    expect(page.get_by_label("Active")).not_to_be_checked()
+
+
+def test_the_balance_follows_a_run_to_its_end(api, visit, page, owner, jobs):
+    path = create(api)
+    api.post(f"{path}/run", headers={"prefer": "respond-async"})
+    visit(path)
+    expect(page.locator("#balance")).to_contain_text("$10.00")
+    jobs.run()
+    expect(page.locator("#balance")).to_contain_text(format_usd(balance_of(owner).balance_micro_usd))
 
 
 def test_cancel_says_so_when_it_fails_and_works_after_a_sign_in(api, visit, page, engine):

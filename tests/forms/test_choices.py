@@ -146,3 +146,46 @@ def test_sharing_a_receipt_asks_first(api, tab):
     assert ("cannot be undone" in tab.get(path).text, Share.objects.count()) == (True, 0)
     tab.send(tab.form(path))
     assert Share.objects.count() == 1
+
+
+def preview(tab, document, form=None, **typed):
+    file = upload("a.json", json.dumps({"slug": "mine", "tasks": sums(2)} | document))
+    return form_on(tab.send(form or tab.form("/admin/arena/suite/add/"), file=file, _preview="", **typed))
+
+
+def test_a_second_file_takes_the_place_of_the_first_and_leaves_what_was_typed(tab):
+    first = preview(tab, {"system": "First", "max_tokens": 7, "name": "First"}, temperature="1")
+    assert (first["system"], first["max_tokens"], first["temperature"]) == (["First"], ["7"], ["1"])
+    second = preview(tab, {"max_tokens": 9, "name": "Second", "tasks": sums(3)}, first, name="Typed")
+    shown = [second[name] for name in ("system", "max_tokens", "temperature", "name")]
+    assert shown == [[""], ["9"], ["1"], ["Typed"]]
+    tab.send(second)
+    policy = published().current
+    assert (published().name, policy.system, policy.terms["total"]) == ("Typed", "", 3)
+
+
+def test_tasks_that_are_typed_beside_a_new_file_are_not_dropped(tab):
+    typed = json.dumps(sums(1))
+    file = upload("a.json", json.dumps({"slug": "mine", "tasks": sums(2)}))
+    refused = tab.send(tab.form("/admin/arena/suite/add/"), file=file, tasks=typed)
+    assert ("and the file has tasks too" in refused.text, form_on(refused)["tasks"]) == (True, [typed])
+    assert not PublicSuite.objects.exists()
+
+
+@pytest.mark.parametrize("most_chars", [100, 10_000], ids=["tasks too large to show", "tasks shown"])
+def test_a_file_that_is_previewed_is_published_exactly(tab, monkeypatch, most_chars):
+    monkeypatch.setattr("arena.admin.suite_form.MAX_EDITED_CHARS", most_chars)
+    ModelFactory(id="other")
+    rules = {"mode": "allowlist", "models": ["other", "adder"]}
+    document = {"slug": "sums", "system": "a\r\nb\n", "extract": "(a)\n", "trim": True, "challenge": rules}
+    form = preview(tab, document | {"tasks": sums(4)}, tab.form(page_of(publish_suite(tasks=sums(1)))))
+    assert ("What is 3" in "".join(form["tasks"])) is (most_chars > 100)
+    tab.send(form)
+    assert (policy := published().current).version == 2
+    assert publish_suite(**document, tasks=sums(4)).current == policy
+
+
+def test_a_draft_skill_outlives_a_visit_to_the_keys_and_a_reload(tab):
+    path = f"/arena/challenges/{publish_challenge().slug}/run"
+    tab.send(tab.form(path), skill="My long draft", keys="")
+    assert [tab.form(path)["skill"] for _ in range(2)] == [["My long draft"]] * 2

@@ -48,7 +48,9 @@ def sent_twice(browser, way):
 
 
 def stale(browser, way):
+    """A second tab, or the form that Back shows."""
     older, newer, at_first = way.open(browser, 1), way.open(browser, 2), stored()
+    assert not older.form.is_refilled_on_back
     result = newer.send(browser)
     written = {key: row for key, row in stored().items() if at_first.get(key) != row}
     before, page = stored(), older.send(browser)

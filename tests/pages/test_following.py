@@ -1,7 +1,5 @@
 """Each page that shows an open run keeps up with it, also when it is reached by Back."""
 
-import shutil
-
 import pytest
 from django.urls import reverse
 from playwright.sync_api import Error
@@ -11,7 +9,6 @@ from arena.reruns import local
 from receipts.models import Chain
 from tests.arena.challenge_helpers import PAGE, publish_challenge, start
 from tests.arena.page_scenes import scored_run
-from tests.conftest import running_loop
 from tests.deployment import eventually
 from tests.evals.runs import ASYNC, create, portal_path
 from tests.factories import portal_for, publish_suite
@@ -88,27 +85,14 @@ class Tab:
         self.ask("history.back()")
 
 
-@pytest.fixture(scope="module")
-def caching_browser(chromium):
-    """Playwright's own browser has the back/forward cache turned off."""
-    browser, loop = chromium
-    with running_loop(loop):
-        caching = browser.browser_type.launch(
-            executable_path=shutil.which("chromium") or shutil.which("chromium-browser"),
-            ignore_default_args=["--disable-back-forward-cache"],
-        )
-    yield caching
-    with running_loop(loop):
-        caching.close()
+@pytest.fixture(params=[False, True], ids=["loaded again", "kept in memory"])
+def keeps_pages(request):
+    return request.param
 
 
-@pytest.fixture(params=["loaded again", "kept in memory"])
-def tab(request, page, caching_browser, live_server, account):
-    if request.param == "loaded again":
-        yield Tab(page, live_server, account)
-        return
-    with caching_browser.new_context() as profile:
-        yield Tab(profile.new_page(), live_server, account)
+@pytest.fixture
+def tab(page, live_server, account):
+    return Tab(page, live_server, account)
 
 
 @pytest.mark.parametrize("scene", [private_run, history, suites, variants, public_run, rerun, challenge])
@@ -135,7 +119,7 @@ def test_a_page_that_is_reached_by_back_shows_a_run_that_began_since(path, tab, 
     tab.shows("0 of 3 scored")
 
 
-@pytest.mark.parametrize("tab", ["kept in memory"], indirect=True)
+@pytest.mark.parametrize("keeps_pages", [True])
 def test_the_second_browser_does_keep_pages_in_memory(tab, api, engine):
     tab.open(suites(api, engine)[0])
     tab.ask("window.mark = 'kept'")
@@ -144,7 +128,7 @@ def test_the_second_browser_does_keep_pages_in_memory(tab, api, engine):
     eventually(lambda: tab.ask("window.mark") == "kept", 30)
 
 
-@pytest.mark.parametrize("tab", ["loaded again"], indirect=True)
+@pytest.mark.parametrize("keeps_pages", [False])
 def test_following_keeps_the_focus_and_says_when_it_cannot_go_on(tab, api, engine):
     tab.open(history(api, engine)[0])
     tab.page.get_by_role("link", name="Run 1").focus()

@@ -40,7 +40,7 @@ def choose(request: HttpRequest, slug: str) -> HttpResponse:
     offer = offer_of(suite.current)
     # What was kept on its way from the card comes back here too.
     sent = kept.fields if (kept := kept_of(request)) and "payer" in kept.fields else typed(request)
-    form = EntryForm(sent, offer, runner, {} if sent else request.session.pop(_draft_key(suite), {}))
+    form = EntryForm(sent, offer, runner, {} if sent else request.session.get(_draft_key(suite), {}))
     if "keys" in request.POST:
         request.session[_draft_key(suite)] = {
             name: form.data.get(name, "")[:_MOST_CHARS] for name in form.fields
@@ -112,7 +112,7 @@ def _card(
     except SableError as refusal:
         card, obstacles = None, [refusal]
         status = refusal.status if status == 200 else status
-    if obstacles:
+    if obstacles or _draft_key(suite) in request.session:
         # The runner may leave to add a key or check their credit, and must not lose what they wrote.
         request.session[_draft_key(suite)] = asdict(choice)
     context = {
