@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, cast
 
@@ -12,7 +12,7 @@ from django.utils.functional import cached_property
 
 from arena.admin.suite_fields import MODES, SuiteFields
 from arena.admin.suite_preview import fingerprint, preview_of, warnings_of
-from arena.admin.suite_upload import carried_by, files_of, to_carry
+from arena.admin.suite_upload import digest_of, files_of, to_carry
 from arena.admin.suite_values import RUN_SETTINGS, SETTINGS, draft_with_a_sample, editable_draft, values_of
 from arena.admin.task_text import tasks_as_yaml
 from arena.challenges import authored, authors
@@ -34,6 +34,10 @@ from sable.reading.form_fields import verbatim
 MAX_EDITED_CHARS = 256 * KIB
 SLUG_TAKEN = "A suite with this slug exists already. To change a suite, open it from the list."
 
+_TASKS_TWICE = (
+    "You typed these, and the file has tasks too. "
+    "Save again to keep these, or empty this box to use the file's."
+)
 _OUTSIDE_THE_POLICY = {"name", "roster", "author", "sponsor_budget_usd", "runs_per_day"}
 _MOST_ROWS = 18
 _MOST_BYTES_A_CHAR = 4
@@ -65,6 +69,8 @@ class SuiteForm(SuiteFields):
         self.stored: SuiteDraft | None = None
         self.sent: SentFiles | None = None
         self.preview: dict[str, Any] | None = None
+        # A digest of each value that a file gave. The page carries them, to tell those from what is typed.
+        self.filled = QueryDict(self.data.get("filled", "")).copy()
         self.initial.update(values_of(_USUAL), mode="")
         if self.instance.pk:
             self._show_stored()
@@ -137,13 +143,13 @@ class SuiteForm(SuiteFields):
 
     def clean(self) -> dict[str, Any]:
         try:
-            self.sent = files_of(self, carried := carried_by(self))
+            self.sent = files_of(self)
         except InvalidInput as error:
             self.add_error("file", error.faults[0].cause)
         if "file" in self.errors:
             return self.cleaned_data
         try:
-            upload = self._take_file(carried)
+            upload = self._take_file()
             if self.errors:
                 return self.cleaned_data
             self.draft = suite_from_document(self._document(upload), Kind.ARENA)
@@ -166,7 +172,7 @@ class SuiteForm(SuiteFields):
 
     def _needs_preview(self, *, has_notice: bool) -> bool:
         """Once there has been a preview, only what it showed is published."""
-        if "_preview" in self.data:
+        if "_preview" in self.data or (self.data.get("filled") and not self.sent):  # its values have gone
             return True
         if seen := self.data.get("previewed"):
             return bool(seen != fingerprint(self.draft))
@@ -189,27 +195,24 @@ class SuiteForm(SuiteFields):
     def carried(self) -> dict[str, Any] | None:
         return to_carry(self.sent) if self.sent else None
 
-    def _take_file(self, carried: SentFiles | None) -> SuiteDraft | None:
-        """Puts a new file's values into the fields that were left alone. From then on only the fields count.
+    def _take_file(self) -> SuiteDraft | None:
+        """Puts the file's values into the fields that were left alone. From then on only the fields count.
 
         Returns the file's draft, unless other tasks have been typed over its own.
         """
-        if not (upload := self._read(self.sent)):
+        given = self._values_in(upload := self._read(self.sent))
+        if not (upload or self.filled):
             return None
-        given = self._values_in(upload)
-        if self.sent != carried or stamps.FIELD not in self.data:
-            earlier = {}
-            with suppress(InvalidInput):  # then it filled nothing in
-                earlier = self._values_in(self._read(carried)) if self.sent != carried else {}
-            self._fill(given, earlier)
+        self._fill(given)
         # What is left as it is shown stays exact, whatever a browser does to its line ends.
         self.initial.update(given)
+        if upload:
+            self.fields["tasks"] = deepcopy(self.base_fields["tasks"])  # the stored tasks may have closed it
+            if not given["tasks"]:
+                self._close_tasks(f"The file's {len(upload.tasks):,} tasks are too much to show here.")
+        self._fit_widgets()
         self._bound_fields_cache.clear()  # type: ignore[attr-defined]  # they hold the initial values
         vars(self).pop("changed_data", None)
-        self.fields["tasks"].disabled = False
-        if not given["tasks"]:
-            self._close_tasks(f"The file's {len(upload.tasks):,} tasks are too much to show here.")
-        self._fit_widgets()
         return None if "tasks" in self.changed_data else upload
 
     def _values_in(self, upload: SuiteDraft | None) -> dict[str, Any]:
@@ -220,18 +223,31 @@ class SuiteForm(SuiteFields):
         values = values_of(upload) | {"tasks": tasks_as_yaml(upload.tasks) if is_shown else ""}
         return {name: value for name, value in values.items() if name in self.fields and name not in unstated}
 
-    def _fill(self, given: dict[str, Any], earlier: dict[str, Any]) -> None:
-        """`earlier` has what another file put into the fields. That was not typed, so it goes too."""
+    def _fill(self, given: dict[str, Any]) -> None:
+        """What an earlier file gave, and this one does not, returns to the stored value."""
         self.data = data = cast(QueryDict, self.data).copy()
-        for name in given.keys() | earlier.keys():
-            field, sent = self.fields[name], self[name].data
-            # A field that a person blanked stays blank. One that a program left blank takes the file's value.
-            was_typed = sent or (stamps.FIELD in data and name != "tasks")
-            if not (was_typed and field.has_changed(earlier.get(name, self.initial.get(name)), sent)):
+        digests = {name: digest_of(value) for name, value in given.items()}
+        for name in self.fields.keys() & {*given, *self.filled}:
+            if not self._was_typed(name):
                 self.cleaned_data[name] = value = given.get(name, self.initial.get(name))
                 data.setlist(name, list(value) if isinstance(value, list | tuple) else [value or ""])
-            elif name == "tasks" and field.has_changed(given[name], sent):
-                self.add_error(name, "These were typed, and the file has tasks too. Clear one or the other.")
+            elif (
+                name == "tasks"
+                and given
+                and digests[name] not in (self.filled.get(name), digest_of(data[name]))
+            ):
+                self.add_error(name, _TASKS_TWICE)
+        self.filled.clear()
+        self.filled.update(digests)
+
+    def _was_typed(self, name: str) -> bool:
+        sent, is_by_hand = self[name].data, stamps.FIELD in self.data
+        if name == "tasks" and not (sent and (is_by_hand or not self.files)):
+            return False
+        if name in self.filled:
+            return digest_of(sent) != self.filled[name]
+        # A field that a person blanked stays blank. One that a program left blank takes the file's value.
+        return bool(sent or is_by_hand) and self.fields[name].has_changed(self.initial.get(name), sent)
 
     def _read(self, sent: SentFiles | None) -> SuiteDraft | None:
         try:
@@ -272,7 +288,7 @@ class SuiteForm(SuiteFields):
         for fault in faults:
             place = fault.place.removeprefix("challenge.")
             name = re.split(r"[.\[]", place)[0]
-            field = "file" if name == "tasks" and self.sent else name
+            field = "file" if name == "tasks" and self.sent and name not in self.changed_data else name
             if field not in self.fields:
                 self.add_error(None, str(fault))
             else:

@@ -8,7 +8,9 @@ from django.utils.datastructures import MultiValueDict
 
 from evals.pages.sent_files import File, SentFiles, sent_files
 from evals.suitefiles import builtin_recipe
+from sable.canonical import compact_json, sha256_hex
 from sable.errors import InvalidInput
+from sable.reading.fields import plain_line_ends
 
 
 class _FilesInput(forms.FileInput):
@@ -25,15 +27,10 @@ class FilesField(forms.FileField):
         return bool(data)
 
 
-def carried_by(form: forms.BaseForm) -> SentFiles | None:
-    """Raises InvalidInput."""
-    posted = cast(QueryDict, form.data)
-    return sent_files(posted, MultiValueDict()) if posted.get("packed") else None
-
-
-def files_of(form: forms.BaseForm, carried: SentFiles | None) -> SentFiles | None:
+def files_of(form: forms.BaseForm) -> SentFiles | None:
     """New data or a new recipe replaces what the page carried, and leaves the other. Raises InvalidInput."""
-    chosen, carried = form.cleaned_data, carried or SentFiles(())
+    chosen, posted = form.cleaned_data, cast(QueryDict, form.data)
+    carried = sent_files(posted, MultiValueDict()) if posted.get("packed") else SentFiles(())
     files = tuple(map(_read, chosen.get("file", ()))) or carried.files
     own, name = chosen.get("recipe_file"), chosen.get("recipe")
     if own and name:
@@ -51,6 +48,12 @@ def to_carry(sent: SentFiles) -> dict[str, Any]:
         return {"names": names, "fields": sent.hidden_fields()}
     except InvalidInput:
         return {"names": names}
+
+
+def digest_of(value: Any) -> str:
+    """The same for a value that is put into a field, and for what a browser then sends."""
+    items = value if isinstance(value, list | tuple) else [value or ""]
+    return sha256_hex(compact_json(sorted(plain_line_ends(str(item)) for item in items if item)))[:16]
 
 
 def _read(upload: Any) -> File:

@@ -43,12 +43,10 @@ class SuiteAdmin(SableAdmin):
         )
 
     def has_change_permission(self, request: HttpRequest, obj: Suite | None = None) -> bool:
-        """A challenge that the operator has closed is a plain Arena suite, and so no longer its author's."""
-        may_open = obj is None or is_operator(request) or obj.current.terms["challenge"] is not None
-        return super().has_change_permission(request, obj) and may_open
+        return super().has_change_permission(request, obj) and not _is_closed_to(request, obj)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> HttpResponse:
-        if not self.has_change_permission(request, suite := self.get_object(request, object_id)):
+        if _is_closed_to(request, suite := self.get_object(request, object_id)):
             cause = f"The operator has closed “{suite.name}”. Ask them to reopen it if you want to edit it."
             raise SableError("forbidden", cause, status=403)
         return super().change_view(request, object_id, *args, **options)
@@ -56,7 +54,7 @@ class SuiteAdmin(SableAdmin):
     def get_list_display(self, request: HttpRequest) -> Any:
         @admin.display(description="Slug", ordering="slug")
         def link(suite: Suite) -> str:
-            if not self.has_change_permission(request, suite):
+            if _is_closed_to(request, suite):
                 return f"{suite.slug} (closed by the operator)"
             return format_html('<a href="{}">{}</a>', admin_url("arena_suite_change", suite.pk), suite.slug)
 
@@ -198,3 +196,8 @@ def _stored(suite: Suite, author_id: int | None) -> tuple[object, ...]:
     """A form that has been checked has put its own author into its suite."""
     rules = suite.policy_id, suite.sponsor_budget_micro_usd, suite.runs_per_day
     return suite.name, author_id, set(suite.roster.all()), rules
+
+
+def _is_closed_to(request: HttpRequest, suite: Suite | None) -> bool:
+    """A challenge that the operator has closed is a plain Arena suite, and so no longer its author's."""
+    return suite is not None and not is_operator(request) and suite.current.terms["challenge"] is None

@@ -7,6 +7,7 @@ Every name here is only a label. None is ever opened.
 
 import base64
 import json
+import re
 import zlib
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
@@ -24,6 +25,9 @@ from sable.reading.bounds import TOO_LARGE
 from sable.reading.fields import unstorable
 
 File = tuple[str, bytes]  # a name and its content
+_SAYS_NOTHING = re.compile(
+    r"(?:recipe|template|data|test|eval|validation|dev|train)(?:-\d.*)?", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,9 +41,10 @@ class SentFiles:
 
     @property
     def stem(self) -> str:
-        """A name for a suite that gives none: its one file's, or else that of a recipe that has its own."""
+        """A name for a suite that gives none: its one file's, or else the recipe's if that says more."""
         data, recipe = (PurePath(name).stem for name, _ in (self.files[0], self.recipe or self.files[0]))
-        return (recipe if len(self.files) > 1 and recipe.lower() != "recipe" else data)[:MAX_NAME_CHARS]
+        is_vague = len(self.files) > 1 or _SAYS_NOTHING.fullmatch(data)
+        return (recipe if is_vague and not _SAYS_NOTHING.fullmatch(recipe) else data)[:MAX_NAME_CHARS]
 
     def draft(self, kind: Kind) -> SuiteDraft:
         """Raises InvalidInput with every fault."""

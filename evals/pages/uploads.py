@@ -52,7 +52,7 @@ def _preview_or_save(request: HttpRequest, account: Account, suite: Suite | None
     # A name or model that was typed in the preview may be that of a suite which the preview said nothing of.
     is_unannounced = replaced and not suite and request.POST.get("replaces") != replaced.id
     # That suite's settings stand where the file has none. A form that showed others is stale.
-    aimed_at = replaced or saving.read_suite(account.pk, request.POST.get("replaces", ""))
+    aimed_at = replaced or saving.read_suite(account.pk, request.POST.get("settings_of", ""))
     draft = with_settings_kept(read, aimed_at.current.settings) if aimed_at else read
     edit = Edit(request, SettingsForm(None, draft).parts())
     form = SettingsForm(edit.typed if is_from_preview(request) else None, draft)
@@ -69,6 +69,7 @@ def _preview_or_save(request: HttpRequest, account: Account, suite: Suite | None
     context = {
         "suite": suite,
         "replaced": replaced,
+        "aimed_at": aimed_at,
         "is_unannounced": confirmed and is_unannounced,
         "variants": draft.variants,
         "form": form,

@@ -39,7 +39,7 @@ def match_fingerprints(a: Sequence[str], b: Sequence[str], *, by_assertions: boo
     With `by_assertions`, two cases that are left over pair if no other on either side has their assertions,
     or if they have the same ones and the same place in suites where nothing has moved.
     """
-    a_marks, b_marks = ([{mark[0]: mark for mark in each.split()} for each in side] for side in (a, b))
+    a_marks, b_marks = (list(map(_marks_of, side)) for side in (a, b))
     partners: dict[int, int] = {}  # by the index in `b`
     for letter in _SURE_MARKS + _ASSERTIONS_MARK * by_assertions:
         shared = _repeated(a_marks, letter) | _repeated(b_marks, letter) if letter == _ASSERTIONS_MARK else ()
@@ -72,6 +72,14 @@ def former_variant(name: str, now: Sequence[str], before: Sequence[str]) -> str 
 
 def same_places(count: int) -> list[Match]:
     return [(index, index) for index in range(count)]
+
+
+def have_other_ids(a: str, b: str) -> bool:
+    return not _may_be_one(_marks_of(a), _marks_of(b))
+
+
+def _marks_of(fingerprint: str) -> dict[str, str]:
+    return {mark[0]: mark for mark in fingerprint.split()}
 
 
 def _may_be_one(a: dict[str, str], b: dict[str, str]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count, groupby
 
-from evals.results.pairing import match_fingerprints
+from evals.results.pairing import have_other_ids, match_fingerprints
 from sable.canonical import compact_json
 
 # For each item after a save, its place before it. None for one that is new.
@@ -42,7 +42,7 @@ class Moves:
 
 
 def places_before(old: Sequence[str], new: Sequence[str]) -> Places:
-    """By fingerprint. Where some items have given way to as many others, those were edited in place."""
+    """By fingerprint. Items that gave way to as many others were edited in place, unless their ids differ."""
     matches = match_fingerprints(old, new)
     places, gone = [i for i, j in matches if j is not None], {i for i, j in matches if j is None}
     start = 0
@@ -51,6 +51,9 @@ def places_before(old: Sequence[str], new: Sequence[str]) -> Places:
         first = (places[start - 1] or 0) + 1 if start else 0
         replaced = range(first, first + stop - start)
         if is_new and gone.issuperset(replaced) and replaced.stop not in gone:
-            places[start:stop] = replaced
+            places[start:stop] = [
+                None if have_other_ids(old[place], now) else place
+                for place, now in zip(replaced, new[start:stop], strict=True)
+            ]
         start = stop
     return places

@@ -6,12 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals.results.pairing import fingerprint_of_name
+from evals.content import Task
+from evals.results.pairing import fingerprint
 from evals.suites.keys import Keys, places_before
 
 
 def after(keys, old, new):
-    return keys.after(places_before(*([*map(fingerprint_of_name, names)] for names in (old, new))))
+    """Each letter is a case, and a capital is one with an id."""
+    cases = ([Task(each, (), id=each if each.isupper() else None) for each in side] for side in (old, new))
+    return keys.after(places_before(*([*map(fingerprint, side)] for side in cases)))
 
 
 @pytest.mark.parametrize(
@@ -30,7 +33,11 @@ def test_an_item_keeps_its_key_when_it_moves_or_is_edited_in_place(new, keys):
     assert after(Keys.from_text("", 3), "abc", new).each == keys
 
 
-@given(st.lists(st.text("abcde", max_size=5), min_size=2, max_size=6))
+def test_a_case_with_another_id_is_another_case():
+    assert after(Keys.from_text("", 3), "ABC", "AXC").each == [0, 3, 2]
+
+
+@given(st.lists(st.text("abcDE", max_size=5), min_size=2, max_size=6))
 def test_no_key_is_shared_or_comes_back(versions):
     keys, retired = Keys.from_text("", len(versions[0])), set()
     for old, new in pairwise(versions):

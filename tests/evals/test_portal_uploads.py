@@ -118,3 +118,8 @@ def test_a_file_keeps_the_settings_that_it_does_not_state_and_warns_of_those_tha
 @pytest.mark.parametrize("names", [["quiz.csv"], ["quiz.csv", "z.csv"]])
 def test_data_with_a_file_called_recipe_is_named_after_the_data(names):
     assert SentFiles(tuple((name, b"") for name in names), ("recipe.yaml", b"")).stem == "quiz"
+
+
+def test_data_that_is_named_only_as_a_split_takes_its_recipes_name():
+    assert SentFiles((("test.csv", b""),), ("maths.yaml", b"")).stem == "maths"
+    assert SentFiles((("maths.csv", b""),), ("questions.yaml", b"")).stem == "maths"

@@ -13,6 +13,7 @@ from receipts.ledger.balances import add_credit
 from receipts.models import Receipt, Share
 from tests.admin.browsing import upload
 from tests.arena.challenge_helpers import JUDGED, add_judge, publish_challenge
+from tests.arena.seals.scenes import in_days
 from tests.evals.runs import create, portal_path, run
 from tests.factories import AccountFactory, ModelFactory, publish_suite, run_pass, sums
 from tests.forms.site import PASSWORD, Browser, form_on
@@ -164,12 +165,49 @@ def test_a_second_file_takes_the_place_of_the_first_and_leaves_what_was_typed(ta
     assert (published().name, policy.system, policy.terms["total"]) == ("Typed", "", 3)
 
 
-def test_tasks_that_are_typed_beside_a_new_file_are_not_dropped(tab):
+@pytest.mark.parametrize("between", [{"file": "{broken"}, {"packed": []}], ids=["a broken file", "unticked"])
+def test_a_corrected_file_takes_the_place_of_the_first(tab, between):
+    form = preview(tab, {"system": "First", "max_tokens": 7})
+    if "file" in between:
+        form, between = form_on(tab.send(form, file=upload("a.json", between["file"]))), {}
+    tab.send(preview(tab, {"max_tokens": 9, "tasks": sums(3)}, form, **between))
+    terms = (policy := published().current).terms
+    assert (policy.system, terms["settings"]["max_tokens"], terms["total"]) == ("", 9, 3)
+
+
+@pytest.mark.parametrize("seal", [{}, {"sealed_until": in_days(9)}], ids=["plain", "refused"])
+def test_a_file_that_is_unticked_takes_its_values_with_it(tab, seal):
+    form = tab.form(page_of(publish_suite(system="Old")))
+    form = preview(tab, {"slug": "sums", "system": "New", "tasks": sums(7)} | seal, form, name="Typed")
+    form = form_on(tab.send(form, packed=[]))
+    assert (form["system"], form["sealed_until"], form["name"]) == (["Old"], [""], ["Typed"])
+    tab.send(form)
+    assert (published().name, published().current.version) == ("Typed", 1)
+
+
+@pytest.mark.parametrize(("then", "total"), [({}, 1), ({"tasks": ""}, 2)], ids=["kept", "emptied"])
+def test_tasks_that_are_typed_beside_a_new_file_are_not_dropped(tab, then, total):
     typed = json.dumps(sums(1))
     file = upload("a.json", json.dumps({"slug": "mine", "tasks": sums(2)}))
     refused = tab.send(tab.form("/admin/arena/suite/add/"), file=file, tasks=typed)
     assert ("and the file has tasks too" in refused.text, form_on(refused)["tasks"]) == (True, [typed])
     assert not PublicSuite.objects.exists()
+    tab.send(form_on(refused), **then)
+    assert published().current.terms["total"] == total
+
+
+def test_a_programs_file_replaces_the_tasks_that_it_posts(tab):
+    file = upload("a.json", json.dumps({"slug": "mine", "tasks": sums(2)}))
+    tab.send(tab.form("/admin/arena/suite/add/"), file=file, tasks=json.dumps(sums(1)), _stamp=[])
+    assert published().current.terms["total"] == 2
+
+
+def test_a_preview_under_another_name_keeps_the_settings_that_it_shows(api, tab):
+    create(api, system="Be brief.", max_tokens=7)
+    page = tab.send(tab.form("/portal/evals/upload"), file=upload("Sums.csv", "input,equals\nHi,Hello\n"))
+    tab.send(form_on(tab.send(form_on(page), requote="", name="Other")))
+    saved = Suite.objects.get(name="Other").current
+    assert (saved.system, saved.max_tokens) == ("Be brief.", 7)
 
 
 @pytest.mark.parametrize("most_chars", [100, 10_000], ids=["tasks too large to show", "tasks shown"])
