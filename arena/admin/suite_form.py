@@ -231,14 +231,15 @@ class SuiteForm(SuiteFields):
             if not self._was_typed(name):
                 self.cleaned_data[name] = value = given.get(name, self.initial.get(name))
                 data.setlist(name, list(value) if isinstance(value, list | tuple) else [value or ""])
-            elif (
-                name == "tasks"
-                and given
-                and digests[name] not in (self.filled.get(name), digest_of(data[name]))
-            ):
+            elif name == "tasks" and given and self._has_chosen_other_tasks(digests[name]):
                 self.add_error(name, _TASKS_TWICE)
         self.filled.clear()
         self.filled.update(digests)
+
+    def _has_chosen_other_tasks(self, of_the_file: str) -> bool:
+        """Whether a file that differs from the typed tasks came with this post, not with an earlier one."""
+        is_new = bool(self.files) or of_the_file != self.filled.get("tasks")
+        return is_new and of_the_file != digest_of(self.data["tasks"])
 
     def _was_typed(self, name: str) -> bool:
         sent, is_by_hand = self[name].data, stamps.FIELD in self.data

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from django import forms
@@ -22,10 +22,11 @@ from sable.canonical import sha256_hex
 from sable.errors import SableError
 from sable.forms.kept import kept_of, typed
 from sable.forms.once import Result, Sending
-from sable.forms.stamps import Stamp, stamp_in
+from sable.forms.stamps import Digests, Stamp, stamp_in
 from sable.reading.fields import plain_line_ends
 
 _EDIT = "sable.edit"
+_MOST_SHOWINGS = 20
 
 
 class Stale(SableError):
@@ -65,6 +66,7 @@ class Edit:
     def __init__(self, request: HttpRequest, parts: Iterable[Part], sent: QueryDict | None = None) -> None:
         """`sent` stands in for what the request has."""
         sent = typed(request) if sent is None else sent
+        self._sent, self._stamp = sent, _stamp_of(request)
         self.typed = None if sent is None else sent.copy()
         self.changes: list[Change] = []
         self.digests: dict[str, str] = {}
@@ -88,10 +90,28 @@ class Edit:
         if self.changes:
             raise Stale
 
+    @cached_property
+    def showings(self) -> dict[str, Digests]:
+        """For the stamp of a page that is drawn again instead of saved."""
+        if not (self._stamp and self._sent):
+            return {}
+        seen, sent = self._stamp.seen, self._digests_in(self._sent)
+        own = {label: digest for label, digest in sent.items() if digest != seen.get(label)}
+        showings = [*self._stamp.earlier.items(), *([(self._stamp.nonce, own)] if own else ())]
+        return dict(showings[-_MOST_SHOWINGS:])
+
     def note_saved(self, stamp: Stamp) -> None:
-        """Back may show this page again, and a form's own earlier save must not make it stale."""
-        if self.typed and (sent := {p.label: digest_of(p.read(self.typed)) for p in self._parts if p.read}):
-            _page_of(stamp).finish(Result(stamp.page, digests=sent))
+        """Back may show this page again, or one that led to it. Each now counts as having seen what it sent.
+
+        So a form's own save does not make it stale, and what it sent cannot undo a later change.
+        """
+        sent = self._digests_in(self.typed) if self.typed else {}
+        for nonce, digests in {**stamp.earlier, stamp.nonce: sent}.items():
+            if digests:
+                _page_of(stamp, nonce).finish(Result(stamp.page, digests=dict(digests)))
+
+    def _digests_in(self, sent: QueryDict) -> Digests:
+        return {part.label: digest_of(part.read(sent)) for part in self._parts if part.read}
 
     def _merge(self, part: Part, seen: str, stored: str) -> None:
         if self.typed is None or part.read is None or part.reset is None:
@@ -118,17 +138,21 @@ def edit_of(request: HttpRequest) -> Edit | None:
 
 def seen_by(request: HttpRequest) -> dict[str, str]:
     """The digests of the page that this request's form came from."""
-    kept = kept_of(request)
-    stamp = stamp_in(kept.fields if kept else request.POST)
+    stamp = _stamp_of(request)
     if stamp is None or stamp.account_id is None:
         return {}
-    saved = _page_of(stamp).earlier_result() if stamp.seen else None
+    saved = _page_of(stamp, stamp.nonce).earlier_result() if stamp.seen else None
     return {**stamp.seen, **(saved.digests if saved else {})}
 
 
-def _page_of(stamp: Stamp) -> Sending:
+def _stamp_of(request: HttpRequest) -> Stamp | None:
+    kept = kept_of(request)
+    return stamp_in(kept.fields if kept else request.POST)
+
+
+def _page_of(stamp: Stamp, nonce: str) -> Sending:
     assert stamp.account_id is not None
-    return Sending(stamp.account_id, stamp.nonce.encode())
+    return Sending(stamp.account_id, nonce.encode())
 
 
 def digest_of(value: Any) -> str:

@@ -24,7 +24,7 @@ def csrf_token(context: template.RequestContext) -> str:
         '<input type="hidden" name="{}" value="{}">',
         get_token(request),
         FIELD,
-        new_stamp(request, edit.digests if edit else {}, kept_id),
+        new_stamp(request, edit.digests if edit else {}, kept_id, edit.showings if edit else {}),
     )
 
 

@@ -2,15 +2,10 @@
 const rows = document.querySelector("#assertions");
 const add = document.querySelector("#add-assertion");
 
-const blank = rows.querySelector(".assertion").cloneNode(true);
-blank.querySelector(".errorlist")?.remove();
-blank.querySelector("textarea").removeAttribute("aria-invalid");
-
 add.addEventListener("click", (event) => {
   event.preventDefault();
-  const row = blank.cloneNode(true);
+  const row = rows.querySelector("template").content.firstElementChild.cloneNode(true);
   row.querySelector("select").value = "contains";
-  row.querySelector("textarea").value = "";
   showHint(row);
   add.before(row);
   row.querySelector("select").focus();

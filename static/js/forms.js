@@ -61,10 +61,16 @@ function forgetAll() {
 // If the answer is quick, a double click's second half lands on the next page, and on whatever button is there.
 document.addEventListener("click", (event) => event.detail > 1 && event.preventDefault(), { capture: true, once: true });
 
+// All tabs share this entry, so a sign-out in one makes the others forget their copies too.
+localStorage.setItem("account", account);
+const isSignedInStill = () => localStorage.getItem("account") === account;
+addEventListener("storage", () => isSignedInStill() || forgetAll());
+addEventListener("pageshow", ({ persisted }) => persisted && account && !isSignedInStill() && location.reload());
+
 if (sessionStorage.getItem("account") !== account) forgetAll();
 const copies = (isBack && JSON.parse(sessionStorage.getItem(entry))) || {};
 for (const form of forms()) if (copies[keyOf(form)]) putBack(form, copies[keyOf(form)]);
 document.addEventListener("input", ({ target }) => target.form && used.add(target.form));
 document.addEventListener("submit", ({ target }) => used.add(target), { capture: true });
 // A page that Back takes from memory after a sign-out must not store its account's forms again.
-addEventListener("pagehide", () => account && sessionStorage.getItem("account") === account && keep());
+addEventListener("pagehide", () => account && isSignedInStill() && keep());

@@ -54,9 +54,9 @@ def back(page, keeps_pages, monkeypatch):
         devtools.send("Network.enable")
         devtools.send("Network.setCacheDisabled", {"cacheDisabled": True})
 
-    def go():
+    def go(steps=1):
         page.wait_for_load_state()
-        page.evaluate("() => { window.fromMemory = null; history.back() }")
+        page.evaluate("(steps) => { window.fromMemory = null; history.go(-steps) }", steps)
         eventually(lambda: _came_from_memory(page) is not None)
         assert _came_from_memory(page) is keeps_pages
 
@@ -272,3 +272,54 @@ def test_signing_out_forgets_what_was_typed(api, visit, page):
     assert "A secret" in page.evaluate("JSON.stringify(sessionStorage)")
     press(page, f"Sign out {NAME}")
     assert "A secret" not in page.evaluate("JSON.stringify(sessionStorage)")
+
+
+def test_signing_out_forgets_what_was_typed_in_other_tabs_and_in_memory(api, visit, page, keeps_pages):
+    visit("/portal/evals/new")
+    page.get_by_label("Input").fill("A secret")
+    visit("/portal/credit")
+    (other := page.context.new_page()).goto(page.url)
+    press(other, f"Sign out {NAME}")
+    eventually(lambda: "A secret" not in page.evaluate("JSON.stringify(sessionStorage)"))
+    page.evaluate("history.back()")
+    expect(page.get_by_label("Password")).to_be_visible()
+
+
+@pytest.mark.parametrize("keeps_pages", [False])  # Chromium keeps no page that was posted to its own address
+def test_back_past_a_page_of_errors_does_not_undo_a_newer_change(visit, page, back, account):
+    row = Account.objects.filter(pk=account.pk)
+    visit(f"/admin/accounts/account/{account.pk}/change/")
+    page.locator("[name=is_superuser]").check()
+    page.get_by_label("Email").fill("wrong@localdomain")
+    press(page, "Save")
+    page.get_by_label("Email").fill("new@example.org")
+    press(page, "Save")
+    assert row.get().is_superuser
+    row.update(is_superuser=False)
+    back(2)
+    expect(page.locator("[name=is_superuser]")).to_be_checked()
+    page.get_by_label("Email").fill("newer@example.org")
+    press(page, "Save")
+    notice(page).to_contain_text("Operator: not ticked")
+    press(page, "Save")
+    assert row.filter(email="newer@example.org", is_superuser=False).exists()
+
+
+def test_a_form_that_comes_back_with_no_assertion_rows_can_add_one(api, visit, page, back):
+    visit(f"{create(api, 1)}/cases/0")
+    for _ in range(page.locator("[data-remove]").count()):
+        page.locator("[data-remove]").first.click()
+    visit("/portal/evals")
+    back()
+    button(page, "Add an assertion").click()
+    page.get_by_label("Assertion value").fill("one")
+    press(page, "Save case")
+    assert [item.value for item in Suite.objects.get().current.tasks[0].assertions] == ["one"]
+
+
+def test_choosing_a_file_again_over_typed_tasks_is_an_error(visit, page):
+    preview_a_file(visit, page)
+    page.locator("[name=tasks]").fill("- {prompt: Mine, assertions: [{type: equals, value: a}]}")
+    choose_file(page, "a.json", {"slug": "mine", "system": "File's", "tasks": sums(2)})
+    press(page, "Publish")
+    expect(page.get_by_text("the file has tasks too")).to_be_visible()
