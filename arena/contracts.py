@@ -73,8 +73,9 @@ def resolve(
     tasks = tasks or tasks_of(policy)
     if skill:
         tasks = under_a_skill(tasks, policy.system)
-    settings = as_sent(formats.settings_from(policy.terms, skill or policy.system), target)
-    check_model_takes(target, tasks, settings)
+    stated = formats.settings_from(policy.terms, skill or policy.system)
+    check_model_takes(target, tasks, stated)
+    settings = as_sent(stated, target)
     ceiling = ceiling_for(tasks, settings, target, judge_model, policy.sealed_task_bytes)
     return Contract(policy, tasks, settings, target, judge_model, payer, runner, skill, ceiling)
 

@@ -7,6 +7,8 @@ from sable.api.json_types import Keywords
 
 # Those that a catalogue may fix for a model. They choose how it works, and leave sampling to the suite.
 MODELS_OWN = ("reasoning_effort", "verbosity")
+# In place of a temperature that a suite or a model does not state. None means that none is sent.
+UNSTATED = "default"
 
 
 class Rule(NamedTuple):

@@ -16,6 +16,8 @@ class Usage:
     completion_tokens: int
     cached_tokens: int = 0  # a part of prompt_tokens
     estimated: bool = False
+    cache_write_tokens: int = 0  # another part of prompt_tokens
+    reasoning_tokens: int = 0  # a part of completion_tokens
 
 
 class PriceDocument(TypedDict):
@@ -31,12 +33,14 @@ class Price:
     cached: int
     completion: int
     margin_bps: int
+    cache_write: int | None = None  # None if writing to the provider's cache costs the prompt price
 
     def cost_micro_usd(self, usage: Usage) -> int:
-        uncached = usage.prompt_tokens - usage.cached_tokens
+        uncached = usage.prompt_tokens - usage.cached_tokens - usage.cache_write_tokens
         raw = (
             uncached * self.prompt
             + usage.cached_tokens * self.cached
+            + usage.cache_write_tokens * (self.prompt if self.cache_write is None else self.cache_write)
             + usage.completion_tokens * self.completion
         )
         return -(-raw * (10_000 + self.margin_bps) // (1_000_000 * 10_000))
@@ -62,12 +66,9 @@ def chat_bound(body_bytes: int, max_tokens: int) -> Usage:
     return Usage(body_bytes + TEMPLATE_TOKENS, max_tokens)
 
 
-def answer_bound(system_bytes: int, prompt_bytes: int, max_tokens: int) -> Usage:
-    return Usage(max(system_bytes + prompt_bytes + TEMPLATE_TOKENS, max_tokens), max_tokens)
+def answer_bound(text_bytes: int, max_tokens: int) -> Usage:
+    return Usage(max(text_bytes + TEMPLATE_TOKENS, max_tokens), max_tokens)
 
 
-def judge_bound(
-    template_bytes: int, prompt_bytes: int, rubric_bytes: int, answer_max_tokens: int, judge_max_tokens: int
-) -> Usage:
-    fixed_bytes = template_bytes + prompt_bytes + rubric_bytes
-    return Usage(fixed_bytes + 2 * answer_max_tokens + TEMPLATE_TOKENS, judge_max_tokens)
+def judge_bound(text_bytes: int, answer_max_tokens: int, judge_max_tokens: int) -> Usage:
+    return Usage(text_bytes + 2 * answer_max_tokens + TEMPLATE_TOKENS, judge_max_tokens)

@@ -3,14 +3,22 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
 from catalogue.models import Alias, Engine, Model, Route
+from catalogue.parameters import UNSTATED
 from catalogue.pricing import Price
 from sable.db.prepared import prepared
 from sable.errors import SableError
+
+USUAL_MAX_TOKENS = 4096
+
+Api = Literal["chat", "responses", "messages"]
+# How an engine is told of a token limit that nobody stated. One that gives way is lowered if it is refused.
+DefaultLimit = Literal["firm", "gives_way", "unsent"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,10 +27,13 @@ class Endpoint:
     upstream_model: str
     base_url: str
     api_key: str | None = field(repr=False)  # empty if none is needed; None if one is needed and missing
-    concurrency: int
+    concurrency: int | None  # the most calls that a run has in flight; None if Sable finds that out
     timeout_s: int
     limit_field: str
     runner_keys: bool
+    api: Api = "chat"
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
+    default_limit: DefaultLimit = "firm"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +48,10 @@ class Target:
     omit: tuple[str, ...] = ()
     judge_max_tokens: int | None = None
     parameters: Mapping[str, str] = field(default_factory=dict, hash=False)
+    # These two apply where a suite states none.
+    max_tokens: int = USUAL_MAX_TOKENS
+    temperature: str | None = UNSTATED
+    extra_body: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
 
 def find_target(name: str) -> Target:

@@ -9,6 +9,7 @@ from functools import cache
 from itertools import chain
 from typing import Any
 
+from catalogue.parameters import UNSTATED
 from evals.scoring.assertions import Assertion
 from evals.scoring.kinds import KINDS
 from sable.canonical import compact_json, sha256_hex
@@ -68,14 +69,18 @@ class Task:
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    max_tokens: int
-    temperature: str | None = "0"  # a decimal with no exponent or trailing zeros; None if a model omits it
+    """As a suite states them. `evals.suites.quotes.as_sent` fills in the rest from a model's own."""
+
+    max_tokens: int | None = None
+    # A decimal with no exponent or trailing zeros, or None to send none.
+    temperature: str | None = UNSTATED
     system: str | None = None  # never empty
     trim: bool = False
     samples: int = 1
     extract: str | None = None
     parameters: str | None = None  # a JSON object's text, and never that of an empty one
     options: str | None = None  # the same, of the suite's `OPTIONS`
+    limit_is_default: bool = False  # `max_tokens` was filled in, so it must not decide a score
 
     def document(self) -> dict[str, Any]:
         """Every setting under its key in a suite file, with None for one that is not set."""

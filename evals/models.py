@@ -79,8 +79,8 @@ class Revision(models.Model):
     number = models.PositiveIntegerField()
     total = models.PositiveIntegerField()
     tasks_sha256 = models.CharField(max_length=64)
-    max_tokens = models.PositiveIntegerField()
-    temperature = models.CharField(max_length=40)
+    max_tokens = models.PositiveIntegerField(null=True)
+    temperature = models.CharField(max_length=40, blank=True)
     trim = models.BooleanField()
     system = models.TextField(blank=True)
     canonical_tasks = models.TextField()  # blank in a variant that asks its parent's cases
@@ -141,7 +141,7 @@ class Revision(models.Model):
     def settings(self) -> Settings:
         return Settings(
             self.max_tokens,
-            self.temperature,
+            self.temperature or None,
             self.system or None,
             self.trim,
             self.samples,
@@ -153,7 +153,8 @@ class Revision(models.Model):
     @staticmethod
     def columns_for(settings: Settings) -> dict[str, Any]:
         columns = {name: "" if value is None else value for name, value in asdict(settings).items()}
-        return columns | {"temperature": settings.temperature or "0"}
+        del columns["limit_is_default"]
+        return columns | {"max_tokens": settings.max_tokens}
 
 
 class RevisionIndex(models.Model):
@@ -195,7 +196,10 @@ class Run(models.Model):
     engine = models.CharField(max_length=MAX_ID_CHARS, blank=True)
     upstream_model = models.TextField(blank=True)
     price = models.JSONField()
-    parameters = models.TextField(blank=True)  # as they are sent: the suite's and the model's own
+    # These three are as they are sent: the suite's, or else the model's own.
+    max_tokens = models.PositiveIntegerField()
+    temperature = models.CharField(max_length=40, blank=True)
+    parameters = models.TextField(blank=True)
     judge = models.CharField(max_length=MAX_ID_CHARS, blank=True)
     judge_price = models.JSONField(null=True)
     judge_max_tokens = models.PositiveIntegerField(default=1024)
@@ -255,6 +259,17 @@ class Run(models.Model):
         return wilson_bps(self.passed, self.total, self.samples)
 
     @property
+    def settings(self) -> Settings:
+        """As they are sent."""
+        return replace(
+            self.revision.settings,
+            max_tokens=self.max_tokens,
+            limit_is_default=self.revision.max_tokens is None,
+            temperature=self.temperature or None,
+            parameters=self.parameters or None,
+        )
+
+    @property
     def calls(self) -> int:
         return self.total + self.unchecked
 
@@ -292,7 +307,7 @@ class Run(models.Model):
     def notes_on_scoring(self) -> list[str]:
         before = self.baseline or self
         changed = across_runs(before.scorer, self.scorer, before.samples, self.samples)
-        return [*notes_on_answers(self.chain, self.revision.max_tokens), *changed]
+        return [*notes_on_answers(self.chain, self.max_tokens), *changed]
 
 
 class Monitor(models.Model):

@@ -18,6 +18,7 @@ class ErrorClass(StrEnum):
     GUARDRAIL_BLOCK = "guardrail_block"
     CONTEXT_EXCEEDED = "context_exceeded"
     JUDGE_ERROR = "judge_error"
+    TOKEN_LIMIT = "token_limit"
     CANCELLED = "cancelled"
     ABANDONED = "abandoned"
 
@@ -40,6 +41,7 @@ _LABELS = {
     ErrorClass.GUARDRAIL_BLOCK: "prompt blocked",
     ErrorClass.CONTEXT_EXCEEDED: "prompt too long",
     ErrorClass.JUDGE_ERROR: "no verdict from the judge",
+    ErrorClass.TOKEN_LIMIT: "token limit too low",
     ErrorClass.CANCELLED: "cancelled",
     ErrorClass.ABANDONED: "could not be finished",
 }
@@ -56,6 +58,10 @@ _EXPLANATIONS = {
     ErrorClass.JUDGE_ERROR: (
         "The judge gave no clear verdict in two tries. If it is a reasoning model, the operator should raise "
         "judge_max_tokens in the catalogue."
+    ),
+    ErrorClass.TOKEN_LIMIT: (
+        "A token limit that the suite does not state cut too many answers before they began. "
+        "Raise max_tokens, in the suite or for the model."
     ),
     ErrorClass.CANCELLED: "The run was cancelled.",
     ErrorClass.ABANDONED: "The run could not be finished. The server's log may say why.",

@@ -18,6 +18,8 @@ class ChatRequest:
     messages: Sequence[Mapping[str, Any]] = field(repr=False)
     max_tokens: int
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)  # OpenAI's other parameters
+    extra_body: Mapping[str, Any] = field(default_factory=dict, repr=False)  # sent as it is, on any API
+    limit_is_default: bool = False  # nobody stated `max_tokens`, so the endpoint's `default_limit` applies
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -50,6 +52,9 @@ class UpstreamError(CallFailed):
         super().__init__(error_class, message)
         self.retry_after_s = retry_after_s
         self.rate_limited = rate_limited
+        self.timed_out = False  # the request was sent and Sable stopped waiting, so it may still be billed
+        # The provider's own text, less any key. It can quote a prompt, so it is never stored or logged.
+        self.words = ""
 
 
 class ModelGone(UpstreamError):

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from catalogue.pricing import Price, Usage, typical_tokens
+from catalogue.pricing import Price, Usage, answer_bound, judge_bound, typical_tokens
 from evals.asking.requests import Role, TaskRequest, text_bytes
 
 # For estimates only: the share of its token limit that an answer is taken to use.
 TYPICAL_SHARE_OF_LIMIT = 4
 
-# For calls of one role and one bound on their prompt's tokens, how many there are.
+# For calls of one role and one size of text, how many there are.
 Calls = Sequence[tuple[Role, int, int]]
 
 
@@ -35,7 +35,7 @@ class Ceiling:
 
 @dataclass(frozen=True, slots=True)
 class Holds:
-    """The calls for one sample of each task, in a form that is small to store and holds at any price."""
+    """The calls for one sample of each task, in a form that is small to store and holds for any model."""
 
     calls: Calls
     first_task: Calls
@@ -69,14 +69,16 @@ def answers_estimate(requests: Iterable[TaskRequest], price: Price) -> int:
 
 
 def _counted(requests: Iterable[TaskRequest]) -> Calls:
-    counts = Counter((call.role, call.bound.prompt_tokens) for request in requests for call in request.calls)
-    return [(role, tokens, count) for (role, tokens), count in counts.items()]
+    counts = Counter((call.role, call.held_bytes) for request in requests for call in request.calls)
+    return [(role, size, count) for (role, size), count in counts.items()]
 
 
 def _costs(calls: Calls, rates: Mapping[Role, Rate]) -> Counter[Role]:
     """Each call's cost is rounded up on its own, so a total of tokens would not give the exact ceiling."""
     costs = Counter[Role]()
-    for role, tokens, count in calls:
-        price, max_tokens = rates[role]
-        costs[role] += count * price.cost_micro_usd(Usage(tokens, max_tokens))
+    for role, size, count in calls:
+        price, limit = rates[role]
+        answer_limit = rates["answer"].max_tokens
+        bound = answer_bound(size, limit) if role == "answer" else judge_bound(size, answer_limit, limit)
+        costs[role] += count * price.cost_micro_usd(bound)
     return costs

@@ -13,7 +13,7 @@ from evals.scoring import judge
 from sable.canonical import compact_json, sha256_hex
 
 # Raise it when the same cases would get another outline or other entries. Stored ones are then made again.
-FORMAT = 3
+FORMAT = 4
 
 
 @dataclass(frozen=True, slots=True)

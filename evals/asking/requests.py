@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
+from catalogue.parameters import UNSTATED
 from catalogue.pricing import Usage, answer_bound, judge_bound
 from catalogue.upstream.messages import ChatRequest, strings_in
 from evals.content import OPTIONS, Settings, Task, finished, in_effect, json_object
@@ -46,18 +47,19 @@ class JudgeRequest:
         return self.prompt, *self.rubrics
 
     @property
-    def bound(self) -> Usage:
-        if self.stated_bytes:
-            return judge_bound(self.stated_bytes, 0, 0, self.answer_max_tokens, self.max_tokens)
-        sizes = (self.template.size_bytes, self.prompt_bytes, self.rubric_bytes)
-        return judge_bound(*sizes, self.answer_max_tokens, self.max_tokens)
+    def held_bytes(self) -> int:
+        return self.stated_bytes or self.template.size_bytes + self.prompt_bytes + self.rubric_bytes
 
-    def chat(self, answer: Answer, marker: str) -> ChatRequest:
+    @property
+    def bound(self) -> Usage:
+        return judge_bound(self.held_bytes, self.answer_max_tokens, self.max_tokens)
+
+    def chat(self, answer: Answer, marker: str, temperature: str | None = "0") -> ChatRequest:
         calls = compact_json([call.document() for call in answer.tool_calls])
         said = answer.text or answer.aside
         shown = f"{said}\n\nTool calls: {calls}".lstrip() if answer.tool_calls else said
         question = self.template.asking(self.prompt, self.rubrics, shown, marker)
-        return ChatRequest([{"role": "user", "content": question}], self.max_tokens, {"temperature": 0})
+        return ChatRequest([{"role": "user", "content": question}], self.max_tokens, _sampling(temperature))
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +77,8 @@ class TaskRequest:
 
     @property
     def max_tokens(self) -> int:
-        return self.settings.max_tokens
+        """0 until a model has filled it in, as in an outline, which holds for any model."""
+        return self.settings.max_tokens or 0
 
     @property
     def size_bytes(self) -> int:
@@ -96,10 +99,13 @@ class TaskRequest:
         return (system, self.task.prompt) if system else (self.task.prompt,)
 
     @property
+    def held_bytes(self) -> int:
+        return (self.task_bytes or text_bytes(self.task.sent_text)) + text_bytes(self.settings.system)
+
+    @property
     def bound(self) -> Usage:
         """The most that the call can use, which its hold pays for."""
-        prompt_bytes = self.task_bytes or text_bytes(self.task.sent_text)
-        return answer_bound(text_bytes(self.settings.system), prompt_bytes, self.max_tokens)
+        return answer_bound(self.held_bytes, self.max_tokens)
 
     @property
     def hashes(self) -> tuple[str, str | None]:
@@ -118,11 +124,10 @@ class TaskRequest:
         settings, asked = self.settings, in_effect(self.task.asked)
         turns = asked.pop("messages", None) or [{"role": "user", "content": asked.pop("prompt")}]
         preamble = [{"role": "system", "content": settings.system}] if settings.system else []
-        options = {} if settings.temperature is None else {"temperature": _number(settings.temperature)}
-        options |= json_object(settings.parameters) | asked
+        options = _sampling(settings.temperature) | json_object(settings.parameters) | asked
         if "tools" not in options:
             options.pop("parallel_tool_calls", None)  # providers refuse it with no tools
-        return ChatRequest([*preamble, *turns], self.max_tokens, options)
+        return ChatRequest([*preamble, *turns], self.max_tokens, options, {}, settings.limit_is_default)
 
 
 def request_for(
@@ -137,7 +142,7 @@ def request_for(
         question = "\n\n".join(_transcript(system, in_effect(task.asked)))
         sizes = text_bytes(system) + text_bytes(task.sent_text), rubrics, _rubric_bytes(task)
         largest = max(ONE_RUBRIC.size_bytes, SEVERAL_RUBRICS.size_bytes) + text_bytes(system)
-        limits = settings.max_tokens, judge_max_tokens, task_bytes and task_bytes + largest
+        limits = settings.max_tokens or 0, judge_max_tokens, task_bytes and task_bytes + largest
         judge = JudgeRequest(template, question, *sizes, *limits)
     return TaskRequest(task, settings, judge, task_bytes)
 
@@ -169,5 +174,7 @@ def _transcript(system: str | None, asked: Mapping[str, Any]) -> Iterator[str]:
             yield f"{name.replace('_', ' ').capitalize()}: {compact_json(asked[name])}"
 
 
-def _number(decimal: str) -> int | float:
-    return float(decimal) if "." in decimal else int(decimal)
+def _sampling(temperature: str | None) -> dict[str, Any]:
+    if temperature is None or temperature == UNSTATED:
+        return {}
+    return {"temperature": float(temperature) if "." in temperature else int(temperature)}

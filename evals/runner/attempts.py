@@ -11,6 +11,7 @@ from evals.runner.plan import Plan, Result
 from evals.scoring import judge, scorer
 from evals.scoring.answers import Answer, answer_in
 from evals.scoring.assertions import failed_assertions
+from evals.suites.quotes import judge_temperature
 from receipts.formats import TaskFacts
 from receipts.gateway.calls import Billing, Call
 from receipts.gateway.dispatch import dispatch, time_allowed_s
@@ -46,8 +47,8 @@ class Attempt:
         return [*self.answered, *map(Ending, self.calls[len(self.answered) :])]
 
 
-def concurrency_of(billing: Billing) -> int:
-    return min(endpoint.concurrency for endpoint in billing.target.endpoints)
+def concurrency_of(billing: Billing) -> int | None:
+    return min(filter(None, (endpoint.concurrency for endpoint in billing.target.endpoints)), default=None)
 
 
 class Examiner:
@@ -59,6 +60,11 @@ class Examiner:
         }
         # A pause stops only new answers, so that those already paid for are judged. A failure stops both.
         self._stops = {"answer": threading.Event(), "judge": threading.Event()}
+
+    @property
+    def width(self) -> int:
+        """How many tasks can be under way at once, for now."""
+        return self._pacers["answer"].allowed
 
     def pause(self) -> None:
         self._stops["answer"].set()
@@ -121,9 +127,12 @@ class Examiner:
         """Whether the answer meets each rubric, and why."""
         if request.judge is None:
             return [], None
+        target = attempt.calls[-1].billing.target
         for _ in range(judge.TRIES):
             marker = judge.new_marker()
-            reply = self._ask(attempt, request, "judge", request.judge.chat(answer, marker))
+            chat = request.judge.chat(answer, marker, judge_temperature(target))
+            chat = replace(chat, limit_is_default=not target.judge_max_tokens)
+            reply = self._ask(attempt, request, "judge", chat)
             markers = judge.verdict_markers(marker, len(request.judge.rubrics))
             verdicts = [judge.read_verdict(reply.text, reply.finish_reason, quoted) for quoted in markers]
             if None not in verdicts:

@@ -20,6 +20,7 @@ class Plan:
     judge_max_tokens: int = MAX_TOKENS
     limit_micro_usd: int | None = None  # the run fails before it could cost more
     task_bytes: int | None = None  # a seal's bound on the size of any task
+    is_a_runners: bool = False  # its skill must not be able to void it, so even a default's cut is counted
 
     @property
     def total(self) -> int:

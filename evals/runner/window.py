@@ -12,7 +12,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from evals.runner.attempts import Attempt, Examiner, concurrency_of
+from evals.runner.attempts import Attempt, Examiner
 from evals.runner.plan import Plan, Result
 from receipts import chains
 from receipts.gateway.admit import admit
@@ -41,8 +41,7 @@ class Window:
         self._examiner = Examiner(plan, self._patience)
         recorded = Receipt.objects.filter(chain_id=lease.chain_id).values_list("task_index", flat=True)
         self._waiting = deque(sorted(set(range(plan.total)) - set(recorded)))
-        self._threads = min(concurrency_of(plan.answers), len(self._waiting))
-        self._size = 2 * self._threads  # so that a thread that finishes has its next task ready
+        self._threads = 0
         self._payers = {billing.account_id for billing in (plan.answers, plan.judge) if billing}
         self._unsettled = self._held_micro_usd = self._overrun_micro_usd = 0
         self._admitted: SimpleQueue[Attempt | None] = SimpleQueue()
@@ -57,8 +56,6 @@ class Window:
         self, on_result: Callable[[Result], None], should_pause: Callable[[], bool], on_wait: OnWait
     ) -> bool:
         """True if the run is over, completed or failed; False if it paused with tasks still to ask."""
-        for _ in range(self._threads):
-            threading.Thread(target=self._work, daemon=True).start()
         try:
             announced = None
             while True:
@@ -74,6 +71,10 @@ class Window:
             self._examiner.abort()
             for _ in range(self._threads):
                 self._admitted.put(None)
+
+    @property
+    def _size(self) -> int:
+        return 2 * self._examiner.width  # so that a thread that finishes has its next task ready
 
     def _work(self) -> None:
         while attempt := self._admitted.get():
@@ -132,6 +133,9 @@ class Window:
         self._held_micro_usd += sum(attempt.held_micro_usd for attempt in admitted)
         for attempt in admitted:  # only now, with their holds committed
             self._admitted.put(attempt)
+        while self._threads < min(self._examiner.width, self._unsettled):
+            self._threads += 1
+            threading.Thread(target=self._work, daemon=True).start()
         return finished
 
     def _settle(self, finished: list[Attempt], chain: Chain) -> None:
@@ -144,7 +148,7 @@ class Window:
                 self._waiting.appendleft(attempt.index)
 
     def _admit(self, chain: Chain) -> list[Attempt]:
-        room = 0 if chain.failure or self._pausing else self._size - self._unsettled
+        room = 0 if chain.failure or self._pausing else max(0, self._size - self._unsettled)
         attempts = [Attempt(index, self._plan.calls_for(index)) for index in islice(self._waiting, room)]
         if not (attempts := self._within_limit(attempts, chain)):
             return []

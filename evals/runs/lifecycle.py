@@ -144,7 +144,7 @@ def open_run(
     provisional: bool = False,
 ) -> Run:
     """The caller has locked `suite`. `terms` are those of `asked`."""
-    unchecked = outline_of(asked).unchecked
+    unchecked, sent = outline_of(asked).unchecked, as_sent(asked.settings, terms.target)
     return Run.objects.create(
         id=new_id("run"),
         suite=suite,
@@ -159,7 +159,9 @@ def open_run(
         engine=terms.target.endpoints[0].engine,
         upstream_model=terms.target.endpoints[0].upstream_model,
         price=terms.target.price.document(),
-        parameters=as_sent(asked.settings, terms.target).parameters or "",
+        max_tokens=sent.max_tokens or 0,
+        temperature=sent.temperature or "",
+        parameters=sent.parameters or "",
         judge=terms.judge.model if terms.judge else "",
         judge_price=terms.judge.price.document() if terms.judge else None,
         judge_max_tokens=judge_limit(terms.judge),
@@ -229,8 +231,7 @@ def _screened_plan(run: Run, lineup: Lineup) -> Plan:
     judge = _billing(run, run.judge, run.judge_price, lineup) if run.judge_price else None
     answers = _billing(run, run.model, run.price, lineup)
     answers = replace(answers, target=replace(answers.target, parameters={}))
-    settings = replace(run.revision.settings, parameters=run.parameters or None)
-    plan = Plan(run.id, run.revision.tasks, settings, answers, judge)
+    plan = Plan(run.id, run.revision.tasks, run.settings, answers, judge)
     plan = replace(plan, judge_max_tokens=run.judge_max_tokens, limit_micro_usd=run.max_cost_micro_usd)
     if not run.chain.length:
         index, refusal = screen(plan.calls_by_task())

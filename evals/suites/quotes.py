@@ -1,8 +1,10 @@
 """What a run of a suite would call, and the most that it could cost, at today's prices."""
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
+from catalogue import quirks
+from catalogue.parameters import UNSTATED
 from catalogue.targets import Target, find_judge, find_target
 from evals.asking.ceilings import Ceiling, Holds, Rate
 from evals.asking.outlines import Outline
@@ -43,7 +45,7 @@ def quote(draft: SuiteDraft) -> Quote:
 
 def quote_outline(outline: Outline, settings: Settings, model: str, lineup: Lineup = CATALOGUE) -> Quote:
     target = lineup.target(model)
-    _check_takes(target, outline.options)
+    _check_takes(target, settings, outline.options)
     judge = lineup.judge() if outline.holds.is_judged else None
     ceiling = _priced(outline.holds, settings, target, judge)
     if ceiling.micro_usd > MAX_AMOUNT_MICRO_USD:
@@ -61,7 +63,7 @@ def ceiling_for(
 
 
 def _priced(holds: Holds, settings: Settings, target: Target, judge: Target | None) -> Ceiling:
-    rates: dict[Role, Rate] = {"answer": Rate(target.price, settings.max_tokens)}
+    rates: dict[Role, Rate] = {"answer": Rate(target.price, settings.max_tokens or target.max_tokens)}
     if judge:
         rates["judge"] = Rate(judge.price, judge_limit(judge))
     return holds.ceiling(rates, settings.samples)
@@ -72,24 +74,32 @@ def judge_limit(judge: Target | None) -> int:
     return (judge.judge_max_tokens if judge else None) or MAX_TOKENS
 
 
+def judge_temperature(judge: Target) -> str | None:
+    return as_sent(Settings(), judge).temperature
+
+
 def as_sent(settings: Settings, target: Target) -> Settings:
-    """Without what the model refuses, and with its own parameters where the suite sets none."""
+    """Without what the model refuses, and with its own settings where the suite states none."""
+    usual = "0" if settings.samples == 1 else None  # at 0, several samples would all be the same
+    temperature = next(each for each in (settings.temperature, target.temperature, usual) if each != UNSTATED)
     wanted = {**target.parameters, **json_object(settings.parameters)}
     return replace(
         settings,
-        temperature=None if "temperature" in target.omit else settings.temperature,
+        max_tokens=settings.max_tokens or target.max_tokens,
+        limit_is_default=settings.max_tokens is None,
+        temperature=temperature if quirks.takes_a_temperature(target) else None,
         parameters=json_text({name: wanted[name] for name in sorted(wanted) if name not in target.omit}),
     )
 
 
 def check_model_takes(target: Target, tasks: Iterable[Task], settings: Settings) -> None:
-    """Refuses tools or a format that the model does not take, since dropping them would change the task."""
-    if any(name in target.omit for name in OPTIONS):
-        for task in tasks:
-            _check_takes(target, finished(task, settings).asked)
+    """Refuses tools, a format or a setting that the model does not take. `settings` are as stated."""
+    asked = (finished(task, settings).asked for task in tasks if task.request or settings.options)
+    sent = {name for each in asked for name in each}
+    _check_takes(target, settings, [name for name in OPTIONS if name in sent])
 
 
-def _check_takes(target: Target, sent: Container[str]) -> None:
-    if refused := [name for name in OPTIONS if name in target.omit and name in sent]:
-        message = f"The suite sends {' and '.join(refused)}, which {target.model} does not take."
-        raise SableError("model_not_allowed", f"{message} Choose another model.", param="model")
+def _check_takes(target: Target, settings: Settings, options: Collection[str]) -> None:
+    own = {"max_tokens": settings.max_tokens, "temperature": settings.temperature}
+    stated = {name: value for name, value in own.items() if value not in (None, UNSTATED)}
+    quirks.check_settings(target, json_object(settings.parameters) | stated, options)

@@ -61,6 +61,7 @@ def dispatch(
     target, patience = call.billing.target, patience or Patience(0)
     options = {**target.parameters, **request.options}
     request = replace(request, options={k: v for k, v in options.items() if k not in target.omit})
+    request = replace(request, extra_body=target.extra_body)
     relay = _Relay(on_delta) if on_delta else None
     ask = complete if pacer.is_for_chat else _complete_or_take_refusal
     tries, not_before = _Tries(target.endpoints, allowed_s, patience), 0.0

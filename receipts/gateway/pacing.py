@@ -15,10 +15,12 @@ class Stopped(Exception):
 class Pacer:
     """Keeps a run to its concurrency, and pauses all of it when an engine asks one of its calls to wait."""
 
-    def __init__(self, concurrency: int, paused_for_s: float = 0, *, is_for_chat: bool = False) -> None:
+    def __init__(
+        self, concurrency: int | None, paused_for_s: float = 0, *, is_for_chat: bool = False
+    ) -> None:
         self.is_for_chat = is_for_chat
         self._changed = threading.Condition()
-        self._free = concurrency
+        self._free = self.allowed = concurrency or 8
         self._retries_due = 0
         self._paused_until = time.monotonic() + paused_for_s
 

@@ -38,10 +38,10 @@ def test_a_cost_is_the_exact_amount_rounded_up_once(prompt, cached, completion, 
 
 def test_each_kind_of_call_has_its_own_bound():
     assert chat_bound(body_bytes=100, max_tokens=500) == Usage(164, 500)
-    assert answer_bound(system_bytes=10, prompt_bytes=300, max_tokens=256) == Usage(374, 256)
-    assert answer_bound(system_bytes=0, prompt_bytes=16, max_tokens=256) == Usage(256, 256)
-    assert judge_bound(700, 16, 30, answer_max_tokens=256, judge_max_tokens=99) == Usage(1322, 99)
-    assert LLAMA.cost_micro_usd(answer_bound(0, 16, 256)) == 128
+    assert answer_bound(310, max_tokens=256) == Usage(374, 256)
+    assert answer_bound(16, max_tokens=256) == Usage(256, 256)
+    assert judge_bound(746, answer_max_tokens=256, judge_max_tokens=99) == Usage(1322, 99)
+    assert LLAMA.cost_micro_usd(answer_bound(16, 256)) == 128
 
 
 @given(rates, rates, st.integers(0, 10**6), st.integers(1, 10**6), st.data())

@@ -18,7 +18,7 @@ from sable.forms.edits import Part, parts_of
 from sable.limits import MAX_SAMPLES
 from sable.reading.fields import plain_line_ends
 
-DEFAULT_SETTINGS = Settings(Kind.EVAL.default_max_tokens)
+DEFAULT_SETTINGS = Settings(Kind.EVAL.default_max_tokens, "0")
 # It clashes with no settings. Saving checks them against the real cases.
 _ANY_CASE = {"input": "?", "tool_choice": "auto", "assertions": [{"type": "min_length", "value": 1}]}
 _FOLDED = ("extract", "parameters")

@@ -121,7 +121,9 @@ def test_costs_holds_and_intervals_are_as_listed():
     for case in NUMBERS["costs"]:
         assert Price(**case["price"]).cost_micro_usd(Usage(**case["usage"])) == case["cost_micro_usd"]
     for case in NUMBERS["holds"]:
-        bound = {"answer": answer_bound, "judge": judge_bound}[case["role"]](**case["sizes"])
+        limits = {name: size for name, size in case["sizes"].items() if name.endswith("tokens")}
+        text_bytes = sum(size for name, size in case["sizes"].items() if name not in limits)
+        bound = {"answer": answer_bound, "judge": judge_bound}[case["role"]](text_bytes, **limits)
         assert Price(**case["price"]).cost_micro_usd(bound) == case["held_micro_usd"]
     for case in NUMBERS["scores"]:
         counts = case["passed"], case["total"]
