@@ -1,6 +1,7 @@
 """Prices are micro-USD per million tokens."""
 
 from dataclasses import dataclass
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
@@ -20,11 +21,16 @@ class Usage:
     reasoning_tokens: int = 0  # a part of completion_tokens
 
 
+class Bound(Usage):
+    """The most that a call can use. Nobody knows yet what the provider's cache will do with its prompt."""
+
+
 class PriceDocument(TypedDict):
     prompt: Count
     cached: Count
     completion: Count
     margin_bps: Count
+    cache_write: NotRequired[Count]  # from version 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,12 +41,17 @@ class Price:
     margin_bps: int
     cache_write: int | None = None  # None if writing to the provider's cache costs the prompt price
 
+    @property
+    def written(self) -> int:
+        return self.prompt if self.cache_write is None else self.cache_write
+
     def cost_micro_usd(self, usage: Usage) -> int:
+        """A bound has every prompt token at the dearest price, so its cost covers any call within it."""
         uncached = usage.prompt_tokens - usage.cached_tokens - usage.cache_write_tokens
         raw = (
-            uncached * self.prompt
+            uncached * (max(self.prompt, self.cached, self.written) if type(usage) is Bound else self.prompt)
             + usage.cached_tokens * self.cached
-            + usage.cache_write_tokens * (self.prompt if self.cache_write is None else self.cache_write)
+            + usage.cache_write_tokens * self.written
             + usage.completion_tokens * self.completion
         )
         return -(-raw * (10_000 + self.margin_bps) // (1_000_000 * 10_000))
@@ -51,6 +62,7 @@ class Price:
             "cached": self.cached,
             "completion": self.completion,
             "margin_bps": self.margin_bps,
+            "cache_write": self.written,
         }
 
 
@@ -62,13 +74,13 @@ def typical_tokens(text_bytes: int) -> int:
 # No token is shorter than a byte, so these bounds hold under any tokenizer.
 
 
-def chat_bound(body_bytes: int, max_tokens: int) -> Usage:
-    return Usage(body_bytes + TEMPLATE_TOKENS, max_tokens)
+def chat_bound(body_bytes: int, max_tokens: int) -> Bound:
+    return Bound(body_bytes + TEMPLATE_TOKENS, max_tokens)
 
 
-def answer_bound(text_bytes: int, max_tokens: int) -> Usage:
-    return Usage(max(text_bytes + TEMPLATE_TOKENS, max_tokens), max_tokens)
+def answer_bound(text_bytes: int, max_tokens: int) -> Bound:
+    return Bound(max(text_bytes + TEMPLATE_TOKENS, max_tokens), max_tokens)
 
 
-def judge_bound(text_bytes: int, answer_max_tokens: int, judge_max_tokens: int) -> Usage:
-    return Usage(text_bytes + 2 * answer_max_tokens + TEMPLATE_TOKENS, judge_max_tokens)
+def judge_bound(text_bytes: int, answer_max_tokens: int, judge_max_tokens: int) -> Bound:
+    return Bound(text_bytes + 2 * answer_max_tokens + TEMPLATE_TOKENS, judge_max_tokens)

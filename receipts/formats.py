@@ -1,9 +1,9 @@
-"""The receipt, version 1. docs/formats.md specifies it; any change to these bytes must raise `v`."""
+"""The receipt, version 3. docs/formats.md specifies it; any change to these bytes must raise `v`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -95,6 +95,8 @@ class ReceiptPayload(TypedDict):
     payer: PayerName
     chain: ChainLink | None
     task: SignedTask | None
+    cache_write_tokens: NotRequired[Count]  # version 1 has neither of these
+    reasoning_tokens: NotRequired[Count]
 
 
 class ReceiptEnvelope(TypedDict):
@@ -111,7 +113,7 @@ def receipt_payload(
 ) -> str:
     payload: ReceiptPayload = {
         "type": "sable.receipt",
-        "v": 1,
+        "v": 3,
         "key_id": key_id,
         "request_id": call.request_id,
         "issued_at": issued_at,
@@ -130,6 +132,8 @@ def receipt_payload(
         "payer": call.payer.value,
         "chain": chain,
         "task": _task_document(task) if task else None,
+        "cache_write_tokens": call.usage.cache_write_tokens,
+        "reasoning_tokens": call.usage.reasoning_tokens,
     }
     return compact_json(payload)
 

@@ -195,9 +195,11 @@ class Chain:
 
     def _check_cost(self, receipt: Document, name: str) -> None:
         role = self._roles[receipt["task"]["role"]]
-        usage = Usage(receipt["prompt_tokens"], receipt["completion_tokens"], receipt["cached_tokens"])
-        if usage.cached_tokens > usage.prompt_tokens:
+        usage = Usage(*(receipt.get(kind, 0) for kind in Usage._fields))
+        if usage.cached_tokens + usage.cache_write_tokens > usage.prompt_tokens:
             raise Breach("wrong_cost", f"{name} has more cached tokens than prompt tokens.")
+        if receipt.get("reasoning_tokens", 0) > usage.completion_tokens:
+            raise Breach("wrong_cost", f"{name} has more reasoning tokens than completion tokens.")
         held = role.holds_micro_usd[receipt["task"]["index"]]
         cost = min(role.price.cost_micro_usd(usage), held)
         if (receipt["held_micro_usd"], receipt["cost_micro_usd"]) != (held, cost):

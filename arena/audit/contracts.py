@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from arena.audit.facts import Policy
 from arena.audit.formats import VERSIONS, v2
-from arena.audit.formats.v1 import Price
-from arena.audit.formats.version import Version
+from arena.audit.formats.version import Price, Version
 from arena.audit.report import Breach
 from arena.audit.shapes import Document, expect, show
 from arena.audit.suites import Task
@@ -87,19 +86,25 @@ def _check_parameters(contracts: str | None, policys: str | None, pin: Document,
 def _roles_of(policy: Policy, contract: Document, tasks: Sequence[Task]) -> dict[str, Role]:
     """`tasks` has each task once for each sample."""
     version = VERSIONS[contract["v"]]
-    price, llm = Price(**contract["price"]), contract["judge"]["llm"]
+    price, llm = version.price(**contract["price"]), contract["judge"]["llm"]
     system_bytes, max_tokens = contract["settings"]["system_bytes"], contract["settings"]["max_tokens"]
     holds = [
-        price.cost_micro_usd(version.answer_bound(system_bytes, task.prompt_bytes, max_tokens))
+        price.held_micro_usd(version.answer_bound(system_bytes, task.prompt_bytes, max_tokens))
         for task in tasks
     ]
     terms = {name: contract[name] for name in ("model", "engine", "payer", "price")}
+    terms["v"] = version.receipt_version
     roles = {"answer": Role(terms, price, holds)}
     if llm and contract["judge_price"]:
-        price = Price(**contract["judge_price"])
+        price = version.price(**contract["judge_price"])
         seen_bytes = policy.terms["settings"]["system_bytes"] * version.judge_sees_system  # never a skill's
         holds = [_judge_hold(version, task, llm, seen_bytes, max_tokens, price) for task in tasks]
-        terms = {"model": llm["model"], "engine": llm["engine"], "payer": "house", "price": price.document()}
+        terms = terms | {
+            "model": llm["model"],
+            "engine": llm["engine"],
+            "payer": "house",
+            "price": contract["judge_price"],
+        }
         roles["judge"] = Role(terms, price, holds)
     return roles
 
@@ -128,7 +133,7 @@ def _judge_hold(
         return 0
     template_bytes = llm.get("list_template_bytes", 0) if task.has_several_rubrics else llm["template_bytes"]
     sizes = (template_bytes, system_bytes + task.prompt_bytes, task.rubric_bytes)
-    return price.cost_micro_usd(version.judge_bound(*sizes, answer_max_tokens, llm["max_tokens"]))
+    return price.held_micro_usd(version.judge_bound(*sizes, answer_max_tokens, llm["max_tokens"]))
 
 
 def _breach(message: str) -> Breach:

@@ -48,6 +48,11 @@ class ChatChoice(TypedDict):
 
 class PromptDetails(TypedDict):
     cached_tokens: Count
+    cache_write_tokens: Count
+
+
+class CompletionDetails(TypedDict):
+    reasoning_tokens: Count
 
 
 class ChatUsage(TypedDict):
@@ -55,6 +60,7 @@ class ChatUsage(TypedDict):
     completion_tokens: Count
     total_tokens: Count
     prompt_tokens_details: PromptDetails
+    completion_tokens_details: CompletionDetails
 
 
 class ChatCompletion(ChatHeading):
@@ -165,5 +171,9 @@ def _usage(usage: Usage) -> ChatUsage:
         "prompt_tokens": usage.prompt_tokens,
         "completion_tokens": usage.completion_tokens,
         "total_tokens": usage.prompt_tokens + usage.completion_tokens,
-        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
+        "prompt_tokens_details": {
+            "cached_tokens": usage.cached_tokens,
+            "cache_write_tokens": usage.cache_write_tokens,
+        },
+        "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
     }

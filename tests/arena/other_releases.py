@@ -8,8 +8,11 @@ from arena import formats
 from arena.audit.formats import v2
 from arena.models import Policy
 from arena.stored_tasks import StoredTasks
+from catalogue.pricing import Price
 from evals.content import under_a_skill
 from evals.scoring import scorer
+from receipts.gateway import settle
+from sable.canonical import compact_json
 
 _ADDED = {"seal", "samples", "extract", "parameters", "list_template_sha256", "list_template_bytes"}
 
@@ -34,6 +37,7 @@ def writing_version_1(*, contract_version=1):
     restated = property(lambda stored: formats.restated(json.loads(stored.text)))
     with (
         _judge_without_the_system_text(),
+        writing_receipts_in_version_1(),
         mock.patch.object(Policy, "terms", restated),
         mock.patch.object(formats, "contract_terms", contract_terms),
         mock.patch.object(
@@ -45,8 +49,32 @@ def writing_version_1(*, contract_version=1):
 
 @contextmanager
 def writing_version_2():
-    with _judge_without_the_system_text(), mock.patch.object(formats, "VERSION", 2):
+    with (
+        _judge_without_the_system_text(),
+        writing_receipts_in_version_1(),
+        mock.patch.object(formats, "VERSION", 2),
+    ):
         yield
+
+
+@contextmanager
+def writing_receipts_in_version_1():
+    """With the prices of that time, in contracts too."""
+    document, payload = Price.document, settle.receipt_payload
+
+    def first_payload(*given, **named):
+        facts = json.loads(payload(*given, **named))
+        return compact_json(_without(facts, "cache_write_tokens", "reasoning_tokens") | {"v": 1})
+
+    with (
+        mock.patch.object(Price, "document", lambda price: _without(document(price), "cache_write")),
+        mock.patch.object(settle, "receipt_payload", first_payload),
+    ):
+        yield
+
+
+def _without(document, *keys):
+    return {key: value for key, value in document.items() if key not in keys}
 
 
 def _judge_without_the_system_text():

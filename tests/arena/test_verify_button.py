@@ -170,11 +170,11 @@ def test_a_well_signed_contract_off_the_pinned_route_fails(account, verify):
 
 def test_a_newer_contract_or_receipt_is_neither_passed_nor_failed(engine, verify, page):
     run = scored_run(engine)
-    sign_again(Receipt.objects.get(seq=2), v=2)
+    sign_again(Receipt.objects.get(seq=2), v=4)
     conclusion, steps = verify()
     assert steps == ["passed"] * 2 + ["skipped"] * 4
     assert "(newer_format)" in conclusion
-    assert "Receipt 3 is in version 2" in conclusion
+    assert "Receipt 3 is in version 4" in conclusion
     page.keyboard.press("Escape")
     assert page.locator("button:focus").inner_text() == "Not checked"
 

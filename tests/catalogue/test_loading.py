@@ -49,7 +49,13 @@ def test_the_model_list_shows_prices_and_no_address_or_key(load, public, setting
         "aliases": ["sable"],
         "engines": [{"id": "local", "upstream_model": "org/small", "runner_keys": False}],
         "context_tokens": None,
-        "price": {"prompt": 100_000, "cached": 100_000, "completion": 400_000, "margin_bps": 100},
+        "price": {
+            "prompt": 100_000,
+            "cached": 100_000,
+            "completion": 400_000,
+            "margin_bps": 100,
+            "cache_write": 100_000,
+        },
         "judge": True,
     }
 

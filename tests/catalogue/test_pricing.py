@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from catalogue.pricing import Price, Usage, answer_bound, chat_bound, judge_bound
+from catalogue.pricing import Bound, Price, Usage, answer_bound, chat_bound, judge_bound
 from sable.limits import MAX_PRICE_MICRO_USD
 
 LLAMA = Price(prompt=100_000, cached=50_000, completion=400_000, margin_bps=0)
@@ -37,10 +37,10 @@ def test_a_cost_is_the_exact_amount_rounded_up_once(prompt, cached, completion, 
 
 
 def test_each_kind_of_call_has_its_own_bound():
-    assert chat_bound(body_bytes=100, max_tokens=500) == Usage(164, 500)
-    assert answer_bound(310, max_tokens=256) == Usage(374, 256)
-    assert answer_bound(16, max_tokens=256) == Usage(256, 256)
-    assert judge_bound(746, answer_max_tokens=256, judge_max_tokens=99) == Usage(1322, 99)
+    assert chat_bound(body_bytes=100, max_tokens=500) == Bound(164, 500)
+    assert answer_bound(310, max_tokens=256) == Bound(374, 256)
+    assert answer_bound(16, max_tokens=256) == Bound(256, 256)
+    assert judge_bound(746, answer_max_tokens=256, judge_max_tokens=99) == Bound(1322, 99)
     assert LLAMA.cost_micro_usd(answer_bound(16, 256)) == 128
 
 

@@ -64,12 +64,13 @@ def test_a_receipt_is_exactly_these_bytes(chat, public, settings):
     payload = verified(public, raw.headers["x-sable-receipt"], raw.headers["x-sable-receipt-sig"])
     facts, held = json.loads(payload), -(-hold_for(raw.http_request.content.decode()) * 1025 // 1000)
     assert payload == (
-        f'{{"type":"sable.receipt","v":1,"key_id":"{facts["key_id"]}","request_id":"{facts["request_id"]}",'
+        f'{{"type":"sable.receipt","v":3,"key_id":"{facts["key_id"]}","request_id":"{facts["request_id"]}",'
         f'"issued_at":"{facts["issued_at"]}","model":"adder","engine":"loopback","served_model":"served",'
         f'"finish_reason":"stop","latency_ms":{facts["latency_ms"]:d},"prompt_tokens":30,"cached_tokens":0,'
         '"completion_tokens":10,"usage_estimated":false,'
-        '"price":{"prompt":1000000,"cached":1000000,"completion":2000000,"margin_bps":250},'
-        f'"held_micro_usd":{held},"cost_micro_usd":52,"payer":"credits","chain":null,"task":null}}'
+        '"price":{"prompt":1000000,"cached":1000000,"completion":2000000,"margin_bps":250,"cache_write":1000000},'
+        f'"held_micro_usd":{held},"cost_micro_usd":52,"payer":"credits","chain":null,"task":null,'
+        '"cache_write_tokens":0,"reasoning_tokens":0}'
     )
 
 

@@ -11,7 +11,7 @@ from arena.audit.report import Breach, NewerFormat
 from arena.audit.shapes import Document, read_exact, read_json, show, usual_spelling
 
 VERSIONS = {1: v1.VERSION, 2: v2.VERSION, 3: v3.VERSION}
-_USUAL_RECEIPT = re.compile(usual_spelling(v1.RECEIPT))
+_USUAL_RECEIPT = re.compile("|".join(map(usual_spelling, (v3.RECEIPT, v1.RECEIPT))))
 
 
 def refuse_newer(document: Any, known: Collection[int], subject: str) -> None:
@@ -57,8 +57,7 @@ def read_receipt(source: str, subject: str) -> Document:
     if _USUAL_RECEIPT.fullmatch(source):
         receipt: Document = json.loads(source)
         return receipt
-    refuse_newer(read_json(source, subject), [1], subject)
-    return _read(source, v1.RECEIPT, subject)
+    return _read(source, version_of(read_json(source, subject), subject).receipt, subject)
 
 
 def _read(source: Any, shape: Any, subject: str) -> Document:

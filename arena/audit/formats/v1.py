@@ -5,7 +5,7 @@ verdict on a past run must not.
 """
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -153,8 +153,7 @@ class Price:
             -(for_prompt + usage.completion_tokens * self.completion) * (10_000 + self.margin_bps) // 10**10
         )
 
-    def document(self) -> dict[str, int]:
-        return asdict(self)
+    held_micro_usd = cost_micro_usd
 
 
 def answer_bound(system_bytes: int, prompt_bytes: int, max_tokens: int) -> Usage:
@@ -189,4 +188,6 @@ VERSION = Version(
     answer_bound,
     judge_bound,
     lambda passed, total, _samples: score(passed, total),
+    RECEIPT,
+    Price,
 )

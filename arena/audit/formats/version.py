@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from arena.audit.shapes import matching
 
@@ -25,6 +25,13 @@ class Usage(NamedTuple):
     prompt_tokens: int
     completion_tokens: int
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
+
+
+class Price(Protocol):
+    def cost_micro_usd(self, usage: Usage) -> int: ...
+
+    def held_micro_usd(self, bound: Usage) -> int: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +46,9 @@ class Version:
     judge_bound: Callable[[int, int, int, int, int], Usage]
     # From passed, total and samples, the score and its interval.
     score: Callable[[int, int, int], tuple[int, list[int]]]
+    receipt: Any  # the shape of those under a contract of this version
+    price: Callable[..., Price]  # takes the keys of a contract's price
+    receipt_version: int = 1
     # Held for each rubric of a task that has several. None if a task may have only one.
     listed_rubric_bytes: int | None = None
     judges_unanswered: bool = True  # whether even a task with nothing to grade has a judge's receipt

@@ -41,7 +41,8 @@ def with_overruns(result: RunResult, run: Run) -> RunResult:
     """A receipt's cost stops at its hold, but the provider bills the caller for every token."""
     total, of_answers = 0, {}
     for call in map(json.loads, task_receipts(run).values_list("payload", flat=True)):
-        usage = Usage(*(call[f"{kind}_tokens"] for kind in ("prompt", "completion", "cached")))
+        counts = (call[f"{kind}_tokens"] for kind in ("prompt", "completion", "cached"))
+        usage = Usage(*counts, cache_write_tokens=call.get("cache_write_tokens", 0))
         total += (cost := Price(**call["price"]).cost_micro_usd(usage))
         if call["task"]["role"] == "answer":
             of_answers[call["task"]["index"]] = cost

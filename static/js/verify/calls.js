@@ -21,20 +21,27 @@ const rubricsOf = (task) =>
 export const signedText = (task) => task.request ?? task.prompt;
 
 // BigInt, because the product passes 2^53 at ordinary prices.
-function costOf(price, promptTokens, cachedTokens, completionTokens) {
+function costOf(price, { prompt_tokens, completion_tokens, cached_tokens = 0, cache_write_tokens = 0 }) {
   const raw =
-    BigInt(promptTokens - cachedTokens) * BigInt(price.prompt) +
-    BigInt(cachedTokens) * BigInt(price.cached) +
-    BigInt(completionTokens) * BigInt(price.completion);
+    BigInt(prompt_tokens - cached_tokens - cache_write_tokens) * BigInt(price.prompt) +
+    BigInt(cached_tokens) * BigInt(price.cached) +
+    BigInt(cache_write_tokens) * BigInt(price.cache_write ?? 0) +
+    BigInt(completion_tokens) * BigInt(price.completion);
   return Number((raw * BigInt(10_000 + price.margin_bps) + PRICE_SCALE - 1n) / PRICE_SCALE);
+}
+
+// From version 3, a hold has every prompt token at the dearest price.
+function holdOf(v, price, prompt_tokens, completion_tokens) {
+  const prompt = v > 2 ? Math.max(price.prompt, price.cached, price.cache_write) : price.prompt;
+  return costOf({ ...price, prompt }, { prompt_tokens, completion_tokens });
 }
 
 // Under a seal, its one bound stands for the size of every task.
 
-function answerTerms({ model, engine, payer, price, settings }, task, { seal }) {
+function answerTerms({ v, model, engine, payer, price, settings }, task, { seal }) {
   const promptBytes = seal?.task_bytes ?? byteLength(signedText(task));
   const bound = Math.max(settings.system_bytes + promptBytes + TEMPLATE_TOKENS, settings.max_tokens);
-  return { model, engine, payer, price, held_micro_usd: costOf(price, bound, 0, settings.max_tokens) };
+  return { model, engine, payer, price, held_micro_usd: holdOf(v, price, bound, settings.max_tokens) };
 }
 
 function judgeTerms({ v, judge: { llm }, judge_price: price, settings }, task, policy) {
@@ -45,7 +52,7 @@ function judgeTerms({ v, judge: { llm }, judge_price: price, settings }, task, p
   const textBytes = seal
     ? Math.max(llm.template_bytes, llm.list_template_bytes) + seal.task_bytes
     : wording + byteLength(signedText(task)) + rubrics.reduce((sum, bytes) => sum + bytes);
-  const held = costOf(price, systemBytes + textBytes + 2 * settings.max_tokens + TEMPLATE_TOKENS, 0, llm.max_tokens);
+  const held = holdOf(v, price, systemBytes + textBytes + 2 * settings.max_tokens + TEMPLATE_TOKENS, llm.max_tokens);
   return { model: llm.model, engine: llm.engine, payer: "house", price, held_micro_usd: held };
 }
 
@@ -53,6 +60,7 @@ function judgeTerms({ v, judge: { llm }, judge_price: price, settings }, task, p
 export function checkCall(receipt, contract, task, hashes, policy) {
   const { role } = receipt.task;
   const name = `Receipt ${receipt.request_id}`;
+  expect(receipt.v === (contract.v > 2 ? contract.v : 1), `${name} is in another version than its contract gives.`);
   for (const [field, value] of Object.entries(hashes)) {
     expect(receipt.task[field] === value, `${name} signs another ${field} than this run's.`);
   }
@@ -61,7 +69,7 @@ export function checkCall(receipt, contract, task, hashes, policy) {
   for (const [field, value] of Object.entries(terms)) {
     expect(same(receipt[field], value), `${name} signs another ${field} than the contract gives.`);
   }
-  const cost = costOf(terms.price, receipt.prompt_tokens, receipt.cached_tokens, receipt.completion_tokens);
+  const cost = costOf(terms.price, receipt);
   expect(receipt.cost_micro_usd === Math.min(cost, terms.held_micro_usd), `${name} has a cost that its tokens do not give.`);
 }
 

@@ -13,10 +13,8 @@ export class Unreachable extends Error {}
 export class NewerFormat extends Error {}
 
 const NEWEST_VERSION = 3;
-const NEWEST_RECEIPT_VERSION = 1;
 
-export const isNewer = ({ type, v }) =>
-  Number.isInteger(v) && v > (type === "sable.receipt" ? NEWEST_RECEIPT_VERSION : NEWEST_VERSION);
+export const isNewer = ({ v }) => Number.isInteger(v) && v > NEWEST_VERSION;
 
 export function refuseNewer(document, name) {
   if (isNewer(document)) throw new NewerFormat(`${name} is in version ${document.v} of its format.`);

@@ -109,7 +109,7 @@ async function openEnvelope(envelope, place, keys) {
   const key = keys.get(receipt.key_id);
   expect(key, `Receipt ${place + 1} names a key that the server does not publish.`);
   expect(await isSignedBy(key, fromBase64url(envelope.signature), payload), `Receipt ${place + 1} does not match its signature.`);
-  expect(receipt.type === "sable.receipt" && (receipt.v === 1 || isNewer(receipt)), `Receipt ${place + 1} is of an unknown format.`);
+  expect(receipt.type === "sable.receipt" && ([1, 3].includes(receipt.v) || isNewer(receipt)), `Receipt ${place + 1} is of an unknown format.`);
   return { ...receipt, hash: await sha256(payload) };
 }
 

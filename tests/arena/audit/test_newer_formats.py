@@ -10,7 +10,7 @@ from arena import formats as writers
 from arena import passes
 from arena.audit import audit
 from arena.audit.command import main
-from arena.audit.formats import v1, v2
+from arena.audit.formats import v1, v2, v3
 from arena.evidence import OwnViews
 from arena.models import Run
 from catalogue import pricing
@@ -156,7 +156,7 @@ def test_a_score_is_recounted_although_its_closing_is_newer(run):
 
 
 def test_a_newer_receipt_counts_only_if_it_is_signed(run):
-    rewrite_receipts(run, lambda payloads: payloads[1].update(v=2))
+    rewrite_receipts(run, lambda payloads: payloads[1].update(v=4))
     assert is_only_incomplete(audit(OwnViews()))
     with guards_lifted():
         Receipt.objects.filter(seq=1).update(signature=Receipt.objects.get(seq=0).signature)
@@ -165,7 +165,7 @@ def test_a_newer_receipt_counts_only_if_it_is_signed(run):
 
 def test_a_newer_receipt_may_hold_one_verdict_and_hides_no_other(run):
     def make_a_pass_newer(payloads):
-        next(payload for payload in payloads if payload["task"]["passed"]).update(v=2)
+        next(payload for payload in payloads if payload["task"]["passed"]).update(v=4)
 
     rewrite_receipts(run, make_a_pass_newer)
     rewrite_entry("run.closed", run, passed=3)
@@ -257,7 +257,7 @@ def test_a_change_to_the_products_arithmetic_changes_no_past_verdict(run, monkey
 
 def test_the_product_cannot_yet_write_what_the_auditor_refuses():
     """If this fails, the new error class or limit needs a new version of the formats."""
-    assert set(ErrorClass) <= set(v1.ERROR_CLASSES)
+    assert set(ErrorClass) <= set(v3.ERROR_CLASSES)
     assert (judge.TRIES, pricing.TEMPLATE_TOKENS) == (v1.JUDGE_TRIES, v1.TEMPLATE_TOKENS)
     assert chains.RUN_LIFETIME <= v1.RUN_LIFETIME
     assert limits.MAX_SAMPLES <= v2.MAX_SAMPLES

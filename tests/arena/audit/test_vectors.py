@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 from datetime import datetime
 
 import pytest
@@ -15,13 +16,19 @@ from arena.audit.formats import v1, v2
 from catalogue.models import Model
 from catalogue.pricing import Price, Usage, answer_bound, judge_bound
 from evals.results.statistics import score_bps, wilson_bps
-from receipts.formats import Metered, Payer, TaskFacts, receipt_payload
+from receipts.formats import Metered, Payer, TaskFacts
+from receipts.gateway import settle
 from receipts.keys import Signer
 from receipts.log import note, store
 from receipts.models import LogEntry, LogKey
 from sable.canonical import from_base64url
 from sable.db.encryption import encrypt
-from tests.arena.other_releases import scorer_named, writing_version_1, writing_version_2
+from tests.arena.other_releases import (
+    scorer_named,
+    writing_receipts_in_version_1,
+    writing_version_1,
+    writing_version_2,
+)
 from tests.factories import ModelFactory, publish_suite
 from tests.guards import guards_lifted
 from tests.needs import ROOT
@@ -81,16 +88,17 @@ def test_the_same_call_gives_the_same_receipt_and_signature(envelope):
             facts[name]
             for name in ("request_id", "model", "engine", "served_model", "finish_reason", "latency_ms")
         ),
-        Usage(facts["prompt_tokens"], facts["completion_tokens"], facts["cached_tokens"]),
+        Usage(**{name: count for name, count in facts.items() if name.endswith("_tokens")}),
         Price(**facts["price"]),
         facts["held_micro_usd"],
         Payer(facts["payer"]),
     )
     task = TaskFacts(**{name: value for name, value in facts["task"].items() if name != "passed"})
     signer = Signer(KEYS["key_id"], SigningKey(bytes.fromhex(KEYS["receipt_seed"])))
-    written = receipt_payload(
-        call, key_id=signer.key_id, issued_at=facts["issued_at"], chain=facts["chain"], task=task
-    )
+    with writing_receipts_in_version_1() if facts["v"] == 1 else nullcontext():
+        written = settle.receipt_payload(
+            call, key_id=signer.key_id, issued_at=facts["issued_at"], chain=facts["chain"], task=task
+        )
     assert (written.encode(), signer.sign(payload)) == (payload, envelope["signature"])
 
 

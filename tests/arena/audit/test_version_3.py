@@ -86,7 +86,7 @@ def test_a_contract_cannot_take_this_versions_rules_under_an_earlier_policy():
         publish_suite(roster=["adder"])
         [run] = run_pass()
     assert json.loads(run.contract)["v"] == 2
-    rewrite_contract(run, {"v": 3})
+    rewrite_contract(run, {"v": 3, "price.cache_write": run.terms["price"]["prompt"]})
     assert ("contract_breach", run.id) in found(audit_own_boards())
 
 
