@@ -21,6 +21,7 @@ OPTIONS = ("tools", "tool_choice", "response_format")
 # What else a task may say of its scoring. A suite's file may give each for the tasks that do not.
 RULES = ("other_calls", "calls_as_text", "judge_system")
 _PLAIN_SETTINGS = ("max_tokens", "temperature", "system", "trim", "samples", "extract")
+NONE_SENT = "none"  # as a temperature it means null, which a form's field cannot hold
 SETTING_KEYS = (*_PLAIN_SETTINGS, "parameters", *OPTIONS)
 
 
@@ -81,6 +82,11 @@ class Settings:
     parameters: str | None = None  # a JSON object's text, and never that of an empty one
     options: str | None = None  # the same, of the suite's `OPTIONS`
     limit_is_default: bool = False  # `max_tokens` was filled in, so it must not decide a score
+
+    @property
+    def temperature_text(self) -> str:
+        """As a form shows it."""
+        return "" if self.temperature == UNSTATED else self.temperature or NONE_SENT
 
     def document(self) -> dict[str, Any]:
         """Every setting under its key in a suite file, with None for one that is not set."""

@@ -41,7 +41,7 @@ _TASKS_TWICE = (
 _OUTSIDE_THE_POLICY = {"name", "roster", "author", "sponsor_budget_usd", "runs_per_day"}
 _MOST_ROWS = 18
 _MOST_BYTES_A_CHAR = 4
-_USUAL = SuiteDraft((), Settings(Kind.ARENA.default_max_tokens, "0"), challenge=RunSettings(Mode.OPEN))
+_USUAL = SuiteDraft((), Settings(256, "0"), challenge=RunSettings(Mode.OPEN))
 _EXAMPLE = '- prompt: What is 17 + 25?\n  assertions:\n  - {type: contains, value: "42"}'
 _EXAMPLES = {
     "extract": "answer is (.*)",

@@ -5,6 +5,8 @@ from typing import cast
 
 from django.utils import timezone
 
+from catalogue.parameters import UNSTATED
+from catalogue.targets import find_target
 from evals.api.schema import (
     AlertDocument,
     ComparisonDocument,
@@ -14,6 +16,7 @@ from evals.api.schema import (
     SuiteSummary,
     SummaryDocument,
 )
+from evals.content import Settings
 from evals.models import Alert, Monitor, Run, Suite
 from evals.results.comparison import Pair
 from evals.runs.comparisons import RunComparison
@@ -21,8 +24,9 @@ from evals.runs.reading import summary_of
 from evals.suitefiles import suite_document
 from evals.suites import budgets
 from evals.suites.indexes import ceiling_of
+from evals.suites.quotes import temperature_sent
 from sable.canonical import timestamp
-from sable.errors import Fault
+from sable.errors import Fault, SableError
 from sable.pages.refusals import fault_documents
 
 ALERTS_SHOWN = 20
@@ -56,8 +60,19 @@ def suite_detail(suite: Suite, warnings: Sequence[Fault] = ()) -> SuiteDocument:
         "warnings": fault_documents(warnings),
         "scorer": None,  # a suite cannot choose one; each run says which scored it
         **draft.settings.document(),
+        "temperature": temperature_shown(draft.settings, suite.model),
     }
     return cast(SuiteDocument, document | {"variants": [], "allow_unchecked": False} | suite_document(draft))
+
+
+def temperature_shown(settings: Settings, model: str) -> str | None:
+    """The suite's, or else the one that its model is sent."""
+    if settings.temperature != UNSTATED:
+        return settings.temperature
+    try:
+        return temperature_sent(settings, find_target(model))
+    except SableError:
+        return temperature_sent(settings, None)
 
 
 def run_summary(run: Run) -> SummaryDocument:

@@ -67,6 +67,8 @@ class CaseBody(Options, Rules):
 
 
 class SettingsBody(Options):
+    """With no `max_tokens` or `temperature`, the model's own applies. A null `temperature` sends none."""
+
     max_tokens: NotRequired[Annotated[int, Keywords(minimum=1, maximum=MAX_COMPLETION_TOKENS)] | None]
     temperature: NotRequired[Annotated[float, Keywords(minimum=0, maximum=2)] | str | None]
     system: NotRequired[str | None]
@@ -124,7 +126,7 @@ class SuiteDocument(SuiteSummary, Options):
     ceiling_micro_usd: Count | None
     variant_ceilings_micro_usd: dict[str, Count | None]
     warnings: list[FaultDocument]
-    max_tokens: Count
+    max_tokens: Count | None
     temperature: str | None
     system: str | None
     trim: bool

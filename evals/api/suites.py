@@ -1,9 +1,11 @@
+from dataclasses import replace
 from typing import Any
 
 from django.urls import reverse
 from rest_framework import serializers
 from rest_framework.request import Request
 
+from catalogue.parameters import UNSTATED
 from evals.api import documents
 from evals.api.owned import EvalsView
 from evals.api.schema import CeilingsDocument, FileBody, SuiteBody, SuiteDocument, SuiteSummary
@@ -86,6 +88,11 @@ class SuiteDetail(EvalsView):
         """Replace a suite. Its earlier runs keep the cases that they asked."""
         with saving.reading_an_edit(suite := self.find_suite(suite_id)):
             draft = _draft(request)
+        # A GET fills in a temperature that the suite does not state. Sending that back states nothing.
+        unstated, model = replace(draft.settings, temperature=UNSTATED), draft.model or ""
+        is_sent_back = "id" in request.data and suite.current.temperature == UNSTATED
+        if is_sent_back and draft.settings.temperature == documents.temperature_shown(unstated, model):
+            draft = replace(draft, settings=unstated)
         return Answer(documents.suite_detail(saving.update_suite(suite, draft), saving.warnings_of(draft)))
 
     def delete(self, request: Request, suite_id: str) -> NoContent:

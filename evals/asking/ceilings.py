@@ -51,6 +51,9 @@ class Holds:
     def is_judged(self) -> bool:
         return any(role == "judge" for role, *_ in self.calls)
 
+    def largest_bytes(self, role: Role) -> int:
+        return max((size for each, size, _ in self.calls if each == role), default=0)
+
     def ceiling(self, rates: Mapping[Role, Rate], samples: int) -> Ceiling:
         each = _costs(self.calls, rates)
         return Ceiling(

@@ -15,7 +15,6 @@ from evals.content import OPTIONS, Settings, Task, finished, in_effect, json_obj
 from evals.scoring.answers import Answer, Question
 from evals.scoring.judge import (
     LISTED_RUBRIC_BYTES,
-    MAX_TOKENS,
     ONE_RUBRIC,
     SEVERAL_RUBRICS,
     TRIES,
@@ -131,7 +130,7 @@ class TaskRequest:
 
 
 def request_for(
-    task: Task, settings: Settings, judge_max_tokens: int = MAX_TOKENS, task_bytes: int | None = None
+    task: Task, settings: Settings, judge_max_tokens: int = 0, task_bytes: int | None = None
 ) -> TaskRequest:
     if settings.options:  # a published task has them already
         task = finished(task, settings)

@@ -14,19 +14,20 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from evals.content import SuiteDraft
+from evals.content import Settings, SuiteDraft
 from evals.models import Monitor, Revision, Run, Suite
 from evals.pages.chart import RUNS_CHARTED, chart_of
 from evals.pages.conflicts import name_check, run_parts, suite_part
 from evals.pages.differences import saved_summed_ceiling
 from evals.pages.forms.case import CaseForm
 from evals.pages.forms.rows import is_editing
-from evals.pages.forms.settings import DEFAULT_SETTINGS, SettingsForm, model_choices, usual_model
+from evals.pages.forms.settings import SettingsForm, model_choices, usual_model
 from evals.pages.owned import chosen_variant, own_suite
 from evals.runs import lifecycle
 from evals.runs.monitors import obstacle_of
 from evals.suites import saving, storage
 from evals.suites.indexes import outline_of, quote_revision
+from evals.suites.quotes import as_sent
 from receipts.ledger.balances import balance_of
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import SableError
@@ -53,7 +54,7 @@ def suite_list(request: HttpRequest) -> HttpResponse:
 @login_required
 def new_suite(request: HttpRequest) -> HttpResponse:
     sent = typed(request)
-    form = SettingsForm(sent, SuiteDraft((), DEFAULT_SETTINGS, model=usual_model()))
+    form = SettingsForm(sent, SuiteDraft((), Settings(), model=usual_model()))
     case = CaseForm(sent, options_prefix="case-")
     is_saving = request.method == "POST" and not is_editing(sent)
     if is_saving:
@@ -157,6 +158,7 @@ def _before_a_run(suite: Suite, asked: Revision) -> dict[str, Any]:
     summed, outline = saved_summed_ceiling(suite), outline_of(asked)
     return {
         "quote": terms,
+        "sent": as_sent(asked.settings, terms.target),
         "summed_ceiling_micro_usd": summed,
         "balance_micro_usd": balance,
         "may_run_dry": balance < terms.ceiling_micro_usd,

@@ -18,7 +18,7 @@ from evals.pages.sent_files import SentFiles, is_from_preview, sent_files
 from evals.suitefiles import EXTENSIONS, Kind, recipe_names
 from evals.suitefiles.suite import optional_settings
 from evals.suites import saving
-from evals.suites.quotes import quote
+from evals.suites.quotes import as_sent, quote
 from sable.accounts.models import Account
 from sable.accounts.pages.signed_in import account_of
 from sable.errors import Fault, InvalidInput, SableError
@@ -164,7 +164,7 @@ def _ceiling(draft: SuiteDraft) -> dict[str, Any]:
         return {"refusal": error.message}
     return {
         "quote": terms,
-        "quoted_settings": first.settings,
+        "quoted_settings": as_sent(first.settings, terms.target),
         "summed_ceiling_micro_usd": summed_ceiling(draft),
     }
 

@@ -14,7 +14,6 @@
 #   title for a target. As with the authors, only that title passes. One of snarks is cut short, and is kept.
 name: BIG-Bench Hard
 slug: bbh
-max_tokens: 2048
 template:
   let:
     gold: '{{ [target] | join | trim }}'

@@ -12,7 +12,6 @@
 #   value, so "$1,200.00" is 1200 and no format is needed.
 name: GSM8K
 slug: gsm8k
-max_tokens: 1024
 template:
   input: '{{ question }}'
   assertions:

@@ -12,7 +12,6 @@
 #   sentences and words and tells languages by rules of its own, where they use NLTK and langdetect.
 name: IFEval
 slug: ifeval
-max_tokens: 2048
 template:
   id: '{{ key }}'
   let:

@@ -11,7 +11,6 @@
 #   letter or a random option; here such a reply fails.
 name: MMLU-Pro
 slug: mmlu-pro
-max_tokens: 2048
 template:
   id: '{{ question_id }}'
   tags: ['{{ category }}']

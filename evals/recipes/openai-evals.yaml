@@ -14,7 +14,6 @@
 #   model-graded eval, use `reference`.
 name: OpenAI Evals
 slug: openai-evals
-max_tokens: 1024
 trim: true
 template:
   let:

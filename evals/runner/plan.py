@@ -1,10 +1,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from catalogue.targets import USUAL_MAX_TOKENS
 from evals.asking.requests import JudgeRequest, TaskRequest, request_for
 from evals.content import Settings, Task
 from evals.scoring.answers import ToolCall
-from evals.scoring.judge import MAX_TOKENS
 from receipts.gateway.calls import Billing, Call
 from sable.errors import ErrorClass
 
@@ -17,7 +17,7 @@ class Plan:
     answers: Billing
     judge: Billing | None = None
     contract_sha256: str | None = None  # public runs only; it makes receipts sign the hashes of their text
-    judge_max_tokens: int = MAX_TOKENS
+    judge_max_tokens: int = USUAL_MAX_TOKENS
     limit_micro_usd: int | None = None  # the run fails before it could cost more
     task_bytes: int | None = None  # a seal's bound on the size of any task
     is_a_runners: bool = False  # its skill must not be able to void it, so even a default's cut is counted

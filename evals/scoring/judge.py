@@ -10,7 +10,6 @@ from evals.scoring.answers import CUT_SHORT
 from evals.scoring.reasoning import answer_of
 from sable.canonical import sha256_hex
 
-MAX_TOKENS = 1024  # unless the catalogue sets `judge_max_tokens`
 TRIES = 2
 LISTED_RUBRIC_BYTES = 128  # of wording that a list template may add for each rubric
 WORDED_RUBRIC_BYTES = 512  # of wording that a kind such as `reference` may put around its value

@@ -4,7 +4,8 @@ import re
 from decimal import Decimal
 from functools import partial
 
-from evals.content import SETTING_KEYS, Settings, json_text
+from catalogue.parameters import UNSTATED
+from evals.content import NONE_SENT, SETTING_KEYS, Settings, json_text
 from evals.scoring import scorer
 from evals.suitefiles.compiling import Compiler
 from evals.suitefiles.options import check_options, check_parameters
@@ -16,17 +17,19 @@ _MAX_EXTRACT_BYTES = 4 * KIB  # every run's contract carries it into the log
 _DECIMAL = re.compile(r"(?=\.?[0-9])[0-9]{0,3}(?:\.[0-9]{0,20})?(?:[eE][-+]?0?[0-9])?")
 
 
-def check_settings(fields: Fields, usual_max_tokens: int, compiler: Compiler | None = None) -> Settings:
+def check_settings(fields: Fields, compiler: Compiler | None = None) -> Settings:
     compiler = compiler or Compiler(fields.report)
     read_extract = partial(_extract, compiler, (*fields.trail, "extract"))
     max_tokens, parameters = whole_number(1, MAX_COMPLETION_TOKENS), check_parameters(fields)
     if "temperature" in parameters and fields.has("temperature"):
         fields.refuse("temperature", "is among the parameters too; give it once")
-    usual_temperature = _temperature(f"{abs(parameters.pop('temperature', 0)):.9f}")
+    usual_temperature = None if "temperature" in fields.values else UNSTATED  # null sends none
+    if "temperature" in parameters:
+        usual_temperature = _temperature(f"{abs(parameters.pop('temperature')):.9f}")
     options = check_options(fields, compiler)
     fields.optional("scorer", _check_scorer, None)
     return Settings(
-        max_tokens=fields.optional("max_tokens", max_tokens, usual_max_tokens),
+        max_tokens=fields.optional("max_tokens", max_tokens, None),
         temperature=fields.optional("temperature", _temperature, usual_temperature),
         system=fields.optional("system", lambda value: bounded_text(value, MAX_PROMPT_BYTES), "") or None,
         trim=fields.optional("trim", flag, False),
@@ -53,8 +56,10 @@ def _check_scorer(value: object) -> None:
         raise ValueError(f"this release scores only with {scorer.NAME}, not {shown(value)}; remove this key")
 
 
-def _temperature(value: object) -> str:
+def _temperature(value: object) -> str | None:
     written = str(value).strip() if isinstance(value, str | int | float | Decimal) else ""
+    if (word := written.lower()) in (UNSTATED, NONE_SENT):
+        return UNSTATED if word == UNSTATED else None
     if not _DECIMAL.fullmatch(written) or Decimal(written) > 2:
-        raise ValueError(f"expected a number from 0 to 2, such as 0.7, found {shown(value)}")
+        raise ValueError(f"expected a number from 0 to 2, such as 0.7, or {NONE_SENT}, found {shown(value)}")
     return f"{Decimal(written).normalize():f}"

@@ -1,10 +1,12 @@
 """The validator that every format ends in, and its inverse."""
 
 import re
+from dataclasses import replace
 from enum import StrEnum
 from typing import Any
 
 from catalogue.files import check_model_id
+from catalogue.parameters import UNSTATED
 from evals.content import (
     RULES,
     SETTING_KEYS,
@@ -60,10 +62,6 @@ class Kind(StrEnum):
     UNCHECKED = "unchecked"  # an eval whose cases may lack assertions
     ARENA = "arena"
 
-    @property
-    def default_max_tokens(self) -> int:
-        return 256 if self is Kind.ARENA else 1024
-
 
 def suite_from_document(document: Any, kind: Kind) -> SuiteDraft:
     """Takes a parsed tree or plain Python values. Raises InvalidInput with every fault."""
@@ -78,7 +76,7 @@ def suite_document(draft: SuiteDraft, *, with_origins: bool = False) -> dict[str
         "name": draft.name,
         "model": draft.model,
         "max_tokens": draft.settings.max_tokens,
-        "temperature": draft.settings.temperature,
+        **({} if draft.settings.temperature == UNSTATED else {"temperature": draft.settings.temperature}),
         "system": draft.settings.system,
         "trim": draft.settings.trim,
         **optional_settings(draft.settings),
@@ -110,8 +108,11 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
     slug = fields.optional("slug", check_slug, None)
     roster = fields.distinct("roster", check_model_id) if fields.has("roster") else None
     compiler = Compiler(report, current_terms().compile_ms)
-    settings = check_settings(fields, kind.default_max_tokens, compiler)
+    settings = check_settings(fields, compiler)
     is_public = kind is Kind.ARENA
+    if is_public:  # a policy states both
+        temperature = "0" if settings.temperature in (UNSTATED, None) else settings.temperature
+        settings = replace(settings, max_tokens=settings.max_tokens or 256, temperature=temperature)
     for private in ("variants", "allow_unchecked"):
         if is_public and fields.has(private):
             fields.refuse(
@@ -131,9 +132,7 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
     )
     if not report.count:  # or a part that was refused would be reported again as missing
         check_together(settings, tasks, report, key)
-    variants = check_variants(
-        fields, SuiteDraft(tasks, settings), kind.default_max_tokens, unchecked, compiler, rules
-    )
+    variants = check_variants(fields, SuiteDraft(tasks, settings), unchecked, compiler, rules)
     if is_public:
         check_public_tags(tasks, report, key)
     if is_public and not report.count:

@@ -21,7 +21,6 @@ _KEYS = ("name", "model", *SETTING_KEYS, "scorer", *PROMPT_KEYS, "cases")
 def check_variants(
     suite: Fields,
     draft: SuiteDraft,
-    usual_max_tokens: int,
     allow_unchecked: bool,
     compiler: Compiler,
     rules: dict[str, Any],
@@ -34,7 +33,7 @@ def check_variants(
     variants: list[Variant] = []
     total_bytes = sum(map(task_bytes, draft.tasks))
     for fields in suite.children("variants", _KEYS):
-        variant = _variant(fields, draft, usual_max_tokens, allow_unchecked, compiler, rules)
+        variant = _variant(fields, draft, allow_unchecked, compiler, rules)
         # Each model has a suite of its own, in which the name tells the variants apart.
         if variant.name and any((variant.name, variant.model) == (v.name, v.model) for v in variants):
             fields.refuse("name", f"{quoted(variant.name)} is the name of an earlier variant")
@@ -65,7 +64,6 @@ def variant_document(variant: Variant, with_origins: bool) -> dict[str, Any]:
 def _variant(
     fields: Fields,
     draft: SuiteDraft,
-    usual_max_tokens: int,
     allow_unchecked: bool,
     compiler: Compiler,
     rules: dict[str, Any],
@@ -75,7 +73,7 @@ def _variant(
     for key in filter(fields.has, PROMPT_KEYS):
         fields.refuse(key, "replaces that of a template, and this suite has none; use data with a template")
     stated = stated_settings(fields)
-    settings = check_settings(fields, usual_max_tokens, compiler)
+    settings = check_settings(fields, compiler)
     changes = {key: value for key, value in settings.document().items() if key in stated}
     tasks = (
         check_tasks(fields, "cases", "input", allow_unchecked=allow_unchecked, compiler=compiler, rules=rules)

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 from catalogue import quirks
 from catalogue.parameters import UNSTATED
+from catalogue.pricing import TEMPLATE_TOKENS
 from catalogue.targets import Target, find_judge, find_target
 from evals.asking.ceilings import Ceiling, Holds, Rate
 from evals.asking.outlines import Outline
-from evals.asking.requests import Role, request_for
+from evals.asking.requests import Role, request_for, text_bytes
 from evals.content import OPTIONS, Settings, SuiteDraft, Task, finished, json_object, json_text
-from evals.scoring.judge import MAX_TOKENS
 from receipts.formats import Payer
+from receipts.gateway.admit import MOST_BYTES_A_TOKEN
 from sable.errors import SableError
 from sable.limits import MAX_AMOUNT_MICRO_USD
 from sable.money import format_usd
@@ -31,6 +32,8 @@ CATALOGUE = Lineup(find_target, find_judge, Payer.CREDITS)
 
 @dataclass(frozen=True, slots=True)
 class Quote:
+    """The own token limits of its models leave room for the suite's prompts."""
+
     target: Target
     judge: Target | None
     ceiling_micro_usd: int  # the judge's share included
@@ -46,7 +49,9 @@ def quote(draft: SuiteDraft) -> Quote:
 def quote_outline(outline: Outline, settings: Settings, model: str, lineup: Lineup = CATALOGUE) -> Quote:
     target = lineup.target(model)
     _check_takes(target, settings, outline.options)
+    target = with_room(target, outline.holds.largest_bytes("answer") + text_bytes(settings.parameters))
     judge = lineup.judge() if outline.holds.is_judged else None
+    judge = judge and with_room(judge, outline.holds.largest_bytes("judge"), shares=2)
     ceiling = _priced(outline.holds, settings, target, judge)
     if ceiling.micro_usd > MAX_AMOUNT_MICRO_USD:
         message = f"A run could cost more than {format_usd(MAX_AMOUNT_MICRO_USD)}. Lower max_tokens."
@@ -69,25 +74,43 @@ def _priced(holds: Holds, settings: Settings, target: Target, judge: Target | No
     return holds.ceiling(rates, settings.samples)
 
 
+def with_room(target: Target, prompt_bytes: int, shares: int = 1) -> Target:
+    """With its own token limit lowered to fit its context beside such a prompt.
+
+    A judge has one of two `shares`, since it must also read the answer.
+    """
+    if not (context := target.context_tokens):
+        return target
+    # Only an engine can count tokens. What is surely free may be nothing, though the prompt fits.
+    surely, perhaps = context - prompt_bytes - TEMPLATE_TOKENS, context - prompt_bytes // MOST_BYTES_A_TOKEN
+    return replace(target, max_tokens=min(target.max_tokens, max(surely // shares, perhaps // 4, 1)))
+
+
 def judge_limit(judge: Target | None) -> int:
     """The judge's token limit for a new policy or a new private run."""
-    return (judge.judge_max_tokens if judge else None) or MAX_TOKENS
+    return judge.judge_max_tokens or judge.max_tokens if judge else 0
 
 
 def judge_temperature(judge: Target) -> str | None:
-    return as_sent(Settings(), judge).temperature
+    return temperature_sent(Settings(), judge)
+
+
+def temperature_sent(settings: Settings, target: Target | None) -> str | None:
+    if target and not quirks.takes_a_temperature(target):
+        return None
+    usual = "0" if settings.samples == 1 else None  # at 0, several samples would all be the same
+    own = target.temperature if target else UNSTATED
+    return next(each for each in (settings.temperature, own, usual) if each != UNSTATED)
 
 
 def as_sent(settings: Settings, target: Target) -> Settings:
     """Without what the model refuses, and with its own settings where the suite states none."""
-    usual = "0" if settings.samples == 1 else None  # at 0, several samples would all be the same
-    temperature = next(each for each in (settings.temperature, target.temperature, usual) if each != UNSTATED)
     wanted = {**target.parameters, **json_object(settings.parameters)}
     return replace(
         settings,
         max_tokens=settings.max_tokens or target.max_tokens,
         limit_is_default=settings.max_tokens is None,
-        temperature=temperature if quirks.takes_a_temperature(target) else None,
+        temperature=temperature_sent(settings, target),
         parameters=json_text({name: wanted[name] for name in sorted(wanted) if name not in target.omit}),
     )
 

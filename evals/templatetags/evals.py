@@ -4,6 +4,7 @@ from typing import Any
 from django import template
 from django.contrib.auth.models import AnonymousUser
 
+from catalogue.parameters import UNSTATED
 from evals.content import Variant, json_object
 from evals.models import BULKY_REVISION_FIELDS, Run
 from evals.pages.asked import shown_options, shown_task
@@ -61,6 +62,8 @@ def place_in_own_suite(signed: dict[str, Any], reader: Account | AnonymousUser) 
 
 
 def _setting_text(key: str, value: Any) -> str:
+    if (key, value) in (("max_tokens", None), ("temperature", UNSTATED)):
+        return "the model's own"
     if value is None:
         return "none"
     if key == "tools":

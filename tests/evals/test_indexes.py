@@ -8,7 +8,7 @@ from django.db import connection
 from django.utils import timezone
 
 from catalogue.pricing import Price
-from catalogue.targets import Target
+from catalogue.targets import Endpoint, Target
 from evals import content
 from evals.asking import outlines
 from evals.asking.outlines import Entry, Outline, entries_from_text, entries_text
@@ -18,7 +18,7 @@ from evals.pages.cases import CASES_A_PAGE
 from evals.runner.plan import Plan
 from evals.runs import lifecycle, monitors
 from evals.suitefiles import Kind, suite_from_document
-from evals.suites.quotes import Lineup, Quote, ceiling_for, quote_outline
+from evals.suites.quotes import Lineup, Quote, as_sent, ceiling_for, quote_outline
 from receipts.formats import Payer
 from receipts.gateway.calls import Billing
 from sable.canonical import sha256_hex
@@ -61,14 +61,16 @@ def watch(monkeypatch, owner, name, note):
 )
 def test_a_stored_outline_quotes_exactly_what_a_runs_calls_hold(cases, settings):
     draft = draft_of(cases, **settings)
-    model = Target("m", "M", (), Price(333_333, 0, 777_777, 1234))
+    model = Target(
+        "m", "M", (Endpoint("e", "m", "", "", 1, 1, "max_tokens", False),), Price(333_333, 0, 777_777, 1234)
+    )
     judge = Target("j", "J", (), Price(1_234_567, 0, 7, 55), judge_max_tokens=77)
     stored = Outline.from_text(Outline.of(draft.tasks, draft.settings).text)
 
     terms = quote_outline(stored, draft.settings, "m", Lineup(lambda _: model, lambda: judge, Payer.CREDITS))
 
     billings = (Billing(target, 1, Payer.CREDITS) for target in (model, judge))
-    plan = Plan("run", draft.tasks, draft.settings, *billings, judge_max_tokens=77)
+    plan = Plan("run", draft.tasks, as_sent(draft.settings, terms.target), *billings, judge_max_tokens=77)
     holds = [sum(call.held_micro_usd for call in plan.calls_for(index)) for index in range(plan.total)]
     assert (terms.ceiling_micro_usd, terms.first_case_micro_usd) == (sum(holds), holds[0])
     judging = sum(call.held_micro_usd for index in range(plan.total) for call in plan.calls_for(index)[1:])
@@ -91,7 +93,7 @@ def test_what_an_index_holds_changes_only_with_its_format():
         Outline.of(draft.tasks, draft.settings).text,
         entries_text(draft.tasks, canonical_tasks(draft.tasks)),
     )
-    assert (outlines.FORMAT, sha256_hex("".join(texts))[:16]) == (3, "08a2e8dd067303e2")
+    assert (outlines.FORMAT, sha256_hex("".join(texts))[:16]) == (4, "b37fe6ec5ed8ccd5")
 
 
 def test_an_outdated_index_is_made_again_on_first_use(model, api, engine):

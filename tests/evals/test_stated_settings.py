@@ -27,7 +27,7 @@ def read(text):
 def test_a_null_setting_is_stated_and_clears_only_itself(key, rest):
     draft = read(f"{key}:\n{rest}")
     assert draft.stated == {key}
-    usual = read(rest).settings.document()[key]
+    usual = None if key == "temperature" else read(rest).settings.document()[key]
     assert with_settings_kept(draft, KEPT).settings.document() == KEPT.document() | {key: usual}
 
 
@@ -61,7 +61,7 @@ def test_a_recipe_and_a_file_that_names_its_data_state_their_own(tmp_path):
     recipe = ("recipe.yaml", f"samples: 1\n{TEMPLATE}".encode())
     assert read_with_recipe(recipe, [("rows.csv", TABLE)], Kind.EVAL).stated == {"samples"}
     rows = [("rows.jsonl", json.dumps({"question": "1 + 1?", "answer": "#### 2"}).encode())]
-    assert "max_tokens" in read_with_recipe(builtin_recipe("gsm8k"), rows, Kind.EVAL).stated
+    assert not read_with_recipe(builtin_recipe("gsm8k"), rows, Kind.EVAL).stated
     (tmp_path / "rows.csv").write_bytes(TABLE)
     (tmp_path / "suite.yaml").write_text("data: rows.csv\ntrim: no\n")
     assert read_suite_file(tmp_path / "suite.yaml", Kind.EVAL).stated == {"trim"}

@@ -43,9 +43,9 @@ def faults(document):
     return [str(fault) for fault in raised.value.faults]
 
 
-def test_the_kind_decides_only_the_default_token_limit():
-    assert suite_from_document(suite(), Kind.EVAL).settings == Settings(1024)
-    assert suite_from_document(suite(), Kind.ARENA).settings == Settings(256)
+def test_no_kind_of_suite_has_a_token_limit_or_temperature_that_it_does_not_state():
+    assert suite_from_document(suite(), Kind.EVAL).settings == Settings()
+    assert suite_from_document(suite(), Kind.ARENA).settings == Settings(256, "0")
     assert checked({"tasks": [{"prompt": "Hi", "assertions": CASE["assertions"]}]}) == checked(suite())
 
 

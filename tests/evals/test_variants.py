@@ -83,9 +83,7 @@ def test_a_suite_that_is_read_and_sent_back_keeps_its_revision_variants_and_orig
 def test_a_label_finds_only_the_callers_latest_completed_run(api, model):
     path, body = create(api), {"label": "main"}
     _, latest = (api.post(f"{path}/run", body).json()["run_id"] for _ in range(2))
-    assert (
-        api.post(f"{path}/run", body | {"max_cost_micro_usd": 2 * 1024 + 1024}).json()["status"] == "failed"
-    )
+    assert api.post(f"{path}/run", body | {"max_cost_micro_usd": 3 * 4096}).json()["status"] == "failed"
     query = f"/v1/evals/runs?label=main&name={suite_body()['name']}"
     assert [run["run_id"] for run in api.get(query).json()["data"]] == [latest]
     assert ApiClient(AccountFactory()).get(query).json() == {"data": []}

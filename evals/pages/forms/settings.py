@@ -7,7 +7,8 @@ from django import forms
 from django.http import QueryDict
 
 from catalogue.models import Alias, Model
-from evals.content import Settings, SuiteDraft, Task, json_object
+from catalogue.parameters import UNSTATED
+from evals.content import NONE_SENT, SuiteDraft, Task, json_object
 from evals.pages.asked import pretty_json
 from evals.pages.forms.options import OptionsForm
 from evals.pages.forms.rows import NOTHING_SENT, is_editing
@@ -18,7 +19,7 @@ from sable.forms.edits import Part, parts_of
 from sable.limits import MAX_SAMPLES
 from sable.reading.fields import plain_line_ends
 
-DEFAULT_SETTINGS = Settings(Kind.EVAL.default_max_tokens, "0")
+MODELS_OWN = "The model's own"
 # It clashes with no settings. Saving checks them against the real cases.
 _ANY_CASE = {"input": "?", "tool_choice": "auto", "assertions": [{"type": "min_length", "value": 1}]}
 _FOLDED = ("extract", "parameters")
@@ -42,11 +43,14 @@ class SettingsForm(forms.Form):
     model = forms.CharField(widget=forms.Select)
     max_tokens = forms.CharField(
         label="Token limit",
-        help_text="For each answer.",
-        widget=forms.TextInput({"inputmode": "numeric"}),
+        required=False,
+        help_text="For each answer, with its reasoning.",
+        widget=forms.TextInput({"inputmode": "numeric", "placeholder": MODELS_OWN}),
     )
     temperature = forms.CharField(
-        help_text="From 0 (steadiest) to 2.", widget=forms.TextInput({"inputmode": "decimal"})
+        required=False,
+        help_text=f"From 0 (steadiest) to 2, or “{NONE_SENT}” to send none.",
+        widget=forms.TextInput({"placeholder": MODELS_OWN}),
     )
     samples = forms.CharField(
         required=False,
@@ -81,8 +85,12 @@ class SettingsForm(forms.Form):
             "parameters": (pretty_json(json_object(settings.parameters) or None), settings.parameters),
         }
         texts = {key: text for key, (text, _) in self._stored.items()}
-        initial = {key: getattr(settings, key) for key in ("max_tokens", "temperature", "system", "trim")}
-        initial |= texts | {"name": shown.name, "model": shown.model}
+        initial = {key: getattr(settings, key) for key in ("max_tokens", "system", "trim")}
+        initial |= texts | {
+            "name": shown.name,
+            "model": shown.model,
+            "temperature": settings.temperature_text,
+        }
         typed = (data or NOTHING_SENT).dict()
         if is_editing(data):  # shown again as it was typed, and not yet checked
             super().__init__(initial=typed, label_suffix="")
@@ -107,6 +115,7 @@ class SettingsForm(forms.Form):
             return None
         given = self.cleaned_data | self.options.document()
         given["system"] = typed_text(given["system"], self.initial["system"] or "")
+        given |= {"max_tokens": given["max_tokens"] or None, "temperature": given["temperature"] or UNSTATED}
         for key, (text, value) in self._stored.items():
             typed = plain_line_ends(given[key])
             given[key] = value if typed == text else typed or None

@@ -205,8 +205,8 @@ class _Reader:
 
     def _document(self, config: Fields, columns: list[Column], samples: Setting | None) -> dict[str, Any]:
         stated = {key: config.values[key] for key in _SABLE_KEYS if config.has(key)}
-        if "sealed_until" in config.values:  # even an empty one, which is refused
-            stated["sealed_until"] = config.values["sealed_until"]
+        # An empty seal is refused, and a null temperature sends none.
+        stated |= {key: config.values[key] for key in config.values.keys() & {"sealed_until", "temperature"}}
         shared = agreed([column.settings for column in columns]) | ({"samples": samples} if samples else {})
         self._places |= {name: setting.trail for name, setting in shared.items() if name not in stated}
         suite = self._name(config) | stated | self._beneath(stated, shared)

@@ -144,7 +144,7 @@ class SettingsReader:
                 str(value.get("type")), value
             )
         document, report = suite_keys({name: Setting((), value)}), Report()
-        check_settings(Fields(report, (), document, document), 1)
+        check_settings(Fields(report, (), document, document))
         if report.count:
             raise ValueError(report.faults[0].cause)
         return value

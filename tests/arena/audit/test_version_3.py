@@ -7,6 +7,7 @@ import pytest
 from arena.challenges.practice import copy_to_evals
 from arena.evidence import audit_own_boards
 from arena.policies import draft_of, publish
+from catalogue.targets import USUAL_MAX_TOKENS
 from evals.scoring import judge
 from sable.errors import InvalidInput
 from tests.arena.audit.staging import OPEN, enter, found, rewrite_contract
@@ -46,7 +47,7 @@ def test_the_judge_sees_all_that_the_model_saw_and_its_hold_covers_that(engine, 
     assert all(
         part in prompt for part in (SYSTEM * 100, "1 + 1", "refund", "json_object", "It comes to två.")
     )
-    held_for_tokens = run.chain.receipts.get(seq=1).facts["held_micro_usd"] - 2 * judge.MAX_TOKENS
+    held_for_tokens = run.chain.receipts.get(seq=1).facts["held_micro_usd"] - 2 * USUAL_MAX_TOKENS
     assert held_for_tokens >= len(prompt.encode()) + 2 * 256
     assert (run.passed, audit_own_boards().ok, publish(draft_of(suite)).current) == (1, True, run.policy)
 

@@ -169,9 +169,9 @@ def test_each_provider_and_prompt_is_a_variant():
     assert [(m, n, d.tasks[0].prompt, d.settings.temperature, d.settings.parameters) for m, n, d in runs] == [
         ("openai:a", "hot, short", "A", "1", None),
         ("openai:a", "hot, prompt 2", "B", "1", None),
-        ("openai:a", "provider 2, short", "A", "0", '{"seed":7}'),
-        ("groq:b", "short", "A", "0", None),
-        ("groq:b", "prompt 2", "B", "0", None),
+        ("openai:a", "provider 2, short", "A", "default", '{"seed":7}'),
+        ("groq:b", "short", "A", "default", None),
+        ("groq:b", "prompt 2", "B", "default", None),
     ]
     assert draft.model is None
 
@@ -198,7 +198,7 @@ def test_a_prompt_and_a_test_may_have_settings_of_their_own():
     listed = [{"raw": "A", "config": {"temperature": 1}}, "B"]
     test = TEST | {"options": {"response_format": {"type": "json_object"}}}
     first, second = load(config(prompts=listed, tests=[test])).each_variant().values()
-    assert (first.settings.temperature, second.settings.temperature) == ("1", "0")
+    assert (first.settings.temperature, second.settings.temperature) == ("1", "default")
     assert second.tasks[0].asked == {"prompt": "B", "response_format": {"type": "json_object"}}
 
 
