@@ -3,20 +3,35 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
-from catalogue.parameters import MODELS_OWN
+from catalogue.parameters import MODELS_OWN, UNSTATED, check_extra_body
 from sable.errors import InvalidInput
 from sable.limits import MAX_COMPLETION_TOKENS, MAX_ID_CHARS, MAX_NAME_CHARS, MAX_PRICE_MICRO_USD
 from sable.money import MICRO, format_usd, plain_usd
 from sable.reading.documents import PARSERS, decode_text, read_file
 from sable.reading.faults import Report, Trail, path_of, paths_in, quoted
-from sable.reading.fields import Fields, display_name, flag, is_url, micro_usd, shown, text, whole_number
+from sable.reading.fields import (
+    Fields,
+    display_name,
+    flag,
+    is_url,
+    kind_of,
+    micro_usd,
+    one_of,
+    shown,
+    text,
+    whole_number,
+)
+from sable.reading.json_values import structure
 from sable.reading.patterns import check_pattern, check_spelling
 from sable.reading.places import Position, position_of
 
 EMBEDDED = "embedded"
+APIS = ("chat", "responses", "messages")
 LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 MAX_CONCURRENCY = 256
 MAX_TIMEOUT_S = 3600
@@ -26,9 +41,25 @@ _LOWEST_LIKELY_PRICE = 1000  # a tenth of a cent for a million tokens
 _TINY_PRICE = re.compile(r"\$?(?:0?\.0000[0-9]{3,20}|[0-9.]{1,20}[eE]-0?[4-9])")
 
 _CATALOGUE_KEYS = ("engines", "models", "judge", "judge_max_tokens", "guardrails")
-_ENGINE_KEYS = ("id", "base_url", "api_key_env", "concurrency", "timeout_s", "limit_field", "runner_keys")
-_PRICE_KEYS = ("prompt_usd_per_mtok", "completion_usd_per_mtok", "cached_usd_per_mtok")
-_MODEL_KEYS = ("id", "name", "aliases", "routes", *_PRICE_KEYS, "context_tokens", "omit", "parameters")
+_ENGINE_KEYS = (
+    "id",
+    "base_url",
+    "api",
+    "api_key_env",
+    "headers",
+    "concurrency",
+    "timeout_s",
+    "limit_field",
+    "runner_keys",
+)
+_PRICE_KEYS = (
+    "prompt_usd_per_mtok",
+    "completion_usd_per_mtok",
+    "cached_usd_per_mtok",
+    "cache_write_usd_per_mtok",
+)
+_SETTING_KEYS = ("omit", "parameters", "max_tokens", "temperature", "extra_body")
+_MODEL_KEYS = ("id", "name", "aliases", "routes", *_PRICE_KEYS, "context_tokens", *_SETTING_KEYS)
 _ALWAYS_SENT = ("model", "messages", "stream", *LIMIT_FIELDS)
 
 _MODEL_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:/-]*")
@@ -36,6 +67,11 @@ _ENGINE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 _PARAMETER = re.compile(r"[a-z][a-z0-9_]*")
 # Capitals only, because many providers' keys (gsk_…, hf_…) would pass for a name in mixed case.
 _ENV_NAME = re.compile(r"[A-Z_][A-Z0-9_]*")
+VARIABLE = re.compile(rf"\$\{{({_ENV_NAME.pattern})\}}")  # in a header's value
+HEADER_VALUE = re.compile("[ -~]{1,8192}")
+_HEADER_NAME = re.compile("[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+_TRANSPORTS_HEADER = re.compile("host|connection|(content|transfer)-.*|accept-encoding", re.IGNORECASE)
+_DECIMAL = re.compile(r"(?=\.?[0-9])[0-9]{0,3}(?:\.[0-9]{0,20})?(?:[eE][-+]?0?[0-9])?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,10 +79,13 @@ class EngineDraft:
     id: str
     base_url: str
     api_key_env: str = ""
-    concurrency: int = 8
-    timeout_s: int = 120
+    concurrency: int | None = None
+    timeout_s: int = MAX_TIMEOUT_S
     limit_field: str = "max_tokens"
     runner_keys: bool = False
+    # At every address: the other two stream in one piece and lack `seed`, so nobody gets them unasked.
+    api: str = "chat"
+    headers: dict[str, str] = field(default_factory=dict, hash=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +108,10 @@ class ModelDraft:
     context_tokens: int | None = None
     omit: tuple[str, ...] = ()
     parameters: dict[str, str] = field(default_factory=dict, hash=False)
+    cache_write_price: int | None = None
+    max_tokens: int | None = None
+    temperature: str | None = UNSTATED
+    extra_body: dict[str, Any] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,7 +192,52 @@ def check_base_url(value: object) -> str:
         raise ValueError("must not hold a query or a fragment")
     if len(url) > MAX_URL_CHARS:
         raise ValueError(f"has {len(url):,} characters; the limit is {MAX_URL_CHARS}")
-    return url.rstrip("/").removesuffix("/chat/completions")
+    return re.sub("/(chat/completions|responses|messages)$", "", url.rstrip("/"))
+
+
+def check_header(name: object, value: object) -> tuple[str, str]:
+    """The message never repeats the value, which may be a secret, nor a name that may be part of one."""
+    name, value = text(name).strip(), text(value).strip()
+    if not _HEADER_NAME.fullmatch(name):
+        raise ValueError("a header's name is made of letters, digits and - _ .")
+    if _TRANSPORTS_HEADER.fullmatch(name):
+        raise ValueError(f"Sable sets the header {name} itself")
+    if not HEADER_VALUE.fullmatch(value):
+        raise ValueError("a header's value is one line of 1 to 8,192 ASCII characters")
+    return name, value
+
+
+def check_headers(value: object) -> dict[str, str]:
+    if not isinstance(value, dict):
+        raise ValueError(f"expected a mapping of names to values, found {kind_of(value)}")
+    headers = dict(check_header(*pair) for pair in value.items())
+    if len({name.lower() for name in headers}) < len(value):
+        raise ValueError("a header is listed twice")
+    if any("${" in VARIABLE.sub("", written) for written in headers.values()):
+        raise ValueError("a variable is written in capitals, as in ${GATEWAY_KEY}")
+    return headers
+
+
+def check_temperature(value: object) -> str | None:
+    """In its shortest decimal form, as a contract has it. None, from `null` or `none`, sends none."""
+    written = str(value).strip() if isinstance(value, str | int | float | Decimal) else ""
+    if written.lower() in ("null", "none"):
+        return None
+    if not _DECIMAL.fullmatch(written) or Decimal(written) > 2:
+        raise ValueError(f"expected a number from 0 to 2, or null to send none, found {shown(value)}")
+    return f"{Decimal(written).normalize():f}"
+
+
+def read_extra_body(value: object) -> dict[str, Any]:
+    return check_extra_body(structure(value))
+
+
+def check_limit(value: object, context_tokens: int | None) -> int:
+    """A model's own `max_tokens`."""
+    limit = whole_number(1, MAX_COMPLETION_TOKENS)(value)
+    if context_tokens and limit >= context_tokens:
+        raise ValueError(f"leaves no room for a prompt in a context of {context_tokens:,} tokens")
+    return limit
 
 
 def check_omit(value: object) -> str:
@@ -183,19 +271,16 @@ def _engine(fields: Fields) -> EngineDraft:
         api_key_env=fields.optional("api_key_env", check_env_name, usual.api_key_env),
         concurrency=fields.optional("concurrency", whole_number(1, MAX_CONCURRENCY), usual.concurrency),
         timeout_s=fields.optional("timeout_s", whole_number(1, MAX_TIMEOUT_S), usual.timeout_s),
-        limit_field=fields.optional("limit_field", _limit_field, usual.limit_field),
+        limit_field=fields.optional("limit_field", one_of(LIMIT_FIELDS), usual.limit_field),
         runner_keys=fields.optional("runner_keys", flag, usual.runner_keys),
+        api=fields.optional("api", one_of(APIS), usual.api),
+        headers=fields.optional("headers", check_headers, {}),
     )
-
-
-def _limit_field(value: object) -> str:
-    if value not in LIMIT_FIELDS:
-        raise ValueError(f"expected {' or '.join(LIMIT_FIELDS)}, found {shown(value)}")
-    return str(value)
 
 
 def _model(fields: Fields) -> ModelDraft:
     model_id = fields.required("id", check_model_id, "")
+    context_tokens = fields.optional("context_tokens", whole_number(1, MAX_CONTEXT_TOKENS), None)
     return ModelDraft(
         id=model_id,
         name=fields.optional("name", display_name, model_id),
@@ -204,9 +289,15 @@ def _model(fields: Fields) -> ModelDraft:
         prompt_price=fields.required("prompt_usd_per_mtok", check_price, 0),
         completion_price=fields.required("completion_usd_per_mtok", check_price, 0),
         cached_price=fields.optional("cached_usd_per_mtok", check_price, None),
-        context_tokens=fields.optional("context_tokens", whole_number(1, MAX_CONTEXT_TOKENS), None),
+        cache_write_price=fields.optional("cache_write_usd_per_mtok", check_price, None),
+        context_tokens=context_tokens,
         omit=fields.distinct("omit", check_omit),
         parameters=_own_parameters(fields.child("parameters", MODELS_OWN)),
+        max_tokens=fields.optional("max_tokens", lambda value: check_limit(value, context_tokens), None),
+        temperature=fields.optional(
+            "temperature", check_temperature, None if "temperature" in fields.values else UNSTATED
+        ),
+        extra_body=fields.optional("extra_body", read_extra_body, {}),
     )
 
 

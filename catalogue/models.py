@@ -1,6 +1,7 @@
 from django.conf import settings
 from django.db import models
 
+from catalogue.parameters import UNSTATED
 from sable.limits import MAX_ID_CHARS, MAX_NAME_CHARS
 
 
@@ -9,7 +10,14 @@ class Engine(models.Model):
         MAX_TOKENS = "max_tokens", "max_tokens"
         MAX_COMPLETION_TOKENS = "max_completion_tokens", "max_completion_tokens"
 
+    class Api(models.TextChoices):
+        CHAT = "chat", "OpenAI's Chat Completions"
+        RESPONSES = "responses", "OpenAI's Responses"
+        MESSAGES = "messages", "Anthropic's Messages"
+
     id = models.CharField(max_length=MAX_ID_CHARS, primary_key=True)
+    api = models.CharField("API", max_length=30, choices=Api, default=Api.CHAT)
+    headers = models.JSONField(default=dict, blank=True)  # a value may name variables, as in ${KEY}
     base_url = models.CharField(
         "base URL", max_length=2000, help_text="Such as https://api.openai.com/v1, or the word “embedded”."
     )
@@ -19,8 +27,8 @@ class Engine(models.Model):
         blank=True,
         help_text="The name of the environment variable that holds the key, never the key itself.",
     )
-    concurrency = models.PositiveIntegerField(default=8, help_text="Calls in flight for each run.")
-    timeout_s = models.PositiveIntegerField("timeout in seconds", default=120)
+    concurrency = models.PositiveIntegerField(null=True, blank=True)
+    timeout_s = models.PositiveIntegerField("timeout in seconds", default=3600)
     limit_field = models.CharField(max_length=30, choices=LimitField, default=LimitField.MAX_TOKENS)
     runner_keys = models.BooleanField(default=False, help_text="Runners may bring their own key.")
 
@@ -38,9 +46,14 @@ class Model(models.Model):
     prompt_price = models.PositiveBigIntegerField()
     completion_price = models.PositiveBigIntegerField()
     cached_price = models.PositiveBigIntegerField(null=True, blank=True)
+    cache_write_price = models.PositiveBigIntegerField(null=True, blank=True)
     context_tokens = models.PositiveIntegerField(null=True, blank=True)
     omit = models.JSONField(default=list, blank=True, help_text="Parameters that this model refuses.")
     parameters = models.JSONField(default=dict, blank=True)  # sent unless a request has its own
+    max_tokens = models.PositiveIntegerField(null=True, blank=True)
+    # Null sends none.
+    temperature = models.CharField(max_length=40, null=True, blank=True, default=UNSTATED)  # noqa: DJ001
+    extra_body = models.JSONField(default=dict, blank=True)
     is_judge = models.BooleanField(default=False, help_text="Grades every rubric on this deployment.")
     judge_max_tokens = models.PositiveIntegerField(null=True, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)

@@ -1,6 +1,7 @@
 """The parameters of OpenAI's protocol that Sable passes on to an engine, from chat, suites and models."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, NamedTuple
 
 from sable.api.json_types import Keywords
@@ -70,3 +71,41 @@ FORWARDED: dict[str, Rule] = {
     "safety_identifier": TEXT,
     "prompt_cache_key": TEXT,
 }
+
+_WORD = Rule(lambda v: isinstance(v, str) and bool(re.fullmatch("[A-Za-z_]{1,30}", v)), "a word", str)
+_SAMPLING = ("top_p", "top_k", "min_p", "presence_penalty", "frequency_penalty", "repetition_penalty", "seed")
+# What a model's `extra_body` may hold on a server: nothing that changes the price, the messages or what the
+# provider stores. So it lacks, say, `reasoning.mode`, and a template's arguments that add text to a prompt.
+EXTRA_BODY: dict[str, Any] = {
+    **{name: FORWARDED[name] for name in _SAMPLING},
+    "repeat_penalty": FORWARDED["repetition_penalty"],
+    "chat_template_kwargs": {"enable_thinking": FLAG, "thinking": FLAG, "reasoning_effort": _WORD},
+    "enable_thinking": Rule(lambda v: v is False, "false, since such thinking may pass max_tokens", bool),
+    "thinking": {"type": _WORD, "budget_tokens": _WHOLE, "display": _WORD},
+    "reasoning": {"effort": _WORD, "enabled": FLAG, "exclude": FLAG, "max_tokens": _WHOLE, "summary": _WORD},
+    "reasoning_format": _WORD,
+    "output_config": {"effort": _WORD},
+    "extra_body": {
+        "google": {
+            "thinking_config": {"thinking_level": _WORD, "thinking_budget": _WHOLE, "include_thoughts": FLAG}
+        }
+    },
+}
+
+
+def check_extra_body(body: object, rules: Mapping[str, Any] = EXTRA_BODY, place: str = "") -> dict[str, Any]:
+    """Takes plain JSON values, and returns them with sorted keys. Raises ValueError, which names the key."""
+    if not isinstance(body, dict):
+        raise ValueError(f"{place.rstrip('.')} must be a mapping".lstrip())
+    checked = {}
+    for name, value in sorted(body.items()):
+        rule = rules.get(name)
+        if rule is None:
+            raise ValueError(
+                f"{place + name[:100]!r} is not known to leave the cost, the messages and what the provider "
+                f"stores as they are; the keys here are {', '.join(rules)}"
+            )
+        if isinstance(rule, Rule) and not rule.accepts(value):
+            raise ValueError(f"{place}{name} must be {rule.expected}")
+        checked[name] = value if isinstance(rule, Rule) else check_extra_body(value, rule, f"{place}{name}.")
+    return checked

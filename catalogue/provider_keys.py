@@ -1,7 +1,7 @@
 """Runners' own keys for the catalogue's engines."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db.models import F, Q
 
@@ -12,6 +12,7 @@ from sable.db.encryption import decrypt, encrypt
 from sable.errors import InvalidInput
 
 _HEADER_SAFE = re.compile(r"[!-~]{1,4096}")
+_CHOOSES_FEATURES = ("-beta", "-version")  # how such headers' names end
 
 
 def save_key(account: Account, engine: Engine, api_key: str, *, shown_url: str | None = None) -> None:
@@ -48,6 +49,17 @@ def slots_of(account: Account) -> list[KeySlot]:
 def engines_with_key(account: Account) -> set[str]:
     usable = account.provider_keys.filter(base_url=F("engine__base_url"), engine__runner_keys=True)
     return set(usable.values_list("engine_id", flat=True))
+
+
+def on_own_key(account: Account, endpoint: Endpoint) -> Endpoint:
+    """Never with the operator's credentials, which almost any header could hold.
+
+    A key that has gone becomes None, which fails the call.
+    """
+    kept = {
+        name: value for name, value in endpoint.headers.items() if name.lower().endswith(_CHOOSES_FEATURES)
+    }
+    return replace(endpoint, api_key=read_key(account, endpoint), headers=kept)
 
 
 def read_key(account: Account, endpoint: Endpoint) -> str | None:

@@ -1,20 +1,26 @@
 """Catalogue rows as frozen values, so that a call needs no database and no edit reaches one in flight."""
 
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
+from catalogue.files import HEADER_VALUE, VARIABLE
 from catalogue.models import Alias, Engine, Model, Route
 from catalogue.parameters import UNSTATED
 from catalogue.pricing import Price
+from catalogue.quirks import reasons_by_default
 from sable.db.prepared import prepared
 from sable.errors import SableError
 
 USUAL_MAX_TOKENS = 4096
+REASONING_MAX_TOKENS = 32_768
+# With one of these among its parameters or in its extra body, a model is taken to reason.
+_REASONING_KEYS = {"reasoning_effort", "reasoning", "thinking", "output_config"}
 
 Api = Literal["chat", "responses", "messages"]
 # How an engine is told of a token limit that nobody stated. One that gives way is lowered if it is refused.
@@ -52,6 +58,7 @@ class Target:
     max_tokens: int = USUAL_MAX_TOKENS
     temperature: str | None = UNSTATED
     extra_body: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    chat_max_tokens: int = USUAL_MAX_TOKENS  # chat knows its prompt, so it need keep no room for a longer one
 
 
 def find_target(name: str) -> Target:
@@ -107,6 +114,17 @@ def platform_key(engine: Engine) -> str | None:
     return (os.environ.get(engine.api_key_env, "").strip() or None) if engine.api_key_env else ""
 
 
+def platform_headers(engine: Engine) -> dict[str, str | None]:
+    """With their variables filled in. A value is None if one of them is not set, or is unfit to send."""
+
+    def filled(written: str) -> str | None:
+        found = {name: os.environ.get(name, "").strip() for name in VARIABLE.findall(written)}
+        is_fit = all(map(HEADER_VALUE.fullmatch, found.values()))
+        return VARIABLE.sub(lambda match: found[match[1]], written) if is_fit else None
+
+    return {name: filled(written) for name, written in engine.headers.items()}
+
+
 def _routes(condition: Q) -> QuerySet[Route]:
     return Route.objects.filter(condition).select_related("model", "engine")
 
@@ -114,8 +132,20 @@ def _routes(condition: Q) -> QuerySet[Route]:
 def _target(routes: list[Route], price: Price | None = None) -> Target:
     model = routes[0].model
     cached = model.prompt_price if model.cached_price is None else model.cached_price
-    price = price or Price(model.prompt_price, cached, model.completion_price, settings.SABLE_MARGIN_BPS)
+    price = price or Price(
+        model.prompt_price, cached, model.completion_price, settings.SABLE_MARGIN_BPS, model.cache_write_price
+    )
     endpoints = tuple(map(_endpoint, routes))
+    # Sorted, since contracts record them and PostgreSQL keeps no order of keys.
+    parameters, extra_body = (
+        json.loads(json.dumps({k: v for k, v in own.items() if k not in model.omit}, sort_keys=True))
+        for own in (model.parameters, model.extra_body)
+    )
+    reasons = _REASONING_KEYS & {*parameters, *extra_body} or any(
+        reasons_by_default(route.upstream_model) for route in routes
+    )
+    usual = REASONING_MAX_TOKENS if reasons else USUAL_MAX_TOKENS
+    room = max(model.context_tokens // 2, 1) if model.context_tokens else usual
     return Target(
         model.id,
         model.name,
@@ -124,20 +154,26 @@ def _target(routes: list[Route], price: Price | None = None) -> Target:
         model.context_tokens,
         tuple(model.omit),
         model.judge_max_tokens,
-        # Sorted, since contracts record them and PostgreSQL keeps no order of keys.
-        {name: value for name, value in sorted(model.parameters.items()) if name not in model.omit},
+        parameters,
+        max_tokens=model.max_tokens or min(usual, room),
+        temperature=model.temperature,
+        extra_body=extra_body,
+        chat_max_tokens=model.max_tokens or usual,
     )
 
 
 def _endpoint(route: Route) -> Endpoint:
     engine = route.engine
+    headers = platform_headers(engine)
     return Endpoint(
         engine=engine.id,
         upstream_model=route.upstream_model,
         base_url=engine.base_url,
-        api_key=platform_key(engine),
+        api_key=None if None in headers.values() else platform_key(engine),
         concurrency=engine.concurrency,
         timeout_s=engine.timeout_s,
         limit_field=engine.limit_field,
         runner_keys=engine.runner_keys,
+        api=cast(Api, engine.api),
+        headers={name: value for name, value in headers.items() if value},
     )

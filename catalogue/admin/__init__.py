@@ -37,7 +37,7 @@ class CatalogueAdmin(SableAdmin):
 @admin.register(Engine)
 class EngineAdmin(CatalogueAdmin):
     form = forms.EngineForm
-    list_display = ("id", "base_url", "key", "concurrency", "runner_keys")
+    list_display = ("id", "base_url", "api", "key", "concurrency", "runner_keys")
 
     def get_readonly_fields(self, request: HttpRequest, obj: Engine | None = None) -> tuple[str, ...]:
         return ("id", "key") if obj else ()

@@ -1,19 +1,41 @@
 """The catalogue's forms. Their rules are those of a catalogue file."""
 
+import json
+from collections.abc import Callable
 from typing import Any
 
 from django import forms
 
 from catalogue import files
 from catalogue.models import Alias, Engine, Guardrail, Model, Route
-from catalogue.parameters import MODELS_OWN
+from catalogue.parameters import MODELS_OWN, UNSTATED
 from sable.limits import MAX_COMPLETION_TOKENS
 from sable.reading.fields import display_name, whole_number
 from sable.reading.form_fields import CheckedField, UsdField, VerbatimField, verbatim
 
 _USUAL = files.EngineDraft("", "")
+_NONE = "none"
 _FIXED_ID = "Receipts and contracts name it, so it cannot be changed later."
 _OWN_PARAMETER = "Such as low or high. It is sent unless a suite or a chat request sets its own."
+
+
+class ValueField(CheckedField):
+    """Cleans to something other than text, which `show` turns back into text."""
+
+    def __init__(self, check: Callable[[str], Any], show: Callable[[Any], str], **options: Any) -> None:
+        super().__init__(check, required=False, **options)
+        self.show = show
+
+    def prepare_value(self, value: Any) -> Any:
+        return self.show(value) if isinstance(value, list | dict) else value
+
+
+def _headers(text: str) -> dict[str, str]:
+    lines = [line.partition(":") for line in text.splitlines() if line.strip()]
+    headers = files.check_headers({name: value for name, _, value in lines})
+    if len(headers) < len(lines):
+        raise ValueError("a header is listed twice")
+    return headers
 
 
 class EngineForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -32,8 +54,16 @@ class EngineForm(forms.ModelForm):  # type: ignore[type-arg]
     )
     concurrency = CheckedField(
         whole_number(1, files.MAX_CONCURRENCY),
-        initial=_USUAL.concurrency,
-        help_text="Calls in flight for each run.",
+        required=False,
+        empty_value=None,
+        help_text="The most calls that a run has in flight. Empty means what the engine keeps up with.",
+    )
+    headers = ValueField(
+        _headers,
+        lambda headers: "\n".join(f"{name}: {value}" for name, value in headers.items()),
+        empty_value={},
+        widget=forms.Textarea({"rows": 3}),
+        help_text="One on each line. For a secret, name its variable, as in “X-Gateway-Key: ${GATEWAY_KEY}”.",
     )
     timeout_s = CheckedField(
         whole_number(1, files.MAX_TIMEOUT_S), initial=_USUAL.timeout_s, label="Timeout in seconds"
@@ -41,22 +71,21 @@ class EngineForm(forms.ModelForm):  # type: ignore[type-arg]
 
     class Meta:
         model = Engine
-        fields = ("id", "base_url", "api_key_env", "concurrency", "timeout_s", "limit_field", "runner_keys")
+        fields = (
+            "id",
+            "base_url",
+            "api",
+            "api_key_env",
+            "headers",
+            "concurrency",
+            "timeout_s",
+            "limit_field",
+            "runner_keys",
+        )
 
 
 def _parameters(text: str) -> list[str]:
     return [files.check_omit(name) for name in dict.fromkeys(text.replace(",", " ").split())]
-
-
-class ParametersField(CheckedField):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(_parameters, **options)
-
-    def to_python(self, value: Any) -> Any:
-        return super().to_python(value) or []
-
-    def prepare_value(self, value: Any) -> Any:
-        return ", ".join(value) if isinstance(value, list) else value
 
 
 class ModelForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -67,9 +96,33 @@ class ModelForm(forms.ModelForm):  # type: ignore[type-arg]
     cached_price = UsdField(
         files.check_price, required=False, help_text="USD per million tokens. Empty means the prompt price."
     )
+    cache_write_price = UsdField(
+        files.check_price, required=False, help_text="USD per million tokens. Empty means the prompt price."
+    )
     context_tokens = CheckedField(whole_number(1, files.MAX_CONTEXT_TOKENS), required=False, empty_value=None)
-    omit = ParametersField(
-        required=False, help_text="Parameters that it refuses, such as: temperature, top_p"
+    omit = ValueField(
+        _parameters,
+        ", ".join,
+        empty_value=[],
+        help_text="Parameters that it refuses, such as: temperature, top_p",
+    )
+    max_tokens = CheckedField(
+        whole_number(1, MAX_COMPLETION_TOKENS),
+        required=False,
+        empty_value=None,
+        help_text="Unless a suite or request sets its own. Empty means 4,096, or 32,768 if it reasons.",
+    )
+    temperature = CheckedField(
+        lambda text: files.check_temperature(text) or _NONE,
+        required=False,
+        help_text="From 0 to 2, or “none” to send none, unless a suite or a chat request sets its own.",
+    )
+    extra_body = ValueField(
+        files.read_extra_body,
+        lambda body: json.dumps(body) if body else "",
+        empty_value={},
+        widget=forms.Textarea({"rows": 3}),
+        help_text='JSON or YAML that is added to each request, such as {"top_k": 20}.',
     )
     reasoning_effort = CheckedField(files.check_level, required=False, help_text=_OWN_PARAMETER)
     verbosity = CheckedField(files.check_level, required=False, help_text=_OWN_PARAMETER)
@@ -81,7 +134,7 @@ class ModelForm(forms.ModelForm):  # type: ignore[type-arg]
         whole_number(1, MAX_COMPLETION_TOKENS),
         required=False,
         empty_value=None,
-        help_text="Its token limit when it judges; 1024 if empty. A reasoning model needs several thousand.",
+        help_text="Its token limit when it judges. Empty means its own.",
     )
 
     class Meta:
@@ -92,8 +145,12 @@ class ModelForm(forms.ModelForm):  # type: ignore[type-arg]
             "prompt_price",
             "completion_price",
             "cached_price",
+            "cache_write_price",
             "context_tokens",
             "omit",
+            "max_tokens",
+            "temperature",
+            "extra_body",
             *MODELS_OWN,
             "judge",
             "judge_max_tokens",
@@ -103,6 +160,19 @@ class ModelForm(forms.ModelForm):  # type: ignore[type-arg]
         super().__init__(*args, **options)
         self.initial["judge"] = self.instance.is_judge
         self.initial |= self.instance.parameters
+        stored = self.instance.temperature
+        self.initial["temperature"] = "" if stored == UNSTATED else stored or _NONE
+
+    def clean_temperature(self) -> str | None:
+        typed: str = self.cleaned_data["temperature"]
+        return None if typed == _NONE else typed or UNSTATED
+
+    def clean_max_tokens(self) -> int | None:
+        limit: int | None = self.cleaned_data["max_tokens"]
+        try:
+            return limit and files.check_limit(limit, self.cleaned_data.get("context_tokens"))
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
 
     def save(self, commit: bool = True) -> Any:
         self.instance.parameters = {name: level for name in MODELS_OWN if (level := self.cleaned_data[name])}

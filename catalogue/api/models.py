@@ -1,11 +1,12 @@
-from typing import Literal, NotRequired
+from typing import Any, Literal, NotRequired
 
 from rest_framework.request import Request
 from typing_extensions import TypedDict
 
 from catalogue.models import Model
+from catalogue.parameters import UNSTATED
 from catalogue.pricing import PriceDocument
-from catalogue.targets import Target, all_targets, served_target
+from catalogue.targets import Api, Target, all_targets, served_target
 from sable.api.answers import Answer
 from sable.api.json_types import Count
 from sable.api.views import PublicView
@@ -15,6 +16,7 @@ class EngineDocument(TypedDict):
     id: str
     upstream_model: str
     runner_keys: bool
+    api: Api
 
 
 class ModelDocument(TypedDict):
@@ -27,6 +29,9 @@ class ModelDocument(TypedDict):
     engines: list[EngineDocument]
     context_tokens: Count | None
     parameters: NotRequired[dict[str, str]]
+    max_tokens: Count
+    temperature: NotRequired[float | None]
+    extra_body: NotRequired[dict[str, Any]]
     price: PriceDocument
     judge: bool
 
@@ -63,13 +68,23 @@ def _model_document(target: Target, row: Model) -> ModelDocument:
         "name": target.name,
         "aliases": [alias.name for alias in row.aliases.all()],
         "engines": [
-            {"id": end.engine, "upstream_model": end.upstream_model, "runner_keys": end.runner_keys}
+            {
+                "id": end.engine,
+                "upstream_model": end.upstream_model,
+                "runner_keys": end.runner_keys,
+                "api": end.api,
+            }
             for end in target.endpoints
         ],
         "context_tokens": target.context_tokens,
+        "max_tokens": target.max_tokens,
         "price": target.price.document(),
         "judge": row.is_judge,
     }
     if target.parameters:
         document["parameters"] = dict(target.parameters)
+    if target.temperature != UNSTATED:
+        document["temperature"] = None if target.temperature is None else float(target.temperature)
+    if target.extra_body:
+        document["extra_body"] = dict(target.extra_body)
     return document

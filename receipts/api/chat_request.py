@@ -1,19 +1,21 @@
 """Reads a chat request. Whatever a hold could not bound is refused."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from catalogue.parameters import FLAG, FORWARDED, OBJECT, TEXT, Rule, has_type, is_list_of
+from catalogue.parameters import FLAG, FORWARDED, OBJECT, TEXT, UNSTATED, Rule, has_type, is_list_of
 from catalogue.pricing import TEMPLATE_TOKENS
+from catalogue.quirks import takes_a_temperature
 from catalogue.targets import Target, served_target
 from catalogue.upstream.messages import ChatRequest
 from sable.api.json_types import Keywords, Late
 from sable.errors import InvalidInput
 from sable.limits import MAX_COMPLETION_TOKENS
+from sable.reading.fields import without
 
-DEFAULT_MAX_TOKENS = 4096
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
 
@@ -82,11 +84,13 @@ def read_chat_body(given: dict[str, Any], body_bytes: int) -> ChatBody:
     target = served_target(body["model"])
     limits = [body[name] for name in ("max_tokens", "max_completion_tokens") if name in body]
     options = {name: value for name, value in body.items() if name in FORWARDED}
+    if target.temperature and target.temperature != UNSTATED and takes_a_temperature(target):
+        options.setdefault("temperature", json.loads(target.temperature))
     if body.get("stream"):
         options["stream_options"] = {"include_usage": True}  # for the meter, whatever the client asked
     request = ChatRequest(body["messages"], min(limits, default=_default_limit(target, body_bytes)), options)
     return ChatBody(
-        target=target,
+        target=replace(target, extra_body=without(target.extra_body, *options)),
         request=request,
         stream=body.get("stream", False),
         include_usage=bool(body.get("stream_options", {}).get("include_usage")),
@@ -122,6 +126,6 @@ def _check_message(message: dict[str, Any], place: str) -> None:
 def _default_limit(target: Target, body_bytes: int) -> int:
     """A model with a small context would refuse the usual default outright."""
     if target.context_tokens is None:
-        return DEFAULT_MAX_TOKENS
+        return target.chat_max_tokens
     room = max(target.context_tokens - body_bytes - TEMPLATE_TOKENS, target.context_tokens // 4, 1)
-    return min(DEFAULT_MAX_TOKENS, room)
+    return min(target.chat_max_tokens, room)

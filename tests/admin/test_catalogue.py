@@ -89,7 +89,7 @@ def test_an_engine_follows_the_rules_of_the_file(operator):
     operator.submit(add, id="local", base_url="http://127.0.0.1:8001/v1/")
     operator.submit("/admin/catalogue/engine/local/change/", id="renamed", timeout_s="5")
     saved = Engine.objects.values_list("id", "base_url", "concurrency", "timeout_s").get()
-    assert saved == ("local", "http://127.0.0.1:8001/v1", 8, 5)
+    assert saved == ("local", "http://127.0.0.1:8001/v1", None, 5)
 
 
 def test_pages_say_whether_a_key_is_set_and_never_show_one(operator, engine, account, monkeypatch):

@@ -69,7 +69,7 @@ def test_every_key_is_read(tmp_path):
 
 def test_optional_keys_have_defaults():
     draft = read(engine() | model())
-    assert draft.engines == (EngineDraft("local", ENGINE["base_url"], "", 8, 120, "max_tokens", False),)
+    assert draft.engines == (EngineDraft("local", ENGINE["base_url"], "", None, 3600, "max_tokens", False),)
     assert draft.models == (ModelDraft("m", "m", (), (RouteDraft(**ROUTE),), 0, 0, None, None, ()),)
 
 
@@ -113,7 +113,7 @@ def test_a_pasted_secret_is_refused_and_not_repeated(keys):
         (engine(id="a/b"), "engines[0].id: "),
         (engine(concurrency=257), "engines[0].concurrency: expected a whole number from 1 to 256"),
         (engine(timeout_s=0), "engines[0].timeout_s: expected a whole number from 1 to 3600"),
-        (engine(limit_field="limit"), "engines[0].limit_field: expected max_tokens or"),
+        (engine(limit_field="limit"), "engines[0].limit_field: expected one of max_tokens"),
         (model(id="a" * 101), "models[0].id: has 101 characters"),
         (model(routes=[]), "models[0].routes: a model needs at least one route"),
         (model(routes=[{"engine": "a"}]), "models[0].routes[0].model: is required"),

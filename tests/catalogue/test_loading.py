@@ -47,7 +47,8 @@ def test_the_model_list_shows_prices_and_no_address_or_key(load, public, setting
         "owned_by": "local",
         "name": "small",
         "aliases": ["sable"],
-        "engines": [{"id": "local", "upstream_model": "org/small", "runner_keys": False}],
+        "engines": [{"id": "local", "upstream_model": "org/small", "runner_keys": False, "api": "chat"}],
+        "max_tokens": 4096,
         "context_tokens": None,
         "price": {
             "prompt": 100_000,

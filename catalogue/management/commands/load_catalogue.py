@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from catalogue.files import read_catalogue_file
+from catalogue.files import VARIABLE, read_catalogue_file
 from catalogue.loading import load_catalogue
 from sable.management.base import SableCommand
 
@@ -27,8 +27,7 @@ class Command(SableCommand):
         if draft.judge or draft.judge_max_tokens:
             self.say(f"The judge's token limit is now {draft.judge_max_tokens or 'the default'}.")
         for engine in draft.engines:
-            if engine.api_key_env and not os.environ.get(engine.api_key_env):
-                self.warn(
-                    f"Warning: {engine.api_key_env} is not set here, and the engine {engine.id} needs it."
-                )
+            for name in (engine.api_key_env, *VARIABLE.findall(" ".join(engine.headers.values()))):
+                if name and not os.environ.get(name):
+                    self.warn(f"Warning: {name} is not set here, and the engine {engine.id} needs it.")
         self.emit(counts)
