@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import urlsplit
 
 from django.utils import timezone
@@ -55,6 +56,10 @@ class Reach:
     concurrency: int | None = None
     omit: tuple[str, ...] = ()
     habits: Mapping[str, Habits] = field(default_factory=dict, hash=False)  # by the model
+    timeout_s: int | None = None
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
+    extra_body: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    is_cost_limited: bool = False  # then every call states its token limit, so that its hold covers it
 
 
 @dataclass(frozen=True, slots=True)
