@@ -216,6 +216,8 @@ class Run(models.Model):
     max_cost_micro_usd = models.BigIntegerField(null=True)
     slot = models.DateTimeField(null=True)  # the time in its monitor's schedule; null if a person started it
     ran_at = models.DateTimeField()
+    resumes = models.OneToOneField("self", models.SET_NULL, null=True, related_name="resumed_by")
+    digests = models.JSONField(default=dict)  # of what must be the same in a run that resumes this one
 
     ending = models.CharField(max_length=10, choices=Ending, blank=True)
     error_class = models.CharField(max_length=30, blank=True)

@@ -63,6 +63,7 @@ urlpatterns = [
     path("portal/evals/<suite_id>/runs/<run_id>/progress", runs.progress, name="eval-progress"),
     path("portal/evals/<suite_id>/runs/<run_id>/asked", runs.asked, name="eval-asked"),
     path("portal/evals/<suite_id>/runs/<run_id>/cancel", runs.cancel, name="eval-cancel"),
+    path("portal/evals/<suite_id>/runs/<run_id>/resume", starting.resume, name="eval-resume"),
     path("portal/evals/<suite_id>/runs/<run_id>/results.csv", exports.run_csv, name="eval-run-csv"),
     path("portal/evals/<suite_id>/runs/<run_id>/results.json", exports.run_json, name="eval-run-json"),
 ]

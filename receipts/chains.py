@@ -14,7 +14,7 @@ from django.db.models import F, QuerySet
 
 from receipts.allowances import allowance_of, lock_account
 from receipts.ledger import holds
-from receipts.models import Chain, Hold, Receipt
+from receipts.models import Chain, Hold
 from sable.accounts.models import Account
 from sable.db.ids import new_id
 from sable.db.prepared import prepared
@@ -84,7 +84,7 @@ def claim(chain_id: str, now: datetime) -> Lease | None:
     stalled = Chain.objects.filter(
         pk=chain_id, failure="", claims_without_progress__gt=MAX_CLAIMS_WITHOUT_PROGRESS
     )
-    stalled.update(failure=ErrorClass.ABANDONED)
+    stalled.update(failure=ErrorClass.ABANDONED, failure_message="")
     return lease
 
 
@@ -109,7 +109,7 @@ def renew(chain: Chain, now: datetime) -> None:
     """Saves a chain that `lock` returned, and extends its lease."""
     chain.lease_until = now + lease_length()
     if not chain.failure and now > chain.deadline - CLOSING_MARGIN:
-        chain.failure = ErrorClass.ABANDONED
+        chain.failure, chain.failure_message = ErrorClass.ABANDONED, ""
     chain.save(force_update=True)
 
 
@@ -141,9 +141,37 @@ def close(lease: Lease, now: datetime, *, share: bool) -> Chain:
 
 def verdicts_in(chain_id: str) -> dict[int, bool]:
     """By the index of the call. One with no verdict is absent."""
-    decided = Receipt.objects.filter(chain_id=chain_id, passed__isnull=False)
+    decided = Chain.objects.get(pk=chain_id).counted_receipts.filter(passed__isnull=False)
     rows: Any = decided.values_list("task_index", "passed")
     return dict(rows)
+
+
+def take_over(chain: Chain, earlier: Chain, *, keep_cut: bool) -> None:
+    """Starts a new chain with the verdicts of a closed one. Cut answers are left out unless `keep_cut`."""
+    receipts = earlier.counted_receipts
+    answers = receipts.filter(payload__contains='"role":"answer"')
+    cut, filtered = (
+        set(
+            answers.filter(payload__contains=f'"finish_reason":"{reason}"').values_list(
+                "task_index", flat=True
+            )
+        )
+        for reason in ("length", "content_filter")
+    )
+    verdicts = {
+        index: passed for index, passed in verdicts_in(earlier.pk).items() if keep_cut or index not in cut
+    }
+    link = Chain.taken_over.through
+    link.objects.bulk_create(
+        link(chain_id=chain.pk, receipt_id=pk)
+        for pk, index in receipts.values_list("pk", "task_index")
+        if index in verdicts
+    )
+    chain.verdicts = chain.reused = len(verdicts)
+    chain.passed, chain.cut_early = sum(verdicts.values()), earlier.cut_early * keep_cut
+    chain.truncated, chain.filtered = len(cut & verdicts.keys()), len(filtered & verdicts.keys())
+    chain.prompts_cut, chain.served_models = earlier.prompts_cut, earlier.served_models
+    chain.save(force_update=True)
 
 
 def expire_holds(now: datetime) -> None:

@@ -73,9 +73,18 @@ class Chain(models.Model):
     truncated = models.PositiveIntegerField(default=0)
     filtered = models.PositiveIntegerField(default=0)
     prompts_cut = models.PositiveIntegerField(default=0)  # the engine counted far fewer tokens than were sent
+    cut_early = models.PositiveIntegerField(default=0)  # by a default token limit, before they began
+    reused = models.PositiveIntegerField(default=0)  # taken over, or read back from an answers file
+    # Calls that Sable stopped waiting for, which the provider may bill all the same, and their worst case.
+    given_up = models.PositiveIntegerField(default=0)
+    given_up_micro_usd = models.BigIntegerField(default=0)
+    # An earlier chain's, whose verdicts count in this one. Their cost does not.
+    taken_over: "models.ManyToManyField[Receipt, Any]" = models.ManyToManyField("Receipt", related_name="+")
     served_models = models.JSONField(default=list)  # the first few that the engine named
     waiting = models.JSONField(null=True)  # the fields of a `Wait`, while the run waits for an engine
     failure = models.CharField(max_length=30, blank=True)
+    # Of a task that the run has gone past. It becomes the `failure` when the other tasks are done.
+    passed_over = models.CharField(max_length=30, blank=True)
     failed_index = models.PositiveIntegerField(null=True)
     failure_message = models.TextField(blank=True)  # in Sable's own words, never the engine's
     closed = models.BooleanField(default=False)
@@ -92,6 +101,14 @@ class Chain(models.Model):
 
     def __str__(self) -> str:
         return self.id
+
+    @property
+    def counted_receipts(self) -> "models.QuerySet[Receipt]":
+        """Its own, and those that it took over. Any that came after this row was read are left out."""
+        own = Receipt.objects.filter(chain_id=self.id, seq__lt=self.length)
+        if not self.reused:
+            return own
+        return Receipt.objects.filter(pk__in=own.values("pk").union(self.taken_over.values("pk")))
 
     @property
     def answer_cost_micro_usd(self) -> int:

@@ -59,7 +59,10 @@ def main() -> None:
     from django.core.management import execute_from_command_line, get_commands
 
     from sable.errors import SableError
+    from sable.management.terminal import forgive_standard_error
 
+    if sys.stderr is sys.__stderr__:
+        forgive_standard_error()
     try:
         if is_client:
             import_module("sable.environment").enter_eval_home()

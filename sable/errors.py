@@ -55,10 +55,7 @@ _EXPLANATIONS = {
     ErrorClass.CAP_EXCEEDED: "The worst-case cost of a call would pass a monthly cap.",
     ErrorClass.GUARDRAIL_BLOCK: "A prompt matches one of this deployment's guardrails.",
     ErrorClass.CONTEXT_EXCEEDED: "A prompt and its token limit do not fit the model's context.",
-    ErrorClass.JUDGE_ERROR: (
-        "The judge gave no clear verdict in two tries. If it is a reasoning model, the operator should raise "
-        "judge_max_tokens in the catalogue."
-    ),
+    ErrorClass.JUDGE_ERROR: "The judge gave no clear verdict in two tries. Try again, or use another judge.",
     ErrorClass.TOKEN_LIMIT: (
         "A token limit that the suite does not state cut too many answers before they began. "
         "Raise max_tokens, in the suite or for the model."

@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -37,6 +37,21 @@ def check_outputs(by_flag: Mapping[str, Path | None], inputs: Iterable[Path]) ->
         if owner := taken.get(_identity(path)):
             raise InvalidInput.at(flag, f"{path} is {owner}; choose another")
         taken[_identity(path)] = f"the file of {flag} too"
+
+
+@contextmanager
+def keeping_room(paths: Iterable[Path | None], size_bytes: int) -> Iterator[None]:
+    """Takes space beside each file until the block ends, so that it can be written if the disk then fills."""
+    with ExitStack() as stack:
+        for path in filter(None, paths):
+            real = Path(os.path.realpath(path))
+            if sys.platform == "linux" and (real.is_file() or not path.exists()):
+                with suppress(OSError), ExitStack() as trial:
+                    folder = next(each for each in real.parents if each.exists())
+                    ballast = trial.enter_context(tempfile.TemporaryFile(dir=folder))
+                    os.posix_fallocate(ballast.fileno(), 0, size_bytes)
+                    stack.push(trial.pop_all())
+        yield
 
 
 @contextmanager

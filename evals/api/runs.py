@@ -14,7 +14,7 @@ from sable.api.answers import Accepted, Answer, JsonLines, Paged
 from sable.api.bodies import StrictBody
 from sable.api.paging import page
 from sable.errors import Fault, InvalidInput, SableError
-from sable.limits import MAX_AMOUNT_MICRO_USD, MAX_NAME_CHARS
+from sable.limits import MAX_AMOUNT_MICRO_USD, MAX_ID_CHARS, MAX_NAME_CHARS
 from sable.reading.fields import display_name
 from sable.web.large_reads import take_turn_to_read
 
@@ -25,6 +25,7 @@ class RunBody(StrictBody):
     variant = serializers.CharField(max_length=MAX_NAME_CHARS, allow_null=True, default=None)
     label = serializers.CharField(allow_null=True, default=None)  # type: ignore[assignment]
     provisional = serializers.BooleanField(default=False)
+    resume = serializers.CharField(max_length=MAX_ID_CHARS, allow_null=True, default=None)
     max_cost_micro_usd = serializers.IntegerField(
         min_value=0, max_value=MAX_AMOUNT_MICRO_USD, allow_null=True, default=None
     )
@@ -130,5 +131,5 @@ class CompareRuns(EvalsView):
 
 
 def _in_full(request: Request, run: Run) -> Answer[RunDocument]:
-    take_turn_to_read(request, rows=run.chain.length)
+    take_turn_to_read(request, rows=max(run.chain.length, run.chain.verdicts))
     return Answer(result_of(run).document())

@@ -1,7 +1,6 @@
 """What a command needs of the place where its runs are made: a server, or this process."""
 
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -9,6 +8,7 @@ from evals.client.routes import Route
 from evals.client.selection import Column
 from evals.content import SuiteDraft
 from evals.results.run_result import RunResult, RunSummary
+from sable.background.shutdown import Stop
 from sable.errors import SableError
 
 
@@ -37,11 +37,16 @@ class Misconfigured(SableError):
 
 
 class Backend(Protocol):
-    stop: threading.Event  # once it is set, the run in progress is cancelled
+    stop: Stop  # once it is set, the runs in progress are cancelled
+    runs_at_once: int
 
     @property
     def has_begun(self) -> bool:
         """Whether any call may have been paid for."""
+
+    @property
+    def unwritten(self) -> Sequence[str]:
+        """Why the file of `--answers` lacks some."""
 
     def route_of(self, model: str) -> Route | None:
         """Where its calls would go. None if that is not known."""
@@ -54,7 +59,13 @@ class Backend(Protocol):
     def prepare(self, suite: SuiteDraft, where: Saving, *, is_limited: bool) -> None:
         """Refuses whatever would keep the suite from running, under a cost limit if `is_limited`."""
 
-    def run(self, column: Column, options: RunOptions) -> RunResult: ...
+    def ceiling_of(self, column: Column) -> int:
+        """Like the next two, it needs the column's suite to be prepared."""
+
+    def last_run(self, column: Column) -> RunSummary | None: ...
+
+    def start(self, column: Column, options: RunOptions) -> Callable[[], RunResult]:
+        """Opens a run, and returns what sees it to its end, which any thread may call."""
 
     def find_run(self, run_id: str) -> RunResult | None: ...
 

@@ -14,7 +14,7 @@ from sable.errors import InvalidInput
 if TYPE_CHECKING:
     from evals.client.local.models_by_name import Reach
 
-_WITH_NO_SERVER = ("concurrency", "omit")
+_WITH_NO_SERVER = ("concurrency", "omit", "timeout", "header", "extra_body", "answers")
 
 
 def chosen_server(options: Mapping[str, Any]) -> OnServer | None:
@@ -22,8 +22,13 @@ def chosen_server(options: Mapping[str, Any]) -> OnServer | None:
     if options.get("base_url") is not None or not os.environ.get("SABLE_SESSION_TOKEN", "").strip():
         return None
     for flag in filter(options.get, _WITH_NO_SERVER):
-        cause = "a server's catalogue decides this; to run with no server, unset SABLE_SESSION_TOKEN"
-        raise InvalidInput.at(f"--{flag}", cause)
+        why = (
+            "a server signs only answers that it fetched"
+            if flag == "answers"
+            else "a server's catalogue decides this"
+        )
+        cause = f"{why}; to run with no server, unset SABLE_SESSION_TOKEN"
+        raise InvalidInput.at(f"--{flag.replace('_', '-')}", cause)
     return OnServer(Server.from_environment())
 
 
@@ -48,4 +53,15 @@ def chosen_reach(models: Sequence[str], judge: str | None, flags: Flags, base_ur
 
     address = None if base_url is None else checked_flag("base_url", base_url, api_address)
     moved, keyed = moved_providers(models), keyed_providers(flags.models, judge)
-    return Reach(address, moved, keyed, flags.key_variable, flags.concurrency, tuple(flags.omit))
+    return Reach(
+        address,
+        moved,
+        keyed,
+        flags.key_variable,
+        flags.concurrency,
+        tuple(flags.omit),
+        timeout_s=flags.timeout_s,
+        headers=flags.headers,
+        extra_body=flags.extra_body,
+        is_cost_limited=flags.max_cost_micro_usd is not None,
+    )

@@ -1,6 +1,7 @@
 """Progress on standard error: a bar on a terminal, and a few plain lines in a log."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from sable.money import format_usd
 
 LINES_IN_A_LOG = 5
 NOTICE_EVERY_S = 30
+MOST_FINISHED_BARS = 8
 CANCELLING = "Cancelling the run. Interrupt again to leave without waiting for the calls in flight"
 
 
@@ -41,20 +43,49 @@ class WaitNotices:
             self._say(wait["message"])
 
 
+class _Bars:
+    """A terminal has room for one live display, so the runs that are under way share it."""
+
+    lock, users = threading.Lock(), 0
+    display: Any = None
+
+    @classmethod
+    def join(cls) -> Any:
+        from rich.console import Console
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+        with cls.lock:
+            if not cls.users:
+                name = TextColumn("{task.description}", markup=False)
+                columns = (name, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+                console = Console(stderr=True)
+                cls.display = Progress(*columns, console=console, refresh_per_second=4, redirect_stdout=False)
+                cls.display.start()
+            cls.users += 1
+            return cls.display
+
+    @classmethod
+    def leave(cls) -> None:
+        with cls.lock:
+            cls.users -= 1
+            if not cls.users:
+                cls.display.stop()
+
+
 @contextmanager
 def showing_progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yields a function that takes how many cases are scored."""
+    """Yields a function that takes how many cases are scored. Each thread's run gets a bar of its own."""
     if not sys.stderr.isatty():
         yield _logger(label, total)
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
-    name = TextColumn("{task.description}", markup=False)
-    columns = (name, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
-        bar = progress.add_task(printable(label), total=total)
-        yield lambda scored: progress.update(bar, completed=scored)
+    display = _Bars.join()
+    bar = display.add_task(printable(label), total=total)
+    try:
+        yield lambda scored: display.update(bar, completed=scored)
+    finally:
+        if sum(task.finished for task in display.tasks) > MOST_FINISHED_BARS:
+            display.remove_task(bar)  # or finished runs would push those under way off the screen
+        _Bars.leave()
 
 
 def _logger(label: str, total: int) -> Callable[[int], None]:

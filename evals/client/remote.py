@@ -1,5 +1,6 @@
 """Runs made on the deployment at SABLE_URL."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 from catalogue.providers import split_name
 from evals.client.backends import RunOptions, Saving
 from evals.client.routes import MODELS_PATH, Route, listed_route
-from evals.client.running import Follower, save_suite
+from evals.client.running import Follower, ceiling_in, save_suite
 from evals.client.selection import Column
 from evals.client.server import Server
 from evals.content import SuiteDraft
@@ -19,7 +20,8 @@ from sable.errors import InvalidInput, SableError
 
 
 class OnServer:
-    stop = shutting_down
+    stop, unwritten = shutting_down, ()
+    runs_at_once = 8  # within what a site allows even an account that has never had credit
 
     def __init__(self, server: Server) -> None:
         self.url = server.url
@@ -70,9 +72,18 @@ class OnServer:
     def prepare(self, suite: SuiteDraft, where: Saving, *, is_limited: bool) -> None:
         self._saved[suite.model] = save_suite(self._server, suite, where)
 
-    def run(self, column: Column, options: RunOptions) -> RunResult:
+    def ceiling_of(self, column: Column) -> int:
+        return ceiling_in(self._saved[column.model], column)
+
+    def last_run(self, column: Column) -> RunSummary | None:
+        listed = self._server.call("GET", f"/v1/evals/{self._saved[column.model]['id']}/runs")["data"]
+        return next(
+            (RunSummary.from_document(run) for run in listed if run["variant"] == column.variant), None
+        )
+
+    def start(self, column: Column, options: RunOptions) -> Callable[[], RunResult]:
         self._followers.append(Follower(self._server, self._saved[column.model]))
-        return self._followers[-1].run(column, options)
+        return self._followers[-1].start(column, options)
 
     def find_run(self, run_id: str) -> RunResult | None:
         try:

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from evals.client.backends import RunOptions, Saving
@@ -14,10 +15,11 @@ from evals.content import SuiteDraft
 from evals.results.run_result import RunResult
 from evals.suitefiles import suite_document
 from sable.background.shutdown import shutting_down
-from sable.errors import Unreachable
+from sable.errors import ErrorClass, Unreachable
 
 POLL_S = 1.0
 POLLS_WITHOUT_ANSWER = 5
+_CLOSED = ("completed", "failed")
 
 
 def save_suite(server: Server, draft: SuiteDraft, where: Saving) -> dict[str, Any]:
@@ -27,6 +29,11 @@ def save_suite(server: Server, draft: SuiteDraft, where: Saving) -> dict[str, An
     for warning in saved["warnings"]:
         announce(warning["cause"])
     return saved
+
+
+def ceiling_in(suite: dict[str, Any], column: Column) -> int:
+    by_variant = suite.get("variant_ceilings_micro_usd", {})
+    return int(by_variant[column.variant] if column.variant else suite["ceiling_micro_usd"])
 
 
 class Follower:
@@ -40,42 +47,62 @@ class Follower:
         self._cancelled = False
         self._waits = WaitNotices(announce)
 
-    def run(self, column: Column, options: RunOptions) -> RunResult:
-        suite, variant = self._suite, column.variant
-        ceiling = suite["variant_ceilings_micro_usd"][variant] if variant else suite["ceiling_micro_usd"]
-        announce_run(suite["name"], column.title, ceiling, options.max_cost_micro_usd)
+    def start(self, column: Column, options: RunOptions) -> Callable[[], RunResult]:
+        if column.resumes:
+            self._close(column.resumes)
+        suite, stream = self._suite, ExitStack()
+        announce_run(suite["name"], column.title, ceiling_in(suite, column), options.max_cost_micro_usd)
+        # Another job may have saved its own cases under this name since we saved ours.
+        body = {**asdict(options), "variant": column.variant, "revision": suite["revision"]}
+        headers = {"Accept": "application/x-ndjson", "Prefer": "wait-notices"}
+        request = ("POST", f"{self._suite_path}/run", body | {"resume": column.resumes})
+        reply = stream.enter_context(self._server.open(*request, headers=headers, stream=True))
+        self.run_id = reply.headers.get("x-sable-run-id")
+        return partial(self._finish, column, stream, reply.iter_content(None))
+
+    def _close(self, run_id: str) -> None:
+        """If its command was killed, a worker has taken it up, and may have calls in flight."""
+        path = f"{self._suite_path}/runs/{run_id}/cancel"
+        while self._server.call("POST", path, {})["status"] not in _CLOSED and not shutting_down.wait(POLL_S):
+            self._waits.show({"message": f"Waiting for the calls that {run_id} has in flight"})
+
+    def _finish(self, column: Column, stream: ExitStack, chunks: Iterable[bytes]) -> RunResult:
         with showing_progress(column.title, column.calls) as show_scored:
             try:
-                return self._stream({**asdict(options), "variant": variant}, show_scored)
+                with stream:
+                    run = self._read(chunks, show_scored)
             except Unreachable:
                 if self.run_id is None:
                     raise
-            # The run goes on without us, and starting another would pay twice.
-            announce(f"The connection broke. Waiting for a worker to finish {self.run_id}")
-            return self._poll(show_scored)
+                # The run goes on without us, and starting another would pay twice.
+                announce(f"The connection broke. Waiting for a worker to finish {self.run_id}")
+                run = None
+            run = run or self._poll(show_scored)
+        is_ours = self._cancelled and run.error_class in (None, ErrorClass.CANCELLED)
+        if is_ours and run.status != "completed":
+            return run.stopped(ErrorClass.CANCELLED, f"It was stopped by {shutting_down.cause}.")
+        return run
 
-    def _stream(self, choices: dict[str, Any], show_scored: Callable[[int], None]) -> RunResult:
-        # Another job may have saved its own cases under this name since we saved ours.
-        body = {**choices, "revision": self._suite["revision"]}
-        headers = {"Accept": "application/x-ndjson", "Prefer": "wait-notices"}
-        with self._server.open(
-            "POST", f"{self._suite_path}/run", body, headers=headers, stream=True
-        ) as reply:
-            self.run_id = reply.headers.get("x-sable-run-id")
-            scored = 0
-            for line in self._lines(reply.iter_content(None)):
-                document = self._server.parse(line)
-                if document.get("status") in ("completed", "failed"):
-                    return RunResult.from_document(document)
-                if "index" in document:
-                    show_scored(scored := scored + 1)
-                self._waits.show(document.get("waiting"))
+    def _read(self, chunks: Iterable[bytes], show_scored: Callable[[int], None]) -> RunResult | None:
+        """None if the command cannot wait for the run's end."""
+        scored = 0
+        for line in self._lines(chunks):
+            document = self._server.parse(line)
+            if document.get("status") in _CLOSED:
+                return RunResult.from_document(document)
+            if "index" in document:
+                show_scored(scored := scored + 1)
+            self._waits.show(document.get("waiting"))
+        if shutting_down.is_overdue():
+            return None
         raise Unreachable(f"{self._server.url} ended its answer before the run's.")
 
     def _lines(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         pending: list[bytes] = []
         for chunk in chunks:  # a quiet stream still sends a space every few seconds
             self._cancel_if_asked()
+            if shutting_down.is_overdue():
+                return
             *ends, rest = chunk.split(b"\n")
             for end in ends:
                 yield b"".join([*pending, end])
@@ -89,7 +116,7 @@ class Follower:
             with suppress(Unreachable):
                 self._cancel_if_asked()
                 run = self._server.call("GET", f"{self._suite_path}/runs/{self.run_id}")
-                if run["status"] in ("completed", "failed"):
+                if run["status"] in _CLOSED or shutting_down.is_overdue():
                     return RunResult.from_document(run)
                 show_scored(run["scored"])
                 self._waits.show(run["waiting"])

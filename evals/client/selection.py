@@ -1,7 +1,8 @@
 """From a file and the flags to the runs that one command makes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from evals.content import SuiteDraft, Task, Variant, json_object, json_text
 from evals.results.outcomes import title_of
@@ -19,6 +20,7 @@ class Column:
     suite: SuiteDraft  # as it is saved, with every variant of this model
     variant: str | None
     asked: SuiteDraft  # this variant's cases and settings
+    resumes: str | None = None  # a run's id
 
     @property
     def model(self) -> str:
@@ -56,13 +58,15 @@ def narrowed(draft: SuiteDraft, tags: Sequence[str], limit: int | None) -> Suite
     return replace(part, name=(draft.name or "")[: MAX_NAME_CHARS - len(suffix)] + suffix)
 
 
-def sampled(draft: SuiteDraft, samples: int) -> SuiteDraft:
-    def without_samples(variant: Variant) -> Variant:
-        changes = {key: value for key, value in json_object(variant.changes).items() if key != "samples"}
-        return replace(variant, changes=json_text(changes))
+def overridden(draft: SuiteDraft, changes: Mapping[str, Any]) -> SuiteDraft:
+    """A flag's setting stands in for the file's own, and for each variant's."""
 
-    settings = replace(draft.settings, samples=samples)
-    return replace(draft, settings=settings, variants=tuple(map(without_samples, draft.variants)))
+    def without_them(variant: Variant) -> Variant:
+        own = {key: value for key, value in json_object(variant.changes).items() if key not in changes}
+        return replace(variant, changes=json_text(own))
+
+    settings = replace(draft.settings, **changes)
+    return replace(draft, settings=settings, variants=tuple(map(without_them, draft.variants)))
 
 
 def suites_by_model(draft: SuiteDraft, models: Sequence[str]) -> list[SuiteDraft]:

@@ -16,14 +16,15 @@ from evals.pages.differences import tag_pairs, was_edited
 from evals.pages.filters import Filter, is_a_difference, kept_cases, kept_pairs
 from evals.pages.owned import own_comparison, own_run, own_suite
 from evals.results.comparison import Pair
-from evals.runs import lifecycle
+from evals.runs import lifecycle, resuming
 from evals.runs.comparisons import RunComparison, compare
 from evals.runs.reading import result_of
-from evals.suites.indexes import entries_of, task_at
-from evals.suites.saving import suites_of
+from evals.suites.indexes import entries_of, quote_revision, task_at
+from evals.suites.saving import read_suite, suites_of
 from receipts.gateway.patience import wait_in
 from sable.accounts.models import Account
 from sable.accounts.pages.signed_in import account_of
+from sable.errors import SableError
 from sable.web.large_reads import take_turn_to_read
 
 ROWS_A_PAGE = 50
@@ -68,7 +69,21 @@ def run_detail(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse
         "filter": wanted.query,
         "tags": sorted({name for entry in entries_of(run.revision) for name in entry.tags}),
     }
-    return render(request, "evals/run.html", context)
+    return render(request, "evals/run.html", context | (_way_on(run) if run.error_class else {}))
+
+
+def _way_on(run: Run) -> dict[str, Any]:
+    """For a run with no score: the run that resumed it, or the terms on which one could, or why none can."""
+    if later := Run.objects.filter(resumes=run).first():
+        return {"resumed_by": later}
+    if not (run.chain.verdicts and (suite := read_suite(run.suite.account_id, run.suite_id))):
+        return {}
+    try:
+        terms = quote_revision(suite, asked := lifecycle.revision_to_run(suite, run.variant))
+        resuming.check_resumable(run, asked, terms)
+    except SableError as error:
+        return {"cannot_resume": error.message}
+    return {"resume_terms": terms}
 
 
 @login_required

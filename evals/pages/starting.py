@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 from evals.api import live
 from evals.models import Run, Suite
 from evals.pages.conflicts import run_parts
-from evals.pages.owned import own_suite
+from evals.pages.owned import own_run, own_suite
 from evals.runs import lifecycle
 from evals.suites.quotes import Quote
 from sable.errors import InvalidInput, SableError
@@ -51,6 +51,18 @@ def start_each_variant(request: HttpRequest, suite_id: str) -> HttpResponse:
     except SableError as error:
         return _refused(request, error, side_by_side)
     return redirect(side_by_side)
+
+
+@login_required
+@require_POST
+def resume(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse:
+    earlier = own_run(request, suite_id, run_id)
+    try:
+        agreed = _agreed_micro_usd(request, "ceiling")
+        lifecycle.queue(run := lifecycle.start(earlier.suite, agreed_micro_usd=agreed, resume=earlier.id))
+    except SableError as error:
+        return _refused(request, error, earlier.get_absolute_url())
+    return redirect(run)
 
 
 def _refused(request: HttpRequest, error: SableError, otherwise: str) -> HttpResponse:

@@ -104,7 +104,7 @@ def _sample(result: SampleResult, texts: _Texts) -> Document:
 
 def _ask(task: Task, settings: Settings, texts: _Texts) -> Document:
     chat = request_for(task, settings).chat()
-    options = {"max_tokens": chat.max_tokens, **chat.options}
+    options = _given({"max_tokens": settings.max_tokens, **chat.options})
     return _given(
         {
             "turns": [_turn(turn, texts) for turn in chat.messages],

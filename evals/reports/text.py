@@ -1,6 +1,7 @@
 """The report for a terminal, as lines of plain text."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from evals.reports.words import case_title, cost_and_latency, excerpt, failure_of, points_of, share_of
 from evals.results.comparison import Change, flips
@@ -12,6 +13,7 @@ from sable.templatetags.formats import percent
 CASES_LISTED = 25
 TAGS_LISTED = 40
 _RUNS_ABREAST = 2  # the scores of more would not fit a terminal
+_ENDS_CHARS, _ENDS_LINES = 300, 4
 _WORDS = {True: "pass", False: "FAIL", None: "not checked"}
 
 
@@ -21,7 +23,7 @@ def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
         yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
 
 
-def case_lines(outcomes: Outcomes, *, show_output: bool) -> Iterator[str]:
+def case_lines(outcomes: Outcomes, *, show_output: bool, show_failing: bool = False) -> Iterator[str]:
     """The cases that some run failed or left to be read, with each verdict. With outputs, every case."""
 
     def cells(row: Row) -> list[tuple[Outcome, CaseResult | None, bool]]:
@@ -49,6 +51,8 @@ def case_lines(outcomes: Outcomes, *, show_output: bool) -> Iterator[str]:
                 if case and len(case.samples) > 1:
                     yield f"    sample {result.sample + 1}: {_WORDS[result.passed]}"
                 yield from _outputs(result)
+            if show_failing and not show_output and case and case.worst.passed is False:
+                yield from _glimpse(case.worst)
         yield ""
     if len(wanted) > len(listed):
         yield f"{len(wanted) - len(listed)} more did not pass. --report, --json and --junit list them all.\n"
@@ -116,9 +120,22 @@ def _outputs(result: SampleResult) -> Iterator[str]:
         yield from _quoted(f"the judge: {result.judge_reason}")
 
 
+def _glimpse(result: SampleResult) -> Iterator[str]:
+    """A long answer is cut in the middle, since its end usually holds what was checked."""
+    if (text := result.output) is None:
+        return
+    if len(text) > 2 * _ENDS_CHARS or text.count("\n") > 2 * _ENDS_LINES:
+        start = "\n".join(text[:_ENDS_CHARS].split("\n")[:_ENDS_LINES])
+        end = "\n".join(text[len(start) :][-_ENDS_CHARS:].split("\n")[-_ENDS_LINES:])
+        text = f"{start}\n[… --show-output prints it whole …]\n{end}"
+    yield from _outputs(replace(result, output=text))
+
+
 def _quoted(output: str | None) -> list[str]:
     if not output:
-        return ["    (empty)" if output == "" else "    (a worker scored this case, so its output is gone)"]
+        return [
+            "    (empty)" if output == "" else "    (scored earlier or by a worker, so its output is gone)"
+        ]
     # The bar keeps a line of output from passing for the report's, or for a command to a CI runner.
     return [f"    | {line}" for line in output.split("\n")]
 

@@ -4,7 +4,7 @@ The fields are the keys of its JSON, and the OpenAPI document describes them fro
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from statistics import median
 from typing import Annotated, Any, Self
@@ -178,12 +178,18 @@ class RunSummary:
     notes: Sequence[str]
     samples: Count
     flaky: Sequence[Count]
+    max_tokens: Count  # like the next two, as it was sent
+    temperature: str | None
     parameters: Mapping[str, Any]
     tags: Sequence[TagScore]
     variant: str | None
     label: str | None
     unchecked: Count
     provisional: bool
+    reused: Count  # answers that cost nothing here: taken over from the run that it resumes, or read back
+    given_up: Count  # calls that Sable stopped waiting for, which a provider may bill all the same
+    given_up_micro_usd: Count  # the most that it could bill for them
+    resumes: str | None
 
     @classmethod
     def from_document(cls, document: Mapping[str, Any]) -> Self:
@@ -219,6 +225,12 @@ class RunResult(RunSummary):
     @cached_property
     def verdicts(self) -> TaskVerdicts:
         return {index: verdicts for index, case in self.cases.items() if (verdicts := case.verdicts)}
+
+    def stopped(self, error_class: ErrorClass, message: str) -> Self:
+        """For the report of a run that its command had to leave open."""
+        return replace(
+            self, status="failed", error_class=error_class.value, error_message=message, waiting=None
+        )
 
     @property
     def median_latency_ms(self) -> int | None:

@@ -3,24 +3,35 @@
 import logging
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from catalogue.upstream.messages import ChatRequest, Completion
+from catalogue.upstream.messages import ChatRequest
 from evals.asking.requests import TaskRequest
 from evals.runner.plan import Plan, Result
+from evals.runner.purse import Purse
 from evals.scoring import judge, scorer
 from evals.scoring.answers import Answer, answer_in
 from evals.scoring.assertions import failed_assertions
 from evals.suites.quotes import judge_temperature
 from receipts.formats import TaskFacts
-from receipts.gateway.calls import Billing, Call
+from receipts.gateway.calls import Answered, Billing, Call
 from receipts.gateway.dispatch import dispatch, time_allowed_s
-from receipts.gateway.pacing import Pacer, Stopped
+from receipts.gateway.pacing import POLL_S, Pacer, Stopped
 from receipts.gateway.patience import Patience
 from receipts.gateway.settle import Ending
 from sable.errors import CallFailed, ErrorClass
 
 logger = logging.getLogger(__name__)
+
+_NO_VERDICT = {
+    "length": (
+        "The judge was cut before its verdict, with a limit of {:,} tokens. "
+        "The operator can raise judge_max_tokens in the catalogue."
+    ),
+    "content_filter": "The content filter of the judge's provider refused to grade an answer.",
+}
 
 
 @dataclass(slots=True)
@@ -29,22 +40,32 @@ class Attempt:
     calls: list[Call]
     answered: list[Ending] = field(default_factory=list)
     result: Result | None = None
-    failure: ErrorClass | None = None
-    failure_message: str = ""
+    failure: CallFailed | None = None
+    is_cut_early: bool = False  # by a default limit, before its answer began
+    given_up: list[Call] = field(default_factory=list)
 
     @property
     def held_micro_usd(self) -> int:
         return sum(call.held_micro_usd for call in self.calls)
 
     @property
-    def overrun_micro_usd(self) -> int:
-        """What a provider bills to its caller's own key beyond the holds, which cap only Sable's charge."""
-        unmetered = (ending.metered for ending in self.answered if not ending.call.is_debited)
-        return sum(each.price.cost_micro_usd(each.usage) - each.cost_micro_usd for each in unmetered if each)
+    def cost_micro_usd(self) -> int:
+        """A hold caps only Sable's charge. A provider bills its caller's own key for every token."""
+        return sum(
+            each.cost_micro_usd if ending.call.is_debited else each.price.cost_micro_usd(each.usage)
+            for ending in self.answered
+            if (each := ending.metered)
+        )
 
     @property
     def endings(self) -> list[Ending]:
         return [*self.answered, *map(Ending, self.calls[len(self.answered) :])]
+
+    def sign_verdict(self, failed: tuple[int, ...] | None) -> None:
+        """On its last receipt. None takes the verdict off again."""
+        last = self.answered[-1]
+        assert last.task is not None
+        self.answered[-1] = replace(last, task=replace(last.task, failed_assertions=failed))
 
 
 def concurrency_of(billing: Billing) -> int | None:
@@ -52,8 +73,8 @@ def concurrency_of(billing: Billing) -> int | None:
 
 
 class Examiner:
-    def __init__(self, plan: Plan, patience: Patience) -> None:
-        self._plan, self._patience = plan, patience
+    def __init__(self, plan: Plan, patience: Patience, purse: Purse) -> None:
+        self._plan, self._patience, self._purse = plan, patience, purse
         self._pacers = {
             "answer": self._pacer_for(plan.answers),
             "judge": self._pacer_for(plan.judge or plan.answers),
@@ -80,10 +101,10 @@ class Examiner:
         except Stopped:
             pass
         except CallFailed as error:
-            attempt.failure, attempt.failure_message = error.error_class, error.message
+            attempt.failure = error
         except Exception:
             logger.exception("Task %d of %s stopped on an error", attempt.index, self._plan.run_id)
-            attempt.failure = ErrorClass.ABANDONED
+            attempt.failure = CallFailed(ErrorClass.ABANDONED)
 
     def _pacer_for(self, billing: Billing) -> Pacer:
         """A run that paused during a wait takes it up where it left off."""
@@ -100,26 +121,20 @@ class Examiner:
             failed = failed_assertions(checked, assertions, rubric_met=rubrics_met)
         else:
             failed = tuple(range(len(assertions)))
-        last = attempt.answered[-1]
-        assert last.task is not None
-        attempt.answered[-1] = Ending(last.call, last.metered, replace(last.task, failed_assertions=failed))
-        attempt.result = Result(
-            attempt.index,
-            failed,
-            answer.text or answer.aside,
-            answer.finish_reason,
-            answer.tool_calls,
-            reason,
-        )
+        attempt.sign_verdict(failed)
+        attempt.result = Result.of(attempt.index, failed, answer, reason)
 
     def _answer(self, attempt: Attempt, request: TaskRequest) -> Answer:
-        reply = self._ask(attempt, request, "answer", request.chat())
-        metered = attempt.answered[-1].metered
-        assert metered is not None
+        plan, reply = self._plan, self._ask(attempt, request, "answer", request.chat())
+        if plan.answers_file and not attempt.calls[0].earlier:
+            plan.answers_file.keep(attempt.index, request, reply)
+        answer = answer_in(reply.completion, trim=plan.settings.trim)
+        is_ours = plan.settings.limit_is_default and not plan.is_a_runners
+        attempt.is_cut_early = is_ours and answer.finish_reason == "length" and answer.is_empty
         return replace(
-            answer_in(reply, trim=self._plan.settings.trim),
-            latency_ms=metered.latency_ms,
-            cost_micro_usd=metered.price.cost_micro_usd(metered.usage),  # as billed, even beyond the hold
+            answer,
+            latency_ms=reply.latency_ms,
+            cost_micro_usd=reply.cost_micro_usd,
             question=request.question,
         )
 
@@ -132,27 +147,50 @@ class Examiner:
             marker = judge.new_marker()
             chat = request.judge.chat(answer, marker, judge_temperature(target))
             chat = replace(chat, limit_is_default=not target.judge_max_tokens)
-            reply = self._ask(attempt, request, "judge", chat)
+            reply = self._ask(attempt, request, "judge", chat).completion
             markers = judge.verdict_markers(marker, len(request.judge.rubrics))
             verdicts = [judge.read_verdict(reply.text, reply.finish_reason, quoted) for quoted in markers]
             if None not in verdicts:
                 return list(map(bool, verdicts)), judge.reason_in(reply.text, marker)
-        message = "The content filter of the judge's provider refused to grade an answer."
-        raise CallFailed(ErrorClass.JUDGE_ERROR, message if reply.finish_reason == "content_filter" else None)
-
-    def _ask(self, attempt: Attempt, request: TaskRequest, role: str, chat: ChatRequest) -> Completion:
-        call, plan = attempt.calls[len(attempt.answered)], self._plan
-        allowed_s = time_allowed_s(call.billing.target)
-        answer = dispatch(
-            call,
-            chat,
-            pacer=self._pacers[role],
-            stop=self._stops[role],
-            allowed_s=allowed_s,
-            patience=self._patience,
+            if reply.finish_reason == "length" and answer_in(reply, trim=True).is_empty:
+                # A second try would be paid for, and be cut too.
+                raise CallFailed(ErrorClass.TOKEN_LIMIT, _NO_VERDICT["length"].format(chat.max_tokens))
+        raise CallFailed(
+            ErrorClass.JUDGE_ERROR, _NO_VERDICT.get(reply.finish_reason, "").format(chat.max_tokens)
         )
+
+    def _ask(self, attempt: Attempt, request: TaskRequest, role: str, chat: ChatRequest) -> Answered:
+        call, plan = attempt.calls[len(attempt.answered)], self._plan
+
+        def count_given_up() -> bool:
+            attempt.given_up.append(call)
+            self._purse.use(call.held_micro_usd)
+            return self._purse.covers(0)
+
+        with _through(plan.gates.get(call.billing.target.endpoints[0].base_url), self._stops[role]):
+            answer = dispatch(
+                call,
+                chat,
+                pacer=self._pacers[role],
+                stop=self._stops[role],
+                allowed_s=time_allowed_s(call.billing.target),
+                patience=self._patience,
+                on_given_up=count_given_up,
+            )
         hashes = (plan.contract_sha256, *request.hashes) if plan.contract_sha256 else ()
         attempt.answered.append(
             Ending(call, answer.metered, TaskFacts(plan.run_id, attempt.index, role, None, *hashes))
         )
-        return answer.completion
+        return answer
+
+
+@contextmanager
+def _through(gate: threading.Semaphore | None, stop: threading.Event) -> Iterator[None]:
+    while gate and not gate.acquire(timeout=10 * POLL_S):
+        if stop.is_set():
+            raise Stopped
+    try:
+        yield
+    finally:
+        if gate:
+            gate.release()

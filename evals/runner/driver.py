@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from evals.runner.plan import Outcome, Plan, Result
-from evals.runner.window import OnWait, Window
+from evals.runner.window import OnWait, Watcher, Window
 from evals.scoring import scorer
 from receipts import chains, keys
 from receipts.gateway.patience import Wait
@@ -49,17 +49,20 @@ def drive(
     on_result: Callable[[Result], None] = lambda result: None,
     should_pause: Callable[[], bool] = lambda: False,
     on_wait: OnWait = lambda wait: None,
+    should_leave: Callable[[], bool] = lambda: False,
+    on_failure: Callable[[CallFailed], None] = lambda error: None,
 ) -> Progress:
-    """`on_result` and `on_wait` are called on this thread, between settlements, so they must not block."""
+    """The callbacks are those of a `Watcher`, and are called on this thread."""
     keys.current_signer()  # a host with the wrong secret must not use up the run's claims
     lease = None if shutting_down.is_set() else chains.claim(assignment.chain_id, timezone.now())
     if lease is None:
         return Progress.ELSEWHERE
     try:
         plan = _plan(assignment)
-        if plan and not Window(plan, lease).run(
-            on_result, lambda: shutting_down.is_set() or should_pause(), on_wait
-        ):
+        watcher = Watcher(
+            on_result, lambda: shutting_down.is_set() or should_pause(), on_wait, should_leave, on_failure
+        )
+        if plan and not Window(plan, lease).run(watcher):
             chains.give_up(lease, timezone.now())
             return Progress.PAUSED
         if Chain.objects.filter(pk=lease.chain_id, verdicts=assignment.total).exists():
@@ -72,12 +75,15 @@ def drive(
     return Progress.CLOSED
 
 
-def abandon(assignment: Assignment) -> bool:
-    """Closes a run that names another scorer, without waiting for its lease. False if someone else did.
+def abandon(assignment: Assignment, message: str = "") -> bool:
+    """Closes a run without waiting for its lease. False if someone else did.
 
-    A process that still holds the run can settle nothing more, as when its lease has run out.
+    With no `message`, the cause is that it names another scorer. A process that still holds the run can
+    settle nothing more, as when its lease has run out.
     """
-    _fail_for_its_scorer(assignment)
+    chains.record_failure(
+        assignment.chain_id, ErrorClass.ABANDONED, message=message or _of_scorer(assignment)
+    )
     expired = timezone.now() - chains.lease_length()
     Chain.objects.filter(pk=assignment.chain_id, closed=False).update(lease_until=expired)
     return drive(assignment) is Progress.CLOSED
@@ -122,14 +128,14 @@ def open_status(chain: Chain) -> str:
     return "running" if chain.lease_token or chain.length else "queued"
 
 
-def _fail_for_its_scorer(assignment: Assignment) -> None:
+def _of_scorer(assignment: Assignment) -> str:
     message = f"The run was opened for the scorer {assignment.scorer}, and Sable now has only {scorer.NAME}."
-    chains.record_failure(assignment.chain_id, ErrorClass.ABANDONED, message=f"{message} Start it again.")
+    return f"{message} Start it again."
 
 
 def _plan(assignment: Assignment) -> Plan | None:
     if assignment.scorer != scorer.NAME:
-        _fail_for_its_scorer(assignment)
+        chains.record_failure(assignment.chain_id, ErrorClass.ABANDONED, message=_of_scorer(assignment))
     if Chain.objects.filter(pk=assignment.chain_id).exclude(failure="").exists():
         return None
     try:

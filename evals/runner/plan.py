@@ -1,12 +1,22 @@
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from threading import Semaphore
+from typing import Protocol
 
 from catalogue.targets import USUAL_MAX_TOKENS
 from evals.asking.requests import JudgeRequest, TaskRequest, request_for
 from evals.content import Settings, Task
-from evals.scoring.answers import ToolCall
-from receipts.gateway.calls import Billing, Call
+from evals.scoring.answers import Answer, ToolCall
+from receipts.gateway.calls import Answered, Billing, Call
 from sable.errors import ErrorClass
+
+
+class Answers(Protocol):
+    """A file in which a command's caller keeps one run's answers. `index` is that of a call."""
+
+    def find(self, index: int, request: TaskRequest) -> Answered | None: ...
+
+    def keep(self, index: int, request: TaskRequest, answer: Answered) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +31,13 @@ class Plan:
     limit_micro_usd: int | None = None  # the run fails before it could cost more
     task_bytes: int | None = None  # a seal's bound on the size of any task
     is_a_runners: bool = False  # its skill must not be able to void it, so even a default's cut is counted
+    answers_file: Answers | None = None
+    # By an engine's address. They keep the runs of one command within the engine's concurrency together.
+    gates: Mapping[str, Semaphore] = field(default_factory=dict, repr=False)
+
+    @property
+    def is_public(self) -> bool:
+        return self.contract_sha256 is not None
 
     @property
     def total(self) -> int:
@@ -36,11 +53,15 @@ class Plan:
 
     def calls_by_task(self) -> Iterator[list[Call]]:
         """Of each task's first sample, since the others are the same."""
-        return map(self.calls_for, range(0, self.total, self.settings.samples))
+        requests = map(self.request_for, range(0, self.total, self.settings.samples))
+        return (list(map(self._call, request.calls)) for request in requests)
 
     def calls_for(self, index: int) -> list[Call]:
         """They are held together, so that an answer that was paid for gets its verdict."""
-        return list(map(self._call, self.request_for(index).calls))
+        calls = list(map(self._call, (request := self.request_for(index)).calls))
+        if self.answers_file and (earlier := self.answers_file.find(index, request)):
+            calls[0] = replace(calls[0], held_micro_usd=0, earlier=earlier)
+        return calls
 
     def _call(self, request: TaskRequest | JudgeRequest) -> Call:
         billing = self.judge if request.role == "judge" else self.answers
@@ -59,6 +80,12 @@ class Result:
     finish_reason: str = "stop"
     tool_calls: tuple[ToolCall, ...] = ()
     judge_reason: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, index: int, failed: tuple[int, ...], answer: Answer, reason: str | None = None) -> "Result":
+        return cls(
+            index, failed, answer.text or answer.aside, answer.finish_reason, answer.tool_calls, reason
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from itertools import accumulate, islice
 from queue import SimpleQueue
 
@@ -13,16 +13,18 @@ from django.db import transaction
 from django.utils import timezone
 
 from evals.runner.attempts import Attempt, Examiner
+from evals.runner.failures import Failures
 from evals.runner.plan import Plan, Result
+from evals.runner.purse import Purse
 from receipts import chains
 from receipts.gateway.admit import admit
 from receipts.gateway.patience import Patience, Wait
 from receipts.gateway.settle import settle
 from receipts.ledger.balances import lock_balances
 from receipts.ledger.holds import Shortage
-from receipts.models import Chain, Receipt
+from receipts.models import Chain
 from sable.db.connections import release_connection
-from sable.errors import ErrorClass
+from sable.errors import CallFailed, ErrorClass
 
 BATCH_S = 0.04
 # How often a quiet run looks for a cancel: less often as the quiet goes on, since hundreds may be waiting.
@@ -33,17 +35,30 @@ _PAST_LIMIT = "The next call could have passed the cost limit. Raise the limit, 
 OnWait = Callable[[Wait | None], None]  # told of each new wait for an engine, and of its end
 
 
+@dataclass(frozen=True, slots=True)
+class Watcher:
+    """Whoever waits for a run. Each is called between settlements, so none may block."""
+
+    on_result: Callable[[Result], None]
+    should_pause: Callable[[], bool]
+    on_wait: OnWait
+    should_leave: Callable[[], bool]  # asked once the run has failed: whether to drop the calls in flight
+    on_failure: Callable[[CallFailed], None]  # told of the failed call that the run names
+
+
 class Window:
     """Only the thread that calls `run` touches the database, and each turn that writes renews the lease."""
 
     def __init__(self, plan: Plan, lease: chains.Lease) -> None:
-        self._plan, self._lease, self._patience = plan, lease, _patience_of(plan, lease.chain_id)
-        self._examiner = Examiner(plan, self._patience)
-        recorded = Receipt.objects.filter(chain_id=lease.chain_id).values_list("task_index", flat=True)
+        chain = Chain.objects.get(pk=lease.chain_id)
+        self._plan, self._lease, self._patience = plan, lease, _patience_of(plan, chain)
+        self._purse = Purse(plan.limit_micro_usd, chain.cost_micro_usd + chain.given_up_micro_usd)
+        self._examiner, self._failures = Examiner(plan, self._patience, self._purse), Failures(plan)
+        recorded = chain.counted_receipts.values_list("task_index", flat=True)
         self._waiting = deque(sorted(set(range(plan.total)) - set(recorded)))
         self._threads = 0
         self._payers = {billing.account_id for billing in (plan.answers, plan.judge) if billing}
-        self._unsettled = self._held_micro_usd = self._overrun_micro_usd = 0
+        self._unsettled = 0
         self._admitted: SimpleQueue[Attempt | None] = SimpleQueue()
         self._finished: deque[Attempt] = deque()
         self._some_finished, self._all_finished = threading.Event(), threading.Event()
@@ -52,22 +67,24 @@ class Window:
         self._stored_wait: Wait | None = None
         self._renew_at = 0.0
 
-    def run(
-        self, on_result: Callable[[Result], None], should_pause: Callable[[], bool], on_wait: OnWait
-    ) -> bool:
+    def run(self, watcher: Watcher) -> bool:
         """True if the run is over, completed or failed; False if it paused with tasks still to ask."""
         try:
             announced = None
             while True:
                 for attempt in () if self._has_nothing_to_write() else self._turn():
                     if attempt.result:
-                        on_result(attempt.result)
+                        watcher.on_result(attempt.result)
                 if (wait := self._patience.wait) != announced:
-                    on_wait(announced := wait)
+                    watcher.on_wait(announced := wait)
+                if self._failed and not self._finished and watcher.should_leave():
+                    return True
                 if not self._unsettled and (self._failed or self._pausing or not self._waiting):
                     return self._failed or not self._waiting
-                self._wait(should_pause)
+                self._wait(watcher.should_pause)
         finally:
+            if self._failures.first:
+                watcher.on_failure(self._failures.first)
             self._examiner.abort()
             for _ in range(self._threads):
                 self._admitted.put(None)
@@ -79,7 +96,7 @@ class Window:
     def _work(self) -> None:
         while attempt := self._admitted.get():
             self._examiner.examine(attempt)
-            if attempt.failure:
+            if attempt.failure and self._failures.surely_ends_the_run(attempt.failure):
                 self._examiner.abort()
             self._finished.append(attempt)
             if len(self._finished) >= self._unsettled:
@@ -113,8 +130,7 @@ class Window:
     def _turn(self) -> list[Attempt]:
         finished = [self._finished.popleft() for _ in range(len(self._finished))]
         self._unsettled -= len(finished)
-        self._held_micro_usd -= sum(attempt.held_micro_usd for attempt in finished)
-        self._overrun_micro_usd += sum(attempt.overrun_micro_usd for attempt in finished)
+        self._purse.use(sum(attempt.cost_micro_usd - attempt.held_micro_usd for attempt in finished))
         with transaction.atomic():
             chain = chains.lock(self._lease)
             if finished and len(self._payers) > 1:
@@ -122,6 +138,8 @@ class Window:
                 lock_balances(self._payers)
             self._settle(finished, chain)
             admitted = self._admit(chain)
+            if not (self._waiting or self._unsettled or admitted):
+                chain.failure = chain.failure or chain.passed_over
             self._stored_wait = wait = self._patience.wait
             chain.waiting = asdict(wait) if wait and not chain.failure else None
             self._renew_at = time.monotonic() + settings.SABLE_LEASE_S / 10
@@ -130,7 +148,7 @@ class Window:
             self._failed = True
             self._examiner.abort()
         self._unsettled += len(admitted)
-        self._held_micro_usd += sum(attempt.held_micro_usd for attempt in admitted)
+        self._purse.use(sum(attempt.held_micro_usd for attempt in admitted))
         for attempt in admitted:  # only now, with their holds committed
             self._admitted.put(attempt)
         while self._threads < min(self._examiner.width, self._unsettled):
@@ -139,13 +157,13 @@ class Window:
         return finished
 
     def _settle(self, finished: list[Attempt], chain: Chain) -> None:
-        settle([ending for attempt in finished for ending in attempt.endings], timezone.now(), chain)
         for attempt in finished:
-            if attempt.failure and not chain.failure:
-                chain.failure, chain.failed_index = attempt.failure, self._plan.task_index(attempt.index)
-                chain.failure_message = attempt.failure_message
-            elif not (attempt.failure or attempt.result):
+            self._failures.note(attempt, chain)
+            chain.given_up += len(attempt.given_up)
+            chain.given_up_micro_usd += sum(call.held_micro_usd for call in attempt.given_up)
+            if not (attempt.failure or attempt.result):
                 self._waiting.appendleft(attempt.index)
+        settle([ending for attempt in finished for ending in attempt.endings], timezone.now(), chain)
 
     def _admit(self, chain: Chain) -> list[Attempt]:
         room = 0 if chain.failure or self._pausing else max(0, self._size - self._unsettled)
@@ -155,7 +173,7 @@ class Window:
         count, refusal = admit([attempt.calls for attempt in attempts], timezone.now(), chain=chain)
         self._short_of_money = isinstance(refusal, Shortage) and refusal.may_pass
         if refusal and not self._short_of_money:
-            chain.failure = refusal.error_class
+            chain.failure, chain.failure_message = refusal.error_class, ""
             chain.failed_index = self._plan.task_index(attempts[count].index)
             return []  # closing the chain returns whatever was just held
         for _ in range(count):
@@ -164,19 +182,17 @@ class Window:
 
     def _within_limit(self, attempts: list[Attempt], chain: Chain) -> list[Attempt]:
         """Calls in flight count at their worst, so the run fails only once they have all settled."""
-        if (limit := self._plan.limit_micro_usd) is None or not attempts:
+        if self._plan.limit_micro_usd is None or not attempts:
             return attempts
-        left = limit - chain.cost_micro_usd - self._overrun_micro_usd - self._held_micro_usd
-        count = sum(needed <= left for needed in accumulate(attempt.held_micro_usd for attempt in attempts))
+        count = sum(map(self._purse.covers, accumulate(attempt.held_micro_usd for attempt in attempts)))
         if not (count or self._unsettled):
             chain.failure, chain.failure_message = ErrorClass.CAP_EXCEEDED, _PAST_LIMIT
             chain.failed_index = self._plan.task_index(attempts[0].index)
         return attempts[:count]
 
 
-def _patience_of(plan: Plan, chain_id: str) -> Patience:
+def _patience_of(plan: Plan, chain: Chain) -> Patience:
     """As the run left it, if it has run before."""
-    chain = Chain.objects.get(pk=chain_id)
     billings = (billing for billing in (plan.answers, plan.judge) if billing and chain.length)
     engines = {endpoint.engine for billing in billings for endpoint in billing.target.endpoints}
     answered = [

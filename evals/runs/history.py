@@ -9,6 +9,7 @@ from evals.results.pairing import former_variant
 def previous_run(run: Run) -> Run | None:
     """Each variant has its own history, which goes on when variants are added, renamed or removed."""
     earlier = Run.objects.filter(suite_id=run.suite_id, number__lt=run.number, ending=Run.Ending.COMPLETED)
+    earlier = earlier.filter(resumed_by=None)  # or a run would be compared with its own verdicts
     earlier = earlier.select_related("revision").defer(*BULKY_REVISION_FIELDS).order_by("-number")
     variants = _variants_beside(run)
     if run.variant == variants[0]:  # a monitor runs whichever is first, so the first ones are one history

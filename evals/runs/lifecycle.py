@@ -16,7 +16,7 @@ from evals.models import BULKY_REVISION_FIELDS, Revision, Run, Suite
 from evals.results.tallies import flaky_tasks, tag_counts
 from evals.runner.driver import Assignment, drive
 from evals.runner.plan import Outcome, Plan
-from evals.runs import alerts, history
+from evals.runs import alerts, history, resuming
 from evals.runs.comparisons import compare
 from evals.runs.reading import case_verdicts
 from evals.scoring import scorer
@@ -57,13 +57,17 @@ def start(
     label: str = "",
     max_cost_micro_usd: int | None = None,
     provisional: bool = False,
+    resume: str | None = None,
     confirm: Confirm = lambda suite, quotes: None,
 ) -> Run:
     """The caller then follows the run or queues it.
 
     A page passes the ceiling that it showed, and checks its other terms in `confirm`. A program passes the
-    `revision` that it saved.
+    `revision` that it saved. A run that resumes another has its variant and label, unless it is given others.
     """
+    if resume:
+        earlier = run_to_resume(suite, resume)
+        variant, label = variant or earlier.variant, label or earlier.label
 
     def chosen(current: Suite) -> list[Revision]:
         if revision not in (None, current.current.number):
@@ -73,7 +77,15 @@ def start(
 
     with _quoted_and_locked(suite, chosen, agreed_micro_usd, confirm) as (suite, quotes):
         [(asked, terms)] = quotes.items()
-        return start_quoted(suite, asked, terms, label, max_cost_micro_usd, provisional=provisional)
+        return start_quoted(
+            suite, asked, terms, label, max_cost_micro_usd, Payer.CREDITS, provisional, resume
+        )
+
+
+def run_to_resume(suite: Suite, run_id: str) -> Run:
+    for run in runs_of(suite.account).filter(suite=suite, pk=run_id):
+        return run
+    raise SableError("run_not_found", f"The suite has no run {quoted(run_id)}.", status=404, param="resume")
 
 
 def queue_each_variant(suite: Suite, *, agreed_micro_usd: int, label: str, confirm: Confirm) -> None:
@@ -98,10 +110,13 @@ def start_quoted(
     max_cost_micro_usd: int | None = None,
     payer: Payer = Payer.CREDITS,
     provisional: bool = False,
+    resume: str | None = None,
 ) -> Run:
     """The caller has locked `suite`. `terms` are those of `asked`."""
+    if earlier := run_to_resume(suite, resume) if resume else None:
+        resuming.check_resumable(earlier, asked, terms)
     # Most runs cost far less than their ceiling, so only one that could not even begin is refused.
-    now, needed = timezone.now(), terms.first_case_micro_usd
+    now, needed = timezone.now(), 0 if earlier and earlier.passed is not None else terms.first_case_micro_usd
     may_cost = f"The first case may cost {format_usd(needed)}"
     if max_cost_micro_usd is not None and needed > max_cost_micro_usd:
         left = format_usd(max_cost_micro_usd)
@@ -109,7 +124,7 @@ def start_quoted(
     if shortage := payer is Payer.CREDITS and shortage_for({suite.account_id: needed}, now):
         limit = "credit" if shortage.error_class is ErrorClass.INSUFFICIENT_CREDIT else "monthly cap"
         raise CallFailed(shortage.error_class, f"{may_cost}, which your {limit} does not cover.")
-    return open_run(
+    run = open_run(
         suite,
         terms,
         now,
@@ -117,7 +132,11 @@ def start_quoted(
         label=label,
         max_cost_micro_usd=max_cost_micro_usd,
         provisional=provisional,
+        resumes=earlier,
     )
+    if earlier:
+        resuming.take_over(run, earlier)
+    return run
 
 
 def revision_to_run(suite: Suite, variant: str | None = None) -> Revision:
@@ -142,6 +161,7 @@ def open_run(
     label: str = "",
     max_cost_micro_usd: int | None = None,
     provisional: bool = False,
+    resumes: Run | None = None,
 ) -> Run:
     """The caller has locked `suite`. `terms` are those of `asked`."""
     unchecked, sent = outline_of(asked).unchecked, as_sent(asked.settings, terms.target)
@@ -172,6 +192,8 @@ def open_run(
         samples=asked.samples,
         slot=slot,
         ran_at=now,
+        resumes=resumes,
+        digests=resuming.digests_of(asked, terms),
     )
 
 

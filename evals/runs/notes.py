@@ -3,6 +3,7 @@
 from evals.results.comparison import notes_on_samples
 from receipts.models import Chain
 from sable.errors import ErrorClass
+from sable.money import format_usd
 
 # A call's own words tell whoever reads them to replace the key, which only its owner can do.
 KEY_FAULTS: dict[str, str] = {
@@ -27,7 +28,11 @@ def failure_on_site_key(chain: Chain, error_class: str, noun: str) -> str | None
 
 
 def stopped_at(chain: Chain, noun: str) -> str:
-    return "" if chain.failed_index is None else f" It stopped at {noun} {chain.failed_index + 1:,}."
+    if chain.failed_index is None:
+        return ""
+    # A private run goes on past a failed case.
+    verb = "first failed" if noun == "case" and chain.failure == chain.passed_over else "stopped"
+    return f" It {verb} at {noun} {chain.failed_index + 1:,}."
 
 
 def notes_on_answers(chain: Chain, max_tokens: int) -> list[str]:
@@ -48,6 +53,14 @@ def notes_on_answers(chain: Chain, max_tokens: int) -> list[str]:
             f"{_some(chain.prompts_cut, 'prompt')} counted by the engine as far fewer tokens than were "
             "sent, so the model may have seen only a part. "
             "Raise the engine's context size (OLLAMA_CONTEXT_LENGTH in Ollama)."
+        )
+    if chain.reused:
+        notes.append(f"{_some(chain.reused, 'answer')} reused from an earlier run, at no cost.")
+    if chain.given_up:
+        worst = f", at most {format_usd(chain.given_up_micro_usd)}" if chain.given_up_micro_usd else ""
+        notes.append(
+            f"{_some(chain.given_up, 'call')} given up with no answer. The provider may still "
+            f"bill that{worst}, which counts against a cost limit and is not in the run's cost."
         )
     if len(chain.served_models) > 1:
         notes.append(

@@ -22,7 +22,7 @@ Seen = Mapping[int, Result]  # what this process saw of a run while it waited, b
 
 
 def task_receipts(run: Run) -> QuerySet[Receipt]:
-    return Receipt.objects.filter(chain_id=run.chain_id).order_by("task_index", "seq")
+    return run.chain.counted_receipts.order_by("task_index", "seq")
 
 
 def case_verdicts(run: Run) -> TaskVerdicts:
@@ -71,19 +71,24 @@ def summary_of(run: Run) -> RunSummary:
         notes=run.notes,
         samples=run.samples,
         flaky=run.flaky,
+        max_tokens=run.max_tokens,
+        temperature=run.temperature or None,
         parameters=json_object(run.parameters),
         tags=run.tags,
         variant=run.variant or None,
         label=run.label or None,
         unchecked=run.unchecked,
         provisional=run.is_provisional,
+        reused=run.chain.reused,
+        given_up=run.chain.given_up,
+        given_up_micro_usd=run.chain.given_up_micro_usd,
+        resumes=run.resumes_id,
     )
 
 
 def result_of(run: Run, *, only: Iterable[int | None] | None = None, seen: Seen | None = None) -> RunResult:
     """With the results of every case, or `only` of those on a page."""
-    # An open run gains receipts meanwhile. Those that came after its totals were read are left out.
-    receipts = task_receipts(run).filter(seq__lt=run.chain.length)
+    receipts = task_receipts(run)
     if only is not None:
         firsts = [index * run.samples for index in only if index is not None]
         receipts = receipts.filter(task_index__in=[first + n for first in firsts for n in range(run.samples)])
@@ -108,7 +113,7 @@ def streamed_result(run: Run, seen: Result) -> SampleResult:
 
 
 def _results(run: Run, receipts: QuerySet[Receipt], seen: Seen) -> Iterator[SampleResult]:
-    entries = entries_of(run.revision) if run.chain.length else []
+    entries = entries_of(run.revision) if run.chain.verdicts else []
     for request_id, payload in receipts.values_list("request_id", "payload"):
         call = json.loads(payload)
         if call["task"]["role"] == "answer":  # its judge's receipts come next, and the last has the verdict

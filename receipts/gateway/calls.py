@@ -1,6 +1,7 @@
 from dataclasses import dataclass, field
 
 from catalogue.targets import Target
+from catalogue.upstream.messages import Completion
 from receipts.formats import Payer
 from receipts.ledger.holds import Reservation
 from sable.db.ids import new_id
@@ -16,6 +17,15 @@ class Billing:
 
 
 @dataclass(frozen=True, slots=True)
+class Answered:
+    """A reply, with the time that it took and what the provider bills for it, even beyond the hold."""
+
+    completion: Completion
+    latency_ms: int
+    cost_micro_usd: int
+
+
+@dataclass(frozen=True, slots=True)
 class Call:
     billing: Billing
     held_micro_usd: int
@@ -23,6 +33,7 @@ class Call:
     texts: tuple[str, ...] = field(repr=False)  # what guardrails and the context check read
     request_id: str = field(default_factory=lambda: new_id("req"))
     stated_bytes: int | None = None  # what the context check takes the texts' size to be, if that is secret
+    earlier: Answered | None = None  # read back from a file, so no engine is asked
 
     @property
     def is_debited(self) -> bool:

@@ -4,6 +4,7 @@ import random
 import threading
 import time
 from bisect import insort
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,7 +17,7 @@ from catalogue.upstream.client import complete
 from catalogue.upstream.messages import ChatRequest, Completion, ModelGone, OnDelta, Unanswered, UpstreamError
 from receipts.formats import Metered
 from receipts.gateway import metrics
-from receipts.gateway.calls import Call
+from receipts.gateway.calls import Answered, Call
 from receipts.gateway.pace.line import line_for
 from receipts.gateway.pace.ticket import Ticket
 from receipts.gateway.pacing import Pacer
@@ -30,11 +31,15 @@ FIRST_BACKOFF_S = 0.5
 _OVER_A_MINUTE = (1, 30, 92)
 # These say that one engine is unusable, not that the request is wrong, so another route may serve it.
 _ROUTE_FAULTS = (ErrorClass.UPSTREAM_AUTH, ErrorClass.UPSTREAM_QUOTA)
+_REFUSALS = (ErrorClass.UPSTREAM_REJECTED, ErrorClass.UPSTREAM_AUTH)
+# A call that fails after this long, as when a proxy hangs up, was probably being worked on and is billed.
+WORKED_ON_AFTER_S = 50
+MOST_GIVEN_UP = 2
+ANSWERS_FILE = "answers-file"  # the engine that the receipt of a reused answer names
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
-    completion: Completion
+class Answer(Answered):
     metered: Metered
 
 
@@ -52,19 +57,25 @@ def dispatch(
     allowed_s: float,
     on_delta: OnDelta | None = None,
     patience: Patience | None = None,
+    on_given_up: Callable[[], bool] = lambda: True,
 ) -> Answer:
     """Raises UpstreamError when the call fails for good, or Stopped.
 
     In a run, a provider's refusal of this one request is an empty answer that costs nothing. A chat's caller
-    gets the refusal as the provider gave it.
+    gets the refusal as the provider gave it. `on_given_up` is told of each attempt that may be billed though
+    it gave no answer, and says whether another is affordable.
     """
+    if earlier := call.earlier:
+        free = replace(earlier.completion, usage=Usage(0, 0))
+        metered = _metered(call, ANSWERS_FILE, free, earlier.latency_ms)
+        return Answer(earlier.completion, earlier.latency_ms, earlier.cost_micro_usd, metered)
     target, patience = call.billing.target, patience or Patience(0)
     options = {**target.parameters, **request.options}
     request = replace(request, options={k: v for k, v in options.items() if k not in target.omit})
     request = replace(request, extra_body=target.extra_body)
     relay = _Relay(on_delta) if on_delta else None
     ask = complete if pacer.is_for_chat else _complete_or_take_refusal
-    tries, not_before = _Tries(target.endpoints, allowed_s, patience), 0.0
+    tries, not_before, given_up = _Tries(target.endpoints, allowed_s, patience), 0.0, 0
     with closing(Ticket(call.billing.account_id, pacer)) as ticket:
         while True:
             due_at, endpoint = max(not_before, time.monotonic()), tries.choose()
@@ -73,14 +84,18 @@ def dispatch(
             tries.take(queued_s=0 if pacer.is_for_chat else time.monotonic() - due_at)
             started, completion = time.monotonic(), None
             try:
-                completion = ask(endpoint, request, min(tries.deadline, started + endpoint.timeout_s), relay)
-                patience.heard_from(endpoint.engine)
-                metrics.count_answer(
-                    metered := _metered(call, endpoint, completion, time.monotonic() - started)
-                )
-                return Answer(completion, metered)
+                deadline = min(tries.deadline, started + endpoint.timeout_s)
+                with patience.calling(endpoint.engine):
+                    completion = ask(endpoint, request, deadline, relay)
+                latency_ms = round((time.monotonic() - started) * 1000)
+                metrics.count_answer(metered := _metered(call, endpoint.engine, completion, latency_ms))
+                return Answer(completion, latency_ms, target.price.cost_micro_usd(completion.usage), metered)
             except UpstreamError as error:
                 metrics.count_failure(endpoint.engine, error)
+                if _was_worked_on(error, time.monotonic() - started):
+                    given_up += 1
+                    if not on_given_up() or given_up == MOST_GIVEN_UP:
+                        raise
                 ready_at = None if relay and relay.began else tries.after(endpoint, error)
                 if ready_at is None:
                     raise
@@ -88,6 +103,11 @@ def dispatch(
                     ticket.slow_down(error, ready_at)
             finally:
                 ticket.leave(answered=completion is not None)
+
+
+def _was_worked_on(error: UpstreamError, waited_s: float) -> bool:
+    broke_off = error.error_class is ErrorClass.UPSTREAM_UNAVAILABLE and not error.rate_limited
+    return error.timed_out or (broke_off and waited_s > WORKED_ON_AFTER_S)
 
 
 def _complete_or_take_refusal(
@@ -121,6 +141,7 @@ class _Tries:
         self._routes = [_Route(0, endpoint) for endpoint in endpoints]
         self._patience = patience
         self._down_since: float | None = None
+        self._was_refused = False
 
     def choose(self) -> Endpoint:
         """Rather than wait in line for one key, a call goes to an untried route whose key has room."""
@@ -141,6 +162,16 @@ class _Tries:
 
     def after(self, endpoint: Endpoint, error: UpstreamError) -> float | None:
         """When the next attempt may start: 0 for an untried route, None if the failure is final."""
+        ready_at = self._next_try(endpoint, error)
+        if ready_at is None and error.error_class in _REFUSALS and not self._was_refused:
+            self._was_refused = True
+            # Providers now and then refuse a request that they take a moment later.
+            if self._patience.is_answering(endpoint.engine):
+                ready_at = time.monotonic() + FIRST_BACKOFF_S
+                self._routes = [_Route(ready_at, endpoint, is_patient=True)]
+        return ready_at
+
+    def _next_try(self, endpoint: Endpoint, error: UpstreamError) -> float | None:
         now = time.monotonic()
         if error.error_class is ErrorClass.UPSTREAM_UNAVAILABLE:
             if (wait_s := self._patient_wait_s(endpoint, error, now)) is not None:
@@ -199,14 +230,14 @@ class _Relay:
             self._on_delta(choice)
 
 
-def _metered(call: Call, endpoint: Endpoint, completion: Completion, elapsed_s: float) -> Metered:
+def _metered(call: Call, engine: str, completion: Completion, latency_ms: int) -> Metered:
     return Metered(
         request_id=call.request_id,
         model=call.billing.target.model,
-        engine=endpoint.engine,
+        engine=engine,
         served_model=completion.served_model,
         finish_reason=completion.finish_reason,
-        latency_ms=round(elapsed_s * 1000),
+        latency_ms=latency_ms,
         usage=completion.usage,
         price=call.billing.target.price,
         held_micro_usd=call.held_micro_usd,

@@ -5,7 +5,8 @@ Times are seconds on the wall clock, because a run's wait outlives the process t
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -56,12 +57,33 @@ class Patience:
         self._lock = threading.Lock()
         self._limit_s, self._answered, self._wait = limit_s, set(answered), wait
         self._failing_since = wait.since if wait else None
+        self._in_flight = 0
+        self._call_ended = threading.Condition()
 
     @property
     def wait(self) -> Wait | None:
         """An answer that was already on its way does not end a wait that the engine asked for."""
         wait = self._wait
         return wait if wait and (self._failing_since or wait.until > time.time()) else None
+
+    @contextmanager
+    def calling(self, engine: str) -> Iterator[None]:
+        """Around one attempt, which raises unless it is answered."""
+        with self._call_ended:
+            self._in_flight += 1
+        try:
+            yield
+            self.heard_from(engine)
+        finally:
+            with self._call_ended:
+                self._in_flight -= 1
+                self._call_ended.notify_all()
+
+    def is_answering(self, engine: str) -> bool:
+        """A refusal comes sooner than an answer, so at a run's start this waits for the calls in flight."""
+        with self._call_ended:
+            self._call_ended.wait_for(lambda: engine in self._answered or not self._in_flight)
+            return engine in self._answered
 
     def heard_from(self, engine: str) -> None:
         with self._lock:

@@ -77,6 +77,7 @@ def _receipt(
 
 
 def _count_answer(chain: Chain, call: Call, metered: Metered) -> None:
+    chain.reused += call.earlier is not None
     chain.truncated += metered.finish_reason == "length"
     chain.filtered += metered.finish_reason == "content_filter"
     chain.prompts_cut += _seems_cut(call.texts, metered.usage)

@@ -53,15 +53,18 @@ class SableCommand(BaseCommand):
                 _require_set_up()
             code = self.run(**options)
         except (OperationalError, InterfaceError) as error:
-            code = self._refuse(
-                Unreachable(_NO_TLS if re.search("SSL,|certificate", str(error)) else _NO_DATABASE)
-            )
+            code = self._refuse(Unreachable(database_fault(error)))
         except SableError as error:
             code = self._refuse(error)
         except KeyboardInterrupt:
             code = self._refuse(Unreachable("Interrupted."))
         if code:
             sys.exit(int(code))
+
+    @property
+    def is_on_a_terminal(self) -> bool:
+        """Whether a person reads what it says as it comes, so that no log keeps it."""
+        return (self.stderr if self.as_json else self.stdout).isatty()
 
     def say(self, text: str) -> None:
         """For people. With --json it goes to standard error, which leaves standard output to `emit`."""
@@ -78,6 +81,12 @@ class SableCommand(BaseCommand):
         self.warn(error.message)
         self.emit(error_document(error))
         return exit_for(error)
+
+
+def database_fault(error: Exception) -> str:
+    if re.search("disk is full|disk I/O error", str(error)):
+        return f"The disk of {settings.SABLE_HOME} is full, or cannot be written. Make room there."
+    return _NO_TLS if re.search("SSL,|certificate", str(error)) else _NO_DATABASE
 
 
 def has_secret_key() -> bool:

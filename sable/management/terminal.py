@@ -1,7 +1,10 @@
 """Exit codes and safe output, for commands with and without Django."""
 
+import io
 import re
+import sys
 from enum import IntEnum
+from typing import Any
 
 from sable.errors import SableError, Unreachable
 
@@ -23,3 +26,18 @@ def exit_for(error: SableError) -> Exit:
 def printable(text: str) -> str:
     """Spells out control characters, so that users' text cannot drive a terminal."""
     return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+class _Forgiving(io.FileIO):
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data) or len(data)
+        except OSError:
+            return len(data)
+
+
+def forgive_standard_error() -> None:
+    """A line of progress that meets a closed terminal, a broken pipe or a full disk must not end a run."""
+    if sys.stderr is not None and sys.platform != "win32":  # a Windows console is no plain file
+        raw = io.BufferedWriter(_Forgiving(sys.stderr.fileno(), "w", closefd=False))
+        sys.stderr = io.TextIOWrapper(raw, sys.stderr.encoding, "backslashreplace", line_buffering=True)

@@ -158,7 +158,7 @@ const callsOf = (calls = [], limit) =>
   calls.map(([name, given]) => element("div.call", passage("b", name, limit), " ", passage("span", given, limit)));
 
 function answerOf(sample, limit) {
-  if (sample.text === undefined) return element("p.absent", "A worker scored this case, so its answer is gone.");
+  if (sample.text === undefined) return element("p.absent", "This case was scored earlier or by a worker, so its answer is gone.");
   if (texts[sample.text].trim()) return passage("div.answer", sample.text, limit);
   return !sample.calls && element("p.absent", texts[sample.text] ? "The answer is only white space." : "The answer is empty.");
 }

@@ -84,6 +84,8 @@ def test_a_conversation_a_tool_call_and_a_json_answer_are_written_and_run(visit,
     expect(refund.locator(".turns b")).to_have_text(["assistant", "tool", "user"])
     calls = ['refund({"order": 12})', 'refund({"order": "<b>13</b>"})']
     expect(refund.locator("[data-call]")).to_have_text(calls)
-    expect(refund.locator(".assertions li")).to_have_text("Expected a call of refund with order (12)")
+    expect(refund.locator(".assertions li")).to_have_text(
+        "Expected a call of refund with order (12), and no stray call"
+    )
     expect(status.locator("[data-reason]")).to_contain_text(["It is <i>polite</i>."] * 2)
     expect(page.locator("#live-tags li")).to_contain_text("billing 50.00%")

@@ -219,14 +219,14 @@ def test_ctrl_c_cancels_the_run_on_a_real_server(tmp_path):
 
 
 def test_a_gate_never_judges_cases_that_another_job_saved(run_eval, api, engine, monkeypatch):
-    follow = running.Follower.run
+    follow = running.Follower.start
 
     def after_another_job(follower, *arguments):
         theirs = {"name": "my sums", "model": "adder", "cases": sums(2)}
         assert api.put(f"/v1/evals/{Suite.objects.get().id}", theirs).status_code == 200
         return follow(follower, *arguments)
 
-    monkeypatch.setattr(running.Follower, "run", after_another_job)
+    monkeypatch.setattr(running.Follower, "start", after_another_job)
     done = run_eval()
     assert (done.code, len(engine.seen)) == (2, 0)
     assert "saved again" in done.err

@@ -348,7 +348,7 @@ def test_an_open_case_has_each_variants_wording_and_every_sample(page, show):
     plain = outcome("m", [case(1), case(2)], [["yes", "nope"], [{"output": None}, ""]], variant="plain")
     show([plain, outcome("m", [talk], ["yes"], variant="talk", system="Be brief.")])
 
-    for words in ("Flaky", "1 of 2 passed", "nope", "2 wordings", "Not asked", "A worker scored this case"):
+    for words in ("Flaky", "1 of 2 passed", "nope", "2 wordings", "Not asked", "or by a worker"):
         expect(page.locator("#grid")).to_contain_text(words)
     page.get_by_role("button", name="Case 1").click()
     first, second = page.locator("#case .turns").all()

@@ -100,8 +100,8 @@ def _prepare(backend: Backend, draft: SuiteDraft, flags: Flags) -> None:
 def _run(backend: Backend, draft: SuiteDraft, flags: Flags) -> Outcome:
     column, options = Column(draft, None, draft), RunOptions(max_cost_micro_usd=flags.max_cost_micro_usd)
     try:
-        with stopping_gently(backend.stop):
-            return Outcome(column.model, None, draft, backend.run(column, options))
+        with stopping_gently(backend.stop, has_a_report=True):
+            return Outcome(column.model, None, draft, backend.start(column, options)())
     except Misconfigured as error:
         if not backend.has_begun:
             raise

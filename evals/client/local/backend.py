@@ -2,45 +2,60 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from itertools import count
+from pathlib import Path
 from typing import Any
 
 from django.conf import settings
-from django.db import transaction
+from django.db import OperationalError, connection, transaction
+from filelock import FileLock
 
 from catalogue.files import EMBEDDED
+from catalogue.parameters import UNSTATED
 from catalogue.upstream import embedded
 from evals.client.backends import Misconfigured, RunOptions, Saving
-from evals.client.local import costs, home
+from evals.client.local import costs, driving, home
+from evals.client.local.answers_file import AnswersFile, RunAnswers
 from evals.client.local.cores import on_one_core
 from evals.client.local.mistakes import in_local_terms, mistake_in
 from evals.client.local.models_by_name import NamedModel, Reach, named_model
-from evals.client.progress import CANCELLING, WaitNotices, announce, announce_run, showing_progress
+from evals.client.progress import announce, announce_run
 from evals.client.routes import Route
 from evals.client.selection import Column
 from evals.content import SuiteDraft, json_object, task_document
 from evals.models import Run
 from evals.results.run_result import RunResult, RunSummary
-from evals.runner.driver import drive
-from evals.runner.plan import Result
+from evals.runner.plan import Plan, Result
 from evals.runs import history, lifecycle
-from evals.runs.reading import Seen, final_result, result_of, summary_of, task_receipts
+from evals.runs.reading import result_of, summary_of, task_receipts
+from evals.scoring.answers import answer_in
 from evals.suites import saving
 from evals.suites.quotes import Lineup
 from receipts import chains
 from receipts.formats import Payer
 from sable.accounts.models import Account
-from sable.errors import ErrorClass, SableError, Unreachable
+from sable.background.shutdown import Stop
+from sable.errors import SableError, Unreachable
+from sable.management.base import database_fault
+
+# These run on the caller's own machine, where models that took turns call by call would be loaded for each.
+_ONE_MODEL_AT_A_TIME = (EMBEDDED, "ollama")
 
 
 class InProcess:
-    def __init__(self, reach: Reach, judge: str | None) -> None:
+    runs_at_once = 32
+
+    def __init__(self, reach: Reach, judge: str | None, answers: Path | None = None) -> None:
         """With no `judge`, a suite with a rubric has no ceiling and cannot run."""
-        self.stop = threading.Event()
+        self.stop = Stop()
         self.has_begun = False
+        self.answers = AnswersFile(answers, self.stop.ask) if answers else None
+        for warning in self.answers.warnings if self.answers else ():
+            announce(f"Warning: {warning}")
+        self._own_machine = threading.Lock()
+        self._gates: dict[str, threading.Semaphore] = {}
         self._model: Callable[[str], NamedModel] = cache(partial(named_model, reach=reach))
         self._judge = judge or ""
         self._prepared: dict[str, tuple[saving.Prepared, Saving]] = {}  # each model's suite
@@ -51,6 +66,10 @@ class InProcess:
     @cached_property
     def _account(self) -> Account:
         return home.open_home()
+
+    @property
+    def unwritten(self) -> list[str]:
+        return [self.answers.fault] if self.answers and self.answers.fault else []
 
     def route_of(self, model: str) -> Route:
         named = self._model(model)
@@ -85,29 +104,36 @@ class InProcess:
         self._prepared[suite.model or ""] = saving.prepare(suite, self._lineup), where
         for asked in suite.each_variant().values():
             for endpoint in (model.endpoint for model in self._models_of(asked)):
+                if endpoint.concurrency:
+                    self._gates.setdefault(endpoint.base_url, threading.Semaphore(endpoint.concurrency))
                 if endpoint.base_url == EMBEDDED:  # now, since a download would use up a call's time
                     embedded.prepare(endpoint.upstream_model, settings.SABLE_MODEL_DIR)
 
-    def run(self, column: Column, options: RunOptions) -> RunResult:
-        run, is_priced = self._open(column, options), not self._unpriced(column.asked)
-        ceiling = run.ceiling_micro_usd if is_priced else None
+    def ceiling_of(self, column: Column) -> int:
+        return self._prepared[column.model][0].quotes[column.variant or ""].ceiling_micro_usd
+
+    def last_run(self, column: Column) -> RunSummary | None:
+        where = self._prepared[column.model][1]
+        runs = lifecycle.runs_of(self._account).filter(suite__in=where.replaces, suite__model=column.model)
+        run = runs.filter(variant=column.variant or "").order_by("ran_at").last()
+        return summary_of(run) if run else None
+
+    def start(self, column: Column, options: RunOptions) -> Callable[[], RunResult]:
+        if column.resumes:
+            earlier = lifecycle.runs_of(self._account).get(pk=column.resumes)
+            driving.close_if_left_open(earlier, lifecycle.assignment_for(earlier, self._lineup))
+        try:
+            run = self._open(column, options)
+            alive = driving.mark_alive(run.id)
+        except (OperationalError, OSError) as error:
+            raise Unreachable(database_fault(error)) from None
+        ceiling = None if self._unpriced(column.asked) else run.ceiling_micro_usd
         announce_run(run.suite.name, column.title, ceiling, options.max_cost_micro_usd)
-        needs_cores = any(model.endpoint.base_url == EMBEDDED for model in self._models_of(column.asked))
-        with nullcontext() if needs_cores else on_one_core():
-            result = final_result(run, self._drive(run, column.title, options.include_output))
-        if not result.is_closed:
-            raise Unreachable("The run stalled, as when the computer sleeps, and was given up.")
-        message = result.error_message and in_local_terms(result.error_message)
-        result = replace(result, notes=list(map(in_local_terms, result.notes)), error_message=message)
-        if is_priced:
-            result = costs.with_overruns(result, run)
-        else:
-            result = costs.unknown(result, of_answers=not self._model(column.model).has_price)
-        run.chain.refresh_from_db()
-        self.has_begun |= bool(run.chain.length)
-        if result.error_class and (mistake := self._mistake_in(run, result.error_class)):
-            raise Misconfigured(mistake, result)
-        return result
+        if column.resumes:
+            announce(
+                f"{column.title}: {run.chain.reused:,} of {run.calls:,} are taken over from {column.resumes}"
+            )
+        return partial(self._finish, run, column, options, alive)
 
     def find_run(self, run_id: str) -> RunResult | None:
         run = lifecycle.runs_of(self._account).filter(pk=run_id).first()
@@ -151,7 +177,7 @@ class InProcess:
         target = self._model(asked.model or "").target
         given = {
             *json_object(asked.settings.parameters),
-            *["temperature"] * (asked.settings.temperature != "0"),
+            *["temperature"] * (asked.settings.temperature not in ("0", None, UNSTATED)),
         }
         if omitted := sorted(given.intersection(target.omit)):
             announce(f"Warning: {target.model} is not sent {' or '.join(omitted)}, which it does not take")
@@ -164,43 +190,48 @@ class InProcess:
             suite = saving.save_from_file(account, prepared, where.source, where.replaces)
             asked = lifecycle.revision_to_run(suite, column.variant)
             terms, label = prepared.quotes[asked.variant], options.label or ""
-            return lifecycle.start_quoted(
-                suite, asked, terms, label, options.max_cost_micro_usd, Payer.RUNNER_KEY, options.provisional
-            )
+            if self.answers:  # its first case may be in the file, and cost nothing
+                terms = replace(terms, first_case_micro_usd=0)
+            choices = options.max_cost_micro_usd, Payer.RUNNER_KEY, options.provisional, column.resumes
+            return lifecycle.start_quoted(suite, asked, terms, label, *choices)
 
-    def _drive(self, run: Run, title: str, include_output: bool) -> Seen:
-        seen: dict[int, Result] = {}
-        scored, waits = count(1), WaitNotices(announce)
+    def _finish(self, run: Run, column: Column, options: RunOptions, alive: FileLock) -> RunResult:
+        engines = [model.endpoint.engine for model in self._models_of(column.asked)]
+        turn = self._own_machine if engines[0] in _ONE_MODEL_AT_A_TIME else nullcontext()
+        seen: dict[int, Result] | None = {} if options.include_output else None
+        assignment = lifecycle.assignment_for(run, self._lineup)
+        assignment = replace(assignment, plan=partial(self._plan, run, assignment.plan, seen))
+        cores = nullcontext() if EMBEDDED in engines else on_one_core()
+        with closing(connection), driving.until_it_ends(alive), turn, cores:
+            result, words = driving.see_through(run, assignment, column.title, self.stop, seen)
+            run.chain.refresh_from_db()
+            self.has_begun |= bool(run.chain.length or run.chain.reused)
+            said = f" The provider said: {words}" if words else ""
+            message = result.error_message and in_local_terms(result.error_message) + said
+            result = replace(result, notes=list(map(in_local_terms, result.notes)), error_message=message)
+            if self._unpriced(column.asked):
+                result = costs.unknown(result, of_answers=not self._model(column.model).has_price)
+            else:
+                result = costs.with_overruns(result, run)
+            if result.error_class and (mistake := self._mistake_in(run, result.error_class)):
+                raise Misconfigured(mistake + said, result)
+            return result
 
-        @cache
-        def cancel() -> None:
-            chains.record_failure(run.chain_id, ErrorClass.CANCELLED)
-            announce(CANCELLING)
-
-        def cancel_if_asked() -> bool:
-            if self.stop.is_set():
-                cancel()
-            return False  # it never pauses, since no worker would take the run up
-
-        with showing_progress(title, run.calls) as show_scored:
-
-            def take(result: Result) -> None:
-                if include_output:
-                    seen[result.index] = result
-                show_scored(next(scored))
-
-            drive(
-                lifecycle.assignment_for(run, self._lineup),
-                on_result=take,
-                should_pause=cancel_if_asked,
-                on_wait=lambda wait: waits.show(wait.document() if wait and wait.gives_up_at else None),
-            )
-        return seen
+    def _plan(self, run: Run, stored: Callable[[], Plan], seen: dict[int, Result] | None) -> Plan:
+        plan = replace(stored(), gates=self._gates)
+        if not self.answers:
+            return plan
+        answers = RunAnswers(self.answers, plan.answers.target, run.variant or None)
+        if seen is not None:  # the report can then show the answers behind the verdicts that were taken over
+            for index in chains.verdicts_in(run.chain_id):
+                if earlier := answers.find(index, plan.request_for(index)):
+                    seen[index] = Result.of(index, (), answer_in(earlier.completion, trim=plan.settings.trim))
+        return replace(plan, answers_file=answers)
 
     def _mistake_in(self, run: Run, error_class: str) -> str | None:
         """Only a model that has never answered in this run can have a wrong key, name or address."""
         receipts = task_receipts(run)
-        if not run.chain.length:
+        if not (run.chain.length or run.chain.reused):
             return mistake_in(self._model(run.model), error_class, run.chain.failure_message)
         is_unjudged = receipts.filter(passed__isnull=True).exists()
         if run.judge and is_unjudged and not receipts.filter(payload__contains='"role":"judge"').exists():

@@ -8,7 +8,6 @@ from catalogue.pricing import Price, Usage
 from evals.content import Task
 from evals.models import Run
 from evals.results.run_result import RunResult
-from evals.runs.reading import task_receipts
 
 _ASSERTION = "max_cost_usd"
 _OVERRUN = (
@@ -40,16 +39,18 @@ def unknown(result: RunResult, *, of_answers: bool) -> RunResult:
 def with_overruns(result: RunResult, run: Run) -> RunResult:
     """A receipt's cost stops at its hold, but the provider bills the caller for every token."""
     total, of_answers = 0, {}
-    for call in map(json.loads, task_receipts(run).values_list("payload", flat=True)):
-        counts = (call[f"{kind}_tokens"] for kind in ("prompt", "completion", "cached"))
-        usage = Usage(*counts, cache_write_tokens=call.get("cache_write_tokens", 0))
+    for call in map(json.loads, run.chain.receipts.values_list("payload", flat=True)):
+        kinds = ("prompt", "completion", "cached", "cache_write")
+        usage = Usage(**{f"{kind}_tokens": call[f"{kind}_tokens"] for kind in kinds})
         total += (cost := Price(**call["price"]).cost_micro_usd(usage))
         if call["task"]["role"] == "answer":
             of_answers[call["task"]["index"]] = cost
     if total <= (result.cost_micro_usd or 0):
         return result
     results = tuple(
-        replace(each, cost_micro_usd=of_answers[each.index * run.samples + each.sample])
+        replace(
+            each, cost_micro_usd=of_answers.get(each.index * run.samples + each.sample, each.cost_micro_usd)
+        )
         for each in result.results
     )
     result = replace(result, results=results, notes=[*result.notes, _OVERRUN])

@@ -11,7 +11,7 @@ from evals.client.backends import Backend, RunOptions, Saving
 from evals.client.baselines import Baseline, find_baselines
 from evals.client.choosing import chosen_judge, chosen_reach, chosen_server, judge_required
 from evals.client.flags import Flags, add_flags
-from evals.client.selection import Column, columns_of, narrowed, sampled, suites_by_model
+from evals.client.selection import Column, columns_of, narrowed, overridden, suites_by_model
 from evals.client.server import DEFAULT_URL
 from evals.client.sources import Source
 from evals.content import SuiteDraft
@@ -22,11 +22,11 @@ from evals.suitefiles import Kind, read_suite_file
 from evals.suitefiles.tasks import NO_ASSERTIONS
 from evals.suites.saving import warnings_of
 from sable.background.shutdown import stopping_gently
-from sable.errors import Fault, InvalidInput, SableError
-from sable.limits import MAX_NAME_CHARS
+from sable.errors import ErrorClass, Fault, InvalidInput, SableError
+from sable.limits import KIB, MAX_NAME_CHARS, MIB
 from sable.management.base import SableCommand
 from sable.management.terminal import Exit
-from sable.output_files import check_outputs, replacing
+from sable.output_files import check_outputs, keeping_room, replacing
 from sable.reading.documents import noting_reads
 from sable.reading.fields import display_name
 
@@ -55,7 +55,7 @@ class Command(SableCommand):
             if flags.gates.compares:
                 own = {each.name or "": own_suites(each.name) for each in (draft, whole)}
                 baselines = find_baselines(flags, columns, own, backend, is_narrowed=draft is not whole)
-        check_outputs({"--junit": options["junit"], "--report": options["report"]}, inputs)
+        check_outputs({f"--{name}": options[name] for name in ("junit", "report", "answers")}, inputs)
         if options.get("dry_run"):
             return self._preview(columns, [ceiling for suite in suites for ceiling in backend.quote(suite)])
         # All are checked first, so that a wrong last model is refused before the first one is paid for.
@@ -65,11 +65,7 @@ class Command(SableCommand):
                 Saving(str(source), own_suites(draft.name)),
                 is_limited=flags.max_cost_micro_usd is not None,
             )
-        has_unchecked = any(suite.has_unchecked for suite in suites)
-        wants_output = bool(options["show_output"] or options.get("report") or has_unchecked)
-        run_options = RunOptions(wants_output, flags.label, flags.max_cost_micro_usd, flags.gates.compares)
-        with stopping_gently(backend.stop):
-            outcomes = list(series.run_each(backend, columns, run_options))
+        outcomes = self._make_runs(backend, columns, flags, options, has_history=bool(own_suites(draft.name)))
         if baselines:
             outcomes = list(map(Baseline.compared_with, baselines, outcomes))
             # All or none: accepting one run would change which baseline a retry finds for the others.
@@ -77,6 +73,27 @@ class Command(SableCommand):
                 outcomes = [self._accepted(outcome, backend) for outcome in outcomes]
         outcomes = [replace(outcome, faults=list(flags.gates.faults(outcome))) for outcome in outcomes]
         return self._conclude(draft.name or "", backend, outcomes, options)
+
+    def _make_runs(
+        self,
+        backend: Backend,
+        columns: list[Column],
+        flags: Flags,
+        options: dict[str, Any],
+        *,
+        has_history: bool,
+    ) -> list[Outcome]:
+        if options["resume"]:
+            columns = series.resuming(backend, columns, has_history=has_history)
+        has_unchecked = any(column.suite.has_unchecked for column in columns)
+        wants_output = bool(
+            options["show_output"] or options["report"] or has_unchecked or self.is_on_a_terminal
+        )
+        run_options = RunOptions(wants_output, flags.label, flags.max_cost_micro_usd, flags.gates.compares)
+        files = options["junit"], options["report"], Path("/dev/stdout") if self.as_json else None
+        room_bytes = MIB + 2 * KIB * sum(column.calls for column in columns)
+        with stopping_gently(backend.stop, has_a_report=True), keeping_room(files, room_bytes):
+            return series.run_each(backend, columns, run_options)
 
     def _read(self, options: dict[str, Any], flags: Flags) -> SuiteDraft:
         file, recipe = options["file"], options.get("recipe")
@@ -93,7 +110,7 @@ class Command(SableCommand):
         for warning in warnings_of(draft):
             self.warn(f"Warning: {warning}")
         draft = replace(draft, name=draft.name or _name_of(file))
-        return sampled(draft, flags.samples) if flags.samples else draft
+        return overridden(draft, flags.settings)
 
     def _backend(
         self, suites: list[SuiteDraft], flags: Flags, options: dict[str, Any]
@@ -111,7 +128,7 @@ class Command(SableCommand):
             if not options["dry_run"]:
                 raise judge_required()
             self.warn(f"Before a run: {judge_required().message}")
-        here = InProcess(chosen_reach(models, judge, flags, options["base_url"]), judge)
+        here = InProcess(chosen_reach(models, judge, flags, options["base_url"]), judge, options["answers"])
         for model in models:  # a wrong name is told before any history is looked for
             here.route_of(model)
         if options.get("allow_unchecked"):
@@ -134,14 +151,18 @@ class Command(SableCommand):
         return replace(outcome, run=replace(outcome.run, provisional=False))
 
     def _conclude(self, name: str, backend: Backend, made: list[Outcome], options: dict[str, Any]) -> Exit:
-        problems = [f"{each.title} has no score. {each.problem}" for each in made if each.problem]
+        problems = [
+            f"{each.title} has no score. {each.problem}{_way_on(each)}" for each in made if each.problem
+        ]
         faults = [f"{each.title} failed a gate: {fault}." for each in made for fault in each.faults]
         outcomes, runs = Outcomes(name, made, faults + problems), [each.run for each in made if each.run]
-        unwritten = list(_write_files(outcomes, options))
+        unwritten = [*_write_files(outcomes, options), *backend.unwritten]
         outcomes = replace(outcomes, reasons=[*outcomes.reasons, *unwritten]) if unwritten else outcomes
         for line in (
             "",
-            *text.case_lines(outcomes, show_output=options["show_output"]),
+            *text.case_lines(
+                outcomes, show_output=options["show_output"], show_failing=self.is_on_a_terminal
+            ),
             *text.summary_lines(outcomes),
             "",
             *(f"{title}: {note}" for title, note in notes_of(outcomes)),
@@ -155,6 +176,16 @@ class Command(SableCommand):
         if problems:
             return Exit.REFUSED if any(each.is_misconfigured for each in made) else Exit.INCOMPLETE
         return Exit.INCOMPLETE if unwritten else Exit.FAULT_FOUND if faults else Exit.GOOD
+
+
+def _way_on(outcome: Outcome) -> str:
+    if not (run := outcome.run) or outcome.is_misconfigured:
+        return ""
+    flags = "--resume and a higher --max-tokens" if run.error_class == ErrorClass.TOKEN_LIMIT else "--resume"
+    calls = run.total + run.unchecked
+    return (
+        f" {run.scored:,} of {calls:,} are scored. To ask only for the rest, repeat the command with {flags}."
+    )
 
 
 def _write_files(outcomes: Outcomes, options: dict[str, Any]) -> Iterator[str]:
