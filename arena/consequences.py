@@ -33,7 +33,7 @@ def of_saving_the_same_rules(suite: Suite, draft: SuiteDraft) -> str | None:
     policy = suite.current
     if policy.sealed_until or not (keys := changed_terms(policy, draft, check_draft(draft), policy.tasks_id)):
         return None
-    causes = {"judge": "the judge", "challenge": "the pinned model's route or parameters"}
+    causes = {"judge": "the judge", "challenge": "the pinned model's route or settings"}
     changed = " and ".join(words for key, words in causes.items() if key in keys)
     return (
         f"Saving publishes policy version {policy.version + 1}, because {changed or 'the format'} changed in "

@@ -15,9 +15,9 @@ from arena.seals import refuse_if_ended
 from catalogue import provider_keys
 from catalogue.targets import Endpoint, Target, find_target, fixed_target
 from evals.asking.requests import text_bytes
-from evals.content import Mode, PaymentRule, Task, json_object, under_a_skill
+from evals.content import Mode, PaymentRule, Settings, Task, json_object, under_a_skill
 from evals.scoring import judge, scorer
-from evals.suites.quotes import as_sent, ceiling_for, check_model_takes
+from evals.suites.quotes import as_sent, ceiling_for, check_model_takes, holds_of, with_room
 from receipts.formats import Payer
 from sable.accounts.models import Account
 from sable.errors import SableError
@@ -75,9 +75,18 @@ def resolve(
         tasks = under_a_skill(tasks, policy.system)
     stated = formats.settings_from(policy.terms, skill or policy.system)
     check_model_takes(target, tasks, stated)
-    settings = as_sent(stated, target)
+    rules = policy.terms["challenge"] or {}
+    if not (pin := rules.get("pinned_route")) and target.context_tokens and not stated.max_tokens:
+        holds = holds_of(tasks, stated, policy.sealed_task_bytes)
+        target = with_room(target, holds, stated, rules.get("max_skill_bytes", 0))
+    settings = under_a_pin(as_sent(stated, target), pin)
     ceiling = ceiling_for(tasks, settings, target, judge_model, policy.sealed_task_bytes)
     return Contract(policy, tasks, settings, target, judge_model, payer, runner, skill, ceiling)
+
+
+def under_a_pin(settings: Settings, pin: dict[str, Any] | None) -> Settings:
+    fixed = {name: pin[name] for name in ("max_tokens", "temperature") if pin and name in pin}
+    return replace(settings, **fixed)
 
 
 def judge_of(policy: Policy) -> Target | None:
@@ -92,14 +101,23 @@ def judge_of(policy: Policy) -> Target | None:
     if named != (judge.ONE_RUBRIC.sha256, judge.SEVERAL_RUBRICS.sha256):
         message = f"{policy} names a judge that this release does not have. Publish the suite again."
         raise SableError("judge_changed", message, status=409)
-    return replace(_as_published(llm["model"], llm), judge_max_tokens=llm["max_tokens"])
+    target = as_published(llm["model"], llm)
+    return replace(target, judge_max_tokens=llm["max_tokens"], temperature=llm.get("temperature", "0"))
 
 
-def _as_published(model: str, route: dict[str, Any]) -> Target:
-    """On the route and with the parameters that a policy fixes."""
-    target = fixed_target(model, route["engine"], route["upstream_model"])
-    fixed = json_object(route["parameters"])
-    return replace(target, parameters=fixed, omit=tuple(name for name in target.omit if name not in fixed))
+def as_published(model: str, terms: dict[str, Any]) -> Target:
+    """As a contract, a pin or a judge's terms fix it. The catalogue adds the address, key and headers."""
+    target, fixed = fixed_target(model, terms["engine"], terms["upstream_model"]), terms.get("parameters")
+    sent = {*json_object(fixed), *["temperature"] * bool(terms.get("temperature"))}
+    omit = tuple(name for name in target.omit if name not in sent)
+    return replace(called_as(target, terms), parameters=json_object(fixed), omit=omit)
+
+
+def called_as(target: Target, terms: dict[str, Any]) -> Target:
+    """With the API and the extra body that `terms` record."""
+    terms = formats.PLAIN_CALL | terms
+    endpoint = replace(target.endpoints[0], api=terms["api"], default_limit="firm")
+    return replace(target, endpoints=(endpoint,), extra_body=json_object(terms["extra_body"]))
 
 
 def _check_choices(policy: Policy, payer: Payer, skill: str) -> None:
@@ -120,7 +138,7 @@ def _target(policy: Policy, model: str, payer: Payer, runner: Account | None) ->
         message = f"This challenge allows only: {', '.join(rules['models'])}."
         raise SableError("model_not_allowed", message, param="model")
     if route := rules and rules["pinned_route"]:
-        target = _as_published(target.model, route)
+        target = as_published(target.model, route)
     if runner and payer is Payer.RUNNER_KEY:
         # The margin is on what the platform buys, and here it buys nothing.
         return replace(

@@ -10,13 +10,13 @@ from typing import Any
 
 from arena.models import Policy
 from arena.seals import Seal
-from catalogue.targets import Target
+from catalogue.targets import Target, fixed_target
 from evals.asking.ceilings import Ceiling
 from evals.asking.requests import text_bytes
 from evals.content import RunSettings, Settings, SuiteDraft, Task, json_text
 from evals.runner.plan import Outcome
 from evals.scoring import judge, scorer
-from evals.suites.quotes import judge_limit
+from evals.suites.quotes import as_sent, judge_limit, judge_temperature, temperature_sent
 from receipts.formats import Payer
 from sable.accounts.models import Account
 from sable.canonical import compact_json, sha256_hex, timestamp
@@ -28,6 +28,8 @@ Terms = dict[str, Any]  # a policy or a contract, or a part of one, with its key
 
 # What a version 1 policy means for the keys that version 2 added.
 _FIRST_SETTINGS = {"samples": 1, "extract": None, "parameters": None}
+# How every call was made before version 3, which says so.
+PLAIN_CALL = {"api": "chat", "extra_body": None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,19 +85,39 @@ def policy_terms(draft: SuiteDraft, cast: Cast, version: int, tasks_sha256: str,
         "total": len(draft.tasks),
         "settings": _settings(draft.settings),
         "judge": {"scorer": scorer.NAME, "llm": cast.judge and _llm(cast.judge)},
-        "challenge": cast.challenge and _challenge(cast.challenge, cast.pinned),
+        "challenge": cast.challenge and _challenge(cast.challenge, cast.pinned, draft.settings),
     }
 
 
 def restated(policy: Terms) -> Terms:
     """A stored policy as the newest format would state it."""
-    if policy["v"] != 1:
-        return policy | {"v": max(policy["v"], VERSION)}
+    if policy["v"] >= VERSION:
+        return policy
+    policy = _in_version_2(policy) if policy["v"] == 1 else policy
+    llm, rules, settings = policy["judge"]["llm"], policy["challenge"], policy["settings"]
+    if llm:
+        llm = llm | {"temperature": _if_taken("0", llm["model"], llm)} | PLAIN_CALL
+    if pin := rules and rules["pinned_route"]:
+        temperature = _if_taken(settings["temperature"], rules["models"][0], pin)
+        pin = pin | {"max_tokens": settings["max_tokens"], "temperature": temperature} | PLAIN_CALL
+    challenge = rules and rules | {"pinned_route": pin}
+    return policy | {"v": VERSION, "judge": policy["judge"] | {"llm": llm}, "challenge": challenge}
+
+
+def _if_taken(temperature: str, model: str, route: Terms) -> str | None:
+    """An earlier policy left it to the catalogue whether its model was sent the temperature."""
+    try:
+        target = fixed_target(model, route["engine"], route["upstream_model"])
+    except SableError:
+        return temperature
+    return temperature_sent(Settings(temperature=temperature), target)
+
+
+def _in_version_2(policy: Terms) -> Terms:
     llm, rules = policy["judge"]["llm"], policy["challenge"]
     pin = rules and rules["pinned_route"]
     return {
         **{key: policy[key] for key in ("type", "v", "suite", "policy_version", "tasks_sha256")},
-        "v": VERSION,
         "seal": None,
         "total": policy["total"],
         "settings": policy["settings"] | _FIRST_SETTINGS,
@@ -122,6 +144,7 @@ def contract_terms(contract: Contract) -> Terms:
         "judge_price": contract.judge and contract.judge.price.document(),
         "ceiling_micro_usd": contract.ceiling.answers_micro_usd,
         "judge_ceiling_micro_usd": contract.ceiling.judge_micro_usd,
+        **_call(contract.target),
     }
 
 
@@ -175,7 +198,14 @@ def _llm(target: Target) -> Terms:
         "template_bytes": judge.ONE_RUBRIC.size_bytes,
         **_list_template(),
         "parameters": json_text(target.parameters),
+        "temperature": judge_temperature(target),
+        **_call(target),
     }
+
+
+def _call(target: Target) -> Terms:
+    """Never its headers, which may hold a secret."""
+    return {"api": target.endpoints[0].api, "extra_body": json_text(target.extra_body)}
 
 
 def _list_template() -> Terms:
@@ -187,11 +217,21 @@ def _route(target: Target) -> Terms:
     return {"engine": target.endpoints[0].engine, "upstream_model": target.endpoints[0].upstream_model}
 
 
-def _challenge(challenge: RunSettings, pinned: Target | None) -> Terms:
+def _challenge(challenge: RunSettings, pinned: Target | None, settings: Settings) -> Terms:
     return {
         "mode": challenge.mode.value,
         "models": list(challenge.models),
         "payer": challenge.payer.value,
         "max_skill_bytes": challenge.max_skill_bytes,
-        "pinned_route": pinned and _route(pinned) | {"parameters": json_text(pinned.parameters)},
+        "pinned_route": pinned and _pin(pinned, as_sent(settings, pinned)),
     }
+
+
+def _pin(target: Target, sent: Settings) -> Terms:
+    own = {"parameters": json_text(target.parameters)}
+    return (
+        _route(target)
+        | own
+        | {"max_tokens": sent.max_tokens, "temperature": sent.temperature}
+        | _call(target)
+    )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from arena.formats import PLAIN_CALL
 from arena.models import Run
 from arena.seals import refuse_if_sealed
 from arena.stored_tasks import StoredTasks
@@ -19,6 +20,8 @@ _SETTINGS_COMPARED = {
     "trim": "trimming",
     "extract": "extract pattern",
     "parameters": "parameters",
+    "api": "API",
+    "extra_body": "extra body",
 }
 
 
@@ -33,11 +36,10 @@ class HeadToHead(Comparison):
         """What else, besides the models, could explain a difference."""
         a, b = self.a.terms, self.b.terms
         notes = across_runs(a["judge"]["scorer"], b["judge"]["scorer"], self.a.samples, self.b.samples)
-        unlike = [
-            words
-            for name, words in _SETTINGS_COMPARED.items()
-            if a["settings"].get(name) != b["settings"].get(name)
-        ]
+        in_a, in_b = (PLAIN_CALL | terms | terms["settings"] for terms in (a, b))
+        if not (self.a.chain.truncated or self.b.chain.truncated):
+            in_a["max_tokens"] = in_b["max_tokens"]  # limits differ by model, and these cut nothing
+        unlike = [words for name, words in _SETTINGS_COMPARED.items() if in_a.get(name) != in_b.get(name)]
         judges = {
             (llm["engine"], llm["upstream_model"]) for llm in (a["judge"]["llm"], b["judge"]["llm"]) if llm
         }

@@ -55,7 +55,11 @@ class Proposal:
         if self.ceiling_micro_usd > settings.SABLE_PASS_CEILING_MICRO_USD:
             limit = format_usd(settings.SABLE_PASS_CEILING_MICRO_USD)
             ceiling = format_usd(self.ceiling_micro_usd)
-            message = f"This pass may cost {ceiling}; SABLE_PASS_CEILING_USD allows {limit}."
+            message = (
+                f"This pass may cost {ceiling}; SABLE_PASS_CEILING_USD allows {limit}. That is if every "
+                "answer reaches its token limit; only what is used is charged. Raise that setting, run fewer "
+                "suites or models at once, or lower max_tokens, in a suite or for a model in the catalogue."
+            )
             raise SableError("pass_ceiling_exceeded", message, status=402)
 
 

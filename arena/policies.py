@@ -12,7 +12,7 @@ from django.utils import timezone
 from arena import formats
 from arena.formats import Cast
 from arena.models import Policy, Suite, TaskList
-from arena.seals import Seal, new_seal
+from arena.seals import Seal, bound_on_tasks, new_seal
 from arena.seals.checks import (
     faults_of_edit,
     faults_of_new_seal,
@@ -22,7 +22,9 @@ from arena.seals.checks import (
 )
 from arena.stored_tasks import StoredTasks
 from catalogue.loading import lock_catalogue
-from catalogue.targets import Target, all_targets, find_judge, find_target
+from catalogue.parameters import UNSTATED
+from catalogue.targets import USUAL_MAX_TOKENS, Target, all_targets, find_judge, find_target
+from evals.asking.ceilings import Holds
 from evals.content import (
     Mode,
     PaymentRule,
@@ -33,11 +35,14 @@ from evals.content import (
     count_distinct,
     finished,
 )
+from evals.suites.quotes import holds_of, judge_with_room, with_room
 from receipts.log import store
 from sable.accounts.models import Account
 from sable.canonical import compact_json, sha256_hex
 from sable.errors import Fault, InvalidInput, SableError
 from sable.reading.faults import in_written_order
+
+_OLD_JUDGE_MAX_TOKENS = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +50,7 @@ class Prepared:
     """A draft with all that takes a reading of its tasks worked out, so that no lock is held for that."""
 
     draft: SuiteDraft
-    needs_judge: bool
+    holds: Holds
     tasks: TaskList
     tasks_bytes: int
     tasks_are_stored: bool  # and undamaged. No list is ever deleted, so this stays true.
@@ -64,14 +69,15 @@ def prepare(draft: SuiteDraft) -> Prepared:
     canonical = canonical_tasks(published)
     tasks = TaskList(sha256=sha256_hex(canonical), canonical_tasks=canonical)
     stored = TaskList.objects.filter(pk=tasks.pk).values_list("canonical_tasks", flat=True).first()
+    seal = new_seal(draft, draft.sealed_until, canonical) if draft.sealed_until else None
     return Prepared(
         draft=draft,
-        needs_judge=_needs_judge(draft),
+        holds=holds_of(published, replace(draft.settings, options=None), seal.task_bytes if seal else None),
         tasks=tasks,
         tasks_bytes=len(canonical.encode()),
         tasks_are_stored=stored == canonical,
         distinct_tasks=count_distinct(published),
-        seal=new_seal(draft, draft.sealed_until, canonical) if draft.sealed_until else None,
+        seal=seal,
     )
 
 
@@ -80,7 +86,7 @@ def publish_prepared(prepared: Prepared, *, by_author: bool = False) -> Suite:
     # Until the commit no model can leave the catalogue or change its route, and no other suite is published.
     lock_catalogue()
     draft = prepared.draft
-    cast = _cast(draft, lambda: prepared.tasks.sha256, needs_judge=prepared.needs_judge)
+    cast = _cast(draft, lambda: prepared.tasks.sha256, prepared.holds)
     assert draft.slug is not None
     Suite.objects.get_or_create(slug=draft.slug, defaults={"name": draft.slug})
     suite = lock_suite(draft.slug)
@@ -103,7 +109,7 @@ def warnings_before(draft: SuiteDraft, *, author: Account | None = None) -> tupl
     cast = check_draft(draft)
     refuse_to_give_away(draft, partial(_tasks_sha256, draft), author)
     notices: list[str | None] = []
-    if draft.sealed_until and cast.challenge:
+    if cast.challenge:
         models = list(map(find_target, cast.challenge.models)) or all_targets()
         notices.append(notice_of_budget(draft, models, cast.judge))
     notices.append(_notice_of_roster(draft, cast))
@@ -133,18 +139,15 @@ def lock_suite(slug: str) -> Suite:
 
 def check_draft(draft: SuiteDraft) -> Cast:
     """The checks that need the catalogue. Raises InvalidInput with every fault."""
-    return _cast(draft, partial(_tasks_sha256, draft), needs_judge=_needs_judge(draft))
+    holds = holds_of(draft.tasks, draft.settings, bound_on_tasks(draft) if draft.sealed_until else None)
+    return _cast(draft, partial(_tasks_sha256, draft), holds)
 
 
 def _tasks_sha256(draft: SuiteDraft) -> str:
     return sha256_hex(canonical_tasks(finished(task, draft.settings) for task in draft.tasks))
 
 
-def _needs_judge(draft: SuiteDraft) -> bool:
-    return any(task.rubrics for task in draft.tasks)
-
-
-def _cast(draft: SuiteDraft, tasks_sha256: Callable[[], str], *, needs_judge: bool) -> Cast:
+def _cast(draft: SuiteDraft, tasks_sha256: Callable[[], str], holds: Holds) -> Cast:
     faults = [] if draft.slug else [Fault("slug", "an arena suite needs a slug, such as sums")]
     roster = _targets(draft.roster or (), "roster", faults)
     challenge, pinned, judge = draft.challenge, None, None
@@ -153,20 +156,21 @@ def _cast(draft: SuiteDraft, tasks_sha256: Callable[[], str], *, needs_judge: bo
         challenge = replace(challenge, models=tuple(allowed))
         if challenge.mode is Mode.PINNED and allowed:
             pinned = _pinned(next(iter(allowed.values())), challenge, faults)
+            pinned = with_room(pinned, holds, draft.settings, challenge.max_skill_bytes)
         if allowed and (outside := set(roster) - set(allowed)):
             remedy = f"a roster may hold only the challenge's own models, here {', '.join(allowed)}"
             cause = f"the challenge does not allow {', '.join(sorted(outside))}; {remedy}"
             faults.append(Fault("roster", cause))
-    if needs_judge:
+    if holds.is_judged:
         try:
-            judge = find_judge()
+            judge = judge_with_room(find_judge(), holds)
         except SableError as error:
             faults.append(Fault("tasks", error.message))
     current = Policy.objects.filter(suite__slug=draft.slug or "").order_by("version").last()
     if not (current and current.sealed_until):
         faults += faults_of_new_seal(draft, current, timezone.now())
     elif not faults:
-        faults += faults_of_edit(draft, tasks_sha256(), challenge, current)
+        faults += faults_of_edit(_as_first_read(draft, current), tasks_sha256(), challenge, current)
     if faults:
         raise InvalidInput(in_written_order(faults, draft.positions))
     return Cast(None if draft.roster is None else list(roster), challenge, pinned, judge)
@@ -278,6 +282,25 @@ def changed_terms(current: Policy, draft: SuiteDraft, cast: Cast, tasks_sha256: 
 
     A newer format alone changes none, because a new version takes every row off the board.
     """
-    stored = formats.restated(current.terms)
+    stored, draft, judge = formats.restated(current.terms), _as_first_read(draft, current), cast.judge
+    # A judge that is cut gives no score, so its new default would change none. One that reasons needs it.
+    had_old_limit = (stored["judge"]["llm"] or {}).get("max_tokens") == _OLD_JUDGE_MAX_TOKENS
+    if judge and had_old_limit and not judge.judge_max_tokens and judge.max_tokens == USUAL_MAX_TOKENS:
+        cast = replace(cast, judge=replace(judge, max_tokens=_OLD_JUDGE_MAX_TOKENS))
     wanted = formats.policy_terms(draft, cast, current.version, tasks_sha256, seal=None)
     return [key for key, value in wanted.items() if stored.get(key) != value]
+
+
+def _as_first_read(draft: SuiteDraft, current: Policy) -> SuiteDraft:
+    """Before version 3 a policy stated what its file did not, and that same file is still no edit.
+
+    The old token limit is too low for a model that reasons, so it is kept only under a seal.
+    """
+    if Policy.objects.filter(suite=current.suite_id).only("text").earliest("version").terms["v"] > 2:
+        return draft
+    settings, stored = draft.settings, current.terms["settings"]
+    if (settings.temperature, stored["temperature"]) == (UNSTATED, "0") and "temperature" not in draft.stated:
+        settings = replace(settings, temperature="0")
+    if current.sealed_until:
+        settings = replace(settings, max_tokens=settings.max_tokens or stored["max_tokens"])
+    return replace(draft, settings=settings)

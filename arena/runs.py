@@ -8,14 +8,14 @@ from django.db.models import F, Q, QuerySet, Sum
 from django.utils import timezone
 
 from arena import formats
-from arena.contracts import judge_of
+from arena.contracts import as_published, judge_of
 from arena.formats import Contract
 from arena.models import Pass, RouteRecord, Run, Standing, Suite
 from arena.policies import lock_suite, tasks_of
 from arena.seals import refuse_if_ended
 from catalogue import provider_keys
 from catalogue.pricing import Price
-from catalogue.targets import Target, fixed_target
+from catalogue.targets import Target
 from evals.content import under_a_skill
 from evals.models import Skill
 from evals.results.tallies import tag_counts, verdicts_by_task
@@ -108,23 +108,24 @@ def _plan(run: Run) -> Plan:
         raise CallFailed(ErrorClass.CANCELLED)
     try:
         tasks, judge_model = tasks_of(run.policy), judge_of(run.policy)
-        target = fixed_target(run.model, terms["engine"], terms["upstream_model"], Price(**terms["price"]))
+        target = as_published(run.model, terms)
     except SableError:
         raise CallFailed(ErrorClass.ABANDONED) from None
     judge = None
     if judge_model:
         judge = Billing(replace(judge_model, price=Price(**terms["judge_price"])), run.house_id, Payer.HOUSE)
     settings = formats.settings_from(terms, run.skill.text if run.skill else run.policy.system)
-    answers = _answer_billing(run, replace(target, omit=(), parameters={}))
+    answers = _answer_billing(run, replace(target, omit=(), price=Price(**terms["price"])))
     return Plan(
         run.id,
         under_a_skill(tasks, run.policy.system) if run.skill else tasks,
-        settings,
+        replace(settings, limit_is_default=run.policy.terms["settings"]["max_tokens"] is None),
         answers,
         judge,
         run.contract_sha256,
         judge_limit(judge_model),
         task_bytes=run.policy.sealed_task_bytes,
+        is_a_runners=run.runner_id is not None,
     )
 
 

@@ -64,8 +64,8 @@ class SuiteFields(forms.ModelForm):  # type: ignore[type-arg]
     )
     roster = _models("The models that a pass runs, at the house's cost.")
     tasks = VerbatimField(rows=18, required=False, help_text="A YAML list, as under tasks in a suite file.")
-    max_tokens = _line("Max tokens")
-    temperature = _line("Temperature", "From 0 to 2.")
+    max_tokens = _line("Max tokens", "Blank gives each model its own. Answers that a stated limit cuts fail.")
+    temperature = _line("Temperature", "From 0 to 2, or “none” to send none. Blank gives each model its own.")
     system = VerbatimField(rows=3, required=False, label="System message")
     trim = forms.BooleanField(
         required=False, help_text="Strips whitespace around an answer before scoring it."

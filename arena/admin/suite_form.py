@@ -20,6 +20,7 @@ from arena.consequences import of_saving_the_same_rules
 from arena.models import Suite
 from arena.policies import last_run_settings, warnings_before
 from catalogue.models import Model
+from catalogue.parameters import UNSTATED
 from evals.content import OPTIONS, Mode, RunSettings, Settings, SuiteDraft, canonical_tasks, task_document
 from evals.pages.sent_files import SentFiles
 from evals.suitefiles import EXTENSIONS, Kind, suite_from_document
@@ -41,7 +42,7 @@ _TASKS_TWICE = (
 _OUTSIDE_THE_POLICY = {"name", "roster", "author", "sponsor_budget_usd", "runs_per_day"}
 _MOST_ROWS = 18
 _MOST_BYTES_A_CHAR = 4
-_USUAL = SuiteDraft((), Settings(256, "0"), challenge=RunSettings(Mode.OPEN))
+_USUAL = SuiteDraft((), Settings(), challenge=RunSettings(Mode.OPEN))
 _EXAMPLE = '- prompt: What is 17 + 25?\n  assertions:\n  - {type: contains, value: "42"}'
 _EXAMPLES = {
     "extract": "answer is (.*)",
@@ -274,6 +275,7 @@ class SuiteForm(SuiteFields):
         if self.instance.pk:
             values["slug"] = self.instance.slug
         document = _given(values, ("slug", "name", "sealed_until", "roster", *SETTINGS, *OPTIONS))
+        document.setdefault("temperature", UNSTATED)  # a blank field says so, which a file need not
         document["tasks"] = self._tasks(upload)
         return document | ({"challenge": _given(values, RUN_SETTINGS)} if values["mode"] else {})
 

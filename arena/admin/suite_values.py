@@ -38,6 +38,7 @@ def values_of(draft: SuiteDraft) -> dict[str, Any]:
     named = {"slug": draft.slug, "name": draft.name, "roster": draft.roster, "sealed_until": sealed_until}
     values: dict[str, Any] = {name: value for name, value in named.items() if value is not None}
     values |= {name: getattr(draft.settings, name) for name in SETTINGS}
+    values["temperature"] = draft.settings.temperature_text
     structured = json_object(draft.settings.options) | {"parameters": json_object(draft.settings.parameters)}
     for name in ("parameters", *OPTIONS):
         values[name] = as_yaml(structured[name]) if structured.get(name) else ""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from arena.audit.facts import Policy
-from arena.audit.formats import VERSIONS, v2
+from arena.audit.formats import VERSIONS, v2, v3
 from arena.audit.formats.version import Price, Version
 from arena.audit.report import Breach
 from arena.audit.shapes import Document, expect, show
@@ -36,8 +36,12 @@ def check_fit(contract: Document, policy: Policy) -> None:
     pin = dict((rules and rules["pinned_route"]) or {})
     _check_parameters(settings.get("parameters"), fixed.pop("parameters", None), pin, policy)
     pin.pop("parameters", None)
-    if settings["temperature"] is None:
-        fixed["temperature"] = None  # the model takes none
+    if fixed["max_tokens"] is None:
+        del fixed["max_tokens"]
+    if fixed["temperature"] == v3.UNSTATED or settings["temperature"] is None:  # null if it takes none
+        del fixed["temperature"]
+    pinned = {name: pin.pop(name) for name in ("max_tokens", "temperature") if name in pin}
+    expect(contract, {"settings": pinned}, "contract_breach", f"In the contract under the pin of {policy}")
     if contract["runner"] is None:
         payers: tuple[str, ...] = ("house",)
     elif rules is None:
@@ -70,7 +74,10 @@ def unsent_parameters(contract: Document, policy: Policy) -> list[str]:
     """Those of the policy that the contract leaves out, as it may for a model that refuses them."""
     settings = contract["settings"]
     wanted, sent = (v2.carried(terms.get("parameters")) for terms in (policy.terms["settings"], settings))
-    return ["temperature"] * (settings["temperature"] is None) + [name for name in wanted if name not in sent]
+    stated = policy.terms["settings"]["temperature"]
+    is_due = policy.samples == 1 if stated == v3.UNSTATED else stated is not None
+    unsent = ["temperature"] * (is_due and settings["temperature"] is None)
+    return unsent + [name for name in wanted if name not in sent]
 
 
 def _check_parameters(contracts: str | None, policys: str | None, pin: Document, policy: Policy) -> None:

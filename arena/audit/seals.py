@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from arena.audit.chains import CLOCK_SKEW
 from arena.audit.facts import Policy, Suite
+from arena.audit.formats import v3
 from arena.audit.formats.v2 import LONGEST_SEAL, REVEAL_GRACE
 from arena.audit.report import Breach
 from arena.audit.shapes import Document, show
@@ -32,9 +33,10 @@ def check_publishing(policy: Policy, suite: Suite, at: datetime, latest: datetim
 def _check_later_version(policy: Policy, before: Policy, at: datetime, latest: datetime) -> None:
     """A new version takes every row off the board, so under a seal only a later scorer may cause one."""
     rule = "A sealed suite gets a new version only for a later scorer, while its seal lasts."
-    judge = before.terms["judge"] | {"scorer": policy.scorer}
-    due = before.terms | {"policy_version": policy.version, "judge": judge}
-    due["v"] = max(due["v"], policy.terms["v"])  # every version with seals has the same keys
+    due = before.terms
+    if (due["v"], policy.terms["v"]) == (2, 3):
+        due = v3.restated(due, policy.terms)
+    due = due | {"policy_version": policy.version, "judge": due["judge"] | {"scorer": policy.scorer}}
     if changed := sorted(key for key in due | policy.terms if due.get(key) != policy.terms.get(key)):
         raise Breach("seal_breach", f"{policy} differs from {before} in {', '.join(changed)}. {rule}")
     old, new = (_NUMBERED_SCORER.fullmatch(each.scorer) for each in (before, policy))

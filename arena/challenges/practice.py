@@ -1,6 +1,7 @@
 """A challenge as a private eval, for practice that reaches no board."""
 
 from arena import formats
+from arena.contracts import under_a_pin
 from arena.models import Policy, Suite
 from arena.policies import tasks_of
 from arena.seals import refuse_if_sealed
@@ -21,7 +22,7 @@ def copy_to_evals(suite: Suite, runner: Account, model: str = "", skill: str = "
     settings = formats.settings_from(policy.terms, skill or policy.system)
     draft = SuiteDraft(
         tasks=under_a_skill(tasks_of(policy), policy.system) if skill else tasks_of(policy),
-        settings=with_parameters(settings, pin.get("parameters")),
+        settings=with_parameters(under_a_pin(settings, pin), pin.get("parameters")),
         name=suite.name[: MAX_NAME_CHARS - len(_SUFFIX)] + _SUFFIX,
         model=find_target(model or _first_model(policy)).model,
     )

@@ -1,7 +1,6 @@
 # Run it with `sable eval FILE`. A case passes when all of its assertions pass.
 name: Example
 model: sable
-max_tokens: 64
 cases:
   - input: What is 17 + 25? Answer with the number only.
     assertions:

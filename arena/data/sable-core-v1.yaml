@@ -2,7 +2,6 @@
 slug: sable-core-v1
 name: Sable Core v1
 roster: [smollm2-135m, smollm2-360m]
-max_tokens: 64
 trim: true
 tasks:
   # Instruction following. Quotes, emphasis and a full stop around the word are allowed.

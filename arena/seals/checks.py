@@ -12,7 +12,7 @@ from arena.models import Policy
 from arena.seals import LONGEST, bound_on_tasks
 from catalogue.targets import Target
 from evals.content import PaymentRule, RunSettings, SuiteDraft
-from evals.suites.quotes import ceiling_for
+from evals.suites.quotes import holds_of, priced
 from sable.accounts.models import Account
 from sable.canonical import sha256_hex, timestamp
 from sable.errors import Fault, InvalidInput
@@ -90,18 +90,18 @@ def refuse_to_give_away(draft: SuiteDraft, tasks_sha256: Callable[[], str], auth
 
 
 def notice_of_budget(draft: SuiteDraft, models: Sequence[Target], judge: Target | None) -> str | None:
-    """A seal's ceilings are well above what runs cost, so a budget that seems ample may start none."""
-    if not (draft.sealed_until and draft.challenge and models):
+    """A seal or a default limit puts a ceiling far above the cost, so an ample budget may start no run."""
+    if not ((rules := draft.challenge) and rules.payer is PaymentRule.SPONSORED and models):
         return None
-    task_bytes = bound_on_tasks(draft)
-    needed = min(
-        ceiling_for(draft.tasks, draft.settings, each, judge, task_bytes).micro_usd for each in models
-    )
-    if needed <= (budget := draft.challenge.sponsor_budget_micro_usd or 0):
+    if draft.settings.max_tokens and not draft.sealed_until:
+        return None
+    holds = holds_of(draft.tasks, draft.settings, bound_on_tasks(draft) if draft.sealed_until else None)
+    needed = min(priced(holds, draft.settings, each, judge).micro_usd for each in models)
+    if needed <= (budget := rules.sponsor_budget_micro_usd or 0):
         return None
     return (
         f"No run could start: even on the cheapest model one sets aside {format_usd(needed)} until it "
-        f"closes, and the budget is {format_usd(budget)}. Raise the budget."
+        f"closes, and the budget is {format_usd(budget)}. Raise the budget, or state a lower max_tokens."
     )
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from catalogue.pricing import Price, Usage, answer_bound, judge_bound, typical_tokens
 from evals.asking.requests import Role, TaskRequest, text_bytes
 
-# For estimates only: the share of its token limit that an answer is taken to use.
-TYPICAL_SHARE_OF_LIMIT = 4
+# For estimates only: the share of its token limit that an answer is taken to use. A default is generous.
+TYPICAL_SHARE_OF_LIMIT, TYPICAL_SHARE_OF_DEFAULT = 4, 16
 
 # For calls of one role and one size of text, how many there are.
 Calls = Sequence[tuple[Role, int, int]]
@@ -66,7 +66,8 @@ def answers_estimate(requests: Iterable[TaskRequest], price: Price) -> int:
 
     def usual(request: TaskRequest) -> Usage:
         prompt_tokens = typical_tokens(request.stated_bytes or sum(map(text_bytes, request.texts)))
-        return Usage(prompt_tokens, request.max_tokens // TYPICAL_SHARE_OF_LIMIT)
+        share = TYPICAL_SHARE_OF_DEFAULT if request.settings.limit_is_default else TYPICAL_SHARE_OF_LIMIT
+        return Usage(prompt_tokens, request.max_tokens // share)
 
     return sum(request.settings.samples * price.cost_micro_usd(usual(request)) for request in requests)
 

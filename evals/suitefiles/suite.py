@@ -1,7 +1,6 @@
 """The validator that every format ends in, and its inverse."""
 
 import re
-from dataclasses import replace
 from enum import StrEnum
 from typing import Any
 
@@ -110,9 +109,6 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
     compiler = Compiler(report, current_terms().compile_ms)
     settings = check_settings(fields, compiler)
     is_public = kind is Kind.ARENA
-    if is_public:  # a policy states both
-        temperature = "0" if settings.temperature in (UNSTATED, None) else settings.temperature
-        settings = replace(settings, max_tokens=settings.max_tokens or 256, temperature=temperature)
     for private in ("variants", "allow_unchecked"):
         if is_public and fields.has(private):
             fields.refuse(

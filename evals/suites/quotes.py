@@ -49,10 +49,9 @@ def quote(draft: SuiteDraft) -> Quote:
 def quote_outline(outline: Outline, settings: Settings, model: str, lineup: Lineup = CATALOGUE) -> Quote:
     target = lineup.target(model)
     _check_takes(target, settings, outline.options)
-    target = with_room(target, outline.holds.largest_bytes("answer") + text_bytes(settings.parameters))
-    judge = lineup.judge() if outline.holds.is_judged else None
-    judge = judge and with_room(judge, outline.holds.largest_bytes("judge"), shares=2)
-    ceiling = _priced(outline.holds, settings, target, judge)
+    judge = judge_with_room(lineup.judge(), outline.holds) if outline.holds.is_judged else None
+    target = with_room(target, outline.holds, settings)
+    ceiling = priced(outline.holds, settings, target, judge)
     if ceiling.micro_usd > MAX_AMOUNT_MICRO_USD:
         message = f"A run could cost more than {format_usd(MAX_AMOUNT_MICRO_USD)}. Lower max_tokens."
         raise SableError("ceiling_too_high", message, param="max_tokens")
@@ -63,22 +62,33 @@ def ceiling_for(
     tasks: Iterable[Task], settings: Settings, target: Target, judge: Target | None, task_bytes: int | None
 ) -> Ceiling:
     """Of a public run. `task_bytes` is a seal's bound on the size of any task."""
-    requests = [request_for(task, settings, task_bytes=task_bytes) for task in tasks]
-    return _priced(Holds.of(requests), settings, target, judge)
+    return priced(holds_of(tasks, settings, task_bytes), settings, target, judge)
 
 
-def _priced(holds: Holds, settings: Settings, target: Target, judge: Target | None) -> Ceiling:
-    rates: dict[Role, Rate] = {"answer": Rate(target.price, settings.max_tokens or target.max_tokens)}
+def holds_of(tasks: Iterable[Task], settings: Settings, task_bytes: int | None) -> Holds:
+    return Holds.of([request_for(task, settings, task_bytes=task_bytes) for task in tasks])
+
+
+def priced(holds: Holds, settings: Settings, target: Target, judge: Target | None) -> Ceiling:
+    limit = settings.max_tokens or with_room(target, holds, settings).max_tokens
+    rates: dict[Role, Rate] = {"answer": Rate(target.price, limit)}
     if judge:
         rates["judge"] = Rate(judge.price, judge_limit(judge))
     return holds.ceiling(rates, settings.samples)
 
 
-def with_room(target: Target, prompt_bytes: int, shares: int = 1) -> Target:
-    """With its own token limit lowered to fit its context beside such a prompt.
+def with_room(target: Target, holds: Holds, settings: Settings, skill_bytes: int = 0) -> Target:
+    """With its own token limit lowered to fit its context, beside the longest prompt and any skill."""
+    skill_bytes = min(skill_bytes, target.context_tokens or 0)  # one that cannot fit needs no room
+    added_bytes = text_bytes(settings.parameters) + max(0, skill_bytes - text_bytes(settings.system))
+    return _with_room(target, holds.largest_bytes("answer") + added_bytes, shares=1)
 
-    A judge has one of two `shares`, since it must also read the answer.
-    """
+
+def judge_with_room(judge: Target, holds: Holds) -> Target:
+    return _with_room(judge, holds.largest_bytes("judge"), shares=2)  # the other is for the answer
+
+
+def _with_room(target: Target, prompt_bytes: int, shares: int) -> Target:
     if not (context := target.context_tokens):
         return target
     # Only an engine can count tokens. What is surely free may be nothing, though the prompt fits.

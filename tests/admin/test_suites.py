@@ -58,7 +58,7 @@ def test_a_challenge_is_published_from_the_form(operator, model):
     assert "Published policy version 1" in page.text
     draft = stored()
     assert draft.tasks == (Task("One\ntwo", (Assertion("equals", "010"),)),)
-    assert (draft.settings, draft.roster) == (Settings(256, "0", " Be\nbrief. "), ("adder",))
+    assert (draft.settings, draft.roster) == (Settings(system=" Be\nbrief. "), ("adder",))
     assert draft.challenge == RunSettings("pinned", ("adder",), "sponsored", 2048, 2_500_000, 10)
 
 

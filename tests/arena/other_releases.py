@@ -2,12 +2,14 @@
 
 import json
 from contextlib import contextmanager
+from dataclasses import replace
 from unittest import mock
 
-from arena import formats
+from arena import formats, policies
 from arena.audit.formats import v2
 from arena.models import Policy
 from arena.stored_tasks import StoredTasks
+from catalogue.parameters import UNSTATED
 from catalogue.pricing import Price
 from evals.content import under_a_skill
 from evals.scoring import scorer
@@ -24,7 +26,7 @@ def scorer_named(name):
 @contextmanager
 def writing_version_1(*, contract_version=1):
     """For plain suites only. The test of the vectors holds its output to the released bytes."""
-    policy, contract = formats.policy_terms, formats.contract_terms
+    policy, contract = map(_in_version_2, (formats.policy_terms, formats.contract_terms))
 
     def contract_terms(resolved):
         terms = contract(resolved)
@@ -37,6 +39,7 @@ def writing_version_1(*, contract_version=1):
     restated = property(lambda stored: formats.restated(json.loads(stored.text)))
     with (
         _judge_without_the_system_text(),
+        _old_defaults(),
         writing_receipts_in_version_1(),
         mock.patch.object(Policy, "terms", restated),
         mock.patch.object(formats, "contract_terms", contract_terms),
@@ -51,8 +54,40 @@ def writing_version_1(*, contract_version=1):
 def writing_version_2():
     with (
         _judge_without_the_system_text(),
+        _old_defaults(),
         writing_receipts_in_version_1(),
         mock.patch.object(formats, "VERSION", 2),
+        mock.patch.object(formats, "policy_terms", _in_version_2(formats.policy_terms)),
+        mock.patch.object(formats, "contract_terms", _in_version_2(formats.contract_terms)),
+    ):
+        yield
+
+
+def _in_version_2(write):
+    def written(*given, **named):
+        terms = _without(write(*given, **named), *formats.PLAIN_CALL)
+        llm, rules = terms["judge"]["llm"], terms.get("challenge")
+        terms["judge"] = terms["judge"] | {"llm": llm and _without(llm, "temperature", *formats.PLAIN_CALL)}
+        if pin := rules and rules["pinned_route"]:
+            rules["pinned_route"] = _without(pin, "max_tokens", "temperature", *formats.PLAIN_CALL)
+        return terms
+
+    return written
+
+
+@contextmanager
+def _old_defaults():
+    prepare = policies.prepare
+
+    def with_defaults(draft):
+        stated = draft.settings
+        temperature = "0" if stated.temperature == UNSTATED else stated.temperature
+        settings = replace(stated, max_tokens=stated.max_tokens or 256, temperature=temperature)
+        return prepare(replace(draft, settings=settings))
+
+    with (
+        mock.patch.object(policies, "prepare", with_defaults),
+        mock.patch.object(formats, "judge_limit", lambda judge: judge.judge_max_tokens or 1024),
     ):
         yield
 

@@ -84,7 +84,7 @@ def test_runs_that_a_runner_and_the_house_both_pay_for_do_not_deadlock(account):
     tasks = sums(30)
     for task in tasks[::3]:  # so that some settlements charge the runner alone
         task["assertions"].append({"type": "rubric", "value": "It is right."})
-    publish_challenge("open", tasks=tasks)
+    publish_challenge("open", tasks=tasks, sponsor_budget_usd="5")
     api = ApiClient(account)
     for _ in range(4):
         start(api, model=ModelFactory().id)

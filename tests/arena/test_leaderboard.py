@@ -125,7 +125,7 @@ def test_tasks_changed_in_the_database_are_reported_and_never_run(model, house, 
     ("change", "version"),
     [
         ({}, 1),
-        ({"name": "Renamed", "roster": ["adder"], "temperature": "0.0"}, 1),
+        ({"name": "Renamed", "roster": ["adder"], "temperature": "default"}, 1),
         ({"max_tokens": 5}, 2),
         ({"temperature": "1"}, 2),
         ({"system": "Hint"}, 2),

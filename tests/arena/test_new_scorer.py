@@ -46,8 +46,8 @@ def init(capsys):
 
 
 def test_init_gives_an_older_scorers_suite_a_version_in_which_nothing_else_differs(init):
-    ModelFactory(id="referee", is_judge=True)
-    suite = {"tasks": JUDGED, "challenge": PINNED, "system": "Add.", "max_tokens": 99}
+    ModelFactory(id="referee", is_judge=True, judge_max_tokens=1024)
+    suite = {"tasks": JUDGED, "challenge": PINNED, "system": "Add.", "max_tokens": 99, "temperature": 0}
     fresh = publish_suite(slug="fresh", **suite).current
     with scorer_named(OLD), writing_version_1():
         publish_suite(roster=["adder"], **suite)

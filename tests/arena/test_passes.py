@@ -58,7 +58,7 @@ def test_the_ceiling_is_the_sum_of_the_holds_with_the_margin(model, house, setti
     publish_suite(roster=["adder"])
     ceiling = passes.propose().ceiling_micro_usd
     run_pass()
-    assert ceiling == 3 * 884  # 256 tokens each way at 1 and 2 micro-USD, plus 15%, rounded up
+    assert ceiling == 3 * 14_132  # 4,096 tokens each way at 1 and 2 micro-USD, plus 15%, rounded up
     assert ceiling == sum(receipt.facts["held_micro_usd"] for receipt in Receipt.objects.all())
 
 
@@ -74,7 +74,7 @@ def test_the_arena_is_off_without_a_house_account_and_stays_readable(model, hous
 
 
 def test_a_pass_above_the_ceiling_is_refused_before_any_call(model, house, engine, settings):
-    publish_suite(roster=["adder"])
+    publish_suite(roster=["adder"], max_tokens=256)
     settings.SABLE_PASS_CEILING_MICRO_USD = 3 * 768 - 1
     assert refusal_of(passes.start) == "pass_ceiling_exceeded"
     assert not engine.seen
@@ -117,7 +117,7 @@ def test_one_failed_call_leaves_its_run_without_a_score_and_the_others_go_on(
 
 
 def test_a_guardrail_a_small_context_and_a_cap_each_fail_a_run_by_name(model, house, engine):
-    publish_suite(roster=["adder"])
+    publish_suite(roster=["adder"], max_tokens=256)
     Guardrail.objects.create(name="twos", pattern=r"\b2\b")
     assert run_pass()[0].error_class == "guardrail_block"
     Guardrail.objects.all().delete()
@@ -133,7 +133,7 @@ def test_a_guardrail_a_small_context_and_a_cap_each_fail_a_run_by_name(model, ho
 
 def test_a_run_uses_all_the_credit_that_can_be_held_before_it_fails(model):
     house = AccountFactory(username="house", credit=768 + 4 * 50)
-    publish_suite(roster=["adder"], tasks=sums(6))
+    publish_suite(roster=["adder"], tasks=sums(6), max_tokens=256)
     [run] = run_pass()
     assert (run.error_class, run.receipt_count) == ("insufficient_credit", 5)
     add_credit(house, 5 * 50 + 50)

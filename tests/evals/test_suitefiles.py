@@ -45,7 +45,7 @@ def faults(document):
 
 def test_no_kind_of_suite_has_a_token_limit_or_temperature_that_it_does_not_state():
     assert suite_from_document(suite(), Kind.EVAL).settings == Settings()
-    assert suite_from_document(suite(), Kind.ARENA).settings == Settings(256, "0")
+    assert suite_from_document(suite(), Kind.ARENA).settings == Settings()
     assert checked({"tasks": [{"prompt": "Hi", "assertions": CASE["assertions"]}]}) == checked(suite())
 
 

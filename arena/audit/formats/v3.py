@@ -5,11 +5,23 @@ from typing import Any
 
 from arena.audit.formats import v1, v2
 from arena.audit.formats.version import Usage
-from arena.audit.shapes import ListOf, OrNull, count, fits, one_of
+from arena.audit.shapes import Document, ListOf, OrNull, count, fits, one_of, whole
 
 REFERENCE_BYTES = 512
 RULES = ("other_calls", "calls_as_text")
 ERROR_CLASSES = (*v1.ERROR_CLASSES, "token_limit")
+UNSTATED = "default"  # as a policy's temperature
+PLAIN_CALL = {"api": "chat", "extra_body": None}
+# Where an extra body may have a plain value. None of these changes a price, the messages or what is stored.
+_PATHS = """
+top_p top_k min_p presence_penalty frequency_penalty repetition_penalty repeat_penalty seed
+enable_thinking reasoning_format output_config/effort thinking/type thinking/budget_tokens thinking/display
+reasoning/effort reasoning/enabled reasoning/exclude reasoning/max_tokens reasoning/summary
+chat_template_kwargs/enable_thinking chat_template_kwargs/thinking chat_template_kwargs/reasoning_effort
+extra_body/google/thinking_config/thinking_level extra_body/google/thinking_config/thinking_budget
+extra_body/google/thinking_config/include_thoughts
+"""
+EXTRA_BODY_PATHS = frozenset(_PATHS.split())
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +52,50 @@ def _task(task: Any) -> bool:
     return are_stated and fits({key: task[key] for key in first}, v2.TASKS.item)
 
 
+def _extra_body(source: Any) -> bool:
+    return fits(source, _SETTINGS["parameters"]) and _is_allowed(v2.carried(source))
+
+
+def _is_allowed(value: Any, path: str = "") -> bool:
+    if type(value) is not dict:
+        return type(value) is not list and path.removesuffix("/") in EXTRA_BODY_PATHS
+    is_known = any(known.startswith(path) for known in EXTRA_BODY_PATHS)
+    return is_known and all(
+        "/" not in key and _is_allowed(part, f"{path}{key}/") for key, part in value.items()
+    )
+
+
+def restated(before: Document, after: Document) -> Document:
+    """A policy of version 2 with the keys that `after` adds. Only a temperature may be null instead."""
+
+    def added(old: Document | None, new: Document | None, **values: Any) -> Document | None:
+        if new and new["temperature"] is None:
+            values["temperature"] = None
+        return old and old | values | PLAIN_CALL
+
+    judge, rules = before["judge"], before["challenge"]
+    sent = {name: before["settings"][name] for name in ("max_tokens", "temperature")}
+    pin = rules and added(rules["pinned_route"], (after["challenge"] or {}).get("pinned_route"), **sent)
+    llm = added(judge["llm"], after["judge"]["llm"], temperature="0")
+    return before | {
+        "v": 3,
+        "judge": judge | {"llm": llm},
+        "challenge": rules and rules | {"pinned_route": pin},
+    }
+
+
+_SECOND: dict[str, Any] = v2.POLICY
+_SETTINGS, _CHALLENGE = _SECOND["settings"], _SECOND["challenge"].shape
+_TEMPERATURE = _SETTINGS["temperature"]
+_STATED = {
+    "max_tokens": OrNull(whole(1)),
+    "temperature": lambda value: value == UNSTATED or fits(value, _TEMPERATURE),
+}
+_CALL = {"api": one_of("chat", "responses", "messages"), "extra_body": _extra_body}
+_LLM = _SECOND["judge"]["llm"].shape | {"temperature": _TEMPERATURE} | _CALL
+_PIN = _CHALLENGE["pinned_route"].shape | {"max_tokens": whole(1), "temperature": _TEMPERATURE} | _CALL
+_JUDGE = {"judge": _SECOND["judge"] | {"llm": OrNull(_LLM)}}
+_TERMS = {"settings": _SETTINGS | _STATED, "challenge": OrNull(_CHALLENGE | {"pinned_route": OrNull(_PIN)})}
 _THIS = {"v": one_of(3)}
 _PRICE = v1.CONTRACT["price"] | {"cache_write": count}
 _ENTRIES = {kind: shape | _THIS for kind, shape in v2.VERSION.entries.items()}
@@ -49,8 +105,8 @@ RECEIPT = v1.RECEIPT | _THIS | {"price": _PRICE, "cache_write_tokens": count, "r
 VERSION = replace(
     v2.VERSION,
     tasks=ListOf(_task, 1, v1.MAX_TASKS),
-    policy=v2.POLICY | _THIS,
-    contract=v2.CONTRACT | _THIS | {"price": _PRICE, "judge_price": OrNull(_PRICE)},
+    policy=v2.POLICY | _THIS | _JUDGE | _TERMS,
+    contract=v2.CONTRACT | _THIS | _JUDGE | {"price": _PRICE, "judge_price": OrNull(_PRICE)} | _CALL,
     entries=_ENTRIES,
     receipt=RECEIPT,
     receipt_version=3,

@@ -64,8 +64,8 @@ def _upgrade(tell: Callable[[str], None]) -> dict[str, list[str]]:
     if limited := upgrades.suites_with_old_limit():
         tell(
             f"These suites cut answers at {upgrades.OLD_DEFAULT_MAX_TOKENS} tokens, the old default, which "
-            f"is too few for a model that reasons: {', '.join(limited)}. To raise it, set max_tokens and "
-            "publish the suite again."
+            f"is too few for a model that reasons: {', '.join(limited)}. Publish each again with no "
+            "max_tokens, to give every model its own."
         )
     return {"renewed_suites": renewed, "abandoned_runs": abandoned, "suites_at_256_tokens": limited}
 

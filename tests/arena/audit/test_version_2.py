@@ -77,7 +77,7 @@ def test_a_published_task_has_the_suites_tools_and_its_receipts_sign_them(run, p
     request = compact_json({"messages": TURNS, "tools": [REFUND]})
     signed = run.chain.receipts.get(task_index=1).facts
     assert signed["task"]["prompt_sha256"] == sha256_hex(request)
-    assert signed["held_micro_usd"] == len("You work for a shop.") + len(request.encode()) + 64 + 2 * 256
+    assert signed["held_micro_usd"] == 3 * 4096
 
 
 def test_publishing_the_same_suite_again_makes_no_new_version(run):

@@ -6,6 +6,7 @@ import pytest
 
 from arena.challenges.practice import copy_to_evals
 from arena.evidence import audit_own_boards
+from arena.formats import PLAIN_CALL
 from arena.policies import draft_of, publish
 from catalogue.targets import USUAL_MAX_TOKENS
 from evals.scoring import judge
@@ -87,7 +88,7 @@ def test_a_contract_cannot_take_this_versions_rules_under_an_earlier_policy():
         publish_suite(roster=["adder"])
         [run] = run_pass()
     assert json.loads(run.contract)["v"] == 2
-    rewrite_contract(run, {"v": 3, "price.cache_write": run.terms["price"]["prompt"]})
+    rewrite_contract(run, {"v": 3, "price.cache_write": run.terms["price"]["prompt"], **PLAIN_CALL})
     assert ("contract_breach", run.id) in found(audit_own_boards())
 
 

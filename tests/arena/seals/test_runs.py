@@ -37,7 +37,7 @@ def code_of(action, *arguments):
 
 
 def test_every_hold_and_ceiling_follows_from_the_bound(account):
-    policy, run = publish_sealed().current, ran(account, "Be brief.")
+    policy, run = publish_sealed(max_tokens=256).current, ran(account, "Be brief.")
     llm = policy.terms["judge"]["llm"]
     # A micro-dollar a prompt token and two a completion token, with no margin.
     answer = (len("Be brief.") + 512 + 64) + 2 * 256
@@ -54,7 +54,7 @@ def test_a_quote_is_the_same_whatever_the_prompts_lengths(api):
     """Also where a skill just overflows the context, by which a runner could measure the longest."""
     Model.objects.update(context_tokens=400)
     for slug, size in (("short", 257), ("long", 512)):
-        publish_sealed(slug=slug, tasks=[sums(1)[0] | {"prompt": "x" * size}])
+        publish_sealed(slug=slug, max_tokens=256, tasks=[sums(1)[0] | {"prompt": "x" * size}])
 
     def quote(slug, skill_bytes):
         body = api.post(f"/v1/arena/challenges/{slug}/quote", CHOICE | {"skill": "s" * skill_bytes}).json()
@@ -101,7 +101,7 @@ def test_what_may_be_spent_is_there_and_tells_no_more_than_what_is_shown(budget,
 
 
 def test_a_refusal_for_the_budget_does_not_give_its_exact_state(api):
-    publish_sealed(challenge=SPONSORED | {"sponsor_budget_usd": "0.1"})
+    publish_sealed(max_tokens=256, challenge=SPONSORED | {"sponsor_budget_usd": "0.1"})
 
     def obstacles(used):
         Suite.objects.update(sponsor_used_micro_usd=used)
