@@ -20,7 +20,7 @@ from sable.limits import MAX_ID_CHARS, MAX_NAME_CHARS
 # SQLite reads through the cases to reach any later column, so lists defer those too.
 BULKY_FIELDS = (
     *("system", "canonical_tasks", "samples", "extract", "parameters", "options"),
-    *("parent", "variant", "changes", "origins", "case_keys", "variant_keys"),
+    *("parent", "variant", "changes", "origins", "case_keys", "variant_keys", "twin"),
 )
 CASES_FIELDS = ("canonical_tasks", "origins", "case_keys")
 BULKY_REVISION_FIELDS = tuple(f"revision__{name}" for name in BULKY_FIELDS)
@@ -95,6 +95,9 @@ class Revision(models.Model):
     # As `evals.suites.keys` writes them. They are blank in a variant.
     case_keys = models.TextField(blank=True)
     variant_keys = models.TextField(blank=True)
+    # An earlier row with the same cases and origins, which are then blank here. Only a command's own home
+    # has twins: nothing is ever deleted there, so a twin cannot vanish under a reader.
+    twin = models.ForeignKey("self", models.RESTRICT, null=True, related_name="+")
 
     class Meta:
         constraints = [
@@ -106,8 +109,8 @@ class Revision(models.Model):
 
     @cached_property
     def tasks(self) -> tuple[Task, ...]:
-        if not self.canonical_tasks and self.parent:
-            return self.parent.tasks
+        if not self.canonical_tasks and (holder := self.twin or self.parent):
+            return holder.tasks
         tasks = tasks_from_canonical(self.canonical_tasks)
         if not self.origins:
             return tasks
@@ -135,7 +138,9 @@ class Revision(models.Model):
 
     @property
     def as_variant(self) -> Variant:
-        return Variant(self.variant, self.changes or None, self.tasks if self.canonical_tasks else None)
+        return Variant(
+            self.variant, self.changes or None, self.tasks if self.canonical_tasks or self.twin_id else None
+        )
 
     @property
     def settings(self) -> Settings:

@@ -45,10 +45,11 @@ def fresh_index(revision: Revision) -> RevisionIndex:
     """One from an earlier release is made again here, on first use, so that an upgrade parses nothing."""
     index = revision.index
     if is_outdated(revision):
+        holds_cases = index.has_cases and not revision.twin_id
         made = {
             "edition": edition(),
             "outline_text": Outline.of(revision.tasks, revision.settings).text,
-            "entries_text": entries_text(revision.tasks, revision.canonical_tasks) if index.has_cases else "",
+            "entries_text": entries_text(revision.tasks, revision.canonical_tasks) if holds_cases else "",
         }
         RevisionIndex.objects.filter(pk=index.pk).update(**made)
         index = revision.index = RevisionIndex(
@@ -60,9 +61,9 @@ def fresh_index(revision: Revision) -> RevisionIndex:
 def _holder(revision: Revision) -> Revision:
     """The row that has its cases."""
     if revision.index.has_cases:
-        return revision
+        return revision if revision.index.entries_text else revision.twin or revision
     if not Revision.parent.is_cached(revision):
         assert revision.parent_id is not None
         revision.parent = Revision.objects.defer(*CASES_FIELDS).get(pk=revision.parent_id)
     assert revision.parent is not None
-    return revision.parent
+    return _holder(revision.parent)

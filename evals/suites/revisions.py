@@ -22,6 +22,7 @@ class Row:
     outline_text: str = field(repr=False)
     entries_text: str = field(repr=False)  # blank in a variant that asks its parent's cases
     stored_bytes: int
+    may_have_twin: bool = False
 
 
 def rows_for(draft: SuiteDraft, outlines: dict[str, Outline]) -> list[Row]:
@@ -42,7 +43,7 @@ def store(
     """`last` is the current revision and its variants. The caller has locked the suite and its account."""
     if len(rows) == len(last) and all(map(_is_stored, rows, last)):
         for row, revision in zip(rows, last, strict=True):  # so that showing the suite reads nothing more
-            revision.canonical_tasks = row.columns["canonical_tasks"]
+            revision.canonical_tasks = "" if revision.twin_id else row.columns["canonical_tasks"]
         return last[0]
     # A revision that no run used is deleted, or each small edit of a large suite would keep a whole copy.
     is_kept = Run.objects.filter(revision__in=last).exists()
@@ -99,22 +100,29 @@ def _row(tasks: Sequence[Task] | None, settings: Settings, outline: Outline, giv
 
 
 def _insert(suite: Suite, number: int, row: Row, **more: Any) -> Revision:
-    revision = Revision.objects.create(suite=suite, number=number, **row.columns, **more)
+    twin_id = _twin_of(row) if row.may_have_twin and row.entries_text else None
+    columns = row.columns | ({"twin_id": twin_id, "canonical_tasks": "", "origins": ""} if twin_id else {})
+    revision = Revision.objects.create(suite=suite, number=number, **columns, **more)
     RevisionIndex.objects.create(
         revision=revision,
         stored_bytes=row.stored_bytes,
         has_cases=bool(row.entries_text),
         edition=edition(),
         outline_text=row.outline_text,
-        entries_text=row.entries_text,
+        entries_text="" if twin_id else row.entries_text,
     )
     return revision
+
+
+def _twin_of(row: Row) -> int | None:
+    alike = Revision.objects.filter(**{name: row.columns[name] for name in ("tasks_sha256", "origins")})
+    return alike.filter(twin=None, index__has_cases=True).values_list("pk", flat=True).first()
 
 
 def _is_stored(row: Row, revision: Revision) -> bool:
     """Missing origins are no change, because a suite that a client reads and sends back has none."""
     return revision.index.has_cases == bool(row.entries_text) and all(
-        getattr(revision, name) == value
+        getattr(revision.twin or revision if name == "origins" else revision, name) == value
         for name, value in row.columns.items()
         if name != "canonical_tasks" and (value or name != "origins")  # its hash stands for the text
     )

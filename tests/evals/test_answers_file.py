@@ -6,8 +6,9 @@ from itertools import count
 
 import pytest
 
+from evals.models import Revision, RevisionIndex
 from tests.engine import add_up, completion
-from tests.evals.commands import either_way, no_server, write  # noqa: F401
+from tests.evals.commands import either_way, no_server, write, write_rows  # noqa: F401
 from tests.factories import sums
 
 # ruff: noqa: F811
@@ -180,3 +181,22 @@ def test_concurrency_is_the_most_for_all_models_at_one_address(evaluate, engine)
     engine.reply = reply
     assert evaluate(sums(6), "--model", "b", "--model", "c", "--concurrency", 2).code == 0
     assert max(most) == 2
+
+
+def test_the_home_keeps_one_copy_of_cases_for_all_models_and_settings(no_server, engine, tmp_path):
+    file = write_rows(tmp_path, range(5), variants=[{"name": "a"}])
+    models = ["--base-url", engine.url, "--model", "a", "--model", "b", "--model", "c", "--json"]
+    for more in ([], [], ["--max-tokens", 50]):
+        runs = json.loads(no_server(file, *models, *more).out)["runs"]
+        assert [(run["passed"], len(run["tags"])) for run in runs] == [(5, 2)] * 3
+    assert ({run["revision"] for run in runs}, Revision.objects.exclude(canonical_tasks="").count()) == (
+        {2},
+        1,
+    )
+    engine.reply = lambda seen: "none" if "3" in seen.prompt else "1"
+    RevisionIndex.objects.update(edition="outdated")
+    runs = json.loads(
+        no_server(write_rows(tmp_path, range(5), "Add 1 to {{ a }}.", variants=[{"name": "a"}]), *models).out
+    )["runs"]
+    assert [run["broken"] for run in runs] == [[3]] * 3
+    assert Revision.objects.exclude(canonical_tasks="").count() == 2

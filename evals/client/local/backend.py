@@ -101,7 +101,9 @@ class InProcess:
             self._warn_of_omissions(asked)
             for model in self._models_of(asked):
                 model.check_key()
-        self._prepared[suite.model or ""] = saving.prepare(suite, self._lineup), where
+        prepared = saving.prepare(suite, self._lineup)
+        rows = [replace(row, may_have_twin=True) for row in prepared.rows]
+        self._prepared[suite.model or ""] = replace(prepared, rows=rows), where
         for asked in suite.each_variant().values():
             for endpoint in (model.endpoint for model in self._models_of(asked)):
                 if endpoint.concurrency:
