@@ -54,11 +54,10 @@ class Target:
     omit: tuple[str, ...] = ()
     judge_max_tokens: int | None = None
     parameters: Mapping[str, str] = field(default_factory=dict, hash=False)
-    # These two apply where a suite states none.
+    # These two apply where a suite states none. Whoever knows the prompt fits the limit to the context.
     max_tokens: int = USUAL_MAX_TOKENS
     temperature: str | None = UNSTATED
     extra_body: Mapping[str, Any] = field(default_factory=dict, hash=False)
-    chat_max_tokens: int = USUAL_MAX_TOKENS  # chat knows its prompt, so it need keep no room for a longer one
 
 
 def find_target(name: str) -> Target:
@@ -145,7 +144,6 @@ def _target(routes: list[Route], price: Price | None = None) -> Target:
         reasons_by_default(route.upstream_model) for route in routes
     )
     usual = REASONING_MAX_TOKENS if reasons else USUAL_MAX_TOKENS
-    room = max(model.context_tokens // 2, 1) if model.context_tokens else usual
     return Target(
         model.id,
         model.name,
@@ -155,10 +153,9 @@ def _target(routes: list[Route], price: Price | None = None) -> Target:
         tuple(model.omit),
         model.judge_max_tokens,
         parameters,
-        max_tokens=model.max_tokens or min(usual, room),
+        max_tokens=model.max_tokens or usual,
         temperature=model.temperature,
         extra_body=extra_body,
-        chat_max_tokens=model.max_tokens or usual,
     )
 
 

@@ -126,6 +126,6 @@ def _check_message(message: dict[str, Any], place: str) -> None:
 def _default_limit(target: Target, body_bytes: int) -> int:
     """A model with a small context would refuse the usual default outright."""
     if target.context_tokens is None:
-        return target.chat_max_tokens
+        return target.max_tokens
     room = max(target.context_tokens - body_bytes - TEMPLATE_TOKENS, target.context_tokens // 4, 1)
-    return min(target.chat_max_tokens, room)
+    return min(target.max_tokens, room)

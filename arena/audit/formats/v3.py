@@ -1,6 +1,6 @@
 """Version 3, as docs/formats.md gives it: version 2 with the changes below."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from arena.audit.formats import v1, v2
@@ -97,7 +97,7 @@ _PIN = _CHALLENGE["pinned_route"].shape | {"max_tokens": whole(1), "temperature"
 _JUDGE = {"judge": _SECOND["judge"] | {"llm": OrNull(_LLM)}}
 _TERMS = {"settings": _SETTINGS | _STATED, "challenge": OrNull(_CHALLENGE | {"pinned_route": OrNull(_PIN)})}
 _THIS = {"v": one_of(3)}
-_PRICE = v1.CONTRACT["price"] | {"cache_write": count}
+_PRICE = {field.name: count for field in fields(Price)}
 _ENTRIES = {kind: shape | _THIS for kind, shape in v2.VERSION.entries.items()}
 _ENTRIES["run.closed"]["error_class"] = OrNull(one_of(*ERROR_CLASSES))
 RECEIPT = v1.RECEIPT | _THIS | {"price": _PRICE, "cache_write_tokens": count, "reasoning_tokens": count}
