@@ -17,7 +17,7 @@ from catalogue.targets import Endpoint, Target, find_target, fixed_target
 from evals.asking.requests import text_bytes
 from evals.content import Mode, PaymentRule, Settings, Task, json_object, under_a_skill
 from evals.scoring import judge, scorer
-from evals.suites.quotes import as_sent, ceiling_for, check_model_takes, holds_of, with_room
+from evals.suites.quotes import as_sent, called_as, ceiling_for, check_model_takes, holds_of, with_room
 from receipts.formats import Payer
 from sable.accounts.models import Account
 from sable.errors import SableError
@@ -110,14 +110,7 @@ def as_published(model: str, terms: dict[str, Any]) -> Target:
     target, fixed = fixed_target(model, terms["engine"], terms["upstream_model"]), terms.get("parameters")
     sent = {*json_object(fixed), *["temperature"] * bool(terms.get("temperature"))}
     omit = tuple(name for name in target.omit if name not in sent)
-    return replace(called_as(target, terms), parameters=json_object(fixed), omit=omit)
-
-
-def called_as(target: Target, terms: dict[str, Any]) -> Target:
-    """With the API and the extra body that `terms` record."""
-    terms = formats.PLAIN_CALL | terms
-    endpoint = replace(target.endpoints[0], api=terms["api"], default_limit="firm")
-    return replace(target, endpoints=(endpoint,), extra_body=json_object(terms["extra_body"]))
+    return replace(called_as(target, formats.call_in(terms)), parameters=json_object(fixed), omit=omit)
 
 
 def _check_choices(policy: Policy, payer: Payer, skill: str) -> None:

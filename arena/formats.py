@@ -13,7 +13,7 @@ from arena.seals import Seal
 from catalogue.targets import Target, fixed_target
 from evals.asking.ceilings import Ceiling
 from evals.asking.requests import text_bytes
-from evals.content import RunSettings, Settings, SuiteDraft, Task, json_text
+from evals.content import RunSettings, Settings, SuiteDraft, Task, json_object, json_text
 from evals.runner.plan import Outcome
 from evals.scoring import judge, scorer
 from evals.suites.quotes import as_sent, judge_limit, judge_temperature, temperature_sent
@@ -170,6 +170,11 @@ def settings_from(terms: Mapping[str, Any], system: str | None) -> Settings:
     stated = _FIRST_SETTINGS | terms["settings"]
     names = ("max_tokens", "temperature", "trim", *_FIRST_SETTINGS)
     return Settings(system=system or None, **{name: stated[name] for name in names})
+
+
+def call_in(terms: Mapping[str, Any]) -> dict[str, Any]:
+    """The API and the extra body of a contract, a pin or a judge."""
+    return {"api": terms.get("api", "chat"), "extra_body": json_object(terms.get("extra_body"))}
 
 
 def _seal(seal: Seal) -> Terms:

@@ -205,6 +205,7 @@ class Run(models.Model):
     max_tokens = models.PositiveIntegerField()
     temperature = models.CharField(max_length=40, blank=True)
     parameters = models.TextField(blank=True)
+    call = models.JSONField(null=True)  # an `api` and an `extra_body` in place of the model's, as for a rerun
     judge = models.CharField(max_length=MAX_ID_CHARS, blank=True)
     judge_price = models.JSONField(null=True)
     judge_max_tokens = models.PositiveIntegerField(default=1024)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from arena.models import Run
 from arena.policies import tasks_of
@@ -70,17 +70,15 @@ def _route_today(model: str) -> Route | None:
 def reruns_by(account: Account, run: Run, published: Published) -> QuerySet[eval_models.Run]:
     """Its owner may edit the copy. A run made after such an edit asked something else, so it is no rerun."""
     settings = published.settings
+    either = settings, published.settings_on(run.model)
     return lifecycle.runs_of(account).filter(
+        Q(revision__max_tokens=either[0].max_tokens) | Q(revision__max_tokens=either[1].max_tokens),
         revision__tasks_sha256=run.policy.tasks_id,
-        revision__max_tokens=settings.max_tokens,
-        revision__temperature=settings.temperature,
+        revision__temperature__in={each.temperature or "" for each in either},
         revision__system=settings.system or "",
         revision__trim=settings.trim,
         revision__extract=settings.extract or "",
-        revision__parameters__in={
-            settings.parameters or "",
-            published.settings_on(run.model).parameters or "",
-        },
+        revision__parameters__in={each.parameters or "" for each in either},
         revision__options="",
         samples=settings.samples,
     )
@@ -88,7 +86,7 @@ def reruns_by(account: Account, run: Run, published: Published) -> QuerySet[eval
 
 def start(account: Account, published: Published, model: str, agreed_micro_usd: int) -> eval_models.Run:
     draft = replace(draft_for(published, model), name=_name_of_copy(published))
-    terms = quote(draft)
+    terms = quote(draft).called_as(published.call_on(model, _route_today(model)) or None)
     lifecycle.check_ceiling(terms.ceiling_micro_usd, agreed_micro_usd)
     copy = saving.same_or_new_suite(account, draft)
     with transaction.atomic():

@@ -1,11 +1,12 @@
 """What a rerun needs of a public run, wherever it was read from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from arena import formats
 from arena.reruns.routes import Likeness, Routes, judge_caveats, likeness, model_caveats, named
+from catalogue.parameters import UNSTATED, check_extra_body
 from evals.client.routes import Route
 from evals.content import Settings, SuiteDraft, Task, json_object, under_a_skill, with_parameters
 from evals.results.run_result import RunSummary
@@ -33,9 +34,8 @@ class Published:
     @property
     def omitted(self) -> tuple[str, ...]:
         """What the suite sets and the run's model was not sent."""
-        sent = self.contract["settings"]
-        unsent = json_object(self.settings.parameters).keys() - json_object(sent.get("parameters")).keys()
-        return (*sorted(unsent), *["temperature"] * (sent["temperature"] is None))
+        sent = json_object(self.contract["settings"].get("parameters"))
+        return tuple(sorted(json_object(self.settings.parameters).keys() - sent.keys()))
 
     def draft(self, model: str, route: Route | None = None) -> SuiteDraft:
         has_skill = self.settings.system != self.suite_system
@@ -43,10 +43,17 @@ class Published:
         return SuiteDraft(tasks, self.settings_on(model, route), f"Rerun of {self.run_id}", model)
 
     def settings_on(self, model: str, route: Route | None = None) -> Settings:
-        """The published model, under any id, gets the parameters that it had. Any other uses its own."""
+        """The published model, under any id, gets the settings that it had. Any other uses its own."""
         if likeness(self.contract, model, route) is Likeness.OTHER:
             return self.settings
-        return with_parameters(self.settings, self.contract["settings"].get("parameters"))
+        stated, sent = self.settings, self.contract["settings"]
+        is_the_models = stated.temperature == UNSTATED or sent["temperature"] is None
+        temperature = sent["temperature"] if is_the_models else stated.temperature
+        filled = replace(stated, max_tokens=stated.max_tokens or sent["max_tokens"], temperature=temperature)
+        return with_parameters(filled, sent.get("parameters"))
+
+    def call_on(self, model: str, route: Route | None) -> dict[str, Any]:
+        return {} if likeness(self.contract, model, route) is Likeness.OTHER else checked_call(self.contract)
 
     def warnings(self, model: str, judge: str | None, routes: Routes) -> list[str]:
         """The caveats that are known before anything is spent."""
@@ -84,6 +91,15 @@ class Published:
             return []
         scorers = f"The rerun {verb} scored by {named(name)}, and the published run was by {named(its_name)}"
         return [f"{scorers}, so the same answer may get another verdict."]
+
+
+def checked_call(terms: Mapping[str, Any]) -> dict[str, Any]:
+    """A stranger's site may name only an extra body that a server would send."""
+    call = formats.call_in(terms)
+    try:
+        return call | {"extra_body": check_extra_body(call["extra_body"])}
+    except ValueError as error:
+        raise SableError("invalid_input", f"The published extra body is refused: {error}.") from None
 
 
 def require_closed(status: object) -> None:

@@ -1,8 +1,12 @@
+from typing import Any, get_args
+
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from rest_framework import serializers
 from rest_framework.request import Request
 
+from catalogue.parameters import check_extra_body
+from catalogue.targets import Api
 from evals.api import documents, live
 from evals.api.owned import EvalsView
 from evals.api.schema import ComparisonDocument, LabelledRunsDocument, RunDocument, SummaryDocument
@@ -26,9 +30,17 @@ class RunBody(StrictBody):
     label = serializers.CharField(allow_null=True, default=None)  # type: ignore[assignment]
     provisional = serializers.BooleanField(default=False)
     resume = serializers.CharField(max_length=MAX_ID_CHARS, allow_null=True, default=None)
+    api = serializers.ChoiceField(get_args(Api), allow_null=True, default=None)
+    extra_body = serializers.DictField(allow_null=True, default=None)
     max_cost_micro_usd = serializers.IntegerField(
         min_value=0, max_value=MAX_AMOUNT_MICRO_USD, allow_null=True, default=None
     )
+
+    def validate_extra_body(self, body: dict[str, Any] | None) -> dict[str, Any] | None:
+        try:
+            return body and check_extra_body(body)
+        except ValueError as error:
+            raise serializers.ValidationError(str(error)) from None
 
     def validate_label(self, label: str | None) -> str:
         try:
@@ -46,6 +58,8 @@ class StartRun(EvalsView):
         """Run a suite. `Accept: application/x-ndjson` streams it; `Prefer: respond-async` queues it."""
         suite, choices = self.find_suite(suite_id), dict(self.body.read(request))
         include_output = choices.pop("include_output")
+        call = {key: value for key in ("api", "extra_body") if (value := choices.pop(key)) is not None}
+        choices["call"] = call or None
         preferences = request.headers.get("prefer", "").lower()
         in_background = "respond-async" in preferences
         if in_background and include_output:

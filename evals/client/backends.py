@@ -1,7 +1,7 @@
 """What a command needs of the place where its runs are made: a server, or this process."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from evals.client.routes import Route
@@ -18,6 +18,7 @@ class RunOptions:
     label: str | None = None
     max_cost_micro_usd: int | None = None
     provisional: bool = False  # it is no baseline until it is accepted
+    call: Mapping[str, Any] = field(default_factory=dict, hash=False)  # a server's `api` and `extra_body`
 
 
 @dataclass(frozen=True, slots=True)

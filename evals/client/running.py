@@ -54,6 +54,7 @@ class Follower:
         announce_run(suite["name"], column.title, ceiling_in(suite, column), options.max_cost_micro_usd)
         # Another job may have saved its own cases under this name since we saved ours.
         body = {**asdict(options), "variant": column.variant, "revision": suite["revision"]}
+        body |= body.pop("call")
         headers = {"Accept": "application/x-ndjson", "Prefer": "wait-notices"}
         request = ("POST", f"{self._suite_path}/run", body | {"resume": column.resumes})
         reply = stream.enter_context(self._server.open(*request, headers=headers, stream=True))

@@ -8,6 +8,7 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AddField(model_name="run", name="call", field=models.JSONField(null=True)),
         migrations.AddField(
             model_name="run",
             name="digests",

@@ -1,11 +1,12 @@
 """Opening, stopping and closing the runs of a suite."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from operator import attrgetter
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Max, QuerySet
@@ -22,7 +23,7 @@ from evals.runs.reading import case_verdicts
 from evals.scoring import scorer
 from evals.suites import saving
 from evals.suites.indexes import entries_of, outline_of, quote_revision
-from evals.suites.quotes import CATALOGUE, Lineup, Quote, as_sent, judge_limit
+from evals.suites.quotes import CATALOGUE, Lineup, Quote, as_sent, called_as, judge_limit
 from receipts import chains
 from receipts.formats import Payer
 from receipts.gateway.admit import screen
@@ -58,6 +59,7 @@ def start(
     max_cost_micro_usd: int | None = None,
     provisional: bool = False,
     resume: str | None = None,
+    call: Mapping[str, Any] | None = None,
     confirm: Confirm = lambda suite, quotes: None,
 ) -> Run:
     """The caller then follows the run or queues it.
@@ -67,7 +69,7 @@ def start(
     """
     if resume:
         earlier = run_to_resume(suite, resume)
-        variant, label = variant or earlier.variant, label or earlier.label
+        variant, label, call = variant or earlier.variant, label or earlier.label, call or earlier.call
 
     def chosen(current: Suite) -> list[Revision]:
         if revision not in (None, current.current.number):
@@ -78,7 +80,7 @@ def start(
     with _quoted_and_locked(suite, chosen, agreed_micro_usd, confirm) as (suite, quotes):
         [(asked, terms)] = quotes.items()
         return start_quoted(
-            suite, asked, terms, label, max_cost_micro_usd, Payer.CREDITS, provisional, resume
+            suite, asked, terms.called_as(call), label, max_cost_micro_usd, Payer.CREDITS, provisional, resume
         )
 
 
@@ -182,6 +184,7 @@ def open_run(
         max_tokens=sent.max_tokens or 0,
         temperature=sent.temperature or "",
         parameters=sent.parameters or "",
+        call=terms.call,
         judge=terms.judge.model if terms.judge else "",
         judge_price=terms.judge.price.document() if terms.judge else None,
         judge_max_tokens=judge_limit(terms.judge),
@@ -252,7 +255,7 @@ def _screened_plan(run: Run, lineup: Lineup) -> Plan:
     """A blocked case would fail the run anyway, so it is looked for before the others are paid for."""
     judge = _billing(run, run.judge, run.judge_price, lineup) if run.judge_price else None
     answers = _billing(run, run.model, run.price, lineup)
-    answers = replace(answers, target=replace(answers.target, parameters={}))
+    answers = replace(answers, target=replace(called_as(answers.target, run.call), parameters={}))
     plan = Plan(run.id, run.revision.tasks, run.settings, answers, judge)
     plan = replace(plan, judge_max_tokens=run.judge_max_tokens, limit_micro_usd=run.max_cost_micro_usd)
     if not run.chain.length:

@@ -1,7 +1,8 @@
 """What a run of a suite would call, and the most that it could cost, at today's prices."""
 
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from catalogue import quirks
 from catalogue.parameters import UNSTATED
@@ -39,6 +40,20 @@ class Quote:
     ceiling_micro_usd: int  # the judge's share included
     judge_ceiling_micro_usd: int
     first_case_micro_usd: int  # what must be held for a run to begin
+    call: Mapping[str, Any] | None = field(default=None, hash=False)  # as `called_as` takes it
+
+    def called_as(self, call: Mapping[str, Any] | None) -> "Quote":
+        if call and "extra_body" in call and "enable_thinking" in self.target.extra_body:
+            # The operator has turned off thinking that no token limit bounds, and so no hold covers.
+            call = {**call, "extra_body": {**call["extra_body"], "enable_thinking": False}}
+        return replace(self, target=called_as(self.target, call), call=call)
+
+
+def called_as(target: Target, call: Mapping[str, Any] | None) -> Target:
+    """With the `api` and the `extra_body` in `call`, as a contract records them, in place of its own."""
+    call = call or {}
+    endpoints = tuple(replace(each, api=call.get("api", each.api)) for each in target.endpoints)
+    return replace(target, endpoints=endpoints, extra_body=call.get("extra_body", target.extra_body))
 
 
 def quote(draft: SuiteDraft) -> Quote:

@@ -212,3 +212,19 @@ def test_a_new_format_is_no_way_to_change_a_sealed_suite(change):
     policy.text = json.dumps(formats.restated(policy.terms))
     log_second_version(policy, change)
     assert ("seal_breach", None) in found(audit_own_boards())
+
+
+def test_verify_holds_a_contract_to_its_pin_and_to_the_extra_body_of_a_server(verify):
+    Model.objects.update(**OWN | {"extra_body": {"reasoning": {"effort": "low"}}})
+    publish_suite(roster=["adder"], challenge=PINNED)
+    publish_suite(slug="open", roster=["adder"])
+    [pinned], [free] = run_pass(["sums"]), run_pass(["open"])
+    for run in (pinned, free):
+        assert verify(f"/arena/runs/{run.id}")[1] == ["passed"] * 6
+    for run, change, cause in [
+        (pinned, {"settings.temperature": "1"}, "temperature is not the pinned one"),
+        (pinned, {"api": "responses"}, "api is not the pinned one"),
+        (free, {"extra_body": '{"reasoning":{"mode":"pro"}}'}, "no server may send"),
+    ]:
+        rewrite_contract(run, change)
+        assert cause in verify(f"/arena/runs/{run.id}")[0]

@@ -56,7 +56,8 @@ class Command(SableCommand):
         )
         for warning in published.warnings(model, routes.judge.model if routes.judge else None, routes):
             self.warn(f"Warning: {warning}")
-        return self._conclude(published, _run(backend, draft, flags), routes, backend)
+        outcome = _run(backend, draft, flags, published.call_on(model, route))
+        return self._conclude(published, outcome, routes, backend)
 
     def _on_own_key(self, published: Published, flags: Flags, options: dict[str, Any]) -> Backend:
         its_judge = published.contract["judge"]["llm"]
@@ -97,8 +98,11 @@ def _prepare(backend: Backend, draft: SuiteDraft, flags: Flags) -> None:
         raise
 
 
-def _run(backend: Backend, draft: SuiteDraft, flags: Flags) -> Outcome:
-    column, options = Column(draft, None, draft), RunOptions(max_cost_micro_usd=flags.max_cost_micro_usd)
+def _run(backend: Backend, draft: SuiteDraft, flags: Flags, call: dict[str, Any]) -> Outcome:
+    column, options = (
+        Column(draft, None, draft),
+        RunOptions(max_cost_micro_usd=flags.max_cost_micro_usd, call=call),
+    )
     try:
         with stopping_gently(backend.stop, has_a_report=True):
             return Outcome(column.model, None, draft, backend.start(column, options)())
