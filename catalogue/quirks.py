@@ -1,33 +1,246 @@
-"""What is known of a model's family and its provider, so that no setting has to say it."""
+"""What is known of a model's family and its provider, so that no setting has to say it.
+
+A name that is not known here is taken to accept everything, and its engine has the last word.
+"""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from catalogue.parameters import FORWARDED, UNSTATED
+from catalogue.providers import PROVIDERS, provider_at
+from catalogue.upstream.messages import NO_EFFECT
 from sable.errors import SableError
 
 if TYPE_CHECKING:
-    from catalogue.targets import Target
+    from catalogue.targets import Endpoint, Target
 
-_REASONS = re.compile(r"(o[0-9]|gpt-([5-9]|[1-9][0-9])(?![0-9]))(?!.*-chat)")
-_SAMPLES_ITS_OWN_WAY = re.compile(r"\bclaude-[a-z]+-(4[-.][7-9]|[5-9])(?![0-9])")
+# What an extra body may not set, on any API: the model, the conversation, the token limit and the transport.
+SABLES_OWN = frozenset(
+    [
+        "model",
+        "messages",
+        "input",
+        "max_tokens",
+        "max_completion_tokens",
+        "max_output_tokens",
+        "n",
+        "stream",
+        "background",
+        "store",
+    ]
+)
+
+# Each pattern is tried at the start of a name's last part, in lower case.
+_GPT_5_ON = r"(o\d\b|gpt-([5-9]|[1-9]\d\b(?<!35)))(?!-chat)"
+_GPT_THINKS = rf"{_GPT_5_ON}(?!(?<=gpt-5)\.[1-4](?!\d|.*-(pro|codex|chat)))"  # 5.1 to 5.4 wait to be asked
+_GPT_WITHOUT_TOOLS_ON_CHAT = r"gpt-(5\.[46-9]|[6-9])"
+_ONLY_ON_RESPONSES = r"(o\d|gpt-\d).*-(pro|codex|deep-research)\b"
+_CLAUDE = r"(.*\.)?claude-"
+_CLAUDE_THINKS = rf"{_CLAUDE}([a-z]+-[5-9]|mythos)"
+_CLAUDE_4_7_ON = rf"{_CLAUDE_THINKS}|{_CLAUDE}[a-z]+-4[-.][7-9]\b"
+_CLAUDE_4_6_ON = rf"{_CLAUDE_4_7_ON}|{_CLAUDE}[a-z]+-4[-.]6\b"
+_CLAUDE_WITH_EFFORT = rf"{_CLAUDE_4_6_ON}|{_CLAUDE}opus-4[-.]5\b"
+_CLAUDE_NEVER_FORCED = rf"{_CLAUDE}((fable|mythos)-5[-.][1-9]|(opus|sonnet)-5[-.][5-9])\b"
+_REASONS = "|".join(
+    (
+        _GPT_THINKS,
+        _CLAUDE_THINKS,
+        r"gemini-(2\.5(?!-flash-lite)|[3-9]|(pro|flash)-latest)",
+        r"deepseek-(r\d|reasoner|flash|v[4-9])",
+        r"qwq|qwen-?[3-9](?!.*(instruct|coder))",
+        r"grok-(3-mini|[4-9]|code|build|latest)(?!.*non-reasoning)",
+        r"gpt-oss|magistral|minimax-m\d|glm-(4[.p][5-9]|[5-9])|kimi-k(2[.p][5-9]|[3-9])",
+        r".*(?<!non)[-_:](thinking|think|reasoning)\b",
+    )
+)
+# The longest answers of families that allow less than Sable's default.
+_MOST_TOKENS = {
+    r"gpt-3\.5|gpt-4(-|$)|gpt-4o-2024-05|claude-3-(haiku|sonnet|opus)": 4096,
+    r"claude-3[-.]5|gemini-(1|2\.0)": 8192,
+    r"(chat)?gpt-4o|gpt-5[.\d]*-chat": 16_384,
+}
+
+_SAMPLING = ("temperature", "top_p", "top_k")
+_PENALTIES = ("presence_penalty", "frequency_penalty", "logit_bias", "logprobs", "top_logprobs")
+_ON_EVERY_API = {
+    "temperature",
+    "top_p",
+    "parallel_tool_calls",
+    "reasoning_effort",
+    "user",
+    "safety_identifier",
+}
+_ON_AN_API = {
+    "chat": FORWARDED.keys(),
+    "responses": _ON_EVERY_API | {"verbosity", "prompt_cache_key"},
+    "messages": _ON_EVERY_API | {"top_k", "stop"},
+}
+_LEAST_ON_RESPONSES = 16
+_NOT_OPENAIS = ("top_k", "min_p", "repetition_penalty")
+# What a provider's chat API refuses, or takes and ignores.
+_NOT_ON_CHAT = {
+    "openai": _NOT_OPENAIS,
+    "anthropic": ("reasoning_effort", "verbosity", "seed", "json_object", *_PENALTIES),
+    "mistral": (*_NOT_OPENAIS, "logit_bias", "verbosity"),
+    "groq": ("logit_bias", "logprobs", "top_logprobs"),
+    "deepseek": ("json_schema",),
+}
+_SPOKEN = {
+    "json_object": "a response_format of json_object",
+    "json_schema": "a response_format of json_schema",
+    "forced_tool_choice": "a tool_choice that forces a call",
+}
+
+
+@lru_cache(maxsize=1024)
+def _is(family: str, upstream_model: str) -> bool:
+    return bool(re.match(family, upstream_model.lower().rpartition("/")[2].removeprefix("ft:")))
 
 
 def reasons_by_default(upstream_model: str) -> bool:
-    return bool(_REASONS.match(upstream_model.rpartition("/")[2]))
+    return _is(_REASONS, upstream_model)
 
 
-def takes_a_temperature(target: "Target") -> bool:
-    name = target.endpoints[0].upstream_model
-    return not ("temperature" in target.omit or reasons_by_default(name) or _SAMPLES_ITS_OWN_WAY.search(name))
+def is_gpt_5_or_later(upstream_model: str) -> bool:
+    return _is(_GPT_5_ON, upstream_model)
+
+
+def thinks_adaptively(upstream_model: str) -> bool:
+    return _is(_CLAUDE_4_6_ON, upstream_model)
+
+
+def most_tokens(upstream_model: str) -> int | None:
+    return next((most for family, most in _MOST_TOKENS.items() if _is(family, upstream_model)), None)
+
+
+def has_no_catalogue(endpoint: "Endpoint") -> bool:
+    return endpoint.default_limit != "firm"
+
+
+def provider_of(endpoint: "Endpoint") -> str | None:
+    """By its host or, behind a proxy, by the prefix of the model's name. An engine's id proves nothing."""
+    is_prefix = has_no_catalogue(endpoint) and endpoint.engine in PROVIDERS
+    return provider_at(endpoint.base_url) or (endpoint.engine if is_prefix else None)
+
+
+def dialect_of(endpoint: "Endpoint") -> str | None:
+    """Whose chat API this is. Any engine can stand in for OpenAI's, so there the model's name decides."""
+    provider, name = provider_of(endpoint), endpoint.upstream_model
+    if provider_at(endpoint.base_url) or provider not in (None, "openai"):
+        return provider
+    if provider and _is(r"o\d\b|gpt-\d", name):
+        return provider
+    return "google" if _is("gemini", name) else "deepseek" if _is("deepseek", name) else None
+
+
+def takes_a_temperature(target: "Target", parameters: Mapping[str, Any] | None = None) -> bool:
+    """`parameters` are a suite's, which may turn reasoning on or off."""
+    sent = _sent(target, parameters or {})
+    return "temperature" not in target.omit and not any(
+        "temperature" in _fixed_sampling(endpoint.upstream_model, sent) for endpoint in target.endpoints
+    )
 
 
 def check_settings(target: "Target", stated: Mapping[str, Any], options: Collection[str]) -> None:
     """Refuses by name what the provider would refuse or ignore.
 
     `stated` has a suite's parameters, and its `temperature` and `max_tokens` if it states them. `options`
-    names those of `tools`, `tool_choice` and `response_format` that any task sends.
+    names those of `tools`, `tool_choice` and `response_format` that any task sends, and their `kinds_in`.
     """
     if refused := [name for name in options if name in target.omit]:
         message = f"The suite sends {' and '.join(refused)}, which {target.model} does not take."
         raise SableError("model_not_allowed", f"{message} Choose another model.", param="model")
+    own = {} if target.temperature == UNSTATED else {"temperature": target.temperature}
+    sent = _sent(target, {"max_tokens": target.max_tokens, **own, **stated})
+    if not float(sent.get("temperature") or 0):  # 0 asks for as little chance as the model allows
+        sent.pop("temperature", None)
+    for endpoint in target.endpoints:
+        for fault in _faults(target, endpoint, sent, options):
+            raise SableError("model_not_allowed", f"{target.model} {fault}.", param="model")
+
+
+def _sent(target: "Target", stated: Mapping[str, Any]) -> dict[str, Any]:
+    """With what an extra body says of reasoning, under the name `reasoning_effort` or `thinking`."""
+    extra = target.extra_body
+    reasoning, thinking = (extra.get(key) for key in ("reasoning", "thinking"))
+    effort = reasoning.get("effort") if isinstance(reasoning, dict) else extra.get("reasoning_effort")
+    is_thinking = isinstance(thinking, dict) and thinking.get("type") != "disabled"
+    sent = {"reasoning_effort": effort, "thinking": thinking if is_thinking else None}
+    sent |= {**target.parameters, **stated}
+    return {k: v for k, v in sent.items() if k not in target.omit and v not in (None, NO_EFFECT.get(k))}
+
+
+def _gpt_reasons(name: str, sent: Mapping[str, Any]) -> bool:
+    usual = "some" if _is(_GPT_THINKS, name) else "none"
+    return is_gpt_5_or_later(name) and sent.get("reasoning_effort", usual) != "none"
+
+
+def _fixed_sampling(name: str, sent: Mapping[str, Any]) -> tuple[str, ...]:
+    """The settings that a model keeps to itself, when it is sent these others."""
+    if _gpt_reasons(name, sent):
+        return *_SAMPLING, *_PENALTIES
+    if not _is(_CLAUDE, name):
+        return ()
+    is_asked_to_think = "thinking" in sent or sent.get("reasoning_effort", "none") != "none"
+    if is_asked_to_think or _is(_CLAUDE_4_7_ON, name):
+        return _SAMPLING
+    return ("temperature",) if "top_p" in sent else ()
+
+
+def _faults(
+    target: "Target", endpoint: "Endpoint", sent: Mapping[str, Any], options: Collection[str]
+) -> Iterator[str]:
+    name, api, provider = endpoint.upstream_model, endpoint.api, provider_at(endpoint.base_url)
+    dialect, is_here = dialect_of(endpoint) if api == "chat" else None, has_no_catalogue(endpoint)
+    if dialect == "deepseek" != provider_of(endpoint):  # its weights are served by others too
+        dialect = None
+
+    def on(other: str) -> str:
+        named = f"{provider or endpoint.engine}:{other}:{name}"
+        return f"name the model {named}" if is_here else f"set `api: {other}` on its engine"
+
+    def refusal(setting: str, where: str = "", other: str | None = None) -> str:
+        omit = f"pass --omit {setting}" if is_here else "list it under the model's omit"
+        ways = ["Leave it out", *[omit] * (setting in FORWARDED), *([on(other)] if other else [])]
+        return f"does not take {_SPOKEN.get(setting, setting)}{where}. {', or '.join(ways)}"
+
+    if dialect == "openai" and _is(_ONLY_ON_RESPONSES, name):
+        yield f"is served only by the Responses API, so {on('responses')}"
+    if dialect == "openai" and "tools" in options and _is(_GPT_WITHOUT_TOOLS_ON_CHAT, name):
+        yield from [refusal("tools", " on the chat API while it reasons", "responses")] * _gpt_reasons(
+            name, sent
+        )
+    # An extra body is the user's own word, so what only it says is not checked against the API.
+    for setting in [*sent, *options]:
+        if setting in _fixed_sampling(name, sent) and (setting, str(sent[setting])) != ("temperature", "1"):
+            yield refusal(setting, " with these settings" * (setting not in _fixed_sampling(name, {})))
+        if setting in sent and setting in FORWARDED and setting not in _ON_AN_API[api]:
+            is_on_chat = api == "responses" and setting not in _NOT_OPENAIS
+            yield refusal(setting, f" on the {api.title()} API", "chat" if is_on_chat else None)
+        if setting in _NOT_ON_CHAT.get(dialect or "", ()):
+            is_on_messages = dialect == "anthropic" and setting in _ON_AN_API["messages"]
+            yield refusal(setting, " on its provider's chat API", "messages" if is_on_messages else None)
+    if "forced_tool_choice" in options and _is(_CLAUDE_NEVER_FORCED, name):
+        yield refusal("forced_tool_choice")
+    if api == "responses" and sent["max_tokens"] < _LEAST_ON_RESPONSES:
+        least = f"a max_tokens of {_LEAST_ON_RESPONSES} or more"
+        yield f"needs {least} on the Responses API. Raise it, or {on('chat')}"
+    effort = sent.get("reasoning_effort")
+    if api == "messages":
+        if "json_object" in options:
+            yield refusal("json_object", " on the Messages API") + ", or give a json_schema"
+        if float(sent.get("temperature", 0)) > 1:
+            yield refusal("temperature", " above 1")
+        if effort == "minimal":
+            yield refusal("reasoning_effort", " minimal") + ", or ask for low"
+        if effort not in (None, "none") and _is(_CLAUDE, name) and not _is(_CLAUDE_WITH_EFFORT, name):
+            yield refusal("reasoning_effort") + ", or give `thinking` a budget in its extra body"
+    if effort and provider_of(endpoint) == "openai" and _is(r"gpt-[34]", name):
+        yield refusal("reasoning_effort")
+    budget = sent.get("thinking", {}).get("budget_tokens")
+    if isinstance(budget, int) and budget >= sent["max_tokens"]:
+        yield f"needs a max_tokens above its thinking.budget_tokens of {budget:,}. Raise max_tokens"
+    for key in sorted(SABLES_OWN.intersection(target.extra_body)):
+        yield f"cannot have {key} in its extra body, since Sable sets that itself. Leave it out"

@@ -1,4 +1,4 @@
-"""The only fake in the tests: a loopback server that speaks OpenAI's chat protocol."""
+"""The only fake in the tests: a loopback server that speaks chat, Responses and Messages."""
 
 import json
 import re
@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.apis import as_message, as_response
+
 USAGE = {"prompt_tokens": 30, "completion_tokens": 10, "total_tokens": 40}
 
 
@@ -19,10 +21,18 @@ class Seen:
     headers: dict
     connection: object = None
     at: float = field(default_factory=time.monotonic)
+    path: str = ""
+
+    @property
+    def api(self):
+        return {"responses": "responses", "messages": "messages"}.get(self.path.rpartition("/")[2], "chat")
 
     @property
     def prompt(self):
-        return self.body["messages"][-1]["content"]
+        last = self.body["input" if self.api == "responses" else "messages"][-1]
+        if self.api == "messages":
+            return "".join(block.get("text") or block.get("content", "") for block in last["content"])
+        return last["output"] if "output" in last else last["content"]
 
     @property
     def model(self):
@@ -30,7 +40,7 @@ class Seen:
 
     @property
     def key(self):
-        return self.headers.get("authorization", "").removeprefix("Bearer ")
+        return self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
 
     @property
     def judge_marker(self):
@@ -79,7 +89,10 @@ def add_up(seen):
 
 
 class FakeEngine(ThreadingHTTPServer):
-    """`reply` is, or is a function of the request that gives: text, a completion, a Raw, or DROP."""
+    """`reply` is, or is a function of the request that gives: text, a completion, a Raw, or DROP.
+
+    Text and completions are restated in the API that was asked. A Raw goes as it is.
+    """
 
     request_queue_size = 512
 
@@ -124,7 +137,7 @@ class _Handler(BaseHTTPRequestHandler):
         if len(body) < length:
             raise ConnectionResetError
         headers = {name.lower(): value for name, value in self.headers.items()}
-        seen = Seen(json.loads(body), headers, self.connection)
+        seen = Seen(json.loads(body), headers, self.connection, path=self.path)
         self.server.seen.append(seen)
         reply = self.server.reply(seen) if callable(self.server.reply) else self.server.reply
         if reply is DROP:
@@ -134,12 +147,12 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(
                 events(*words, delta(None, "stop"), {"choices": [], "usage": USAGE}, b"data: [DONE]\n\n")
             )
+        elif isinstance(reply, Raw):
+            self._send(reply)
         else:
-            self._send(
-                reply
-                if isinstance(reply, Raw)
-                else Raw(completion(reply) if isinstance(reply, str) else reply)
-            )
+            reply = completion(reply) if isinstance(reply, str) else reply
+            restate = {"responses": as_response, "messages": as_message}.get(seen.api)
+            self._send(Raw(restate(reply) if restate else reply))
 
     def _send(self, reply):
         body = json.dumps(reply.body).encode() if isinstance(reply.body, dict | list) else reply.body

@@ -5,10 +5,12 @@ from typing import Any
 
 from django.conf import settings
 
+from catalogue import quirks
 from catalogue.files import EMBEDDED
 from catalogue.pricing import Usage
 from catalogue.targets import Endpoint
 from catalogue.upstream import embedded, replies, transport
+from catalogue.upstream.apis import chat_api, messages_api, responses_api
 from catalogue.upstream.failures import classify, error_in
 from catalogue.upstream.messages import (
     CUT_OFF,
@@ -22,6 +24,9 @@ from catalogue.upstream.messages import (
 from sable.canonical import compact_json
 from sable.errors import CallFailed, ErrorClass
 
+_APIS = {"chat": chat_api, "responses": responses_api, "messages": messages_api}
+_LIMIT_FIELDS = {"responses": "max_output_tokens", "messages": "max_tokens"}
+
 
 def complete(
     endpoint: Endpoint, request: ChatRequest, deadline: float, on_delta: OnDelta | None
@@ -29,20 +34,20 @@ def complete(
     """Streams if `on_delta` is given. `deadline` is on the monotonic clock. Raises UpstreamError."""
     if endpoint.base_url == EMBEDDED:
         return _complete_embedded(endpoint, request, deadline, on_delta)
-    parameters = _body(endpoint, request, stream=on_delta is not None)
+    api = _APIS[endpoint.api]
+    stream_to = on_delta if api is chat_api else None
+    parameters = _body(endpoint, request, request.max_tokens) | ({"stream": True} if stream_to else {})
     body = compact_json(parameters).encode()
     sizes = {"sent_bytes": len(body), "max_tokens": request.max_tokens}
-    with transport.post(
-        f"{endpoint.base_url}/chat/completions", _headers(endpoint), body, deadline
-    ) as response:
+    with transport.post(endpoint.base_url + api.PATH, _headers(endpoint), body, deadline) as response:
         pieces = transport.pieces(response)
         if response.status != 200:
             raise classify(response.status, _error(pieces), response.headers, parameters)
-        if on_delta and "json" not in response.headers.get("content-type", ""):
-            completion = replies.read_stream(pieces, on_delta, **sizes)
+        if stream_to and "json" not in response.headers.get("content-type", ""):
+            completion = replies.read_stream(pieces, stream_to, **sizes)
             transport.drain(pieces)
             return completion
-        completion = replies.read_reply(b"".join(pieces), **sizes)
+        completion = replies.read_reply(b"".join(pieces), api.as_chat, **sizes)
     if on_delta:
         on_delta(
             {"delta": _as_delta(completion.choice["message"]), "logprobs": completion.choice["logprobs"]}
@@ -62,17 +67,35 @@ def _headers(endpoint: Endpoint) -> dict[str, str]:
     if key is None or not (key.isascii() and key.isprintable()):
         raise UpstreamError(ErrorClass.UPSTREAM_AUTH)
     headers = {"Content-Type": "application/json", "User-Agent": "sable"}
-    return headers | {"Authorization": f"Bearer {key}"} if key else headers
-
-
-def _body(endpoint: Endpoint, request: ChatRequest, *, stream: bool) -> dict[str, Any]:
-    body = {
-        "model": endpoint.upstream_model,
-        "messages": request.messages,
-        endpoint.limit_field: request.max_tokens,
-        **request.options,
+    if endpoint.api == "messages":
+        headers |= {"anthropic-version": messages_api.VERSION} | ({"x-api-key": key} if key else {})
+    elif key:
+        headers["Authorization"] = f"Bearer {key}"
+        if quirks.provider_of(endpoint) == "azure":
+            headers["api-key"] = key
+    replaced = {name.lower() for name in endpoint.headers}
+    return {name: value for name, value in headers.items() if name.lower() not in replaced} | {
+        **endpoint.headers
     }
-    return body | {"stream": True} if stream else body
+
+
+def _body(endpoint: Endpoint, request: ChatRequest, limit: int | None) -> dict[str, Any]:
+    try:
+        body = {"model": endpoint.upstream_model, **_APIS[endpoint.api].body(endpoint, request)}
+    except replies.MALFORMED:
+        message = "A tool, a tool call or its result lacks an id or a field, or its arguments are not JSON."
+        raise UpstreamError(ErrorClass.UPSTREAM_REJECTED, message=message) from None
+    if limit:
+        body[_LIMIT_FIELDS.get(endpoint.api, endpoint.limit_field)] = limit
+    return _merged(body, {k: v for k, v in request.extra_body.items() if k not in quirks.SABLES_OWN})
+
+
+def _merged(body: dict[str, Any], extra: dict[str, Any]) -> dict[str, Any]:
+    """What the request itself says wins, at any depth."""
+    both = (
+        key for key, value in extra.items() if isinstance(value, dict) and isinstance(body.get(key), dict)
+    )
+    return extra | body | {key: _merged(body[key], extra[key]) for key in both}
 
 
 def _as_delta(message: dict[str, Any]) -> dict[str, Any]:

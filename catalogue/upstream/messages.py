@@ -11,6 +11,19 @@ from sable.errors import CallFailed, ErrorClass
 OnDelta = Callable[[dict[str, Any]], None]
 # The finish reason of a stream that reached Sable's deadline or size limit after its answer had begun.
 CUT_OFF = "cut_off"
+# Values that ask for what every engine does anyway. An API that lacks the parameter loses nothing by them.
+NO_EFFECT = {
+    "top_p": 1,
+    "min_p": 0,
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+    "repetition_penalty": 1,
+    "stop": [],
+    "logit_bias": {},
+    "logprobs": False,
+    "tools": [],
+    "response_format": {"type": "text"},
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +41,20 @@ class ChatRequest:
         beside_content = [v for turn in turns for k, v in turn.items() if k not in ("role", "content")]
         options = [self.options.get(name) for name in ("tools", "tool_choice", "response_format")]
         return (*map(text_of, turns), *strings_in([beside_content, options]))
+
+    @property
+    def options_in_effect(self) -> dict[str, Any]:
+        """For a translator, which asks for no stream."""
+        idle = ("stream_options",) if self.options.get("tools") else ("stream_options", "parallel_tool_calls")
+        return {k: v for k, v in self.options.items() if k not in idle and v != NO_EFFECT.get(k)}
+
+    @property
+    def plain_turns(self) -> Sequence[Mapping[str, Any]]:
+        """For a translator. Only chat names its speakers, or has the older form of a tool call."""
+        for turn in self.messages:
+            if turn.get("function_call") or (turn.get("name") and turn["role"] != "tool"):
+                raise Unsupported("messages", "Responses or Messages", " with a name or a function_call")
+        return self.messages
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +93,15 @@ class ModelGone(UpstreamError):
         super().__init__(ErrorClass.UPSTREAM_REJECTED, message=self.MESSAGE)
 
 
+class Unsupported(UpstreamError):
+    """The request has something that the engine's API cannot say, so it was not sent."""
+
+    def __init__(self, parameter: str, api: str, detail: str = "") -> None:
+        message = f"The {api} API, which this model is asked by, takes no {parameter}{detail}."
+        super().__init__(ErrorClass.UPSTREAM_REJECTED, message=message)
+        self.param = parameter
+
+
 class NoEngine(UpstreamError):
     """No connection could be made, or what answered was not JSON."""
 
@@ -81,6 +117,7 @@ class Unanswered(UpstreamError):
     _MESSAGES = {
         "content_filter": "The provider's content filter refused the prompt or the answer.",
         "length": "The token limit left the model no room for an answer. Raise max_tokens.",
+        "other": "The model wrote a tool call or JSON that its provider could not read.",
     }
 
     def __init__(self, finish_reason: str) -> None:
@@ -101,6 +138,17 @@ def text_of(message: Mapping[str, Any]) -> str:
     if isinstance(content, list):
         return "".join(part["text"] for part in content if part.get("type") == "text")
     return "" if content is None else "" + content
+
+
+def tool_call(call_id: str, name: str, arguments: str) -> dict[str, Any]:
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def kinds_in(asked: Mapping[str, Any]) -> set[str]:
+    """The kinds of `response_format` and `tool_choice` in a request that some providers lack."""
+    kinds = {(asked.get("response_format") or {}).get("type", "")} & {"json_object", "json_schema"}
+    is_forced = asked.get("tools") and asked.get("tool_choice") not in (None, "auto", "none")
+    return kinds | {"forced_tool_choice"} if is_forced else kinds
 
 
 def strings_in(tree: Any) -> list[str]:

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,12 +23,13 @@ from sable.canonical import compact_json
 
 MAX_COUNT = 10**9
 _FINISH_REASONS = ("stop", "length", "tool_calls", "function_call", "content_filter")
+_OTHER_SPELLINGS = {"eos": "stop", "model_length": "length"}  # Together's and Mistral's
 _BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9._:@+= -]")
 # What a reply of the wrong shape raises as it is read.
-_MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 # Numbers that JSON cannot spell again (a log probability of -Infinity, or of -1e999) become null.
 _decode = json.JSONDecoder(
     parse_constant=lambda _: None, parse_float=lambda text: n if math.isfinite(n := float(text)) else None
@@ -47,9 +48,10 @@ def parse_document(raw: bytes) -> Any:
     return document
 
 
-def read_reply(raw: bytes, *, sent_bytes: int, max_tokens: int) -> Completion:
+def read_reply(raw: bytes, as_chat: Callable[[Any], Any], *, sent_bytes: int, max_tokens: int) -> Completion:
     document = parse_document(raw)
     try:
+        document = document if error_in(document) else as_chat(document)
         _raise_any_error(document)
         choice = document["choices"][0]
         message = _message(choice)
@@ -63,7 +65,7 @@ def read_reply(raw: bytes, *, sent_bytes: int, max_tokens: int) -> Completion:
             choice={"message": message, "logprobs": choice.get("logprobs")},
             is_refusal=finish_reason == "content_filter" and not has_written,
         )
-    except _MALFORMED:
+    except MALFORMED:
         raise (NoEngine() if document is None else UpstreamError()) from None
 
 
@@ -81,7 +83,7 @@ def read_stream(
         # The caller already has this text, so it is charged. Otherwise any overlong answer would be free.
         if error.at_our_limit and stream.output_bytes and not stream.finish_reason:
             stream.finish_reason, stream.usage = CUT_OFF, None
-    except _MALFORMED:
+    except MALFORMED:
         raise UpstreamError() from None
     if stream.finish_reason is None:
         raise UpstreamError()  # the engine broke off
@@ -161,6 +163,8 @@ def _raise_any_error(document: Any) -> None:
 def _message(choice: dict[str, Any]) -> dict[str, Any]:
     """An empty choice is an answer only if it says why it is empty."""
     message = choice.get("message")
+    if "malformed_function_call" in str(choice.get("finish_reason")).lower():
+        return {"role": "assistant", "content": None}  # Gemini drops the call, and the rest is no answer
     if not message and (reason := choice.get("finish_reason")) not in ("length", "content_filter"):
         raise Unanswered("content_filter") if _finish_reason(reason) == "content_filter" else UpstreamError()
     if not all(isinstance(call, dict) for call in (message or {}).get("tool_calls") or []):
@@ -172,6 +176,7 @@ def _finish_reason(reason: Any) -> str:
     # A closed set, because this is signed and stored, and an engine could put any text here.
     if isinstance(reason, str) and reason.startswith("content_filter"):  # Gemini adds the cause
         return "content_filter"
+    reason = _OTHER_SPELLINGS.get(str(reason), reason)
     return str(reason) if reason in _FINISH_REASONS else "other" if reason else "stop"
 
 
@@ -188,10 +193,18 @@ def _usage(usage: Any) -> Usage | None:
     )
     if not prompt or (completion is None and total is None):
         return None  # no real prompt has zero tokens, so zeros mean that the engine did not count
-    details = usage.get("prompt_tokens_details")
-    cached = _count(details.get("cached_tokens")) if isinstance(details, dict) else None
-    # Gemini bills thinking tokens that appear in the total alone.
-    return Usage(prompt, max(completion or 0, (total or 0) - prompt), min(cached or 0, prompt))
+    # Gemini and Grok bill reasoning tokens that appear in the total alone.
+    output = max(completion or 0, (total or 0) - prompt)
+    unlisted = 0 if completion is None else output - completion
+    cached = min(_detail(usage, "prompt", "cached"), prompt)
+    written = min(_detail(usage, "prompt", "cache_write"), prompt - cached)
+    reasoning = min(_detail(usage, "completion", "reasoning") or unlisted, output)
+    return Usage(prompt, output, cached, cache_write_tokens=written, reasoning_tokens=reasoning)
+
+
+def _detail(usage: dict[str, Any], whole: str, part: str) -> int:
+    details = usage.get(f"{whole}_tokens_details")
+    return (_count(details.get(f"{part}_tokens")) if isinstance(details, dict) else None) or 0
 
 
 def _output_bytes(message: dict[str, Any]) -> int:

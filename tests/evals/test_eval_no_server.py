@@ -11,6 +11,7 @@ from contextlib import closing
 import pytest
 
 from catalogue.providers import PROVIDERS
+from catalogue.quirks import takes_a_temperature
 from evals.client.local.models_by_name import Reach, named_model
 from receipts import keys
 from receipts.models import Receipt
@@ -176,9 +177,11 @@ def test_an_address_that_wants_a_key_names_the_flag_and_a_wrong_flag_repeats_no_
 
 
 def test_a_reasoning_model_is_sent_only_what_it_takes(no_server, openai, engine, tmp_path):
-    done = no_server(write(tmp_path, cases=sums(1), temperature=0.5), "--model", "openai:gpt-5-mini")
-    assert engine.seen[0].body.keys() == {"model", "messages", "max_completion_tokens"}
-    assert "is not sent temperature" in done.err
+    done = no_server(write(tmp_path, cases=sums(1), max_tokens=99), "--model", "openai:gpt-6-luna")
+    assert (done.code, engine.seen[0].body.keys()) == (
+        0,
+        {"model", "messages", "max_completion_tokens", "store"},
+    )
 
 
 def test_a_file_cannot_choose_which_key_goes_to_the_callers_address(no_server, engine, tmp_path, monkeypatch):
@@ -220,7 +223,7 @@ def test_tokens_billed_past_max_tokens_count_in_the_cost_and_against_its_limit(
     ],
 )
 def test_sampling_is_left_to_the_models_that_insist_on_their_own(model, takes_temperature):
-    assert ("temperature" not in named_model(model, Reach()).target.omit) is takes_temperature
+    assert takes_a_temperature(named_model(model, Reach()).target) is takes_temperature
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has this setting")
@@ -233,7 +236,7 @@ def test_a_run_gives_back_the_cores_that_an_embedded_model_would_need_next(no_se
 def test_each_providers_key_goes_to_its_own_address_over_tls(no_server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")
     for name, provider in PROVIDERS.items():
-        for variable in provider.key_variables[:1] if name != "openai" else ():
+        for variable in provider.key_variables[:1] if name not in ("openai", "azure") else ():
             monkeypatch.setenv(variable, f"key-of-{name}")
             endpoint = named_model(f"{name}:m", Reach("http://127.0.0.1:2/v1")).endpoint
             assert (endpoint.base_url, endpoint.api_key) == (provider.base_url, f"key-of-{name}")

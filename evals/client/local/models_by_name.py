@@ -1,33 +1,31 @@
-"""Models called by a name such as `openai:gpt-4o`, with no catalogue.
+"""Models called by a name such as `openai:gpt-6-luna`, with no catalogue.
 
 An address comes only from the table of providers, a flag or the environment, and never from a file of cases.
 """
 
 import os
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 from django.utils import timezone
 
+from catalogue import quirks
 from catalogue.files import EMBEDDED, check_base_url
+from catalogue.parameters import UNSTATED
 from catalogue.pricing import Price
-from catalogue.providers import PROVIDERS, Provider, list_price, split_name
-from catalogue.targets import Endpoint, Target
+from catalogue.providers import PROVIDERS, Provider, api_named_in, list_price, provider_at, split_name
+from catalogue.targets import Api, DefaultLimit, Endpoint, Target
 from catalogue.upstream import embedded
 from sable.environment import setting
 from sable.errors import InvalidInput, SableError
 
-TIMEOUT_S = 300
+TIMEOUT_S = 3600
+MAX_TOKENS = 32_000
+EMBEDDED_MAX_TOKENS = 1024
 _NO_PRICE = Price(0, 0, 0, 0)
 _ANY_ADDRESS = Provider("")
-# OpenAI's reasoning models refuse max_tokens and any sampling but their own.
-_REASONS = re.compile(r"(o[0-9]|gpt-([5-9]|[1-9][0-9])(?![0-9]))(?!.*-chat)")
-_SAMPLES_ITS_OWN_WAY = re.compile(r"\bclaude-[a-z]+-(4[-.][7-9]|[5-9])(?![0-9])")
-_SAMPLING = ("temperature", "top_p", "top_k")
-_REASONING_JUDGE_TOKENS = 8192
 _EMBEDDED_MODELS = {
     name: repo
     for repo in embedded.REVISIONS
@@ -43,6 +41,9 @@ class Habits:
     omit: tuple[str, ...] = ()
     parameters: Mapping[str, str] = field(default_factory=dict, hash=False)
     judge_max_tokens: int | None = None
+    temperature: str | None = UNSTATED
+    extra_body: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    api: Api | None = None  # unless the model's name chooses one
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,7 @@ class Reach:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     extra_body: Mapping[str, Any] = field(default_factory=dict, hash=False)
     is_cost_limited: bool = False  # then every call states its token limit, so that its hold covers it
+    tested: Collection[str] = ()  # the models under test, whom the headers and the extra body are for
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +78,9 @@ class NamedModel:
     def check_key(self) -> None:
         if self.endpoint.api_key is None:
             message = f"{self.target.model} needs a key. Set {' or '.join(self.key_variables)}."
+            raise SableError("missing_key", message)
+        if not self.endpoint.base_url:
+            message = f"{self.target.model} needs an address. Set {PROVIDERS['azure'].address_variable}."
             raise SableError("missing_key", message)
 
 
@@ -96,40 +101,47 @@ def keyed_providers(typed: Collection[str], judge: str | None) -> set[str]:
 def named_model(model: str, reach: Reach) -> NamedModel:
     prefix, name = split_name(model)
     provider = PROVIDERS[prefix] if prefix else _ANY_ADDRESS
-    is_moved = bool(reach.base_url) and (prefix is None or prefix in reach.moved)
+    is_moved = _is_moved(prefix, reach)
     if not (prefix or is_moved):
         raise _needs_a_provider(model)
-    address, address_from = (reach.base_url or "", "--base-url") if is_moved else _address_of(provider)
+    address, address_from = _address_of(prefix, reach)
     variables = provider.key_variables if not is_moved or prefix in reach.keyed else ()
     if is_moved and reach.key_variable:
         variables = (reach.key_variable,)
     found = next((variable for variable in variables if os.environ.get(variable, "").strip()), None)
     is_needed = bool(reach.key_variable if is_moved else variables)
     key = os.environ[found].strip() if found else None if is_needed else ""
-    reasons = prefix in (None, "openai") and bool(_REASONS.match(name.rpartition("/")[2]))
+    habits, owner = reach.habits.get(model, Habits()), provider_at(address)
+    usual_api: Api = "responses" if prefix == owner == "openai" else "chat"
+    api = cast(Api, api_named_in(model) or habits.api or ("messages" if prefix == "anthropic" else usual_api))
+    is_gpt = prefix in (None, "openai") and quirks.is_gpt_5_or_later(name)
+    has_newer_limit = is_gpt or owner == "openai" or "azure" in (owner, prefix)
+    most_tokens = EMBEDDED_MAX_TOKENS if prefix == EMBEDDED else quirks.most_tokens(name)
     endpoint = Endpoint(
         engine=prefix or "base-url",
         upstream_model=_embedded_repo(name) if prefix == EMBEDDED else name,
         base_url=address,
         api_key=key,
         concurrency=reach.concurrency or provider.concurrency,
-        timeout_s=TIMEOUT_S,
-        limit_field="max_completion_tokens"
-        if reasons or address == PROVIDERS["openai"].base_url
-        else "max_tokens",
+        timeout_s=reach.timeout_s or TIMEOUT_S,
+        limit_field="max_completion_tokens" if has_newer_limit else "max_tokens",
         runner_keys=True,
+        api=api,
+        headers=reach.headers if address in _addresses_for_headers(reach) else {},
+        default_limit=_default_limit(PROVIDERS.get(owner or "", provider), api, reach),
     )
     listed = list_price(provider.priced_as, name, timezone.now()) if provider.priced_as else None
-    refused = _SAMPLING if reasons or _SAMPLES_ITS_OWN_WAY.search(name) else ()
-    habits = reach.habits.get(model, Habits())
     target = Target(
         model,
         model,
         (endpoint,),
         listed or _NO_PRICE,
-        omit=(*reach.omit, *habits.omit, *refused),
-        judge_max_tokens=habits.judge_max_tokens or (_REASONING_JUDGE_TOKENS if reasons else None),
+        omit=(*reach.omit, *habits.omit),
+        judge_max_tokens=habits.judge_max_tokens,
         parameters=habits.parameters,
+        max_tokens=most_tokens or MAX_TOKENS,
+        temperature=habits.temperature,
+        extra_body={**habits.extra_body, **(reach.extra_body if model in reach.tested else {})},
     )
     return NamedModel(
         target,
@@ -140,23 +152,49 @@ def named_model(model: str, reach: Reach) -> NamedModel:
 
 
 def api_address(text: str) -> str:
-    """As people paste it: with or without the last steps of the chat route. Raises ValueError."""
+    """As people paste it: with or without the last steps of the route. Raises ValueError."""
     if text.strip() == EMBEDDED:
         raise ValueError("expected an http or https URL; for an embedded model, write --model embedded:NAME")
     if "@" in urlsplit(text.strip()).netloc:
         raise ValueError(
             "must not hold a user name or password; for --base-url, name a key with --api-key-env"
         )
-    return check_base_url(text)
+    return check_base_url(text).removesuffix("/responses").removesuffix("/messages")
 
 
-def _address_of(provider: Provider) -> tuple[str, str | None]:
-    variable = provider.address_variable
-    if not (variable and os.environ.get(variable, "").strip()):
+def _is_moved(prefix: str | None, reach: Reach) -> bool:
+    return bool(reach.base_url) and (prefix is None or prefix in reach.moved)
+
+
+def _address_of(prefix: str | None, reach: Reach) -> tuple[str, str | None]:
+    """And the flag or variable that gave it. Each provider's own client reads such an address this way."""
+    provider = PROVIDERS[prefix] if prefix else _ANY_ADDRESS
+    source = provider.address_variable
+    if _is_moved(prefix, reach):
+        address, source = reach.base_url or "", "--base-url"
+    elif source and os.environ.get(source, "").strip():
+        address = setting(source, api_address, "")
+    else:
         return provider.base_url, None
-    address = setting(variable, api_address, "")
-    is_bare = provider is PROVIDERS["ollama"] and not urlsplit(address).path
-    return address + "/v1" * is_bare, variable
+    if prefix == "azure" and not address.endswith("/v1"):
+        return address.removesuffix("/openai") + "/openai/v1", source
+    if prefix == "anthropic" or (prefix == "ollama" and not urlsplit(address).path):
+        return address.removesuffix("/v1") + "/v1", source
+    return address, source
+
+
+def _addresses_for_headers(reach: Reach) -> set[str]:
+    """A header may be a secret. It goes to --base-url or, with none, to where the models under test are."""
+    prefixes = {split_name(model)[0] for model in reach.tested} if reach.headers else set()
+    meant = (prefix for prefix in prefixes if not reach.base_url or _is_moved(prefix, reach))
+    return {_address_of(prefix, reach)[0] for prefix in meant}
+
+
+def _default_limit(provider: Provider, api: Api, reach: Reach) -> DefaultLimit:
+    """A limit counts against rate limits and small contexts, so it is sent only where it does some good."""
+    if provider.base_url == EMBEDDED:
+        return "firm"
+    return "gives_way" if provider.needs_a_limit or api == "messages" or reach.is_cost_limited else "unsent"
 
 
 def _embedded_repo(name: str) -> str:
