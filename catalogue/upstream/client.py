@@ -1,6 +1,7 @@
 """One attempt at one endpoint. Only the gateway may call this, since nothing here is metered."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -9,9 +10,9 @@ from catalogue import quirks
 from catalogue.files import EMBEDDED
 from catalogue.pricing import Usage
 from catalogue.targets import Endpoint
-from catalogue.upstream import embedded, replies, transport
+from catalogue.upstream import embedded, giving_way, replies, transport
 from catalogue.upstream.apis import chat_api, messages_api, responses_api
-from catalogue.upstream.failures import classify, error_in
+from catalogue.upstream.failures import MOST_READ_CHARS, classify, error_in, fit_to_show
 from catalogue.upstream.messages import (
     CUT_OFF,
     ChatRequest,
@@ -34,9 +35,19 @@ def complete(
     """Streams if `on_delta` is given. `deadline` is on the monotonic clock. Raises UpstreamError."""
     if endpoint.base_url == EMBEDDED:
         return _complete_embedded(endpoint, request, deadline, on_delta)
+    try:
+        return giving_way.ask(endpoint, request, partial(_send, deadline, on_delta))
+    except UpstreamError as error:
+        error.words = fit_to_show(error.words, [endpoint.api_key or "", *endpoint.headers.values()])
+        raise
+
+
+def _send(
+    deadline: float, on_delta: OnDelta | None, endpoint: Endpoint, request: ChatRequest, limit: int | None
+) -> Completion:
     api = _APIS[endpoint.api]
     stream_to = on_delta if api is chat_api else None
-    parameters = _body(endpoint, request, request.max_tokens) | ({"stream": True} if stream_to else {})
+    parameters = _body(endpoint, request, limit) | ({"stream": True} if stream_to else {})
     body = compact_json(parameters).encode()
     sizes = {"sent_bytes": len(body), "max_tokens": request.max_tokens}
     with transport.post(endpoint.base_url + api.PATH, _headers(endpoint), body, deadline) as response:
@@ -57,9 +68,13 @@ def complete(
 
 def _error(pieces: Iterator[bytes]) -> Any:
     try:
-        return error_in(replies.parse_document(b"".join(pieces)))
+        raw = b"".join(pieces)
     except Interrupted:
         return None  # the status and headers have said enough
+    document = replies.parse_document(raw)
+    if document is None:  # plain text may explain, but a web page does not
+        return None if raw.lstrip().startswith(b"<") else raw[:MOST_READ_CHARS].decode(errors="replace")
+    return error_in(document) or document
 
 
 def _headers(endpoint: Endpoint) -> dict[str, str]:
@@ -74,9 +89,8 @@ def _headers(endpoint: Endpoint) -> dict[str, str]:
         if quirks.provider_of(endpoint) == "azure":
             headers["api-key"] = key
     replaced = {name.lower() for name in endpoint.headers}
-    return {name: value for name, value in headers.items() if name.lower() not in replaced} | {
-        **endpoint.headers
-    }
+    kept = {name: value for name, value in headers.items() if name.lower() not in replaced}
+    return {**kept, **endpoint.headers}
 
 
 def _body(endpoint: Endpoint, request: ChatRequest, limit: int | None) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""An engine's error, reduced to a fixed class. Its words can echo a prompt or a key, so none is kept."""
+"""An engine's error, as a fixed class. Its words can echo a prompt or a key, so no message has them."""
 
 import math
 import re
@@ -8,9 +8,13 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from catalogue.files import LIMIT_FIELDS
+from catalogue.parameters import FORWARDED
 from catalogue.upstream.messages import ModelGone, Unanswered, UpstreamError
+from sable.canonical import compact_json
 from sable.errors import ErrorClass
 
+MOST_READ_CHARS = 4000
+MOST_SHOWN_CHARS = 500
 _PASSING_STATUSES = {408, 409, 429}
 _STATUS_OF_WORD = {
     "authentication_error": 401,
@@ -23,11 +27,20 @@ _STATUS_OF_WORD = {
     "rate_limit_exceeded": 429,
 }
 _CONTEXT_WORDS = re.compile(
-    r"context.(length|size|window)|prompt is too long"
+    r"context.(length|size|window|limit)|prompt is too long"
     r"|exceeds the maximum number of tokens|input token count is",
     re.IGNORECASE,
 )
-_FILTER_CODES = {"content_filter", "content_policy_violation", "data_inspection_failed"}
+_FILTER_CODES = {
+    "content_filter",
+    "content_policy_violation",
+    "data_inspection_failed",
+    "cyber_policy",
+    "bio_policy",
+    "misalignment_policy_violation",
+}
+# Groq checks what the model wrote, and answers with an error if it is malformed.
+_MISWRITTEN_CODES = {"tool_use_failed", "json_validate_failed", "output_parse_failed"}
 # These must open the message, since the rest of it may quote a prompt that has the same words.
 _FILTERED = re.compile(
     r"Content Exists Risk|Content violates usage guidelines|Output blocked by content filter"
@@ -48,6 +61,13 @@ _SPOKEN_WAIT = re.compile(
     r"(?:try again in|retry (?:in|after)) ((?:[0-9.]{1,20} ?(?:ms|h|m(?!il)|s))+)", re.IGNORECASE
 )
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_TOKEN = re.compile(r"[\w*•…%+/=~-]+(?:\.+[\w*•…%+/=~-]+)*")
+# A maker's prefix, a masked middle, a UUID, or a long run of letters and digits.
+_KEY_SHAPED = re.compile(
+    r"\b(sk|gsk|csk|xai|hf|fw|tgp|pplx)[-_]|AIza|\*{3}|•|\w(…|\.{3})\w|[0-9a-f]{8}(-[0-9a-f]{4}){3}"
+    r"|(?=[A-Za-z]*[0-9])[A-Za-z0-9]{20}"
+)
+_TELLING_CHARS = 8  # of a secret, in a row
 
 
 def error_in(document: Any) -> Any:
@@ -64,12 +84,40 @@ def classify(
 ) -> UpstreamError:
     """`sent` names the request's parameters. Only one of those names is ever repeated from an error."""
     fields = error if isinstance(error, dict) else {"message": error}
-    words, message = (
-        [str(fields.get(name)) for name in ("code", "type", "status")],
-        str(fields.get("message"))[:1000],
-    )
-    if (status == 200 or 400 <= status < 429) and _is_filtered(fields, words, message):
-        return Unanswered("content_filter")
+    said = fields.get("message") or fields.get("detail") or ""
+    message = (said if isinstance(said, str) else compact_json(said))[:MOST_READ_CHARS]
+    failure = _classified(status, fields, message[:1000], headers, sent)
+    failure.words = message
+    return failure
+
+
+def fit_to_show(words: str, secrets: Collection[str]) -> str:
+    """One short line, without the secrets, any telling part of one, or anything else shaped like a key."""
+    line = " ".join("".join(each if each.isprintable() else " " for each in words).split())
+    for secret in {part for whole in secrets for part in (whole, whole.rpartition(" ")[2]) if part}:
+        pattern = re.escape(secret)
+        line = re.sub(
+            pattern if len(secret) >= _TELLING_CHARS else rf"(?<!\w){pattern}(?!\w)", "[hidden]", line
+        )
+
+    def shown(token: re.Match[str]) -> str:
+        runs = (token[0][at : at + _TELLING_CHARS] for at in range(len(token[0]) - _TELLING_CHARS + 1))
+        is_secret = _KEY_SHAPED.search(token[0]) or any(run in secret for run in runs for secret in secrets)
+        return "[hidden]" if is_secret else token[0]
+
+    line = _TOKEN.sub(shown, line)
+    return line if len(line) <= MOST_SHOWN_CHARS else line[:MOST_SHOWN_CHARS] + "…"
+
+
+def _classified(
+    status: int, fields: dict[str, Any], message: str, headers: Mapping[str, str], sent: Collection[str]
+) -> UpstreamError:
+    words = [str(fields.get(name)) for name in ("code", "type", "status")]
+    if status == 200 or 400 <= status < 429:
+        if _is_filtered(fields, words, message):
+            return Unanswered("content_filter")
+        if _MISWRITTEN_CODES & set(words):
+            return Unanswered("other")
     if status == 200:
         status = _inner_status(words)
     if status == 402 or "insufficient_quota" in words or _NO_CREDIT.match(message):
@@ -116,7 +164,9 @@ def _rejection(parameter: str | None) -> UpstreamError:
     advice = "Change its value, or list it under the model's omit in the catalogue."
     if parameter in LIMIT_FIELDS:
         advice = "Change its value, or the engine's limit_field in the catalogue."
-    elif parameter in ("model", "messages", "stream"):
+    elif parameter == "max_output_tokens":
+        advice = "Change max_tokens, in the suite or for the model."
+    elif parameter not in FORWARDED:
         advice = "Check that the model takes such a value."
     error = UpstreamError(
         ErrorClass.UPSTREAM_REJECTED, message=f"The engine refused the parameter {parameter}. {advice}"

@@ -106,9 +106,10 @@ class NoEngine(UpstreamError):
     """No connection could be made, or what answered was not JSON."""
 
     MESSAGE = "No engine answered at its address. Check the address and that it is up, then try again."
+    UNREACHED = "The engine was not reached."
 
-    def __init__(self) -> None:
-        super().__init__(message=self.MESSAGE)
+    def __init__(self, cause: str | None = None) -> None:
+        super().__init__(message=f"{self.UNREACHED} {cause}" if cause else self.MESSAGE)
 
 
 class Unanswered(UpstreamError):
@@ -126,11 +127,13 @@ class Unanswered(UpstreamError):
 
 
 class Interrupted(UpstreamError):
-    """A reply's body stopped arriving, or Sable stopped reading it."""
+    """A reply stopped arriving, or Sable stopped waiting for it or reading it."""
 
-    def __init__(self, *, at_our_limit: bool) -> None:
-        super().__init__()
-        self.at_our_limit = at_our_limit
+    TIMED_OUT = "The engine did not answer in time. The operator can raise its timeout_s in the catalogue."
+
+    def __init__(self, *, timed_out: bool = False, too_large: bool = False) -> None:
+        super().__init__(message=self.TIMED_OUT if timed_out else None)
+        self.timed_out, self.at_our_limit = timed_out, timed_out or too_large
 
 
 def text_of(message: Mapping[str, Any]) -> str:

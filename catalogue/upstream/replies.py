@@ -83,6 +83,8 @@ def read_stream(
         # The caller already has this text, so it is charged. Otherwise any overlong answer would be free.
         if error.at_our_limit and stream.output_bytes and not stream.finish_reason:
             stream.finish_reason, stream.usage = CUT_OFF, None
+        elif error.timed_out and not stream.finish_reason:
+            raise
     except MALFORMED:
         raise UpstreamError() from None
     if stream.finish_reason is None:

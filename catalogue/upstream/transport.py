@@ -4,16 +4,19 @@ import http.client
 import io
 import os
 import socket
+import ssl
 import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import requests
 import urllib3
 from requests.adapters import HTTPAdapter
-from requests.utils import get_environ_proxies
+from requests.utils import DEFAULT_CA_BUNDLE_PATH, get_environ_proxies
+from urllib3.util import create_urllib3_context
 
 from catalogue.upstream.messages import Interrupted, NoEngine, UpstreamError
 from sable.limits import MIB
@@ -24,11 +27,12 @@ POOL_SIZE = 256
 DRAIN_S = 1
 
 _NETWORK_ERRORS = (OSError, http.client.HTTPException, urllib3.exceptions.HTTPError)
-_NO_CONNECTION = (
-    urllib3.exceptions.ConnectTimeoutError,  # a refused connection and an unknown host are kinds of it
-    urllib3.exceptions.SSLError,
-    urllib3.exceptions.ProxyError,
-)
+_TRUST_VARIABLES = (
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+)  # the first decides
 # Probes keep a connection alive in NAT tables while a model thinks, and expose one that has silently died.
 _KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
 _SOCKET_OPTIONS = [
@@ -41,6 +45,9 @@ _SOCKET_OPTIONS = [
     ),
 ]
 
+_UNTRUSTED = "Its TLS certificate was refused: {}. To trust a private authority, set SSL_CERT_FILE."
+_NO_TLS = "The TLS connection failed. Check whether its address should start with http://."
+_PROXY_FAILED = "The proxy failed. Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY."
 _NO_RETRIES = urllib3.Retry(False)
 
 _call = threading.local()
@@ -84,12 +91,25 @@ def _new_pool(url: str) -> tuple[Any, str]:
     adapter = HTTPAdapter(pool_maxsize=POOL_SIZE)
     request = requests.Request("POST", url).prepare()
     proxies = get_environ_proxies(url)
-    verify = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE") or True
-    pool: Any = adapter.get_connection_with_tls_context(request, verify, proxies)
-    adapter.cert_verify(pool, url, verify, None)  # type: ignore[no-untyped-call]
+    try:
+        pool: Any = adapter.get_connection_with_tls_context(request, True, proxies)
+    except ValueError:  # the proxy's address is malformed, or of a kind that needs another package
+        raise NoEngine(_PROXY_FAILED) from None
+    if pool.scheme == "https":  # one context, or each new connection would parse every certificate again
+        pool.conn_kw["ssl_context"] = _trust()
     pool.ConnectionCls = type("Connection", (pool.ConnectionCls,), {"response_class": _DeadlineResponse})
     pool.conn_kw["socket_options"] = _SOCKET_OPTIONS
     return pool, adapter.request_url(request, proxies)
+
+
+def _trust() -> ssl.SSLContext:
+    variable = next(filter(os.environ.get, _TRUST_VARIABLES), None)
+    path, context = os.environ[variable] if variable else DEFAULT_CA_BUNDLE_PATH, create_urllib3_context()
+    try:
+        context.load_verify_locations(*((None, path) if Path(path).is_dir() else (path,)))
+    except OSError:
+        raise NoEngine(f"{variable} does not name a readable file of PEM certificates.") from None
+    return context
 
 
 @contextmanager
@@ -115,13 +135,31 @@ def post(
         if isinstance(error, urllib3.exceptions.ProtocolError):
             # What cut this connection has likely cut the idle ones too, and each would use up an attempt.
             _pools.pop(url, None)
-        raise (NoEngine() if isinstance(error, _NO_CONNECTION) else UpstreamError()) from None
+        raise _failure(error) from None
     try:
         yield response
     finally:
         if not response.isclosed():
             response.close()  # a connection with unread bytes cannot be used again
         response.release_conn()
+
+
+def _failure(error: Exception) -> UpstreamError:
+    if isinstance(error, urllib3.exceptions.ProxyError):
+        return NoEngine(_PROXY_FAILED)
+    if isinstance(error, urllib3.exceptions.SSLError):
+        if not isinstance(cause := error.args[0], ssl.SSLCertVerificationError):
+            return NoEngine(_NO_TLS)
+        return NoEngine(_UNTRUSTED.format(cause.verify_message))
+    if isinstance(error, urllib3.exceptions.ConnectTimeoutError):  # also refused, or an unknown host
+        return NoEngine()
+    was_sent = isinstance(error, urllib3.exceptions.ReadTimeoutError)
+    return Interrupted(timed_out=was_sent and _is_late())
+
+
+def _is_late() -> bool:
+    # A socket's own timer may fire a moment before the deadline that set it.
+    return bool(time.monotonic() >= _call.deadline - 0.01)
 
 
 def pieces(response: urllib3.HTTPResponse) -> Iterator[bytes]:
@@ -131,10 +169,10 @@ def pieces(response: urllib3.HTTPResponse) -> Iterator[bytes]:
         while piece := response.read1(64 * 1024):
             size += len(piece)
             if size > MAX_REPLY_BYTES:
-                raise Interrupted(at_our_limit=True)
+                raise Interrupted(too_large=True)
             yield piece
     except _NETWORK_ERRORS:
-        raise Interrupted(at_our_limit=time.monotonic() >= _call.deadline) from None
+        raise Interrupted(timed_out=_is_late()) from None
 
 
 def drain(rest: Iterator[bytes]) -> None:

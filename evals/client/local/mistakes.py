@@ -6,17 +6,14 @@ from sable.errors import ErrorClass
 
 _IN_LOCAL_TERMS = {
     "list it under the model's omit in the catalogue": "leave it out with --omit",
-    "Change its value, or the engine's limit_field in the catalogue": "Change the suite's max_tokens",
+    "its value, or the engine's limit_field in the catalogue": "--max-tokens, or the suite's max_tokens",
+    "max_tokens, in the suite or for the model": "--max-tokens, or the suite's max_tokens",
+    "The operator can raise its timeout_s in the catalogue": "Raise --timeout",
     "The operator can lower its concurrency, or raise SABLE_PATIENCE_S for runs": (
         "Or lower --concurrency, or raise SABLE_PATIENCE_S"
     ),
-    "If it is a reasoning model, the operator should raise judge_max_tokens in the catalogue": (
-        "Choose another with --judge"
-    ),
+    "The operator can raise judge_max_tokens in the catalogue": "Choose another with --judge",
     "route it to one exact version in the catalogue": "name one exact version",
-    "Check the model's name and parameters": (
-        "Check the model's name and parameters; some models need --omit temperature"
-    ),
     "The server's log may say why": "Any cause is printed above",
 }
 
@@ -39,6 +36,8 @@ def mistake_in(model: NamedModel, error_class: str, message: str) -> str | None:
         return f"{name}: {endpoint.base_url} {fault}. --api-key-env NAME gives --base-url its key."
     if message == NoEngine.MESSAGE:
         return f"{name}: no engine answered at {endpoint.base_url}. {address}."
+    if message.startswith(NoEngine.UNREACHED):
+        return f"{name}: {message.replace(NoEngine.UNREACHED, f'{endpoint.base_url} was not reached.')}"
     if message == ModelGone.MESSAGE:
         advice = f", and {model.address_from}, which often ends in /v1" if model.address_from else ""
         return f"{name}: {endpoint.base_url} has no model {endpoint.upstream_model}. Check its name{advice}."

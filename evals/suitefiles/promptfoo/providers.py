@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from catalogue.files import check_model_id
-from catalogue.providers import PROVIDERS
+from catalogue.providers import PROVIDERS, split_name
 from evals.content import OPTIONS
 from evals.suitefiles.data.jinja import has_tags
 from evals.suitefiles.promptfoo.applications import ADVICE, program_named
@@ -23,13 +23,17 @@ from sable.reading.fields import Fields, is_given, without
 
 _MAX_PROVIDERS = 200
 _KEYS = ("id", "label", "config", "env", "prompts", "delay", "description")
-_BY_ADDRESS = {listed.base_url: name for name, listed in PROVIDERS.items() if listed.key_variables}
+_BY_ADDRESS = {
+    listed.base_url: name for name, listed in PROVIDERS.items() if listed.key_variables and listed.base_url
+}
 _KEY_FROM_ENV = re.compile(r"(?:\{\{ *env\.|\$\{)(\w+) *\}\}?")
 _CHAT_MODES = ("chat", "messages", "responses", "completion", "text-generation")
 _OTHER_MODES = re.compile(
-    r"(embeddings?|image|video|audio|realtime|live|moderation|transcription|tts|speech|voice"
+    r"(embeddings?|assistant|image|video|audio|realtime|live|moderation|transcription|tts|speech|voice"
     r"|feature-extraction|sentence-similarity|(text|token)-classification)(:.*)?"
 )
+# promptfoo sends a plain openai:NAME these on chat, and Responses has none of them.
+_ONLY_ON_CHAT = ("seed", "stop", "presence_penalty", "frequency_penalty", "logit_bias")
 _OF_THE_TASK = ("system", "stop", *OPTIONS)
 
 
@@ -62,14 +66,20 @@ def model_of(provider_id: str) -> str:
     if has_tags(provider_id):
         raise ValueError(f"{quoted(provider_id)} is a template, and a config cannot read env")
     vendor, _, name = provider_id.partition(":")
-    vendor = {"hf": "huggingface"}.get(vendor, vendor)
+    vendor = {"hf": "huggingface", "azureopenai": "azure"}.get(vendor, vendor)
     mode, colon, rest = name.partition(":")
     name = rest if colon and mode in _CHAT_MODES else name
     if vendor not in PROVIDERS:
         raise ValueError(f"Sable cannot call {quoted(vendor)} by itself, only {', '.join(PROVIDERS)}")
     if not name or name in _CHAT_MODES or _OTHER_MODES.fullmatch(name):
         raise ValueError(f"{quoted(provider_id)} names no chat model")
-    return check_model_id(f"{vendor}:{name}")
+    # The mode is kept where it may choose another API than the provider's usual one.
+    is_kept = colon and (vendor, mode) in (
+        ("openai", "chat"),
+        ("openai", "responses"),
+        ("azure", "responses"),
+    )
+    return check_model_id(f"{vendor}:{mode}:{name}" if is_kept else f"{vendor}:{name}")
 
 
 def judge_among(
@@ -162,7 +172,7 @@ def _provider(trail: Trail, node: dict[str, Any], env: Any, reader: SettingsRead
         model = model_of(provider_id)
     except ValueError as error:
         if reader.is_binding:
-            advice = ADVICE if program else f"name a model such as openai:gpt-5-mini, or {USE_FLAGS}"
+            advice = ADVICE if program else f"name a model such as openai:gpt-6-luna, or {USE_FLAGS}"
             reader.report.add(trail, f"{error}; {advice}")
     for key in () if program else (key for key in node if key not in _KEYS):
         if key == "transform":
@@ -175,6 +185,8 @@ def _provider(trail: Trail, node: dict[str, Any], env: Any, reader: SettingsRead
         | reader.from_env((*trail, "env"), node.get("env"), vendor)
         | reader.read((*trail, "config"), config, only_known=bool(program))
     )
+    if model and re.fullmatch("openai:[^:]+", model) and settings.keys() & _ONLY_ON_CHAT:
+        model = model.replace(":", ":chat:")
     wanted = node.get("prompts")
     prompts = [str(name) for _, name in entries((), wanted)] if is_given(wanted) else None
     label = str(node["label"]) if is_given(node.get("label")) else ""
@@ -196,8 +208,12 @@ def named_among(providers: list[Provider], models: Collection[str]) -> list[Prov
         with suppress(ValueError):
             model = model_of(model)
         wanted.add(model)
-    named = [p for p in providers if p.model and wanted & {p.model, p.model.partition(":")[2]}]
-    return named if len({p.model for p in named}) == len(wanted) > 0 else providers
+    # A model is the same one on either API, and may be typed without its provider.
+    typed = set(map(split_name, wanted))
+    named = [
+        p for p in providers if p.model and typed & {split_name(p.model), (None, split_name(p.model)[1])}
+    ]
+    return named if len({split_name(p.model or "") for p in named}) == len(typed) > 0 else providers
 
 
 def as_one(providers: list[Provider], report: Report) -> Provider:
