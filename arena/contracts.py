@@ -74,11 +74,11 @@ def resolve(
     if skill:
         tasks = under_a_skill(tasks, policy.system)
     stated = formats.settings_from(policy.terms, skill or policy.system)
-    check_model_takes(target, tasks, stated)
     rules = policy.terms["challenge"] or {}
     if not (pin := rules.get("pinned_route")) and target.context_tokens and not stated.max_tokens:
         holds = holds_of(tasks, stated, policy.sealed_task_bytes)
         target = with_room(target, holds, stated, rules.get("max_skill_bytes", 0))
+    check_model_takes(target, tasks, under_a_pin(stated, pin))
     settings = under_a_pin(as_sent(stated, target), pin)
     ceiling = ceiling_for(tasks, settings, target, judge_model, policy.sealed_task_bytes)
     return Contract(policy, tasks, settings, target, judge_model, payer, runner, skill, ceiling)

@@ -5,7 +5,7 @@ those versions too. The auditor has readers of its own.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from arena.models import Policy
@@ -96,21 +96,23 @@ def restated(policy: Terms) -> Terms:
     policy = _in_version_2(policy) if policy["v"] == 1 else policy
     llm, rules, settings = policy["judge"]["llm"], policy["challenge"], policy["settings"]
     if llm:
-        llm = llm | {"temperature": _if_taken("0", llm["model"], llm)} | PLAIN_CALL
+        llm = llm | {"temperature": _if_taken(Settings(temperature="0"), llm["model"], llm)} | PLAIN_CALL
     if pin := rules and rules["pinned_route"]:
-        temperature = _if_taken(settings["temperature"], rules["models"][0], pin)
+        temperature = _if_taken(settings_from(policy, None), rules["models"][0], pin)
         pin = pin | {"max_tokens": settings["max_tokens"], "temperature": temperature} | PLAIN_CALL
     challenge = rules and rules | {"pinned_route": pin}
     return policy | {"v": VERSION, "judge": policy["judge"] | {"llm": llm}, "challenge": challenge}
 
 
-def _if_taken(temperature: str, model: str, route: Terms) -> str | None:
+def _if_taken(stated: Settings, model: str, route: Terms) -> str | None:
     """An earlier policy left it to the catalogue whether its model was sent the temperature."""
     try:
         target = fixed_target(model, route["engine"], route["upstream_model"])
     except SableError:
-        return temperature
-    return temperature_sent(Settings(temperature=temperature), target)
+        return stated.temperature
+    return temperature_sent(
+        stated, replace(target, parameters=json_object(route["parameters"]), extra_body={})
+    )
 
 
 def _in_version_2(policy: Terms) -> Terms:

@@ -134,11 +134,7 @@ def _answer_billing(run: Run, target: Target) -> Billing:
     if run.runner is None or payer is Payer.SPONSOR:
         return Billing(target, run.house_id, payer)
     if payer is Payer.RUNNER_KEY:
-        # A key that has gone becomes None, which fails the call. It never falls back to the platform's.
-        endpoint = replace(
-            target.endpoints[0], api_key=provider_keys.read_key(run.runner, target.endpoints[0])
-        )
-        target = replace(target, endpoints=(endpoint,))
+        target = replace(target, endpoints=(provider_keys.on_own_key(run.runner, target.endpoints[0]),))
     return Billing(target, run.runner.pk, payer)
 
 

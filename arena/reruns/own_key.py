@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from arena.reruns.published import Published
+from arena.reruns.published import Published, checked_call
 from arena.reruns.routes import Likeness, described, likeness, route_in
 from catalogue.files import check_model_id
 from catalogue.providers import PROVIDERS, split_name
@@ -33,13 +33,16 @@ def backend_for(published: Published, model: str, judge: str | None, reach: "Rea
     def is_named_in(terms: Mapping[str, Any], name: str) -> bool:
         return likeness(terms, name, plain.route_of(name)) is not Likeness.OTHER
 
-    habits = {model: Habits(omit=published.omitted if is_named_in(contract, model) else ())}
+    habits = (
+        {model: Habits(published.omitted, **checked_call(contract))} if is_named_in(contract, model) else {}
+    )
     if llm and judge and is_named_in(llm, judge):
-        # Under one name, the judge's own parameters would go with the answers too.
+        own = {"parameters": json_object(llm.get("parameters")), "temperature": llm.get("temperature", "0")}
+        # Under one name, the judge's own settings would go with the answers too.
         would_leak = judge == model and llm["model"] != contract["model"]
-        parameters = {} if would_leak else json_object(llm.get("parameters"))
-        omit = habits.get(judge, Habits()).omit
-        habits[judge] = Habits(omit, parameters, min(llm["max_tokens"], MAX_COMPLETION_TOKENS))
+        limit = min(llm["max_tokens"], MAX_COMPLETION_TOKENS)
+        given: dict[str, Any] = {} if would_leak else own | checked_call(llm)
+        habits[judge] = replace(habits.get(judge, Habits()), judge_max_tokens=limit, **given)
     return InProcess(replace(reach, habits=habits), judge)
 
 

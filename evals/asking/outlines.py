@@ -1,10 +1,11 @@
 """What is worked out once from a suite's cases, so that a page, a poll or a quote need not parse them."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from catalogue.upstream.messages import kinds_in
 from evals.asking.ceilings import Holds
 from evals.asking.requests import request_for
 from evals.content import OPTIONS, Settings, Task, in_effect
@@ -14,6 +15,9 @@ from sable.canonical import compact_json, sha256_hex
 
 # Raise it when the same cases would get another outline or other entries. Stored ones are then made again.
 FORMAT = 4
+# A task is parsed only if its text has the word for something that no earlier task sends.
+_WRITTEN_WITH = {name: name for name in (*OPTIONS, "json_object", "json_schema")}
+_WRITTEN_WITH["forced_tool_choice"] = "tool_choice"
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,20 +25,16 @@ class Outline:
     """Of all the cases together, under one variant's settings. It holds at any price."""
 
     holds: Holds
-    options: Sequence[str]  # those of `OPTIONS` that any case sends
+    options: Sequence[str]  # as `options_in` gives them
     unchecked: int  # cases with no assertions
     is_plain: bool  # every case is a bare prompt, with no id or tags
 
     @classmethod
     def of(cls, tasks: Sequence[Task], settings: Settings) -> "Outline":
-        requests, sent = [request_for(task, settings) for task in tasks], set[str]()
-        for request in requests:
-            text = request.task.request
-            if text and any(name not in sent and f'"{name}"' in text for name in OPTIONS):
-                sent.update(in_effect(request.task.asked))
+        requests = [request_for(task, settings) for task in tasks]
         return cls(
             Holds.of(requests),
-            options=[name for name in OPTIONS if name in sent],
+            options=options_in(request.task for request in requests),
             unchecked=sum(not task.assertions for task in tasks),
             is_plain=not any(task.request or task.id or task.tags for task in tasks),
         )
@@ -58,6 +58,16 @@ class Entry(NamedTuple):
     tags: Sequence[str]
     is_checked: bool
     fingerprint: str
+
+
+def options_in(tasks: Iterable[Task]) -> list[str]:
+    """Those of `OPTIONS` that any finished task sends, and their `kinds_in`."""
+    sent = set[str]()
+    for task in tasks:
+        text = task.request
+        if text and any(name not in sent and f'"{word}"' in text for name, word in _WRITTEN_WITH.items()):
+            sent |= (asked := in_effect(task.asked)).keys() | kinds_in(asked)
+    return [name for name in _WRITTEN_WITH if name in sent]
 
 
 def entries_text(tasks: Sequence[Task], canonical: str) -> str:

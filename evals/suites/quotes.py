@@ -9,9 +9,9 @@ from catalogue.parameters import UNSTATED
 from catalogue.pricing import TEMPLATE_TOKENS
 from catalogue.targets import Target, find_judge, find_target
 from evals.asking.ceilings import Ceiling, Holds, Rate
-from evals.asking.outlines import Outline
+from evals.asking.outlines import Outline, options_in
 from evals.asking.requests import Role, request_for, text_bytes
-from evals.content import OPTIONS, Settings, SuiteDraft, Task, finished, json_object, json_text
+from evals.content import Settings, SuiteDraft, Task, finished, json_object, json_text
 from receipts.formats import Payer
 from receipts.gateway.admit import MOST_BYTES_A_TOKEN
 from sable.errors import SableError
@@ -62,10 +62,9 @@ def quote(draft: SuiteDraft) -> Quote:
 
 
 def quote_outline(outline: Outline, settings: Settings, model: str, lineup: Lineup = CATALOGUE) -> Quote:
-    target = lineup.target(model)
+    target = with_room(lineup.target(model), outline.holds, settings)
     _check_takes(target, settings, outline.options)
     judge = judge_with_room(lineup.judge(), outline.holds) if outline.holds.is_judged else None
-    target = with_room(target, outline.holds, settings)
     ceiling = priced(outline.holds, settings, target, judge)
     if ceiling.micro_usd > MAX_AMOUNT_MICRO_USD:
         message = f"A run could cost more than {format_usd(MAX_AMOUNT_MICRO_USD)}. Lower max_tokens."
@@ -121,7 +120,7 @@ def judge_temperature(judge: Target) -> str | None:
 
 
 def temperature_sent(settings: Settings, target: Target | None) -> str | None:
-    if target and not quirks.takes_a_temperature(target):
+    if target and not quirks.takes_a_temperature(target, json_object(settings.parameters)):
         return None
     usual = "0" if settings.samples == 1 else None  # at 0, several samples would all be the same
     own = target.temperature if target else UNSTATED
@@ -142,9 +141,8 @@ def as_sent(settings: Settings, target: Target) -> Settings:
 
 def check_model_takes(target: Target, tasks: Iterable[Task], settings: Settings) -> None:
     """Refuses tools, a format or a setting that the model does not take. `settings` are as stated."""
-    asked = (finished(task, settings).asked for task in tasks if task.request or settings.options)
-    sent = {name for each in asked for name in each}
-    _check_takes(target, settings, [name for name in OPTIONS if name in sent])
+    sent = (finished(task, settings) for task in tasks) if settings.options else tasks
+    _check_takes(target, settings, options_in(sent))
 
 
 def _check_takes(target: Target, settings: Settings, options: Collection[str]) -> None:

@@ -57,6 +57,22 @@ def test_a_policy_states_nothing_and_each_contract_records_what_its_model_was_se
     assert is_clean()
 
 
+def test_a_call_on_a_runners_key_has_none_of_the_operators_credentials(engine, account):
+    Engine.objects.update(headers={"X-Proxy-Auth": "header-secret"})
+    assert finish(enter(publish_suite(challenge=OPEN), account, payer=Payer.RUNNER_KEY)).passed == 3
+    assert {(seen.key, seen.headers.get("x-proxy-auth")) for seen in engine.seen} == {("runner-key", None)}
+
+
+@pytest.mark.parametrize("api", ["responses", "messages"])
+def test_a_run_on_another_api_says_so_and_is_clean(api, public):
+    Engine.objects.update(api=api)
+    publish_suite(roster=["adder"], challenge=PINNED)
+    [run] = run_pass()
+    assert (run.passed, run.terms["api"], is_clean()) == (3, api, True)
+    for path in (f"/arena/runs/{run.id}", "/arena/suites/sums"):
+        assert f"through the {api.title()} API" in public.get(path).text
+
+
 def test_an_open_run_follows_its_contract_whatever_the_catalogue_then_says(engine):
     Model.objects.update(**OWN)
     publish_suite(roster=["adder"])

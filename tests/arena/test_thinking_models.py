@@ -36,7 +36,7 @@ def test_a_model_that_is_known_to_reason_gets_its_right_score(
 ):
     ModelFactory(id="referee", is_judge=True)
     if known_by == "its family":
-        Route.objects.update(upstream_model="gpt-5.2")
+        Route.objects.update(upstream_model="gpt-5.5")
     else:
         Model.objects.update(parameters={"reasoning_effort": "high"})
     private = run(api, create(api, JUDGED))

@@ -48,7 +48,7 @@ def test_the_engine_gets_the_turns_tools_and_parameters_as_written(api, engine, 
     done = run(api, f"/v1/evals/{suite['id']}", include_output=True)
     sent = {seen.prompt: seen.body for seen in engine.seen}
     system = {"role": "system", "content": "You work for a shop."}
-    shared = {"model": "adder", "max_tokens": 1024, "temperature": 0.5, "top_p": 0.9, "seed": 7}
+    shared = {"model": "adder", "max_tokens": 4096, "temperature": 0.5, "top_p": 0.9, "seed": 7}
     assert sent["Refund order 12."] == shared | {"messages": [system, *TURNS], "tools": [REFUND]}
     assert sent["Is order 9 open?"] == shared | {
         "messages": [system, {"role": "user", "content": "Is order 9 open?"}],
@@ -113,7 +113,7 @@ def test_cost_and_latency_are_those_of_the_answers_receipt(api, engine):
 
 def test_a_cases_cost_is_what_the_provider_bills_even_beyond_the_hold(api, engine):
     engine.reply = completion("Yes.", usage={"prompt_tokens": 30, "completion_tokens": 25_000})
-    done = one_case(api, ("max_cost_usd", "0.01"), ("max_cost_usd", "0.06"))
+    done = one_case(api, ("max_cost_usd", "0.01"), ("max_cost_usd", "0.06"), max_tokens=1024)
     assert (done["cost_micro_usd"] < 10_000, failed(done)) == (True, [0])
 
 
@@ -176,7 +176,7 @@ def test_the_judge_sees_every_turn_and_the_answers_calls(api, engine, referee):
 
 def test_the_judge_is_not_paid_to_grade_nothing(api, engine, referee):
     engine.reply = completion("", finish_reason="length")
-    assert (failed(one_case(api, ("rubric", "Polite"))), len(engine.seen)) == ([0], 1)
+    assert (failed(one_case(api, ("rubric", "Polite"), max_tokens=9)), len(engine.seen)) == ([0], 1)
 
 
 CALL = {"id": "1", "function": {"name": "f", "arguments": {}}}

@@ -27,7 +27,7 @@ TWO_CHECKS = [{"type": "max_length", "value": 9}, {"type": "rubric", "value": "I
 @pytest.fixture
 def refused_pass(engine):
     engine.reply = refusing
-    publish_suite(roster=["adder"], tasks=TASKS)
+    publish_suite(roster=["adder"], tasks=TASKS, max_tokens=1024)
     return run_pass()[0]
 
 
@@ -76,7 +76,7 @@ def test_a_hidden_count_is_an_audit_finding(refused_pass, path, field):
 
 def test_a_private_run_shows_its_counts_with_advice(engine, api, portal):
     engine.reply = refusing
-    done = run(api, suite := create(api, TASKS))
+    done = run(api, suite := create(api, TASKS, max_tokens=1024))
     assert counts(done) == (2, 4, 2)
     assert [result["finish_reason"] for result in done["results"]][1::5] == ["stop", "length"]
     assert "2 answers were truncated at the limit of 1,024 tokens" in done["notes"][0]
@@ -86,8 +86,10 @@ def test_a_private_run_shows_its_counts_with_advice(engine, api, portal):
 
 def test_the_commands_print_the_counts(engine, client_command, tmp_path):
     engine.reply = refusing
-    publish_suite(roster=["adder"], tasks=TASKS)
-    (file := tmp_path / "suite.json").write_text(json.dumps({"model": "adder", "cases": TASKS}))
+    publish_suite(roster=["adder"], tasks=TASKS, max_tokens=1024)
+    (file := tmp_path / "suite.json").write_text(
+        json.dumps({"model": "adder", "max_tokens": 1024, "cases": TASKS})
+    )
     for done in (client_command("arena_pass"), client_command("eval", file)):
         assert "2 answers were truncated" in done.out
         assert "4 answers were filtered" in done.out
@@ -102,7 +104,7 @@ def test_an_answer_that_is_cut_short_is_counted_and_is_scored_only_if_it_has_tex
     engine, api, reason, text, passed
 ):
     engine.reply = completion(text, finish_reason=reason)
-    done = run(api, create(api, UNANSWERED_TASKS[:1]))
+    done = run(api, create(api, UNANSWERED_TASKS[:1], max_tokens=9))
     assert counts(done) == (passed, reason == "content_filter", reason == "length")
 
 
@@ -158,17 +160,17 @@ def test_a_run_says_when_the_engine_counted_only_part_of_a_prompt(engine, api, p
 
 def test_a_reasoning_judge_needs_judge_max_tokens_and_is_held_for_them(engine, api, tmp_path):
     def reasons_at_length(seen):
-        is_cut = seen.judge_marker and seen.body["max_tokens"] < 4000
+        is_cut = seen.judge_marker and seen.body["max_tokens"] < 7000
         return completion("", finish_reason="length") if is_cut else add_up(seen)
 
     engine.reply = reasons_at_length
     Model.objects.update(is_judge=True)
     suite = create(api, tasks := [{"prompt": "1 1", "assertions": TWO_CHECKS}])
     before = run(api, suite)
-    assert (before["error_class"], before["truncated"]) == ("judge_error", 0)
+    assert (before["error_class"], before["truncated"]) == ("token_limit", 0)
     assert "judge_max_tokens" in before["error_message"]
 
-    (file := tmp_path / "judge.yaml").write_text("judge: adder\njudge_max_tokens: 4024")
+    (file := tmp_path / "judge.yaml").write_text("judge: adder\njudge_max_tokens: 7096")
     call_command("load_catalogue", file)
     after = run(api, suite)
     more = judge.TRIES * 3000 * 2  # at two micro-USD a token

@@ -2,14 +2,15 @@
 
 import pytest
 
-from catalogue.models import Model
+from arena import passes
+from catalogue.models import Engine, Model, Route
 from evals.content import Settings
 from evals.models import Suite
 from evals.suitefiles import Kind, builtin_recipe, read_suite, suite_document, suite_from_document
 from evals.suitefiles.data.recipes import recipe_names
 from tests.evals.html_forms import Form
-from tests.evals.runs import create, portal_path, run
-from tests.factories import ModelFactory
+from tests.evals.runs import create, portal_path, run, suite_body
+from tests.factories import ModelFactory, publish_suite, sums
 
 CASES = "cases: [{input: Hi, assertions: [{type: contains, value: a}]}]\n"
 RUBRIC = [{"input": "1 + 1?", "assertions": [{"type": "rubric", "value": "Is right."}]}]
@@ -94,3 +95,19 @@ def test_a_blank_field_is_the_models_own_and_none_sends_no_temperature(api, port
         assert Suite.objects.get().current.settings == settings
         assert Form.at(portal, f"{path}/settings")["temperature"] == [typed]
         assert words in portal.get(path).text
+
+
+def test_a_suites_own_parameters_decide_whether_its_model_takes_a_temperature(api, engine, model):
+    Route.objects.update(upstream_model="gpt-5.2")
+    for effort in ("none", "high"):
+        run(api, create(api, 1, parameters={"reasoning_effort": effort}))
+    assert [sent(seen)[1] for seen in engine.seen] == [0, "none"]
+
+
+def test_a_kind_of_format_that_the_api_lacks_is_refused_though_only_a_later_case_has_it(api, house, model):
+    Engine.objects.update(api="messages")
+    formats = ({"type": "text"}, {"type": "json_object"})
+    cases = [case | {"response_format": kind} for case, kind in zip(sums(2), formats, strict=True)]
+    assert "json_object" in api.post("/v1/evals", suite_body(cases)).json()["error"]["message"]
+    publish_suite(roster=["adder"], tasks=cases)
+    assert "json_object" in passes.propose().skipped[0]

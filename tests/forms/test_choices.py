@@ -134,7 +134,7 @@ def test_a_rename_asks_first_only_if_it_would_start_a_new_policy(tab):
     tab.send(tab.form(page_of(suite)), name="Second")
     Route.objects.update(upstream_model="newer")
     asked = tab.send(tab.form(page_of(suite)), name="Third")
-    assert "version 2, because the pinned model's route or parameters changed" in words(asked)
+    assert "version 2, because the pinned model's route or settings changed" in words(asked)
     assert (published().name, published().current.version) == ("Second", 1)
     tab.send(form_on(asked))
     assert (published().name, published().current.version) == ("Third", 2)
