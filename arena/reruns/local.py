@@ -86,7 +86,7 @@ def reruns_by(account: Account, run: Run, published: Published) -> QuerySet[eval
 
 def start(account: Account, published: Published, model: str, agreed_micro_usd: int) -> eval_models.Run:
     draft = replace(draft_for(published, model), name=_name_of_copy(published))
-    terms = quote(draft).called_as(published.call_on(model, _route_today(model)) or None)
+    terms = quote(draft).called_as(published.call_on(model, _route_today(model)))
     lifecycle.check_ceiling(terms.ceiling_micro_usd, agreed_micro_usd)
     copy = saving.same_or_new_suite(account, draft)
     with transaction.atomic():

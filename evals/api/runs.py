@@ -58,8 +58,7 @@ class StartRun(EvalsView):
         """Run a suite. `Accept: application/x-ndjson` streams it; `Prefer: respond-async` queues it."""
         suite, choices = self.find_suite(suite_id), dict(self.body.read(request))
         include_output = choices.pop("include_output")
-        call = {key: value for key in ("api", "extra_body") if (value := choices.pop(key)) is not None}
-        choices["call"] = call or None
+        choices["call"] = {k: value for k in ("api", "extra_body") if (value := choices.pop(k)) is not None}
         preferences = request.headers.get("prefer", "").lower()
         in_background = "respond-async" in preferences
         if in_background and include_output:

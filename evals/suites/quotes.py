@@ -46,7 +46,7 @@ class Quote:
         if call and "extra_body" in call and "enable_thinking" in self.target.extra_body:
             # The operator has turned off thinking that no token limit bounds, and so no hold covers.
             call = {**call, "extra_body": {**call["extra_body"], "enable_thinking": False}}
-        return replace(self, target=called_as(self.target, call), call=call)
+        return replace(self, target=called_as(self.target, call), call=call) if call else self
 
 
 def called_as(target: Target, call: Mapping[str, Any] | None) -> Target:

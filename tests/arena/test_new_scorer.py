@@ -14,7 +14,7 @@ from arena.models import Policy, Run, Suite
 from catalogue.models import Model, Route
 from evals import models as evals
 from evals.runner.driver import Progress, drive
-from evals.runner.window import Window
+from evals.runner.window import Watcher, Window
 from evals.runs import lifecycle
 from evals.scoring import judge, scorer
 from receipts import chains
@@ -111,7 +111,9 @@ def test_init_ends_open_runs_and_returns_their_money_although_a_killed_worker_ha
         monkeypatch.setattr("evals.runner.attempts.Examiner.examine", lambda self, attempt: None)
         monkeypatch.setattr(Window, "_wait", lambda *_, **__: 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            Window(lifecycle.assignment_for(private).plan(), lease).run(print, lambda: False, print)
+            Window(lifecycle.assignment_for(private).plan(), lease).run(
+                Watcher(print, bool, print, bool, print)
+            )
     assert balance_of(account).held_micro_usd > 0 < Suite.objects.get().sponsor_used_micro_usd
     unaffected = api.post(f"{path}/run", headers=ASYNC).json()["run_id"]
 

@@ -59,7 +59,7 @@ def test_the_readers_provider_is_asked_exactly_what_the_site_asked(publish, reru
     done = rerun(run, "--model", f"openai:{GPT}", "--json")
     found = json.loads(done.out)
     assert {seen.key for seen in provider.seen} == {"sk-readers"}
-    assert (asked(provider), engine.seen) == (originally, [])
+    assert (asked(provider), engine.seen) == ([body | {"store": False} for body in originally], [])
     assert (done.code, found["same_model"], found["agreed"]) == (0, True, 3)
     assert found["caveats"] == ["The published run's temperature was not 0, so its answers vary by chance."]
     assert found["run"]["cost_micro_usd"] == 3 * (30 * 2.5 + 10 * 10)
