@@ -38,6 +38,7 @@ from sable.reading.faults import quoted
 
 RUN_JOB = "evals.jobs.execute_run"
 _QUOTES_TRIED = 5  # because the suite can be saved again between a quote and the start
+_OR_LOWER = "A lower max_tokens lowers that."
 Confirm = Callable[[Suite, Iterable[Quote]], None]  # may refuse what is about to be paid for
 
 
@@ -122,10 +123,12 @@ def start_quoted(
     may_cost = f"The first case may cost {format_usd(needed)}"
     if max_cost_micro_usd is not None and needed > max_cost_micro_usd:
         left = format_usd(max_cost_micro_usd)
-        raise CallFailed(ErrorClass.CAP_EXCEEDED, f"{may_cost}, and the cost limit leaves {left}.")
+        raise CallFailed(
+            ErrorClass.CAP_EXCEEDED, f"{may_cost}, and the cost limit leaves {left}. {_OR_LOWER}"
+        )
     if shortage := payer is Payer.CREDITS and shortage_for({suite.account_id: needed}, now):
         limit = "credit" if shortage.error_class is ErrorClass.INSUFFICIENT_CREDIT else "monthly cap"
-        raise CallFailed(shortage.error_class, f"{may_cost}, which your {limit} does not cover.")
+        raise CallFailed(shortage.error_class, f"{may_cost}, which your {limit} does not cover. {_OR_LOWER}")
     run = open_run(
         suite,
         terms,
