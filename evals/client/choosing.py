@@ -64,4 +64,5 @@ def chosen_reach(models: Sequence[str], judge: str | None, flags: Flags, base_ur
         headers=flags.headers,
         extra_body=flags.extra_body,
         is_cost_limited=flags.max_cost_micro_usd is not None,
+        tested=tuple(models),
     )

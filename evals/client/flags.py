@@ -37,7 +37,7 @@ def add_flags(parser: ArgumentParser) -> None:
         "file", type=Path, metavar="FILE", help=f"{', '.join(EXTENSIONS)}, or a promptfoo config"
     )
     add = parser.add_argument_group("models").add_argument
-    add("--model", action="append", metavar="M", help="such as openai:gpt-4o-mini; repeat it to compare")
+    add("--model", action="append", metavar="M", help="such as openai:gpt-6-luna; repeat it to compare")
     add_calling_flags(add)
     add("--max-tokens", action=Overridable, metavar="N", help="the token limit, in place of the file's")
     add("--temperature", action=Overridable, metavar="T", help="in place of the file's; null sends none")
