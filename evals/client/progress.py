@@ -20,14 +20,16 @@ def announce(text: str) -> None:
     sys.stderr.write(f"{printable(text)}\n")
 
 
-def announce_run(name: str, title: str, ceiling_micro_usd: int | None, limit_micro_usd: int | None) -> None:
+def announce_run(
+    name: str, title: str, ceiling_micro_usd: int | None, limit_micro_usd: int | None, unless: str = ""
+) -> None:
     if ceiling_micro_usd is None:
         cost = "at a price that Sable does not know"
     elif limit_micro_usd is not None and limit_micro_usd < ceiling_micro_usd:
         limit, ceiling = format_usd(limit_micro_usd), format_usd(ceiling_micro_usd)
         cost = f"for at most {limit}; it could need {ceiling}, and has no score if it reaches the limit"
     else:
-        cost = f"for at most {format_usd(ceiling_micro_usd)}"
+        cost = f"for at most {format_usd(ceiling_micro_usd)}{unless}"
     announce(f"Running {name} on {title}, {cost}")
 
 

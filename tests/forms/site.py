@@ -48,6 +48,8 @@ def build():
     api = ApiClient(owner)
     run(api, create(api, variants=[{"name": "plain"}, {"name": "terse", "system": "Be terse."}]))
     suite, now = Suite.objects.get(), timezone.now()
+    stopped = run(api, f"/v1/evals/{suite.id}", variant="terse")["run_id"]
+    suite.runs.filter(pk=stopped).update(ending="failed", error_class="cancelled", passed=None)
     lifecycle.start(suite)
     monitors.save_monitor(suite, now, schedule="0 6 * * *", monthly_budget_micro_usd=10**6, email="")
     Alert.objects.create(suite=suite, kind=Alert.Kind.REFUSED, message="It could not start.", created_at=now)

@@ -130,7 +130,11 @@ class InProcess:
         except (OperationalError, OSError) as error:
             raise Unreachable(database_fault(error)) from None
         ceiling = None if self._unpriced(column.asked) else run.ceiling_micro_usd
-        announce_run(run.suite.name, column.title, ceiling, options.max_cost_micro_usd)
+        is_unbounded = (
+            run.settings.limit_is_default and self._model(run.model).endpoint.default_limit == "unsent"
+        )
+        unless = f", unless answers run past {run.max_tokens:,} tokens" if ceiling and is_unbounded else ""
+        announce_run(run.suite.name, column.title, ceiling, options.max_cost_micro_usd, unless)
         if column.resumes:
             announce(
                 f"{column.title}: {run.chain.reused:,} of {run.calls:,} are taken over from {column.resumes}"

@@ -91,7 +91,7 @@ class Command(SableCommand):
         )
         run_options = RunOptions(wants_output, flags.label, flags.max_cost_micro_usd, flags.gates.compares)
         files = options["junit"], options["report"], Path("/dev/stdout") if self.as_json else None
-        room_bytes = MIB + 2 * KIB * sum(column.calls for column in columns)
+        room_bytes = MIB + KIB * sum(column.calls for column in columns)
         with stopping_gently(backend.stop, has_a_report=True), keeping_room(files, room_bytes):
             return series.run_each(backend, columns, run_options)
 
