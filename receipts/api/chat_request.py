@@ -1,7 +1,7 @@
 """Reads a chat request. Whatever a hold could not bound is refused."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
@@ -14,7 +14,6 @@ from catalogue.upstream.messages import ChatRequest
 from sable.api.json_types import Keywords, Late
 from sable.errors import InvalidInput
 from sable.limits import MAX_COMPLETION_TOKENS
-from sable.reading.fields import without
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
@@ -84,13 +83,13 @@ def read_chat_body(given: dict[str, Any], body_bytes: int) -> ChatBody:
     target = served_target(body["model"])
     limits = [body[name] for name in ("max_tokens", "max_completion_tokens") if name in body]
     options = {name: value for name, value in body.items() if name in FORWARDED}
-    if target.temperature and target.temperature != UNSTATED and takes_a_temperature(target):
+    if target.temperature and target.temperature != UNSTATED and takes_a_temperature(target, options):
         options.setdefault("temperature", json.loads(target.temperature))
     if body.get("stream"):
         options["stream_options"] = {"include_usage": True}  # for the meter, whatever the client asked
     request = ChatRequest(body["messages"], min(limits, default=_default_limit(target, body_bytes)), options)
     return ChatBody(
-        target=replace(target, extra_body=without(target.extra_body, *options)),
+        target=target,
         request=request,
         stream=body.get("stream", False),
         include_usage=bool(body.get("stream_options", {}).get("include_usage")),

@@ -120,5 +120,5 @@ def test_every_model_of_the_example_catalogue_can_be_called(engine, api):
     for name in Model.objects.values_list("pk", flat=True):
         assert answer_in(ask(api, model=name, temperature=0)) == "5"
     sent = {seen.model: set(seen.body) - {"model", "messages"} for seen in engine.seen}
-    assert sent["gpt-6.1-terra"] == {"max_completion_tokens"}
+    assert sent["gpt-6.1-terra"] == {"input", "max_output_tokens", "store"}
     assert sent["llama3.2:3b"] == {"max_tokens", "temperature"}
