@@ -48,12 +48,12 @@ def test_the_pace_falls_to_what_was_being_served_in_every_process():
 def test_the_pace_rises_ever_faster_but_not_while_a_retry_is_outstanding():
     pace, answers_by_step = pace_with(0, allowed=4.0, rounds_a_step=16), {}
     pace.loads["here"].retries = 1
-    pace.answered()
+    pace.answered(1000)
     assert pace.allowed == 4
     pace.loads["here"].retries = 0
     while (step := int(pace.allowed)) < 9:
         answers_by_step[step] = answers_by_step.get(step, 0) + 1
-        pace.answered()
+        pace.answered(1000)
     assert list(answers_by_step.values()) == sorted(answers_by_step.values(), reverse=True)
 
 

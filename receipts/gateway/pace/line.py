@@ -1,4 +1,4 @@
-"""The calls of this process that use one key, and the order in which they go once its pace is limited."""
+"""The calls of this process that use one key, and the order in which they go when not all have room."""
 
 import secrets
 import threading
@@ -14,8 +14,9 @@ from django.conf import settings
 from catalogue.targets import Endpoint
 from catalogue.upstream.messages import UpstreamError
 from receipts.gateway.pace import store
+from receipts.gateway.pace.gauge import Gauge, Sent
 from receipts.gateway.pace.rules import FORGET_AFTER_S, Load, Pace, Rank
-from receipts.gateway.pacing import POLL_S, Pacer, Stopped
+from receipts.gateway.pacing import POLL_S, Pacer, Shares, Stopped, most_calls, poll_s
 from sable.canonical import sha256_hex
 
 REPORT_EVERY_S = 0.25
@@ -35,18 +36,20 @@ class Place:
     began_at: float = field(default_factory=time.time)
     queued_at: float = 0
     may_go: threading.Event | None = None  # made only if it has to wait
+    sent: Sent | None = None  # a run's latest attempt
 
 
 class Line:
     """Calls touch only memory, and one thread reports them to the store, many at a time.
 
-    Calls queue their updates for that thread, and take no lock. Under a limited pace it also starts them.
+    Calls queue their updates for that thread, and never wait for the store. It starts those that must wait.
     """
 
     def __init__(self, name: str) -> None:
         self._name, self._process = name, secrets.token_hex(8)
         self._lock = threading.Lock()
         self._pace, self._load = Pace(), Load()
+        self.gauge, self.shares = Gauge(), Shares()
         self._waiting: set[Place] = set()
         self._retries: set[Place] = set()
         self._served_at: dict[int, float] = {}  # by account
@@ -69,14 +72,15 @@ class Line:
         """Raises Stopped. `on_pause` is told the seconds left of each wait that the engine has named."""
         self._asked_at[place.model] = time.time()
         self._wake(place)
-        if not self._pace.holds_back(time.time()):
+        may_pass = place.pacer.is_for_chat or not self._waiting
+        if may_pass and not self._pace.holds_back(time.time()) and self._send(place):
             self._tell(partial(self._count, place, 1))
             return
         place.queued_at, place.may_go = time.time(), threading.Event()
         self._tell(partial(self._waiting.add, place))
+        self._has_news.set()
         announced = 0.0
-        # The more calls are waiting, the less often each wakes.
-        while not place.may_go.wait(POLL_S * min(10, 1 + len(self._waiting) / 32)):
+        while not place.may_go.wait(poll_s(len(self._waiting))):
             if (until := self._pace.paused_until) > max(announced, time.time()):
                 on_pause((announced := until) - time.time())
             if stop.is_set() and self._withdraw(place):
@@ -84,10 +88,19 @@ class Line:
             self._wake(place)  # in case the thread ended just as this call came
 
     def leave(self, place: Place, *, answered: bool) -> None:
+        if place.sent:
+            with _gauging:
+                self.gauge.end(place.sent, time.monotonic(), answered=answered)
+                _in_flight.discard(place)
         self._tell(partial(self._note_leaving, place, place.is_retry and not answered, answered))
 
     def slow_down(self, place: Place, error: UpstreamError, wait_s: float) -> None:
         """Called before the refused call leaves."""
+        with _gauging:
+            if place.sent:
+                place.sent.has_failed = True
+            # Some engines say that they are full with a 503, or by dropping the connection.
+            is_full = bool(place.sent) and not error.rate_limited and self.gauge.is_turning_calls_away
 
         def learn(pace: Pace) -> None:
             now = time.time()
@@ -95,16 +108,32 @@ class Line:
                 return
             if error.rate_limited:
                 pace.refused(now, now + wait_s, is_retry=place.is_retry)
+            elif is_full:
+                pace.failed(now, now + wait_s)
             # A call that is refused twice may be at fault itself, and must not keep the others waiting.
             if error.retry_after_s is not None and not place.is_retry:
                 pace.pause(now, now + wait_s)
 
-        if error.rate_limited or error.retry_after_s is not None:
+        if is_full or error.rate_limited or error.retry_after_s is not None:
             with self._lock:
                 self._advance(learn)
 
     def drop_retry(self, place: Place) -> None:
         self._tell(partial(self._retries.discard, place))
+
+    def _send(self, place: Place) -> bool:
+        """False if the engine would only queue a run's call, or the process has enough in flight."""
+        if place.pacer.is_for_chat:
+            return True
+        with _gauging:
+            if has_room := self._room > 0:
+                place.sent = self.gauge.send(time.monotonic())
+                _in_flight.add(place)
+            return has_room
+
+    @property
+    def _room(self) -> float:
+        return min(self.gauge.room, most_calls() - len(_in_flight))
 
     def _tell(self, news: Callable[[], None]) -> None:
         self._news.append(news)
@@ -140,6 +169,8 @@ class Line:
 
     def _report_while_in_use(self) -> None:
         while True:
+            with _gauging:
+                self.gauge.notice_silence(time.monotonic())
             with self._lock:
                 self._advance()
                 is_busy = self._load.calls or self._waiting or self._retries
@@ -168,7 +199,7 @@ class Line:
         else:
             change(self._pace)
         self._answers = 0
-        for place in going:
+        for place in filter(self._send, going):
             assert place.may_go is not None
             self._waiting.remove(place)
             self._count(place, 1)
@@ -182,14 +213,15 @@ class Line:
         pace.loads[self._process] = load
         pace.forget_the_past(now)
         for _ in range(self._answers):
-            pace.answered()
-            pace.moved_at = now
+            pace.answered(now)
         if learn:
             learn(pace)
         pace.rise_if_stuck(now)
         going.clear()
         load.first_in_line = None
         for place in ready:
+            if not place.pacer.is_for_chat and len(going) >= self._room:
+                break
             if self._may_go(place, pace, now):
                 going.append(place)
                 load.calls += 1
@@ -215,6 +247,8 @@ class Line:
         return [precedence, self._served_at.get(place.account_id, 0), place.began_at]
 
 
+_gauging = threading.Lock()  # guards every gauge, and the next
+_in_flight: set[Place] = set()  # of runs, on all keys
 _lines: WeakValueDictionary[str, Line] = WeakValueDictionary()
 _lines_lock = threading.Lock()
 

@@ -16,6 +16,8 @@ SILENT_PROCESS_S = 3
 SHORT_WAIT_S, APART_FOR_S = 2, 600
 # With no answer for this long the pace rises anyway, or one call that hangs would hold a pace of one.
 QUIET_S, QUIET_WITH_A_RETRY_S = 3, 30
+# A refusal pauses runs, so the pace is not tested again for several such pauses.
+CALM_PAUSES, LONGEST_CALM_S = 8, 20
 _FEWEST_ROUNDS_A_STEP, _MOST_ROUNDS_A_STEP = 0.5, 16
 
 Rank = list[float]  # of a call that is waiting; the lowest goes first
@@ -40,6 +42,9 @@ class Pace:
     refused_until: float = 0  # when the last refused call is due again
     paused_until: float = 0
     moved_at: float = 0  # the last answer, refusal or rise
+    calm_until: float = 0
+    rose_in_silence: bool = False  # since the last answer or refusal
+    vain_rises: int = 0  # made in silence, and refused
     refused_models: list[str] = field(default_factory=list)
     apart_until: float = 0
     loads: dict[str, Load] = field(default_factory=dict)
@@ -75,17 +80,28 @@ class Pace:
     def refused(self, now: float, due_at: float, *, is_retry: bool) -> None:
         """A rate limit, heard by a call that still counts as in flight."""
         served, self.moved_at = self.calls - 1, now
-        # A refused retry shows that the last step down was too small.
-        self.allowed = max(1.0, min(self.allowed or served, served) / (2 if is_retry else 1))
+        # A refused retry shows that the last step down was too small, unless the pace has risen since.
+        halves = is_retry and not self.rose_in_silence
+        self.allowed = max(1.0, min(self.allowed or served, served) / (2 if halves else 1))
+        self.vain_rises, self.rose_in_silence = self.vain_rises + self.rose_in_silence, False
+        self.calm_until = max(self.calm_until, now + min(CALM_PAUSES * (due_at - now), LONGEST_CALM_S))
         if now >= self.refused_until:  # so that a limit which is met again and again is tested less often
             self.rounds_a_step = min(4 * self.rounds_a_step, _MOST_ROUNDS_A_STEP)
         self.refused_until = max(self.refused_until, min(due_at, now + LONGEST_PAUSE_S))
 
+    def failed(self, now: float, due_at: float) -> None:
+        """Every new call is failing. The engine is full if it is working on others, and otherwise down."""
+        if self.calls > 1:
+            self.refused(now, due_at, is_retry=False)
+        else:
+            self._lift()
+
     def pause(self, now: float, until: float) -> None:
         self.paused_until = max(self.paused_until, min(until, now + LONGEST_PAUSE_S))
 
-    def answered(self) -> None:
-        if self.allowed is None or any(load.retries for load in self.loads.values()):
+    def answered(self, now: float) -> None:
+        self.moved_at, self.rose_in_silence = now, False
+        if self.allowed is None or now < self.calm_until or any(load.retries for load in self.loads.values()):
             return
         before = int(self.allowed)
         self.allowed += 1 / (self.allowed * self.rounds_a_step)
@@ -94,9 +110,10 @@ class Pace:
 
     def rise_if_stuck(self, now: float) -> None:
         quiet_s = QUIET_WITH_A_RETRY_S if any(load.retries for load in self.loads.values()) else QUIET_S
+        quiet_s *= 10 ** min(self.vain_rises, 2)  # long answers must not use up a waiting call's attempts
         is_wanted = any(load.first_in_line for load in self.loads.values()) and not self.has_room()
         if self.allowed and is_wanted and now > max(self.moved_at, self.refused_until) + quiet_s:
-            self.allowed, self.moved_at = self.allowed + 1, now
+            self.allowed, self.moved_at, self.rose_in_silence = self.allowed + 1, now, True
 
     def forget_the_past(self, now: float) -> None:
         """Processes that have died, and a limit that nothing has met or waited for lately."""
@@ -110,4 +127,4 @@ class Pace:
                 self.refused_models = []
 
     def _lift(self) -> None:
-        self.allowed, self.rounds_a_step = None, _FEWEST_ROUNDS_A_STEP
+        self.allowed, self.rounds_a_step, self.vain_rises = None, _FEWEST_ROUNDS_A_STEP, 0

@@ -27,11 +27,11 @@ class Ticket:
             self.close()
             self._line = line
         self._place.model = endpoint.upstream_model
-        self._pacer.enter(stop, is_retry=self._setbacks > 0, not_before=not_before)
+        self._pacer.enter(line.gauge, line.shares, stop, is_retry=self._setbacks > 0, not_before=not_before)
         try:
             line.enter(self._place, stop, on_pause)
         except Stopped:
-            self._pacer.leave()
+            self._pacer.leave(line.shares)
             raise
 
     def slow_down(self, error: UpstreamError, until: float) -> None:
@@ -46,7 +46,7 @@ class Ticket:
     def leave(self, *, answered: bool) -> None:
         assert self._line is not None
         self._line.leave(self._place, answered=answered)
-        self._pacer.leave()
+        self._pacer.leave(self._line.shares)
 
     def close(self) -> None:
         if self._line and self._place.is_retry:
