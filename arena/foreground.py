@@ -20,7 +20,8 @@ from sable.background.shutdown import shutting_down, stopping_gently
 
 logger = logging.getLogger(__name__)
 
-RUNS_AT_ONCE = 4
+RUNS_AT_ONCE, RUNS_ON_OWN_CORES = 64, 4
+CONNECTIONS = 4
 POLL_S = 0.25
 DATABASE_PATIENCE_S = 60
 
@@ -33,8 +34,9 @@ def finish(runs: Sequence[Run]) -> list[Run]:
     progress = Progress(
         *columns, console=console, refresh_per_second=4, redirect_stdout=False, transient=True
     )
-    cores = nullcontext() if _calls_an_embedded_model(runs) else on_one_core()
-    with stopping_gently(), cores, progress, ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
+    computes = _calls_an_embedded_model(runs)
+    cores, at_once = (nullcontext(), RUNS_ON_OWN_CORES) if computes else (on_one_core(), RUNS_AT_ONCE)
+    with stopping_gently(), cores, progress, ThreadPoolExecutor(at_once) as pool:
         overall = progress.add_task("Runs", total=len(runs))
         futures = [pool.submit(_finish_one, run, progress) for run in runs]
         # A wait with a timeout lets this thread handle signals.
@@ -56,6 +58,8 @@ def _calls_an_embedded_model(runs: Sequence[Run]) -> bool:
 def _finish_one(run: Run, progress: Progress) -> None:
     if shutting_down.is_set():
         return
+    # Runs mostly wait for engines, so they borrow a few connections in turn. This is the thread's own copy.
+    connection.settings_dict = connection.settings_dict | {"POOL_SIZE": CONNECTIONS}
     # A run has a bar only while it is under way, since every bar is drawn again at each refresh.
     bar = progress.add_task(f"{run.terms['suite']}  {run.model}", total=run.total)
     # Notices are printed above the bars, and also where there is no terminal to draw bars on.
@@ -92,5 +96,5 @@ def _see_through(run_id: str, try_to_close: Callable[[], bool]) -> None:
                 logger.warning("The database stopped answering; %s waits for it", run_id)
             if (outage_s := outage_s + POLL_S) > DATABASE_PATIENCE_S:
                 raise
-            connection.close()
+        connection.close()
         shutting_down.wait(POLL_S)

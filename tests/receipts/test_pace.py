@@ -41,7 +41,8 @@ def test_the_pace_falls_to_what_was_being_served_in_every_process():
     pace = Pace(loads={"web": Load(calls=4), "worker": Load(calls=5)})
     pace.refused(0, 1, is_retry=False)
     assert (pace.allowed, pace.has_room()) == (8, False)
-    pace.refused(0, 1, is_retry=True)
+    pace.answered(1)
+    pace.refused(1, 2, is_retry=True)
     assert pace.allowed == 4
 
 

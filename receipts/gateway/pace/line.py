@@ -58,7 +58,7 @@ class Line:
         self._has_news = threading.Event()
         self._answers = 0  # that the store has not heard of
         self._used_at = 0.0
-        self._is_reporting = False
+        self._is_reporting = self._was_down = False
 
     @property
     def is_open(self) -> bool:
@@ -92,15 +92,14 @@ class Line:
             with _gauging:
                 self.gauge.end(place.sent, time.monotonic(), answered=answered)
                 _in_flight.discard(place)
+                self._was_down |= self.gauge.is_down
         self._tell(partial(self._note_leaving, place, place.is_retry and not answered, answered))
 
     def slow_down(self, place: Place, error: UpstreamError, wait_s: float) -> None:
         """Called before the refused call leaves."""
         with _gauging:
-            if place.sent:
-                place.sent.has_failed = True
             # Some engines say that they are full with a 503, or by dropping the connection.
-            is_full = bool(place.sent) and not error.rate_limited and self.gauge.is_turning_calls_away
+            is_full = place.sent and not error.rate_limited and self.gauge.fail(place.sent)
 
         def learn(pace: Pace) -> None:
             now = time.time()
@@ -109,7 +108,7 @@ class Line:
             if error.rate_limited:
                 pace.refused(now, now + wait_s, is_retry=place.is_retry)
             elif is_full:
-                pace.failed(now, now + wait_s)
+                pace.refused(now, now + wait_s, is_retry=False)
             # A call that is refused twice may be at fault itself, and must not keep the others waiting.
             if error.retry_after_s is not None and not place.is_retry:
                 pace.pause(now, now + wait_s)
@@ -198,7 +197,7 @@ class Line:
             self._pace = shared
         else:
             change(self._pace)
-        self._answers = 0
+        self._answers, self._was_down = 0, False
         for place in filter(self._send, going):
             assert place.may_go is not None
             self._waiting.remove(place)
@@ -214,6 +213,8 @@ class Line:
         pace.forget_the_past(now)
         for _ in range(self._answers):
             pace.answered(now)
+        if self._was_down:  # so the engine was not full, and the limit that its faults set is wrong
+            pace.lift()
         if learn:
             learn(pace)
         pace.rise_if_stuck(now)

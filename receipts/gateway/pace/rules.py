@@ -2,7 +2,7 @@
 
 There is no limit until the engine refuses a call. The pace then falls to the calls that it was serving, and
 rises by one at a time. A call has few attempts and its failure fails a run, so retries go first, and the
-pace never rises while one is outstanding: only first attempts test a higher pace.
+pace never rises past that while one is outstanding: only first attempts test a higher pace.
 
 Some providers limit each model too. One that alone is refused, and for long, gets a pace of its own.
 """
@@ -17,7 +17,7 @@ SHORT_WAIT_S, APART_FOR_S = 2, 600
 # With no answer for this long the pace rises anyway, or one call that hangs would hold a pace of one.
 QUIET_S, QUIET_WITH_A_RETRY_S = 3, 30
 # A refusal pauses runs, so the pace is not tested again for several such pauses.
-CALM_PAUSES, LONGEST_CALM_S = 8, 20
+CALM_PAUSES, LONGEST_CALM_S = 12, 20
 _FEWEST_ROUNDS_A_STEP, _MOST_ROUNDS_A_STEP = 0.5, 16
 
 Rank = list[float]  # of a call that is waiting; the lowest goes first
@@ -42,7 +42,9 @@ class Pace:
     refused_until: float = 0  # when the last refused call is due again
     paused_until: float = 0
     moved_at: float = 0  # the last answer, refusal or rise
+    ceiling: int = 0  # the calls that were being served at the last refusal that did not halve the pace
     calm_until: float = 0
+    was_answered: bool = False  # since the last refusal
     rose_in_silence: bool = False  # since the last answer or refusal
     vain_rises: int = 0  # made in silence, and refused
     refused_models: list[str] = field(default_factory=list)
@@ -56,6 +58,10 @@ class Pace:
     @property
     def has_run_calls(self) -> bool:
         return any(load.run_calls for load in self.loads.values())
+
+    @property
+    def has_retries(self) -> bool:
+        return any(load.retries for load in self.loads.values())
 
     def holds_back(self, now: float) -> bool:
         return self.allowed is not None or now < self.paused_until
@@ -74,42 +80,39 @@ class Pace:
         has_others = any(other != model for load in self.loads.values() for other in load.models)
         if is_lasting and has_others and self.refused_models == [model]:
             self.apart_until, self.paused_until = now + APART_FOR_S, 0
-            self._lift()
+            self.lift()
         return self.is_apart(model, now)
 
     def refused(self, now: float, due_at: float, *, is_retry: bool) -> None:
         """A rate limit, heard by a call that still counts as in flight."""
         served, self.moved_at = self.calls - 1, now
-        # A refused retry shows that the last step down was too small, unless the pace has risen since.
-        halves = is_retry and not self.rose_in_silence
+        # A refused retry shows that the last step down was too small, unless that step is still under way.
+        halves, self.was_answered = is_retry and self.was_answered, False
         self.allowed = max(1.0, min(self.allowed or served, served) / (2 if halves else 1))
+        self.ceiling = self.ceiling if halves else served
         self.vain_rises, self.rose_in_silence = self.vain_rises + self.rose_in_silence, False
         self.calm_until = max(self.calm_until, now + min(CALM_PAUSES * (due_at - now), LONGEST_CALM_S))
         if now >= self.refused_until:  # so that a limit which is met again and again is tested less often
             self.rounds_a_step = min(4 * self.rounds_a_step, _MOST_ROUNDS_A_STEP)
         self.refused_until = max(self.refused_until, min(due_at, now + LONGEST_PAUSE_S))
 
-    def failed(self, now: float, due_at: float) -> None:
-        """Every new call is failing. The engine is full if it is working on others, and otherwise down."""
-        if self.calls > 1:
-            self.refused(now, due_at, is_retry=False)
-        else:
-            self._lift()
-
     def pause(self, now: float, until: float) -> None:
         self.paused_until = max(self.paused_until, min(until, now + LONGEST_PAUSE_S))
 
     def answered(self, now: float) -> None:
-        self.moved_at, self.rose_in_silence = now, False
-        if self.allowed is None or now < self.calm_until or any(load.retries for load in self.loads.values()):
+        self.moved_at, self.was_answered, self.rose_in_silence = now, True, False
+        if self.allowed is None:
             return
         before = int(self.allowed)
-        self.allowed += 1 / (self.allowed * self.rounds_a_step)
-        if int(self.allowed) > before:
-            self.rounds_a_step = max(self.rounds_a_step / 2, _FEWEST_ROUNDS_A_STEP)
+        if before < self.ceiling:
+            self.allowed += 0.5
+        elif now >= self.calm_until and not self.has_retries:
+            self.allowed += 1 / (self.allowed * self.rounds_a_step)
+            if int(self.allowed) > before:
+                self.rounds_a_step = max(self.rounds_a_step / 2, _FEWEST_ROUNDS_A_STEP)
 
     def rise_if_stuck(self, now: float) -> None:
-        quiet_s = QUIET_WITH_A_RETRY_S if any(load.retries for load in self.loads.values()) else QUIET_S
+        quiet_s = QUIET_WITH_A_RETRY_S if self.has_retries else QUIET_S
         quiet_s *= 10 ** min(self.vain_rises, 2)  # long answers must not use up a waiting call's attempts
         is_wanted = any(load.first_in_line for load in self.loads.values()) and not self.has_room()
         if self.allowed and is_wanted and now > max(self.moved_at, self.refused_until) + quiet_s:
@@ -122,9 +125,9 @@ class Pace:
         }
         is_binding = any(load.retries or load.first_in_line for load in self.loads.values())
         if now > self.refused_until + FORGET_AFTER_S and not is_binding:
-            self._lift()
+            self.lift()
             if now > max(self.apart_until, self.paused_until):
                 self.refused_models = []
 
-    def _lift(self) -> None:
+    def lift(self) -> None:
         self.allowed, self.rounds_a_step, self.vain_rises = None, _FEWEST_ROUNDS_A_STEP, 0
