@@ -4,23 +4,22 @@ import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import nullcontext
+from itertools import count
 
 from django.db import InterfaceError, OperationalError, connection
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from arena.models import Run
 from arena.runs import assignment_for
 from catalogue.files import EMBEDDED
 from catalogue.models import Engine
 from evals.client.local.cores import on_one_core
-from evals.client.progress import WaitNotices
+from evals.client.progress import WaitNotices, announce, showing_progress
 from evals.runner.driver import drive
 from sable.background.shutdown import shutting_down, stopping_gently
 
 logger = logging.getLogger(__name__)
 
-RUNS_AT_ONCE, RUNS_ON_OWN_CORES = 64, 4
+RUNS_AT_ONCE, EMBEDDED_RUNS_AT_ONCE = 64, 4
 CONNECTIONS = 4
 POLL_S = 0.25
 DATABASE_PATIENCE_S = 60
@@ -28,21 +27,14 @@ DATABASE_PATIENCE_S = 60
 
 def finish(runs: Sequence[Run]) -> list[Run]:
     """Returns the runs as they then stand: closed, unless the process was asked to stop."""
-    label = TextColumn("{task.description}", markup=False)
-    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    console = Console(stderr=True)
-    progress = Progress(
-        *columns, console=console, refresh_per_second=4, redirect_stdout=False, transient=True
-    )
     computes = _calls_an_embedded_model(runs)
-    cores, at_once = (nullcontext(), RUNS_ON_OWN_CORES) if computes else (on_one_core(), RUNS_AT_ONCE)
-    with stopping_gently(), cores, progress, ThreadPoolExecutor(at_once) as pool:
-        overall = progress.add_task("Runs", total=len(runs))
-        futures = [pool.submit(_finish_one, run, progress) for run in runs]
-        # A wait with a timeout lets this thread handle signals.
-        while left := wait(futures, timeout=POLL_S).not_done:
-            progress.update(overall, completed=len(runs) - len(left))
-        progress.update(overall, completed=len(runs))
+    cores, at_once = (nullcontext(), EMBEDDED_RUNS_AT_ONCE) if computes else (on_one_core(), RUNS_AT_ONCE)
+    overall = showing_progress("Runs", len(runs))
+    with stopping_gently(), cores, overall as show_finished, ThreadPoolExecutor(at_once) as pool:
+        left = futures = {pool.submit(_finish_one, run) for run in runs}
+        while left:
+            left = wait(left, timeout=POLL_S).not_done  # the timeout lets this thread handle signals
+            show_finished(len(runs) - len(left))
     for future in futures:
         future.result()
     connection.close()  # the database may have restarted since this thread last used it
@@ -55,32 +47,30 @@ def _calls_an_embedded_model(runs: Sequence[Run]) -> bool:
     return Engine.objects.filter(pk__in=called, base_url=EMBEDDED).exists()
 
 
-def _finish_one(run: Run, progress: Progress) -> None:
+def _finish_one(run: Run) -> None:
     if shutting_down.is_set():
         return
     # Runs mostly wait for engines, so they borrow a few connections in turn. This is the thread's own copy.
     connection.settings_dict = connection.settings_dict | {"POOL_SIZE": CONNECTIONS}
-    # A run has a bar only while it is under way, since every bar is drawn again at each refresh.
-    bar = progress.add_task(f"{run.terms['suite']}  {run.model}", total=run.total)
-    # Notices are printed above the bars, and also where there is no terminal to draw bars on.
-    waits = WaitNotices(lambda text: progress.console.out(f"{run.model}: {text}", highlight=False))
+    waits = WaitNotices(lambda text: announce(f"{run.model}: {text}"))
 
     def try_to_close() -> bool:
         latest = Run.objects.select_related("chain").get(pk=run.id)
-        progress.update(bar, completed=latest.chain.verdicts)
+        scored = count(latest.chain.verdicts)
+        show_scored(next(scored))
         if not latest.ending:
             drive(
                 assignment_for(latest),
-                on_result=lambda _: progress.advance(bar),
+                on_result=lambda _: show_scored(next(scored)),
                 on_wait=lambda wait: waits.show(wait.document() if wait else None),
             )
         return Run.objects.filter(pk=run.id).exclude(ending="").exists()
 
-    try:
-        _see_through(run.id, try_to_close)
-    finally:
-        connection.close()
-        progress.remove_task(bar)
+    with showing_progress(f"{run.terms['suite']}  {run.model}", run.total) as show_scored:
+        try:
+            _see_through(run.id, try_to_close)
+        finally:
+            connection.close()
 
 
 def _see_through(run_id: str, try_to_close: Callable[[], bool]) -> None:

@@ -192,7 +192,7 @@ def test_a_pace_belongs_to_an_address_and_key_and_its_name_shows_neither(model, 
 
 
 def runs_of(count, tasks):
-    publish_suite(roster=[ModelFactory().id for _ in range(count)], tasks=sums(tasks))
+    publish_suite(roster=[ModelFactory().id for _ in range(count)], tasks=sums(tasks), max_tokens=256)
     return passes.start()[1]
 
 

@@ -18,6 +18,7 @@ from receipts.gateway.pace.gauge import Gauge, Sent
 from receipts.gateway.pace.rules import FORGET_AFTER_S, Load, Pace, Rank
 from receipts.gateway.pacing import POLL_S, Pacer, Shares, Stopped, most_calls, poll_s
 from sable.canonical import sha256_hex
+from sable.errors import ErrorClass
 
 REPORT_EVERY_S = 0.25
 IDLE_AFTER_S = 2
@@ -97,9 +98,10 @@ class Line:
 
     def slow_down(self, place: Place, error: UpstreamError, wait_s: float) -> None:
         """Called before the refused call leaves."""
+        # Some engines say that they are full with a 503, or by dropping the connection.
+        is_fault = error.error_class is ErrorClass.UPSTREAM_UNAVAILABLE and not error.rate_limited
         with _gauging:
-            # Some engines say that they are full with a 503, or by dropping the connection.
-            is_full = place.sent and not error.rate_limited and self.gauge.fail(place.sent)
+            is_full = is_fault and place.sent and self.gauge.fail(place.sent)
 
         def learn(pace: Pace) -> None:
             now = time.time()
