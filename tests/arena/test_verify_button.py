@@ -61,7 +61,7 @@ def test_a_failed_run_verifies_as_having_no_score(engine, verify):
 
 
 def test_receipts_on_several_pages_all_count(verify):
-    publish_suite(roster=["adder"], tasks=sums(1001))
+    publish_suite(roster=["adder"], tasks=sums(1001), max_tokens=256)
     run_pass()
     assert "give 1,001 of 1,001 (100.00%)" in verify()[0]
 

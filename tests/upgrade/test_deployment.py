@@ -135,9 +135,10 @@ class Upgraded:
         return list(map(json.loads, now[len(then) :]))
 
     def assert_opens_whole(self):
-        now = records(self.api, self.finished)
+        now, suite = records(self.api, self.finished), self.finished.partition("/runs/")[0]
+        # It is quoted afresh, and the judge's default limit has risen.
+        assert self.records[suite].pop("ceiling_micro_usd") < now[suite]["ceiling_micro_usd"]
         assert [path for path, then in self.records.items() if not holds_all_of(now[path], then)] == []
-        suite = self.finished.partition("/runs/")[0]
         assert self.api("PUT", suite, now[suite])["revision"] == 1
 
     def assert_saved_files_and_the_released_client_work(self):
@@ -181,10 +182,10 @@ def test_a_deployment_with_the_first_scorer_moves_on_to_the_current_one(release,
         upgraded.start_worker()
         assert outcomes(api, [enter(api, "duel", "runner_key")]) == [3]
         assert len(upgraded.engine.seen) == asked + len(TASKS) + 1  # and none for the two old jobs
-        assert site.json("load_suite", "sums.json")["policy_version"] == 2
         assert site.json("arena_pass", "--model", "adder")["runs"][0]["passed"] == 3
         notes = upgraded.assert_saved_files_and_the_released_client_work()["notes"]
         assert f"The baseline was scored by assertions/1 and this run by {scorer.NAME}" in notes[-1]
+        assert site.json("load_suite", "sums.json")["policy_version"] == 3  # it states no token limit
         assert upgraded.audited_runs() == 5
         upgraded.assert_books_balance()
 
@@ -229,7 +230,10 @@ def test_a_deployment_with_the_second_scorer_moves_on_with_its_seals(release, tm
         upgraded.start_worker()
         assert outcomes(api, [enter(api, "duel", "runner_key"), enter(api, "secret", "sponsor")]) == [3, 3]
         assert sum(seen.key == "runner-key" for seen in upgraded.engine.seen) == len(TASKS)
-        assert [site.json("load_suite", f"{slug}.json")["policy_version"] for slug in ("sums", "secret")] == [
+        limited = site.write(
+            "limited.json", json.loads((tmp_path / "sums.json").read_text()) | {"max_tokens": 256}
+        )
+        assert [site.json("load_suite", file)["policy_version"] for file in (limited, "secret.json")] == [
             2,
             2,
         ]

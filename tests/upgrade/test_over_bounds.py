@@ -36,7 +36,7 @@ def store_as_released(apps, account):
 
     now, text = timezone.now(), canonical_tasks(DRAFT.tasks)
     common = {"number": 1, "total": 4, "tasks_sha256": sha256_hex(text), "system": DRAFT.settings.system}
-    common |= {"max_tokens": DRAFT.settings.max_tokens, "temperature": "0", "trim": DRAFT.settings.trim}
+    common |= {"max_tokens": 1024, "temperature": "0", "trim": DRAFT.settings.trim}
     for number in (1, 2, 3):
         suite = create(
             "Suite", id=f"evl_{number}", account_id=account.pk, number=number, name="Old", model="adder"

@@ -34,7 +34,7 @@ class Command(SableCommand):
         parser.add_argument("url", metavar="URL", help="the deployment that published the run")
         parser.add_argument("run_id", metavar="RUN_ID")
         parser.add_argument(
-            "--model", metavar="M", help="such as openai:gpt-4o-mini; on a server, by default the run's"
+            "--model", metavar="M", help="such as openai:gpt-6-luna; on a server, by default the run's"
         )
         add_calling_flags(parser.add_argument)
 
