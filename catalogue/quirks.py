@@ -5,13 +5,13 @@ A name that is not known here is taken to accept everything, and its engine has 
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from catalogue.parameters import FORWARDED, UNSTATED
 from catalogue.providers import PROVIDERS, provider_at
 from catalogue.upstream.messages import NO_EFFECT
-from sable.errors import SableError
+from sable.errors import InvalidInput, SableError
 
 if TYPE_CHECKING:
     from catalogue.targets import Endpoint, Target
@@ -35,7 +35,7 @@ SABLES_OWN = frozenset(
 # Each pattern is tried at the start of a name's last part, in lower case.
 _GPT_5_ON = r"(o\d\b|gpt-([5-9]|[1-9]\d\b(?<!35)))(?!-chat)"
 _GPT_THINKS = rf"{_GPT_5_ON}(?!(?<=gpt-5)\.[1-4](?!\d|.*-(pro|codex|chat)))"  # 5.1 to 5.4 wait to be asked
-_GPT_WITHOUT_TOOLS_ON_CHAT = r"gpt-(5\.[46-9]|[6-9])"
+_GPT_PICKY_ON_CHAT = r"gpt-(5\.[46-9]|[6-9])"  # there they take tools or reason, but not both
 _ONLY_ON_RESPONSES = r"(o\d|gpt-\d).*-(pro|codex|deep-research)\b"
 _CLAUDE = r"(.*\.)?claude-"
 _CLAUDE_THINKS = rf"{_CLAUDE}([a-z]+-[5-9]|mythos)"
@@ -43,6 +43,7 @@ _CLAUDE_4_7_ON = rf"{_CLAUDE_THINKS}|{_CLAUDE}[a-z]+-4[-.][7-9]\b"
 _CLAUDE_4_6_ON = rf"{_CLAUDE_4_7_ON}|{_CLAUDE}[a-z]+-4[-.]6\b"
 _CLAUDE_WITH_EFFORT = rf"{_CLAUDE_4_6_ON}|{_CLAUDE}opus-4[-.]5\b"
 _CLAUDE_NEVER_FORCED = rf"{_CLAUDE}((fable|mythos)-5[-.][1-9]|(opus|sonnet)-5[-.][5-9])\b"
+_GEMINI_IGNORING_SAMPLING = r"gemini-(3\.[5-9]-flash|[4-9])"
 _REASONS = "|".join(
     (
         _GPT_THINKS,
@@ -72,19 +73,16 @@ _ON_EVERY_API = {
     "user",
     "safety_identifier",
 }
-_ON_AN_API = {
-    "chat": FORWARDED.keys(),
-    "responses": _ON_EVERY_API | {"verbosity", "prompt_cache_key"},
-    "messages": _ON_EVERY_API | {"top_k", "stop"},
-}
-_LEAST_ON_RESPONSES = 16
+_ON_RESPONSES = _ON_EVERY_API | {"verbosity", "prompt_cache_key"}
+_ON_MESSAGES = _ON_EVERY_API | {"top_k", "stop"}
 _NOT_OPENAIS = ("top_k", "min_p", "repetition_penalty")
 # What a provider's chat API refuses, or takes and ignores.
 _NOT_ON_CHAT = {
     "openai": _NOT_OPENAIS,
-    "anthropic": ("reasoning_effort", "verbosity", "seed", "json_object", *_PENALTIES),
+    "anthropic": ("reasoning_effort", "verbosity", "seed", "json_object", "json_schema", *_PENALTIES),
     "mistral": (*_NOT_OPENAIS, "logit_bias", "verbosity"),
     "groq": ("logit_bias", "logprobs", "top_logprobs"),
+    "cerebras": ("logit_bias",),
     "deepseek": ("json_schema",),
 }
 _SPOKEN = {
@@ -157,8 +155,11 @@ def check_settings(target: "Target", stated: Mapping[str, Any], options: Collect
     if not float(sent.get("temperature") or 0):  # 0 asks for as little chance as the model allows
         sent.pop("temperature", None)
     for endpoint in target.endpoints:
-        for fault in _faults(target, endpoint, sent, options):
+        if fault := next(_faults(endpoint, sent, options), None):
             raise SableError("model_not_allowed", f"{target.model} {fault}.", param="model")
+    if key := min(target.extra_body.keys() & {*SABLES_OWN, "temperature"}, default=None):
+        advice = "A token limit and a temperature have settings of their own."
+        raise InvalidInput.at("extra_body", f"cannot set {key}, which Sable sets itself. {advice}")
 
 
 def _sent(target: "Target", stated: Mapping[str, Any]) -> dict[str, Any]:
@@ -182,65 +183,87 @@ def _fixed_sampling(name: str, sent: Mapping[str, Any]) -> tuple[str, ...]:
     if _gpt_reasons(name, sent):
         return *_SAMPLING, *_PENALTIES
     if not _is(_CLAUDE, name):
-        return ()
+        return _SAMPLING if _is(_GEMINI_IGNORING_SAMPLING, name) else ()
     is_asked_to_think = "thinking" in sent or sent.get("reasoning_effort", "none") != "none"
     if is_asked_to_think or _is(_CLAUDE_4_7_ON, name):
         return _SAMPLING
     return ("temperature",) if "top_p" in sent else ()
 
 
-def _faults(
-    target: "Target", endpoint: "Endpoint", sent: Mapping[str, Any], options: Collection[str]
-) -> Iterator[str]:
-    name, api, provider = endpoint.upstream_model, endpoint.api, provider_at(endpoint.base_url)
-    dialect, is_here = dialect_of(endpoint) if api == "chat" else None, has_no_catalogue(endpoint)
-    if dialect == "deepseek" != provider_of(endpoint):  # its weights are served by others too
-        dialect = None
-
-    def on(other: str) -> str:
-        named = f"{provider or endpoint.engine}:{other}:{name}"
-        return f"name the model {named}" if is_here else f"set `api: {other}` on its engine"
-
-    def refusal(setting: str, where: str = "", other: str | None = None) -> str:
-        omit = f"pass --omit {setting}" if is_here else "list it under the model's omit"
-        ways = ["Leave it out", *[omit] * (setting in FORWARDED), *([on(other)] if other else [])]
-        return f"does not take {_SPOKEN.get(setting, setting)}{where}. {', or '.join(ways)}"
-
-    if dialect == "openai" and _is(_ONLY_ON_RESPONSES, name):
-        yield f"is served only by the Responses API, so {on('responses')}"
-    if dialect == "openai" and "tools" in options and _is(_GPT_WITHOUT_TOOLS_ON_CHAT, name):
-        yield from [refusal("tools", " on the chat API while it reasons", "responses")] * _gpt_reasons(
-            name, sent
-        )
-    # An extra body is the user's own word, so what only it says is not checked against the API.
-    for setting in [*sent, *options]:
-        if setting in _fixed_sampling(name, sent) and (setting, str(sent[setting])) != ("temperature", "1"):
-            yield refusal(setting, " with these settings" * (setting not in _fixed_sampling(name, {})))
-        if setting in sent and setting in FORWARDED and setting not in _ON_AN_API[api]:
-            is_on_chat = api == "responses" and setting not in _NOT_OPENAIS
-            yield refusal(setting, f" on the {api.title()} API", "chat" if is_on_chat else None)
-        if setting in _NOT_ON_CHAT.get(dialect or "", ()):
-            is_on_messages = dialect == "anthropic" and setting in _ON_AN_API["messages"]
-            yield refusal(setting, " on its provider's chat API", "messages" if is_on_messages else None)
+def _faults(endpoint: "Endpoint", sent: Mapping[str, Any], options: Collection[str]) -> Iterator[str]:
+    name, refusal = endpoint.upstream_model, partial(_refusal, endpoint)
+    yield from _FAULTS_ON[endpoint.api](endpoint, sent, options)
+    for setting in filter(sent.__contains__, _fixed_sampling(name, sent)):
+        if (setting, str(sent[setting])) != ("temperature", "1"):  # such a model's own is 1
+            yield refusal(setting, "" if setting in _fixed_sampling(name, {}) else " with these settings")
     if "forced_tool_choice" in options and _is(_CLAUDE_NEVER_FORCED, name):
         yield refusal("forced_tool_choice")
-    if api == "responses" and sent["max_tokens"] < _LEAST_ON_RESPONSES:
-        least = f"a max_tokens of {_LEAST_ON_RESPONSES} or more"
-        yield f"needs {least} on the Responses API. Raise it, or {on('chat')}"
-    effort = sent.get("reasoning_effort")
-    if api == "messages":
-        if "json_object" in options:
-            yield refusal("json_object", " on the Messages API") + ", or give a json_schema"
-        if float(sent.get("temperature", 0)) > 1:
-            yield refusal("temperature", " above 1")
-        if effort == "minimal":
-            yield refusal("reasoning_effort", " minimal") + ", or ask for low"
-        if effort not in (None, "none") and _is(_CLAUDE, name) and not _is(_CLAUDE_WITH_EFFORT, name):
-            yield refusal("reasoning_effort") + ", or give `thinking` a budget in its extra body"
-    if effort and provider_of(endpoint) == "openai" and _is(r"gpt-[34]", name):
+    if "reasoning_effort" in sent and _is(r"gpt-[34]", name):
         yield refusal("reasoning_effort")
     budget = sent.get("thinking", {}).get("budget_tokens")
     if isinstance(budget, int) and budget >= sent["max_tokens"]:
         yield f"needs a max_tokens above its thinking.budget_tokens of {budget:,}. Raise max_tokens"
-    for key in sorted(SABLES_OWN.intersection(target.extra_body)):
-        yield f"cannot have {key} in its extra body, since Sable sets that itself. Leave it out"
+
+
+def _chat_faults(endpoint: "Endpoint", sent: Mapping[str, Any], options: Collection[str]) -> Iterator[str]:
+    name, provider = endpoint.upstream_model, provider_of(endpoint)
+    if provider == "openai" and dialect_of(endpoint) != provider:
+        return  # another engine, reached as if it were OpenAI
+    if provider == "openai" and _is(_ONLY_ON_RESPONSES, name):
+        yield f"is served only by the Responses API, so {_moved(endpoint, 'responses')}"
+    if (
+        provider == "openai"
+        and "tools" in options
+        and _is(_GPT_PICKY_ON_CHAT, name)
+        and _gpt_reasons(name, sent)
+    ):
+        yield _refusal(endpoint, "tools", " on the chat API while it reasons", "responses")
+    for setting in _NOT_ON_CHAT.get(provider or "", ()):
+        if setting in sent or setting in options:
+            is_on_messages = provider == "anthropic" and setting in ("reasoning_effort", "json_schema")
+            yield _refusal(endpoint, setting, " on its provider's chat API", "messages" * is_on_messages)
+
+
+def _responses_faults(endpoint: "Endpoint", sent: Mapping[str, Any], _: Collection[str]) -> Iterator[str]:
+    for setting in sorted((sent.keys() & FORWARDED) - _ON_RESPONSES):
+        yield _refusal(endpoint, setting, " on the Responses API", "" if setting in _NOT_OPENAIS else "chat")
+    if sent["max_tokens"] < 16:
+        yield "needs a max_tokens of 16 or more on the Responses API. Raise it, or " + _moved(
+            endpoint, "chat"
+        )
+
+
+def _messages_faults(
+    endpoint: "Endpoint", sent: Mapping[str, Any], options: Collection[str]
+) -> Iterator[str]:
+    name, effort, refusal = endpoint.upstream_model, sent.get("reasoning_effort"), partial(_refusal, endpoint)
+    for setting in sorted((sent.keys() & FORWARDED) - _ON_MESSAGES):
+        yield refusal(setting, " on the Messages API")
+    if "json_object" in options:
+        yield refusal("json_object", " on the Messages API") + ", or give a json_schema"
+    if float(sent.get("temperature", 0)) > 1:
+        yield refusal("temperature", " above 1")
+    if effort not in (None, "none") and _is(_CLAUDE, name) and not _is(_CLAUDE_WITH_EFFORT, name):
+        yield refusal("reasoning_effort") + ", or give `thinking` a budget in its extra body"
+    if effort == "minimal":
+        yield refusal("reasoning_effort", " minimal") + ", or ask for low"
+
+
+_FAULTS_ON = {"chat": _chat_faults, "responses": _responses_faults, "messages": _messages_faults}
+
+
+def _refusal(endpoint: "Endpoint", setting: str, where: str = "", other_api: str = "") -> str:
+    ways = ["Leave it out"]
+    if setting in FORWARDED and setting != "tools":
+        ways.append(
+            f"pass --omit {setting}" if has_no_catalogue(endpoint) else "list it under the model's omit"
+        )
+    if other_api:
+        ways.append(_moved(endpoint, other_api))
+    return f"does not take {_SPOKEN.get(setting, setting)}{where}. {', or '.join(ways)}"
+
+
+def _moved(endpoint: "Endpoint", api: str) -> str:
+    if not has_no_catalogue(endpoint):
+        return f"set `api: {api}` on its engine"
+    return f"name the model {provider_of(endpoint) or 'openai'}:{api}:{endpoint.upstream_model}"

@@ -41,3 +41,15 @@ UNANSWERED_TASKS = [
 
 def refusing(seen):
     return _UNANSWERED.get(seen.prompt) or add_up(seen)
+
+
+def small_context(tokens, words):
+    """An engine that counts a token for each character, and refuses a limit that does not fit."""
+
+    def reply(seen):
+        prompt, limit = len(seen.prompt), seen.body.get("max_tokens", 0)
+        if prompt + limit > tokens:
+            return error(400, words.format(most=tokens, prompt=prompt, limit=limit, total=prompt + limit))
+        return add_up(seen)
+
+    return reply

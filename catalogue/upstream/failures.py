@@ -67,7 +67,7 @@ _KEY_SHAPED = re.compile(
     r"\b(sk|gsk|csk|xai|hf|fw|tgp|pplx)[-_]|AIza|\*{3}|•|\w(…|\.{3})\w|[0-9a-f]{8}(-[0-9a-f]{4}){3}"
     r"|(?=[A-Za-z]*[0-9])[A-Za-z0-9]{20}"
 )
-_TELLING_CHARS = 8  # of a secret, in a row
+_TELLING_CHARS = 8  # a shorter secret, or a shorter end of one, may be part of an ordinary word
 
 
 def error_in(document: Any) -> Any:
@@ -92,18 +92,19 @@ def classify(
 
 
 def fit_to_show(words: str, secrets: Collection[str]) -> str:
-    """One short line, without the secrets, any telling part of one, or anything else shaped like a key."""
+    """One short line, without the secrets, either end of one, or anything else shaped like a key."""
     line = " ".join("".join(each if each.isprintable() else " " for each in words).split())
-    for secret in {part for whole in secrets for part in (whole, whole.rpartition(" ")[2]) if part}:
+    parts = {part for whole in secrets for part in (whole, whole.rpartition(" ")[2]) if part}
+    long = [part for part in parts if len(part) >= _TELLING_CHARS]
+    ends = {end for part in long for end in (part[:_TELLING_CHARS], part[-_TELLING_CHARS:])}
+    for secret in sorted(parts, key=len, reverse=True):
         pattern = re.escape(secret)
-        line = re.sub(
-            pattern if len(secret) >= _TELLING_CHARS else rf"(?<!\w){pattern}(?!\w)", "[hidden]", line
-        )
+        line = re.sub(pattern if secret in long else rf"(?<!\w){pattern}(?!\w)", "[hidden]", line)
 
     def shown(token: re.Match[str]) -> str:
-        runs = (token[0][at : at + _TELLING_CHARS] for at in range(len(token[0]) - _TELLING_CHARS + 1))
-        is_secret = _KEY_SHAPED.search(token[0]) or any(run in secret for run in runs for secret in secrets)
-        return "[hidden]" if is_secret else token[0]
+        return (
+            "[hidden]" if _KEY_SHAPED.search(token[0]) or any(end in token[0] for end in ends) else token[0]
+        )
 
     line = _TOKEN.sub(shown, line)
     return line if len(line) <= MOST_SHOWN_CHARS else line[:MOST_SHOWN_CHARS] + "…"

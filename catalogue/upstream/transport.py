@@ -27,12 +27,7 @@ POOL_SIZE = 256
 DRAIN_S = 1
 
 _NETWORK_ERRORS = (OSError, http.client.HTTPException, urllib3.exceptions.HTTPError)
-_TRUST_VARIABLES = (
-    "REQUESTS_CA_BUNDLE",
-    "CURL_CA_BUNDLE",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-)  # the first decides
+_BUNDLE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 # Probes keep a connection alive in NAT tables while a model thinks, and expose one that has silently died.
 _KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
 _SOCKET_OPTIONS = [
@@ -96,19 +91,26 @@ def _new_pool(url: str) -> tuple[Any, str]:
     except ValueError:  # the proxy's address is malformed, or of a kind that needs another package
         raise NoEngine(_PROXY_FAILED) from None
     if pool.scheme == "https":  # one context, or each new connection would parse every certificate again
-        pool.conn_kw["ssl_context"] = _trust()
+        pool.conn_kw["ssl_context"] = context = _trust()
+        if to_proxy := pool.conn_kw.get("proxy_config"):
+            pool.conn_kw["proxy_config"] = to_proxy._replace(ssl_context=context)
     pool.ConnectionCls = type("Connection", (pool.ConnectionCls,), {"response_class": _DeadlineResponse})
     pool.conn_kw["socket_options"] = _SOCKET_OPTIONS
     return pool, adapter.request_url(request, proxies)
 
 
 def _trust() -> ssl.SSLContext:
-    variable = next(filter(os.environ.get, _TRUST_VARIABLES), None)
-    path, context = os.environ[variable] if variable else DEFAULT_CA_BUNDLE_PATH, create_urllib3_context()
-    try:
-        context.load_verify_locations(*((None, path) if Path(path).is_dir() else (path,)))
-    except OSError:
-        raise NoEngine(f"{variable} does not name a readable file of PEM certificates.") from None
+    """A bundle for requests or curl replaces the usual authorities. OpenSSL's variables add to them."""
+    context, bundle = create_urllib3_context(), next(filter(os.environ.get, _BUNDLE_VARIABLES), "")
+    if not bundle:
+        context.load_verify_locations(DEFAULT_CA_BUNDLE_PATH)
+    for variable in filter(os.environ.get, (bundle, "SSL_CERT_FILE", "SSL_CERT_DIR")):
+        path = os.environ[variable]
+        is_folder = variable == "SSL_CERT_DIR" or Path(path).is_dir()
+        try:
+            context.load_verify_locations(*((None, path) if is_folder else (path,)))
+        except OSError:
+            raise NoEngine(f"{variable} does not name a readable file of PEM certificates.") from None
     return context
 
 

@@ -19,20 +19,20 @@ def body(endpoint: Endpoint, request: ChatRequest) -> dict[str, Any]:
         options["store"] = False
     if dialect == "mistral" and "seed" in options:
         options["random_seed"] = options.pop("seed")
-    return {"messages": [_turn(turn, dialect) for turn in request.messages], **options}
+    return {"messages": [_turn(turn, dialect, "tools" in options) for turn in request.messages], **options}
 
 
 def as_chat(reply: Any) -> Any:
     return reply
 
 
-def _turn(turn: Mapping[str, Any], dialect: str | None) -> Mapping[str, Any]:
-    """Gives a written-in tool call what the provider expects of its own. What is there already stays."""
+def _turn(turn: Mapping[str, Any], dialect: str | None, has_tools: bool) -> Mapping[str, Any]:
+    """Gives a written-in turn what the provider expects of its own. What is there already stays."""
     calls = turn.get("tool_calls")
-    if dialect == "deepseek" and calls:
-        return {"reasoning_content": "", **turn}
-    if dialect == "google" and calls:
-        return {**turn, "tool_calls": [_UNSIGNED | calls[0], *calls[1:]]}
+    if dialect == "deepseek" and turn["role"] == "assistant" and (calls or has_tools):
+        return {**turn, "reasoning_content": turn.get("reasoning_content") or " "}
+    if dialect == "google" and calls and not any("extra_content" in call for call in calls):
+        return {**turn, "tool_calls": [_UNSIGNED | call for call in calls]}
     if dialect == "mistral" and calls:
         return {**turn, "tool_calls": [call | {"id": _nine_characters(call["id"])} for call in calls]}
     if dialect == "mistral" and "tool_call_id" in turn:

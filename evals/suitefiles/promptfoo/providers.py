@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -29,7 +29,7 @@ _BY_ADDRESS = {
 _KEY_FROM_ENV = re.compile(r"(?:\{\{ *env\.|\$\{)(\w+) *\}\}?")
 _CHAT_MODES = ("chat", "messages", "responses", "completion", "text-generation")
 _OTHER_MODES = re.compile(
-    r"(embeddings?|assistant|image|video|audio|realtime|live|moderation|transcription|tts|speech|voice"
+    r"(embeddings?|image|video|audio|realtime|live|moderation|transcription|tts|speech|voice"
     r"|feature-extraction|sentence-similarity|(text|token)-classification)(:.*)?"
 )
 # promptfoo sends a plain openai:NAME these on chat, and Responses has none of them.
@@ -56,7 +56,14 @@ def read_providers(config: Fields, folder: Folder, reader: SettingsReader) -> li
         raise InvalidInput.at("providers", f"more providers than the limit of {_MAX_PROVIDERS}")
     if not nodes:
         return [Provider(None, "", reader.from_env(("env",), env, "openai"))]
-    return [_provider(trail, node, env, reader) for trail, node in nodes]
+    providers = [_provider(trail, node, env, reader) for trail, node in nodes]
+    on_chat = {
+        f"openai:{name}": f"openai:chat:{name}"
+        for each in providers
+        for name in [split_name(each.model or "")[1]]
+        if each.model == f"openai:{name}" and each.settings.keys() & _ONLY_ON_CHAT
+    }
+    return [replace(each, model=on_chat.get(each.model or "", each.model)) for each in providers]
 
 
 def model_of(provider_id: str) -> str:
@@ -185,8 +192,6 @@ def _provider(trail: Trail, node: dict[str, Any], env: Any, reader: SettingsRead
         | reader.from_env((*trail, "env"), node.get("env"), vendor)
         | reader.read((*trail, "config"), config, only_known=bool(program))
     )
-    if model and re.fullmatch("openai:[^:]+", model) and settings.keys() & _ONLY_ON_CHAT:
-        model = model.replace(":", ":chat:")
     wanted = node.get("prompts")
     prompts = [str(name) for _, name in entries((), wanted)] if is_given(wanted) else None
     label = str(node["label"]) if is_given(node.get("label")) else ""

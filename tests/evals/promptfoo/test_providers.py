@@ -117,7 +117,7 @@ def test_a_model_that_is_among_the_providers_keeps_its_own_settings():
         {"providers": ["openai:a"], "env": {"OPENAI_BASE_URL": "SECRET"}},
         {"providers": ["openai:a"], "env": {"OPENAI_API_KEY": "SECRET"}},
         {"providers": ["openai:a"], "prompts": [{"raw": "Hi", "config": {"apiBaseUrl": "SECRET"}}]},
-        {"providers": ["azure:chat:a"]},
+        {"providers": [provider("azure:chat:a", apiHost="SECRET")]},
         {"providers": [provider(apiKeyEnvar="GROQ_API_KEY")]},
         {"providers": [provider(apiKey="{{ env.GROQ_API_KEY }}")]},
         {"providers": [provider(apiBaseUrl=OPENROUTER, apiKeyEnvar="OPENAI_API_KEY")]},
@@ -134,12 +134,15 @@ def test_a_config_never_chooses_an_address_or_a_key(keys):
 @pytest.mark.parametrize(
     ("written", "model"),
     [
-        ("openai:chat:gpt-4o", "openai:gpt-4o"),
+        ("openai:chat:gpt-4o", "openai:chat:gpt-4o"),
+        ("openai:responses:a", "openai:responses:a"),
+        ("azureopenai:chat:a", "azure:a"),
+        (provider("openai:a", seed=7), "openai:chat:a"),
         ("anthropic:messages:x", "anthropic:x"),
         ("ollama:chat:qwen3:4b", "ollama:qwen3:4b"),
         ("openrouter:a/b:free", "openrouter:a/b:free"),
         ({"openai:gpt-4o": {"config": {}}}, "openai:gpt-4o"),
-        (provider("openai:chat", model="gpt-4o"), "openai:gpt-4o"),
+        (provider("openai:chat", model="gpt-4o"), "openai:chat:gpt-4o"),
         ({"id": "openai:a", "prompts": None}, "openai:a"),
         (provider("deepseek:a", apiKeyEnvar="DEEPSEEK_API_KEY"), "deepseek:a"),
         (provider(apiKey="{{ env.OPENAI_API_KEY }}"), "openai:a"),
@@ -161,7 +164,7 @@ def test_a_model_at_the_top_replaces_the_providers():
 def test_each_provider_and_prompt_is_a_variant():
     providers = [
         provider(temperature=1) | {"label": "hot"},
-        provider(seed=7) | {"prompts": ["short"]},
+        provider(top_k=7) | {"prompts": ["short"]},
         "groq:b",
     ]
     draft = own(config(providers=providers, prompts=[{"label": "short", "raw": "A"}, "B"]))
@@ -169,7 +172,7 @@ def test_each_provider_and_prompt_is_a_variant():
     assert [(m, n, d.tasks[0].prompt, d.settings.temperature, d.settings.parameters) for m, n, d in runs] == [
         ("openai:a", "hot, short", "A", "1", None),
         ("openai:a", "hot, prompt 2", "B", "1", None),
-        ("openai:a", "provider 2, short", "A", "default", '{"seed":7}'),
+        ("openai:a", "provider 2, short", "A", "default", '{"top_k":7}'),
         ("groq:b", "short", "A", "default", None),
         ("groq:b", "prompt 2", "B", "default", None),
     ]
@@ -211,7 +214,7 @@ def test_a_test_may_be_for_some_prompts():
 @pytest.mark.parametrize(
     ("grader", "models", "judge"),
     [
-        ("openai:chat:j", (), "openai:j"),
+        ("openai:chat:j", (), "openai:chat:j"),
         ({"text": {"id": "groq:j"}}, (), "groq:j"),
         ("file://grader.yaml", (), "groq:j"),
         (provider("openai:j", apiKeyEnvar="OPENAI_API_KEY"), (), "openai:j"),
