@@ -16,21 +16,9 @@ from sable.errors import InvalidInput, SableError
 if TYPE_CHECKING:
     from catalogue.targets import Endpoint, Target
 
+_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 # What an extra body may not set, on any API: the model, the conversation, the token limit and the transport.
-SABLES_OWN = frozenset(
-    [
-        "model",
-        "messages",
-        "input",
-        "max_tokens",
-        "max_completion_tokens",
-        "max_output_tokens",
-        "n",
-        "stream",
-        "background",
-        "store",
-    ]
-)
+SABLES_OWN = ("model", "messages", "input", *_LIMITS, "n", "stream", "background", "store")
 
 # Each pattern is tried at the start of a name's last part, in lower case.
 _GPT_5_ON = r"(o\d\b|gpt-([5-9]|[1-9]\d\b(?<!35)))(?!-chat)"
@@ -50,7 +38,7 @@ _REASONS = "|".join(
         _CLAUDE_THINKS,
         r"gemini-(2\.5(?!-flash-lite)|[3-9]|(pro|flash)-latest)",
         r"deepseek-(r\d|reasoner|flash|v[4-9])",
-        r"qwq|qwen-?[3-9](?!.*(instruct|coder))",
+        r"qwq|qwen-?[3-9](?![\db]|.*(instruct|coder))",
         r"grok-(3-mini|[4-9]|code|build|latest)(?!.*non-reasoning)",
         r"gpt-oss|magistral|minimax-m\d|glm-(4[.p][5-9]|[5-9])|kimi-k(2[.p][5-9]|[3-9])",
         r".*(?<!non)[-_:](thinking|think|reasoning)\b",
@@ -65,16 +53,9 @@ _MOST_TOKENS = {
 
 _SAMPLING = ("temperature", "top_p", "top_k")
 _PENALTIES = ("presence_penalty", "frequency_penalty", "logit_bias", "logprobs", "top_logprobs")
-_ON_EVERY_API = {
-    "temperature",
-    "top_p",
-    "parallel_tool_calls",
-    "reasoning_effort",
-    "user",
-    "safety_identifier",
-}
-_ON_RESPONSES = _ON_EVERY_API | {"verbosity", "prompt_cache_key"}
-_ON_MESSAGES = _ON_EVERY_API | {"top_k", "stop"}
+_ON_BOTH = {"temperature", "top_p", "parallel_tool_calls", "reasoning_effort", "user", "safety_identifier"}
+_ON_RESPONSES = _ON_BOTH | {"verbosity", "prompt_cache_key"}
+_ON_MESSAGES = _ON_BOTH | {"top_k", "stop"}
 _NOT_OPENAIS = ("top_k", "min_p", "repetition_penalty")
 # What a provider's chat API refuses, or takes and ignores.
 _NOT_ON_CHAT = {
@@ -198,7 +179,7 @@ def _faults(endpoint: "Endpoint", sent: Mapping[str, Any], options: Collection[s
             yield refusal(setting, "" if setting in _fixed_sampling(name, {}) else " with these settings")
     if "forced_tool_choice" in options and _is(_CLAUDE_NEVER_FORCED, name):
         yield refusal("forced_tool_choice")
-    if "reasoning_effort" in sent and _is(r"gpt-[34]", name):
+    if "reasoning_effort" in sent and _is(r"gpt-[34]", name) and provider_of(endpoint) != "azure":
         yield refusal("reasoning_effort")
     budget = sent.get("thinking", {}).get("budget_tokens")
     if isinstance(budget, int) and budget >= sent["max_tokens"]:

@@ -96,6 +96,11 @@ def test_any_azure_deployment_works_with_no_flag(evaluate, engine, parameter, wo
     assert giving_way.refused_a_temperature(endpoint) is (parameter == "temperature")
 
 
+def test_an_azure_deployments_name_neither_refuses_an_effort_nor_lowers_its_limit(evaluate):
+    assert evaluate("azure:gpt-4o", parameters={"reasoning_effort": "low"}).code == 0
+    assert named_model("azure:gpt-4o", Reach()).target.max_tokens == 32_000
+
+
 def test_what_a_user_states_never_gives_way(evaluate, engine):
     engine.reply = error(400, "'temperature' does not support 0.7, and max_tokens is too large: at most 4096")
     done = evaluate("azure:prod", temperature=0.7, max_tokens=9000)
@@ -290,6 +295,7 @@ def test_the_families_that_reason_unasked_are_known():
         models/gemini-3.8-flash deepseek-r1:8b deepseek-v4-pro Qwen/Qwen3-32B qwq grok-4.7 magistral-small
         zai-org/GLM-5 kimi-k2-thinking MiniMax-M3"""
     plain = """gpt-4.1 gpt-35-turbo gpt-5.4-mini gpt-5-chat-latest claude-opus-4-8 claude-3-5-haiku olmo-2
+        qwen-72b-chat
         gemini-2.0-flash deepseek-chat qwen2.5-72b Qwen3-4B-Instruct-2507 grok-4-fast-non-reasoning llama3"""
     assert list(filter(quirks.reasons_by_default, (reasoning + " " + plain).split())) == reasoning.split()
 

@@ -114,9 +114,10 @@ def named_model(model: str, reach: Reach) -> NamedModel:
     habits, owner = reach.habits.get(model, Habits()), provider_at(address)
     usual_api: Api = "responses" if prefix == owner == "openai" else "chat"
     api = cast(Api, api_named_in(model) or habits.api or ("messages" if prefix == "anthropic" else usual_api))
+    is_azure = "azure" in (owner, prefix)
     is_gpt = prefix in (None, "openai") and quirks.is_gpt_5_or_later(name)
-    has_newer_limit = is_gpt or owner == "openai" or "azure" in (owner, prefix)
-    most_tokens = EMBEDDED_MAX_TOKENS if prefix == EMBEDDED else quirks.most_tokens(name)
+    has_newer_limit = is_gpt or is_azure or owner == "openai"
+    known_most = None if is_azure else quirks.most_tokens(name)  # a deployment may be named anything
     endpoint = Endpoint(
         engine=prefix or "base-url",
         upstream_model=_embedded_repo(name) if prefix == EMBEDDED else name,
@@ -139,7 +140,7 @@ def named_model(model: str, reach: Reach) -> NamedModel:
         omit=(*reach.omit, *habits.omit),
         judge_max_tokens=habits.judge_max_tokens,
         parameters=habits.parameters,
-        max_tokens=most_tokens or MAX_TOKENS,
+        max_tokens=EMBEDDED_MAX_TOKENS if prefix == EMBEDDED else known_most or MAX_TOKENS,
         temperature=habits.temperature,
         extra_body={**habits.extra_body, **(reach.extra_body if model in reach.tested else {})},
     )
