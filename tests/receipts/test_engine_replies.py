@@ -94,7 +94,7 @@ def test_a_200_that_is_no_answer_is_retried(engine, api, broken, streamed):
 )
 def test_reasoning_or_a_refusal_alone_is_a_billed_empty_answer(engine, house, reply, reason):
     engine.reply = reply
-    run, receipt = one_task(), only_receipt()
+    run, receipt = one_task(max_tokens=256), only_receipt()
     assert (run.status, run.passed, run.cost_micro_usd) == ("completed", 0, COST)
     assert receipt["finish_reason"] == reason
 
