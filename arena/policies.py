@@ -35,7 +35,7 @@ from evals.content import (
     count_distinct,
     finished,
 )
-from evals.suites.quotes import holds_of, judge_with_room, with_room
+from evals.suites.quotes import as_judge, holds_of, with_room
 from receipts.log import store
 from sable.accounts.models import Account
 from sable.canonical import compact_json, sha256_hex
@@ -163,7 +163,7 @@ def _cast(draft: SuiteDraft, tasks_sha256: Callable[[], str], holds: Holds) -> C
             faults.append(Fault("roster", cause))
     if holds.is_judged:
         try:
-            judge = judge_with_room(find_judge(), holds)
+            judge = as_judge(find_judge(), holds)
         except SableError as error:
             faults.append(Fault("tasks", error.message))
     current = Policy.objects.filter(suite__slug=draft.slug or "").order_by("version").last()

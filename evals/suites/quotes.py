@@ -64,7 +64,7 @@ def quote(draft: SuiteDraft) -> Quote:
 def quote_outline(outline: Outline, settings: Settings, model: str, lineup: Lineup = CATALOGUE) -> Quote:
     target = with_room(lineup.target(model), outline.holds, settings)
     _check_takes(target, settings, outline.options)
-    judge = judge_with_room(lineup.judge(), outline.holds) if outline.holds.is_judged else None
+    judge = as_judge(lineup.judge(), outline.holds) if outline.holds.is_judged else None
     ceiling = priced(outline.holds, settings, target, judge)
     if ceiling.micro_usd > MAX_AMOUNT_MICRO_USD:
         message = f"A run could cost more than {format_usd(MAX_AMOUNT_MICRO_USD)}. Lower max_tokens."
@@ -98,8 +98,11 @@ def with_room(target: Target, holds: Holds, settings: Settings, skill_bytes: int
     return _with_room(target, holds.largest_bytes("answer") + added_bytes, shares=1)
 
 
-def judge_with_room(judge: Target, holds: Holds) -> Target:
-    return _with_room(judge, holds.largest_bytes("judge"), shares=2)  # the other is for the answer
+def as_judge(target: Target, holds: Holds) -> Target:
+    """Refuses one that could not be asked, before any answer is paid for."""
+    judge = _with_room(target, holds.largest_bytes("judge"), shares=2)  # the other is for the answer
+    _check_takes(judge, Settings(judge_limit(judge)), ())
+    return judge
 
 
 def _with_room(target: Target, prompt_bytes: int, shares: int) -> Target:

@@ -64,6 +64,7 @@ def test_a_user_signs_in_uploads_runs_reads_a_failure_and_sees_a_regression(live
 
 def test_a_live_run_shows_cases_as_they_settle_and_can_be_cancelled(api, visit, page, engine):
     engine.reply = gate = Gate(free=2)
+    Engine.objects.update(concurrency=8)
     visit(create(api, 60))
     press(page, "Run now")
     expect(page.get_by_role("article")).to_have_count(2)
@@ -77,7 +78,7 @@ def test_a_live_run_says_what_it_waits_for_and_which_answers_were_cut(api, visit
     settings.SABLE_PATIENCE_S = 300
     engine.reply = lambda seen: gemini_busy("200s") if "+" in seen.prompt else refusing(seen)
     Engine.objects.update(concurrency=1)
-    visit(create(api, [*UNANSWERED_TASKS, *sums(1)]))
+    visit(create(api, [*UNANSWERED_TASKS, *sums(1)], max_tokens=1024))
     press(page, "Run now")
     expect(page.locator("#ending")).to_contain_text("is limiting the rate of calls")
     expect(page.locator("[data-ending]")).to_have_text(["filtered"] * 4 + ["truncated"] * 2)

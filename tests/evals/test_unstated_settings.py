@@ -8,6 +8,7 @@ from evals.content import Settings
 from evals.models import Suite
 from evals.suitefiles import Kind, builtin_recipe, read_suite, suite_document, suite_from_document
 from evals.suitefiles.data.recipes import recipe_names
+from sable.errors import InvalidInput
 from tests.evals.html_forms import Form
 from tests.evals.runs import create, portal_path, run, suite_body
 from tests.factories import ModelFactory, publish_suite, sums
@@ -111,3 +112,11 @@ def test_a_kind_of_format_that_the_api_lacks_is_refused_though_only_a_later_case
     assert "json_object" in api.post("/v1/evals", suite_body(cases)).json()["error"]["message"]
     publish_suite(roster=["adder"], tasks=cases)
     assert "json_object" in passes.propose().skipped[0]
+
+
+def test_a_judge_that_could_not_be_asked_is_refused_before_any_answer(api, model):
+    thinking = {"thinking": {"type": "enabled", "budget_tokens": 2000}}
+    ModelFactory(id="judge", is_judge=True, judge_max_tokens=2000, extra_body=thinking)
+    assert "budget_tokens" in api.post("/v1/evals", suite_body(RUBRIC)).json()["error"]["message"]
+    with pytest.raises(InvalidInput, match="budget_tokens"):
+        publish_suite(tasks=RUBRIC)

@@ -167,7 +167,9 @@ def test_receipts_withheld_from_the_end_are_named(run, names):
     ],
     ids=str,
 )
-def test_a_house_contract_that_departs_from_its_policy_is_named(run, names, changes):
+def test_a_house_contract_that_departs_from_its_policy_is_named(names, changes):
+    publish_suite(roster=["adder"], tasks=ONE_WRONG, max_tokens=256, temperature=0)
+    [run] = run_pass()
     rewrite_contract(run, changes)
     assert ("contract_breach", run.id) in names()
 
