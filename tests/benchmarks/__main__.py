@@ -48,7 +48,7 @@ def _options():
     parser.add_argument("--repeats", type=int, default=Sizes.repeats, help="runs behind each median (3)")
     parser.add_argument("--folder", default=".", help="where the scratch deployments go (here)")
     parser.add_argument("--postgresql", action="store_true", help="start PostgreSQL and Redis, and use them")
-    parser.add_argument("--no-peers", action="store_true", help="leave out promptfoo and LiteLLM")
+    parser.add_argument("--no-peers", action="store_true", help="leave out promptfoo, Inspect and LiteLLM")
     parser.add_argument("--promptfoo-at-scale", action="store_true", help="give it the 10,000 tasks too")
     options = parser.parse_args()
     if unknown := set(options.measures) - set(MEASURES):
@@ -59,10 +59,10 @@ def _options():
 
 
 def _peers(options):
-    promptfoo, litellm = installed("promptfoo"), installed("litellm")
+    programs = {name: installed(name) for name in ("promptfoo", "inspect", "litellm")}
     if options.no_peers:
         return Peers()
-    if not (promptfoo or litellm):
+    if not any(programs.values()):
         print("No peer is installed; docs/performance.md says how to add them.", file=sys.stderr)
         return Peers()
     if os.environ.get("SABLE_TEST_DATABASE_URL") and not options.postgresql:
@@ -72,7 +72,7 @@ def _peers(options):
     if not isolation.is_isolated():
         print("Skipping the peers: no network namespace could be made for them.", file=sys.stderr)
         return Peers()
-    return Peers(promptfoo, litellm, options.promptfoo_at_scale)
+    return Peers(**programs, promptfoo_at_scale=options.promptfoo_at_scale)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,11 @@
-from tests.benchmarks import audit, boards, chat, loading, one_command, passes
+from tests.benchmarks import audit, boards, chat, defaults, loading, one_command, passes
 
 MEASURES = {
     "cpu": passes.cpu,
     "one-command": one_command.one_command,
+    "apis": one_command.apis,
+    "defaults": defaults.defaults,
+    "full-engine": defaults.full_engine,
     "per-task": passes.per_task,
     "conversations": passes.conversations,
     "slow-engine": passes.slow_engine,

@@ -1,6 +1,7 @@
 """What `sable eval` costs with no server, on the very config that promptfoo is given."""
 
 import sys
+from functools import partial
 
 from tests.benchmarks import workload
 from tests.benchmarks.passes import promptfoo_cost, repeated
@@ -27,12 +28,28 @@ def one_command(rig):
     yield Figure(measure, "s", ours.wall_s, "promptfoo", peer and peer.wall_s, 1)
 
 
-def _sable_eval(rig, folder, count):
-    write_config(folder, rig.engine_url(), count)
-    flags = ["--base-url", rig.engine_url(), "--concurrency", workload.IN_FLIGHT, "--min-pass-rate", "0"]
-    command = [sys.executable, "-m", "sable", "eval", "config.json", "--model", workload.MODEL, *flags]
-    with Deployment(folder, DATABASE_URL="", OPENAI_API_KEY="") as site:
+def apis(rig):
+    """`one_command` has the row for chat."""
+    count, folder = rig.sizes.tasks, rig.new_folder()
+    peer = promptfoo_cost(rig, count, 0)
+    _sable_eval(rig, folder, 10)
+    for api, prefix in (("Responses", "openai:responses:"), ("Messages", "anthropic:")):
+        ours = repeated(rig, count, partial(_sable_eval, rig, folder, count, prefix))
+        measure = f"`sable eval` on {api}, {count:,} tasks, whole-process CPU"
+        yield Figure(measure, "s", ours.cpu_s, "promptfoo", peer and peer.cpu_s, 0.15)
+
+
+def _sable_eval(rig, folder, count, prefix=""):
+    models = [prefix + workload.MODEL]
+    return sable_eval(folder, rig.engine_url(), count, models, "--concurrency", workload.IN_FLIGHT)
+
+
+def sable_eval(folder, engine_url, count, models=(workload.MODEL,), *flags):
+    write_config(folder, engine_url, count)
+    flags = [*(f"--model={model}" for model in models), "--base-url", engine_url, *flags]
+    command = [sys.executable, "-m", "sable", "eval", "config.json", "--min-pass-rate", "0", *flags]
+    with Deployment(folder, DATABASE_URL="", OPENAI_API_KEY="none", ANTHROPIC_API_KEY="none") as site:
         cost, output = metered(command, folder=folder, env=site.env)
     score = f" {workload.passes_among(count)}/{count} "
-    expect(f"{score!r} in Sable's table:\n{output[-1000:]}", score in output, True)
+    expect(f"the rows with {score!r} in Sable's table:\n{output[-1000:]}", output.count(score), len(models))
     return cost

@@ -1,11 +1,13 @@
-"""promptfoo and the LiteLLM proxy, each set to do the least that does the job."""
+"""promptfoo and the LiteLLM proxy, each set to do the least that does the job, and Inspect as it comes."""
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import requests
 
@@ -22,6 +24,7 @@ LITELLM_KEY = "sk-benchmark"
 @dataclass(frozen=True)
 class Peers:
     promptfoo: str | None = None
+    inspect: str | None = None
     litellm: str | None = None
     promptfoo_at_scale: bool = False
 
@@ -54,6 +57,19 @@ def promptfoo_eval(program, folder, engine_url, count):
     # Read from its summary, since asking for an output file would add to its cost.
     for phrase in (f" {passed:,} passed", f" {count - passed:,} failed", " 0 errors"):
         expect(f"{phrase!r} in promptfoo's summary:\n{output[-1000:]}", phrase in output, True)
+    return cost
+
+
+def inspect_eval(program, folder, engine_url, count, models):
+    write_config(folder, engine_url, count)
+    shutil.copy(Path(__file__).with_name("inspect_task.py"), folder)
+    named = ",".join(f"openai-api/bench/{model}" for model in models)
+    env = _environment(folder) | {"BENCH_BASE_URL": engine_url, "BENCH_API_KEY": "none"}
+    cost, output = metered([program, "eval", "inspect_task.py", "--model", named], folder=folder, env=env)
+    scores = [f"{workload.passes_among(count) / count:.3f}"] * len(models)
+    expect(
+        f"the scores in Inspect's summary:\n{output[-1000:]}", re.findall(r"accuracy +(\S+)", output), scores
+    )
     return cost
 
 

@@ -22,6 +22,10 @@ class Sizes:
     wide_rounds: int = 20
     rows: int = 12_000
     delay_ms: int = 200
+    long_delay_ms: int = 1000
+    few_tasks: int = 40
+    compared_models: int = 8
+    full_rounds: int = 20
     repeats: int = 3
     chat_calls: int = 500
     suites: int = 20
@@ -85,8 +89,8 @@ class Rig(ExitStack):
     def new_folder(self):
         return Path(mkdtemp(dir=self.folder))
 
-    def engine_url(self, delay_ms=0):
-        return f"http://127.0.0.1:{self._port}/{delay_ms}/v1"
+    def engine_url(self, delay_ms=0, when_full="never"):
+        return f"http://127.0.0.1:{self._port}/{delay_ms}/{when_full}/v1"
 
     @contextmanager
     def deployment(self, *, delay_ms=0, models=(workload.MODEL,), in_flight=workload.IN_FLIGHT):

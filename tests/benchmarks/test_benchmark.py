@@ -15,6 +15,10 @@ TINY = Sizes(
     wide_rounds=1,
     rows=20,
     delay_ms=0,
+    long_delay_ms=0,
+    few_tasks=10,
+    compared_models=2,
+    full_rounds=1,
     repeats=1,
     chat_calls=10,
     suites=1,
@@ -50,6 +54,8 @@ def test_no_peer_starts_on_a_real_network(monkeypatch, tmp_path):
     monkeypatch.setattr("socket.if_nameindex", lambda: [(1, "lo"), (2, "eth0")])
     with pytest.raises(RuntimeError, match="loopback"):
         peers.promptfoo_eval("true", tmp_path, "http://127.0.0.1:1/v1", 1)
+    with pytest.raises(RuntimeError, match="loopback"):
+        peers.inspect_eval("true", tmp_path, "http://127.0.0.1:1/v1", 1, ["adder"])
     with pytest.raises(RuntimeError, match="loopback"), peers.litellm_proxy("true", tmp_path, ""):
         pass
 

@@ -7,6 +7,10 @@ MANY_IN_FLIGHT = 256
 MODEL = "adder"
 
 
+def models(count):
+    return [f"{MODEL}-{number}" for number in range(count)]
+
+
 def prompt(number):
     return f"What is {number} + 1? Answer in one sentence."
 
