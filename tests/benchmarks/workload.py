@@ -35,7 +35,7 @@ def assertions(number):
 
 def suite(slug, count, roster=(MODEL,)):
     tasks = [{"prompt": prompt(number), "assertions": assertions(number)} for number in range(count)]
-    return {"slug": slug, "name": slug, "roster": list(roster), "tasks": tasks}
+    return {"slug": slug, "name": slug, "roster": list(roster), "max_tokens": 256, "tasks": tasks}
 
 
 TOOLS = [
@@ -72,7 +72,7 @@ def conversation_suite(slug, count):
         messages = [*earlier, *earlier, {"role": "user", "content": prompt(number)}]
         return {"messages": messages, "assertions": [{"type": "tool_call", "value": call}]}
 
-    return {"slug": slug, "roster": [MODEL], "tools": TOOLS, "tasks": list(map(task, range(count)))}
+    return suite(slug, 0) | {"tools": TOOLS, "tasks": list(map(task, range(count)))}
 
 
 def row(number):
