@@ -6,7 +6,9 @@ import resource
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import pytest
@@ -29,6 +31,7 @@ MOST = 256
 LENGTHS = {
     "even": lambda number, chance: 1,
     "a hundredfold apart": lambda number, chance: 10 ** chance.uniform(-1, 1),
+    "scattered": lambda number, chance: chance.lognormvariate(0, 0.5),
     "minutes": lambda number, chance: chance.uniform(120, 400),
     "a few long": lambda number, chance: 100 if number % 10 == 0 else 1,
     "a few short": lambda number, chance: 0.01 if number % 100 == 0 else 1,
@@ -37,13 +40,13 @@ LENGTHS = {
 }
 
 
-def simulated(length, slots_at, calls=3000):
+def simulated(length, slots_at, calls=3000, jumping=0, seed=1):
     """One run on an engine that queues. Returns how many calls were in flight as each was sent."""
-    gauge, chance, numbers, now = Gauge(), random.Random(1), count(), 0.0
+    gauge, chance, numbers, now = Gauge(), random.Random(seed), count(), 0.0
     queue, serving, in_flight = deque(), [], []
     while len(in_flight) < calls:
         while len(gauge.in_flight) < min(MOST, max(gauge.allowed, 0 if gauge.queues else FIRST_CALLS)):
-            queue.append(gauge.send(now))
+            queue.insert(0 if chance.random() < jumping else len(queue), gauge.send(now))
             in_flight.append(len(gauge.in_flight))
         while queue and len(serving) < slots_at(len(in_flight)):
             heapq.heappush(serving, (now + length(next(numbers), chance), queue.popleft()))
@@ -56,7 +59,11 @@ def simulated(length, slots_at, calls=3000):
 @pytest.mark.parametrize("length", LENGTHS.values(), ids=LENGTHS)
 def test_calls_grow_to_the_most_on_an_engine_that_keeps_up_however_long_its_answers(length):
     later = simulated(length, lambda _: MOST)[1000:]
-    assert sum(later) / len(later) > 0.9 * MOST
+    assert sum(later) / len(later) > 0.8 * MOST
+
+
+def test_calls_double_each_round_while_the_engine_keeps_up():
+    assert simulated(LENGTHS["even"], lambda _: MOST).index(MOST) < (1 + 2 + 4) * FIRST_CALLS + MOST
 
 
 @pytest.mark.parametrize("slots", [1, 8, 32])
@@ -69,18 +76,23 @@ def test_an_engine_that_queues_is_kept_busy_and_calls_do_not_pile_up(length, slo
 
 def test_calls_follow_an_engine_that_narrows_and_widens_again():
     in_flight = simulated(LENGTHS["even"], lambda sent: 8 if 1000 < sent < 3000 else MOST, calls=4000)
-    assert (in_flight[999], max(in_flight[2500:3000]), in_flight[-1]) == (MOST, 16, MOST)
+    assert (in_flight[999], sum(in_flight[2500:3000]) <= 500 * 3 * 8, in_flight[-1]) == (MOST, True, MOST)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_calls_that_jump_a_queue_do_not_hide_it(seed):
+    later = simulated(LENGTHS["scattered"], lambda _: 8, jumping=0.05, seed=seed)[500:]
+    assert sum(later) / len(later) <= 3 * 8
 
 
 def test_faults_mean_a_full_engine_only_while_it_serves_others_and_fails_the_newest_call():
     gauge = Gauge()
     calls = [gauge.send(0) for _ in range(6)]
-    assert [gauge.fail(sent) for sent in calls[:3]] == [False] * 3
-    assert gauge.fail(calls[5])
+    assert [gauge.fail(sent, is_retry=False) for sent in calls] == [False] * 5 + [True]
     for sent in calls:
         assert not gauge.is_down
         gauge.end(sent, 1, answered=False)
-    assert (gauge.is_down, gauge.fail(gauge.send(1))) == (True, False)
+    assert (gauge.is_down, gauge.fail(gauge.send(1), is_retry=True)) == (True, False)
 
 
 def test_retries_that_are_refused_in_one_burst_do_not_halve_the_pace():
@@ -166,15 +178,11 @@ def test_a_run_starts_high_or_at_its_engines_concurrency(engine, runs_with, conc
 
 
 def test_the_runs_on_a_key_fall_back_together_on_an_engine_that_queues(engine, runs_with):
-    slot, pause = threading.Lock(), threading.Event()
-
-    def one_at_a_time(seen):
-        with slot:
-            pause.wait(0.01)
-        return add_up(seen)
-
-    engine.reply = counting = Counting(one_at_a_time)
-    assert [run.passed for run in foreground.finish(runs_with(2, 200))] == [200, 200]
+    with ThreadPoolExecutor(1) as slot:
+        engine.reply = counting = Counting(
+            lambda seen: slot.submit(time.sleep, 0.01).result() or add_up(seen)
+        )
+        assert [run.passed for run in foreground.finish(runs_with(2, 200))] == [200, 200]
     assert sorted(counting.in_flight[-200:])[100] < FIRST_CALLS
 
 

@@ -101,7 +101,7 @@ class Line:
         # Some engines say that they are full with a 503, or by dropping the connection.
         is_fault = error.error_class is ErrorClass.UPSTREAM_UNAVAILABLE and not error.rate_limited
         with _gauging:
-            is_full = is_fault and place.sent and self.gauge.fail(place.sent)
+            is_full = is_fault and place.sent and self.gauge.fail(place.sent, is_retry=place.is_retry)
 
         def learn(pace: Pace) -> None:
             now = time.time()
