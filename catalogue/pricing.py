@@ -1,6 +1,6 @@
 """Prices are micro-USD per million tokens."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import NotRequired
 
 from typing_extensions import TypedDict
@@ -19,6 +19,10 @@ class Usage:
     estimated: bool = False
     cache_write_tokens: int = 0  # another part of prompt_tokens
     reasoning_tokens: int = 0  # a part of completion_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        both = Usage(*map(sum, zip(astuple(self), astuple(other), strict=True)))  # type: ignore[arg-type]
+        return replace(both, estimated=self.estimated or other.estimated)
 
 
 class Bound(Usage):

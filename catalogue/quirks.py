@@ -3,11 +3,12 @@
 A name that is not known here is taken to accept everything, and its engine has the last word.
 """
 
-import re
 from collections.abc import Collection, Iterator, Mapping
-from functools import lru_cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from catalogue import families
+from catalogue.families import is_of
 from catalogue.parameters import FORWARDED, UNSTATED
 from catalogue.providers import PROVIDERS, provider_at
 from catalogue.upstream.messages import NO_EFFECT
@@ -19,37 +20,6 @@ if TYPE_CHECKING:
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 # What an extra body may not set, on any API: the model, the conversation, the token limit and the transport.
 SABLES_OWN = ("model", "messages", "input", *_LIMITS, "n", "stream", "background", "store")
-
-# Each pattern is tried at the start of a name's last part, in lower case.
-_GPT_5_ON = r"(o\d\b|gpt-([5-9]|[1-9]\d\b(?<!35)))(?!-chat)"
-_GPT_THINKS = rf"{_GPT_5_ON}(?!(?<=gpt-5)\.[1-4](?!\d|.*-(pro|codex|chat)))"  # 5.1 to 5.4 wait to be asked
-_GPT_PICKY_ON_CHAT = r"gpt-(5\.[46-9]|[6-9])"  # there they take tools or reason, but not both
-_ONLY_ON_RESPONSES = r"(o\d|gpt-\d).*-(pro|codex|deep-research)\b"
-_CLAUDE = r"(.*\.)?claude-"
-_CLAUDE_THINKS = rf"{_CLAUDE}([a-z]+-[5-9]|mythos)"
-_CLAUDE_4_7_ON = rf"{_CLAUDE_THINKS}|{_CLAUDE}[a-z]+-4[-.][7-9]\b"
-_CLAUDE_4_6_ON = rf"{_CLAUDE_4_7_ON}|{_CLAUDE}[a-z]+-4[-.]6\b"
-_CLAUDE_WITH_EFFORT = rf"{_CLAUDE_4_6_ON}|{_CLAUDE}opus-4[-.]5\b"
-_CLAUDE_NEVER_FORCED = rf"{_CLAUDE}((fable|mythos)-5[-.][1-9]|(opus|sonnet)-5[-.][5-9])\b"
-_GEMINI_IGNORING_SAMPLING = r"gemini-(3\.[5-9]-flash|[4-9])"
-_REASONS = "|".join(
-    (
-        _GPT_THINKS,
-        _CLAUDE_THINKS,
-        r"gemini-(2\.5(?!-flash-lite)|[3-9]|(pro|flash)-latest)",
-        r"deepseek-(r\d|reasoner|flash|v[4-9])",
-        r"qwq|qwen-?[3-9](?![\db]|.*(instruct|coder))",
-        r"grok-(3-mini|[4-9]|code|build|latest)(?!.*non-reasoning)",
-        r"gpt-oss|magistral|minimax-m\d|glm-(4[.p][5-9]|[5-9])|kimi-k(2[.p][5-9]|[3-9])",
-        r".*(?<!non)[-_:](thinking|think|reasoning)\b",
-    )
-)
-# The longest answers of families that allow less than Sable's default.
-_MOST_TOKENS = {
-    r"gpt-3\.5|gpt-4(-|$)|gpt-4o-2024-05|claude-3-(haiku|sonnet|opus)": 4096,
-    r"claude-3[-.]5|gemini-(1|2\.0)": 8192,
-    r"(chat)?gpt-4o|gpt-5[.\d]*-chat": 16_384,
-}
 
 _SAMPLING = ("temperature", "top_p", "top_k")
 _PENALTIES = ("presence_penalty", "frequency_penalty", "logit_bias", "logprobs", "top_logprobs")
@@ -73,27 +43,6 @@ _SPOKEN = {
 }
 
 
-@lru_cache(maxsize=1024)
-def _is(family: str, upstream_model: str) -> bool:
-    return bool(re.match(family, upstream_model.lower().rpartition("/")[2].removeprefix("ft:")))
-
-
-def reasons_by_default(upstream_model: str) -> bool:
-    return _is(_REASONS, upstream_model)
-
-
-def is_gpt_5_or_later(upstream_model: str) -> bool:
-    return _is(_GPT_5_ON, upstream_model)
-
-
-def thinks_adaptively(upstream_model: str) -> bool:
-    return _is(_CLAUDE_4_6_ON, upstream_model)
-
-
-def most_tokens(upstream_model: str) -> int | None:
-    return next((most for family, most in _MOST_TOKENS.items() if _is(family, upstream_model)), None)
-
-
 def has_no_catalogue(endpoint: "Endpoint") -> bool:
     return endpoint.default_limit != "firm"
 
@@ -109,9 +58,9 @@ def dialect_of(endpoint: "Endpoint") -> str | None:
     provider, name = provider_of(endpoint), endpoint.upstream_model
     if provider_at(endpoint.base_url) or provider not in (None, "openai"):
         return provider
-    if provider and _is(r"o\d\b|gpt-\d", name):
+    if provider and is_of(r"o\d\b|gpt-\d", name):
         return provider
-    return "google" if _is("gemini", name) else "deepseek" if _is("deepseek", name) else None
+    return "google" if is_of("gemini", name) else "deepseek" if is_of("deepseek", name) else None
 
 
 def takes_a_temperature(target: "Target", parameters: Mapping[str, Any] | None = None) -> bool:
@@ -155,18 +104,18 @@ def _sent(target: "Target", stated: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _gpt_reasons(name: str, sent: Mapping[str, Any]) -> bool:
-    usual = "some" if _is(_GPT_THINKS, name) else "none"
-    return is_gpt_5_or_later(name) and sent.get("reasoning_effort", usual) != "none"
+    usual = "some" if is_of(families.GPT_THINKS, name) else "none"
+    return families.is_gpt_5_or_later(name) and sent.get("reasoning_effort", usual) != "none"
 
 
 def _fixed_sampling(name: str, sent: Mapping[str, Any]) -> tuple[str, ...]:
     """The settings that a model keeps to itself, when it is sent these others."""
     if _gpt_reasons(name, sent):
         return *_SAMPLING, *_PENALTIES
-    if not _is(_CLAUDE, name):
-        return _SAMPLING if _is(_GEMINI_IGNORING_SAMPLING, name) else ()
+    if not is_of(families.CLAUDE, name):
+        return _SAMPLING if is_of(families.GEMINI_IGNORING_SAMPLING, name) else ()
     is_asked_to_think = "thinking" in sent or sent.get("reasoning_effort", "none") != "none"
-    if is_asked_to_think or _is(_CLAUDE_4_7_ON, name):
+    if is_asked_to_think or is_of(families.CLAUDE_4_7_ON, name):
         return _SAMPLING
     return ("temperature",) if "top_p" in sent else ()
 
@@ -177,9 +126,9 @@ def _faults(endpoint: "Endpoint", sent: Mapping[str, Any], options: Collection[s
     for setting in filter(sent.__contains__, _fixed_sampling(name, sent)):
         if (setting, str(sent[setting])) != ("temperature", "1"):  # such a model's own is 1
             yield refusal(setting, "" if setting in _fixed_sampling(name, {}) else " with these settings")
-    if "forced_tool_choice" in options and _is(_CLAUDE_NEVER_FORCED, name):
+    if "forced_tool_choice" in options and is_of(families.CLAUDE_NEVER_FORCED, name):
         yield refusal("forced_tool_choice")
-    if "reasoning_effort" in sent and _is(r"gpt-[34]", name) and provider_of(endpoint) != "azure":
+    if "reasoning_effort" in sent and is_of(r"gpt-[34]", name) and provider_of(endpoint) != "azure":
         yield refusal("reasoning_effort")
     budget = sent.get("thinking", {}).get("budget_tokens")
     if isinstance(budget, int) and budget >= sent["max_tokens"]:
@@ -190,12 +139,12 @@ def _chat_faults(endpoint: "Endpoint", sent: Mapping[str, Any], options: Collect
     name, provider = endpoint.upstream_model, provider_of(endpoint)
     if provider == "openai" and dialect_of(endpoint) != provider:
         return  # another engine, reached as if it were OpenAI
-    if provider == "openai" and _is(_ONLY_ON_RESPONSES, name):
+    if provider == "openai" and is_of(families.ONLY_ON_RESPONSES, name):
         yield f"is served only by the Responses API, so {_moved(endpoint, 'responses')}"
     if (
         provider == "openai"
         and "tools" in options
-        and _is(_GPT_PICKY_ON_CHAT, name)
+        and is_of(families.GPT_PICKY_ON_CHAT, name)
         and _gpt_reasons(name, sent)
     ):
         yield _refusal(endpoint, "tools", " on the chat API while it reasons", "responses")
@@ -224,7 +173,11 @@ def _messages_faults(
         yield refusal("json_object", " on the Messages API") + ", or give a json_schema"
     if float(sent.get("temperature", 0)) > 1:
         yield refusal("temperature", " above 1")
-    if effort not in (None, "none") and _is(_CLAUDE, name) and not _is(_CLAUDE_WITH_EFFORT, name):
+    if (
+        effort not in (None, "none")
+        and is_of(families.CLAUDE, name)
+        and not is_of(families.CLAUDE_WITH_EFFORT, name)
+    ):
         yield refusal("reasoning_effort") + ", or give `thinking` a budget in its extra body"
     if effort == "minimal":
         yield refusal("reasoning_effort", " minimal") + ", or ask for low"

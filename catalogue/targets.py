@@ -9,11 +9,11 @@ from typing import Any, Literal, cast
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
+from catalogue.families import reasons_by_default
 from catalogue.files import HEADER_VALUE, VARIABLE
 from catalogue.models import Alias, Engine, Model, Route
 from catalogue.parameters import UNSTATED
 from catalogue.pricing import Price
-from catalogue.quirks import reasons_by_default
 from sable.db.prepared import prepared
 from sable.errors import SableError
 

@@ -1,7 +1,8 @@
 """With no catalogue to say what an engine takes, Sable learns it from the engine's refusals.
 
 Only what Sable chose gives way, never what a user stated. A refused call is not billed, so it is sent again
-at once, and the manner that worked is kept for the rest of the command.
+at once, and the manner that worked is kept for the rest of the command. So is a call that was sent no limit,
+and that the engine cut at a smaller default of its own.
 """
 
 import re
@@ -46,6 +47,7 @@ def ask(endpoint: Endpoint, request: ChatRequest, send: Send) -> Completion:
     is_unsent = request.limit_is_default and endpoint.default_limit == "unsent"
     usual = Manner(endpoint, None if is_unsent else request.max_tokens)
     tried = [_learnt.get((*key, kilobytes)) or _learnt.get((*key, None), usual)]
+    spent = None  # on an answer that the engine's own default cut
     while True:
         manner = tried[-1]
         if not manner.has_temperature and request.options.get("temperature") == 0:
@@ -60,14 +62,25 @@ def ask(endpoint: Endpoint, request: ChatRequest, send: Send) -> Completion:
                 raise
             tried.append(other)
             continue
+        if manner.limit is None and _met_a_smaller_default(completion, request.max_tokens):
+            spent = completion.usage
+            tried.append(replace(manner, limit=request.max_tokens))
+            continue
         if len(tried) > 1:
             _learnt[(*key, None if manner.suits_any_prompt else kilobytes)] = manner
-        return completion
+        return replace(completion, usage=completion.usage + spent) if spent else completion
 
 
 def refused_a_temperature(endpoint: Endpoint) -> bool:
     """Whether its calls went without the temperature of 0 that they were given."""
     return any(key[0] == endpoint and not manner.has_temperature for key, manner in list(_learnt.items()))
+
+
+def _met_a_smaller_default(completion: Completion, ours: int) -> bool:
+    """Defaults are round numbers. An answer that ends on another has filled the context, and would again."""
+    tokens = completion.usage.completion_tokens
+    is_round = completion.usage.estimated or tokens % 16 == 0 or tokens % 50 == 0
+    return completion.finish_reason == "length" and tokens < ours and is_round
 
 
 def _after(error: UpstreamError, manner: Manner, request: ChatRequest, *, is_trusted: bool) -> Manner | None:

@@ -56,15 +56,18 @@ class OnServer:
             raise InvalidInput.at("--judge", cause)
 
     def in_its_terms(self, suite: SuiteDraft) -> SuiteDraft:
-        """A catalogue has its own names, so a file's `openai:gpt-4o` may be its `gpt-4o`."""
+        """A catalogue has its own names, so a file's `openai:chat:M` may be its `openai:M` or its `M`."""
         provider, name = split_name(suite.model or "")
-        try:
-            if provider:
-                self.quote(replace(suite, tasks=suite.tasks[:1], variants=()))
-        except SableError as error:
-            if error.code == "model_not_found":
-                return replace(suite, model=name)
-        return suite
+        if not provider:
+            return suite
+        for model in dict.fromkeys([suite.model, f"{provider}:{name}"]):
+            try:
+                self.quote(replace(suite, model=model, tasks=suite.tasks[:1], variants=()))
+            except SableError as error:
+                if error.code == "model_not_found":
+                    continue
+            return replace(suite, model=model)
+        return replace(suite, model=name)
 
     def quote(self, suite: SuiteDraft) -> list[int | None]:
         return list(self._server.call("POST", "/v1/evals/quote", suite_document(suite))["ceilings_micro_usd"])

@@ -76,7 +76,7 @@ class Examiner:
     def __init__(self, plan: Plan, patience: Patience, purse: Purse) -> None:
         self._plan, self._patience, self._purse = plan, patience, purse
         self._pacers = {
-            "answer": self._pacer_for(plan.answers),
+            "answer": self._pacer_for(plan.answers, is_timed=plan.asserts_latency),
             "judge": self._pacer_for(plan.judge or plan.answers),
         }
         # A pause stops only new answers, so that those already paid for are judged. A failure stops both.
@@ -106,12 +106,11 @@ class Examiner:
             logger.exception("Task %d of %s stopped on an error", attempt.index, self._plan.run_id)
             attempt.failure = CallFailed(ErrorClass.ABANDONED)
 
-    def _pacer_for(self, billing: Billing) -> Pacer:
+    def _pacer_for(self, billing: Billing, *, is_timed: bool = False) -> Pacer:
         """A run that paused during a wait takes it up where it left off."""
         wait, engines = self._patience.wait, [endpoint.engine for endpoint in billing.target.endpoints]
-        return Pacer(
-            concurrency_of(billing), wait.until - time.time() if wait and wait.engine in engines else 0
-        )
+        paused_for_s = wait.until - time.time() if wait and wait.engine in engines else 0
+        return Pacer(concurrency_of(billing), paused_for_s, is_timed=is_timed)
 
     def _examine(self, attempt: Attempt) -> None:
         settings, request = self._plan.settings, self._plan.request_for(attempt.index)

@@ -40,6 +40,10 @@ class Plan:
         return self.contract_sha256 is not None
 
     @property
+    def asserts_latency(self) -> bool:
+        return any(item.type == "max_latency_ms" for task in self.tasks for item in task.assertions)
+
+    @property
     def total(self) -> int:
         """Each sample of each task has an index below this."""
         return len(self.tasks) * self.settings.samples

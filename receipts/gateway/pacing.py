@@ -12,6 +12,7 @@ from sable.open_files import allow_files
 
 POLL_S = 0.05
 FIRST_CALLS = 48  # of a run whose engine states no concurrency
+TIMED_CALLS = 4  # on one key, of runs that assert a latency: a queue of Sable's making would fail them
 MOST_CALLS = 512  # of all the runs in a process
 
 
@@ -51,9 +52,14 @@ class Pacer:
     """Keeps a run to its share of calls, and pauses all of it when an engine asks one call to wait."""
 
     def __init__(
-        self, concurrency: int | None, paused_for_s: float = 0, *, is_for_chat: bool = False
+        self,
+        concurrency: int | None,
+        paused_for_s: float = 0,
+        *,
+        is_for_chat: bool = False,
+        is_timed: bool = False,
     ) -> None:
-        self.is_for_chat = is_for_chat
+        self.is_for_chat, self._is_timed = is_for_chat, is_timed and not concurrency
         self._first, self._most = concurrency or FIRST_CALLS, concurrency or MAX_CONCURRENCY
         self._gauge, self._on_key = Gauge(), Shares()  # those of the key that it last called
         self._changed = threading.Condition()
@@ -63,6 +69,8 @@ class Pacer:
     @property
     def allowed(self) -> int:
         """How many calls it may have in flight, for now."""
+        if self._is_timed:
+            return self._on_key.of(self, TIMED_CALLS)
         share = self._on_key.of(self, self._gauge.allowed)
         wanted = share if self._gauge.queues else max(share, self._first)
         return min(wanted, self._most, _in_process.of(self, most_calls()))

@@ -38,7 +38,7 @@ def two_models(engine):
 
 def test_head_to_head_names_the_higher_score_as_ahead(two_models, house):
     ModelFactory(id="bold")
-    publish_suite(roster=["adder", "bold"], tasks=sums(70), samples=5)
+    publish_suite(roster=["adder", "bold"], tasks=sums(70), samples=5, max_tokens=16)
     low, high = run_pass()
     assert (low.passed, high.passed) == (160, 270)
     assert "B is ahead by more than chance explains A did better on 40" in text(

@@ -122,6 +122,16 @@ def test_the_servers_judge_never_stands_in_for_another_that_was_named(
     assert [run("openai:grader").code, run("openai:wise", "--judge", "grader").code] == [0, 0]
 
 
+@pytest.mark.parametrize("listed", ["openai:chat:wise", "openai:wise", "wise"])
+def test_a_configs_model_is_found_under_the_catalogues_name(client_command, model, tmp_path, listed):
+    ModelFactory(id=listed)
+    test = {"assert": [{"type": "equals", "value": "3"}]}
+    config = {"prompts": ["2 + 1"], "providers": ["openai:chat:wise"], "tests": [test]}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    assert client_command("eval", tmp_path / "config.json").code == 0
+    assert Run.objects.get().model == listed
+
+
 def test_no_credit_exits_2_at_first_but_3_once_something_has_run(run_eval, monkeypatch):
     monkeypatch.setenv("SABLE_SESSION_TOKEN", ApiClient(AccountFactory(credit=0)).secret)
     assert json.loads((done := run_eval("--json")).out)["error"]["code"] == "insufficient_credit"

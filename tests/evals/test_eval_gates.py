@@ -9,8 +9,7 @@ from xml.etree import ElementTree
 import pytest
 from django.db.models import F
 
-from evals.client.local.backend import InProcess
-from evals.client.remote import OnServer
+from evals.client import series
 from evals.models import Run, Suite
 from tests.engine import Raw, add_up
 from tests.evals.commands import either_way, no_server, write, write_rows  # noqa: F401
@@ -167,8 +166,7 @@ def test_a_gate_that_was_killed_accepts_nothing(either_way, engine, tmp_path, mo
     either_way(file)
     engine.reply = MARKER
     with monkeypatch.context() as patch:
-        for backend in (InProcess, OnServer):
-            patch.setattr(backend, "run", lambda *given, run=backend.run: (run(*given), sys.exit(137)))
+        patch.setattr(series, "run_each", lambda *given, run=series.run_each: (run(*given), sys.exit(137)))
         assert either_way(file, "--fail-on-regression").code == 137
     assert Run.objects.filter(passed=0).count() == 1
     assert either_way(file, "--fail-on-regression").code == 1

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from catalogue import quirks
+from catalogue import families, quirks
 from catalogue.upstream import giving_way
 from catalogue.upstream.failures import fit_to_show
 from evals.client.local.models_by_name import Reach, named_model
@@ -92,8 +92,7 @@ def test_any_azure_deployment_works_with_no_flag(evaluate, engine, parameter, wo
     done = evaluate("azure:prod", *ONE_BY_ONE, cases=sums(3), max_tokens=100)
     assert (done.run["passed"], len(engine.seen), engine.seen[0].headers["api-key"]) == (3, 3 + refusals, KEY)
     assert 100 in engine.seen[-1].body.values()
-    endpoint = named_model("azure:prod", Reach(concurrency=1)).endpoint
-    assert giving_way.refused_a_temperature(endpoint) is (parameter == "temperature")
+    assert done.run["temperature"] == (None if parameter == "temperature" else "0")
 
 
 def test_an_azure_deployments_name_neither_refuses_an_effort_nor_lowers_its_limit(evaluate):
@@ -158,6 +157,29 @@ def test_an_engine_that_requires_a_limit_is_given_one(evaluate, engine):
         add_up(seen) if "max_tokens" in seen.body else error(422, "max_tokens: required")
     )
     assert (evaluate("m").run["passed"], limits(engine)) == (1, [None, 32_000])
+
+
+def cut_at(tokens):
+    return completion(
+        "Well,", finish_reason="length", usage={"prompt_tokens": 9, "completion_tokens": tokens}
+    )
+
+
+@pytest.mark.parametrize("own_default", [16, 100, 1024, 4096])
+def test_an_engine_whose_own_default_cuts_an_answer_is_given_sables(evaluate, engine, own_default):
+    engine.reply = lambda seen: add_up(seen) if "max_tokens" in seen.body else cut_at(own_default)
+    run = evaluate("m", *ONE_BY_ONE, cases=sums(3)).run
+    assert (run["passed"], run["truncated"], limits(engine)) == (3, 0, [None, 32_000, 32_000, 32_000])
+    billed = sum(receipt.facts["completion_tokens"] for receipt in Receipt.objects.all())
+    assert billed == own_default + 3 * USAGE["completion_tokens"]
+
+
+@pytest.mark.parametrize("tokens", [4087, 32_000, 65_536])
+def test_an_answer_that_fills_the_context_or_passes_sables_default_is_not_asked_again(
+    evaluate, engine, tokens
+):
+    engine.reply = cut_at(tokens)
+    assert (evaluate("m").run["truncated"], limits(engine)) == (1, [None])
 
 
 def test_a_judge_has_as_much_room_to_think_as_a_model(evaluate, engine):
@@ -297,7 +319,7 @@ def test_the_families_that_reason_unasked_are_known():
     plain = """gpt-4.1 gpt-35-turbo gpt-5.4-mini gpt-5-chat-latest claude-opus-4-8 claude-3-5-haiku olmo-2
         qwen-72b-chat
         gemini-2.0-flash deepseek-chat qwen2.5-72b Qwen3-4B-Instruct-2507 grok-4-fast-non-reasoning llama3"""
-    assert list(filter(quirks.reasons_by_default, (reasoning + " " + plain).split())) == reasoning.split()
+    assert list(filter(families.reasons_by_default, (reasoning + " " + plain).split())) == reasoning.split()
 
 
 def test_headers_reach_a_judge_only_at_the_models_address_and_an_extra_body_never(

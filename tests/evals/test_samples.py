@@ -95,7 +95,7 @@ def test_a_failed_call_names_its_case_and_leaves_no_score_by_tag(api, in_order):
     in_order.reply = lambda seen: Raw(status=400) if add_up(seen) == "3" else add_up(seen)
     done = run(api, create(api, tagged(["a"], ["a"], ["b"]), samples=4))
     assert (done["failed_index"], done["passed"], done["tags"], done["flaky"]) == (2, None, [], [])
-    assert done["error_message"].endswith("It stopped at case 3.")
+    assert done["error_message"].endswith("It first failed at case 3.")
 
 
 def test_a_stream_has_each_sample_once_with_its_own_output(api, in_order):

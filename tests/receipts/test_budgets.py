@@ -10,7 +10,7 @@ import requests
 from django.db import OperationalError, connection
 from django.utils import timezone
 
-from catalogue.models import Model
+from catalogue.models import Engine, Model
 from receipts import chains
 from receipts.gateway import single
 from receipts.ledger.balances import add_credit, balance_of
@@ -149,6 +149,7 @@ def test_a_runs_cost_is_the_sum_of_its_receipts(model, engine, house):
 
 def test_a_dead_process_keeps_its_hold_only_until_one_lease_after_the_deadline(model, monkeypatch):
     api, began = ApiClient(AccountFactory(credit=HOLD)), timezone.now()
+    Engine.objects.update(timeout_s=120)
     monkeypatch.setattr(timezone, "now", lambda: began)
     with monkeypatch.context() as dead:
         dead.setattr(single, "settle", lambda *_: 1 / 0)

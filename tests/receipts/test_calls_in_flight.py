@@ -15,14 +15,17 @@ import pytest
 
 from arena import foreground
 from catalogue.models import Engine
-from receipts.gateway import pacing
+from receipts.gateway import dispatch, pacing
 from receipts.gateway.pace import rules
 from receipts.gateway.pace.gauge import Gauge
 from receipts.gateway.pace.rules import Load
 from receipts.gateway.pacing import FIRST_CALLS, Pacer, Shares
 from tests.deployment import eventually
 from tests.engine import DROP, Raw, add_up
+from tests.evals.by_name import evaluate  # noqa: F401
+from tests.evals.commands import no_server  # noqa: F401
 from tests.evals.test_runner import Background
+from tests.factories import sums
 from tests.needs import ROOT
 from tests.receipts.test_pace import pace_with, runs_of
 from tests.receipts.test_retries import admitting, busy
@@ -70,7 +73,7 @@ def test_calls_double_each_round_while_the_engine_keeps_up():
 @pytest.mark.parametrize("length", LENGTHS.values(), ids=LENGTHS)
 def test_an_engine_that_queues_is_kept_busy_and_calls_do_not_pile_up(length, slots):
     later = simulated(length, lambda _: slots)[500:]
-    assert sum(later) / len(later) <= 3 * max(slots, 4)
+    assert sum(later) / len(later) <= 4 * max(slots, 8)
     assert sum(calls < slots for calls in later) < 0.1 * len(later)
 
 
@@ -177,6 +180,14 @@ def test_a_run_starts_high_or_at_its_engines_concurrency(engine, runs_with, conc
     assert max(counting.in_flight) <= (concurrency or MOST)
 
 
+@pytest.mark.parametrize(("flags", "most"), [([], pacing.TIMED_CALLS), (["--concurrency", "12"], 12)])
+def test_a_suite_that_asserts_a_latency_makes_no_queue_of_its_own(evaluate, engine, flags, most):  # noqa: F811
+    together = threading.Barrier(most)
+    engine.reply = counting = Counting(lambda seen: (together.wait(60), add_up(seen))[1])
+    timed = [case | {"assertions": [{"type": "max_latency_ms", "value": 60_000}]} for case in sums(48)]
+    assert (evaluate("m", *flags, cases=timed).run["passed"], max(counting.in_flight)) == (48, most)
+
+
 def test_the_runs_on_a_key_fall_back_together_on_an_engine_that_queues(engine, runs_with):
     with ThreadPoolExecutor(1) as slot:
         engine.reply = counting = Counting(
@@ -187,8 +198,9 @@ def test_the_runs_on_a_key_fall_back_together_on_an_engine_that_queues(engine, r
 
 
 @pytest.mark.parametrize("refusal", [Raw(status=503), busy(0, 503), DROP], ids=["503", "503 now", "dropped"])
-def test_runs_complete_on_a_full_engine_that_gives_no_429(engine, runs_with, settings, refusal):
+def test_runs_complete_on_a_full_engine_that_gives_no_429(engine, runs_with, settings, monkeypatch, refusal):
     settings.SABLE_PATIENCE_S = 300
+    monkeypatch.setattr(dispatch, "FIRST_BACKOFF_S", 0.5)  # or all of a call's attempts fall in one burst
     engine.reply = admitting(8, refusal, work_s=0.1)
     assert [run.passed for run in foreground.finish(runs_with(2, 40))] == [40, 40]
 

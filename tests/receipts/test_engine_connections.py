@@ -165,6 +165,7 @@ def test_one_connection_serves_whole_streamed_and_refused_calls(engine, api, mon
 
 
 def test_a_run_opens_no_more_connections_than_it_has_calls_in_flight(engine, house):
+    Engine.objects.update(concurrency=8)
     publish_suite(roster=["adder"], tasks=sums(60))
     assert run_pass()[0].passed == 60
     assert len(engine.connections) <= 8

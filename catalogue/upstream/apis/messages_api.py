@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
-from catalogue import quirks
+from catalogue import families
 from catalogue.targets import Endpoint
 from catalogue.upstream.messages import ChatRequest, Unsupported, text_of, tool_call
 from sable.canonical import compact_json
@@ -54,7 +54,7 @@ def body(endpoint: Endpoint, request: ChatRequest) -> dict[str, Any]:
             sent["thinking"] = {"type": "disabled"}
         elif name == "reasoning_effort":
             sent.setdefault("output_config", {})["effort"] = value
-            if quirks.thinks_adaptively(endpoint.upstream_model) and "thinking" not in request.extra_body:
+            if families.thinks_adaptively(endpoint.upstream_model) and "thinking" not in request.extra_body:
                 sent["thinking"] = {"type": "adaptive"}
         elif name in ("user", "safety_identifier"):
             sent["metadata"] = {"user_id": options.get("safety_identifier", value)}

@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from catalogue.files import EMBEDDED
 from catalogue.parameters import UNSTATED
-from catalogue.upstream import embedded
+from catalogue.upstream import embedded, giving_way
 from evals.client.backends import Misconfigured, RunOptions, Saving
 from evals.client.local import costs, driving, home
 from evals.client.local.answers_file import AnswersFile, RunAnswers
@@ -215,6 +215,10 @@ class InProcess:
             said = f" The provider said: {words}" if words else ""
             message = result.error_message and in_local_terms(result.error_message) + said
             result = replace(result, notes=list(map(in_local_terms, result.notes)), error_message=message)
+            if result.temperature == "0" and giving_way.refused_a_temperature(
+                self._model(run.model).endpoint
+            ):
+                result = replace(result, temperature=None)
             if self._unpriced(column.asked):
                 result = costs.unknown(result, of_answers=not self._model(column.model).has_price)
             else:

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from django.utils import timezone
 
-from catalogue import quirks
+from catalogue import families
 from catalogue.files import EMBEDDED, check_base_url
 from catalogue.parameters import UNSTATED
 from catalogue.pricing import Price
@@ -115,9 +115,9 @@ def named_model(model: str, reach: Reach) -> NamedModel:
     usual_api: Api = "responses" if prefix == owner == "openai" else "chat"
     api = cast(Api, api_named_in(model) or habits.api or ("messages" if prefix == "anthropic" else usual_api))
     is_azure = "azure" in (owner, prefix)
-    is_gpt = prefix in (None, "openai") and quirks.is_gpt_5_or_later(name)
+    is_gpt = prefix in (None, "openai") and families.is_gpt_5_or_later(name)
     has_newer_limit = is_gpt or is_azure or owner == "openai"
-    known_most = None if is_azure else quirks.most_tokens(name)  # a deployment may be named anything
+    known_most = None if is_azure else families.most_tokens(name)  # a deployment may be named anything
     endpoint = Endpoint(
         engine=prefix or "base-url",
         upstream_model=_embedded_repo(name) if prefix == EMBEDDED else name,

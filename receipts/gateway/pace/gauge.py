@@ -33,7 +33,7 @@ class Gauge:
         self.in_flight: list[int] = []  # their numbers, in order
         self.queues = self._turns_away = False
         self._sent = self._failures = 0
-        self._served = self._served_last_round = self._best = self._busiest = 0
+        self._served = self._served_last_round = self._best = self._busiest = self._opened_with = 0
         self._slowest_s = self._heard_at = 0.0
         self._shares: list[float] = []  # of its `among` that each answer of this round showed, in order
         self._probe()
@@ -82,7 +82,10 @@ class Gauge:
             insort(self._probes_s, took_s)
         # The quickest probe may have been a freak, so the second is the measure.
         shown = max(overtaken + 1, sent.among * min(1, self._probes_s[1] / took_s))
-        self._best, self._busiest = max(self._best, round(shown)), max(self._busiest, sent.among)
+        # Calls that were added during the round must not count in it, or its guess would feed on itself.
+        self._opened_with = self._opened_with or len(self.in_flight) + 1
+        self._best = max(self._best, round(shown))
+        self._busiest = max(self._busiest, min(sent.among, self._opened_with))
         insort(self._shares, shown / sent.among)
         if (answers := len(self._shares)) >= 2 * BEST_ONE_IN:
             self._served = min(self._best, round(self._busiest * self._shares[-1 - answers // BEST_ONE_IN]))
@@ -103,7 +106,7 @@ class Gauge:
             # Calls queue, or all answers have grown longer. Probes, sent once the queue is empty, tell which.
             self.queues = True
             self._probe()
-        self._shares, self._served, self._best, self._busiest = [], 0, 0, 0
+        self._shares, self._served, self._best, self._busiest, self._opened_with = [], 0, 0, 0, 0
 
     def _probe(self) -> None:
         self._probed_after, self._probes_left, self._probes_s = self._sent, PROBES, [math.inf] * 2
