@@ -26,13 +26,14 @@ class Sent(NamedTuple):
     among: int  # the calls then in flight, with this one
     at: float
     is_probe: bool
+    answers_before: int
 
 
 class Gauge:
     def __init__(self) -> None:
         self.in_flight: list[int] = []  # their numbers, in order
         self.queues = self._turns_away = False
-        self._sent = self._failures = 0
+        self.answers = self._sent = self._failures = 0
         self._served = self._served_last_round = self._best = self._busiest = self._opened_with = 0
         self._slowest_s = self._heard_at = 0.0
         self._shares: list[float] = []  # of its `among` that each answer of this round showed, in order
@@ -60,7 +61,7 @@ class Gauge:
         self._probes_left -= (is_probe := self._probes_left > 0)
         self._heard_at = self._heard_at if self.in_flight else now
         self.in_flight.append(self._sent)
-        return Sent(self._sent, len(self.in_flight), now, is_probe)
+        return Sent(self._sent, len(self.in_flight), now, is_probe, self.answers)
 
     def fail(self, sent: Sent, *, is_retry: bool) -> bool:
         """True if the engine seems full: it works on some calls, and keeps failing new ones and retries."""
@@ -75,7 +76,7 @@ class Gauge:
             self._probes_left += sent.is_probe and is_recent
             return
         self._heard_at, self._slowest_s = now, max(self._slowest_s, took_s)
-        self._failures, self._turns_away = 0, False
+        self.answers, self._failures, self._turns_away = self.answers + 1, 0, False
         if self.queues and not is_recent:
             return
         if sent.is_probe and is_recent:

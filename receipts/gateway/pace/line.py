@@ -107,10 +107,10 @@ class Line:
             now = time.time()
             if pace.sets_apart(place.model, now, wait_s, is_retry=place.is_retry):
                 return
-            if error.rate_limited:
-                pace.refused(now, now + wait_s, is_retry=place.is_retry)
-            elif is_full:
-                pace.refused(now, now + wait_s, is_retry=False)
+            if error.rate_limited or is_full:
+                since = self.gauge.answers - place.sent.answers_before if place.sent else 0
+                is_retry = place.is_retry and error.rate_limited
+                pace.refused(now, now + wait_s, is_retry=is_retry, answered_since=since)
             # A call that is refused twice may be at fault itself, and must not keep the others waiting.
             if error.retry_after_s is not None and not place.is_retry:
                 pace.pause(now, now + wait_s)

@@ -83,9 +83,12 @@ class Pace:
             self.lift()
         return self.is_apart(model, now)
 
-    def refused(self, now: float, due_at: float, *, is_retry: bool) -> None:
-        """A rate limit, heard by a call that still counts as in flight."""
-        served, self.moved_at = self.calls - 1, now
+    def refused(self, now: float, due_at: float, *, is_retry: bool, answered_since: int = 0) -> None:
+        """A rate limit, heard by a call that still counts as in flight.
+
+        It may be heard late, so the calls that were answered since it was sent count as served too.
+        """
+        served, self.moved_at = self.calls - 1 + answered_since, now
         # A refused retry shows that the last step down was too small, unless that step is still under way.
         halves, self.was_answered = is_retry and self.was_answered, False
         self.allowed = max(1.0, min(self.allowed or served, served) / (2 if halves else 1))
