@@ -35,7 +35,7 @@ def test_an_operator_goes_from_nothing_to_a_pass(deployment, loopback):
         "sess_",
         "sk-sable_",
     )
-    file = deployment.write("suite.json", {"tasks": sums(2)})
+    file = deployment.write("suite.json", {"tasks": sums(2), "max_tokens": 256})
     assert (
         deployment.json("load_suite", file, "--slug", "sums", "--roster", "adder, broken")["policy_version"]
         == 1
