@@ -1,10 +1,12 @@
 """Finishes runs in this process, with a progress bar, for the commands."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import nullcontext
+from dataclasses import replace
 from itertools import count
+from threading import Semaphore
 
 from django.db import InterfaceError, OperationalError, connection
 
@@ -21,17 +23,20 @@ logger = logging.getLogger(__name__)
 
 RUNS_AT_ONCE, EMBEDDED_RUNS_AT_ONCE = 64, 4
 CONNECTIONS = 4
+RUNS_WORTH = 4  # however many runs share an engine, it gets at most this many times its stated concurrency
 POLL_S = 0.25
 DATABASE_PATIENCE_S = 60
 
 
 def finish(runs: Sequence[Run]) -> list[Run]:
     """Returns the runs as they then stand: closed, unless the process was asked to stop."""
-    computes = _calls_an_embedded_model(runs)
+    engines = _engines_of(runs)
+    computes = any(engine.base_url == EMBEDDED for engine in engines)
+    gates = {each.base_url: Semaphore(RUNS_WORTH * each.concurrency) for each in engines if each.concurrency}
     cores, at_once = (nullcontext(), EMBEDDED_RUNS_AT_ONCE) if computes else (on_one_core(), RUNS_AT_ONCE)
     overall = showing_progress("Runs", len(runs))
     with stopping_gently(), cores, overall as show_finished, ThreadPoolExecutor(at_once) as pool:
-        left = futures = {pool.submit(_finish_one, run) for run in runs}
+        left = futures = {pool.submit(_finish_one, run, gates) for run in runs}
         while left:
             left = wait(left, timeout=POLL_S).not_done  # the timeout lets this thread handle signals
             show_finished(len(runs) - len(left))
@@ -42,12 +47,12 @@ def finish(runs: Sequence[Run]) -> list[Run]:
     return [found[run.id] for run in runs]
 
 
-def _calls_an_embedded_model(runs: Sequence[Run]) -> bool:
+def _engines_of(runs: Sequence[Run]) -> list[Engine]:
     called = {terms["engine"] for run in runs for terms in (run.terms, run.terms["judge"]["llm"]) if terms}
-    return Engine.objects.filter(pk__in=called, base_url=EMBEDDED).exists()
+    return list(Engine.objects.filter(pk__in=called))
 
 
-def _finish_one(run: Run) -> None:
+def _finish_one(run: Run, gates: Mapping[str, Semaphore]) -> None:
     if shutting_down.is_set():
         return
     # Runs mostly wait for engines, so they borrow a few connections in turn. This is the thread's own copy.
@@ -59,8 +64,9 @@ def _finish_one(run: Run) -> None:
         scored = count(latest.chain.verdicts)
         show_scored(next(scored))
         if not latest.ending:
+            assignment = assignment_for(latest)
             drive(
-                assignment_for(latest),
+                replace(assignment, plan=lambda: replace(assignment.plan(), gates=gates)),
                 on_result=lambda _: show_scored(next(scored)),
                 on_wait=lambda wait: waits.show(wait.document() if wait else None),
             )

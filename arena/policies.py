@@ -283,7 +283,7 @@ def changed_terms(current: Policy, draft: SuiteDraft, cast: Cast, tasks_sha256: 
     A newer format alone changes none, because a new version takes every row off the board.
     """
     stored, draft, judge = formats.restated(current.terms), _as_first_read(draft, current), cast.judge
-    # A judge that is cut gives no score, so its new default would change none. One that reasons needs it.
+    # Keep the old limit unless the judge reasons, so that loading the same file makes no new version.
     had_old_limit = (stored["judge"]["llm"] or {}).get("max_tokens") == _OLD_JUDGE_MAX_TOKENS
     if judge and had_old_limit and not judge.judge_max_tokens and judge.max_tokens == USUAL_MAX_TOKENS:
         cast = replace(cast, judge=replace(judge, max_tokens=_OLD_JUDGE_MAX_TOKENS))

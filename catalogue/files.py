@@ -224,7 +224,9 @@ def check_temperature(value: object) -> str | None:
     if written.lower() in ("null", "none"):
         return None
     if not _DECIMAL.fullmatch(written) or Decimal(written) > 2:
-        raise ValueError(f"expected a number from 0 to 2, or null to send none, found {shown(value)}")
+        raise ValueError(
+            f"expected a number from 0 to 2, such as 0.7, or null to send none, found {shown(value)}"
+        )
     return f"{Decimal(written).normalize():f}"
 
 

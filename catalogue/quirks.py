@@ -99,8 +99,17 @@ def _sent(target: "Target", stated: Mapping[str, Any]) -> dict[str, Any]:
     effort = reasoning.get("effort") if isinstance(reasoning, dict) else extra.get("reasoning_effort")
     is_thinking = isinstance(thinking, dict) and thinking.get("type") != "disabled"
     sent = {"reasoning_effort": effort, "thinking": thinking if is_thinking else None}
+    # For a model and an engine that are not known, an extra body is the way to send anything else.
+    if all(map(_is_known, target.endpoints)):
+        sent |= {name: extra[name] for name in (*_SAMPLING, *_PENALTIES, "seed") if name in extra}
     sent |= {**target.parameters, **stated}
     return {k: v for k, v in sent.items() if k not in target.omit and v not in (None, NO_EFFECT.get(k))}
+
+
+def _is_known(endpoint: "Endpoint") -> bool:
+    name = endpoint.upstream_model
+    is_its_makers = families.is_gpt_5_or_later(name) or is_of(families.CLAUDE, name)
+    return is_its_makers or bool(provider_of(endpoint) and dialect_of(endpoint))
 
 
 def _gpt_reasons(name: str, sent: Mapping[str, Any]) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, cast
@@ -21,6 +22,8 @@ USUAL_MAX_TOKENS = 4096
 REASONING_MAX_TOKENS = 32_768
 # With one of these among its parameters or in its extra body, a model is taken to reason.
 _REASONING_KEYS = {"reasoning_effort", "reasoning", "thinking", "output_config"}
+# Any other header may choose who answers, as a gateway's `x-portkey-virtual-key` does.
+_CREDENTIAL = re.compile(r"(.*[-_])?(authorization|cookie|api[-_]?key|subscription-key|token|secret)")
 
 Api = Literal["chat", "responses", "messages"]
 # How an engine is told of a token limit that nobody stated. One that gives way is lowered if it is refused.
@@ -58,6 +61,17 @@ class Target:
     max_tokens: int = USUAL_MAX_TOKENS
     temperature: str | None = UNSTATED
     extra_body: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    @property
+    def identity(self) -> dict[str, object]:
+        """What decides who answers. A credential does not, so it may be renewed."""
+        headers = ({name.lower(): value for name, value in each.headers.items()} for each in self.endpoints)
+        return {
+            "model": [each.upstream_model for each in self.endpoints],
+            "address": [(each.base_url, each.api) for each in self.endpoints],
+            "headers": [{k: v for k, v in each.items() if not _CREDENTIAL.fullmatch(k)} for each in headers],
+            "extra body": dict(self.extra_body),
+        }
 
 
 def find_target(name: str) -> Target:

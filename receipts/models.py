@@ -78,6 +78,9 @@ class Chain(models.Model):
     # Calls that Sable stopped waiting for, which the provider may bill all the same, and their worst case.
     given_up = models.PositiveIntegerField(default=0)
     given_up_micro_usd = models.BigIntegerField(default=0)
+    given_up_indexes = models.JSONField(
+        default=list
+    )  # of the answers among them, so that a pause forgets none
     # An earlier chain's, whose verdicts count in this one. Their cost does not.
     taken_over: "models.ManyToManyField[Receipt, Any]" = models.ManyToManyField("Receipt", related_name="+")
     served_models = models.JSONField(default=list)  # the first few that the engine named

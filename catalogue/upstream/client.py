@@ -17,6 +17,7 @@ from catalogue.upstream.messages import (
     CUT_OFF,
     ChatRequest,
     Completion,
+    Deadline,
     Interrupted,
     OnDelta,
     UpstreamError,
@@ -30,11 +31,11 @@ _LIMIT_FIELDS = {"responses": "max_output_tokens", "messages": "max_tokens"}
 
 
 def complete(
-    endpoint: Endpoint, request: ChatRequest, deadline: float, on_delta: OnDelta | None
+    endpoint: Endpoint, request: ChatRequest, deadline: Deadline, on_delta: OnDelta | None
 ) -> Completion:
-    """Streams if `on_delta` is given. `deadline` is on the monotonic clock. Raises UpstreamError."""
+    """Streams if `on_delta` is given. Raises UpstreamError."""
     if endpoint.base_url == EMBEDDED:
-        return _complete_embedded(endpoint, request, deadline, on_delta)
+        return _complete_embedded(endpoint, request, deadline(), on_delta)
     try:
         return giving_way.ask(endpoint, request, partial(_send, deadline, on_delta))
     except UpstreamError as error:
@@ -43,7 +44,7 @@ def complete(
 
 
 def _send(
-    deadline: float, on_delta: OnDelta | None, endpoint: Endpoint, request: ChatRequest, limit: int | None
+    deadline: Deadline, on_delta: OnDelta | None, endpoint: Endpoint, request: ChatRequest, limit: int | None
 ) -> Completion:
     api = _APIS[endpoint.api]
     stream_to = on_delta if api is chat_api else None
@@ -101,15 +102,18 @@ def _body(endpoint: Endpoint, request: ChatRequest, limit: int | None) -> dict[s
         raise UpstreamError(ErrorClass.UPSTREAM_REJECTED, message=message) from None
     if limit:
         body[_LIMIT_FIELDS.get(endpoint.api, endpoint.limit_field)] = limit
-    return _merged(body, {k: v for k, v in request.extra_body.items() if k not in quirks.SABLES_OWN})
+    # A translator leaves out a stated value that has no effect, and the extra body must not fill that gap.
+    taken = {*quirks.SABLES_OWN, *request.options}
+    if endpoint.api == "chat" and "reasoning_effort" in taken:
+        taken.add("reasoning")  # OpenRouter's name for the same choice
+    return _merged(body, {k: v for k, v in request.extra_body.items() if k not in taken})
 
 
 def _merged(body: dict[str, Any], extra: dict[str, Any]) -> dict[str, Any]:
-    """What the request itself says wins, at any depth."""
-    both = (
-        key for key, value in extra.items() if isinstance(value, dict) and isinstance(body.get(key), dict)
-    )
-    return extra | body | {key: _merged(body[key], extra[key]) for key in both}
+    """What the request itself says wins, at any depth. Objects of two types do not mix."""
+    both = (key for key in body if isinstance(body[key], dict) and isinstance(extra.get(key), dict))
+    alike = (key for key in both if len({each[key].get("type") for each in (body, extra)} - {None}) < 2)
+    return extra | body | {key: _merged(body[key], extra[key]) for key in alike}
 
 
 def _as_delta(message: dict[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """With no catalogue to say what an engine takes, Sable learns it from the engine's refusals.
 
 Only what Sable chose gives way, never what a user stated. A refused call is not billed, so it is sent again
-at once, and the manner that worked is kept for the rest of the command. So is a call that was sent no limit,
-and that the engine cut at a smaller default of its own.
+at once, and the manner that worked is kept for the rest of the command. An answer that an engine cuts at a
+smaller default of its own is billed, but it too is asked for again, with Sable's limit.
 """
 
 import re
@@ -20,6 +20,7 @@ _SPARE_TOKENS = 128  # so that a slightly longer prompt fits too
 _LIMIT = re.compile(r"max_?(completion|output|new)?_?tokens|(completion|output) tokens", re.IGNORECASE)
 _WITH_THE_PROMPT = re.compile(r"context|input|prompt|request too large", re.IGNORECASE)
 _NUMBER = re.compile(r"(?<![\w./-])[0-9]{1,3}(?:,[0-9]{3})+\b|(?<![\w./,-])[0-9]{1,9}(?![\w-]|[.,][0-9])")
+_STATUS = re.compile(r"(^\W*|\b(code|status|error|http)\W{0,4})4[0-2][0-9]\b", re.IGNORECASE)
 _TOTAL = re.compile(r"requested (?:about )?([0-9]{1,9})", re.IGNORECASE)
 _UNKNOWN_FIELD = re.compile(
     r"unsupported param|unrecognized|unknown (param|field|name)|extra[ _]", re.IGNORECASE
@@ -65,6 +66,7 @@ def ask(endpoint: Endpoint, request: ChatRequest, send: Send) -> Completion:
         if manner.limit is None and _met_a_smaller_default(completion, request.max_tokens):
             spent = completion.usage
             tried.append(replace(manner, limit=request.max_tokens))
+            _learnt.setdefault((*key, None), tried[-1])  # now, so that a retry is not cut again
             continue
         if len(tried) > 1:
             _learnt[(*key, None if manner.suits_any_prompt else kilobytes)] = manner
@@ -76,10 +78,17 @@ def refused_a_temperature(endpoint: Endpoint) -> bool:
     return any(key[0] == endpoint and not manner.has_temperature for key, manner in list(_learnt.items()))
 
 
+def limit_sent(endpoint: Endpoint, default: int) -> int | None:
+    """What its calls went with in place of this default, at the most. None if they went with no limit."""
+    learnt = (manner.limit for key, manner in list(_learnt.items()) if key[:3] == (endpoint, default, True))
+    return max(filter(None, learnt), default=None if endpoint.default_limit == "unsent" else default)
+
+
 def _met_a_smaller_default(completion: Completion, ours: int) -> bool:
     """Defaults are round numbers. An answer that ends on another has filled the context, and would again."""
     tokens = completion.usage.completion_tokens
-    is_round = completion.usage.estimated or tokens % 16 == 0 or tokens % 50 == 0
+    is_one_off = tokens > 1 and tokens % 128 in (1, 127)  # engines differ on counting the last token
+    is_round = completion.usage.estimated or tokens % 16 == 0 or tokens % 50 == 0 or is_one_off
     return completion.finish_reason == "length" and tokens < ours and is_round
 
 
@@ -112,7 +121,7 @@ def _after(error: UpstreamError, manner: Manner, request: ChatRequest, *, is_tru
 
 def _room_in(words: str, limit: int, counts_the_prompt: bool) -> int:
     """Beside the limit that was sent, a refusal names the most allowed, and perhaps the prompt's share."""
-    numbers = {int(number.replace(",", "")) for number in _NUMBER.findall(words)} - {limit}
+    numbers = {int(number.replace(",", "")) for number in _NUMBER.findall(_STATUS.sub("", words))} - {limit}
     if (total := _TOTAL.search(words)) and int(total[1]) > limit:
         numbers = numbers - {int(total[1])} | {int(total[1]) - limit}
     if not counts_the_prompt:

@@ -9,6 +9,8 @@ from sable.errors import CallFailed, ErrorClass
 
 # Takes each streamed choice: its `delta`, and `logprobs` if they were asked for.
 OnDelta = Callable[[dict[str, Any]], None]
+# On the monotonic clock. It is asked again when it passes, since it moves while a call waits in a queue.
+Deadline = Callable[[], float]
 # The finish reason of a stream that reached Sable's deadline or size limit after its answer had begun.
 CUT_OFF = "cut_off"
 # Values that ask for what every engine does anyway. An API that lacks the parameter loses nothing by them.

@@ -18,7 +18,7 @@ from requests.adapters import HTTPAdapter
 from requests.utils import DEFAULT_CA_BUNDLE_PATH, get_environ_proxies
 from urllib3.util import create_urllib3_context
 
-from catalogue.upstream.messages import Interrupted, NoEngine, UpstreamError
+from catalogue.upstream.messages import Deadline, Interrupted, NoEngine, UpstreamError
 from sable.limits import MIB
 
 MAX_REPLY_BYTES = 32 * MIB
@@ -55,14 +55,19 @@ class _DeadlineReader(io.RawIOBase):
 
     def __init__(self, sock: socket.socket) -> None:
         self._socket = sock
-        self._stream = sock.makefile("rb", buffering=0)
+        self._stream = sock.makefile("rb", buffering=0)  # keeps the socket open until this is closed
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int | None:
-        self._socket.settimeout(_remaining_s())
-        return self._stream.readinto(buffer)
+        while True:
+            self._socket.settimeout(_remaining_s())
+            try:
+                return self._socket.recv_into(buffer)
+            except TimeoutError as error:
+                if error.errno:  # from the system, whose probes found the connection dead
+                    raise
 
     def close(self) -> None:
         self._stream.close()
@@ -116,7 +121,7 @@ def _trust() -> ssl.SSLContext:
 
 @contextmanager
 def post(
-    url: str, headers: Mapping[str, str], body: bytes, deadline: float
+    url: str, headers: Mapping[str, str], body: bytes, deadline: Deadline
 ) -> Iterator[urllib3.HTTPResponse]:
     _call.deadline = deadline
     try:
@@ -161,7 +166,7 @@ def _failure(error: Exception) -> UpstreamError:
 
 def _is_late() -> bool:
     # A socket's own timer may fire a moment before the deadline that set it.
-    return bool(time.monotonic() >= _call.deadline - 0.01)
+    return bool(time.monotonic() >= _call.deadline() - 0.01)
 
 
 def pieces(response: urllib3.HTTPResponse) -> Iterator[bytes]:
@@ -179,14 +184,15 @@ def pieces(response: urllib3.HTTPResponse) -> Iterator[bytes]:
 
 def drain(rest: Iterator[bytes]) -> None:
     """Reads what follows a stream's last event, so that its connection can be used again."""
-    _call.deadline = min(_call.deadline, time.monotonic() + DRAIN_S)
+    ends_at = min(_call.deadline(), time.monotonic() + DRAIN_S)
+    _call.deadline = lambda: ends_at
     with suppress(Interrupted):
         for _ in rest:
             pass
 
 
 def _remaining_s() -> float:
-    remaining_s: float = _call.deadline - time.monotonic()
+    remaining_s: float = _call.deadline() - time.monotonic()
     if remaining_s <= 0:
         raise TimeoutError
     return remaining_s

@@ -28,7 +28,7 @@ class RunBody(StrictBody):
     revision = serializers.IntegerField(min_value=1, default=None)
     variant = serializers.CharField(max_length=MAX_NAME_CHARS, allow_null=True, default=None)
     label = serializers.CharField(allow_null=True, default=None)  # type: ignore[assignment]
-    provisional = serializers.BooleanField(default=False)
+    provisional = serializers.BooleanField(allow_null=True, default=None)
     resume = serializers.CharField(max_length=MAX_ID_CHARS, allow_null=True, default=None)
     api = serializers.ChoiceField(get_args(Api), allow_null=True, default=None)
     extra_body = serializers.DictField(allow_null=True, default=None)

@@ -1,6 +1,6 @@
 """What a command needs of the place where its runs are made: a server, or this process."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -63,7 +63,8 @@ class Backend(Protocol):
     def ceiling_of(self, column: Column) -> int:
         """Like the next two, it needs the column's suite to be prepared."""
 
-    def last_run(self, column: Column) -> RunSummary | None: ...
+    def last_runs(self, column: Column) -> Iterator[RunSummary]:
+        """Newest first."""
 
     def start(self, column: Column, options: RunOptions) -> Callable[[], RunResult]:
         """Opens a run, and returns what sees it to its end, which any thread may call."""

@@ -14,7 +14,7 @@ from sable.errors import InvalidInput
 if TYPE_CHECKING:
     from evals.client.local.models_by_name import Reach
 
-_WITH_NO_SERVER = ("concurrency", "omit", "timeout", "header", "extra_body", "answers")
+_WITH_NO_SERVER = ("concurrency", "omit", "timeout", "header", "extra_body", "judge_max_tokens", "answers")
 
 
 def chosen_server(options: Mapping[str, Any]) -> OnServer | None:
@@ -61,6 +61,7 @@ def chosen_reach(models: Sequence[str], judge: str | None, flags: Flags, base_ur
         flags.concurrency,
         tuple(flags.omit),
         timeout_s=flags.timeout_s,
+        judge_max_tokens=flags.judge_max_tokens,
         headers=flags.headers,
         extra_body=flags.extra_body,
         is_cost_limited=flags.max_cost_micro_usd is not None,

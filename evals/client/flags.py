@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from catalogue.files import MAX_CONCURRENCY, check_header, check_model_id, check_omit, check_temperature
+from catalogue.quirks import SABLES_OWN
 from evals.client.gates import Gates
 from evals.content import OPTIONS
 from evals.suitefiles import EXTENSIONS
@@ -26,10 +27,7 @@ _SETTINGS: tuple[tuple[str, Callable[[Any], Any]], ...] = (
     ("temperature", check_temperature),
 )
 # Sable signs or checks these, so only the suite and its flags may set them.
-_NOT_EXTRA = (
-    *("model", "messages", "input", "system", "instructions", "stream", "n", "temperature", *OPTIONS),
-    *("max_tokens", "max_completion_tokens", "max_output_tokens"),
-)
+_NOT_EXTRA = (*SABLES_OWN, "system", "instructions", "temperature", *OPTIONS)
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -81,6 +79,7 @@ def add_calling_flags(add: Callable[..., object]) -> None:
     add("--base-url", metavar="URL", help="an OpenAI-compatible address, such as http://127.0.0.1:8001/v1")
     add("--api-key-env", metavar="NAME", help="the variable that holds the key for --base-url")
     add("--judge", metavar="M", help="grades rubrics and references; by default SABLE_JUDGE")
+    add("--judge-max-tokens", action=Overridable, metavar="N", help="its token limit, with no server")
     add("--concurrency", action=Overridable, metavar="N", help="the most calls in flight, with no server")
     add("--timeout", action=Overridable, metavar="S", help="the longest wait for one call, with no server")
     add("--header", action="append", metavar="'NAME: VALUE'", help="sent with each call, with no server")
@@ -95,6 +94,7 @@ class Flags:
     models: list[str]
     key_variable: str | None
     judge: str | None
+    judge_max_tokens: int | None
     concurrency: int | None
     timeout_s: int | None
     headers: dict[str, str] = field(repr=False)
@@ -122,6 +122,7 @@ class Flags:
             models=each("model", check_model_id),
             key_variable=one("api_key_env", _variable_name),
             judge=one("judge", check_model_id),
+            judge_max_tokens=one("judge_max_tokens", whole_number(1, MAX_COMPLETION_TOKENS)),
             concurrency=one("concurrency", whole_number(1, MAX_CONCURRENCY)),
             timeout_s=one("timeout", whole_number(1, _LONGEST_TIMEOUT_S)),
             headers=_distinct(each("header", _header)),

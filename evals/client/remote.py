@@ -1,6 +1,6 @@
 """Runs made on the deployment at SABLE_URL."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -78,11 +78,9 @@ class OnServer:
     def ceiling_of(self, column: Column) -> int:
         return ceiling_in(self._saved[column.model], column)
 
-    def last_run(self, column: Column) -> RunSummary | None:
+    def last_runs(self, column: Column) -> Iterator[RunSummary]:
         listed = self._server.call("GET", f"/v1/evals/{self._saved[column.model]['id']}/runs")["data"]
-        return next(
-            (RunSummary.from_document(run) for run in listed if run["variant"] == column.variant), None
-        )
+        return (RunSummary.from_document(run) for run in listed if run["variant"] == column.variant)
 
     def start(self, column: Column, options: RunOptions) -> Callable[[], RunResult]:
         self._followers.append(Follower(self._server, self._saved[column.model]))

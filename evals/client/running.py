@@ -15,7 +15,7 @@ from evals.content import SuiteDraft
 from evals.results.run_result import RunResult
 from evals.suitefiles import suite_document
 from sable.background.shutdown import shutting_down
-from sable.errors import ErrorClass, Unreachable
+from sable.errors import ErrorClass, SableError, Unreachable
 
 POLL_S = 1.0
 POLLS_WITHOUT_ANSWER = 5
@@ -48,8 +48,6 @@ class Follower:
         self._waits = WaitNotices(announce)
 
     def start(self, column: Column, options: RunOptions) -> Callable[[], RunResult]:
-        if column.resumes:
-            self._close(column.resumes)
         suite, stream = self._suite, ExitStack()
         announce_run(suite["name"], column.title, ceiling_in(suite, column), options.max_cost_micro_usd)
         # Another job may have saved its own cases under this name since we saved ours.
@@ -57,15 +55,21 @@ class Follower:
         body |= body.pop("call")
         headers = {"Accept": "application/x-ndjson", "Prefer": "wait-notices"}
         request = ("POST", f"{self._suite_path}/run", body | {"resume": column.resumes})
-        reply = stream.enter_context(self._server.open(*request, headers=headers, stream=True))
+        try:
+            reply = stream.enter_context(self._server.open(*request, headers=headers, stream=True))
+        except SableError as error:
+            if error.code != "run_open" or not column.resumes:
+                raise
+            self._wait_for(column.resumes)
+            reply = stream.enter_context(self._server.open(*request, headers=headers, stream=True))
         self.run_id = reply.headers.get("x-sable-run-id")
         return partial(self._finish, column, stream, reply.iter_content(None))
 
-    def _close(self, run_id: str) -> None:
-        """If its command was killed, a worker has taken it up, and may have calls in flight."""
-        path = f"{self._suite_path}/runs/{run_id}/cancel"
-        while self._server.call("POST", path, {})["status"] not in _CLOSED and not shutting_down.wait(POLL_S):
-            self._waits.show({"message": f"Waiting for the calls that {run_id} has in flight"})
+    def _wait_for(self, run_id: str) -> None:
+        """A worker takes up a killed command's run. Cancelling it could as well stop a live command's."""
+        path = f"{self._suite_path}/runs/{run_id}"
+        while self._server.call("GET", path)["status"] not in _CLOSED and not shutting_down.wait(POLL_S):
+            self._waits.show({"message": f"Waiting for {run_id}, which is still running on the server"})
 
     def _finish(self, column: Column, stream: ExitStack, chunks: Iterable[bytes]) -> RunResult:
         with showing_progress(column.title, column.calls) as show_scored:

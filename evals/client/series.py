@@ -1,15 +1,16 @@
 """Makes a command's runs side by side, within one cost limit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from http import HTTPStatus
+from itertools import filterfalse
 
 from evals.client.backends import Backend, Misconfigured, RunOptions
 from evals.client.progress import announce
 from evals.client.selection import Column
 from evals.results.outcomes import Outcome
-from evals.results.run_result import RunResult
+from evals.results.run_result import RunResult, RunSummary
 from sable.errors import InvalidInput, SableError, Unreachable
 
 _POLL_S = 0.25  # a wait with a timeout lets this thread handle signals
@@ -18,20 +19,34 @@ Ending = RunResult | SableError
 
 def resuming(backend: Backend, columns: Sequence[Column], *, has_history: bool) -> list[Column]:
     """Each with the run that it takes up, if the command began one last time."""
-    found = [backend.last_run(column) for column in columns]
-    began_at = next((run.ran_at for run in found if run), None)
+    found = [_to_resume(backend.last_runs(column)) for column in columns]
+    first = next(filter(None, found), None)
+    while first and first.resumes:
+        first = backend.find_run(first.resumes)
+    began_at = first.ran_at if first else None
     if began_at is None and has_history:
         cause = "this file has no earlier run of these models; to start one, leave the flag out"
         raise InvalidInput.at("--resume", cause)
     chosen = []
     for column, run in zip(columns, found, strict=True):
         # A command opens its runs in order, so a finished one from before its first is another command's.
-        if run and (run.status != "completed" or run.ran_at >= (began_at or "")):
+        if run and not _is_empty(run) and (run.status != "completed" or run.ran_at >= (began_at or "")):
             chosen.append(replace(column, resumes=run.run_id))
         else:
-            announce(f"{column.title} has no run to resume, so it starts from the first case")
+            announce(f"{column.title} has nothing to resume, so it starts from the first case")
             chosen.append(column)
     return chosen
+
+
+def _to_resume(newest_first: Iterator[RunSummary]) -> RunSummary | None:
+    """A try that got nowhere, as with a wrong key, does not hide the unfinished run before it."""
+    last = next(newest_first, None)
+    earlier = next(filterfalse(_is_empty, newest_first), None) if last and _is_empty(last) else None
+    return earlier if earlier and earlier.status == "failed" else last
+
+
+def _is_empty(run: RunSummary) -> bool:
+    return run.status == "failed" and not run.scored
 
 
 def run_each(backend: Backend, columns: Sequence[Column], options: RunOptions) -> list[Outcome]:

@@ -24,7 +24,7 @@ from evals.suites.saving import read_suite, suites_of
 from receipts.gateway.patience import wait_in
 from sable.accounts.models import Account
 from sable.accounts.pages.signed_in import account_of
-from sable.errors import SableError
+from sable.errors import ErrorClass, SableError
 from sable.web.large_reads import take_turn_to_read
 
 ROWS_A_PAGE = 50
@@ -80,10 +80,13 @@ def _way_on(run: Run) -> dict[str, Any]:
         return {}
     try:
         terms = quote_revision(suite, asked := lifecycle.revision_to_run(suite, run.variant))
+        terms = terms.called_as(run.call)
         resuming.check_resumable(run, asked, terms)
     except SableError as error:
         return {"cannot_resume": error.message}
-    return {"resume_terms": terms}
+    was_cut = run.error_class == ErrorClass.TOKEN_LIMIT and "judge" not in run.chain.failure_message
+    is_raised = (asked.max_tokens or terms.target.max_tokens) > run.max_tokens
+    return {"resume_terms": terms, "needs_a_higher_limit": was_cut and not is_raised}
 
 
 @login_required

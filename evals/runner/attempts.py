@@ -43,6 +43,7 @@ class Attempt:
     failure: CallFailed | None = None
     is_cut_early: bool = False  # by a default limit, before its answer began
     given_up: list[Call] = field(default_factory=list)
+    was_given_up: bool = False  # its answer, before the run paused
 
     @property
     def held_micro_usd(self) -> int:
@@ -79,7 +80,7 @@ class Examiner:
             "answer": self._pacer_for(plan.answers, is_timed=plan.asserts_latency),
             "judge": self._pacer_for(plan.judge or plan.answers),
         }
-        # A pause stops only new answers, so that those already paid for are judged. A failure stops both.
+        # A pause stops only new answers, so that those already paid for are judged. An abort stops both.
         self._stops = {"answer": threading.Event(), "judge": threading.Event()}
 
     @property
@@ -164,7 +165,7 @@ class Examiner:
         def count_given_up() -> bool:
             attempt.given_up.append(call)
             self._purse.use(call.held_micro_usd)
-            return self._purse.covers(0)
+            return self._purse.covers(0) and not (attempt.was_given_up and role == "answer")
 
         with _through(plan.gates.get(call.billing.target.endpoints[0].base_url), self._stops[role]):
             answer = dispatch(

@@ -22,7 +22,7 @@ from sable.background.shutdown import shutting_down
 from sable.errors import CallFailed, ErrorClass
 
 SHORTEST_TURN_S = 3
-LONGEST_TURN_S = 300
+LONG_TURN_S = 300
 
 
 class Progress(Enum):
@@ -103,11 +103,10 @@ def take_turn(assignment: Assignment, is_in_the_way: Callable[[], bool]) -> Prog
         if time.monotonic() - last_look < SHORTEST_TURN_S:
             return False
         last_look = time.monotonic()
-        if last_look - started > LONGEST_TURN_S:
-            return True
         # Pausing restarts a call's count of attempts, so a dead engine would never fail a run that always
-        # gave way. It may do so after a verdict, or during its patience, whose clock is stored.
-        may_give_way = progressed.is_set() or time.time() < patient_until
+        # gave way. It may do so after a verdict or a long turn, or during its patience, whose clock is kept.
+        is_long = last_look - started > LONG_TURN_S
+        may_give_way = progressed.is_set() or is_long or time.time() < patient_until
         return may_give_way and is_in_the_way()
 
     return drive(

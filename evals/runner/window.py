@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from itertools import accumulate, islice
@@ -18,6 +18,7 @@ from evals.runner.plan import Plan, Result
 from evals.runner.purse import Purse
 from receipts import chains
 from receipts.gateway.admit import admit
+from receipts.gateway.dispatch import MOST_GIVEN_UP
 from receipts.gateway.patience import Patience, Wait
 from receipts.gateway.settle import settle
 from receipts.ledger.balances import lock_balances
@@ -55,7 +56,9 @@ class Window:
         self._purse = Purse(plan.limit_micro_usd, chain.cost_micro_usd + chain.given_up_micro_usd)
         self._examiner, self._failures = Examiner(plan, self._patience, self._purse), Failures(plan)
         recorded = chain.counted_receipts.values_list("task_index", flat=True)
-        self._waiting = deque(sorted(set(range(plan.total)) - set(recorded)))
+        given_up = Counter(chain.given_up_indexes)
+        spent = (index for index, times in given_up.items() if times >= MOST_GIVEN_UP)
+        self._waiting = deque(sorted(set(range(plan.total)) - {*recorded, *spent}))
         self._threads = 0
         self._payers = {billing.account_id for billing in (plan.answers, plan.judge) if billing}
         self._unsettled = 0
@@ -96,7 +99,7 @@ class Window:
     def _work(self) -> None:
         while attempt := self._admitted.get():
             self._examiner.examine(attempt)
-            if attempt.failure and self._failures.surely_ends_the_run(attempt.failure):
+            if self._failures.surely_ends_the_run(attempt):
                 self._examiner.abort()
             self._finished.append(attempt)
             if len(self._finished) >= self._unsettled:
@@ -146,7 +149,10 @@ class Window:
             chains.renew(chain, timezone.now())
         if chain.failure:
             self._failed = True
-            self._examiner.abort()
+            self._examiner.pause()
+            # A private run still judges the answers that it paid for, unless that would mean waiting.
+            if self._plan.is_public or wait:
+                self._examiner.abort()
         self._unsettled += len(admitted)
         self._purse.use(sum(attempt.held_micro_usd for attempt in admitted))
         for attempt in admitted:  # only now, with their holds committed
@@ -161,13 +167,17 @@ class Window:
             self._failures.note(attempt, chain)
             chain.given_up += len(attempt.given_up)
             chain.given_up_micro_usd += sum(call.held_micro_usd for call in attempt.given_up)
+            chain.given_up_indexes += [attempt.index for call in attempt.given_up if call is attempt.calls[0]]
             if not (attempt.failure or attempt.result):
                 self._waiting.appendleft(attempt.index)
         settle([ending for attempt in finished for ending in attempt.endings], timezone.now(), chain)
 
     def _admit(self, chain: Chain) -> list[Attempt]:
         room = 0 if chain.failure or self._pausing else max(0, self._size - self._unsettled)
-        attempts = [Attempt(index, self._plan.calls_for(index)) for index in islice(self._waiting, room)]
+        attempts = [
+            Attempt(index, self._plan.calls_for(index), was_given_up=index in chain.given_up_indexes)
+            for index in islice(self._waiting, room)
+        ]
         if not (attempts := self._within_limit(attempts, chain)):
             return []
         count, refusal = admit([attempt.calls for attempt in attempts], timezone.now(), chain=chain)

@@ -58,7 +58,7 @@ def start(
     variant: str | None = None,
     label: str = "",
     max_cost_micro_usd: int | None = None,
-    provisional: bool = False,
+    provisional: bool | None = None,
     resume: str | None = None,
     call: Mapping[str, Any] | None = None,
     confirm: Confirm = lambda suite, quotes: None,
@@ -66,11 +66,12 @@ def start(
     """The caller then follows the run or queues it.
 
     A page passes the ceiling that it showed, and checks its other terms in `confirm`. A program passes the
-    `revision` that it saved. A run that resumes another has its variant and label, unless it is given others.
+    `revision` that it saved. A run that resumes another is like it in whatever is not given.
     """
     if resume:
         earlier = run_to_resume(suite, resume)
         variant, label, call = variant or earlier.variant, label or earlier.label, call or earlier.call
+        provisional = earlier.is_provisional if provisional is None else provisional
 
     def chosen(current: Suite) -> list[Revision]:
         if revision not in (None, current.current.number):
@@ -80,8 +81,9 @@ def start(
 
     with _quoted_and_locked(suite, chosen, agreed_micro_usd, confirm) as (suite, quotes):
         [(asked, terms)] = quotes.items()
+        terms = terms.called_as(call)
         return start_quoted(
-            suite, asked, terms.called_as(call), label, max_cost_micro_usd, Payer.CREDITS, provisional, resume
+            suite, asked, terms, label, max_cost_micro_usd, Payer.CREDITS, bool(provisional), resume
         )
 
 

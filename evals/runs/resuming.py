@@ -3,7 +3,6 @@
 import json
 from dataclasses import replace
 
-from catalogue.targets import Target
 from evals.content import Settings
 from evals.models import Revision, Run
 from evals.scoring import scorer
@@ -13,38 +12,21 @@ from sable.canonical import sha256_hex
 from sable.errors import SableError
 
 REFUSED = "cannot_resume"
-_SECRET_HEADERS = ("auth", "key", "token", "cookie", "secret")
 
 
 def digests_of(asked: Revision, terms: Quote) -> dict[str, str]:
     """By the name that a refusal gives each. Token limits are left out, since resuming may raise one."""
     settings = replace(as_sent(asked.settings, terms.target), max_tokens=None)
-    judge = terms.judge and [identity_of(terms.judge), as_sent(Settings(), terms.judge).parameters]
-    parts = {"cases": asked.tasks_sha256, "settings": settings.document(), **identity_of(terms.target)}
+    judge = terms.judge and [terms.judge.identity, as_sent(Settings(), terms.judge).parameters]
+    parts = {"cases": asked.tasks_sha256, "settings": settings.document(), **terms.target.identity}
     parts |= {"judge": judge, "scorer": scorer.NAME}
     return {name: sha256_hex(json.dumps(part, sort_keys=True))[:16] for name, part in parts.items()}
-
-
-def identity_of(target: Target) -> dict[str, object]:
-    """Who answers. A header can choose that too, unless it is a credential, which may be renewed."""
-    headers = [
-        {name.lower(): value for name, value in each.headers.items() if not _is_secret(name)}
-        for each in target.endpoints
-    ]
-    return {
-        "model": [each.upstream_model for each in target.endpoints],
-        "address": [(each.base_url, each.api) for each in target.endpoints],
-        "headers": headers,
-        "extra body": dict(target.extra_body),
-    }
 
 
 def check_resumable(earlier: Run, asked: Revision, terms: Quote) -> None:
     """The caller has locked the earlier run's suite."""
     if later := Run.objects.filter(resumes=earlier).first():
-        raise _refusal(earlier, f"{later.id} has resumed it already. Resume that one")
-    if not earlier.ending:
-        raise _refusal(earlier, "it is still open. Wait for it, or cancel it", "run_open")
+        raise _refusal(earlier, f"{later.id} has taken it over already")
     if not earlier.digests:
         raise _refusal(earlier, "an earlier release of Sable made it. Start a new run")
     changed = [
@@ -55,15 +37,13 @@ def check_resumable(earlier: Run, asked: Revision, terms: Quote) -> None:
         changed.append("max_tokens")
     if changed:
         raise _refusal(earlier, f"the {' and the '.join(changed)} changed. Undo that, or start a new run")
+    if not earlier.ending:
+        raise _refusal(earlier, "it is still open. Wait for it, or cancel it", "run_open")
 
 
 def take_over(run: Run, earlier: Run) -> None:
     """A higher limit would not have cut the same answers, so those are asked again."""
     chains.take_over(run.chain, earlier.chain, keep_cut=run.max_tokens == earlier.max_tokens)
-
-
-def _is_secret(header: str) -> bool:
-    return any(word in header.lower() for word in _SECRET_HEADERS)
 
 
 def _refusal(earlier: Run, cause: str, code: str = REFUSED) -> SableError:

@@ -1,11 +1,10 @@
 """Checks the settings of a suite, or of one of its variants."""
 
-import re
-from decimal import Decimal
 from functools import partial
 
+from catalogue.files import check_temperature
 from catalogue.parameters import UNSTATED
-from evals.content import NONE_SENT, SETTING_KEYS, Settings, json_text
+from evals.content import SETTING_KEYS, Settings, json_text
 from evals.scoring import scorer
 from evals.suitefiles.compiling import Compiler
 from evals.suitefiles.options import check_options, check_parameters
@@ -14,7 +13,6 @@ from sable.reading.faults import Report, Trail
 from sable.reading.fields import Fields, bounded_text, flag, shown, text, whole_number
 
 _MAX_EXTRACT_BYTES = 4 * KIB  # every run's contract carries it into the log
-_DECIMAL = re.compile(r"(?=\.?[0-9])[0-9]{0,3}(?:\.[0-9]{0,20})?(?:[eE][-+]?0?[0-9])?")
 
 
 def check_settings(fields: Fields, compiler: Compiler | None = None) -> Settings:
@@ -57,9 +55,4 @@ def _check_scorer(value: object) -> None:
 
 
 def _temperature(value: object) -> str | None:
-    written = str(value).strip() if isinstance(value, str | int | float | Decimal) else ""
-    if (word := written.lower()) in (UNSTATED, NONE_SENT):
-        return UNSTATED if word == UNSTATED else None
-    if not _DECIMAL.fullmatch(written) or Decimal(written) > 2:
-        raise ValueError(f"expected a number from 0 to 2, such as 0.7, or {NONE_SENT}, found {shown(value)}")
-    return f"{Decimal(written).normalize():f}"
+    return UNSTATED if str(value).strip().lower() == UNSTATED else check_temperature(value)

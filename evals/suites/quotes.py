@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from catalogue import quirks
@@ -33,20 +34,27 @@ CATALOGUE = Lineup(find_target, find_judge, Payer.CREDITS)
 
 @dataclass(frozen=True, slots=True)
 class Quote:
-    """The own token limits of its models leave room for the suite's prompts."""
+    """Each model's default token limit is already lowered to fit beside the suite's longest prompt."""
 
     target: Target
     judge: Target | None
     ceiling_micro_usd: int  # the judge's share included
     judge_ceiling_micro_usd: int
     first_case_micro_usd: int  # what must be held for a run to begin
+    check_takes: Callable[[Target], None] = field(compare=False)  # refuses a model that the suite cannot use
     call: Mapping[str, Any] | None = field(default=None, hash=False)  # as `called_as` takes it
 
     def called_as(self, call: Mapping[str, Any] | None) -> "Quote":
-        if call and "extra_body" in call and "enable_thinking" in self.target.extra_body:
-            # The operator has turned off thinking that no token limit bounds, and so no hold covers.
-            call = {**call, "extra_body": {**call["extra_body"], "enable_thinking": False}}
-        return replace(self, target=called_as(self.target, call), call=call) if call else self
+        if not call:
+            return self
+        if "extra_body" in call:
+            extra_body = {k: v for k, v in call["extra_body"].items() if k not in self.target.omit}
+            if "enable_thinking" in self.target.extra_body:
+                # The operator has turned off thinking that no token limit bounds, and so no hold covers.
+                extra_body["enable_thinking"] = False
+            call = {**call, "extra_body": extra_body}
+        self.check_takes(target := called_as(self.target, call))
+        return replace(self, target=target, call=call)
 
 
 def called_as(target: Target, call: Mapping[str, Any] | None) -> Target:
@@ -63,13 +71,16 @@ def quote(draft: SuiteDraft) -> Quote:
 
 def quote_outline(outline: Outline, settings: Settings, model: str, lineup: Lineup = CATALOGUE) -> Quote:
     target = with_room(lineup.target(model), outline.holds, settings)
-    _check_takes(target, settings, outline.options)
+    check = partial(_check_takes, settings=settings, options=outline.options)
+    check(target)
     judge = as_judge(lineup.judge(), outline.holds) if outline.holds.is_judged else None
     ceiling = priced(outline.holds, settings, target, judge)
     if ceiling.micro_usd > MAX_AMOUNT_MICRO_USD:
         message = f"A run could cost more than {format_usd(MAX_AMOUNT_MICRO_USD)}. Lower max_tokens."
         raise SableError("ceiling_too_high", message, param="max_tokens")
-    return Quote(target, judge, ceiling.micro_usd, ceiling.judge_micro_usd, ceiling.first_task_micro_usd)
+    return Quote(
+        target, judge, ceiling.micro_usd, ceiling.judge_micro_usd, ceiling.first_task_micro_usd, check
+    )
 
 
 def ceiling_for(
@@ -108,7 +119,7 @@ def as_judge(target: Target, holds: Holds) -> Target:
 def _with_room(target: Target, prompt_bytes: int, shares: int) -> Target:
     if not (context := target.context_tokens):
         return target
-    # Only an engine can count tokens. What is surely free may be nothing, though the prompt fits.
+    # Bytes overstate tokens, so the safe estimate can leave no room. Then allow a quarter of the hopeful one.
     surely, perhaps = context - prompt_bytes - TEMPLATE_TOKENS, context - prompt_bytes // MOST_BYTES_A_TOKEN
     return replace(target, max_tokens=min(target.max_tokens, max(surely // shares, perhaps // 4, 1)))
 

@@ -14,7 +14,15 @@ from typing import Any, NamedTuple
 from catalogue.pricing import Usage
 from catalogue.targets import Endpoint, Target
 from catalogue.upstream.client import complete
-from catalogue.upstream.messages import ChatRequest, Completion, ModelGone, OnDelta, Unanswered, UpstreamError
+from catalogue.upstream.messages import (
+    ChatRequest,
+    Completion,
+    Deadline,
+    ModelGone,
+    OnDelta,
+    Unanswered,
+    UpstreamError,
+)
 from receipts.formats import Metered
 from receipts.gateway import metrics
 from receipts.gateway.calls import Answered, Call
@@ -71,8 +79,8 @@ def dispatch(
         return Answer(earlier.completion, earlier.latency_ms, earlier.cost_micro_usd, metered)
     target, patience = call.billing.target, patience or Patience(0)
     options = {**target.parameters, **request.options}
-    request = replace(request, options={k: v for k, v in options.items() if k not in target.omit})
-    request = replace(request, extra_body=target.extra_body)
+    options = {k: v for k, v in options.items() if k not in target.omit}
+    request = replace(request, options=options, extra_body=target.extra_body)
     relay = _Relay(on_delta) if on_delta else None
     ask = complete if pacer.is_for_chat else _complete_or_take_refusal
     tries, not_before, given_up = _Tries(target.endpoints, allowed_s, patience), 0.0, 0
@@ -84,7 +92,7 @@ def dispatch(
             tries.take(queued_s=0 if pacer.is_for_chat else time.monotonic() - due_at)
             started, completion = time.monotonic(), None
             try:
-                deadline = min(tries.deadline, started + endpoint.timeout_s)
+                deadline = ticket.deadline(min(tries.deadline, started + endpoint.timeout_s), endpoint)
                 with patience.calling(endpoint.engine):
                     completion = ask(endpoint, request, deadline, relay)
                 latency_ms = round((time.monotonic() - started) * 1000)
@@ -111,7 +119,7 @@ def _was_worked_on(error: UpstreamError, waited_s: float) -> bool:
 
 
 def _complete_or_take_refusal(
-    endpoint: Endpoint, request: ChatRequest, deadline: float, on_delta: OnDelta | None
+    endpoint: Endpoint, request: ChatRequest, deadline: Deadline, on_delta: OnDelta | None
 ) -> Completion:
     try:
         completion = complete(endpoint, request, deadline, on_delta)

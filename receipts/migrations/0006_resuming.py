@@ -19,6 +19,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="chain",
+            name="given_up_indexes",
+            field=models.JSONField(default=list),
+        ),
+        migrations.AddField(
+            model_name="chain",
             name="given_up_micro_usd",
             field=models.BigIntegerField(default=0),
         ),

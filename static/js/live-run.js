@@ -128,7 +128,8 @@ function conclusion(run, page) {
   const notice = page?.getElementById("against-baseline");
   const failure = page?.getElementById("failure")?.textContent ?? run?.error_message;
   if (run?.error) return ["error", run.error.message];
-  if (run?.status === "failed") return [run.error_class === "cancelled" ? "" : "error", `${failure} It has no pass rate.`];
+  const wayOn = page?.getElementById("resume") ? " To pay only for the rest, open its page and press Resume." : "";
+  if (run?.status === "failed") return [run.error_class === "cancelled" ? "" : "error", `${failure} It has no pass rate.${wayOn}`];
   if (run?.status !== "completed") return ["warning", "The connection ended. A worker will finish the run; open its page."];
   if (!run.total) return ["", "No case has an assertion, so nothing was checked and there is no pass rate."];
   const unchecked = run.unchecked ? ` ${run.unchecked} more ${run.unchecked > 1 ? "were" : "was"} not checked.` : "";

@@ -125,7 +125,14 @@ def test_a_file_that_an_editor_saved_is_read_all_the_same(evaluate, engine, tmp_
     assert (again.asked, "damaged" in again.err) == ([], False)
 
 
-@pytest.mark.parametrize(("name", "text"), [("notes.txt", "Mine\n"), ("other.jsonl", '{"input": "Hi"}\n')])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("notes.txt", "Mine\n"),
+        ("other.jsonl", '{"input": "Hi", "output": "Hello"}\n'),
+        ("notes.jsonl", "Mine\n"),
+    ],
+)
 def test_another_kind_of_file_is_left_alone(evaluate, tmp_path, name, text):
     (tmp_path / name).write_text(text)
     refused = evaluate(sums(1), answers=name)
@@ -200,3 +207,39 @@ def test_the_home_keeps_one_copy_of_cases_for_all_models_and_settings(no_server,
     )["runs"]
     assert [run["broken"] for run in runs] == [[3]] * 3
     assert Revision.objects.exclude(canonical_tasks="").count() == 2
+
+
+def test_cases_with_one_input_never_share_an_answer(evaluate, engine, tmp_path):
+    numbers = count()
+    engine.reply = lambda seen: str(next(numbers) % 2)  # right every other time
+    twins = sums(1) * 10
+    evaluate(twins[:1])
+    whole = evaluate(twins)
+    assert (len(whole.asked), whole.run["passed"]) == (9, 5)
+    assert evaluate([*sums(3)[1:], *twins]).asked == [case["prompt"] for case in sums(3)[1:]]
+    first, *others = (tmp_path / "answers.jsonl").read_text().splitlines(keepends=True)
+    (tmp_path / "answers.jsonl").write_text("".join([first[:10] + "\n", *others]))
+    assert len(evaluate(twins).asked) == 1
+
+
+@pytest.mark.parametrize(
+    ("header", "asked"),
+    [
+        ("x-portkey-config", 1),
+        ("X-Portkey-Virtual-Key", 1),
+        ("X-Author", 1),
+        ("X-Api-Key", 0),
+        ("Authorization", 0),
+    ],
+)
+def test_only_a_credential_may_change_under_an_answer(evaluate, header, asked):
+    evaluate(sums(1), "--header", f"{header}: one")
+    assert len(evaluate(sums(1), "--header", f"{header}: other").asked) == asked
+
+
+def test_a_higher_limit_asks_only_for_what_the_default_cut(evaluate, engine):
+    engine.script(completion("Well,", finish_reason="length"), "2", "3")
+    evaluate(sums(3), "--concurrency", 1)
+    engine.reply = add_up
+    again = evaluate(sums(3), "--max-tokens", 64_000)
+    assert (len(again.asked), again.run["passed"]) == (1, 3)

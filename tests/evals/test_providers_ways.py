@@ -121,6 +121,7 @@ def test_an_unstated_limit_is_sent_only_where_it_is_needed(evaluate, engine):
         ("max_tokens is too large: 32000. This model supports at most 8,192 completion tokens", [8192]),
         ("Invalid max_tokens value, the valid range of max_tokens is [1, 8192]", [8192]),
         ("max_tokens is too large", [16_000, 8000]),
+        ("Error code: 400 - max_tokens is too large", [16_000, 8000]),
     ],
 )
 def test_a_refused_default_limit_is_lowered_once_for_all_calls(evaluate, engine, words, tried):
@@ -159,13 +160,53 @@ def test_an_engine_that_requires_a_limit_is_given_one(evaluate, engine):
     assert (evaluate("m").run["passed"], limits(engine)) == (1, [None, 32_000])
 
 
+def test_a_run_names_the_limit_that_was_sent(evaluate, engine):
+    refusal = error(400, "max_tokens must be at most 4096")
+    engine.reply = lambda seen: refusal if seen.body["max_tokens"] > 4096 else cut_at(4096)
+    run = evaluate("groq:m").run
+    assert (run["max_tokens"], "at the engine's limit of 4,096 tokens" in run["notes"][0]) == (4096, True)
+
+
+@pytest.mark.parametrize("model", ["openai:chat:m", "openai:responses:m", "anthropic:m"])
+def test_a_suites_value_wins_over_the_extra_body_even_if_it_has_no_effect(evaluate, engine, model):
+    assert evaluate(model, "--extra-body", '{"top_p": 0.3}', parameters={"top_p": 1}).code == 0
+    assert engine.seen[0].body.get("top_p", 1) == 1
+
+
+def test_turning_thinking_off_takes_no_budget_from_the_extra_body(evaluate, engine):
+    extra = json.dumps({"thinking": {"type": "enabled", "budget_tokens": 2000}})
+    evaluate("anthropic:claude-haiku-4-5", "--extra-body", extra, parameters={"reasoning_effort": "none"})
+    assert engine.seen[0].body["thinking"] == {"type": "disabled"}
+
+
+def test_an_extra_body_is_refused_for_a_setting_that_a_known_model_does_not_take(evaluate, engine):
+    flags = ("anthropic:claude-haiku-5-5", "--extra-body", '{"top_k": 5}')
+    refused = evaluate(*flags)
+    assert (refused.code, "does not take top_k" in refused.said, engine.seen) == (2, True, [])
+    assert (evaluate(*flags, "--omit", "top_k").code, "top_k" in engine.seen[0].body) == (0, False)
+
+
+def test_messages_is_sent_only_the_parts_of_a_schema_that_it_takes(evaluate, engine):
+    inner = {"type": "object", "properties": {"minimum": {"type": "integer", "minimum": 1}}}
+    schema = {"type": "object", "properties": {"a": {"allOf": [inner]}, "b": {"oneOf": [{"type": "null"}]}}}
+    evaluate(
+        "anthropic:m", response_format={"type": "json_schema", "json_schema": {"name": "x", "schema": schema}}
+    )
+    sent = engine.seen[0].body["output_config"]["format"]["schema"]["properties"]
+    described = {"minimum": {"type": "integer", "description": '{"minimum":1}'}}
+    assert sent["a"] == {
+        "allOf": [{"type": "object", "properties": described, "additionalProperties": False}]
+    }
+    assert sent["b"] == {"anyOf": [{"type": "null"}]}
+
+
 def cut_at(tokens):
     return completion(
         "Well,", finish_reason="length", usage={"prompt_tokens": 9, "completion_tokens": tokens}
     )
 
 
-@pytest.mark.parametrize("own_default", [16, 100, 1024, 4096])
+@pytest.mark.parametrize("own_default", [16, 100, 1023, 1025, 4096])
 def test_an_engine_whose_own_default_cuts_an_answer_is_given_sables(evaluate, engine, own_default):
     engine.reply = lambda seen: add_up(seen) if "max_tokens" in seen.body else cut_at(own_default)
     run = evaluate("m", *ONE_BY_ONE, cases=sums(3)).run

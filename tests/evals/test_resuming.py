@@ -2,17 +2,25 @@
 
 import json
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import pytest
 
 from catalogue.models import Engine, Model
 from evals.models import Run
+from evals.runner.driver import drive
+from evals.runs import lifecycle
+from receipts import chains
 from receipts.gateway import dispatch
 from receipts.ledger.books import check_books
+from receipts.models import Chain
+from sable.errors import ErrorClass
 from tests.engine import Raw, add_up, completion
 from tests.evals.commands import either_way, no_server, write  # noqa: F401
 from tests.evals.runs import ASYNC, Gate, create, portal_path, run, suite_body, wrong_on
-from tests.factories import publish_suite, run_pass, sums
+from tests.factories import ModelFactory, publish_suite, run_pass, sums
 
 # ruff: noqa: F811
 
@@ -121,6 +129,7 @@ def test_the_portal_has_a_button_that_finishes_a_run(api, portal, model, engine,
     failed = run(api, suite := create(api, 4))
     page = f"{portal_path(suite)}/runs/{failed['run_id']}"
     assert "3 of 4 are scored" in portal.get(page).text
+    assert "Run the suite again" not in portal.get(page).text
     engine.reply = add_up
     asked(engine)
     resumed = portal.post(f"{page}/resume", {"ceiling": failed["ceiling_micro_usd"]}).url
@@ -213,3 +222,104 @@ def test_a_call_that_breaks_off_after_long_work_is_given_up_too(api, model, engi
     monkeypatch.setattr(dispatch, "WORKED_ON_AFTER_S", 0)
     engine.reply = Raw(b"", 504)
     assert (run(api, create(api, 1))["given_up"], len(engine.seen)) == (2, 2)
+
+
+def judged(cases):
+    return [case | {"assertions": [{"type": "rubric", "value": "Is right"}]} for case in cases]
+
+
+def test_a_judge_that_is_down_stops_a_run_although_some_cases_need_none(api, model, engine):
+    Model.objects.update(is_judge=True)
+    Engine.objects.update(concurrency=2)
+    cases = [case for pair in zip(sums(100), judged(sums(100)), strict=True) for case in pair]
+    engine.reply = lambda seen: REFUSAL if seen.judge_marker else add_up(seen)
+    failed = run(api, create(api, cases))
+    assert sum(not seen.judge_marker for seen in engine.seen) < 40
+    assert failed["error_message"].startswith("The judge's call failed. ")
+
+
+def test_a_mistyped_judge_costs_only_the_answers_in_flight(no_server, engine, tmp_path):
+    engine.reply = lambda seen: Raw(status=404) if seen.model == "typo" else add_up(seen)
+    flags = (write(tmp_path, cases=judged(sums(50))), "--model", "m", "--base-url", engine.url)
+    wrong = no_server(*flags, "--judge", "typo", "--concurrency", 1)
+    assert (wrong.code, "has no model typo" in wrong.out, len(engine.seen) <= 4) == (2, True, True)
+    assert no_server(*flags, "--judge", "j", "--resume").code == 0
+
+
+def test_a_cut_judge_is_given_more_room_by_the_flag_that_its_message_names(no_server, engine, tmp_path):
+    engine.reply = lambda seen: CUT if seen.judge_marker and "max_tokens" not in seen.body else add_up(seen)
+    file = write(tmp_path, cases=[*sums(3), *judged(sums(1))], max_tokens=50)
+    flags = (file, "--model", "m", "--judge", "j", "--base-url", engine.url)
+    cut = no_server(*flags)
+    assert (cut.code, "--judge-max-tokens" in cut.out, "--max-tokens" in cut.out) == (3, True, False)
+    engine.seen.clear()
+    assert (no_server(*flags, "--resume", "--judge-max-tokens", 64_000).code, len(engine.seen)) == (0, 2)
+
+
+def test_a_cancelled_run_judges_the_answers_that_it_paid_for(api, model, engine):
+    Model.objects.update(is_judge=True)
+    Engine.objects.update(concurrency=1)
+
+    suite = create(api, judged(sums(5)))
+    run_id = api.post(f"{suite}/run", headers=ASYNC).json()["run_id"]
+    engine.reply, gate = lambda seen: add_up(seen) if seen.judge_marker else gate(seen), Gate()
+    chain, noticed = Run.objects.get().chain_id, count()
+
+    def cancel_and_then_answer():
+        if engine.seen:
+            chains.record_failure(chain, ErrorClass.CANCELLED)
+            if next(noticed):
+                gate.opened.set()
+        return False
+
+    drive(lifecycle.assignment_for(Run.objects.get()), should_pause=cancel_and_then_answer)
+    stopped = api.get(f"{suite}/runs/{run_id}").json()
+    assert (stopped["error_class"], stopped["scored"], len(engine.seen)) == ("cancelled", 1, 2)
+
+
+def test_a_gated_run_that_is_resumed_is_still_no_baseline(api, model, engine):
+    suite = create(api, 3)
+    engine.reply = giving(REFUSAL, 2)
+    failed = run(api, suite, provisional=True)
+    engine.reply = add_up
+    assert run(api, suite, resume=failed["run_id"])["provisional"] is True
+
+
+def test_a_finished_model_is_not_asked_again_after_another_was_resumed_alone(either_way, engine, tmp_path):
+    ModelFactory(id="b")
+    file = write(tmp_path, cases=sums(5))
+    engine.reply = lambda seen: giving(REFUSAL, 3)(seen) if seen.model == "adder" else add_up(seen)
+    either_way(file, "--model", "b")
+    engine.reply = add_up
+    either_way(file, "--resume")
+    engine.seen.clear()
+    assert (either_way(file, "--model", "b", "--resume").code, engine.seen) == (0, [])
+
+
+def test_a_try_that_got_nowhere_does_not_hide_the_run_to_resume(either_way, engine, tmp_path):
+    file = write(tmp_path, cases=sums(5))
+    for engine.reply in (giving(REFUSAL, 3), Raw(status=401)):
+        either_way(file)
+    engine.reply = add_up
+    engine.seen.clear()
+    assert (either_way(file, "--resume").code, asked(engine)) == (0, [3])
+
+
+def test_a_pause_does_not_forget_that_a_call_was_given_up(api, model, engine, monkeypatch):
+    monkeypatch.setattr(dispatch, "WORKED_ON_AFTER_S", 0)
+    monkeypatch.setattr(dispatch, "FIRST_BACKOFF_S", 30)  # so that the pause comes before any retry
+    Engine.objects.update(concurrency=1)
+    engine.reply = Raw(b"", 504)
+    api.post(f"{create(api, 1)}/run", headers=ASYNC)
+    for turn in range(2):
+        Chain.objects.update(waiting=None)
+        drive(lifecycle.assignment_for(Run.objects.get()), should_pause=lambda: len(engine.seen) > turn)  # noqa: B023
+    drive(lifecycle.assignment_for(Run.objects.get()))
+    assert (len(engine.seen), Run.objects.get().ending, Chain.objects.get().given_up) == (2, "failed", 2)
+
+
+def test_time_in_the_engines_queue_does_not_count_against_a_call(no_server, engine, tmp_path):
+    with ThreadPoolExecutor(1) as slot:
+        engine.reply = lambda seen: slot.submit(time.sleep, 0.1).result() or add_up(seen)
+        flags = ("--model", "m", "--base-url", engine.url, "--timeout", 2)
+        assert (no_server(write(tmp_path, cases=sums(30)), *flags).code, len(engine.seen)) == (0, 30)

@@ -205,6 +205,12 @@ def test_runs_complete_on_a_full_engine_that_gives_no_429(engine, runs_with, set
     assert [run.passed for run in foreground.finish(runs_with(2, 40))] == [40, 40]
 
 
+def test_a_pass_of_many_models_keeps_to_four_times_a_stated_concurrency(engine, runs_with):
+    engine.reply = counting = Counting(lambda seen: time.sleep(0.05) or add_up(seen))
+    assert [run.passed for run in foreground.finish(runs_with(12, 3, concurrency=1))] == [3] * 12
+    assert max(counting.in_flight) <= 4
+
+
 def test_a_process_keeps_to_one_bound_over_all_its_runs(engine, runs_with, monkeypatch):
     monkeypatch.setattr(pacing, "MOST_CALLS", 10)
     pacing.most_calls.cache_clear()

@@ -57,6 +57,8 @@ def _extra_body(source: Any) -> bool:
 
 
 def _is_allowed(value: Any, path: str = "") -> bool:
+    if path == "enable_thinking/":  # no token limit, and so no hold, bounds the thinking that it turns on
+        return value is False
     if type(value) is not dict:
         return type(value) is not list and path.removesuffix("/") in EXTRA_BODY_PATHS
     is_known = any(known.startswith(path) for known in EXTRA_BODY_PATHS)

@@ -14,6 +14,11 @@ PATH = "/messages"
 VERSION = "2023-06-01"
 _INSTRUCTING = ("system", "developer")
 _CHOICES = {"auto": "auto", "none": "none", "required": "any"}
+_KEYWORDS = {
+    *("type", "enum", "const", "title", "description", "properties", "required", "additionalProperties"),
+    *("items", "anyOf", "allOf", "oneOf", "$ref", "$defs", "definitions"),
+}
+_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid")
 _FINISH_REASONS = {
     "end_turn": "stop",
     "stop_sequence": "stop",
@@ -46,7 +51,7 @@ def body(endpoint: Endpoint, request: ChatRequest) -> dict[str, Any]:
             sent[name] = [_tool(**tool["function"]) for tool in value]
         elif name in ("tool_choice", "parallel_tool_calls"):
             sent["tool_choice"] = _choice(options.get("tool_choice", "auto"), options)
-        elif name == "response_format" and value["type"] == "json_schema":
+        elif name == "response_format" and value.get("json_schema", {}).get("schema") is not None:
             described = {key: text for key, text in value["json_schema"].items() if key == "description"}
             schema = _closed(described | value["json_schema"]["schema"])
             sent.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": schema}
@@ -81,21 +86,33 @@ def _tool(parameters: Mapping[str, Any] | None = None, **fields: Any) -> dict[st
 
 def _choice(choice: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     is_named = not isinstance(choice, str)
+    if is_named and choice["type"] != "function":
+        raise Unsupported("tool_choice", "Messages", " that lists the allowed tools")
     chosen = {"type": "tool", "name": choice["function"]["name"]} if is_named else {"type": _CHOICES[choice]}
     is_one_at_a_time = options.get("parallel_tool_calls") is False and choice != "none"
     return {**chosen, "disable_parallel_tool_use": True} if is_one_at_a_time else chosen
 
 
 def _closed(schema: Any) -> Any:
-    """Messages wants every object closed to other keys. An answer that fits then fits the open schema too."""
+    """Messages wants objects closed to other keys, and refuses most bounds, so they are described instead."""
     if not isinstance(schema, dict):
         return [_closed(each) for each in schema] if isinstance(schema, list) else schema
-    closed = {"additionalProperties": False, **schema} if "properties" in schema else dict(schema)
-    for key in schema.keys() & {"items", "anyOf", "oneOf"}:
-        closed[key] = _closed(schema[key])
+    closed = {key: value for key, value in schema.items() if _is_enforced(key, value)}
+    if told := {key: value for key, value in schema.items() if key not in closed}:
+        closed["description"] = f"{schema.get('description', '')}\n\n{compact_json(told)}".lstrip()
+    if "properties" in schema or "object" in schema.get("type", ()):
+        closed["additionalProperties"] = False
+    for key in schema.keys() & {"items", "anyOf", "allOf", "oneOf"}:
+        closed["anyOf" if key == "oneOf" else key] = _closed(closed.pop(key))
     for key in schema.keys() & {"properties", "$defs", "definitions"}:
         closed[key] = {name: _closed(each) for name, each in schema[key].items()}
     return closed
+
+
+def _is_enforced(keyword: str, value: Any) -> bool:
+    if keyword == "format":
+        return value in _FORMATS
+    return value in (0, 1) if keyword == "minItems" else keyword in _KEYWORDS
 
 
 def as_chat(reply: Any) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Runs made in this process. The caller's key pays the provider, so nothing is debited."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import cache, cached_property, partial
@@ -14,12 +14,12 @@ from filelock import FileLock
 
 from catalogue.files import EMBEDDED
 from catalogue.parameters import UNSTATED
-from catalogue.upstream import embedded, giving_way
+from catalogue.upstream import embedded
 from evals.client.backends import Misconfigured, RunOptions, Saving
 from evals.client.local import costs, driving, home
 from evals.client.local.answers_file import AnswersFile, RunAnswers
 from evals.client.local.cores import on_one_core
-from evals.client.local.mistakes import in_local_terms, mistake_in
+from evals.client.local.mistakes import as_learnt, in_local_terms, mistake_in
 from evals.client.local.models_by_name import NamedModel, Reach, named_model
 from evals.client.progress import announce, announce_run
 from evals.client.routes import Route
@@ -114,11 +114,10 @@ class InProcess:
     def ceiling_of(self, column: Column) -> int:
         return self._prepared[column.model][0].quotes[column.variant or ""].ceiling_micro_usd
 
-    def last_run(self, column: Column) -> RunSummary | None:
+    def last_runs(self, column: Column) -> Iterator[RunSummary]:
         where = self._prepared[column.model][1]
         runs = lifecycle.runs_of(self._account).filter(suite__in=where.replaces, suite__model=column.model)
-        run = runs.filter(variant=column.variant or "").order_by("ran_at").last()
-        return summary_of(run) if run else None
+        return map(summary_of, runs.filter(variant=column.variant or "").order_by("-ran_at")[:20])
 
     def start(self, column: Column, options: RunOptions) -> Callable[[], RunResult]:
         if column.resumes:
@@ -212,13 +211,10 @@ class InProcess:
             result, words = driving.see_through(run, assignment, column.title, self.stop, seen)
             run.chain.refresh_from_db()
             self.has_begun |= bool(run.chain.length or run.chain.reused)
-            said = f" The provider said: {words}" if words else ""
+            said = f' The provider said: "{words}".' if words else ""
             message = result.error_message and in_local_terms(result.error_message) + said
             result = replace(result, notes=list(map(in_local_terms, result.notes)), error_message=message)
-            if result.temperature == "0" and giving_way.refused_a_temperature(
-                self._model(run.model).endpoint
-            ):
-                result = replace(result, temperature=None)
+            result = as_learnt(result, self._model(run.model).endpoint, run.settings)
             if self._unpriced(column.asked):
                 result = costs.unknown(result, of_answers=not self._model(column.model).has_price)
             else:
@@ -231,7 +227,7 @@ class InProcess:
         plan = replace(stored(), gates=self._gates)
         if not self.answers:
             return plan
-        answers = RunAnswers(self.answers, plan.answers.target, run.variant or None)
+        answers = RunAnswers(self.answers, plan, run.variant or None)
         if seen is not None:  # the report can then show the answers behind the verdicts that were taken over
             for index in chains.verdicts_in(run.chain_id):
                 if earlier := answers.find(index, plan.request_for(index)):

@@ -10,6 +10,7 @@ from django.conf import settings
 from django.db import OperationalError
 from filelock import FileLock, Timeout
 
+from evals.client.local.mistakes import in_local_terms
 from evals.client.progress import CANCELLING, WaitNotices, announce, showing_progress
 from evals.models import Run
 from evals.results.run_result import RunResult
@@ -26,7 +27,8 @@ def see_through(
     run: Run, assignment: Assignment, title: str, stop: Stop, seen: dict[int, Result] | None
 ) -> tuple[RunResult, str]:
     """Also returns the provider's own words on a failed call. `seen` takes the answers, if it is given."""
-    scored, waits, failures = count(run.chain.verdicts + 1), WaitNotices(announce), list[CallFailed]()
+    scored, failures = count(run.chain.verdicts + 1), list[CallFailed]()
+    waits = WaitNotices(lambda text: announce(in_local_terms(text)))
 
     @cache
     def cancel() -> None:

@@ -1,7 +1,15 @@
-"""A failed run in the terms of the command's flags and variables, since there is no catalogue to correct."""
+"""A run's result in the terms of the command's flags and variables, since there is no catalogue."""
 
+import re
+from dataclasses import replace
+
+from catalogue.targets import Endpoint
+from catalogue.upstream import giving_way
 from catalogue.upstream.messages import ModelGone, NoEngine
 from evals.client.local.models_by_name import NamedModel
+from evals.content import Settings
+from evals.results.run_result import RunResult
+from evals.runner.failures import OF_THE_JUDGE
 from sable.errors import ErrorClass
 
 _IN_LOCAL_TERMS = {
@@ -12,7 +20,8 @@ _IN_LOCAL_TERMS = {
     "The operator can lower its concurrency, or raise SABLE_PATIENCE_S for runs": (
         "Or lower --concurrency, or raise SABLE_PATIENCE_S"
     ),
-    "The operator can raise judge_max_tokens in the catalogue": "Choose another with --judge",
+    "The operator can raise judge_max_tokens in the catalogue": "Raise --judge-max-tokens",
+    "the engine base-url": "the engine at --base-url",
     "route it to one exact version in the catalogue": "name one exact version",
     "The server's log may say why": "Any cause is printed above",
 }
@@ -24,9 +33,23 @@ def in_local_terms(message: str) -> str:
     return message
 
 
+def as_learnt(result: RunResult, endpoint: Endpoint, settings: Settings) -> RunResult:
+    """With the settings that were really sent, where they were not those that Sable chose."""
+    if result.temperature == "0" and giving_way.refused_a_temperature(endpoint):
+        result = replace(result, temperature=None)
+    limit = giving_way.limit_sent(endpoint, result.max_tokens)
+    if not settings.limit_is_default or limit == result.max_tokens:
+        return result
+    ours = re.compile(rf"(the|a default) limit of {result.max_tokens:,} tokens")
+    theirs = f"the engine's limit of {limit:,} tokens" if limit else "the engine's own limit or context"
+    notes, message = [ours.sub(theirs, note) for note in result.notes], result.error_message
+    result = replace(result, notes=notes, error_message=message and ours.sub(theirs, message))
+    return replace(result, max_tokens=limit or result.max_tokens)
+
+
 def mistake_in(model: NamedModel, error_class: str, message: str) -> str | None:
     """One line on the wrong key, model or address that made a model's first call fail. None for an outage."""
-    name, endpoint = model.target.model, model.endpoint
+    name, endpoint, message = model.target.model, model.endpoint, message.removeprefix(OF_THE_JUDGE)
     address = f"Check {model.address_from}" if model.address_from else "Check that it can be reached"
     if error_class == ErrorClass.UPSTREAM_AUTH:
         variables = " or ".join(model.key_variables)

@@ -58,6 +58,7 @@ class Reach:
     omit: tuple[str, ...] = ()
     habits: Mapping[str, Habits] = field(default_factory=dict, hash=False)  # by the model
     timeout_s: int | None = None
+    judge_max_tokens: int | None = None
     headers: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     extra_body: Mapping[str, Any] = field(default_factory=dict, hash=False)
     is_cost_limited: bool = False  # then every call states its token limit, so that its hold covers it
@@ -132,17 +133,18 @@ def named_model(model: str, reach: Reach) -> NamedModel:
         default_limit=_default_limit(PROVIDERS.get(owner or "", provider), api, reach),
     )
     listed = list_price(provider.priced_as, name, timezone.now()) if provider.priced_as else None
+    extra_body = {**habits.extra_body, **(reach.extra_body if model in reach.tested else {})}
     target = Target(
         model,
         model,
         (endpoint,),
         listed or _NO_PRICE,
         omit=(*reach.omit, *habits.omit),
-        judge_max_tokens=habits.judge_max_tokens,
+        judge_max_tokens=reach.judge_max_tokens or habits.judge_max_tokens,
         parameters=habits.parameters,
         max_tokens=EMBEDDED_MAX_TOKENS if prefix == EMBEDDED else known_most or MAX_TOKENS,
         temperature=habits.temperature,
-        extra_body={**habits.extra_body, **(reach.extra_body if model in reach.tested else {})},
+        extra_body={key: value for key, value in extra_body.items() if key not in reach.omit},
     )
     return NamedModel(
         target,

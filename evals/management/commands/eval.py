@@ -181,11 +181,10 @@ class Command(SableCommand):
 def _way_on(outcome: Outcome) -> str:
     if not (run := outcome.run) or outcome.is_misconfigured:
         return ""
-    flags = "--resume and a higher --max-tokens" if run.error_class == ErrorClass.TOKEN_LIMIT else "--resume"
-    calls = run.total + run.unchecked
-    return (
-        f" {run.scored:,} of {calls:,} are scored. To ask only for the rest, repeat the command with {flags}."
-    )
+    scored = f"{run.scored:,} of {run.total + run.unchecked:,} are scored"
+    is_cut = run.error_class == ErrorClass.TOKEN_LIMIT and "judge" not in (run.error_message or "")
+    flags = "--resume and a higher --max-tokens" if is_cut else "--resume"
+    return f" {scored}. To ask only for the rest, repeat the command with {flags}."
 
 
 def _write_files(outcomes: Outcomes, options: dict[str, Any]) -> Iterator[str]:

@@ -5,12 +5,13 @@ A slow answer proves nothing, since it may just be long. But each answer shows a
 - If it overtook 30 earlier calls, then 31 were, since a queue keeps its order.
 - If it was sent as one of 40, and took twice as long as calls that did not queue, then 20 were.
 
-What the best third of a round's answers show is believed, and twice that may be in flight. This doubles the
-calls each round while the engine keeps up, and leaves one round waiting if it queues.
+Sable takes the highest number that a third of a round's answers support, and allows twice that. This doubles
+the calls each round while the engine keeps up, and leaves one round waiting if it queues.
 """
 
 import math
 from bisect import bisect_left, insort
+from collections import deque
 from typing import NamedTuple
 
 FEWEST_SERVED = 4
@@ -19,6 +20,7 @@ BEST_ONE_IN = 3  # a few answers are not enough, since some calls jump a queue
 PROBES, ROUNDS_BETWEEN_PROBES = 4, 16  # calls that are timed when there is no queue
 FAILURES_IN_A_ROW = 3
 SHORTEST_SILENCE_S = 0.5
+ANSWERS_REMEMBERED = 512
 
 
 class Sent(NamedTuple):
@@ -37,6 +39,7 @@ class Gauge:
         self._served = self._served_last_round = self._best = self._busiest = self._opened_with = 0
         self._slowest_s = self._heard_at = 0.0
         self._shares: list[float] = []  # of its `among` that each answer of this round showed, in order
+        self._answered_at = deque[tuple[int, float]](maxlen=ANSWERS_REMEMBERED)  # with each call's number
         self._probe()
 
     @property
@@ -55,6 +58,10 @@ class Gauge:
     @property
     def is_down(self) -> bool:
         return self._failures >= FAILURES_IN_A_ROW and not self.in_flight
+
+    def moved_up_at(self, sent: Sent) -> float:
+        """When a call that was sent before this one was last answered."""
+        return max((at for number, at in self._answered_at.copy() if number < sent.number), default=sent.at)
 
     def send(self, now: float) -> Sent:
         self._sent += 1
@@ -75,6 +82,7 @@ class Gauge:
         if not answered:
             self._probes_left += sent.is_probe and is_recent
             return
+        self._answered_at.append((sent.number, now))
         self._heard_at, self._slowest_s = now, max(self._slowest_s, took_s)
         self.answers, self._failures, self._turns_away = self.answers + 1, 0, False
         if self.queues and not is_recent:

@@ -250,7 +250,7 @@ class Line:
         return [precedence, self._served_at.get(place.account_id, 0), place.began_at]
 
 
-_gauging = threading.Lock()  # guards every gauge, and the next
+_gauging = threading.Lock()  # guards every gauge and `_in_flight`
 _in_flight: set[Place] = set()  # of runs, on all keys
 _lines: WeakValueDictionary[str, Line] = WeakValueDictionary()
 _lines_lock = threading.Lock()

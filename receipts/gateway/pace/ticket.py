@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from catalogue.targets import Endpoint
-from catalogue.upstream.messages import UpstreamError
+from catalogue.upstream.messages import Deadline, UpstreamError
 from receipts.gateway.pace.line import Line, Place, line_for
 from receipts.gateway.pacing import Pacer, Stopped
 
@@ -33,6 +33,17 @@ class Ticket:
         except Stopped:
             self._pacer.leave(line.shares)
             raise
+
+    def deadline(self, at: float, endpoint: Endpoint) -> Deadline:
+        """A run's call may be queued, so its time starts again whenever one before it is answered."""
+        line, sent = self._line, self._place.sent
+
+        def latest() -> float:
+            if not (line and sent) or time.monotonic() < at:
+                return at
+            return max(at, line.gauge.moved_up_at(sent) + endpoint.timeout_s)
+
+        return latest
 
     def slow_down(self, error: UpstreamError, until: float) -> None:
         """The call will be tried again then. Called before it leaves."""
