@@ -2,19 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from operator import or_
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 from evals.scoring import ifeval, structured, values
 from evals.scoring.calls import calls_none, never_calls
-from evals.scoring.final_answers import gives_final_answer
 from evals.scoring.json_text import is_json
 from evals.scoring.judge import REFERENCE
 from evals.scoring.likeness import count_words, has_any, reads_the_same, starts_with
-from evals.scoring.numbers import gives_number
-from evals.scoring.several_choices import gives_choice
-from evals.scoring.short_answers import gives_answer
 from evals.scoring.stated import stated_in
 from evals.scoring.values import Value, ValueForm, compiled_form
 from sable.api.json_types import Keywords, Late
@@ -48,8 +45,10 @@ def _negative(value: ValueForm, finds: Check) -> AssertionKind:
     return AssertionKind(value, lambda texts, sought: not finds(texts, sought), reads="written", forbids=True)
 
 
-def _stated(value: ValueForm, gives: Check, **traits: Any) -> AssertionKind:
-    return AssertionKind(value, lambda answer, due: gives(stated_in(answer), due), reads="itself", **traits)
+def _stated(value: ValueForm, reader: str, **traits: Any) -> AssertionKind:
+    """The reader is imported at its first use, since its many patterns are slow to compile."""
+    gives = cache(lambda: resolve_name(f"evals.scoring.{reader}"))
+    return AssertionKind(value, lambda answer, due: gives()(stated_in(answer), due), reads="itself", **traits)
 
 
 KINDS: dict[str, AssertionKind] = {
@@ -66,9 +65,9 @@ KINDS: dict[str, AssertionKind] = {
     "starts_with": AssertionKind(values.TEXT, starts_with),
     "max_length": AssertionKind(values.LENGTH, lambda answer, length: len(answer) <= length, forbids=True),
     "contains_any": AssertionKind(values.TEXTS, lambda answer, texts: has_any([answer], texts)),
-    "number": _stated(values.NUMBER, gives_number),
+    "number": _stated(values.NUMBER, "numbers:gives_number"),
     "is_json": AssertionKind(values.nothing("is_json"), is_json),
-    "choice": _stated(values.LETTERS, gives_choice),
+    "choice": _stated(values.LETTERS, "several_choices:gives_choice"),
     "not_equals": AssertionKind(
         values.TEXT_OR_EMPTY, lambda answer, text: not reads_the_same(answer, text), forbids=True
     ),
@@ -76,9 +75,11 @@ KINDS: dict[str, AssertionKind] = {
         values.TEXTS, lambda answer, texts: has_any([answer], texts, any_case=True)
     ),
     "final_answer": _stated(
-        values.SHORT_ANSWER, gives_final_answer, expects=lambda text: f"the final answer “{text}”"
+        values.SHORT_ANSWER,
+        "final_answers:gives_final_answer",
+        expects=lambda text: f"the final answer “{text}”",
     ),
-    "answer": _stated(values.ANSWERS, gives_answer),
+    "answer": _stated(values.ANSWERS, "short_answers:gives_answer"),
     "json_schema": AssertionKind(
         compiled_form(structured.SCHEMA, is_json=True),
         structured.fits_schema,

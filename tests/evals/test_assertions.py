@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -75,3 +77,11 @@ def test_recorded_gsm8k_replies_get_the_published_scores():
         for model, reply in record["replies"].items():
             passed[model] += not failed_assertions(reply, assertions[record["prompt"]])
     assert sorted(passed.values()) == [286, 458, 515, 742]
+
+
+def test_the_readers_of_stated_answers_are_not_imported_until_they_are_used():
+    command = [sys.executable, "-c", "import sys, evals.scoring.kinds; print(*sys.modules)"]
+    loaded = subprocess.check_output(command, text=True).split()
+    readers = {"numbers", "choices", "final_answers", "short_answers"}
+    assert "evals.scoring.kinds" in loaded
+    assert not {f"evals.scoring.{reader}" for reader in readers} & set(loaded)
