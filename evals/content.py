@@ -23,6 +23,7 @@ RULES = ("other_calls", "calls_as_text", "judge_system")
 _PLAIN_SETTINGS = ("max_tokens", "temperature", "system", "trim", "samples", "extract")
 NONE_SENT = "none"  # as a temperature it means null, which a form's field cannot hold
 SETTING_KEYS = (*_PLAIN_SETTINGS, "parameters", *OPTIONS)
+_SORTED_JSON = json.JSONEncoder(sort_keys=True, default=str)  # made once, since each case needs it many times
 
 
 @dataclass(frozen=True, slots=True)
@@ -183,7 +184,7 @@ class SuiteDraft:
 
 def origin_of(value: Any) -> str:
     """A short name for a row's values, whatever the order of their keys."""
-    return sha256_hex(json.dumps(value, sort_keys=True, default=str))[:16]
+    return sha256_hex(_SORTED_JSON.encode(value))[:16]
 
 
 def json_object(text: str | None) -> dict[str, Any]:

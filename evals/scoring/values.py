@@ -8,7 +8,6 @@ from fractions import Fraction
 from typing import Any
 
 from evals.scoring.marks import REACH
-from evals.scoring.numerals import CURRENCY, THOUSANDS, numerals_in, plain
 from sable.limits import MAX_PROMPT_BYTES
 from sable.money import parse_usd, plain_usd
 from sable.reading import patterns
@@ -109,6 +108,8 @@ def _number(value: object) -> str:
 
 
 def _exact_number(written: str) -> str:
+    from evals.scoring.numerals import THOUSANDS  # slow to import
+
     if _PLAIN_NUMBER.fullmatch(written) and ("," not in written or THOUSANDS.fullmatch(written)):
         return written  # as it is, so that the hash of a suite does not depend on this reader
     if (number := one_number(written)) is None:
@@ -123,6 +124,8 @@ def _exact_number(written: str) -> str:
 
 
 def one_number(written: str) -> Fraction | None:
+    from evals.scoring.numerals import CURRENCY, numerals_in, plain
+
     spelled = plain(written) if len(written) <= 100 else ""
     numerals = list(numerals_in(spelled))
     if len(numerals) != 1:

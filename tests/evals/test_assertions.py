@@ -82,6 +82,6 @@ def test_recorded_gsm8k_replies_get_the_published_scores():
 def test_the_readers_of_stated_answers_are_not_imported_until_they_are_used():
     command = [sys.executable, "-c", "import sys, evals.scoring.kinds; print(*sys.modules)"]
     loaded = subprocess.check_output(command, text=True).split()
-    readers = {"numbers", "choices", "final_answers", "short_answers"}
+    readers = {"numbers", "numerals", "choices", "final_answers", "short_answers"}
     assert "evals.scoring.kinds" in loaded
     assert not {f"evals.scoring.{reader}" for reader in readers} & set(loaded)
