@@ -22,11 +22,13 @@ from django.utils import timezone
 from hypothesis import settings as hypothesis_settings
 from whitenoise.middleware import WhiteNoiseMiddleware
 
+from arena import foreground
 from evals.suitefiles.data import confinement
 from receipts.gateway import dispatch
 from receipts.gateway.pace import line
 from receipts.keys import ensure_keys
 from sable.background import queue
+from sable.db.backends.pool import _pool_of_size
 from sable.web.visits import Visit
 from tests.deployment import Deployment
 from tests.engine import FakeEngine
@@ -55,6 +57,14 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     sys.setrecursionlimit(1000)  # the tests' wallet imports eth_account, which raises it past the stack's end
     gc.freeze()  # what has been imported stays, so the collector need not search it again and again
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup):
+    """A pass leaves idle connections in its pool, and PostgreSQL drops no database that has any."""
+    yield
+    while idle := _pool_of_size(foreground.CONNECTIONS).take_idle():
+        idle[0].close()
 
 
 @pytest.fixture(scope="session", autouse=True)

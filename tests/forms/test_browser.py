@@ -6,6 +6,7 @@ import pytest
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
+from catalogue.models import Engine
 from evals.models import Run, Suite
 from receipts.ledger.balances import balance_of
 from sable.accounts import tokens
@@ -173,6 +174,7 @@ def test_the_balance_follows_a_run_to_its_end(api, visit, page, owner, jobs):
 
 def test_cancel_says_so_when_it_fails_and_works_after_a_sign_in(api, visit, page, engine):
     engine.reply = gate = Gate(free=2)
+    Engine.objects.update(concurrency=8)  # so that cases are left to cancel
     visit(create(api, 60))
     button(page, "Run now").click()
     expect(page.get_by_role("article")).to_have_count(2)

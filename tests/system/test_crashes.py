@@ -27,9 +27,8 @@ def prepare(deployment, loopback, tasks, models=("adder",)):
     loopback.reply = slowly
     deployment.env["SABLE_LEASE_S"] = "3"
     deployment.set_up(loopback.url, models, concurrency=CONCURRENCY)
-    deployment.sable(
-        "load_suite", deployment.write("s.json", {"slug": "sums", "roster": models, "tasks": sums(tasks)})
-    )
+    suite = {"slug": "sums", "roster": models, "max_tokens": 256, "tasks": sums(tasks)}
+    deployment.sable("load_suite", deployment.write("s.json", suite))
 
 
 def wait_for_calls(loopback, count):

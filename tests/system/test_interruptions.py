@@ -171,5 +171,5 @@ def test_a_database_that_cannot_grow_leaves_the_report(deployment, arguments, en
 def test_a_providers_words_reach_the_caller_and_not_the_home(deployment, arguments, engine):
     refusal = Raw({"error": {"message": f"Bad: {MARK}"}}, 400)
     engine.reply = lambda seen: refusal if add_up(seen) == "91" else f"{add_up(seen)} {MARK}"
-    assert f"The provider said: Bad: {MARK}" in deployment.sable(*arguments, code=3).stdout
+    assert f'The provider said: "Bad: {MARK}"' in deployment.sable(*arguments, code=3).stdout
     assert finish(deployment, arguments, engine) == 1
