@@ -1,19 +1,10 @@
-"""The providers that `sable eval` can call with no catalogue, by the prefix of a model's name.
+"""The providers that `sable eval` can call with no catalogue, by the prefix of a model's name."""
 
-Their list prices come from the table inside the genai-prices package. Nothing is fetched.
-"""
-
-import math
 from dataclasses import dataclass
-from datetime import datetime
-from decimal import Decimal
 from functools import lru_cache
-from typing import Any
 from urllib.parse import urlsplit
 
 from catalogue.files import EMBEDDED
-from catalogue.pricing import Price
-from sable.money import MICRO
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,24 +92,3 @@ def split_name(model: str) -> tuple[str | None, str]:
     if api_named_in(model):
         name = name.partition(":")[2]
     return (prefix, name) if name and prefix in PROVIDERS else (None, model)
-
-
-def list_price(provider_id: str, model: str, now: datetime) -> Price | None:
-    """None if the table lacks it. Where long prompts cost more, it is the price of the shortest."""
-    from genai_prices.data_snapshot import get_snapshot  # slow to import
-
-    try:
-        _, found = get_snapshot().find_provider_model(model, None, provider_id, None)
-    except LookupError:
-        return None
-    prices = found.get_prices(now)
-    prompt, completion = prices.input_mtok, prices.output_mtok
-    if prompt is None or completion is None:
-        return None
-    cached = prompt if prices.cache_read_mtok is None else prices.cache_read_mtok
-    written = None if prices.cache_write_mtok is None else _micro_usd(prices.cache_write_mtok)
-    return Price(_micro_usd(prompt), _micro_usd(cached), _micro_usd(completion), 0, cache_write=written)
-
-
-def _micro_usd(dollars: Any) -> int:
-    return math.ceil(Decimal(getattr(dollars, "base", dollars)) * MICRO)
