@@ -41,7 +41,7 @@ _LOWEST_LIKELY_PRICE = 1000  # a tenth of a cent for a million tokens
 _TINY_PRICE = re.compile(r"\$?(?:0?\.0000[0-9]{3,20}|[0-9.]{1,20}[eE]-0?[4-9])")
 
 _CATALOGUE_KEYS = ("engines", "models", "judge", "judge_max_tokens", "guardrails")
-_ENGINE_KEYS = (
+ENGINE_KEYS = (
     "id",
     "base_url",
     "api",
@@ -143,7 +143,7 @@ def read_catalogue(data: bytes, filename: str) -> CatalogueDraft:
     report = Report(paths_in(document))
     fields = Fields(report, (), document, _CATALOGUE_KEYS)
     draft = CatalogueDraft(
-        engines=tuple(map(_engine, fields.children("engines", _ENGINE_KEYS))),
+        engines=tuple(map(_engine, fields.children("engines", ENGINE_KEYS))),
         models=tuple(map(_model, fields.children("models", _MODEL_KEYS))),
         judge=fields.optional("judge", check_model_id, None),
         guardrails=tuple(map(_guardrail, fields.children("guardrails", ("name", "pattern")))),

@@ -71,17 +71,7 @@ class EngineForm(forms.ModelForm):  # type: ignore[type-arg]
 
     class Meta:
         model = Engine
-        fields = (
-            "id",
-            "base_url",
-            "api",
-            "api_key_env",
-            "headers",
-            "concurrency",
-            "timeout_s",
-            "limit_field",
-            "runner_keys",
-        )
+        fields = files.ENGINE_KEYS
 
 
 def _parameters(text: str) -> list[str]:

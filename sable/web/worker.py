@@ -5,7 +5,6 @@ connection in its main loop. Here every busy connection has a thread, and `visit
 """
 
 import errno
-import resource
 import socket
 import struct
 import sys
@@ -21,6 +20,7 @@ from gunicorn.workers.gthread import TConn, ThreadWorker
 from sable.background.shares import Parties
 from sable.errors import RateLimited
 from sable.limits import KIB, MAX_SUITE_BYTES
+from sable.open_files import allow_files
 from sable.web.rates import subscriber
 from sable.web.rooms import Place, Room
 from sable.web.visits import waiting_places
@@ -83,7 +83,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         super().load_wsgi()
         settings.SABLE_WEB_THREADS = self.cfg.threads
         wanted = self.cfg.worker_connections + waiting_places()
-        self.worker_connections = _allow_files(FILES_A_CONNECTION * wanted) // FILES_A_CONNECTION
+        self.worker_connections = allow_files(FILES_A_CONNECTION * wanted) // FILES_A_CONNECTION
         self.max_keepalived = self.worker_connections // 4
         self._connections = Room(self.worker_connections, "connections", "too_many_requests")
 
@@ -111,15 +111,3 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             # Closing on unread data resets the connection, and a client still sending would miss its refusal.
             util.close_graceful(conn.sock, max_drain=2 * MAX_SUITE_BYTES)
         return is_kept
-
-
-def _allow_files(wanted: int) -> int:
-    """Raises this process's limit on open files. Returns how many of `wanted` it may have."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-    if soft != resource.RLIM_INFINITY and soft < allowed:
-        try:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
-        except (ValueError, OSError):  # macOS has a lower limit than the one that it states
-            return soft
-    return allowed

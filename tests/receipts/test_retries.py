@@ -130,7 +130,10 @@ def admitting(slots, refusal, work_s=0.01):
 
 @pytest.mark.parametrize("slots", [1, 3])
 @pytest.mark.parametrize("refusal", [Raw(status=429), busy(0), busy(20)], ids=["bare", "now", "soon"])
-def test_a_run_completes_on_an_engine_that_admits_a_few_calls_at_a_time(engine, house, slots, refusal):
+def test_a_run_completes_on_an_engine_that_admits_a_few_calls_at_a_time(
+    engine, house, settings, slots, refusal
+):
+    settings.SABLE_PATIENCE_S = 300  # the default; calls this quick can meet four refusals on a busy machine
     Engine.objects.update(concurrency=32)
     publish_suite(roster=["adder"], tasks=sums(80))
     engine.reply = admitting(slots, refusal)
