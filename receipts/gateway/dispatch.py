@@ -214,7 +214,8 @@ class _Tries:
         # A call has a clock of its own too, so that one prompt which always breaks the engine fails the run.
         self._down_since = None if error.rate_limited else self._down_since or now
         failing_s = max(self._patience.failed(), now - (self._down_since or now))
-        left_s = self._patience.limit_s(endpoint.engine, rate_limited=error.rate_limited) - failing_s
+        says_busy = error.rate_limited or error.retry_after_s is not None
+        left_s = self._patience.limit_s(endpoint.engine, says_busy=says_busy) - failing_s
         if left_s <= 0 or (error.retry_after_s or 0) > left_s:
             return None
         if error.retry_after_s is not None:  # an engine that keeps saying "now" is not asked without a break

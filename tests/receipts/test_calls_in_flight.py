@@ -205,6 +205,12 @@ def test_runs_complete_on_a_full_engine_that_gives_no_429(engine, runs_with, set
     assert [run.passed for run in foreground.finish(runs_with(2, 40))] == [40, 40]
 
 
+def test_an_engine_that_names_a_wait_is_waited_for_before_its_first_answer(engine, runs_with, settings):
+    settings.SABLE_PATIENCE_S = 300
+    engine.script(*[busy(0, 503)] * 6, "1")
+    assert ([run.passed for run in foreground.finish(runs_with(1, 1))], len(engine.seen)) == ([1], 7)
+
+
 def test_a_pass_of_many_models_keeps_to_four_times_a_stated_concurrency(engine, runs_with):
     engine.reply = counting = Counting(lambda seen: time.sleep(0.05) or add_up(seen))
     assert [run.passed for run in foreground.finish(runs_with(12, 3, concurrency=1))] == [3] * 12

@@ -108,7 +108,8 @@ class Line:
             if pace.sets_apart(place.model, now, wait_s, is_retry=place.is_retry):
                 return
             if error.rate_limited or is_full:
-                since = self.gauge.answers - place.sent.answers_before if place.sent else 0
+                sent = None if place.is_retry else place.sent  # a refused retry must bring the pace down
+                since = self.gauge.answers - sent.answers_before if sent else 0
                 is_retry = place.is_retry and error.rate_limited
                 pace.refused(now, now + wait_s, is_retry=is_retry, answered_since=since)
             # A call that is refused twice may be at fault itself, and must not keep the others waiting.
