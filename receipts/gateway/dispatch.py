@@ -104,6 +104,7 @@ def dispatch(
                     given_up += 1
                     if not on_given_up() or given_up == MOST_GIVEN_UP:
                         raise
+                tries.seems_busy = error.retry_after_s is not None or ticket.was_crowded_out()
                 ready_at = None if relay and relay.began else tries.after(endpoint, error)
                 if ready_at is None:
                     raise
@@ -143,6 +144,7 @@ class _Tries:
 
     def __init__(self, endpoints: tuple[Endpoint, ...], allowed_s: float, patience: Patience) -> None:
         self.made = 0
+        self.seems_busy = False  # at the latest failure, the engine showed that it is there but full
         self.deadline = time.monotonic() + allowed_s
         self._window_s = min(RETRY_WINDOW_S, allowed_s)
         self._last_retry_at = time.monotonic() + self._window_s
@@ -214,8 +216,8 @@ class _Tries:
         # A call has a clock of its own too, so that one prompt which always breaks the engine fails the run.
         self._down_since = None if error.rate_limited else self._down_since or now
         failing_s = max(self._patience.failed(), now - (self._down_since or now))
-        says_busy = error.rate_limited or error.retry_after_s is not None
-        left_s = self._patience.limit_s(endpoint.engine, says_busy=says_busy) - failing_s
+        is_busy = error.rate_limited or self.seems_busy
+        left_s = self._patience.limit_s(endpoint.engine, is_busy=is_busy) - failing_s
         if left_s <= 0 or (error.retry_after_s or 0) > left_s:
             return None
         if error.retry_after_s is not None:  # an engine that keeps saying "now" is not asked without a break

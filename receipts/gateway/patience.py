@@ -97,9 +97,9 @@ class Patience:
             self._failing_since = self._failing_since or time.time()
             return time.time() - self._failing_since
 
-    def limit_s(self, engine: str, *, says_busy: bool) -> float:
-        """0 if the engine has neither answered this run nor says it is busy, as the address may be wrong."""
-        return self._limit_s if says_busy or engine in self._answered else 0
+    def limit_s(self, engine: str, *, is_busy: bool) -> float:
+        """0 if the engine has neither answered this run nor seems to be busy, as the address may be wrong."""
+        return self._limit_s if is_busy or engine in self._answered else 0
 
     def held_up(self, engine: str, wait_s: float) -> None:
         """Notes that this run must wait, because the engine told another call on the same key to."""

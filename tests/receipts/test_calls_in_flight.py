@@ -16,7 +16,7 @@ import pytest
 from arena import foreground
 from catalogue.models import Engine
 from receipts.gateway import dispatch, pacing
-from receipts.gateway.pace import rules
+from receipts.gateway.pace import rules, ticket
 from receipts.gateway.pace.gauge import Gauge
 from receipts.gateway.pace.rules import Load
 from receipts.gateway.pacing import FIRST_CALLS, Pacer, Shares
@@ -209,6 +209,21 @@ def test_an_engine_that_names_a_wait_is_waited_for_before_its_first_answer(engin
     settings.SABLE_PATIENCE_S = 300
     engine.script(*[busy(0, 503)] * 6, "1")
     assert ([run.passed for run in foreground.finish(runs_with(1, 1))], len(engine.seen)) == ([1], 7)
+
+
+@pytest.mark.parametrize("refusal", [Raw(status=503), DROP], ids=["503", "dropped"])
+def test_a_run_that_others_crowd_out_waits_for_its_turn(engine, runs_with, settings, monkeypatch, refusal):
+    settings.SABLE_PATIENCE_S = 300
+    monkeypatch.setattr(ticket, "AT_WORK_AFTER_S", 0)
+    runs, has_room = runs_with(3, 1), threading.Event()
+
+    def serve_two_until_the_third_is_out_of_attempts(seen):
+        if len(engine.seen) > 2 + dispatch.MAX_ATTEMPTS:
+            has_room.set()
+        return add_up(seen) if has_room.wait(20 * (seen in engine.seen[:2])) else refusal
+
+    engine.reply = serve_two_until_the_third_is_out_of_attempts
+    assert [run.passed for run in foreground.finish(runs)] == [1, 1, 1]
 
 
 def test_a_pass_of_many_models_keeps_to_four_times_a_stated_concurrency(engine, runs_with):

@@ -6,11 +6,13 @@ from collections.abc import Callable
 
 from catalogue.targets import Endpoint
 from catalogue.upstream.messages import Deadline, UpstreamError
+from receipts.gateway.pace.gauge import Gauge
 from receipts.gateway.pace.line import Line, Place, line_for
 from receipts.gateway.pacing import Pacer, Stopped
 
 # A call that fails more often may be at fault itself. It then slows only its own run.
 SETBACKS_THAT_COUNT = 3
+AT_WORK_AFTER_S = 1  # an engine that is down fails its other calls sooner than this
 
 
 class Ticket:
@@ -18,6 +20,9 @@ class Ticket:
         self._pacer, self._place = pacer, Place(account_id, pacer)
         self._line: Line | None = None
         self._setbacks = 0
+        # At its first setback: the time, its key's gauge, and the calls that were then in flight.
+        self._rivals: tuple[float, Gauge, set[int]] | None = None
+        self._was_crowded_out = False
 
     def enter(
         self, endpoint: Endpoint, stop: threading.Event, not_before: float, on_pause: Callable[[float], None]
@@ -45,10 +50,20 @@ class Ticket:
 
         return latest
 
+    def was_crowded_out(self) -> bool:
+        """Asked at each failure: whether the engine has gone on with calls that it had at the first."""
+        if self._rivals:
+            since, gauge, calls = self._rivals
+            is_at_work = time.monotonic() > since + AT_WORK_AFTER_S and not calls.isdisjoint(gauge.in_flight)
+            self._was_crowded_out |= is_at_work
+        return self._was_crowded_out
+
     def slow_down(self, error: UpstreamError, until: float) -> None:
         """The call will be tried again then. Called before it leaves."""
         assert self._line is not None
         self._setbacks += 1
+        gauge = self._line.gauge
+        self._rivals = self._rivals or (time.monotonic(), gauge, set(gauge.in_flight))
         if counts := self._setbacks <= SETBACKS_THAT_COUNT:
             self._line.slow_down(self._place, error, until - time.monotonic())
         self._place.is_retry = counts
