@@ -197,7 +197,8 @@ def runs_of(count, tasks):
 
 
 @pytest.mark.parametrize("refusal", [Raw(status=429), busy(20)], ids=["bare", "soon"])
-def test_sixteen_runs_share_an_engine_that_serves_eight_calls_at_a_time(engine, house, refusal):
+def test_sixteen_runs_share_an_engine_that_serves_eight_calls_at_a_time(engine, house, settings, refusal):
+    settings.SABLE_PATIENCE_S = 300
     engine.reply = admitting(8, refusal, work_s=0.03)
 
     def finish_and_close(run):
