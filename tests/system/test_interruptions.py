@@ -126,9 +126,15 @@ def test_a_killed_command_is_resumed_at_once_but_a_live_one_is_left_alone(deploy
 
 
 @contextmanager
-def on_a_terminal(deployment, arguments, *streams):
+def on_a_terminal(deployment, arguments, *streams, on_hangup=signal.SIG_DFL):
+    def take_the_terminal():
+        fcntl.ioctl(2, termios.TIOCSCTTY, 0)
+        signal.signal(
+            signal.SIGHUP, on_hangup
+        )  # or it is inherited, and ignored if the tests run under nohup
+
     ours, theirs = pty.openpty()
-    take_it = {"start_new_session": True, "preexec_fn": lambda: fcntl.ioctl(2, termios.TIOCSCTTY, 0)}
+    take_it = {"start_new_session": True, "preexec_fn": take_the_terminal}
     with started(deployment, arguments, **dict.fromkeys(streams, theirs), **take_it) as process:
         os.close(theirs)
         with os.fdopen(ours, "rb", buffering=0) as screen:
@@ -143,6 +149,18 @@ def test_a_closed_terminal_leaves_the_report(deployment, arguments, engine):
         assert process.wait(60) == 3
     assert "terminal" in reported(deployment)["reasons"][0]
     finish(deployment, arguments, engine)
+
+
+def test_under_nohup_a_run_outlives_its_terminal(deployment, arguments, engine):
+    arguments += REPORTING
+    with on_a_terminal(deployment, arguments, "stderr", on_hangup=signal.SIG_IGN) as (process, screen):
+        while len(engine.seen) <= DONE:
+            screen.read(4096)
+        screen.close()
+        engine.gate.opened.set()
+        assert process.wait(60) == 1
+    [run] = reported(deployment)["runs"]
+    assert (run["passed"], run["total"], len(engine.seen)) == (90, CASES, CASES)
 
 
 def test_only_a_terminal_is_shown_the_answers_of_failing_cases(deployment, arguments, engine):
