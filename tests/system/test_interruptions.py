@@ -129,9 +129,8 @@ def test_a_killed_command_is_resumed_at_once_but_a_live_one_is_left_alone(deploy
 def on_a_terminal(deployment, arguments, *streams, on_hangup=signal.SIG_DFL):
     def take_the_terminal():
         fcntl.ioctl(2, termios.TIOCSCTTY, 0)
-        signal.signal(
-            signal.SIGHUP, on_hangup
-        )  # or it is inherited, and ignored if the tests run under nohup
+        # Set outright, because tests that run under nohup would pass on its ignoring of the signal.
+        signal.signal(signal.SIGHUP, on_hangup)
 
     ours, theirs = pty.openpty()
     take_it = {"start_new_session": True, "preexec_fn": take_the_terminal}
@@ -141,22 +140,24 @@ def on_a_terminal(deployment, arguments, *streams, on_hangup=signal.SIG_DFL):
             yield process, screen
 
 
+def close_at_ninety(screen, engine):
+    while len(engine.seen) <= DONE:
+        screen.read(4096)
+    screen.close()
+
+
 def test_a_closed_terminal_leaves_the_report(deployment, arguments, engine):
     with on_a_terminal(deployment, arguments + REPORTING, "stderr") as (process, screen):
-        while len(engine.seen) <= DONE:
-            screen.read(4096)
-        screen.close()
+        close_at_ninety(screen, engine)
         assert process.wait(60) == 3
     assert "terminal" in reported(deployment)["reasons"][0]
     finish(deployment, arguments, engine)
 
 
 def test_under_nohup_a_run_outlives_its_terminal(deployment, arguments, engine):
-    arguments += REPORTING
-    with on_a_terminal(deployment, arguments, "stderr", on_hangup=signal.SIG_IGN) as (process, screen):
-        while len(engine.seen) <= DONE:
-            screen.read(4096)
-        screen.close()
+    reporting = arguments + REPORTING
+    with on_a_terminal(deployment, reporting, "stderr", on_hangup=signal.SIG_IGN) as (process, screen):
+        close_at_ninety(screen, engine)
         engine.gate.opened.set()
         assert process.wait(60) == 1
     [run] = reported(deployment)["runs"]
