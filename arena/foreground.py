@@ -12,8 +12,8 @@ from django.db import InterfaceError, OperationalError, connection
 
 from arena.models import Run
 from arena.runs import assignment_for
-from catalogue.files import EMBEDDED
 from catalogue.models import Engine
+from catalogue.values import EMBEDDED
 from evals.client.local.cores import on_one_core
 from evals.client.progress import WaitNotices, announce, showing_progress
 from evals.runner.driver import drive

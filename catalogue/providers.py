@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from catalogue.files import EMBEDDED
+from catalogue.values import EMBEDDED
 
 
 @dataclass(frozen=True, slots=True)

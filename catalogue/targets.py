@@ -11,10 +11,10 @@ from django.conf import settings
 from django.db.models import Q, QuerySet
 
 from catalogue.families import reasons_by_default
-from catalogue.files import HEADER_VALUE, VARIABLE
 from catalogue.models import Alias, Engine, Model, Route
 from catalogue.parameters import UNSTATED
 from catalogue.pricing import Price
+from catalogue.values import HEADER_VALUE, VARIABLE
 from sable.db.prepared import prepared
 from sable.errors import SableError
 

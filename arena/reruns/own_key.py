@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from arena.reruns.published import Published, checked_call
 from arena.reruns.routes import Likeness, described, likeness, route_in
-from catalogue.files import check_model_id
 from catalogue.providers import PROVIDERS, split_name
+from catalogue.values import check_model_id
 from evals.client.backends import Backend
 from evals.content import SuiteDraft, json_object
 from evals.suitefiles import Kind, suite_document, suite_from_document

@@ -6,7 +6,7 @@ from typing import Any
 
 from django import forms
 
-from catalogue import files
+from catalogue import files, values
 from catalogue.models import Alias, Engine, Guardrail, Model, Route
 from catalogue.parameters import MODELS_OWN, UNSTATED
 from sable.limits import MAX_COMPLETION_TOKENS
@@ -32,28 +32,28 @@ class ValueField(CheckedField):
 
 def _headers(text: str) -> dict[str, str]:
     lines = [line.partition(":") for line in text.splitlines() if line.strip()]
-    headers = files.check_headers({name: value for name, _, value in lines})
+    headers = values.check_headers({name: value for name, _, value in lines})
     if len(headers) < len(lines):
         raise ValueError("a header is listed twice")
     return headers
 
 
 class EngineForm(forms.ModelForm):  # type: ignore[type-arg]
-    id = CheckedField(files.check_engine_id, help_text=_FIXED_ID)
+    id = CheckedField(values.check_engine_id, help_text=_FIXED_ID)
     base_url = CheckedField(
-        files.check_base_url,
+        values.check_base_url,
         label="Base URL",
         help_text="Such as https://api.openai.com/v1, or the word “embedded”. "
         "If it changes, runners must save their keys again.",
     )
     api_key_env = CheckedField(
-        files.check_env_name,
+        values.check_env_name,
         label="Key variable",
         required=False,
         help_text="The name of the environment variable that holds the key, never the key itself.",
     )
     concurrency = CheckedField(
-        whole_number(1, files.MAX_CONCURRENCY),
+        whole_number(1, values.MAX_CONCURRENCY),
         required=False,
         empty_value=None,
         help_text="The most calls that a run has in flight. Empty means what the engine keeps up with.",
@@ -66,7 +66,7 @@ class EngineForm(forms.ModelForm):  # type: ignore[type-arg]
         help_text="One on each line. For a secret, name its variable, as in “X-Gateway-Key: ${GATEWAY_KEY}”.",
     )
     timeout_s = CheckedField(
-        whole_number(1, files.MAX_TIMEOUT_S), initial=_USUAL.timeout_s, label="Timeout in seconds"
+        whole_number(1, values.MAX_TIMEOUT_S), initial=_USUAL.timeout_s, label="Timeout in seconds"
     )
 
     class Meta:
@@ -75,21 +75,23 @@ class EngineForm(forms.ModelForm):  # type: ignore[type-arg]
 
 
 def _parameters(text: str) -> list[str]:
-    return [files.check_omit(name) for name in dict.fromkeys(text.replace(",", " ").split())]
+    return [values.check_omit(name) for name in dict.fromkeys(text.replace(",", " ").split())]
 
 
 class ModelForm(forms.ModelForm):  # type: ignore[type-arg]
-    id = CheckedField(files.check_model_id, help_text=_FIXED_ID)
+    id = CheckedField(values.check_model_id, help_text=_FIXED_ID)
     name = CheckedField(display_name)
-    prompt_price = UsdField(files.check_price, help_text="USD per million tokens. 0 is a price.")
-    completion_price = UsdField(files.check_price, help_text="USD per million tokens.")
+    prompt_price = UsdField(values.check_price, help_text="USD per million tokens. 0 is a price.")
+    completion_price = UsdField(values.check_price, help_text="USD per million tokens.")
     cached_price = UsdField(
-        files.check_price, required=False, help_text="USD per million tokens. Empty means the prompt price."
+        values.check_price, required=False, help_text="USD per million tokens. Empty means the prompt price."
     )
     cache_write_price = UsdField(
-        files.check_price, required=False, help_text="USD per million tokens. Empty means the prompt price."
+        values.check_price, required=False, help_text="USD per million tokens. Empty means the prompt price."
     )
-    context_tokens = CheckedField(whole_number(1, files.MAX_CONTEXT_TOKENS), required=False, empty_value=None)
+    context_tokens = CheckedField(
+        whole_number(1, values.MAX_CONTEXT_TOKENS), required=False, empty_value=None
+    )
     omit = ValueField(
         _parameters,
         ", ".join,
@@ -103,19 +105,19 @@ class ModelForm(forms.ModelForm):  # type: ignore[type-arg]
         help_text="Unless a suite or request sets its own. Empty means 4,096, or 32,768 if it reasons.",
     )
     temperature = CheckedField(
-        lambda text: files.check_temperature(text) or _NONE,
+        lambda text: values.check_temperature(text) or _NONE,
         required=False,
         help_text="From 0 to 2, or “none” to send none, unless a suite or a chat request sets its own.",
     )
     extra_body = ValueField(
-        files.read_extra_body,
+        values.read_extra_body,
         lambda body: json.dumps(body) if body else "",
         empty_value={},
         widget=forms.Textarea({"rows": 3}),
         help_text='JSON or YAML that is added to each request, such as {"top_k": 20}.',
     )
-    reasoning_effort = CheckedField(files.check_level, required=False, help_text=_OWN_PARAMETER)
-    verbosity = CheckedField(files.check_level, required=False, help_text=_OWN_PARAMETER)
+    reasoning_effort = CheckedField(values.check_level, required=False, help_text=_OWN_PARAMETER)
+    verbosity = CheckedField(values.check_level, required=False, help_text=_OWN_PARAMETER)
     judge = forms.BooleanField(
         required=False,
         help_text="Grades rubrics in place of any other. A suite keeps its judge until it is saved again.",
@@ -160,7 +162,7 @@ class ModelForm(forms.ModelForm):  # type: ignore[type-arg]
     def clean_max_tokens(self) -> int | None:
         limit: int | None = self.cleaned_data["max_tokens"]
         try:
-            return limit and files.check_limit(limit, self.cleaned_data.get("context_tokens"))
+            return limit and values.check_limit(limit, self.cleaned_data.get("context_tokens"))
         except ValueError as error:
             raise forms.ValidationError(str(error)) from None
 
@@ -187,7 +189,7 @@ class RowForm(forms.ModelForm):  # type: ignore[type-arg]
 
 
 class RouteForm(RowForm):
-    upstream_model = CheckedField(files.check_upstream_name, label="The engine's name for the model")
+    upstream_model = CheckedField(values.check_upstream_name, label="The engine's name for the model")
 
     class Meta:
         model = Route
@@ -214,7 +216,7 @@ class RouteSet(RowSet):
 
 
 class AliasForm(RowForm):
-    name = CheckedField(files.check_model_id)
+    name = CheckedField(values.check_model_id)
 
     class Meta:
         model = Alias
@@ -241,7 +243,7 @@ class GuardrailForm(forms.ModelForm):  # type: ignore[type-arg]
         if "pattern" in self.changed_data:
             pattern = pattern.strip("\n")  # a stray Enter would otherwise let most matches through
         try:
-            return files.check_guardrail_pattern(pattern)
+            return values.check_guardrail_pattern(pattern)
         except ValueError as error:
             raise forms.ValidationError(str(error)) from None
 

@@ -7,7 +7,6 @@ from typing import Any
 from django.conf import settings
 
 from catalogue import quirks
-from catalogue.files import EMBEDDED
 from catalogue.pricing import Usage
 from catalogue.targets import Endpoint
 from catalogue.upstream import embedded, giving_way, replies, transport
@@ -23,6 +22,7 @@ from catalogue.upstream.messages import (
     UpstreamError,
     text_of,
 )
+from catalogue.values import EMBEDDED
 from sable.canonical import compact_json
 from sable.errors import CallFailed, ErrorClass
 

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from catalogue.files import LIMIT_FIELDS
 from catalogue.parameters import FORWARDED
 from catalogue.upstream.messages import ModelGone, Unanswered, UpstreamError
+from catalogue.values import LIMIT_FIELDS
 from sable.canonical import compact_json
 from sable.errors import ErrorClass
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from catalogue.files import check_model_id
+from catalogue.values import check_model_id
 from evals.client.flags import Flags, checked_flag
 from evals.client.remote import OnServer
 from evals.client.server import Server

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from catalogue.files import MAX_CONCURRENCY, check_header, check_model_id, check_omit, check_temperature
 from catalogue.quirks import SABLES_OWN
+from catalogue.values import MAX_CONCURRENCY, check_header, check_model_id, check_omit, check_temperature
 from evals.client.gates import Gates
 from evals.content import OPTIONS
 from evals.suitefiles import EXTENSIONS

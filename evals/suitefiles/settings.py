@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from catalogue.files import check_temperature
 from catalogue.parameters import UNSTATED
+from catalogue.values import check_temperature
 from evals.content import SETTING_KEYS, Settings, json_text
 from evals.scoring import scorer
 from evals.suitefiles.compiling import Compiler

@@ -4,8 +4,8 @@ import re
 from enum import StrEnum
 from typing import Any
 
-from catalogue.files import check_model_id
 from catalogue.parameters import UNSTATED
+from catalogue.values import check_model_id
 from evals.content import (
     RULES,
     SETTING_KEYS,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from catalogue.files import check_model_id
+from catalogue.values import check_model_id
 from evals.content import SETTING_KEYS, SuiteDraft, Variant, json_object, json_text
 from evals.suitefiles.clashes import check_together
 from evals.suitefiles.compiling import Compiler

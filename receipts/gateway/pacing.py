@@ -5,8 +5,8 @@ import time
 from collections import Counter
 from functools import cache
 
-from catalogue.files import MAX_CONCURRENCY
 from catalogue.upstream.messages import UpstreamError
+from catalogue.values import MAX_CONCURRENCY
 from receipts.gateway.pace.gauge import Gauge
 from sable.open_files import allow_files
 

@@ -8,10 +8,10 @@ from catalogue.files import (
     GuardrailDraft,
     ModelDraft,
     RouteDraft,
-    check_base_url,
     read_catalogue,
     read_catalogue_file,
 )
+from catalogue.values import check_base_url
 from sable.errors import InvalidInput
 
 ENGINE = {"id": "local", "base_url": "http://127.0.0.1:8001/v1"}

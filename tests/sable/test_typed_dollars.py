@@ -7,7 +7,8 @@ import pytest
 from django.core.exceptions import ValidationError
 from django.core.management import call_command
 
-from catalogue.files import check_price, read_catalogue
+from catalogue.files import read_catalogue
+from catalogue.values import check_price
 from evals.client.flags import Flags
 from evals.suitefiles import Kind, read_suite
 from sable.environment import setting

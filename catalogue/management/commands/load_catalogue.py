@@ -4,8 +4,9 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from catalogue.files import VARIABLE, read_catalogue_file
+from catalogue.files import read_catalogue_file
 from catalogue.loading import load_catalogue
+from catalogue.values import VARIABLE
 from sable.management.base import SableCommand
 
 

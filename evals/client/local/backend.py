@@ -12,9 +12,9 @@ from django.conf import settings
 from django.db import OperationalError, connection, transaction
 from filelock import FileLock
 
-from catalogue.files import EMBEDDED
 from catalogue.parameters import UNSTATED
 from catalogue.upstream import embedded
+from catalogue.values import EMBEDDED
 from evals.client.backends import Misconfigured, RunOptions, Saving
 from evals.client.local import costs, driving, home
 from evals.client.local.answers_file import AnswersFile, RunAnswers

@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 from django.utils import timezone
 
 from catalogue import families
-from catalogue.files import EMBEDDED, check_base_url
 from catalogue.parameters import UNSTATED
 from catalogue.pricing import Price
 from catalogue.providers import PROVIDERS, Provider, api_named_in, provider_at, split_name
 from catalogue.targets import Api, DefaultLimit, Endpoint, Target
 from catalogue.upstream import embedded
+from catalogue.values import EMBEDDED, check_base_url
 from evals.client.local.list_prices import list_price
 from sable.environment import setting
 from sable.errors import InvalidInput, SableError

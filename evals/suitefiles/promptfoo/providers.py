@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from catalogue.files import check_model_id
 from catalogue.providers import PROVIDERS, split_name
+from catalogue.values import check_model_id
 from evals.content import OPTIONS
 from evals.suitefiles.data.jinja import has_tags
 from evals.suitefiles.promptfoo.applications import ADVICE, program_named
