@@ -11,7 +11,7 @@ from typing import Any
 
 from catalogue.parameters import UNSTATED
 from evals.scoring.assertions import Assertion
-from evals.scoring.kinds import KINDS
+from evals.scoring.kinds import GROUNDS, KINDS
 from sable.canonical import compact_json, sha256_hex
 from sable.errors import Fault
 from sable.reading.places import Position
@@ -19,8 +19,8 @@ from sable.reading.places import Position
 # What a task may send beside its prompt or messages. A suite may give each for the tasks that do not.
 OPTIONS = ("tools", "tool_choice", "response_format")
 # What else a task may say of its scoring. A suite's file may give each for the tasks that do not.
-RULES = ("other_calls", "calls_as_text", "judge_system")
-_PLAIN_SETTINGS = ("max_tokens", "temperature", "system", "trim", "samples", "extract")
+RULES = ("other_calls", "calls_as_text", "judge_system", "threshold", "context")
+_PLAIN_SETTINGS = ("max_tokens", "temperature", "system", "trim", "samples", "extract", "metric")
 NONE_SENT = "none"  # as a temperature it means null, which a form's field cannot hold
 SETTING_KEYS = (*_PLAIN_SETTINGS, "parameters", *OPTIONS)
 _SORTED_JSON = json.JSONEncoder(sort_keys=True, default=str)  # made once, since each case needs it many times
@@ -37,6 +37,9 @@ class Task:
     # Space-separated names of the row that it was made from, by which runs pair it after a rewording.
     origin: str | None = field(default=None, compare=False)
     rules: str | None = None  # a JSON object's text, of those of `RULES` that it has
+    # Only the command that read the file has these two. They may be or hold an answer, so neither is stored.
+    output: str | None = field(default=None, repr=False)  # an answer that the case holds already
+    vars: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)  # its row, as parsed
 
     @classmethod
     def asking(
@@ -52,7 +55,8 @@ class Task:
         return cls(_headline(asked), assertions, id, tags, request, origin, rules)
 
     def asking_instead(self, asked: Mapping[str, Any]) -> "Task":
-        return self.asking(asked, self.assertions, self.id, self.tags, self.origin, self.rules)
+        other = self.asking(asked, ())
+        return replace(self, prompt=other.prompt, request=other.request)
 
     @property
     def asked(self) -> dict[str, Any]:
@@ -67,6 +71,25 @@ class Task:
     @property
     def rubrics(self) -> tuple[str, ...]:
         return tuple(word(item.value) for item in self.assertions if (word := KINDS[item.type].rubric))
+
+    @property
+    def threshold(self) -> float | None:
+        return json_object(self.rules).get("threshold")
+
+    @property
+    def context(self) -> list[str] | None:
+        return json_object(self.rules).get("context")
+
+    @property
+    def needs_context(self) -> bool:
+        return any(item.type == GROUNDS for item in self.assertions)
+
+
+class Metric(StrEnum):
+    """What ranks, gates and compares a suite's runs."""
+
+    PASS = "pass"  # the share of tasks passed
+    MEAN = "mean"  # the mean of their points
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +106,7 @@ class Settings:
     parameters: str | None = None  # a JSON object's text, and never that of an empty one
     options: str | None = None  # the same, of the suite's `OPTIONS`
     limit_is_default: bool = False  # `max_tokens` was filled in, so it must not decide a score
+    metric: str = Metric.PASS.value
 
     @property
     def temperature_text(self) -> str:
@@ -158,6 +182,10 @@ class SuiteDraft:
     positions: Mapping[str, Position] = field(default_factory=dict, compare=False, repr=False)
     # Those of `SETTING_KEYS` that the file gave, even as a default or as null. The rest were filled in.
     stated: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    # The `request` and `response` of an HTTP target, as they were given. Like the next, they are not stored.
+    shapes: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    # The providers of a promptfoo config that are no plain models, each as plain data by its name as a model.
+    applications: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, hash=False, repr=False)
 
     @property
     def all_tasks(self) -> Iterator[Task]:
@@ -266,8 +294,13 @@ def _stored_task(task: dict[str, Any]) -> Task:
     )
 
 
+def assertion_document(assertion: Assertion) -> dict[str, Any]:
+    plain = {"type": assertion.type, "value": assertion.value}
+    return plain if assertion.weight == 1 else plain | {"weight": assertion.weight}
+
+
 def _checks_and_labels(task: Task) -> dict[str, Any]:
-    assertions = [{"type": item.type, "value": item.value} for item in task.assertions]
+    assertions = list(map(assertion_document, task.assertions))
     labels = {"id": task.id, "tags": list(task.tags)}
     return (
         {"assertions": assertions}
@@ -283,5 +316,5 @@ def _headline(asked: Mapping[str, Any]) -> str:
     return str(next((turn for turn in last_first if turn["role"] == "user"), last_first[0])["content"] or "")
 
 
-def _assertion(type: str, value: str | int | list[str]) -> Assertion:
-    return Assertion(type, tuple(value) if isinstance(value, list) else value)
+def _assertion(type: str, value: str | int | list[str], weight: float = 1) -> Assertion:
+    return Assertion(type, tuple(value) if isinstance(value, list) else value, weight)

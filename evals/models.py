@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils.functional import cached_property
 
 from evals.asking.outlines import Entry, Outline, entries_from_text
-from evals.content import Settings, SuiteDraft, Task, Variant, tasks_from_canonical
+from evals.content import Metric, Settings, SuiteDraft, Task, Variant, tasks_from_canonical
 from evals.results.model_changes import ModelChange, model_change_between
 from evals.results.statistics import score_bps, wilson_bps
 from evals.results.tallies import TagScore, tag_scores
@@ -20,7 +20,7 @@ from sable.limits import MAX_ID_CHARS, MAX_NAME_CHARS
 # SQLite reads through the cases to reach any later column, so lists defer those too.
 BULKY_FIELDS = (
     *("system", "canonical_tasks", "samples", "extract", "parameters", "options"),
-    *("parent", "variant", "changes", "origins", "case_keys", "variant_keys", "twin"),
+    *("metric", "parent", "variant", "changes", "origins", "case_keys", "variant_keys", "twin"),
 )
 CASES_FIELDS = ("canonical_tasks", "origins", "case_keys")
 BULKY_REVISION_FIELDS = tuple(f"revision__{name}" for name in BULKY_FIELDS)
@@ -88,6 +88,7 @@ class Revision(models.Model):
     extract = models.TextField(blank=True)
     parameters = models.TextField(blank=True)
     options = models.TextField(blank=True)
+    metric = models.CharField(max_length=10, default=Metric.PASS.value)
     parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="variants")
     variant = models.CharField(max_length=MAX_NAME_CHARS, blank=True)
     changes = models.TextField(blank=True)
@@ -153,6 +154,7 @@ class Revision(models.Model):
             self.extract or None,
             self.parameters or None,
             self.options or None,
+            metric=self.metric,
         )
 
     @staticmethod

@@ -19,6 +19,7 @@ from sable.accounts.models import Account
 from sable.db.ids import new_id
 from sable.db.prepared import prepared
 from sable.errors import ErrorClass, RateLimited
+from sable.limits import WHOLE_PPB
 
 RUN_LIFETIME = timedelta(hours=24)
 # A run still open at its deadline is an audit finding, so it is given up a little before.
@@ -146,6 +147,15 @@ def verdicts_in(chain_id: str) -> dict[int, bool]:
     return dict(rows)
 
 
+def points_in(chain_id: str) -> dict[int, int]:
+    """The same, of their points in billionths."""
+    decided = Chain.objects.get(pk=chain_id).counted_receipts.filter(passed__isnull=False)
+    rows = decided.values_list("task_index", "passed", "points_ppb")
+    return {
+        index or 0: WHOLE_PPB * bool(passed) if points is None else points for index, passed, points in rows
+    }
+
+
 def take_over(chain: Chain, earlier: Chain, *, keep_cut: bool) -> None:
     """Starts a new chain with the verdicts of a closed one. Cut answers are left out unless `keep_cut`."""
     receipts = earlier.counted_receipts
@@ -169,6 +179,7 @@ def take_over(chain: Chain, earlier: Chain, *, keep_cut: bool) -> None:
     )
     chain.verdicts = chain.reused = len(verdicts)
     chain.passed, chain.cut_early = sum(verdicts.values()), earlier.cut_early * keep_cut
+    chain.points_ppb = sum(points for index, points in points_in(earlier.pk).items() if index in verdicts)
     chain.truncated, chain.filtered = len(cut & verdicts.keys()), len(filtered & verdicts.keys())
     chain.prompts_cut, chain.served_models = earlier.prompts_cut, earlier.served_models
     chain.save(force_update=True)

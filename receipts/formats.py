@@ -36,9 +36,12 @@ class Metered:
     price: Price
     held_micro_usd: int
     payer: Payer
+    stated_micro_usd: int | None = None  # what an application says that it spent, which nobody held
 
     @property
     def cost_micro_usd(self) -> int:
+        if self.stated_micro_usd is not None:
+            return self.stated_micro_usd
         return min(self.price.cost_micro_usd(self.usage), self.held_micro_usd)
 
 
@@ -47,14 +50,13 @@ class TaskFacts:
     run_id: str
     index: int
     role: str
-    failed_assertions: tuple[int, ...] | None = None  # None unless this receipt carries the verdict
     contract_sha256: str | None = None
     prompt_sha256: str | None = None
     system_sha256: str | None = None
-
-    @property
-    def passed(self) -> bool | None:
-        return None if self.failed_assertions is None else not self.failed_assertions
+    # These are None unless this receipt carries the verdict.
+    passed: bool | None = None
+    failed_assertions: tuple[int, ...] | None = None
+    points_ppb: int | None = None
 
 
 class ChainLink(TypedDict):
@@ -72,6 +74,7 @@ class SignedTask(TypedDict):
     contract_sha256: Hash | None
     prompt_sha256: Hash | None
     system_sha256: Hash | None
+    points_ppb: NotRequired[Count | None]  # from version 3
 
 
 class ReceiptPayload(TypedDict):
@@ -148,4 +151,5 @@ def _task_document(task: TaskFacts) -> SignedTask:
         "contract_sha256": task.contract_sha256,
         "prompt_sha256": task.prompt_sha256,
         "system_sha256": task.system_sha256,
+        "points_ppb": task.points_ppb,
     }

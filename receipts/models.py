@@ -67,6 +67,7 @@ class Chain(models.Model):
     head = models.CharField(max_length=64, null=True)  # noqa: DJ001  # the format says null
     verdicts = models.PositiveIntegerField(default=0)
     passed = models.PositiveIntegerField(default=0)
+    points_ppb = models.PositiveBigIntegerField(default=0)  # of all its verdicts together
     cost_micro_usd = models.BigIntegerField(default=0)
     judge_cost_micro_usd = models.BigIntegerField(default=0)  # a part of the cost
     # Counts of answers, not of the judge's replies.
@@ -144,6 +145,7 @@ class Receipt(models.Model):
     seq = models.PositiveIntegerField(null=True)
     task_index = models.PositiveIntegerField(null=True)
     passed = models.BooleanField(null=True)
+    points_ppb = models.PositiveIntegerField(null=True)  # null before version 3, where a pass earned all
     payload = models.TextField()
     signature = models.CharField(max_length=86)
 

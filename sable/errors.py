@@ -19,6 +19,7 @@ class ErrorClass(StrEnum):
     CONTEXT_EXCEEDED = "context_exceeded"
     JUDGE_ERROR = "judge_error"
     TOKEN_LIMIT = "token_limit"
+    CODE_ERROR = "code_error"
     CANCELLED = "cancelled"
     ABANDONED = "abandoned"
 
@@ -42,6 +43,7 @@ _LABELS = {
     ErrorClass.CONTEXT_EXCEEDED: "prompt too long",
     ErrorClass.JUDGE_ERROR: "no verdict from the judge",
     ErrorClass.TOKEN_LIMIT: "token limit too low",
+    ErrorClass.CODE_ERROR: "a target or a check failed",
     ErrorClass.CANCELLED: "cancelled",
     ErrorClass.ABANDONED: "could not be finished",
 }
@@ -60,6 +62,7 @@ _EXPLANATIONS = {
         "A token limit that the suite does not state cut too many answers before they began. "
         "Raise max_tokens, in the suite or for the model."
     ),
+    ErrorClass.CODE_ERROR: "The application under test, or a check in code, gave no usable result.",
     ErrorClass.CANCELLED: "The run was cancelled.",
     ErrorClass.ABANDONED: "The run could not be finished. The server's log may say why.",
 }

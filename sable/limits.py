@@ -1,12 +1,12 @@
 KIB = 1024
 MIB = 1024 * KIB
+WHOLE_PPB = 1_000_000_000  # a task's points are counted in billionths
 
 MAX_TASKS = 20_000
 MAX_ASSERTIONS = 50
 MAX_SUITE_TAGS = 1000
 # Every row of a board carries a score for each tag, and an auditor reads only so large a board.
 MAX_PUBLIC_TAGS, MAX_PUBLIC_TAG_BYTES = 200, 8 * KIB
-MAX_RUBRICS = 10
 MAX_SAMPLES = 32
 MAX_VARIANTS = 50
 MAX_CALLS = 100_000  # tasks times samples

@@ -67,6 +67,9 @@ class Completion:
     served_model: str
     choice: Mapping[str, Any] = field(default_factory=dict, repr=False)  # to pass on; empty for a stream
     is_refusal: bool = False  # the provider's filter stopped the model before it wrote anything
+    # Only an application gives these: the passages that it retrieved, and what it says that it spent.
+    context: Sequence[str] | None = field(default=None, repr=False)
+    cost_micro_usd: int | None = None
 
 
 class UpstreamError(CallFailed):

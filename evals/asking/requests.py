@@ -14,14 +14,17 @@ from catalogue.upstream.messages import ChatRequest, strings_in
 from evals.content import OPTIONS, Settings, Task, finished, in_effect, json_object
 from evals.scoring.answers import Answer, Question
 from evals.scoring.judge import (
+    GROUNDED,
     LISTED_RUBRIC_BYTES,
     ONE_RUBRIC,
     SEVERAL_RUBRICS,
     TRIES,
     WORDED_RUBRIC_BYTES,
     JudgeTemplate,
+    context_text,
+    grounded_in,
 )
-from evals.scoring.kinds import KINDS, RUBRIC
+from evals.scoring.kinds import GROUNDS, KINDS, RUBRIC
 from sable.canonical import compact_json, sha256_hex
 
 Role = Literal["answer", "judge"]
@@ -40,10 +43,11 @@ class JudgeRequest:
     answer_max_tokens: int
     max_tokens: int
     stated_bytes: int | None = None  # under a seal, one size for any template, prompt and rubrics together
+    context: str = field(default="", repr=False)  # the task's own, if it is to be `grounded` in it
 
     @property
     def texts(self) -> tuple[str, ...]:
-        return self.prompt, *self.rubrics
+        return self.prompt, *self.rubrics, *filter(None, [self.context])
 
     @property
     def held_bytes(self) -> int:
@@ -57,7 +61,9 @@ class JudgeRequest:
         calls = compact_json([call.document() for call in answer.tool_calls])
         said = answer.text or answer.aside
         shown = f"{said}\n\nTool calls: {calls}".lstrip() if answer.tool_calls else said
-        question = self.template.asking(self.prompt, self.rubrics, shown, marker)
+        context = self.context if answer.context is None else context_text(answer.context)
+        rubrics = [grounded_in(context, marker) if each is GROUNDED else each for each in self.rubrics]
+        question = self.template.asking(self.prompt, rubrics, shown, marker)
         return ChatRequest([{"role": "user", "content": question}], self.max_tokens, _sampling(temperature))
 
 
@@ -139,10 +145,11 @@ def request_for(
         template = SEVERAL_RUBRICS if len(rubrics) > 1 else ONE_RUBRIC
         system = json_object(task.rules).get("judge_system", settings.system)
         question = "\n\n".join(_transcript(system, in_effect(task.asked)))
-        sizes = text_bytes(system) + text_bytes(task.sent_text), rubrics, _rubric_bytes(task)
+        context = context_text(task.context or ()) if task.needs_context else ""
+        sizes = text_bytes(system) + text_bytes(task.sent_text), rubrics, _rubric_bytes(task, context)
         largest = max(ONE_RUBRIC.size_bytes, SEVERAL_RUBRICS.size_bytes) + text_bytes(system)
         limits = settings.max_tokens or 0, judge_max_tokens, task_bytes and task_bytes + largest
-        judge = JudgeRequest(template, question, *sizes, *limits)
+        judge = JudgeRequest(template, question, *sizes, *limits, context)
     return TaskRequest(task, settings, judge, task_bytes)
 
 
@@ -150,11 +157,13 @@ def text_bytes(text: str | None) -> int:
     return len(text.encode()) if text else 0
 
 
-def _rubric_bytes(task: Task) -> int:
+def _rubric_bytes(task: Task, context: str) -> int:
     judged = [item for item in task.assertions if KINDS[item.type].rubric]
     listed_bytes = LISTED_RUBRIC_BYTES * (len(judged) > 1)
     return sum(
-        text_bytes(str(item.value)) + listed_bytes + WORDED_RUBRIC_BYTES * (item.type != RUBRIC)
+        text_bytes(context if item.type == GROUNDS else str(item.value))
+        + listed_bytes
+        + WORDED_RUBRIC_BYTES * (item.type != RUBRIC)
         for item in judged
     )
 

@@ -58,6 +58,8 @@ class Outcome:
     baseline: BaselineComparison | None = field(default=None, repr=False)
     faults: Sequence[str] = ()  # the gates that it failed, in words
     is_misconfigured: bool = False  # it failed on a wrong key, model or address
+    # Of the caller's code, for each case that it failed on. It can quote an answer, so it is treated as one.
+    traceback: str = field(default="", repr=False)
 
     @property
     def title(self) -> str:

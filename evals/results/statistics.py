@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from operator import add
 
+from sable.limits import WHOLE_PPB
+
 WHOLE_BPS = 10_000
 SIGNIFICANCE = 0.05
 FEWEST_SIGNIFICANT = 6  # changed tasks: five that all go one way give p = 0.0625
@@ -13,6 +15,11 @@ _MOST_EXACT_STEPS = 2_000_000  # about a tenth of a second
 
 def score_bps(passed: int, total: int) -> int:
     return passed * WHOLE_BPS // total
+
+
+def mean_points_bps(points_ppb: int, total: int) -> int:
+    """Rounded down, as a score is. With whole marks the two are equal."""
+    return points_ppb * WHOLE_BPS // (total * WHOLE_PPB)
 
 
 def wilson_bps(passed: float, total: int, samples: int = 1) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -13,7 +13,8 @@ from evals.runner.plan import Plan, Result
 from evals.runner.purse import Purse
 from evals.scoring import judge, scorer
 from evals.scoring.answers import Answer, answer_in
-from evals.scoring.assertions import failed_assertions
+from evals.scoring.assertions import failed_assertions, is_no_answer
+from evals.scoring.points import Mark, Verdict, verdict_of
 from evals.suites.quotes import judge_temperature
 from receipts.formats import TaskFacts
 from receipts.gateway.calls import Answered, Billing, Call
@@ -62,11 +63,15 @@ class Attempt:
     def endings(self) -> list[Ending]:
         return [*self.answered, *map(Ending, self.calls[len(self.answered) :])]
 
-    def sign_verdict(self, failed: tuple[int, ...] | None) -> None:
+    def sign_verdict(self, verdict: Verdict | None) -> None:
         """On its last receipt. None takes the verdict off again."""
         last = self.answered[-1]
         assert last.task is not None
-        self.answered[-1] = replace(last, task=replace(last.task, failed_assertions=failed))
+        passed, failed, points = (
+            (verdict.passed, verdict.failed, verdict.points_ppb) if verdict else [None] * 3
+        )
+        facts = replace(last.task, passed=passed, failed_assertions=failed, points_ppb=points)
+        self.answered[-1] = replace(last, task=facts)
 
 
 def concurrency_of(billing: Billing) -> int | None:
@@ -115,14 +120,17 @@ class Examiner:
 
     def _examine(self, attempt: Attempt) -> None:
         settings, request = self._plan.settings, self._plan.request_for(attempt.index)
-        answer, assertions, reason = self._answer(attempt, request), request.task.assertions, None
+        answer, assertions = self._answer(attempt, request), request.task.assertions
+        unmet, reason = tuple(range(len(assertions))), None
+        marks: Mapping[int, Mark] = {}
         if checked := scorer.to_check(answer, assertions, settings.extract, trim=settings.trim):
+            if self._plan.checker:  # first, so that no judge is paid for a case whose check is broken
+                marks = self._plan.checker(request, checked)
             rubrics_met, reason = self._judge(attempt, request, checked)
-            failed = failed_assertions(checked, assertions, rubric_met=rubrics_met)
-        else:
-            failed = tuple(range(len(assertions)))
-        attempt.sign_verdict(failed)
-        attempt.result = Result.of(attempt.index, failed, answer, reason)
+            unmet = failed_assertions(checked, assertions, rubric_met=rubrics_met)
+        attempt.sign_verdict(verdict := verdict_of(assertions, unmet, request.task.threshold, marks))
+        result = Result.of(attempt.index, verdict, answer)
+        attempt.result = replace(result, judge_reason=reason, marks=marks) if reason or marks else result
 
     def _answer(self, attempt: Attempt, request: TaskRequest) -> Answer:
         plan, reply = self._plan, self._ask(attempt, request, "answer", request.chat())
@@ -142,6 +150,8 @@ class Examiner:
         """Whether the answer meets each rubric, and why."""
         if request.judge is None:
             return [], None
+        if is_no_answer(answer, request.task.assertions) and not answer.aside:  # only code has a view of it
+            return [False] * len(request.judge.rubrics), None
         target = attempt.calls[-1].billing.target
         for _ in range(judge.TRIES):
             marker = judge.new_marker()
@@ -179,7 +189,7 @@ class Examiner:
             )
         hashes = (plan.contract_sha256, *request.hashes) if plan.contract_sha256 else ()
         attempt.answered.append(
-            Ending(call, answer.metered, TaskFacts(plan.run_id, attempt.index, role, None, *hashes))
+            Ending(call, answer.metered, TaskFacts(plan.run_id, attempt.index, role, *hashes))
         )
         return answer
 

@@ -150,6 +150,7 @@ def _outcome(chain: Chain, total: int) -> Outcome:
     return Outcome(
         error_class=None if completed else ErrorClass(chain.failure or ErrorClass.ABANDONED),
         passed=chain.passed if completed else None,
+        points_ppb=chain.points_ppb if completed else None,
         cost_micro_usd=chain.cost_micro_usd,
         receipt_count=chain.length,
         chain_head=chain.head,

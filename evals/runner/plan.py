@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from threading import Semaphore
 from typing import Protocol
@@ -7,6 +7,7 @@ from catalogue.targets import USUAL_MAX_TOKENS
 from evals.asking.requests import JudgeRequest, TaskRequest, request_for
 from evals.content import Settings, Task
 from evals.scoring.answers import Answer, ToolCall
+from evals.scoring.points import Mark, Verdict
 from receipts.gateway.calls import Answered, Billing, Call
 from sable.errors import ErrorClass
 
@@ -17,6 +18,10 @@ class Answers(Protocol):
     def find(self, index: int, request: TaskRequest) -> Answered | None: ...
 
     def keep(self, index: int, request: TaskRequest, answer: Answered) -> None: ...
+
+
+# Runs a task's checks in code on an answer, and gives their marks by their indexes. Raises CallFailed.
+Checker = Callable[[TaskRequest, Answer], Mapping[int, Mark]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +37,7 @@ class Plan:
     task_bytes: int | None = None  # a seal's bound on the size of any task
     is_a_runners: bool = False  # its skill must not be able to void it, so even a default's cut is counted
     answers_file: Answers | None = None
+    checker: Checker | None = None  # only where the caller's code may run
     # By an engine's address. They keep the runs of one command within the engine's concurrency together.
     gates: Mapping[str, Semaphore] = field(default_factory=dict, repr=False)
 
@@ -79,17 +85,18 @@ class Result:
     """A call's verdict, once it has settled. What models wrote is only for a caller who is waiting."""
 
     index: int
-    failed_assertions: tuple[int, ...]
+    verdict: Verdict
     output: str = field(repr=False)
     finish_reason: str = "stop"
     tool_calls: tuple[ToolCall, ...] = ()
     judge_reason: str | None = field(default=None, repr=False)
+    context: Sequence[str] | None = field(default=None, repr=False)  # as an application returned it
+    marks: Mapping[int, Mark] = field(default_factory=dict, repr=False)  # by the index of a check in code
 
     @classmethod
-    def of(cls, index: int, failed: tuple[int, ...], answer: Answer, reason: str | None = None) -> "Result":
-        return cls(
-            index, failed, answer.text or answer.aside, answer.finish_reason, answer.tool_calls, reason
-        )
+    def of(cls, index: int, verdict: Verdict, answer: Answer) -> "Result":
+        said = answer.text or answer.aside
+        return cls(index, verdict, said, answer.finish_reason, answer.tool_calls, context=answer.context)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +104,8 @@ class Outcome:
     """How a run ended, as its chain records it."""
 
     error_class: ErrorClass | None
-    passed: int | None  # None unless the run completed
+    passed: int | None  # None unless the run completed, like the next
+    points_ppb: int | None  # of all its calls together
     cost_micro_usd: int
     receipt_count: int
     chain_head: str | None

@@ -107,8 +107,8 @@ def final_result(run: Run, seen: Seen) -> RunResult:
 def streamed_result(run: Run, seen: Result) -> SampleResult:
     index, sample = divmod(seen.index, run.samples)
     task = run.revision.tasks[index]
-    failed = FailedAssertion.each_of(task, seen.failed_assertions)
-    passed = not failed if task.assertions else None
+    failed = FailedAssertion.each_of(task, seen.verdict.failed)
+    passed = seen.verdict.passed if task.assertions else None
     return _with_outputs(SampleResult(index, task.id, sample, passed, failed, seen.finish_reason), seen)
 
 
@@ -128,7 +128,7 @@ def _results(run: Run, receipts: QuerySet[Receipt], seen: Seen) -> Iterator[Samp
             index,
             entry.id,
             sample,
-            not failed if entry.is_checked else None,
+            call["task"]["passed"] if entry.is_checked else None,
             failed,
             answer["finish_reason"],
             request_id,

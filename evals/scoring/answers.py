@@ -1,7 +1,7 @@
 """What the scorer is given of one reply. Its text is kept out of reprs, and so out of logs."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -52,6 +52,7 @@ class Answer:
     aside: str = field(default="", repr=False)  # what the model wrote that is no answer, such as a refusal
     with_boxes: str | None = field(default=None, repr=False)  # the text with its box tokens, if it had any
     question: Question = field(default_factory=Question)
+    context: Sequence[str] | None = field(default=None, repr=False)  # what an application retrieved for it
 
     @property
     def itself(self) -> "Answer":
@@ -101,6 +102,7 @@ def answer_in(reply: Completion, *, trim: bool) -> Answer:
         reply.finish_reason,
         aside=refusal if isinstance(refusal, str) else "",
         with_boxes=None if bare == text else text,
+        context=reply.context,
     )
 
 

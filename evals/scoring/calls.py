@@ -62,6 +62,13 @@ def unmet_calls(answer: Answer, expected: Mapping[int, str]) -> set[int]:
     return unmet or (set(expected) if len(answer.tool_calls) > allowed or is_written else set())
 
 
+def has_call(answer: Answer, stored: str) -> bool:
+    """Whether any call fits this `tool_call`, whatever else was called."""
+    name, schema = name_and_schema(stored)
+    arguments = [call.arguments for call in answer.tool_calls if call.name == name]
+    return any(True for _ in fitting_arguments(arguments, schema, Reading.OF_ARGUMENTS))
+
+
 def _unpaired(candidates: Mapping[int, list[int]]) -> set[int]:
     """An assertion gives up its call to another if it can take a different one."""
     owners: dict[int, int] = {}

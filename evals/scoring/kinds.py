@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from evals.scoring import ifeval, structured, values
 from evals.scoring.calls import calls_none, never_calls
 from evals.scoring.json_text import is_json
-from evals.scoring.judge import REFERENCE
+from evals.scoring.judge import GROUNDED, REFERENCE
 from evals.scoring.likeness import count_words, has_any, reads_the_same, starts_with
 from evals.scoring.stated import stated_in
 from evals.scoring.values import Value, ValueForm, compiled_form
@@ -19,7 +19,7 @@ from sable.money import format_usd, parse_usd
 from sable.reading import patterns
 from sable.reading.fields import shown
 
-RUBRIC, TOOL_CALL = "rubric", "tool_call"
+RUBRIC, TOOL_CALL, GROUNDS = "rubric", "tool_call", "grounded"
 
 # Takes the part of the answer that its kind reads, and the assertion's value.
 Check = Callable[[Any, Any], bool]
@@ -28,17 +28,23 @@ Check = Callable[[Any, Any], bool]
 @dataclass(frozen=True, slots=True)
 class AssertionKind:
     value: ValueForm
-    passes: Check | None  # None where the judge decides, and for `tool_call`, whose calls are paired off
+    passes: Check | None  # None where the judge or code decides, and for `tool_call`, which pairs calls off
     also_called: tuple[str, ...] = ()  # in tables and promptfoo configs
     reads: str = "shown"  # the attribute of an `Answer` that `passes` is given
     expects: Callable[[Any], str] | None = None  # in plain words, where the type and value are not plain
     rubric: Callable[[Any], str] | None = None  # what the judge is asked, from the value
     forbids: bool = False  # it only rules things out, so an empty reply would meet it
+    finds: bool = False  # it looks for something anywhere in the text
+    is_code: bool = False  # the caller's own function decides, in the language that the kind is named for
 
     @property
     def is_private(self) -> bool:
         """A public score must not turn on one deployment's prices or load."""
         return self.reads in ("latency_ms", "cost_micro_usd")
+
+
+def _finding(value: ValueForm, finds: Check) -> AssertionKind:
+    return AssertionKind(value, finds, finds=True)
 
 
 def _negative(value: ValueForm, finds: Check) -> AssertionKind:
@@ -52,11 +58,11 @@ def _stated(value: ValueForm, reader: str, **traits: Any) -> AssertionKind:
 
 
 KINDS: dict[str, AssertionKind] = {
-    "contains": AssertionKind(values.TEXT, lambda answer, text: has_any([answer], [text])),
-    "icontains": AssertionKind(values.TEXT, lambda answer, text: has_any([answer], [text], any_case=True)),
+    "contains": _finding(values.TEXT, lambda answer, text: has_any([answer], [text])),
+    "icontains": _finding(values.TEXT, lambda answer, text: has_any([answer], [text], any_case=True)),
     "not_contains": _negative(values.TEXT, lambda texts, text: has_any(texts, [text])),
     "equals": AssertionKind(values.TEXT_OR_EMPTY, lambda answer, text: answer == text),
-    "regex": AssertionKind(values.PATTERN, lambda answer, pattern: patterns.found(pattern, answer)),
+    "regex": _finding(values.PATTERN, lambda answer, pattern: patterns.found(pattern, answer)),
     "min_length": AssertionKind(values.LENGTH, lambda answer, length: len(answer) >= length),
     "not_icontains": _negative(values.TEXT, lambda texts, text: has_any(texts, [text], any_case=True)),
     "not_regex": _negative(
@@ -64,16 +70,14 @@ KINDS: dict[str, AssertionKind] = {
     ),
     "starts_with": AssertionKind(values.TEXT, starts_with),
     "max_length": AssertionKind(values.LENGTH, lambda answer, length: len(answer) <= length, forbids=True),
-    "contains_any": AssertionKind(values.TEXTS, lambda answer, texts: has_any([answer], texts)),
+    "contains_any": _finding(values.TEXTS, lambda answer, texts: has_any([answer], texts)),
     "number": _stated(values.NUMBER, "numbers:gives_number"),
     "is_json": AssertionKind(values.nothing("is_json"), is_json),
     "choice": _stated(values.LETTERS, "several_choices:gives_choice"),
     "not_equals": AssertionKind(
         values.TEXT_OR_EMPTY, lambda answer, text: not reads_the_same(answer, text), forbids=True
     ),
-    "icontains_any": AssertionKind(
-        values.TEXTS, lambda answer, texts: has_any([answer], texts, any_case=True)
-    ),
+    "icontains_any": _finding(values.TEXTS, lambda answer, texts: has_any([answer], texts, any_case=True)),
     "final_answer": _stated(
         values.SHORT_ANSWER,
         "final_answers:gives_final_answer",
@@ -138,6 +142,14 @@ KINDS: dict[str, AssertionKind] = {
         rubric=REFERENCE.format,
         expects=lambda text: f"the same answer as “{text}”",
     ),
+    GROUNDS: AssertionKind(
+        values.nothing(GROUNDS),
+        None,
+        rubric=lambda _: GROUNDED,
+        expects=lambda _: "only what the context says",
+    ),
+    "python": AssertionKind(values.FUNCTION, None, is_code=True),
+    "javascript": AssertionKind(values.FUNCTION, None, is_code=True),
 }
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from evals.scoring.answers import Answer
 from evals.scoring.assertions import Assertion, is_no_answer
-from evals.scoring.kinds import TOOL_CALL
+from evals.scoring.kinds import KINDS, TOOL_CALL
 from evals.scoring.run_on import before_next_question
 from sable.reading import patterns
 
@@ -31,8 +31,9 @@ def to_check(
             answer = replace(answer, text="", with_boxes=None, aside=answer.text)  # the call is the answer
         else:
             return None
-    # A refusal is for a rubric to grade.
-    return None if is_no_answer(answer, assertions) and not answer.aside else answer
+    # A refusal is for a rubric to grade, and a check in code has its own view of a whole, empty reply.
+    is_for_code = not answer.is_cut and any(KINDS[item.type].is_code for item in assertions)
+    return answer if answer.aside or is_for_code or not is_no_answer(answer, assertions) else None
 
 
 def _extracted(answer: Answer, extract: str, *, trim: bool) -> Answer | None:

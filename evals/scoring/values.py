@@ -187,6 +187,11 @@ def _rubric(value: object) -> str:
     return rubric
 
 
+def _function(value: object) -> str:
+    """Its name, as in `checks.py:polite`. A promptfoo config's comes as JSON, with its options."""
+    return bounded_text(_filled(value), MAX_PROMPT_BYTES).strip()
+
+
 def _dollars(value: object) -> str:
     written = (repr(value) if isinstance(value, float) else as_written(value)).strip()
     if small := _SMALL_FLOAT.fullmatch(written.removeprefix("$")):  # as JSON writers spell 0.00005
@@ -214,6 +219,7 @@ LENGTH = ValueForm(whole_number(0, _MAX_LENGTH), int)
 NUMBER = ValueForm(_number)
 INSTRUCTIONS = ValueForm(_rubric)
 LETTERS = ValueForm(_letters)
+FUNCTION = ValueForm(_function)
 DOLLARS = ValueForm(_dollars)
 SHORT_ANSWER = ValueForm(_short_answer)
 ANSWERS = ValueForm(_accepted_answers, str | list[str], may_be_list=True)

@@ -53,7 +53,7 @@ def ends_with_its_answer(task: Task) -> bool:
     last = task.asked.get("messages", [{}])[-1]
     if last.get("role") != "assistant" or not any(map(str.isalnum, last["content"] or "")):
         return False
-    checks = [item for item in task.assertions if item.type in _EXPECT_A_TEXT]
+    checks = [item for item in task.assertions if item.type in _EXPECT_A_TEXT and not item.is_penalty]
     is_reference = Assertion("reference", last["content"]) in task.assertions
     return is_reference or (bool(checks) and not failed_assertions(last["content"], checks))
 

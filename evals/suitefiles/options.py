@@ -3,23 +3,28 @@
 Each may also be written as JSON or YAML text, which is how a form or a cell gives it.
 """
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from catalogue.parameters import FORWARDED
 from evals.content import OPTIONS, RULES
+from evals.scoring.judge import context_text
 from evals.suitefiles.compiling import Compiler
 from evals.suitefiles.doubts import doubts_about_tools
 from sable.canonical import compact_json
 from sable.limits import KIB, MAX_PROMPT_BYTES
 from sable.reading.faults import quoted
-from sable.reading.fields import Fields, bounded_text, flag, kind_of, shown
+from sable.reading.fields import Fields, bounded_text, flag, kind_of, shown, text
 from sable.reading.json_values import structure
 
 PARAMETERS = tuple(name for name in FORWARDED if name not in OPTIONS)
 MAX_PARAMETERS_BYTES = 8 * KIB  # every run's contract carries them into the log
 TOOL_CHOICES = ("auto", "none", "required")
 _FORMATS = ("text", "json_object", "json_schema")
+_DECIMAL = re.compile(r"[-+]?(?:[0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30})(?:[eE][-+]?[0-9]{1,2})?")
+# Between these, Python and JavaScript write a number alike, so a browser can hash a task that has one.
+_LEAST, _HEAVIEST = 0.0001, 1_000_000
 _A_TOOL = "{type: function, function: {name: NAME, description: TEXT, parameters: SCHEMA}}"
 _OWN_KEYS = {name: name for name in OPTIONS} | {
     "max_tokens": "max_tokens",
@@ -44,9 +49,45 @@ def check_options(fields: Fields, compiler: Compiler) -> dict[str, Any]:
 
 def check_rules(fields: Fields, usual: Mapping[str, Any]) -> dict[str, Any]:
     """Those of `RULES` that are in force, in their order. `usual` has the suite's."""
-    checks = {"judge_system": lambda value: bounded_text(value, MAX_PROMPT_BYTES)}
-    rules = {key: fields.optional(key, checks.get(key, flag), usual.get(key, False)) for key in RULES}
+    rules = {key: fields.optional(key, _RULE_CHECKS.get(key, flag), usual.get(key, False)) for key in RULES}
     return {key: value for key, value in rules.items() if value is not False}
+
+
+def check_weight(value: object) -> float:
+    weight = _decimal(value)
+    if weight is None or not (weight == 0 or _LEAST <= abs(weight) <= _HEAVIEST):
+        sizes = f"{_LEAST} to {_HEAVIEST:,}"
+        raise ValueError(f"expected 0 or a number from {sizes}, negative for a fault; found {shown(value)}")
+    return weight
+
+
+def _threshold(value: object) -> float:
+    threshold = _decimal(value)
+    if threshold is None or not _LEAST <= threshold <= 1:
+        raise ValueError(
+            f"expected a share of the points, above 0 and up to 1, as in 0.8; found {shown(value)}"
+        )
+    return threshold
+
+
+def _decimal(value: object) -> float | None:
+    written = str(value).strip().replace("−", "-")
+    if not _DECIMAL.fullmatch(written):
+        return None
+    return int(number) if (number := float(written)).is_integer() else number
+
+
+def _context(value: object) -> list[str]:
+    passages = list(map(text, value if isinstance(value, list | tuple) else [value]))
+    bounded_text(context_text(passages), MAX_PROMPT_BYTES)
+    return passages
+
+
+_RULE_CHECKS: dict[str, Callable[[Any], Any]] = {
+    "judge_system": lambda value: bounded_text(value, MAX_PROMPT_BYTES),
+    "threshold": _threshold,
+    "context": _context,
+}
 
 
 def check_parameters(suite: Fields) -> dict[str, Any]:

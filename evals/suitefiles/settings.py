@@ -4,13 +4,13 @@ from functools import partial
 
 from catalogue.parameters import UNSTATED
 from catalogue.values import check_temperature
-from evals.content import SETTING_KEYS, Settings, json_text
+from evals.content import SETTING_KEYS, Metric, Settings, json_text
 from evals.scoring import scorer
 from evals.suitefiles.compiling import Compiler
 from evals.suitefiles.options import check_options, check_parameters
 from sable.limits import KIB, MAX_COMPLETION_TOKENS, MAX_PROMPT_BYTES, MAX_SAMPLES
 from sable.reading.faults import Report, Trail
-from sable.reading.fields import Fields, bounded_text, flag, shown, text, whole_number
+from sable.reading.fields import Fields, bounded_text, flag, one_of, shown, text, whole_number
 
 _MAX_EXTRACT_BYTES = 4 * KIB  # every run's contract carries it into the log
 
@@ -35,6 +35,7 @@ def check_settings(fields: Fields, compiler: Compiler | None = None) -> Settings
         extract=fields.optional("extract", read_extract, None),
         parameters=json_text(parameters),
         options=json_text({key: value for key, value in options.items() if value}),
+        metric=fields.optional("metric", one_of(Metric), Metric.PASS).value,
     )
 
 

@@ -9,6 +9,7 @@ from catalogue.values import check_model_id
 from evals.content import (
     RULES,
     SETTING_KEYS,
+    Metric,
     Mode,
     PaymentRule,
     RunSettings,
@@ -89,6 +90,7 @@ def optional_settings(settings: Settings) -> dict[str, Any]:
     given = {
         "samples": settings.samples > 1 and settings.samples,
         "extract": settings.extract,
+        "metric": settings.metric != Metric.PASS and settings.metric,
         "parameters": json_object(settings.parameters),
     }
     return {key: value for key, value in given.items() if value} | json_object(settings.options)

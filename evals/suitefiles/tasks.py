@@ -1,29 +1,36 @@
 """Checks a suite's list of tasks."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from evals.content import OPTIONS, RULES, Task, json_text, task_document
 from evals.scoring.assertions import Assertion
-from evals.scoring.kinds import KINDS, unknown_type
+from evals.scoring.kinds import GROUNDS, KINDS, unknown_type
+from evals.scoring.values import as_written
 from evals.suitefiles.compiling import Compiler
 from evals.suitefiles.doubts import doubts_about, ends_with_its_answer
-from evals.suitefiles.options import check_options, check_rules
+from evals.suitefiles.options import check_options, check_rules, check_weight
 from evals.suitefiles.turns import check_turns
 from sable.errors import InvalidInput
-from sable.limits import MAX_ASSERTIONS, MAX_PROMPT_BYTES, MAX_RUBRICS, MAX_SUITE_BYTES, MAX_TASKS
+from sable.limits import MAX_ASSERTIONS, MAX_PROMPT_BYTES, MAX_SUITE_BYTES, MAX_TASKS
 from sable.reading.bounds import TOO_LARGE, TOO_MANY_TASKS
 from sable.reading.faults import Report, Trail, quoted
-from sable.reading.fields import Fields, bounded_text, display_name, size_bytes
+from sable.reading.fields import Fields, bounded_text, display_name, kind_of, size_bytes
+from sable.reading.terms import current_terms
 
 # Stands for a part whose fault is already reported, so that its absence is not reported as another.
 REFUSED = object()
 
 NO_ASSERTIONS = "has no assertions, so any answer would pass"
 
-_TASK_KEYS = ("input", "prompt", "messages", "assertions", "id", "tags", *OPTIONS, *RULES, "origin")
+_TASK_KEYS = (
+    *("input", "prompt", "messages", "assertions", "id", "tags"),
+    *(*OPTIONS, *RULES, "output", "vars", "origin"),
+)
 MAX_TAGS = 20
-_ASSERTION_KEYS = ("type", "value")
+_USUAL_WEIGHT: float = 1
+_ASSERTION_KEYS = ("type", "value", "weight")
 
 
 def check_tasks(
@@ -78,16 +85,25 @@ def _task(
         fields.refuse("judge_system", "is for private evals only; a board's judge sees the suite's system")
     task = Task.asking(
         _text(fields, usual_prompt_key) | check_options(fields, compiler),
-        _assertions(fields, is_public, compiler),
+        _assertions(fields, is_public, compiler, rules),
         fields.optional("id", display_name, None),
         _tags(fields),
         fields.optional("origin", display_name, None),
         json_text(rules),
     )
+    if fields.has("output") or fields.has("vars"):
+        output, row = fields.optional("output", as_written, None), fields.optional("vars", _row, None)
+        task = replace(task, output=output, vars=row)
     if fields.has("messages") and ends_with_its_answer(task):
         cause = "ends with the reply that it expects, which the model would be shown; remove that turn"
         fields.refuse("messages", cause)
     return task
+
+
+def _row(value: object) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError(f"expected a mapping from names to values, found {kind_of(value)}")
+    return value
 
 
 def _text(task: Fields, usual_key: str) -> dict[str, Any]:
@@ -119,7 +135,9 @@ def _prompt(value: object) -> str:
     return prompt
 
 
-def _assertions(task: Fields, is_public: bool, compiler: Compiler) -> tuple[Assertion, ...]:
+def _assertions(
+    task: Fields, is_public: bool, compiler: Compiler, rules: Mapping[str, Any]
+) -> tuple[Assertion, ...]:
     nodes = task.items("assertions")
     if len(nodes) > MAX_ASSERTIONS:
         task.refuse("assertions", f"has {len(nodes):,} assertions; the limit is {MAX_ASSERTIONS} a task")
@@ -132,10 +150,10 @@ def _assertions(task: Fields, is_public: bool, compiler: Compiler) -> tuple[Asse
                 cause = "is for private evals only: a public score must not turn on one site's load or prices"
                 task.report.add(trail, f"{assertion.type} {cause}")
             assertions.append(assertion)
-    if (count := sum(bool(KINDS[item.type].rubric) for item in assertions)) > MAX_RUBRICS:
-        task.refuse(
-            "assertions", f"has {count} rubrics; the limit is {MAX_RUBRICS}, since one call judges all"
-        )
+    if nodes and len(assertions) == len(nodes) and not any(item.weight > 0 for item in assertions):
+        task.refuse("assertions", "none has a weight above 0, so no answer could earn a point")
+    if is_public and "context" not in rules and any(item.type == GROUNDS for item in assertions):
+        task.refuse("context", f"is required, since the task has a {GROUNDS} assertion")
     return tuple(assertions)
 
 
@@ -154,7 +172,9 @@ def _assertion(node: object, trail: Trail, report: Report, compiler: Compiler) -
     except ValueError as error:
         fields.refuse("value", str(error))
         return None
-    assertion = Assertion(name, value)
+    if KINDS[name].is_code and value not in (terms := current_terms()).functions and terms.code_refusal():
+        raise InvalidInput.at(report.locate(trail), f"a {name} check is code, which {terms.code_refusal()}")
+    assertion = Assertion(name, value, fields.optional("weight", check_weight, _USUAL_WEIGHT))
     for doubt in doubts_about(assertion):
         report.warn((*trail, "value"), doubt)
     return assertion

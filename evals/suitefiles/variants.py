@@ -72,7 +72,9 @@ def _variant(
     model = fields.optional("model", check_model_id, None)
     for key in filter(fields.has, PROMPT_KEYS):
         fields.refuse(key, "replaces that of a template, and this suite has none; use data with a template")
-    stated = stated_settings(fields)
+    if fields.has("metric"):
+        fields.refuse("metric", "belongs at the top, since variants are compared by one measure")
+    stated = stated_settings(fields) - {"metric"}
     settings = check_settings(fields, compiler)
     changes = {key: value for key, value in settings.document().items() if key in stated}
     tasks = (
@@ -80,4 +82,5 @@ def _variant(
         if "cases" in fields.values
         else None
     )
-    return Variant(name, json_text(changes), None if tasks == draft.tasks else tasks, model)
+    is_same = tasks == draft.tasks and [task.vars for task in tasks] == [task.vars for task in draft.tasks]
+    return Variant(name, json_text(changes), None if is_same else tasks, model)

@@ -97,7 +97,8 @@ def dispatch(
                     completion = ask(endpoint, request, deadline, relay)
                 latency_ms = round((time.monotonic() - started) * 1000)
                 metrics.count_answer(metered := _metered(call, endpoint.engine, completion, latency_ms))
-                return Answer(completion, latency_ms, target.price.cost_micro_usd(completion.usage), metered)
+                billed = completion.cost_micro_usd or target.price.cost_micro_usd(completion.usage)
+                return Answer(completion, latency_ms, billed, metered)
             except UpstreamError as error:
                 metrics.count_failure(endpoint.engine, error)
                 if _was_worked_on(error, time.monotonic() - started):
@@ -253,4 +254,5 @@ def _metered(call: Call, engine: str, completion: Completion, latency_ms: int) -
         price=call.billing.target.price,
         held_micro_usd=call.held_micro_usd,
         payer=call.billing.payer,
+        stated_micro_usd=completion.cost_micro_usd,
     )

@@ -20,7 +20,7 @@ from sable.db.prepared import insert
 
 MAX_SERVED_MODELS = 5
 _SHORTEST_DOUBTED_PROMPT_CHARS = 2000
-_COLUMNS = "request_id account_id chain_id seq task_index passed payload signature"
+_COLUMNS = "request_id account_id chain_id seq task_index passed points_ppb payload signature"
 _REPEATS = re.compile(r"([\W_])\1++")
 
 
@@ -63,11 +63,12 @@ def _receipt(
     )
     if chain and task:
         receipt.chain_id, receipt.seq = chain.id, chain.length
-        receipt.task_index, receipt.passed = task.index, task.passed
+        receipt.task_index, receipt.passed, receipt.points_ppb = task.index, task.passed, task.points_ppb
         chain.length, chain.head = chain.length + 1, sha256_hex(payload)
         chain.cost_micro_usd += metered.cost_micro_usd
         chain.verdicts += task.passed is not None
         chain.passed += task.passed is True
+        chain.points_ppb += task.points_ppb or 0
         chain.claims_without_progress = 0
         if task.role == "answer":
             _count_answer(chain, ending.call, metered)

@@ -1,10 +1,10 @@
-"""The terms on which a document is read: whose it is, and how long its patterns may take to compile.
+"""The terms on which a document is read: whose it is, what it may run, and how long it may take to compile.
 
 Readers are many calls deep and know nothing of requests, so the terms are kept in the context.
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -18,6 +18,16 @@ class Terms:
     sender: Callable[[], int | None] | None = None
     # The patterns and schemas of the suite that this one replaces, each with its assertion's type.
     stored: Callable[[], frozenset[tuple[str, str]]] = frozenset
+    # Whether it may name code and addresses. None where no flag could allow that, as on a server.
+    allows_code: bool | None = None
+    functions: Collection[str] = ()  # the names of those that its caller handed over, which need no flag
+    asks_a_model: bool = True  # False if a command names only targets, or nothing
+
+    def code_refusal(self) -> str | None:
+        """Why the document may not name code or an address, to follow "which" or "and that"."""
+        if self.allows_code is None:
+            return "works only in `sable eval` with no server, and with --allow-code"
+        return None if self.allows_code else "needs --allow-code. Add that only if you trust this file"
 
 
 _terms: ContextVar[Terms | None] = ContextVar("terms", default=None)

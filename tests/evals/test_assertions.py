@@ -53,7 +53,7 @@ def test_each_type_compares_exactly_what_it_says(name, value, passing, failing):
 
 
 def test_every_type_with_a_plain_value_has_an_example():
-    plain = {name for name, kind in KINDS.items() if not kind.expects}
+    plain = {name for name, kind in KINDS.items() if not (kind.expects or kind.is_code)}
     assert {row[0] for row in EXAMPLES} | {"rubric"} == plain
 
 

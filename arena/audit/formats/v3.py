@@ -102,7 +102,10 @@ _THIS = {"v": one_of(3)}
 _PRICE = {field.name: count for field in fields(Price)}
 _ENTRIES = {kind: shape | _THIS for kind, shape in v2.VERSION.entries.items()}
 _ENTRIES["run.closed"]["error_class"] = OrNull(one_of(*ERROR_CLASSES))
-RECEIPT = v1.RECEIPT | _THIS | {"price": _PRICE, "cache_write_tokens": count, "reasoning_tokens": count}
+RECEIPT: dict[str, Any] = (
+    v1.RECEIPT | _THIS | {"price": _PRICE, "cache_write_tokens": count, "reasoning_tokens": count}
+)
+RECEIPT["task"] = RECEIPT["task"] | {"points_ppb": OrNull(count)}
 
 VERSION = replace(
     v2.VERSION,

@@ -31,6 +31,7 @@ from evals.runner.plan import Plan, Result
 from evals.runs import history, lifecycle
 from evals.runs.reading import result_of, summary_of, task_receipts
 from evals.scoring.answers import answer_in
+from evals.scoring.points import verdict_of
 from evals.suites import saving
 from evals.suites.quotes import Lineup
 from receipts import chains
@@ -231,7 +232,8 @@ class InProcess:
         if seen is not None:  # the report can then show the answers behind the verdicts that were taken over
             for index in chains.verdicts_in(run.chain_id):
                 if earlier := answers.find(index, plan.request_for(index)):
-                    seen[index] = Result.of(index, (), answer_in(earlier.completion, trim=plan.settings.trim))
+                    answer = answer_in(earlier.completion, trim=plan.settings.trim)
+                    seen[index] = Result.of(index, verdict_of((), ()), answer)  # its receipt has the verdict
         return replace(plan, answers_file=answers)
 
     def _mistake_in(self, run: Run, error_class: str) -> str | None:
