@@ -1,7 +1,10 @@
 """The one paired comparison of two runs: for gates, reports, the portal, head to head and reruns.
 
-It takes each task's share of samples passed in both runs. Its direction is the sign of the mean difference,
-which on the same tasks is the difference of the two scores.
+It takes each task's share of samples passed in both runs, or under `metric: mean` its mean points. Its
+direction is the sign of the mean difference, which on the same tasks is the difference of the two scores.
+
+Points are rounded up to a billionth, so a mean of them is less than a billionth too high. A difference that
+this could explain counts as none, or a third and two thirds would beat two halves.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,11 +17,14 @@ from evals.results.pairing import Match
 from evals.results.statistics import (
     FEWEST_SIGNIFICANT,
     WHOLE_BPS,
+    in_common_units,
     is_significant,
+    mean_points_bps,
     p_in_words,
     sign_flip_p_value,
 )
-from evals.results.tallies import TaskVerdicts, Verdicts
+from evals.results.tallies import Points, TaskPoints, TaskVerdicts, Verdicts
+from sable.limits import WHOLE_PPB
 
 
 class Change(StrEnum):
@@ -38,6 +44,9 @@ class Pair:
     b_index: int | None
     a: Verdicts = ()
     b: Verdicts = ()
+    # Only where the runs are compared by their points.
+    a_points: Points = ()
+    b_points: Points = ()
 
     @property
     def a_passed(self) -> bool | None:
@@ -56,9 +65,23 @@ class Pair:
         return sum(self.b)
 
     @property
+    def a_points_bps(self) -> int | None:
+        return mean_points_bps(sum(self.a_points), len(self.a_points)) if self.a_points else None
+
+    @property
+    def b_points_bps(self) -> int | None:
+        return mean_points_bps(sum(self.b_points), len(self.b_points)) if self.b_points else None
+
+    @property
+    def marks(self) -> tuple[Sequence[int], Sequence[int]]:
+        """What is compared, on each side."""
+        return self.a_points or self.a, self.b_points or self.b
+
+    @property
     def gain(self) -> int:
-        """The rise in its share of samples passed, times both numbers of samples so that it is whole."""
-        return sum(self.b) * len(self.a) - sum(self.a) * len(self.b)
+        """The rise in its mean mark, times both numbers of samples so that it is whole."""
+        gain = _gain(*self.marks)
+        return gain if abs(gain) >= len(self.a_points) * len(self.b_points) else 0
 
     @property
     def change(self) -> Change:
@@ -71,10 +94,22 @@ class Pair:
         return Change.FIXED if (gain := self.gain) > 0 else Change.BROKEN if gain else Change.SAME
 
 
-def pairs_of(a: TaskVerdicts, b: TaskVerdicts, matches: Iterable[Match]) -> list[Pair]:
-    return [
-        Pair(i, j, () if i is None else a.get(i, ()), () if j is None else b.get(j, ())) for i, j in matches
-    ]
+def pairs_of(
+    a: TaskVerdicts,
+    b: TaskVerdicts,
+    matches: Iterable[Match],
+    points: tuple[TaskPoints, TaskPoints] | None = None,
+) -> list[Pair]:
+    """With A's and B's `points`, as under `metric: mean`, those are compared in place of the verdicts."""
+
+    def side(index: int | None, verdicts: TaskVerdicts, earned: TaskPoints) -> tuple[Verdicts, Points]:
+        return (
+            ((), ()) if index is None or index not in verdicts else (verdicts[index], earned.get(index, ()))
+        )
+
+    a_points, b_points = points or ({}, {})
+    sides = ((i, j, side(i, a, a_points), side(j, b, b_points)) for i, j in matches)
+    return [Pair(i, j, in_a[0], in_b[0], in_a[1], in_b[1]) for i, j, in_a, in_b in sides]
 
 
 @dataclass(frozen=True)
@@ -120,10 +155,37 @@ class Comparison:
     def lost(self) -> Fraction:
         return self._in_tasks(sum(max(0, -pair.gain) for pair in self.differing))
 
+    @cached_property
+    def is_of_points(self) -> bool:
+        return any(pair.a_points or pair.b_points for pair in self.pairs)
+
+    @property
+    def rounding(self) -> Fraction:
+        """Rounding moves `difference` and `rise` by less than this."""
+        share = 1 if self.is_partial else Fraction(len(self.differing), len(self.paired) or 1)
+        return Fraction(self.is_of_points, WHOLE_PPB) * share
+
+    @cached_property
+    def scores(self) -> list[tuple[Fraction, int]]:
+        """A's and B's on all that each scored, as the tasks' worth that it earned and the tasks asked."""
+        sides = ([marks for pair in self.pairs if (marks := pair.marks[side])] for side in (0, 1))
+        return [
+            (Fraction(sum(map(sum, side)), len(side[0]) * self._whole if side else 1), len(side))
+            for side in sides
+        ]
+
+    @property
+    def rise(self) -> Fraction | None:
+        """Of the whole score, which also counts the tasks that only one run has. None if one has none."""
+        if not all(asked for _, asked in self.scores):
+            return None
+        before, after = (earned / asked for earned, asked in self.scores)
+        return self._beyond_rounding(after - before) if self.is_partial else self.difference
+
     @property
     def difference(self) -> Fraction:
         """B's score less A's on the paired tasks, from -1 to 1."""
-        return (self.gained - self.lost) / (len(self.paired) or 1)
+        return self._beyond_rounding((self.gained - self.lost) / (len(self.paired) or 1))
 
     @property
     def difference_bps(self) -> int:
@@ -134,12 +196,17 @@ class Comparison:
         """None unless both runs completed, since what a failed run got through is no fair sample."""
         if not self.is_complete:
             return None
-        p_value = sign_flip_p_value(pair.gain for pair in self.paired)
+        marks = [pair.marks for pair in self.paired]
+        if self.is_of_points:
+            units = in_common_units({points for a, b in marks for points in (*a, *b)})
+            marks = [([units[each] for each in a], [units[each] for each in b]) for a, b in marks]
+        changed = (each for each, pair in zip(marks, self.paired, strict=True) if pair.gain)
+        p_value = sign_flip_p_value(_gain(a, b) for a, b in changed)
         if all(len(pair.a) == len(pair.b) for pair in self.paired):
             return p_value
         # With unequal samples, the run with fewer usually misses a task's rare failures, and so seems a
         # little better on many tasks. A difference must therefore also show on equal numbers of samples.
-        on_equal_samples = [sum(pair.b[: len(pair.a)]) - sum(pair.a[: len(pair.b)]) for pair in self.paired]
+        on_equal_samples = [sum(b[: len(a)]) - sum(a[: len(b)]) for a, b in marks]
         return max(p_value, sign_flip_p_value(on_equal_samples))
 
     @property
@@ -162,7 +229,7 @@ class Comparison:
     def has_samples(self) -> bool:
         return any(len(pair.a) > 1 or len(pair.b) > 1 for pair in self.pairs)
 
-    @property
+    @cached_property
     def is_partial(self) -> bool:
         """Whether either run scored a task that the other did not, so that the scores may tell otherwise."""
         return any(bool(pair.a) != bool(pair.b) for pair in self.pairs)
@@ -174,9 +241,20 @@ class Comparison:
             return "could be chance" if self.differing else "the same"
         return ("better" if self.difference > 0 else "worse") + " on the shared cases" * self.is_partial
 
+    @property
+    def _whole(self) -> int:
+        return WHOLE_PPB if self.is_of_points else 1
+
+    def _beyond_rounding(self, difference: Fraction) -> Fraction:
+        return difference if abs(difference) >= self.rounding else Fraction(0)
+
     def _in_tasks(self, gain: int) -> Fraction:
         first = self.paired[0] if self.paired else None
-        return Fraction(gain, len(first.a) * len(first.b) if first else 1)
+        return Fraction(gain, len(first.a) * len(first.b) * self._whole if first else 1)
+
+
+def _gain(a: Sequence[int], b: Sequence[int]) -> int:
+    return sum(b) * len(a) - sum(a) * len(b)
 
 
 def flips(fixed: Sequence[int], broken: Sequence[int], p_value: float | None) -> str:

@@ -28,22 +28,15 @@ class BaselineComparison(Comparison):
     ran_at: str | None
     allowed_drop: AllowedDrop
 
-    @cached_property
-    def scores(self) -> list[tuple[Fraction, int]]:
-        """The baseline's and this run's, each as the cases passed and asked."""
-        sides = ([pair.a for pair in self.pairs if pair.a], [pair.b for pair in self.pairs if pair.b])
-        return [(Fraction(sum(map(sum, side)), len(side[0])), len(side)) for side in sides]
-
     @property
     def drop(self) -> Fraction:
         """On the shared cases or of the whole score, whichever fell further. Negative for a rise in both."""
-        before, after = (passed / asked for passed, asked in self.scores)
-        return max(-self.difference, before - after)
+        return -min(self.difference, self.rise or Fraction(0))
 
     @property
     def fails(self) -> bool:
         if self.allowed_drop != "chance":
-            return self.drop > self.allowed_drop
+            return self.drop > self.allowed_drop and self.drop - self.allowed_drop >= self.rounding
         before, after = ((float(passed), asked) for passed, asked in self.scores)
         return self.is_significant_drop or (self.is_partial and is_clearly_lower(after, before))
 

@@ -1,21 +1,25 @@
 """Which case or variant of one run is which of another, even after edits."""
 
+import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 
 from evals.content import Task, origin_of
+from evals.scoring.assertions import Assertion
 
 # The marks of a fingerprint, surest first: the case's id; its row and assertions; its whole text and
 # assertions; its row; the part of its row that a template used.
 _SURE_MARKS = "ibcrp"
 _ASSERTIONS_MARK = "a"
+# The Python API numbers functions of one name in order, so a number changes when a case is put before it.
+_FUNCTIONS_NUMBER = re.compile(r" #[0-9]+\Z")
 
 Match = tuple[int | None, int | None]
 
 
 def fingerprint(task: Task) -> str:
     """Hashes by which a case can be found again, each after a letter that says what it is of."""
-    checks = origin_of([(item.type, item.value) for item in task.assertions])
+    checks = origin_of([(item.type, _lasting_value(item)) for item in task.assertions])
     rows = (task.origin or "").split()
     marks = {
         "i": task.id and origin_of(task.id),
@@ -76,6 +80,10 @@ def same_places(count: int) -> list[Match]:
 
 def have_other_ids(a: str, b: str) -> bool:
     return not _may_be_one(_marks_of(a), _marks_of(b))
+
+
+def _lasting_value(assertion: Assertion) -> object:
+    return _FUNCTIONS_NUMBER.sub("", str(assertion.value)) if assertion.type == "python" else assertion.value
 
 
 def _marks_of(fingerprint: str) -> dict[str, str]:

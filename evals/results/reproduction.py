@@ -1,7 +1,8 @@
 """Whether a second run of the same tasks reproduces a score.
 
 `lost` and `gained` count the tasks that passed only in the first run and only in the second. With samples,
-each task adds the share of its passes that it lost or gained, so they need not be whole.
+each task adds the share of its passes that it lost or gained, so they need not be whole. Under `metric: mean`
+it adds the share of its points.
 """
 
 from dataclasses import dataclass
