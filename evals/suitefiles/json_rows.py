@@ -89,7 +89,8 @@ def read_as_table(
     if len(rows) > MAX_TASKS:
         raise InvalidInput.at(f"{unit} {rows[MAX_TASKS][0]}", TOO_MANY_TASKS)
     body = [Row(number, [_cell(row, name) for name in names]) for number, row in rows]
-    return table_draft(Table([], Row(rows[0][0], names), iter(body), unit=unit), kind, filename, options)
+    table = Table([], Row(rows[0][0], names), iter(body), unit=unit, objects=dict(rows))
+    return table_draft(table, kind, filename, options)
 
 
 def _cell(row: dict[str, Any], name: str) -> str:

@@ -1,15 +1,18 @@
 """Rows of text from any kind of table, and the search for the header among them."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sable.errors import InvalidInput
 from sable.limits import MAX_TASKS
 from sable.reading.faults import label
+from sable.reading.json_values import json_value
 from sable.reading.places import Place, part_of
+from sable.reading.terms import current_terms
 
 _MAX_ROWS = 1_048_576  # a spreadsheet's own limit; blank rows count
 MAX_CELLS = 5_000_000
@@ -65,6 +68,7 @@ class Table:
     delimiter: str = ""  # none in a workbook
     unit: str = "row"  # what a message calls a row
     notice: str = ""  # of what the file holds besides
+    objects: Mapping[int, Mapping[str, Any]] | None = None  # by row number, if the cells were made from JSON
 
 
 def find_table(rows: Iterable[Row], is_header: HeaderTest) -> Table | None:
@@ -97,6 +101,29 @@ def filled_rows(rows: Iterable[Row]) -> Iterator[Row]:
             raise InvalidInput.at(f"row {row.number}", cause)
         if any(map(str.strip, row.cells)):
             yield row
+
+
+def keeps_vars() -> bool:
+    """Only targets and checks in code read a case's row, and neither runs on a server."""
+    return current_terms().allows_code is not None
+
+
+def as_vars(row: Mapping[str, Any]) -> dict[str, Any]:
+    """Plain values. A field that JSON cannot hold is left out, since no case may need it."""
+    plain = {}
+    for name, value in row.items():
+        with suppress(ValueError):
+            plain[json_value(str(name))] = json_value(value)
+    return plain
+
+
+def cells_as_vars(cells: Mapping[str, str]) -> dict[str, Any]:
+    """Every cell is text, even one that a workbook holds as a number or as TRUE."""
+    return as_vars({name: str(cell) for name, cell in cells.items() if not _is_uncalculated(cell)})
+
+
+def _is_uncalculated(cell: str) -> bool:
+    return isinstance(cell, Unclear) and cell == "="
 
 
 def refuse_stray_seal(names: Iterable[str], place: str) -> None:

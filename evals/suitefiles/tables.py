@@ -20,8 +20,11 @@ from evals.suitefiles.rows import (
     Row,
     Table,
     Unclear,
+    as_vars,
     cell_place,
+    cells_as_vars,
     find_table,
+    keeps_vars,
     no_header,
     refuse_stray_seal,
 )
@@ -34,6 +37,7 @@ from sable.limits import MAX_TASKS
 from sable.reading.bounds import TOO_MANY_TASKS
 from sable.reading.documents import decode_text
 from sable.reading.faults import Report, Trail, quoted
+from sable.reading.places import position_of
 
 TABLE_EXTENSIONS = (".csv", ".tsv", ".xlsx")
 
@@ -87,6 +91,8 @@ def table_draft(table: Table, kind: Kind, filename: str, options: Mapping[str, A
             if isinstance(prompt, Unclear):
                 cases.report.add(places["input",], prompt.cause)
             case = {"input": REFUSED if isinstance(prompt, Unclear) else prompt, "assertions": assertions}
+            if keeps_vars():
+                case["vars"] = _vars(table, place, cells)
             cases.add(place, case | _labels(texts[number], columns), places)
     for column in checks.values():
         _tell(
@@ -142,6 +148,13 @@ class _CheckColumn:
         )
         self.sentences += [place] if check[0] == "reference" else []
         return check
+
+
+def _vars(table: Table, place: str, cells: list[str]) -> dict[str, Any]:
+    if table.objects:
+        return as_vars(table.objects[position_of(place)[0]])
+    named = zip(map(str.strip, table.header.cells), cells, strict=True)
+    return cells_as_vars({name: cell for name, cell in named if name})
 
 
 def _labels(texts: dict[str, str], columns: Columns) -> dict[str, object]:

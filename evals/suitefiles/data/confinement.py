@@ -17,6 +17,7 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import asdict, replace
 from typing import Any, TypeVar, cast
 
 from sable.errors import Fault, InvalidInput, RateLimited
@@ -40,7 +41,8 @@ _line_moved = threading.Condition()
 def confined(function: Callable[..., T], *arguments: object) -> T:
     """The function's result, or its InvalidInput. It must call `begin_step` before it reads any input."""
     terms = current_terms()
-    request = pickle.dumps((function, arguments, terms.compile_ms, terms.stored()))
+    plain = replace(terms, sender=None, stored=frozenset, functions=tuple(terms.functions))
+    request = pickle.dumps((function, arguments, asdict(plain), terms.stored()))
     with _turn(terms.sender):
         reader = io.BytesIO(_output_of(request))
     outcome: tuple[str, Any] = ("bug", "The process that expands templates did not start.")
@@ -121,9 +123,9 @@ def serve() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError):  # macOS has no such limit, and a container may have set a lower one
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
-    function, arguments, compile_ms, stored = pickle.load(sys.stdin.buffer)
+    function, arguments, terms, stored = pickle.load(sys.stdin.buffer)
     try:
-        with reading_with(compile_ms=compile_ms, stored=lambda: stored):
+        with reading_with(**terms | {"stored": lambda: stored}):
             _send("result", function(*arguments))
     except InvalidInput as error:
         _send("faults", error.faults)

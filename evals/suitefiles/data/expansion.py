@@ -223,6 +223,8 @@ def _cases(
         budget.spend(*measure(case.document), row.place)
         _tidy_labels(case)
         case.document.setdefault("origin", origin)
+        if row.vars is not None and isinstance(own := case.document.get("vars") or {}, dict):
+            case.document["vars"] = row.vars | own
         report.add_row(row.place, case.origins)
         documents.append({key: value for key, value in case.document.items() if value is not None})
     report.raise_faults()

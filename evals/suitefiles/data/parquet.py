@@ -102,6 +102,8 @@ def _as_json(value: object) -> Any:
         return value
     if isinstance(value, float) and math.isnan(value):  # how pandas marks an empty cell
         return None
+    if isinstance(value, float) and math.isinf(value):  # which no JSON number can be
+        return str(value)
     if isinstance(value, int | float):
         return Number(value)
     if isinstance(value, Decimal):

@@ -11,7 +11,17 @@ from evals.suitefiles.data.parquet import READING_CPU_S, TOO_COSTLY, parquet_row
 from evals.suitefiles.data.values import Record, for_template, measure
 from evals.suitefiles.figures import plain_figures
 from evals.suitefiles.json_rows import json_records, lists_of_rows
-from evals.suitefiles.rows import MAX_FILLED_ROWS, HeaderTest, Table, Unclear, cell_place, refuse_stray_seal
+from evals.suitefiles.rows import (
+    MAX_FILLED_ROWS,
+    HeaderTest,
+    Table,
+    Unclear,
+    as_vars,
+    cell_place,
+    cells_as_vars,
+    keeps_vars,
+    refuse_stray_seal,
+)
 from evals.suitefiles.shorthand import spelled
 from evals.suitefiles.tables import TABLE_EXTENSIONS, find_totals, load_table, records
 from evals.suitefiles.tasks import REFUSED
@@ -34,6 +44,7 @@ class DataRow:
     fields: Record
     file: Record
     figures: dict[str, str]  # for each cell such as `2.000`, what a check by value should read instead
+    vars: dict[str, Any] | None
 
 
 def read_rows(files: Iterable[DataFile], used: frozenset[str], report: Report) -> list[DataRow]:
@@ -46,10 +57,10 @@ def read_rows(files: Iterable[DataFile], used: frozenset[str], report: Report) -
         about = Record(name=path.name, stem=path.stem, folder=file.folder)
         own_report, rows_before = Report(), len(rows)
         try:
-            for place, row, figures in _records_of(file, used, budget, own_report):
+            for place, row, figures, whole in _records_of(file, used, budget, own_report):
                 if len(rows) == MAX_TASKS:
                     raise InvalidInput.at(place, TOO_MANY_TASKS)
-                rows.append(DataRow(_within(name, place), for_template(row), about, figures))
+                rows.append(DataRow(_within(name, place), for_template(row), about, figures, whole))
             own_report.raise_faults()
         except InvalidInput as error:
             raise InvalidInput(Fault(_within(name, f.place), f.cause) for f in error.faults) from None
@@ -66,8 +77,9 @@ def _within(file: Place, place: str) -> Place:
 
 def _records_of(
     file: DataFile, used: frozenset[str], budget: Budget, report: Report
-) -> Iterator[tuple[str, dict[str, Any], dict[str, str]]]:
-    found, delimiter = _rows_of(file, used, report)
+) -> Iterator[tuple[str, dict[str, Any], dict[str, str], dict[str, Any] | None]]:
+    found, table = _rows_of(file, used, report)
+    delimiter = table.delimiter if table else ""
     rows: list[tuple[str, dict[str, Any]]] = []
     for place, row in found:
         if len(rows) == MAX_FILLED_ROWS:
@@ -90,26 +102,33 @@ def _records_of(
             place,
             clear,
             {row[n].strip(): column[index] for n, column in figures.items() if index in column},
+            _vars(row, table) if keeps_vars() else None,
         )
 
 
-def _rows_of(file: DataFile, used: frozenset[str], report: Report) -> tuple[_Placed, str]:
-    """With the delimiter of its cells, if it has one."""
+def _vars(row: dict[str, Any], table: Table | None) -> dict[str, Any]:
+    if not table:
+        return as_vars(row)
+    # The row also has its columns under the template's spellings of their names.
+    return cells_as_vars({name: row[name] for name in map(str.strip, table.header.cells) if name})
+
+
+def _rows_of(file: DataFile, used: frozenset[str], report: Report) -> tuple[_Placed, Table | None]:
     if not file.content or file.content.isspace():
         raise InvalidInput.at("", "the file is empty")
     if file.content.startswith(_LFS_POINTER):
         raise InvalidInput.at("", "is a Git LFS pointer and not the data; fetch that with `git lfs pull`")
     if file.extension in TABLE_EXTENSIONS:
         table = _table(file, used)
-        return _table_rows(table, used, report), table.delimiter
+        return _table_rows(table, used, report), table
     if file.extension == ".parquet":
-        return _numbered(parquet_rows(file.content, used)), ""
+        return _numbered(parquet_rows(file.content, used)), None
     text = decode_text(file.content)
     if file.extension == ".json":
-        return _numbered(_json_rows(text)), ""
+        return _numbered(_json_rows(text)), None
     if text.lstrip().startswith("["):
         raise InvalidInput.at("line 1", "this is a JSON list, not one row to a line; name the file .json")
-    return json_records(text, report), ""
+    return json_records(text, report), None
 
 
 def _numbered(rows: Iterable[object]) -> _Placed:
