@@ -8,12 +8,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from arena.models import Policy
+from arena.models import Policy, Run
 from arena.seals import Seal
 from catalogue.targets import Target, fixed_target
 from evals.asking.ceilings import Ceiling
 from evals.asking.requests import text_bytes
-from evals.content import RunSettings, Settings, SuiteDraft, Task, json_object, json_text
+from evals.content import Metric, RunSettings, Settings, SuiteDraft, Task, json_object, json_text
+from evals.results.statistics import WHOLE_BPS
 from evals.runner.plan import Outcome
 from evals.scoring import judge, scorer
 from evals.suites.quotes import as_sent, judge_limit, judge_temperature, temperature_sent
@@ -21,6 +22,7 @@ from receipts.formats import Payer
 from sable.accounts.models import Account
 from sable.canonical import compact_json, sha256_hex, timestamp
 from sable.errors import SableError
+from sable.limits import WHOLE_PPB
 
 VERSION = 3
 
@@ -30,6 +32,7 @@ Terms = dict[str, Any]  # a policy or a contract, or a part of one, with its key
 _FIRST_SETTINGS = {"samples": 1, "extract": None, "parameters": None}
 # How every call was made before version 3, which says so.
 PLAIN_CALL = {"api": "chat", "extra_body": None}
+_BY_PASSES = {"metric": Metric.PASS.value}  # how every board was ranked before version 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +104,8 @@ def restated(policy: Terms) -> Terms:
         temperature = _if_taken(settings_from(policy, None), rules["models"][0], pin)
         pin = pin | {"max_tokens": settings["max_tokens"], "temperature": temperature} | PLAIN_CALL
     challenge = rules and rules | {"pinned_route": pin}
-    return policy | {"v": VERSION, "judge": policy["judge"] | {"llm": llm}, "challenge": challenge}
+    changed = {"settings": settings | _BY_PASSES, "judge": policy["judge"] | {"llm": llm}}
+    return policy | changed | {"v": VERSION, "challenge": challenge}
 
 
 def _if_taken(stated: Settings, model: str, route: Terms) -> str | None:
@@ -150,18 +154,37 @@ def contract_terms(contract: Contract) -> Terms:
     }
 
 
-def closing_entry(run_id: str, total: int, outcome: Outcome, *, sealed: bool) -> Terms:
-    """Every version has these keys. The entry is logged with the version of its run's contract."""
-    return {
-        "run_id": run_id,
+def closing_entry(run: Run, outcome: Outcome) -> Terms:
+    """In the version of its run's contract, which an earlier release may have written."""
+    sealed = run.policy.is_sealed
+    entry = {
+        "run_id": run.id,
         "status": "failed" if outcome.error_class else "completed",
         "error_class": outcome.error_class,
         "passed": outcome.passed,
-        "total": total,
+        "total": run.total,
         "cost_micro_usd": None if sealed else outcome.cost_micro_usd,
         "receipt_count": outcome.receipt_count,
         "chain_head": outcome.chain_head,
     }
+    if not signs_points(run.terms):
+        return entry
+    if (points_ppb := outcome.points_ppb) is not None:
+        points_ppb = logged_points_ppb(run.policy, run.total, points_ppb)
+    return entry | {"receipt_count": None if sealed else outcome.receipt_count, "points_ppb": points_ppb}
+
+
+def signs_points(terms: Mapping[str, Any]) -> bool:
+    """Under a policy or a contract that does not, a pass earned every point and a failure none."""
+    return bool(terms["v"] > 2)
+
+
+def logged_points_ppb(policy: Policy, total: int, points_ppb: int) -> int | None:
+    """A skill could spell out sealed tasks in the last digits, so a seal logs only as much as ranks."""
+    if not policy.sealed_until:
+        return points_ppb
+    a_basis_point = total * WHOLE_PPB // WHOLE_BPS
+    return points_ppb - points_ppb % a_basis_point if policy.metric == Metric.MEAN else None
 
 
 def settings_from(terms: Mapping[str, Any], system: str | None) -> Settings:
@@ -169,8 +192,8 @@ def settings_from(terms: Mapping[str, Any], system: str | None) -> Settings:
     if terms["v"] > VERSION:
         message = f"A newer release of Sable published {terms['suite']}. Upgrade to use it."
         raise SableError("newer_format", message, status=409)
-    stated = _FIRST_SETTINGS | terms["settings"]
-    names = ("max_tokens", "temperature", "trim", *_FIRST_SETTINGS)
+    stated = _FIRST_SETTINGS | _BY_PASSES | terms["settings"]
+    names = ("max_tokens", "temperature", "trim", *_FIRST_SETTINGS, *_BY_PASSES)
     return Settings(system=system or None, **{name: stated[name] for name in names})
 
 
@@ -193,6 +216,7 @@ def _settings(settings: Settings) -> Terms:
         "samples": settings.samples,
         "extract": settings.extract,
         "parameters": settings.parameters,
+        "metric": settings.metric,
     }
 
 

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from arena.formats import PLAIN_CALL
 from arena.models import Run
+from arena.runs import points_by_task
 from arena.seals import refuse_if_sealed
 from arena.stored_tasks import StoredTasks
+from evals.content import Metric
 from evals.results.comparison import Comparison, pairs_of
 from evals.results.pairing import same_places
 from evals.results.tallies import verdicts_by_task
@@ -45,6 +47,8 @@ class HeadToHead(Comparison):
         }
         if self.a.model == self.b.model and any(a[name] != b[name] for name in ("engine", "upstream_model")):
             notes.append(f"The id {self.a.model} led to another engine or upstream model in each run.")
+        if self.a.policy.metric != self.b.policy.metric:
+            notes.append("Only one of the runs is ranked by its mean points, so they are compared by passes.")
         if unlike := unlike + ["judge"] * (len(judges) > 1):
             notes.append(f"The runs also differ in their {', '.join(unlike)}.")
         return notes
@@ -67,4 +71,6 @@ def head_to_head(a: Run, b: Run) -> HeadToHead:
     tasks = StoredTasks(a.policy)
     tasks.check()
     in_a, in_b = (verdicts_by_task(verdicts_in(run.chain_id), run.samples) for run in (a, b))
-    return HeadToHead(pairs_of(in_a, in_b, same_places(len(tasks))), True, a, b, tasks)
+    are_by_mean = a.policy.metric == b.policy.metric == Metric.MEAN
+    points = (points_by_task(a), points_by_task(b)) if are_by_mean else None
+    return HeadToHead(pairs_of(in_a, in_b, same_places(len(tasks)), points), True, a, b, tasks)

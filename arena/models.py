@@ -6,6 +6,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils.functional import cached_property
 
+from evals.content import Metric
 from evals.runner.driver import open_status
 from sable.limits import MAX_ID_CHARS, MAX_NAME_CHARS
 
@@ -88,6 +89,10 @@ class Policy(models.Model):
     @property
     def scorer(self) -> str:
         return str(self.terms["judge"]["scorer"])
+
+    @property
+    def metric(self) -> str:
+        return str(self.terms["settings"].get("metric", Metric.PASS))
 
     @property
     def is_sealed(self) -> bool:

@@ -16,9 +16,9 @@ from arena.seals import refuse_if_ended
 from catalogue import provider_keys
 from catalogue.pricing import Price
 from catalogue.targets import Target
-from evals.content import under_a_skill
+from evals.content import Metric, under_a_skill
 from evals.models import Skill
-from evals.results.tallies import tag_counts, verdicts_by_task
+from evals.results.tallies import TaskPoints, tag_counts, verdicts_by_task
 from evals.runner.driver import Assignment, drive
 from evals.runner.plan import Outcome, Plan
 from evals.suites.quotes import judge_limit
@@ -148,7 +148,7 @@ def _close(run: Run, outcome: Outcome) -> None:
         _use_budget(suite, _house_cost_micro_usd(run) - run.reserved_micro_usd)
     _update_standing(run)
     _update_route_record(run)
-    entry = formats.closing_entry(run.id, run.total, outcome, sealed=run.policy.is_sealed)
+    entry = formats.closing_entry(run, outcome)
     run.closed_log_index = store.append("run.closed", entry, version=run.terms["v"])
     run.save(force_update=True)
 
@@ -160,7 +160,12 @@ def _tally(run: Run) -> None:
         tags = [task.tags for task in tasks_of(run.policy)]
     except SableError:
         return  # the stored tasks were damaged meanwhile, which must not keep the run open
-    run.tag_counts = tag_counts(tags, verdicts_by_task(chains.verdicts_in(run.chain_id), run.samples))
+    points = points_by_task(run) if run.policy.metric == Metric.MEAN else None
+    run.tag_counts = tag_counts(tags, verdicts_by_task(chains.verdicts_in(run.chain_id), run.samples), points)
+
+
+def points_by_task(run: Run) -> TaskPoints:
+    return verdicts_by_task(chains.points_in(run.chain_id), run.samples)
 
 
 def _use_budget(suite: Suite, change_micro_usd: int) -> None:

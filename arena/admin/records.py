@@ -3,14 +3,17 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 
+from arena.boards.scores import score_of_run
 from arena.models import Policy, Run
 from arena.pages.failures import failure_for
+from evals.content import Metric
 from evals.runs.notes import KEY_FAULTS, failure_of
 from receipts.gateway.patience import wait_in
 from sable.admin.pages import Link, RecordAdmin, admin_url, preformatted
 from sable.errors import ErrorClass
 from sable.money import column_usd
 from sable.pages.wording import in_words, status_in_words
+from sable.templatetags.formats import percent
 
 _CANCELLED = Q(error_class=ErrorClass.CANCELLED)
 _STATUSES = {
@@ -47,7 +50,7 @@ class RunAdmin(RecordAdmin):
         "contract_text",
     )
     list_filter = ("suite", StatusFilter)
-    list_select_related = ("suite", "chain", "runner")
+    list_select_related = ("suite", "policy", "chain", "runner")
     ordering = ("-log_index",)
     search_fields = ("id", "runner__username")
     search_help_text = "A whole run id or runner's name."
@@ -70,8 +73,9 @@ class RunAdmin(RecordAdmin):
 
     def result(self, run: Run) -> str:
         samples = f" ({run.samples} samples a task)" if run.samples > 1 else ""
-        if run.passed is not None:
-            return f"{run.passed} of {run.total} passed{samples}"
+        if score := score_of_run(run):
+            mean = f"{percent(score['mean_points_bps'])} mean points, " * (score["metric"] == Metric.MEAN)
+            return f"{mean}{run.passed} of {run.total} passed{samples}"
         if run.error_class and run.error_class != ErrorClass.CANCELLED:
             return ErrorClass(run.error_class).label
         return f"{run.chain.verdicts} of {run.total} done{samples}"

@@ -3,7 +3,7 @@
 from django import forms
 
 from arena.admin.suite_upload import FilesField
-from evals.content import Mode, PaymentRule
+from evals.content import Metric, Mode, PaymentRule
 from evals.suitefiles import recipe_names
 from sable.limits import MAX_SAMPLES
 from sable.reading.form_fields import VerbatimField
@@ -19,6 +19,16 @@ _PAYERS = [
     (PaymentRule.RUNNER_KEY, "The runner's key only"),
     (PaymentRule.SPONSORED, "Sponsored: the house pays"),
 ]
+_METRICS = [
+    (Metric.PASS.value, "The share of tasks passed"),
+    (Metric.MEAN.value, "The mean of the tasks' points"),
+]
+
+
+class _MetricField(forms.ChoiceField):
+    def has_changed(self, initial: object, data: object) -> bool:
+        """A post that leaves it out keeps the suite's."""
+        return bool(data) and data != initial
 
 
 def _line(label: str, help_text: str = "") -> forms.CharField:
@@ -71,6 +81,12 @@ class SuiteFields(forms.ModelForm):  # type: ignore[type-arg]
         required=False, help_text="Strips whitespace around an answer before scoring it."
     )
     samples = _line("Samples", f"How often each task is asked, from 1 to {MAX_SAMPLES}. Every answer counts.")
+    metric = _MetricField(
+        choices=_METRICS,
+        required=False,
+        label="Ranked by",
+        help_text="A task's points come from each assertion's weight, which is 1 unless it is given above.",
+    )
     extract = _text(2, "An RE2 pattern. Assertions see group 1 of its last match, and fail if there is none.")
     parameters = _text(2, "Sent with every task, as YAML or JSON.")
     tools = _text(5, "OpenAI's list of tools, as YAML or JSON. A task's own tools take their place.")

@@ -74,6 +74,7 @@ class SuiteForm(SuiteFields):
         self.filled = QueryDict(self.data.get("filled", "")).copy()
         self.initial.update(values_of(_USUAL), mode="")
         if self.instance.pk:
+            self.initial["metric"] = self.instance.current.metric  # even if its tasks cannot be read
             self._show_stored()
         self._fit_widgets()
         if self.instance.pk:
@@ -118,6 +119,8 @@ class SuiteForm(SuiteFields):
             self.initial["sealed_until"] = timestamp(policy.sealed_until)
             for name in ("tasks", *SETTINGS, *OPTIONS, "max_skill_bytes"):
                 self.fields[name].widget.attrs["readonly"] = True
+            metric: Any = self.fields["metric"]  # a list cannot be read-only
+            metric.choices = [choice for choice in metric.choices if choice[0] == policy.metric]
         field.widget.attrs["readonly"] = True
 
     def _close_tasks(self, reason: str) -> None:
@@ -272,6 +275,7 @@ class SuiteForm(SuiteFields):
         # Their order is part of the policy, and tick boxes have none.
         kept = [name for name in self.initial["models"] if name in values["models"]]
         values["models"] = list(dict.fromkeys([*kept, *values["models"]]))
+        values["metric"] = values["metric"] or self.initial["metric"]
         if self.instance.pk:
             values["slug"] = self.instance.slug
         document = _given(values, ("slug", "name", "sealed_until", "roster", *SETTINGS, *OPTIONS))

@@ -12,7 +12,7 @@ from evals.content import OPTIONS, SuiteDraft, json_object, json_text
 from sable.canonical import timestamp
 from sable.money import plain_usd
 
-SETTINGS = ("max_tokens", "temperature", "system", "trim", "samples", "extract", "parameters")
+SETTINGS = ("max_tokens", "temperature", "system", "trim", "samples", "metric", "extract", "parameters")
 RUN_SETTINGS = ("mode", "models", "payer", "max_skill_bytes", "sponsor_budget_usd", "runs_per_day")
 TASKS_SAMPLED = 25
 

@@ -6,6 +6,7 @@ from typing import Any
 from django.utils import timezone
 
 from arena.api.schema import (
+    DifferingTask,
     HeadToHeadDocument,
     PublicRun,
     PublicRunSummary,
@@ -16,12 +17,13 @@ from arena.api.schema import (
 from arena.boards.headings import seal_document
 from arena.boards.rows import WITHHELD
 from arena.boards.schema import Measures
+from arena.boards.scores import score_of_run, shown_receipt_count
 from arena.challenges.cards import Card
 from arena.head_to_head import HeadToHead
 from arena.links import run_url
 from arena.models import Policy, Run
 from arena.stored_tasks import StoredTasks
-from evals.results.statistics import score_bps, wilson_bps
+from evals.content import Metric
 from evals.results.tallies import tag_scores
 from evals.runs.notes import failure_of, notes_on_answers
 from receipts.gateway.patience import wait_in
@@ -52,7 +54,7 @@ def suite_document(policy: Policy) -> PublicSuite:
 
 def run_summary(run: Run) -> PublicRunSummary:
     """An open run shows no verdict, cost or receipt, since none is shared until it closes."""
-    chain = shown_chain(run)
+    chain, score = shown_chain(run), score_of_run(run)
     return {
         "run_id": run.id,
         "suite": run.terms["suite"],
@@ -61,15 +63,17 @@ def run_summary(run: Run) -> PublicRunSummary:
         "upstream_model": run.upstream_model,
         "status": run.status,
         "error_class": run.error_class or None,
-        "score_bps": None if run.passed is None else score_bps(run.passed, run.total),
-        "ci95_bps": None if run.passed is None else list(wilson_bps(run.passed, run.total, run.samples)),
+        "metric": run.policy.metric,
+        "score_bps": score["score_bps"] if score else None,
+        "mean_points_bps": score["mean_points_bps"] if score else None,
+        "ci95_bps": score["ci95_bps"] if score else None,
         "passed": run.passed,
         "total": run.total,
         "ran_at": timestamp(run.ran_at),
         "policy_version": run.policy.version,
         "payer": run.payer,
         "runner": run.terms["runner"],
-        "receipt_count": run.receipt_count,
+        "receipt_count": shown_receipt_count(run.policy, run.receipt_count),
         "run_chain_id": run.chain_id,
         "chain_head": run.chain.head if run.ending else None,
         "contract": run.contract,
@@ -130,26 +134,27 @@ def _spelled_out(task: dict[str, Any]) -> dict[str, Any]:
 
 def head_to_head_document(match: HeadToHead) -> HeadToHeadDocument:
     assert match.p_value is not None
-    tasks = ((index, match.tasks[index]) for index in match.fixed_or_broken)
     return {
         "a": run_summary(match.a),
         "b": run_summary(match.b),
+        "metric": Metric.MEAN if match.is_of_points else Metric.PASS,
         "fixed": match.fixed,
         "broken": match.broken,
         "p_value": match.p_value,
         "samples": min(match.a.samples, match.b.samples),
-        "tasks": [
-            {
-                "index": index,
-                "id": task.id,
-                "prompt": task.prompt,
-                "a_passes": match.pairs[index].a_passes,
-                "b_passes": match.pairs[index].b_passes,
-            }
-            for index, task in tasks
-        ],
+        "tasks": [_differing_task(match, index) for index in match.fixed_or_broken],
         "notes": match.notes,
     }
+
+
+def _differing_task(match: HeadToHead, index: int) -> DifferingTask:
+    task, pair = match.tasks[index], match.pairs[index]
+    shown = DifferingTask(
+        index=index, id=task.id, prompt=task.prompt, a_passes=pair.a_passes, b_passes=pair.b_passes
+    )
+    if match.is_of_points:
+        shown["a_points_bps"], shown["b_points_bps"] = pair.a_points_bps, pair.b_points_bps
+    return shown
 
 
 def quote_document(card: Card) -> QuoteDocument:

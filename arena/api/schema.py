@@ -5,7 +5,7 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from arena.boards.schema import Badge, RunFacts, SealDocument
+from arena.boards.schema import Badge, MetricName, RunFacts, SealDocument
 from evals.api.schema import AssertionDocument, Options, Rules, Turn
 from evals.results.run_result import ErrorName, RunStatus
 from receipts.formats import PayerName
@@ -48,7 +48,9 @@ class PublicRunSummary(RunFacts):
     status: RunStatus
     error_class: ErrorName | None
     passed: Count | None
+    metric: MetricName
     score_bps: Count | None
+    mean_points_bps: Count | None
     ci95_bps: Sequence[Count] | None
     run_chain_id: str
     failed_index: Count | None
@@ -82,13 +84,16 @@ class DifferingTask(TypedDict):
     prompt: str
     a_passes: Count
     b_passes: Count
+    a_points_bps: NotRequired[Count | None]  # these two only if the runs are compared by their points
+    b_points_bps: NotRequired[Count | None]
 
 
 class HeadToHeadDocument(TypedDict):
-    """`fixed` has the indexes of the tasks that `b` passed more often than `a`, and `broken` the reverse."""
+    """`fixed` has the indexes of the tasks on which `b` did better than `a`, and `broken` the reverse."""
 
     a: PublicRunSummary
     b: PublicRunSummary
+    metric: MetricName
     fixed: list[Count]
     broken: list[Count]
     p_value: float

@@ -120,6 +120,8 @@ class Boards:
         expected["suite_url"] = f"/v1/arena/suites/{policy.slug}"
         if "scorer" in served:  # not in release 0.1.0
             expected["scorer"] = policy.scorer
+        if "metric" in served or policy.format.has_points:
+            expected["metric"] = policy.metric
         if self.is_frank:
             seal = seals.seal_as_shown(policy, size, overdue=self._is_overdue(policy, size, served))
             distinct = None if sealed else served.get("distinct_tasks")

@@ -12,6 +12,7 @@ from nacl.exceptions import CryptoError
 from arena.audit import formats, tags
 from arena.audit.contracts import Role
 from arena.audit.facts import ENDINGS, Key, Run
+from arena.audit.formats.points import WHOLE_PPB, mean_bps
 from arena.audit.formats.version import Usage
 from arena.audit.report import Breach, NewerFormat
 from arena.audit.shapes import Document, expect, show
@@ -40,11 +41,12 @@ class Chain:
         self.unread_count = 0
         self._finish_reasons: Counter[str] = Counter()  # of answers
         self._passed_by_tag: Counter[str] = Counter()
+        self._points_by_tag: Counter[str] = Counter()
         self._earliest = timestamp(run.opened_at - CLOCK_SKEW)
         self._head: str | None = None
         self._answered: set[int] = set()
         self._awaiting_verdict: int | None = None
-        self._judge_tries = self._verdicts = self._passed = 0
+        self._judge_tries = self._verdicts = self._passed = self._points_ppb = 0
         self._cost_micro_usd = self._answer_cost_micro_usd = 0
 
     def add(self, envelope: Any) -> None:
@@ -63,6 +65,7 @@ class Chain:
 
     def check_end(self, closing: Document) -> None:
         found = {"receipt_count": len(self.request_ids), "chain_head": self._head}
+        found = {name: value for name, value in found.items() if name not in self._run.policy.unlogged}
         expect(closing, found, "broken_chain", "Going by the receipts that are served, in the log")
 
     def check_outcome(self, closing: Document) -> None:
@@ -75,6 +78,9 @@ class Chain:
                 raise Breach("false_failure", message)
         else:
             self.check_score(closing["passed"], "The log")
+            if "points_ppb" in closing and not self.unread_count:
+                due = {"points_ppb": self._run.policy.as_logged(self._points_ppb)}
+                expect(closing, due, "wrong_score", "Going by the receipts, in the log")
         if not (self.unread_count or self._run.policy.seal):
             expect(closing, {"cost_micro_usd": self._cost_micro_usd}, "wrong_cost", "In the log")
 
@@ -89,11 +95,10 @@ class Chain:
                         "wrong_count", f"The server shows {shown} {name} answers, and the receipts {signed}."
                     )
         if not self.unread_count:
-            self._check_costs_shown()
+            self._check_totals_shown()
             scored = self._tasks if self._verdicts == len(self._tasks) else ()
-            tags.check_claims(
-                self._run, self._passed_by_tag, Counter(tag for task in scored for tag in task.tags)
-            )
+            total_by_tag = Counter(tag for task in scored for tag in task.tags)
+            tags.check_claims(self._run, self._passed_by_tag, self._points_by_tag, total_by_tag)
 
     def check_score(self, passed: int, claimant: str) -> None:
         """Each receipt in a newer format may hold one more verdict, of either kind."""
@@ -105,13 +110,15 @@ class Chain:
             message = f"{claimant} says that {passed} passed, and the receipts say {self._passed}."
             raise Breach("wrong_score", message)
 
-    def _check_costs_shown(self) -> None:
-        costs = {"cost_micro_usd": self._cost_micro_usd, "answer_cost_micro_usd": self._answer_cost_micro_usd}
-        for name, signed in costs.items():
+    def _check_totals_shown(self) -> None:
+        for code, name, signed in (
+            ("wrong_score", "mean_points_bps", mean_bps(self._points_ppb, len(self._tasks))),
+            ("wrong_cost", "cost_micro_usd", self._cost_micro_usd),
+            ("wrong_cost", "answer_cost_micro_usd", self._answer_cost_micro_usd),
+            ("wrong_count", "receipt_count", len(self.request_ids)),
+        ):
             for shown in self._run.claims[name] - {signed}:
-                raise Breach(
-                    "wrong_cost", f"The server shows {name} {shown}, and the receipts give {signed}."
-                )
+                raise Breach(code, f"The server shows {name} {shown}, and the receipts give {signed}.")
 
     def _open(self, envelope: Any, name: str) -> tuple[bytes, Document | None]:
         """The signed bytes, and what they say unless they are in a newer format."""
@@ -210,24 +217,31 @@ class Chain:
     def _count_verdict(self, receipt: Document, name: str) -> None:
         facts = receipt["task"]
         task, passed, failed = self._tasks[facts["index"]], facts["passed"], facts["failed_assertions"]
-        if passed is None and failed is None:
-            return
-        if failed is None or passed is not (not failed):
-            raise Breach("bad_verdict", f"In {name.lower()}, passed and failed_assertions disagree.")
-        if failed and (failed != sorted(set(failed)) or failed[-1] >= task.assertion_count):
+        if failed and (failed != sorted(set(failed)) or failed[-1] >= len(task.marking.weights)):
             raise Breach("bad_verdict", f"{name} does not list assertions of its task in rising order.")
+        due, points_ppb = (None, None) if failed is None else task.marking.verdict(failed)
+        if passed is not due:
+            raise Breach("bad_verdict", f"In {name.lower()}, passed and failed_assertions disagree.")
+        if (signed := facts.get("points_ppb", points_ppb)) != points_ppb:
+            message = f"{name} signs {signed} as its points_ppb, and its failed assertions give {points_ppb}."
+            raise Breach("bad_verdict", message)
+        if passed is None:
+            return
         if task.rubric_bytes is not None and facts["role"] != "judge" and not self._is_unanswered(receipt):
             raise Breach("bad_verdict", f"{name} gives a verdict on a rubric without the judge.")
         self._awaiting_verdict = None
         self._verdicts += 1
         self._passed += passed
-        if passed and task.tags:
-            self._passed_by_tag.update(task.tags)
+        earned_ppb = facts.get("points_ppb", passed * WHOLE_PPB)
+        self._points_ppb += earned_ppb
+        for tag in task.tags:
+            self._passed_by_tag[tag] += passed
+            self._points_by_tag[tag] += earned_ppb
 
     def _is_unanswered(self, receipt: Document) -> bool:
-        """Whether it fails every assertion for a cause that leaves a judge nothing to grade."""
+        """Whether none of its assertions holds, for a cause that leaves a judge nothing to grade."""
         facts, contract = receipt["task"], self._run.contract
         has_cause = receipt["finish_reason"] in ENDINGS.values() or contract["settings"].get("extract")
-        fails_all = len(facts["failed_assertions"]) == self._tasks[facts["index"]].assertion_count
+        fails_all = facts["failed_assertions"] == self._tasks[facts["index"]].marking.failed_by_silence
         version = formats.VERSIONS[contract["v"]]
         return bool(has_cause or not version.judges_empty) and fails_all and not version.judges_unanswered

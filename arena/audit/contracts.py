@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from arena.audit.facts import Policy
 from arena.audit.formats import VERSIONS, v2, v3
+from arena.audit.formats.points import Marking
 from arena.audit.formats.version import Price, Version
 from arena.audit.report import Breach
 from arena.audit.shapes import Document, expect, show
@@ -122,7 +123,7 @@ def roles_under(policy: Policy, contract: Document, tasks: Sequence[Task] | None
         return _roles_of(policy, contract, tasks) if tasks else None
     llm = contract["judge"]["llm"]
     has_longer_list = bool(llm) and llm.get("list_template_bytes", 0) > llm["template_bytes"]
-    largest = Task("", policy.terms["seal"]["task_bytes"], 0, 0, has_longer_list)
+    largest = Task("", policy.terms["seal"]["task_bytes"], 0, Marking(()), has_longer_list)
     return _roles_of(policy, contract, [largest] * policy.calls)
 
 

@@ -9,6 +9,7 @@ from datetime import datetime
 from nacl.signing import VerifyKey
 
 from arena.audit.formats import VERSIONS
+from arena.audit.formats.points import BASIS_POINT_PPB, WHOLE_PPB, mean_bps
 from arena.audit.formats.version import Version
 from arena.audit.shapes import Document
 from sable.canonical import timestamp
@@ -60,6 +61,10 @@ class Policy:
         return int(self.terms["settings"].get("samples", 1))
 
     @property
+    def metric(self) -> str:
+        return str(self.terms["settings"].get("metric", "pass"))
+
+    @property
     def calls(self) -> int:
         """The total of a run: each sample of each task."""
         return int(self.terms["total"]) * self.samples
@@ -86,8 +91,25 @@ class Policy:
     def tasks_sha256(self, *, sealed: bool) -> str | None:
         return self.reveal.tasks_sha256 if self.reveal and not sealed else self.terms["tasks_sha256"]
 
-    def score(self, passed: int, total: int) -> tuple[int, list[int]]:
-        return self.format.score(passed, total, self.samples)
+    def score(self, passed: int, points_ppb: int | None, total: int) -> tuple[int, list[int]]:
+        """The share passed, and the interval of the figure that ranks."""
+        score_bps, interval = self.format.score(passed, total, self.samples)
+        if self.metric == "mean":
+            _, interval = self.format.score((points_ppb or 0) / WHOLE_PPB, total, self.samples)
+        return score_bps, interval
+
+    def as_logged(self, points_ppb: int) -> int | None:
+        """A completed run's points in its closing entry. A seal keeps out all but the mean that ranks."""
+        if not self.seal:
+            return points_ppb
+        coarse = mean_bps(points_ppb, self.calls) * self.calls * BASIS_POINT_PPB
+        return coarse if self.metric == "mean" else None
+
+    @property
+    def unlogged(self) -> tuple[str, ...]:
+        """What a seal keeps out of a closing entry. After the reveal it is recounted from the receipts."""
+        names = ("cost_micro_usd", "receipt_count") if self.format.has_points else ("cost_micro_usd",)
+        return names if self.seal else ()
 
 
 @dataclass(slots=True)
@@ -126,10 +148,15 @@ class Run:
     def columns(self, closing: Document | None, *, sealed: bool = False) -> Document:
         """What a board's row and a run's document have in common."""
         passed, total = closing["passed"] if closing else None, self.policy.calls
-        score_bps, ci95_bps = (None, None) if passed is None else self.policy.score(passed, total)
-        # A seal keeps the cost out of the log. After the reveal it is recounted from the receipts.
-        cost = {"cost_micro_usd": closing["cost_micro_usd"] if closing else 0}
-        return ({} if self.policy.seal else cost) | {
+        points_ppb = closing.get("points_ppb") if closing else None
+        score_bps, ci95_bps = (None, None) if passed is None else self.policy.score(passed, points_ppb, total)
+        counts = (name for name in ("cost_micro_usd", "receipt_count") if name not in self.policy.unlogged)
+        logged: Document = {name: closing[name] if closing else 0 for name in counts}
+        if self.policy.format.has_points:
+            logged["metric"] = self.policy.metric
+            if points_ppb is not None or passed is None:
+                logged["mean_points_bps"] = points_ppb and mean_bps(points_ppb, total)
+        return logged | {
             "run_id": self.id,
             "model": self.contract["model"],
             "passed": passed,
@@ -137,7 +164,6 @@ class Run:
             "score_bps": score_bps,
             "ci95_bps": ci95_bps,
             "ran_at": timestamp(self.opened_at),
-            "receipt_count": closing["receipt_count"] if closing else 0,
             "run_url": f"/v1/arena/runs/{self.id}",
             "tasks_sha256": self.policy.tasks_sha256(sealed=sealed),
             "policy_version": self.policy.version,

@@ -9,6 +9,7 @@ from nacl.signing import VerifyKey
 
 from arena.audit import contracts, formats, seals
 from arena.audit.facts import Key, Policy, Reveal, Run, Suite
+from arena.audit.formats.points import WHOLE_PPB
 from arena.audit.report import Breach, Check, NewerFormat, Report
 from arena.audit.shapes import Document
 from arena.audit.unread import Unread
@@ -152,12 +153,21 @@ class History:
             raise Breach(
                 "bad_entry", f"The status, score and total of log entry {index} do not fit together."
             )
-        if entry["v"] != run.contract["v"] or (entry["cost_micro_usd"] is None) != bool(run.policy.seal):
-            message = f"Log entry {index} needs its contract's version, and a cost unless it is sealed."
+        left_out = tuple(name for name in ("cost_micro_usd", "receipt_count") if entry[name] is None)
+        if entry["v"] != run.contract["v"] or left_out != run.policy.unlogged:
+            message = f"Log entry {index} needs its contract's version, and its totals unless it is sealed."
             raise Breach("bad_entry", message)
+        if "points_ppb" in entry and not _has_possible_points(entry, run.policy):
+            raise Breach("bad_entry", f"The points of log entry {index} do not fit its status or its policy.")
         run.closing, run.closed_index = entry, index
         if self._open.get(key := (run.policy.slug, *run.subject)) is run:
             del self._open[key]
+
+
+def _has_possible_points(closing: Document, policy: Policy) -> bool:
+    within_bounds = min(closing["points_ppb"] or 0, policy.calls * WHOLE_PPB)
+    due = None if closing["passed"] is None else policy.as_logged(within_bounds)
+    return bool(closing["points_ppb"] == due)
 
 
 def _is_coherent(rules: Document) -> bool:

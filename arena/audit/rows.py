@@ -46,7 +46,7 @@ def rows_of(
             "sealed": sealed,
         }
         rows.append(row | runner_columns(run) | {"route_rank": None} if of_runners else row)
-    rows.sort(key=lambda row: (row["policy_version"], row["score_bps"], row["ran_at"]), reverse=True)
+    rows.sort(key=lambda row: (row["policy_version"], _ranking_bps(row), row["ran_at"]), reverse=True)
     return (
         [row for row in rows if row["policy_version"] == current.version],
         [row for row in rows if row["policy_version"] != current.version],
@@ -69,7 +69,7 @@ def rank(rows: list[Document], column: str, *within: str) -> None:
     places: dict[tuple[tuple[str, ...], int], int] = {}
     for row in rows:
         above[group := tuple(row[name] for name in within)] += 1
-        row[column] = places.setdefault((group, row["score_bps"]), above[group])
+        row[column] = places.setdefault((group, _ranking_bps(row)), above[group])
 
 
 def unshown_history(rows: list[Document]) -> Iterator[str]:
@@ -80,6 +80,10 @@ def unshown_history(rows: list[Document]) -> Iterator[str]:
                 f"The row of {row['run_id']} does not say that its route has {row['route_attempts']} "
                 f"attempts under all ids and versions, and its id {len(row['other_routes'])} other routes."
             )
+
+
+def _ranking_bps(row: Document) -> int:
+    return int(row["mean_points_bps" if row.get("metric") == "mean" else "score_bps"])
 
 
 def _named(route: tuple[str, str]) -> Document:

@@ -15,8 +15,7 @@ from sable.canonical import compact_json
 
 MAX_UNSETTLED_RUNS = 100_000
 MAX_UNSETTLED_BYTES = 256 * MIB
-_COSTS = ("cost_micro_usd", "answer_cost_micro_usd")
-_WITHHELD = dict.fromkeys((*_COSTS, *ENDINGS, "tags", "distinct_tasks"))
+_WITHHELD = ("answer_cost_micro_usd", *ENDINGS, "tags", "distinct_tasks")
 
 
 def check_summary(served: Document, run: Run, log_size_before: int, subject: str) -> None:
@@ -49,17 +48,27 @@ def check_later_fields(served: Document, run: Run, code: str, subject: str, *, s
         expect(served, {"scorer": run.contract["judge"]["scorer"]}, code, subject)
     if "samples" in served or run.policy.terms["v"] > 1:
         expect(served, {"samples": run.policy.samples}, code, subject)
+    if "metric" in served or run.policy.format.has_points:
+        _check_mean(served, run, code, subject, sealed=sealed)
     if sealed:
-        expect(served, _WITHHELD, code, subject)
+        expect(served, dict.fromkeys((*run.policy.unlogged, *_WITHHELD)), code, subject)
         return
-    unlogged_costs = _COSTS if run.policy.seal else ("answer_cost_micro_usd",)
-    for name in (*ENDINGS, *unlogged_costs):
+    for name in (*ENDINGS, "answer_cost_micro_usd", *run.policy.unlogged):
         if name in served or run.policy.seal:
             require(served.get(name), count, f"{subject}, {name}")
             run.claims[name].add(served[name])
     note_distinct(served, run.policy, subject)
     if "tags" in served or run.policy.terms["v"] > 1:
         tags.note_claim(served.get("tags"), run, f"{subject}, tags")
+
+
+def _check_mean(served: Document, run: Run, code: str, subject: str, *, sealed: bool) -> None:
+    expect(served, {"metric": run.policy.metric}, code, subject)
+    if served.get("passed") is None or (sealed and run.policy.metric != "mean"):
+        expect(served, {"mean_points_bps": None}, code, subject)
+    else:
+        require(served.get("mean_points_bps"), count, f"{subject}, mean_points_bps")
+        run.claims["mean_points_bps"].add(served["mean_points_bps"])
 
 
 def note_distinct(served: Document, policy: Policy, subject: str) -> None:
@@ -74,9 +83,13 @@ def check_without_closing(served: Document, run: Run, code: str, subject: str) -
     require(passed, OrNull(whole(0, run.policy.calls)), f"{subject}, passed")
     unknown = dict.fromkeys(("receipt_count", "cost_micro_usd"))
     columns = run.columns({"passed": passed, **unknown}, sealed=run.policy.is_sealed())
+    if run.policy.metric == "mean":
+        del columns["ci95_bps"]  # it follows from the points in the closing entry
     expect(served, {name: value for name, value in columns.items() if name not in unknown}, code, subject)
     if passed is not None:
         run.claims["passed"].add(passed)
+    if "metric" in served:
+        _check_mean(served, run, code, subject, sealed=run.policy.is_sealed())
 
 
 def check_document(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from arena.audit import formats
 from arena.audit.facts import Policy
+from arena.audit.formats.points import Marking, as_written
 from arena.audit.formats.v2 import carried, commitment
 from arena.audit.formats.version import Version, sha256
 from arena.audit.report import Breach, NewerFormat
@@ -20,7 +21,7 @@ class Task:
     prompt_sha256: str
     prompt_bytes: int
     rubric_bytes: int | None  # of all its rubrics, as a hold counts them
-    assertion_count: int
+    marking: Marking
     has_several_rubrics: bool = False
     tags: tuple[str, ...] = ()
 
@@ -140,11 +141,17 @@ def _spells(served: object, tasks: list[Document]) -> bool:
 
 def _digest(task: Document, version: Version, path: str) -> Task:
     judged = (item for item in task["assertions"] if item["type"] in version.judged_kinds)
-    sizes = [len(str(item["value"]).encode()) + version.judged_kinds[item["type"]] for item in judged]
+    sizes = [len(_judged_text(item, task).encode()) + version.judged_kinds[item["type"]] for item in judged]
     if are_several := len(sizes) > 1:
         if version.listed_rubric_bytes is None:
             raise Breach("suite_mismatch", f"A task at {path} has more than one rubric.")
         sizes.append(len(sizes) * version.listed_rubric_bytes)
     raw = task["request" if "request" in task else "prompt"].encode()
     rubric_bytes, tags = sum(sizes) if sizes else None, tuple(task.get("tags", ()))
-    return Task(sha256_hex(raw), len(raw), rubric_bytes, len(task["assertions"]), are_several, tags)
+    weights = tuple(as_written(item.get("weight", 1)) for item in task["assertions"])
+    marking = Marking(weights, as_written(task["threshold"]) if "threshold" in task else None)
+    return Task(sha256_hex(raw), len(raw), rubric_bytes, marking, are_several, tags)
+
+
+def _judged_text(assertion: Document, task: Document) -> str:
+    return "\n\n".join(task["context"]) if assertion["type"] == "grounded" else str(assertion["value"])

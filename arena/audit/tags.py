@@ -5,11 +5,19 @@ from collections.abc import Iterable
 from typing import Any
 
 from arena.audit.facts import Run
+from arena.audit.formats.points import mean_bps
 from arena.audit.report import Breach
-from arena.audit.shapes import ListOf, count, require, text
+from arena.audit.shapes import ListOf, OrNull, count, require, text
 from sable.canonical import compact_json, sha256_hex
 
-_SCORE = {"tag": text, "passed": count, "total": count, "score_bps": count, "ci95_bps": ListOf(count, 2, 2)}
+_SCORE = {
+    "tag": text,
+    "passed": count,
+    "total": count,
+    "score_bps": count,
+    "ci95_bps": ListOf(count, 2, 2),
+    "mean_points_bps": OrNull(count),  # only under `metric: mean`
+}
 _OBJECTS = ListOf(lambda item: type(item) is dict, most=1_000_000)
 
 
@@ -21,11 +29,12 @@ def note_claim(served: Any, run: Run, subject: str) -> None:
     run.tag_claims.add(_digest(score.values() for score in scores))
 
 
-def check_claims(run: Run, passed: Counter[str], total: Counter[str]) -> None:
-    due = (
-        (tag, passed[tag], total[tag], *run.policy.score(passed[tag], total[tag])) for tag in sorted(total)
-    )
-    if run.tag_claims - {_digest(due)}:
+def check_claims(run: Run, passed: Counter[str], points_ppb: Counter[str], total: Counter[str]) -> None:
+    def due(tag: str) -> tuple[Any, ...]:
+        mean = mean_bps(points_ppb[tag], total[tag]) if run.policy.metric == "mean" else None
+        return tag, passed[tag], total[tag], *run.policy.score(passed[tag], points_ppb[tag], total[tag]), mean
+
+    if run.tag_claims - {_digest(map(due, sorted(total)))}:
         raise Breach("wrong_score", "The scores by tag that the server shows are not those of the receipts.")
 
 

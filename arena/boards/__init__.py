@@ -13,17 +13,30 @@ from arena import seals
 from arena.boards.headings import badge_of, heading_of
 from arena.boards.rows import AnyRow, house_rows, runner_rows
 from arena.boards.schema import BoardRow, ChallengeBoard, LeaderboardDocument, RunnerRow, SuiteBoard
+from arena.boards.scores import ranking_bps
 from arena.models import Policy, RouteRecord, Suite
+from evals.content import Metric
 from receipts.log import store
 from sable.db.connections import snapshot
 
 Row = dict[str, Any]  # a row as a page adds to it
 
-ORDERING = (
+_ROWS_SHOWN = (
+    "A row shows the last run that its subject completed under the current policy, even if an earlier one "
+    "scored higher. A run with a failed call has no score."
+)
+_BY_PASSES = (
     "within each suite: score_bps descending, then ran_at descending, then model ascending. Equal scores "
-    "share a rank. Nothing is weighted, and suites are never added together. A row shows the last run "
-    "that its subject completed under the current policy, even if an earlier one scored higher. A run with "
-    "a failed call has no score."
+    f"share a rank. Nothing is weighted, and suites are never added together. {_ROWS_SHOWN}"
+)
+_BY_MEAN = (
+    "by the mean of the tasks' points, not by the share of tasks passed: mean_points_bps descending, then "
+    "ran_at descending, then model ascending. Equal means share a rank, and ci95_bps is the mean's interval. "
+    f"Weights count only within a task, and suites are never added together. {_ROWS_SHOWN}"
+)
+_EXCEPT_BY_MEAN = (
+    "The exception is a suite with metric: mean, whose board says so. It is ranked by mean_points_bps, the "
+    "mean of its tasks' points, in which each assertion counts by its weight."
 )
 TRUST_MODEL = (
     "attested: every task of every run is a real metered inference with a signed receipt, and each run "
@@ -51,7 +64,17 @@ def leaderboard(slug: str | None = None) -> LeaderboardDocument:
         for suite in listed
         if suite.rostered or suite.pk in rows or not suite.has_challenge_board
     ]
-    return {"suites": boards, "ordering": ORDERING, "trust_model": TRUST_MODEL, "log_size": log_size}
+    ordering = ordering_of_all(boards)
+    return {"suites": boards, "ordering": ordering, "trust_model": TRUST_MODEL, "log_size": log_size}
+
+
+def ordering_of_all(boards: Iterable[Mapping[str, Any]]) -> str:
+    has_a_mean = any(board["metric"] == Metric.MEAN for board in boards)
+    return f"{_BY_PASSES} {_EXCEPT_BY_MEAN}" if has_a_mean else _BY_PASSES
+
+
+def _ordering(policy: Policy) -> str:
+    return _BY_MEAN if policy.metric == Metric.MEAN else _BY_PASSES
 
 
 def challenge_boards(suites: QuerySet[Suite], model: str = "") -> list[ChallengeBoard]:
@@ -83,7 +106,8 @@ def _suite_board(suite: Suite, rows: list[BoardRow], now: datetime) -> SuiteBoar
     standings, superseded = _split(rows, suite.current)
     if _has_ranks(suite.current, now):
         _rank(standings, "rank", "policy_version")
-    return {**heading_of(suite, now), "standings": standings, "superseded": superseded}
+    ordering = _ordering(suite.current)
+    return {**heading_of(suite, now), "standings": standings, "superseded": superseded, "ordering": ordering}
 
 
 def _challenge_board(
@@ -114,8 +138,8 @@ def _challenge_board(
             if model in ("", group[0]["model"])
         ],
         "superseded": [row for row in superseded if model in ("", row["model"])],
-        "ordering": f"{ORDERING} Runners are ranked only against others who used the same model. route_rank "
-        "is among those whom the same upstream model answered, under whatever id.",
+        "ordering": f"{_ordering(policy)} Runners are ranked only against others who used the same model. "
+        "route_rank is among those whom the same upstream model answered, under whatever id.",
         "trust_model": f"{TRUST_MODEL} {notice_on_skills(policy)}",
     }
 
@@ -125,7 +149,7 @@ def _split(rows: Iterable[AnyRow], current: Policy) -> tuple[list[AnyRow], list[
     by_version = sorted(rows, key=lambda row: row["policy_version"])
     newest = {(row["model"], row.get("runner", "")): row for row in by_version}
     ordered = [newest[subject] for subject in sorted(newest)]
-    ordered.sort(key=lambda row: (row["policy_version"], row["score_bps"], row["ran_at"]), reverse=True)
+    ordered.sort(key=lambda row: (row["policy_version"], ranking_bps(row), row["ran_at"]), reverse=True)
     return (
         [row for row in ordered if row["policy_version"] == current.version],
         [row for row in ordered if row["policy_version"] != current.version],
@@ -141,7 +165,7 @@ def _rank(rows: Sequence[Any], column: str, *within: str) -> None:
     for group in _grouped(rows, *within):
         first_place_of: dict[int, int] = {}
         for place, row in enumerate(group, 1):
-            row[column] = first_place_of.setdefault(row["score_bps"], place)
+            row[column] = first_place_of.setdefault(ranking_bps(row), place)
 
 
 def _grouped(rows: Sequence[AnyRow], *fields: str) -> list[list[AnyRow]]:

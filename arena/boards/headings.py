@@ -20,6 +20,7 @@ def heading_of(suite: Suite, now: datetime) -> BoardHeading:
         "policy_version": policy.version,
         "total": policy.terms["total"],
         "scorer": policy.scorer,
+        "metric": policy.metric,
         "distinct_tasks": policy.public_distinct_tasks,
         "sealed": policy.is_sealed,
         "seal": seal_document(policy, now),

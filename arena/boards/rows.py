@@ -8,9 +8,9 @@ from django.db.models import QuerySet
 
 from arena.boards.headings import badge_of
 from arena.boards.schema import BoardRow, Measures, RouteAttempts, RunnerRow
+from arena.boards.scores import score_of, shown_receipt_count
 from arena.links import run_url
 from arena.models import Policy, RouteRecord, Standing
-from evals.results.statistics import score_bps, wilson_bps
 from evals.results.tallies import tag_scores
 from receipts.formats import Payer
 from sable.canonical import timestamp
@@ -22,6 +22,7 @@ WITHHELD = cast(Measures, dict.fromkeys(Measures.__annotations__))
 _RUN_FIELDS = (
     *("passed", "total", "samples", "tag_counts", "ran_at", "receipt_count", "cost_micro_usd"),
     *("engine", "upstream_model", "chain__truncated", "chain__filtered", "chain__judge_cost_micro_usd"),
+    "chain__points_ppb",
 )
 _ROW_FIELDS = (
     *("policy_id", "policy__suite_id", "model", "runner_id", "attempts", "failed_attempts", "run_id"),
@@ -86,13 +87,12 @@ def _row(values: _Values, policy: Policy, routes: _Routes) -> BoardRow:
         "model": values["model"],
         "engine": values["run__engine"],
         "upstream_model": values["run__upstream_model"],
-        "score_bps": score_bps(passed, total),
-        "ci95_bps": list(wilson_bps(passed, total, samples)),
+        **score_of(policy, passed, values["run__chain__points_ppb"]),
         "passed": passed,
         "total": total,
         "ran_at": timestamp(values["run__ran_at"]),
         "run_id": values["run_id"],
-        "receipt_count": values["run__receipt_count"],
+        "receipt_count": shown_receipt_count(policy, values["run__receipt_count"]),
         "run_url": run_url(values["run_id"]),
         "policy_version": policy.version,
         "attempts": values["attempts"],

@@ -5,12 +5,13 @@ from typing import Annotated, Any, Literal
 from typing_extensions import TypedDict
 
 from arena.seals import Status
-from evals.content import Mode, PaymentRule
+from evals.content import Metric, Mode, PaymentRule
 from evals.results.tallies import TagScore
 from receipts.formats import PayerName
 from sable.api.json_types import Count, Hash, Late, Time
 
 Badge = Literal["comparable", "mixed_model"]
+MetricName = Annotated[str, Late(lambda: Metric)]
 
 
 class Judging(TypedDict):
@@ -44,6 +45,15 @@ class Measures(TypedDict):
     tags: list[TagScore] | None
 
 
+class Score(TypedDict):
+    """`metric` says which figure ranks and has the interval. A seal withholds a mean that does not rank."""
+
+    metric: MetricName
+    score_bps: Count
+    mean_points_bps: Count | None
+    ci95_bps: list[Count]
+
+
 class RunFacts(Measures):
     """What a board's row and a run's document both say of the run."""
 
@@ -57,14 +67,12 @@ class RunFacts(Measures):
     scorer: str
     sealed: bool
     policy_version: Count
-    receipt_count: Count
+    receipt_count: Count | None
     run_url: str
 
 
-class BoardRow(RunFacts):
+class BoardRow(RunFacts, Score):
     rank: Count | None
-    score_bps: Count
-    ci95_bps: list[Count]
     passed: Count
     attempts: Count
     failed_attempts: Count
@@ -91,6 +99,7 @@ class BoardHeading(TypedDict):
     policy_version: Count
     total: Count
     scorer: str
+    metric: MetricName
     distinct_tasks: Count | None
     sealed: bool
     seal: SealDocument | None
@@ -99,6 +108,7 @@ class BoardHeading(TypedDict):
 class SuiteBoard(BoardHeading):
     standings: list[BoardRow]
     superseded: list[BoardRow]
+    ordering: str
 
 
 class LeaderboardDocument(TypedDict):

@@ -8,7 +8,8 @@ from operator import itemgetter
 from typing import Any
 
 from arena.boards import Row
-from evals.results.statistics import WHOLE_BPS, score_bps, wilson_bps
+from arena.boards.scores import ranking_bps
+from evals.results.statistics import WHOLE_BPS
 
 HISTORY_SLOTS = 20
 
@@ -61,8 +62,8 @@ def cost_plot(rows: Sequence[Row]) -> dict[str, Any] | None:
 def best_value(rows: Sequence[Row]) -> list[Row]:
     """From the cheapest up, the rows that nothing as cheap outscores."""
     frontier: list[Row] = []
-    for row in sorted(rows, key=lambda row: (_answers_cost(row), -row["score_bps"])):
-        if not frontier or row["score_bps"] > frontier[-1]["score_bps"]:
+    for row in sorted(rows, key=lambda row: (_answers_cost(row), -ranking_bps(row))):
+        if not frontier or ranking_bps(row) > ranking_bps(frontier[-1]):
             frontier.append(row)
     return frontier
 
@@ -86,12 +87,7 @@ def history_chart(runs: Sequence[Row]) -> dict[str, Any]:
 
 
 def _history_mark(run: Row, share: float) -> Row:
-    mark, passed, total = run | {"x": _across(share)}, run["passed"], run["total"]
-    if passed is None:
-        return mark
-    interval = wilson_bps(passed, total, run.get("samples", 1))
-    score = {"score_bps": score_bps(passed, total), "ci95_bps": interval}
-    return mark | score | _heights(score, _HISTORY_BOTTOM)
+    return run | {"x": _across(share)} | ({} if run["passed"] is None else _heights(run, _HISTORY_BOTTOM))
 
 
 def _at(point: Row) -> str:
@@ -108,7 +104,7 @@ def _up(bps: int, bottom: int) -> int:
 
 def _heights(row: Row, bottom: int) -> dict[str, int]:
     low, high = row["ci95_bps"]
-    return {"y": _up(row["score_bps"], bottom), "y_low": _up(low, bottom), "y_high": _up(high, bottom)}
+    return {"y": _up(ranking_bps(row), bottom), "y_low": _up(low, bottom), "y_high": _up(high, bottom)}
 
 
 def _score_ticks(bottom: int, *, step_bps: int) -> list[dict[str, int]]:

@@ -8,6 +8,7 @@ from django.db.models import F, Window
 from django.db.models.functions import RowNumber
 
 from arena.api import documents
+from arena.boards.scores import score_of
 from arena.models import Run, Suite
 from arena.pages.charts import HISTORY_SLOTS, history_chart
 
@@ -32,10 +33,27 @@ def by_model(suite: Suite) -> list[dict[str, Any]]:
     """The house's latest closed runs of each model, under every policy."""
     recency = Window(RowNumber(), partition_by="model", order_by="-log_index")
     closed = suite.runs.filter(runner=None).exclude(ending="").annotate(recency=recency)
-    fields = ("id", "model", "passed", "total", "samples", "error_class", "ran_at", "policy__version")
-    latest = closed.filter(recency__lte=HISTORY_SLOTS).order_by("model", "log_index").values(*fields)
+    fields = (
+        "id",
+        "model",
+        "passed",
+        "chain__points_ppb",
+        "error_class",
+        "ran_at",
+        "policy",
+        "policy__version",
+    )
+    recent = closed.filter(recency__lte=HISTORY_SLOTS).order_by("model", "log_index").values(*fields)
+    latest = [dict(run) for run in recent]
+    policies = suite.policies.only("text", "sealed_until", "revealed_at", "suite").in_bulk(
+        {run["policy"] for run in latest}
+    )
+    for run in latest:
+        points_ppb = run.pop("chain__points_ppb")  # under a seal, only `score_of` may show any of it
+        if run["passed"] is not None:
+            run |= score_of(policies[run["policy"]], run["passed"], points_ppb)
     histories = []
     for model, runs in groupby(latest, lambda run: run["model"]):
-        chart = history_chart([dict(run) for run in runs])
+        chart = history_chart(list(runs))
         histories.append({"model": model, "chart": chart, "latest": chart["marks"][::-1][:LISTED_RUNS]})
     return histories

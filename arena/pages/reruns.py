@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 
+from arena.boards.scores import score_of_run
 from arena.models import Run
 from arena.pages.shown_tasks import listing, shown
 from arena.reruns import local, own_key
@@ -17,9 +18,12 @@ from arena.reruns.report import Report
 from arena.stored_tasks import StoredTasks
 from catalogue.targets import all_targets
 from evals.pages.conflicts import target_part
+from evals.results.statistics import mean_points_bps
+from evals.results.tallies import verdicts_by_task
 from evals.runs.notes import failure_on_site_key
 from evals.runs.reading import case_verdicts, summary_of
 from evals.suites.quotes import quote
+from receipts.chains import points_in
 from receipts.ledger.balances import balance_of
 from sable.accounts.models import Account
 from sable.accounts.pages.signed_in import account_of
@@ -45,8 +49,12 @@ def choose(request: HttpRequest, run_id: str) -> HttpResponse:
     model, is_starting = sent.get("chosen") or quoted, request.method == "POST" and "show" not in sent
     # Two public runs may have the same tasks and settings, so a copy is matched to its run by its name.
     its_reruns = local.reruns_by(account, run, published).filter(suite__name__contains=local.mark_of(run))
-    past = its_reruns.order_by("-ran_at")[:PAST_RERUNS_SHOWN]
+    past = [
+        (each, mean_points_bps(each.chain.points_ppb, each.total))
+        for each in its_reruns.select_related("chain").order_by("-ran_at")[:PAST_RERUNS_SHOWN]
+    ]
     context: dict[str, Any] = {"run": run, "targets": targets, "model": model, "past": past}
+    context["score"] = score_of_run(run)
     context["own_key_command"] = own_key.suggested_command(
         published, f"{request.scheme}://{request.get_host()}"
     )
@@ -85,10 +93,15 @@ def compare(request: HttpRequest, run_id: str, rerun_id: str) -> HttpResponse:
     context: dict[str, Any] = {"run": run, "rerun": rerun}
     if rerun.ending:
         StoredTasks(run.policy).check()
-        report = Report(published, summary_of(rerun), case_verdicts(rerun), local.routes_of(published, rerun))
+        points, routes = (
+            verdicts_by_task(points_in(rerun.chain_id), rerun.samples),
+            local.routes_of(published, rerun),
+        )
+        report = Report(published, summary_of(rerun), case_verdicts(rerun), points, routes)
         differences_first = sorted(enumerate(report.comparison.pairs), key=lambda task: not task[1].gain)
         page = Paginator(differences_first, 50).get_page(request.GET.get("page"))
         context |= {
+            "report": report,
             "comparison": report.comparison,
             "finding": report.finding,
             "caveats": report.caveats,

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 from arena.pages.shared_options import split_shared, split_usual_tools
@@ -10,6 +11,7 @@ from evals.content import Task
 from evals.pages.asked import pretty_json, shown_task
 from evals.scoring.assertions import Assertion
 from evals.scoring.display import expectation, shown_values
+from evals.scoring.judge import context_text
 from evals.scoring.kinds import value_form
 from sable.canonical import compact_json
 
@@ -27,6 +29,9 @@ def shown(index: int, task: Task, failed: Sequence[int] = ()) -> Shown:
         "content": task,
         "max_chars": MAX_CHARS_A_TEXT,
         "is_cut": _is_cut(task),
+        "is_weighted": bool(task.threshold) or any(item.weight != 1 for item in task.assertions),
+        "threshold_percent": task.threshold and f"{Decimal(repr(task.threshold)).scaleb(2):f}",
+        "context": context_text(task.context or ()),
         "assertions": [
             _assertion(item) | {"failed": failures[place]} for place, item in enumerate(task.assertions)
         ],
@@ -37,9 +42,10 @@ def listing(tasks: Sequence[Shown]) -> dict[str, Any]:
     """The `tasks` of one list, and as `sent_with_each` any options that all have, and tools that most do."""
     shared, contents = split_shared([task["content"] for task in tasks])
     usual, contents = split_usual_tools(contents)
+    listed = {"tasks": tasks, "has_weights": any(task["is_weighted"] for task in tasks)}
     if len(tasks) < 2 or not (shared or usual):
-        return {"tasks": tasks}
-    return {
+        return listed
+    return listed | {
         "tasks": [task | {"content": content} for task, content in zip(tasks, contents, strict=True)],
         "sent_with_each": Task.asking({"prompt": "", **shared, **usual}, ()),
         "has_exceptions": bool(usual),
@@ -49,14 +55,17 @@ def listing(tasks: Sequence[Shown]) -> dict[str, Any]:
 def _is_cut(task: Task) -> bool:
     asked = shown_task(task)
     texts = [task.prompt, *(turn["content"] or "" for turn in asked.first_turns + asked.last_turns)]
+    texts.append(context_text(task.context or ()))
     return bool(asked.turns_left_out or asked.tools_left_out) or max(map(len, texts)) > MAX_CHARS_A_TEXT
 
 
-def _assertion(assertion: Assertion) -> dict[str, str | None]:
+def _assertion(assertion: Assertion) -> dict[str, Any]:
     kind, value = assertion.type, assertion.value
     if value and value_form(kind).is_json:
         text = pretty_json(json.loads(str(value)))
     else:
         items = shown_values(kind, value)
         text = compact_json(items) if isinstance(value, tuple) else "".join(items)
-    return {"type": kind, "value": text, "expected": expectation(kind, value)}
+    weight = None if assertion.weight == 1 else str(assertion.weight).replace("-", "−")
+    described = {"type": kind, "value": text, "expected": expectation(kind, value)}
+    return described | {"weight": weight, "is_penalty": assertion.is_penalty}

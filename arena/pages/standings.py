@@ -31,7 +31,8 @@ def board_under(policy: Policy) -> Board | None:
     with snapshot():
         found = house_rows(Policy.objects.filter(pk=policy.pk)).get(policy.suite_id, [])
     rows = sorted(map(dict, found), key=itemgetter("model"))
-    return {"suite": policy.suite.slug, "name": policy.suite.name, "standings": rows, **_beside(rows, None)}
+    heading = {"suite": policy.suite.slug, "name": policy.suite.name, "metric": policy.metric}
+    return heading | {"standings": rows} | _beside(rows, None)
 
 
 def _drawn(board: Board, failures: list[Row], open_runs: list[Row], limit: int | None) -> Board:

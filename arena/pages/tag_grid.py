@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from arena.boards import Row
+from arena.boards.scores import ranking_bps
 from evals.results.statistics import WHOLE_BPS
 from evals.results.tallies import TagScore
 
@@ -37,7 +38,7 @@ def tag_grid(rows: Sequence[Row], chosen_tag: str = "", *, comparable: bool = Tr
 
 def _highest(rows: Sequence[Row]) -> list[Row]:
     """In the board's order. A board with several rankings keeps the top of each."""
-    by_rank = sorted(rows, key=lambda row: (row.get("rank") or 0, -row["score_bps"]))
+    by_rank = sorted(rows, key=lambda row: (row.get("rank") or 0, -ranking_bps(row)))
     kept = {row["run_id"] for row in by_rank[:MAX_COLUMNS]}
     return [row for row in rows if row["run_id"] in kept]
 
@@ -48,7 +49,7 @@ def _name(row: Row) -> str:
 
 def _line(tag: str, columns: Sequence[dict[str, Any]], comparable: bool) -> dict[str, Any]:
     scores = [column["scores"].get(tag) for column in columns]
-    reached = {score["score_bps"] for score in scores if score}
+    reached = {ranking_bps(score) for score in scores if score}
     best_bps = max(reached) if comparable and len(reached) > 1 else None
     return {
         "tag": tag,
@@ -58,7 +59,7 @@ def _line(tag: str, columns: Sequence[dict[str, Any]], comparable: bool) -> dict
 
 
 def _cell(score: TagScore, best_bps: int | None) -> dict[str, Any]:
-    bps = score["score_bps"]
+    bps = ranking_bps(score)
     shade = min(bps * _SHADES // WHOLE_BPS, _SHADES - 1)
     return {**score, "percent": bps * 100 // WHOLE_BPS, "shade": shade, "is_best": bps == best_bps}
 
@@ -71,4 +72,4 @@ def _chart_of(tag: str, columns: Sequence[dict[str, Any]], comparable: bool) -> 
         for column in columns
         if tag in column["scores"]
     ]
-    return sorted(scores, key=lambda score: -score["score_bps"]) if comparable else scores
+    return sorted(scores, key=lambda score: -ranking_bps(score)) if comparable else scores

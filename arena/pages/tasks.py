@@ -1,6 +1,6 @@
 """One page of a suite's tasks, and the signed verdicts on them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
@@ -11,8 +11,8 @@ from arena.boards import Row
 from arena.models import Run
 from arena.pages.shown_tasks import Shown, shown
 from arena.stored_tasks import StoredTasks
-from evals.content import Task
-from evals.results.tallies import verdicts_by_task
+from evals.content import Metric, Task
+from evals.results.statistics import mean_points_bps
 from evals.scoring import judge
 from receipts.models import Receipt
 
@@ -44,19 +44,25 @@ def numbered(tasks: StoredTasks, indexes: Iterable[int]) -> list[Shown]:
 
 
 def verdict_grid(rows: Sequence[Row], indexes: Sequence[int]) -> list[dict[str, Any]]:
-    """Gives each row its `verdicts`: how many samples of each task passed. The rows share a policy."""
+    """Gives each row its `verdicts`: for each task, its `passes` and its points. The rows share a policy."""
     samples = rows[0]["samples"] if rows else 1
     chains = dict(Run.objects.filter(pk__in=[row["run_id"] for row in rows]).values_list("pk", "chain_id"))
     calls = (indexes[0] * samples, (indexes[-1] + 1) * samples - 1)
     receipts = Receipt.objects.filter(
         chain__in=chains.values(), passed__isnull=False, task_index__range=calls
     )
-    verdicts = defaultdict[str, dict[Any, Any]](dict)
-    for chain_id, call, passed in receipts.values_list("chain_id", "task_index", "passed"):
-        verdicts[chain_id][call] = passed
-    by_run = {run_id: verdicts_by_task(verdicts[chain_id], samples) for run_id, chain_id in chains.items()}
-    passes = {run_id: {task: sum(each) for task, each in found.items()} for run_id, found in by_run.items()}
-    return [row | {"verdicts": [passes[row["run_id"]].get(index) for index in indexes]} for row in rows]
+    cells = defaultdict[tuple[str, int], Counter[str]](Counter)
+    for chain_id, call, passed, points in receipts.values_list(
+        "chain_id", "task_index", "passed", "points_ppb"
+    ):
+        cells[chain_id, (call or 0) // samples].update(asked=1, passes=bool(passed), points_ppb=points or 0)
+
+    def cell(row: Row, index: int) -> dict[str, int] | None:
+        found = cells[chains[row["run_id"]], index]
+        percent = mean_points_bps(found["points_ppb"], samples) // 100
+        return {"passes": int(found["passes"]), "percent": percent} if found["asked"] == samples else None
+
+    return [row | {"verdicts": [cell(row, index) for index in indexes]} for row in rows]
 
 
 def verdict_receipts(run: Run) -> QuerySet[Receipt]:
@@ -90,15 +96,23 @@ def explain(run: Run, indexes: Iterable[int], tasks: StoredTasks) -> list[Shown]
         for signed in (receipt.facts["task"] for receipt in verdicts)
     ]
     by_task = groupby(samples, lambda sample: sample["index"] // run.samples)
-    return [_decided(tasks, index, list(its_samples)) for index, its_samples in by_task]
+    return [_decided(tasks, index, list(its_samples), run.policy.metric) for index, its_samples in by_task]
 
 
-def _decided(tasks: StoredTasks, index: int, samples: list[dict[str, Any]]) -> Shown:
+def _decided(tasks: StoredTasks, index: int, samples: list[dict[str, Any]], metric: str) -> Shown:
     passes = sum(sample["passed"] for sample in samples)
     endings = [sample["receipts"][0]["finish_reason"] for sample in samples]
     failed = [place for sample in samples for place in sample["failed_assertions"]]
-    return _stored(tasks, index, failed) | {
-        "samples": samples,
+    task = _stored(tasks, index, failed)
+
+    def points_bps(*some: dict[str, Any]) -> int | None:
+        if not (task["is_weighted"] or metric == Metric.MEAN):
+            return None
+        return mean_points_bps(sum(sample.get("points_ppb") or 0 for sample in some), len(some))
+
+    return task | {
+        "samples": [sample | {"points_bps": points_bps(sample)} for sample in samples],
+        "points_bps": points_bps(*samples),
         "passes": passes,
         "passed": passes == len(samples),
         "truncated": endings.count("length"),

@@ -30,9 +30,10 @@ RUNS_A_PAGE = 50
 
 @require_safe
 def leaderboard(request: HttpRequest) -> HttpResponse:
+    listed = standings.current_boards(limit=ROWS_A_SUITE)
     context = {
-        "boards": standings.current_boards(limit=ROWS_A_SUITE),
-        "ordering": boards.ORDERING,
+        "boards": listed,
+        "ordering": boards.ordering_of_all(listed),
         "trust_model": boards.TRUST_MODEL,
         "origin": site_origin(request),
     }

@@ -18,7 +18,7 @@ from evals.content import SuiteDraft
 from evals.runs import lifecycle
 from evals.suites import saving
 from evals.suites.quotes import quote
-from receipts.chains import verdicts_in
+from receipts.chains import points_in, verdicts_in
 from sable.accounts.models import Account
 from sable.errors import SableError
 from sable.limits import MAX_NAME_CHARS
@@ -40,6 +40,7 @@ def published_unread(run: Run) -> Published:
         StoredTasks(run.policy),
         settings,
         verdicts,
+        points_in(run.chain_id),
         run.chain.served_models,
         run.policy.distinct_tasks,
         run.policy.system or None,

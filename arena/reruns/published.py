@@ -10,6 +10,7 @@ from catalogue.parameters import UNSTATED, check_extra_body
 from evals.client.routes import Route
 from evals.content import Settings, SuiteDraft, Task, json_object, under_a_skill, with_parameters
 from evals.results.run_result import RunSummary
+from evals.results.statistics import mean_points_bps
 from evals.scoring import scorer
 from sable.canonical import compact_json, sha256_hex
 from sable.errors import SableError
@@ -22,6 +23,7 @@ class Published:
     tasks: Sequence[Task]
     settings: Settings
     verdicts: Mapping[int, bool]  # by the index of the call
+    points_ppb: Mapping[int, int]  # the same
     served_models: Sequence[str] = ()  # as the engine named them in its answers
     distinct_tasks: int | None = None
     suite_system: str | None = None  # that of `settings`, unless the run had a skill
@@ -30,6 +32,14 @@ class Published:
     def passed(self) -> int | None:
         is_whole = len(self.verdicts) == len(self.tasks) * self.settings.samples
         return sum(self.verdicts.values()) if is_whole else None
+
+    @property
+    def mean_points_bps(self) -> int | None:
+        return (
+            None
+            if self.passed is None
+            else mean_points_bps(sum(self.points_ppb.values()), len(self.verdicts))
+        )
 
     @property
     def omitted(self) -> tuple[str, ...]:

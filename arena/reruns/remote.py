@@ -6,7 +6,7 @@ from arena.audit import formats
 from arena.audit.formats.version import identifier
 from arena.audit.remote import Server
 from arena.audit.report import Breach
-from arena.audit.shapes import Document, ListOf, OrNull, expect, read_exact, read_object, require, text
+from arena.audit.shapes import Document, ListOf, OrNull, expect, read_exact, read_object, require, text, whole
 from arena.audit.sources import MAX_DOCUMENT_BYTES, MAX_SUITE_DOCUMENT_BYTES, RUNS, Source, suite_path
 from arena.audit.suites import hash_of_tasks, system_settings
 from arena.reruns.published import Published, require_closed, settings_for
@@ -14,6 +14,7 @@ from evals.client.routes import MODELS_PATH, Route, listed_route
 from evals.content import count_distinct, tasks_from_canonical
 from sable.canonical import from_base64url, sha256_hex
 from sable.errors import InvalidInput, SableError, Unreachable
+from sable.limits import WHOLE_PPB
 
 _SERVED_MODELS_KEPT = 5
 
@@ -61,26 +62,28 @@ def _read(source: Source, run_id: str, run: Document) -> Published:
     tasks = tasks_from_canonical(suite["canonical_tasks"])
     settings = settings_for(contract, policy, system)
     total = len(tasks) * settings.samples
-    verdicts, served = _results(source, run_id, sha256_hex(run["contract"]), total, version.judge_tries)
+    decided, served = _results(source, run_id, sha256_hex(run["contract"]), total, version.judge_tries)
     published = Published(
         run_id,
         contract,
         tasks,
         settings,
-        verdicts,
+        {index: task["passed"] for index, task in decided.items()},
+        {index: task.get("points_ppb", task["passed"] * WHOLE_PPB) for index, task in decided.items()},
         served,
         count_distinct(tasks),
         suite.get("system") or None,
     )
-    expect(run, {"passed": published.passed}, "score_mismatch", "Going by the receipts of the run")
+    mean = {"mean_points_bps": published.mean_points_bps} if version.has_points else {}
+    expect(run, {"passed": published.passed} | mean, "score_mismatch", "Going by the receipts of the run")
     return published
 
 
 def _results(
     source: Source, run_id: str, contract_sha256: str, total: int, judge_tries: int
-) -> tuple[dict[int, bool], list[str]]:
-    """The verdicts, and the first few names that the engine gave the model."""
-    verdicts: dict[int, bool] = {}
+) -> tuple[dict[int, Document], list[str]]:
+    """The signed verdicts by call, and the first few names that the engine gave the model."""
+    verdicts: dict[int, Document] = {}
     served: dict[str, None] = {}
     for envelope in islice(source.items(f"{RUNS}/{run_id}/receipts"), total * (1 + judge_tries)):
         try:
@@ -97,7 +100,8 @@ def _results(
                 "foreign_receipt", "A receipt is for a task that is unknown or already has a verdict."
             )
         if task["passed"] is not None:
-            verdicts[task["index"]] = task["passed"]
+            require(task.get("points_ppb", 0), whole(0, WHOLE_PPB), "In a receipt, points_ppb")
+            verdicts[task["index"]] = task
         if task["role"] == "answer" and receipt["served_model"]:
             served[receipt["served_model"]] = None
     return verdicts, list(served)[:_SERVED_MODELS_KEPT]

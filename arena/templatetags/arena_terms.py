@@ -8,12 +8,14 @@ from django import template
 from django.utils import timezone
 
 from arena.boards.schema import SealDocument
+from arena.boards.scores import ranking_bps
 from arena.models import Run
 from arena.pages.tasks import page_of_task
 from arena.seals import PROMISE, UNCHECKED
 from evals.content import json_object
 
 register = template.Library()
+register.filter(ranking_bps)
 
 
 @register.filter

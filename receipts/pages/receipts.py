@@ -18,6 +18,7 @@ from receipts.run_names import purposes_of, receipts_of
 from sable.accounts.models import Account
 from sable.accounts.pages.signed_in import account_of
 from sable.canonical import from_base64url
+from sable.limits import WHOLE_PPB
 
 _ED25519_KEY_HEADER = bytes.fromhex("302a300506032b6570032100")  # RFC 8410's DER, up to the raw key
 _CHECK = (
@@ -82,6 +83,8 @@ def receipt_detail(request: HttpRequest, request_id: str) -> HttpResponse:
     }
     if verification.payload:
         context["name"] = purposes_of([receipt], reader)[request_id]
+        points_ppb = (verification.payload.get("task") or {}).get("points_ppb")
+        context["points_bps"] = points_ppb and points_ppb * 10_000 // WHOLE_PPB
         public_key = ReceiptKey.objects.get(key_id=verification.payload["key_id"]).public_key
         context |= {"public_key": public_key, "commands": _openssl_commands(public_key, **receipt.envelope)}
     return render(request, "receipts/detail.html", context)

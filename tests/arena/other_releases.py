@@ -66,6 +66,7 @@ def writing_version_2():
 def _in_version_2(write):
     def written(*given, **named):
         terms = _without(write(*given, **named), *formats.PLAIN_CALL)
+        terms["settings"] = _without(terms["settings"], "metric")
         llm, rules = terms["judge"]["llm"], terms.get("challenge")
         terms["judge"] = terms["judge"] | {"llm": llm and _without(llm, "temperature", *formats.PLAIN_CALL)}
         if pin := rules and rules["pinned_route"]:
@@ -99,6 +100,7 @@ def writing_receipts_in_version_1():
 
     def first_payload(*given, **named):
         facts = json.loads(payload(*given, **named))
+        facts["task"] = facts["task"] and _without(facts["task"], "points_ppb")
         return compact_json(_without(facts, "cache_write_tokens", "reasoning_tokens") | {"v": 1})
 
     with (

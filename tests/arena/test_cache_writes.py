@@ -96,6 +96,7 @@ def test_a_version_1_receipt_under_a_version_3_contract_is_found(run):
     def as_version_1(payloads):
         first = payloads[0]
         del first["cache_write_tokens"], first["reasoning_tokens"], first["price"]["cache_write"]
+        del first["task"]["points_ppb"]
         first["v"] = 1
 
     rewrite_receipts(run, as_version_1)

@@ -25,8 +25,11 @@ def test_only_a_row_that_outscores_everything_cheaper_is_on_the_frontier():
 
 
 def test_a_history_line_breaks_at_a_failed_run_and_at_a_new_policy():
-    runs = [(1, 1), (2, 1), (None, 1), (2, 1), (2, 2)]
-    chart = history_chart([{"passed": passed, "total": 2, "policy__version": v} for passed, v in runs])
+    half, whole = (
+        {"passed": passed, "score_bps": 5000 * passed, "ci95_bps": (0, 10_000)} for passed in (1, 2)
+    )
+    runs = [(half, 1), (whole, 1), ({"passed": None}, 1), (whole, 1), (whole, 2)]
+    chart = history_chart([score | {"policy__version": v} for score, v in runs])
     assert chart["line"] == "M72 57L128 12"
     assert (chart["failed"], chart["new_policies"]) == (1, [{"x": 268, "version": 2}])
 

@@ -49,7 +49,7 @@ def test_an_empty_leaderboard_says_how_to_fill_it_and_how_far_to_trust_it():
     assert "sable demo" in page
     assert "sable audit http://testserver" in page
     assert boards.TRUST_MODEL[1:] in page
-    assert boards.ORDERING[1:] in page
+    assert boards.leaderboard()["ordering"][1:] in page
     assert 'id="trust"' in html("/")
 
 

@@ -9,8 +9,8 @@ from django.utils.html import strip_tags
 
 from arena import passes
 from arena.challenges import entries
-from arena.models import TaskList
-from arena.pages.charts import history_chart
+from arena.models import Suite, TaskList
+from arena.pages.history import by_model
 from arena.pages.tag_grid import tag_grid
 from catalogue.models import Model
 from evals.models import Run as EvalRun
@@ -146,9 +146,9 @@ def test_progress_counts_answers():
 
 
 def test_a_historys_interval_is_that_of_its_tasks(engine):
-    [mark] = history_chart([{"passed": 5, "total": 9, "samples": 3, "policy__version": 1}])["marks"]
-    assert mark["ci95_bps"] == wilson_bps(5, 9, 3) != wilson_bps(5, 9)
     sampled_run(engine, n1=1, n2=3)
+    [mark] = by_model(Suite.objects.get())[0]["chart"]["marks"]
+    assert tuple(mark["ci95_bps"]) == wilson_bps(5, 9, 3) != wilson_bps(5, 9)
     assert f'd="M184 {mark["y_low"]}V{mark["y_high"]}"' in html(SUITE)
 
 

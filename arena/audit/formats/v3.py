@@ -5,11 +5,11 @@ from typing import Any
 
 from arena.audit.formats import v1, v2
 from arena.audit.formats.version import Usage
-from arena.audit.shapes import Document, ListOf, OrNull, count, fits, one_of, whole
+from arena.audit.shapes import Document, ListOf, OrNull, count, fits, one_of, text, whole
 
-REFERENCE_BYTES = 512
-RULES = ("other_calls", "calls_as_text")
-ERROR_CLASSES = (*v1.ERROR_CLASSES, "token_limit")
+WORDING_BYTES = 512
+ERROR_CLASSES = (*v1.ERROR_CLASSES, "token_limit", "code_error")
+BY_PASSES = {"metric": "pass"}
 UNSTATED = "default"  # as a policy's temperature
 PLAIN_CALL = {"api": "chat", "extra_body": None}
 # Where an extra body may have a plain value. None of these changes a price, the messages or what is stored.
@@ -42,14 +42,47 @@ class Price:
         return replace(self, prompt=max(self.prompt, self.cached, self.cache_write)).cost_micro_usd(bound)
 
 
-def _task(task: Any) -> bool:
-    if type(task) is not dict:
+def _is_number(value: Any, most: int) -> bool:
+    """In this range Python and JavaScript spell a number alike, provided that a whole one has no point."""
+    is_plain = type(value) is int or (type(value) is float and not value.is_integer())
+    return is_plain and 0.0001 <= value <= most
+
+
+def _weight(value: Any) -> bool:
+    if type(value) not in (int, float) or value == 1:
         return False
-    rules = [key for key in RULES if key in task]
-    keys = list(task)
-    first, last = keys[: len(keys) - len(rules)], keys[len(keys) - len(rules) :]
-    are_stated = last == rules and all(task[key] is True for key in rules)
-    return are_stated and fits({key: task[key] for key in first}, v2.TASKS.item)
+    return fits(value, one_of(0)) or _is_number(abs(value), 1_000_000)
+
+
+_RULES = {
+    "other_calls": lambda value: value is True,
+    "calls_as_text": lambda value: value is True,
+    "threshold": lambda value: _is_number(value, 1),
+    "context": ListOf(text, most=1_000_000),
+}
+
+
+def _without(document: Any, optional: Document) -> Document | None:
+    """Less those `optional` keys that it has. None unless they come last, in order, and fit their shapes."""
+    if type(document) is not dict:
+        return None
+    added = [key for key in optional if key in document]
+    if not added:
+        return document
+    is_sound = list(document)[-len(added) :] == added and all(fits(document[k], optional[k]) for k in added)
+    return {key: value for key, value in document.items() if key not in added} if is_sound else None
+
+
+def _task(task: Any) -> bool:
+    plain = _without(task, _RULES)
+    if not plain or type(assertions := plain.get("assertions")) is not list:
+        return False
+    unweighted = [_without(item, {"weight": _weight}) for item in assertions]
+    return (
+        fits(plain | {"assertions": unweighted}, v2.TASKS.item)
+        and any(item.get("weight", 1) > 0 for item in assertions)
+        and ("context" in task or all(item["type"] != "grounded" for item in assertions))
+    )
 
 
 def _extra_body(source: Any) -> bool:
@@ -81,13 +114,15 @@ def restated(before: Document, after: Document) -> Document:
     llm = added(judge["llm"], after["judge"]["llm"], temperature="0")
     return before | {
         "v": 3,
+        "settings": before["settings"] | BY_PASSES,
         "judge": judge | {"llm": llm},
         "challenge": rules and rules | {"pinned_route": pin},
     }
 
 
 _SECOND: dict[str, Any] = v2.POLICY
-_SETTINGS, _CHALLENGE = _SECOND["settings"], _SECOND["challenge"].shape
+_SETTINGS = _SECOND["settings"] | {"metric": one_of("pass", "mean")}
+_CHALLENGE = _SECOND["challenge"].shape
 _TEMPERATURE = _SETTINGS["temperature"]
 _STATED = {
     "max_tokens": OrNull(whole(1)),
@@ -101,7 +136,12 @@ _TERMS = {"settings": _SETTINGS | _STATED, "challenge": OrNull(_CHALLENGE | {"pi
 _THIS = {"v": one_of(3)}
 _PRICE = {field.name: count for field in fields(Price)}
 _ENTRIES = {kind: shape | _THIS for kind, shape in v2.VERSION.entries.items()}
-_ENTRIES["run.closed"]["error_class"] = OrNull(one_of(*ERROR_CLASSES))
+_ENTRIES["run.closed"] |= {
+    "error_class": OrNull(one_of(*ERROR_CLASSES)),
+    "receipt_count": OrNull(_ENTRIES["run.closed"]["receipt_count"]),
+    "points_ppb": OrNull(count),
+}
+_SENT = {"settings": _SETTINGS, "price": _PRICE, "judge_price": OrNull(_PRICE)}
 RECEIPT: dict[str, Any] = (
     v1.RECEIPT | _THIS | {"price": _PRICE, "cache_write_tokens": count, "reasoning_tokens": count}
 )
@@ -111,12 +151,13 @@ VERSION = replace(
     v2.VERSION,
     tasks=ListOf(_task, 1, v1.MAX_TASKS),
     policy=v2.POLICY | _THIS | _JUDGE | _TERMS,
-    contract=v2.CONTRACT | _THIS | _JUDGE | {"price": _PRICE, "judge_price": OrNull(_PRICE)} | _CALL,
+    contract=v2.CONTRACT | _THIS | _JUDGE | _SENT | _CALL,
     entries=_ENTRIES,
     receipt=RECEIPT,
     receipt_version=3,
     price=Price,
-    judged_kinds={"rubric": 0, "reference": REFERENCE_BYTES},
+    judged_kinds={"rubric": 0, "reference": WORDING_BYTES, "grounded": WORDING_BYTES},
+    has_points=True,
     judge_sees_system=True,
     judges_empty=False,
 )

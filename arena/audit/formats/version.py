@@ -44,8 +44,8 @@ class Version:
     run_lifetime: timedelta
     answer_bound: Callable[[int, int, int], Usage]
     judge_bound: Callable[[int, int, int, int, int], Usage]
-    # From passed, total and samples, the score and its interval.
-    score: Callable[[int, int, int], tuple[int, list[int]]]
+    # From passed, total and samples, the score and its interval. Points stand for `passed` in a mean's.
+    score: Callable[[Any, int, int], tuple[int, list[int]]]
     receipt: Any  # the shape of those under a contract of this version
     price: Callable[..., Price]  # takes the keys of a contract's price
     receipt_version: int = 1
@@ -54,5 +54,6 @@ class Version:
     judges_unanswered: bool = True  # whether even a task with nothing to grade has a judge's receipt
     judges_empty: bool = True  # whether an empty reply has one, if it was not cut and there is no `extract`
     judge_sees_system: bool = False
+    has_points: bool = False  # otherwise a pass earns every point, and a seal logs the count of receipts
     # The kinds of assertion that the judge decides, with what a hold adds for the wording around each value.
     judged_kinds: Mapping[str, int] = field(default_factory=lambda: {"rubric": 0})

@@ -5,7 +5,9 @@ from django.core.management.base import CommandParser
 from arena import foreground, passes
 from arena.api.documents import run_document
 from arena.api.schema import PublicRun
+from arena.boards.scores import ranking_bps
 from arena.models import Run
+from evals.content import Metric
 from receipts import keys
 from sable.management.base import SableCommand
 from sable.management.terminal import Exit
@@ -54,7 +56,7 @@ class Command(SableCommand):
 
 def _result(run: PublicRun) -> str:
     if run["passed"] is not None:
-        score = percent(run["score_bps"])
+        score = percent(ranking_bps(run)) + " mean points" * (run["metric"] == Metric.MEAN)
         cost = "sealed" if run["cost_micro_usd"] is None else format_usd(run["cost_micro_usd"])
         return f"{run['passed']}/{run['total']}  {score}  {cost}"
     if run["error_class"]:

@@ -8,6 +8,7 @@ from django.template.defaultfilters import pluralize
 from arena.api.documents import suite_document
 from arena.policies import publish, warnings_before
 from evals.client.flags import checked_flag
+from evals.content import Metric
 from evals.suitefiles import Kind, read_suite_file
 from evals.suitefiles.suite import check_slug
 from sable.errors import InvalidInput
@@ -60,6 +61,7 @@ class Command(SableCommand):
         suite = publish(draft)
         policy = suite.current
         tasks = f"{len(draft.tasks)} task{pluralize(draft.tasks)}"
+        tasks += ", ranked by mean points" * (policy.metric == Metric.MEAN)
         named = policy.public_tasks_sha256 or f"sealed until {policy.terms['seal']['until']}"
         self.say(f"{suite.slug} is at policy version {policy.version}: {tasks}, {named}")
         if not draft.challenge and not suite.roster.exists():

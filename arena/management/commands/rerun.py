@@ -80,7 +80,7 @@ class Command(SableCommand):
 
     def _conclude(self, published: Published, outcome: Outcome, routes: Routes, backend: Backend) -> Exit:
         assert outcome.run
-        report = Report(published, outcome.run, outcome.run.verdicts, routes)
+        report = Report(published, outcome.run, outcome.run.verdicts, outcome.run.points, routes)
         for line in ("", *report.lines(), _cost(outcome.run.cost_micro_usd, backend.page_of(outcome.run))):
             self.say(line)
         if outcome.problem:

@@ -15,12 +15,12 @@ from arena import boards
 from arena.api.challenges import take_turn_for_boards
 from arena.boards import Row
 from arena.boards.schema import ChallengeBoard, RunnerRow
+from arena.boards.scores import score_of_run
 from arena.challenges.entries import challenge_suites, runs_left_today
 from arena.models import Run, Suite
-from arena.pages.failures import Failure, failure_for
+from arena.pages.failures import failure_for
 from arena.pages.tag_grid import tag_grid
 from arena.seals import has_ended
-from evals.results.statistics import score_bps
 from sable.accounts.models import Account
 from sable.db.connections import snapshot
 
@@ -114,11 +114,6 @@ def _own_record(suite: Suite, runner: Account) -> dict[str, Any]:
     )
     return {
         "runs_left": runs_left_today(suite, runner),
-        "own_runs": [_attempt(run, runner) for run in latest],
+        "own_runs": [(run, score_of_run(run), failure_for(run, runner)) for run in latest],
         "has_open_run": any(not run.ending for run in latest),
     }
-
-
-def _attempt(run: Run, runner: Account) -> tuple[Run, int | None, Failure | None]:
-    score = None if run.passed is None else score_bps(run.passed, run.total)
-    return run, score, failure_for(run, runner)

@@ -13,6 +13,8 @@ function claimOf({ dataset }) {
     passed: numberOrNull(dataset.passed),
     total: Number(dataset.total),
     scoreBps: numberOrNull(dataset.scoreBps),
+    metric: dataset.metric,
+    meanPointsBps: numberOrNull(dataset.meanPointsBps), // null under a seal, unless it ranks
     tasksSha256: dataset.tasksSha256 || null, // null under a seal, as the costs are
     costMicroUsd: numberOrNull(dataset.costMicroUsd),
     answerCostMicroUsd: numberOrNull(dataset.answerCostMicroUsd),

@@ -2,10 +2,11 @@
 
 import { byteLength } from "./crypto.js";
 import { expect, same } from "./evidence.js";
+import { failedBySilence, verdictFrom, WHOLE_PPB } from "./points.js";
 
 const TEMPLATE_TOKENS = 64;
 const LISTED_RUBRIC_BYTES = 128;
-const REFERENCE_BYTES = 512;
+const WORDING_BYTES = new Map([["rubric", 0], ["reference", 512], ["grounded", 512]]); // of the kinds that are judged
 const JUDGE_TRIES = 2;
 const PRICE_SCALE = 1_000_000n * 10_000n;
 
@@ -14,8 +15,8 @@ export const MAX_RECEIPTS_A_TASK = 1 + JUDGE_TRIES;
 /** For each assertion that the judge decides, the bytes that a hold counts. */
 const rubricsOf = (task) =>
   task.assertions
-    .filter(({ type }) => type === "rubric" || type === "reference")
-    .map(({ type, value }) => byteLength(value) + (type === "reference" ? REFERENCE_BYTES : 0));
+    .filter(({ type }) => WORDING_BYTES.has(type))
+    .map(({ type, value }) => byteLength(type === "grounded" ? task.context.join("\n\n") : value) + WORDING_BYTES.get(type));
 
 /** The text that a task's receipts sign, and that its holds pay for. */
 export const signedText = (task) => task.request ?? task.prompt;
@@ -77,11 +78,11 @@ export function checkCall(receipt, contract, task, hashes, policy) {
 // From version 3 it is not asked about an empty one either, which no receipt shows.
 function isUnanswered(receipt, contract, task) {
   const hasCause = ["length", "content_filter"].includes(receipt.finish_reason) || contract.settings.extract;
-  return (contract.v > 2 || (contract.v > 1 && hasCause)) && receipt.task.failed_assertions.length === task.assertions.length;
+  return (contract.v > 2 || (contract.v > 1 && hasCause)) && same(receipt.task.failed_assertions, failedBySilence(task));
 }
 
 /**
- * The signed verdicts, with their tasks. A task is answered once, then judged if it has a rubric, and its last
+ * The signed verdicts and points, with their tasks. A task is answered once, then judged if it has a rubric, and its last
  * receipt decides. `tasks` has each task once for each sample.
  */
 export function verdictsOf(receipts, tasks, contract) {
@@ -94,10 +95,15 @@ export function verdictsOf(receipts, tasks, contract) {
     );
     expect(inOrder && calls.length <= MAX_RECEIPTS_A_TASK, `Task ${number} was answered or judged too often.`);
     const { role, passed, failed_assertions: failed } = calls.at(-1);
+    const hasStrayPoints = calls.some((call) => call.passed === null && (call.points_ppb ?? null) !== null);
+    expect(!hasStrayPoints, `Task ${number} has points with no verdict.`);
     if (passed === null) return [];
     const needsJudge = rubricsOf(task).length > 0 && !isUnanswered(group.at(-1), contract, task);
     expect(role === "judge" || !needsJudge, `Task ${number} has a verdict but no judge.`);
-    expect(passed === (failed.length === 0), `The verdict of task ${number} contradicts its failed assertions.`);
-    return [{ passed, task }];
+    const due = verdictFrom(task, failed);
+    expect(passed === due.passed, `The verdict of task ${number} contradicts its failed assertions.`);
+    if (contract.v < 3) return [{ passed, pointsPpb: passed ? WHOLE_PPB : 0, task }];
+    expect(calls.at(-1).points_ppb === due.pointsPpb, `The points of task ${number} are not what its weights give.`);
+    return [{ ...due, task }];
   });
 }

@@ -1,6 +1,7 @@
 // What Verify can check before a reveal: that the page shows what the log holds. No receipt is public yet.
 
-import { expect, fetchJson, Unreachable } from "./evidence.js";
+import { expect, fetchJson, same, Unreachable } from "./evidence.js";
+import { meanBps } from "./points.js";
 import { expectFields, fetchTerms, rehashTerms } from "./steps.js";
 
 async function readSeal(evidence) {
@@ -24,8 +25,10 @@ async function findInLog({ claim, run, policy, signal }) {
   const closing = await entryAt(run.closed_log_index, signal);
   expectFields(closing, "log entry", { type: "run.closed", run_id: claim.runId, chain_head: run.chain_head });
   const scoreBps = closing.passed === null ? null : Math.floor((closing.passed * 10_000) / closing.total);
-  const found = closing.passed === null ? "no score" : `${closing.passed} of ${closing.total}`;
-  const isAsShown = closing.passed === claim.passed && closing.total === claim.total && scoreBps === claim.scoreBps;
+  const mean = Number.isInteger(closing.points_ppb) ? meanBps(closing.points_ppb, closing.total) : null;
+  const points = mean === null ? "" : ` with a mean of ${(mean / 100).toFixed(2)}%`;
+  const found = closing.passed === null ? "no score" : `${closing.passed} of ${closing.total}${points}`;
+  const isAsShown = same([closing.passed, closing.total, scoreBps, mean], [claim.passed, claim.total, claim.scoreBps, claim.meanPointsBps]);
   expect(isAsShown, `The log has ${found}, unlike this page.`);
   return `Entry ${run.closed_log_index} has ${found}, and the hash that fixes the run's receipts`;
 }

@@ -4,6 +4,7 @@
 import { checkCall, MAX_RECEIPTS_A_TASK, signedText, verdictsOf } from "./calls.js";
 import { fromBase64url, importKey, isSignedBy, sha256 } from "./crypto.js";
 import { expect, fetchJson, inBatches, isNewer, refuseNewer, same } from "./evidence.js";
+import { meanOf } from "./points.js";
 import { expectAllowed } from "./terms.js";
 
 const decoder = new TextDecoder();
@@ -87,9 +88,11 @@ export async function rehashTerms({ claim, run, contract, suite, policy }) {
   expect(same(route, [claim.engine, claim.upstreamModel]), `The contract is for ${route[1]} on ${route[0]}, unlike this page.`);
   expect((await hashOrNull(suite.system)) === policy.settings.system_sha256, "The system text does not match its hash.");
   await expectAllowed(contract, policy, run);
+  const metric = policy.settings.metric ?? "pass";
+  expect(metric === claim.metric, `The policy's metric is ${metric}, unlike this page's.`);
   const version = { suite: policy.suite, policy_version: policy.policy_version };
   expectFields(suite, "suite", { ...version, policy_sha256: contract.policy_sha256 });
-  expectFields(run, "run", { ...version, model: contract.model, payer: contract.payer, runner: contract.runner });
+  expectFields(run, "run", { ...version, metric, model: contract.model, payer: contract.payer, runner: contract.runner });
   return `${contract.model} on ${contract.engine}, under version ${policy.policy_version} of ${policy.suite}`;
 }
 
@@ -159,12 +162,13 @@ async function matchCalls({ claim, run, contract, policy, tasks, receipts, signa
 }
 
 function expectTagScores(run, verdicts) {
-  const tagged = verdicts.flatMap(({ passed, task }) => (task.tags ?? []).map((tag) => ({ tag, passed })));
+  const tagged = verdicts.flatMap((verdict) => (verdict.task.tags ?? []).map((tag) => ({ ...verdict, tag })));
   const byTag = Map.groupBy(tagged, ({ tag }) => tag);
-  const isRight = ({ tag, passed, total, score_bps: scoreBps }) => {
+  const isRight = ({ tag, passed, total, score_bps: scoreBps, mean_points_bps: mean }) => {
     const calls = byTag.get(tag) ?? [];
     const passes = calls.filter((call) => call.passed).length;
-    return same([passed, total, scoreBps], [passes, calls.length, Math.floor((passes * 10_000) / calls.length)]);
+    const due = [passes, calls.length, Math.floor((passes * 10_000) / calls.length), run.metric === "mean" ? meanOf(calls) : null];
+    return same([passed, total, scoreBps, mean], due);
   };
   const isWhole = new Set(run.tags.map(({ tag }) => tag)).size === byTag.size;
   expect(isWhole && run.tags.every(isRight), "The scores by tag are not those of the signed verdicts.");
@@ -181,9 +185,9 @@ function recount({ claim, run, contract, tasks, receipts }) {
   const ended = (reason) => answers.filter((receipt) => receipt.finish_reason === reason).length;
   expectFields(run, "run", { truncated: ended("length"), filtered: ended("content_filter") });
   const decided = `${verdicts.length.toLocaleString("en")} of ${count(tasks.length, run.samples > 1 ? "sample" : "task")}`;
-  if (claim.passed === null && claim.scoreBps === null) {
+  if (claim.passed === null && claim.scoreBps === null && claim.meanPointsBps === null) {
     expect(verdicts.length < tasks.length, "Every task has a verdict, yet this page shows no score.");
-    expectFields(run, "run", { status: "failed", passed: null, score_bps: null, cost_micro_usd: cost });
+    expectFields(run, "run", { status: "failed", passed: null, score_bps: null, mean_points_bps: null, cost_micro_usd: cost });
     return `The run stopped with verdicts on ${decided}, so it has no score. It cost ${usd(cost)}.`;
   }
   expect(verdicts.length === tasks.length, `This page shows a score, but there are verdicts on only ${decided}.`);
@@ -194,9 +198,13 @@ function recount({ claim, run, contract, tasks, receipts }) {
     passed === claim.passed && scoreBps === claim.scoreBps,
     `The signed verdicts give ${found}, but this page says ${claim.passed} (${percent(claim.scoreBps)}).`,
   );
-  expectFields(run, "run", { status: "completed", error_class: null, passed, score_bps: scoreBps, cost_micro_usd: cost });
+  const mean = meanOf(verdicts);
+  expect(mean === claim.meanPointsBps, `The signed points have a mean of ${percent(mean)}, but this page says ${percent(claim.meanPointsBps)}.`);
+  const score = { passed, score_bps: scoreBps, mean_points_bps: mean };
+  expectFields(run, "run", { status: "completed", error_class: null, ...score, cost_micro_usd: cost });
   expectTagScores(run, verdicts);
-  return `The signed verdicts give ${found} for ${usd(cost)}, as this page says.`;
+  const ranking = claim.metric === "mean" ? `a mean of ${percent(mean)} of the points, and pass ${found},` : found;
+  return `The signed verdicts give ${ranking} for ${usd(cost)}, as this page says.`;
 }
 
 export const STEPS = [

@@ -93,7 +93,7 @@ def test_the_same_call_gives_the_same_receipt_and_signature(envelope):
         facts["held_micro_usd"],
         Payer(facts["payer"]),
     )
-    task = TaskFacts(**{name: value for name, value in facts["task"].items() if name != "passed"})
+    task = TaskFacts(**facts["task"])
     signer = Signer(KEYS["key_id"], SigningKey(bytes.fromhex(KEYS["receipt_seed"])))
     with writing_receipts_in_version_1() if facts["v"] == 1 else nullcontext():
         written = settle.receipt_payload(

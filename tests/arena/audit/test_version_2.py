@@ -252,9 +252,11 @@ def test_a_failed_run_names_its_task_and_has_no_scores_by_tag(engine, public):
     assert_clean()
 
 
-@pytest.mark.parametrize("changes", [{"cost_micro_usd": None}, {"v": 1}])
+@pytest.mark.parametrize("changes", [{"cost_micro_usd": None}, {"receipt_count": None}, {"v": 1}])
 def test_a_closing_needs_its_cost_and_its_contracts_version(run, changes):
     rewrite_entry("run.closed", run, **changes)
+    if "v" in changes:
+        rewrite_log(lambda entries: [entry.pop("points_ppb", None) for entry in entries])
     assert ("bad_entry", run.id) in found(audit_own_boards())
 
 

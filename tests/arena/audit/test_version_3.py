@@ -88,7 +88,8 @@ def test_a_contract_cannot_take_this_versions_rules_under_an_earlier_policy():
         publish_suite(roster=["adder"])
         [run] = run_pass()
     assert json.loads(run.contract)["v"] == 2
-    rewrite_contract(run, {"v": 3, "price.cache_write": run.terms["price"]["prompt"], **PLAIN_CALL})
+    added = {"settings.metric": "pass", "price.cache_write": run.terms["price"]["prompt"], **PLAIN_CALL}
+    rewrite_contract(run, {"v": 3, **added})
     assert ("contract_breach", run.id) in found(audit_own_boards())
 
 

@@ -11,10 +11,11 @@ from django.urls import URLResolver, get_resolver
 
 from arena.models import Policy, Run
 from arena.seals.reveals import reveal
-from receipts.models import Receipt
+from evals.results.statistics import wilson_bps
+from receipts.models import LogEntry, Receipt
 from sable.canonical import from_base64url
 from sable.money import format_usd
-from tests.arena.seals.scenes import MARKER, entered, publish_sealed, ran
+from tests.arena.seals.scenes import MARKER, TASKS, entered, publish_sealed, ran
 from tests.engine import Raw, add_up, completion
 from tests.factories import AccountFactory, ApiClient, ModelFactory, portal_for, run_pass
 
@@ -36,7 +37,20 @@ TELLING = (
         "served-name",
     ),
     r'(prompt|completion)_tokens": ?\d',
+    r'receipt_count\\?": ?[1-9]|Signed receipts</dt><dd>\d',
 )
+# Its second task earns 7 of 9 points, so a run has 3.777777778 of 4, and a mean of 94.44%.
+WEIGHTED = [
+    TASKS[0],
+    TASKS[1]
+    | {
+        "threshold": 0.8125,
+        "context": [f"{MARKER} says six."],
+        "assertions": [{"type": "grounded", "weight": 0.7}, {"type": "equals", "value": "6", "weight": 0.2}],
+    },
+    *TASKS[2:],
+]
+OF_POINTS = {"exact points": "777777778", "a task's points": r"77\.77%", "threshold": r"0\.8125|81\.25%"}
 
 
 def reply(seen):
@@ -47,11 +61,16 @@ def reply(seen):
 
 
 @pytest.fixture
-def scene(engine, account):
+def metric():
+    return "mean"
+
+
+@pytest.fixture
+def scene(engine, account, metric):
     """Completed and failed runs, of a runner and of the house."""
     engine.reply = reply
     ModelFactory(id="broken")
-    publish_sealed(roster=["adder", "broken"])
+    publish_sealed(roster=["adder", "broken"], tasks=WEIGHTED, metric=metric)
     runs = [ran(account, "Be brief."), ran(account, model="broken"), *run_pass()]
     assert [run.passed for run in runs] == [3, None, 3, None]
     return runs
@@ -123,6 +142,12 @@ def secrets_of(runs):
         "receipt id": "|".join(Receipt.objects.values_list("request_id", flat=True)),
         "cost": "|".join(rf'usd": ?{cost}\b|{re.escape(format_usd(cost))}0*\b' for cost in costs),
         "budget": rf"\b{left}\b|{re.escape(format_usd(left))}",
+        **OF_POINTS,
+        **(
+            {}
+            if policy.metric == "mean"
+            else {"a mean that does not rank": r"\b9444\b|94\.44%|\b3777600000\b"}
+        ),
     } | {pattern: pattern for pattern in TELLING}
 
 
@@ -137,7 +162,9 @@ def found_by(visitor, secrets):
 
 
 @pytest.mark.services
-@pytest.mark.parametrize("who", ["stranger", "runner", "another author"])
+@pytest.mark.parametrize(
+    ("who", "metric"), [*product(["stranger", "runner", "another author"], ["mean"]), ("runner", "pass")]
+)
 def test_no_route_tells_anything_secret(scene, visitors, who, account):
     entered(account)  # and an open run
     assert found_by(visitors[who], secrets_of(scene)) == {}
@@ -163,6 +190,15 @@ def test_what_is_withheld_is_null_and_each_refusal_says_why(scene, api, public):
     compare = f"/v1/arena/compare?a={completed.id}&b={scene[2].id}"
     for path in (f"{run_path}/receipts", f"{run_path}/bundle", compare, f"/v1/chains/{completed.chain_id}"):
         assert (api.get(path).status_code, api.get(path).json()["error"]["code"]) == (409, "sealed")
+
+
+@pytest.mark.parametrize(("metric", "mean", "logged"), [("mean", 9444, 3_777_600_000), ("pass", None, None)])
+def test_of_the_points_only_a_mean_that_ranks_is_told(scene, public, mean, logged):
+    run = public.get(f"/v1/arena/runs/{scene[0].id}").json()
+    closing = json.loads(LogEntry.objects.get(index=run["closed_log_index"]).text)
+    assert (run["mean_points_bps"], closing["points_ppb"]) == (mean, logged)
+    assert (run["receipt_count"], closing["receipt_count"]) == (None, None)
+    assert run["ci95_bps"] == list(wilson_bps(3.7776 if mean else 3, 4))
 
 
 def test_the_board_counts_the_runs_of_all_runners(scene, public):
