@@ -15,15 +15,24 @@ _GIVES_AWAY = re.compile(
 _IS_RIGHT = re.compile(r"truth|gold|expect|best|(?<![a-z])(?:true|right|correct)(?![a-z])")
 # What a data set or an earlier run keeps about a row.
 _BOOKKEEPING = re.compile(
-    r"metadata|^__|(?:^|[_/])(?:id|uuid|idx|index|split|fold|version|timestamp|model"
-    r"|pass|passed|fail|failed|score|points|marks|verdict|grade|latency|tokens)s?\W*$"
+    r"metadata|^__|^reference_to|^rubrics$|._reason$|(?:^|[_/])(?:id|uuid|idx|index|split|fold|version|timestamp|model"
+    r"|pass|passed|fail|failed|score|points|marks|verdict|grade|latency|tokens|success|metric)s?\W*$"
 )
 _OPTION = re.compile(r"(?:(?:option|choice|answer)_?)?[a-j]|(?:option|choice)(?:_?[0-9]|s)")
+_ABOUT_CONTEXT = (
+    "A bare model is not shown a context. To test your application or the recorded answers, "
+    "run `sable eval` with no --model. "
+)
 _JINJA_WORDS = ("true", "false", "none", "not", "in", "is", "if", "else", "and", "or", "loop", "self")
 
 
 def template_advice(
-    filename: str, asked: list[str], answer: str | None, checks: list[str], rows: Sequence[Mapping[str, str]]
+    filename: str,
+    asked: list[str],
+    answer: str | None,
+    checks: list[str],
+    context: str,
+    rows: Sequence[Mapping[str, str]],
 ) -> str:
     """`asked` are the columns that may belong in the prompt. Without `answer`, one may be taken for it."""
     telling = [n for n in asked if _GIVES_AWAY.search(spelled(n)) and not _OPTION.fullmatch(spelled(n))]
@@ -32,24 +41,26 @@ def template_advice(
     truths = [name for name in telling if _IS_RIGHT.search(spelled(name)) and not _holds_marks(name, rows)]
     if truths and spelled(answer or "") in ("answer", "answers"):  # which is then some model's reply
         answer = truths[0]
-    elif not (answer or typed):
+    elif not (answer or typed) and (telling or not context):
         answer = next(iter(truths or telling), None) or (asked.pop() if len(asked) > 1 else "answer")
     if answer:
         typed.insert(
             0, (_type_for([cell for row in rows if (cell := row.get(answer, "").strip())], asked), answer)
         )
     lines = [f"{_caption(name)}: {_field(name)}" if len(asked) > 1 else _field(name) for name in asked[:20]]
-    assertions = (f"{{type: {kind}, value: {compact_json(_field(name))}}}" for kind, name in typed[:20])
+    assertions = [f"{{type: {kind}, value: {compact_json(_field(name))}}}" for kind, name in typed[:20]]
+    grounds = f"    context: {compact_json(_field(context))}\n" if context and not typed else ""
     prompt = "\n".join(lines)
     return (
         f"A column can be input or question, answer or __expected, id, category, tags, remarks, or a type: "
         f"{', '.join(type_names())}. Rename or remove the others. "
+        f"{_ABOUT_CONTEXT if context else ''}"
         "Or, to make the prompt from several columns, save this template as suite.yaml beside the table, "
         "adapt it, and upload it as the table's recipe or load it on the command line:\n"
         f"  data: {compact_json(filename)}\n"
         "  template:\n"
         f"    input: {compact_json(prompt)}\n"
-        f"    assertions: [{', '.join(assertions)}]"
+        f"{grounds}    assertions: [{', '.join(assertions) or '{type: grounded}'}]"
     )
 
 

@@ -1,12 +1,14 @@
 """What the columns of a table of cases are for, going by their names and then by their cells."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from itertools import filterfalse, pairwise
 
 from evals.suitefiles.advice import template_advice
-from evals.suitefiles.expected import is_sentence
+from evals.suitefiles.needs import Rows, filled, holds_citations, sign_of_need
 from evals.suitefiles.rows import HeaderTest, Row, cell_place
 from evals.suitefiles.shorthand import known_type, spelled
 from sable.errors import InvalidInput
@@ -22,8 +24,40 @@ _TRUTHS = (
     *("ground_truth", "ground_truths", "groundtruth", "gold", "expected", "ideal"),
     *(f"{right}_{thing}" for right in _RIGHT for thing in ("answer", "answers", "output", "response")),
 )
-_REPLIES = ("answer", "answers")  # beside one of the truths, this is what some model once said
+_LIKE_A_TRUTH = re.compile(rf"(?:{'|'.join(_RIGHT)}|best|right)_(?:label|answer|result|text|value)s?")
+_REPLIES = ("answer", "answers")
 _ANSWERS = (*_TRUTHS, "target", "reference", *_REPLIES)
+_SURE_OUTPUTS = ("actual_output", "actual_answer", "actual_response", "generated_answer")
+_OUTPUTS = (*_SURE_OUTPUTS, "response", "output")  # with nothing to check them by, these may be right answers
+_RAGAS_CONTEXTS = ("retrieved_contexts", "contexts", "reference_contexts")
+# What was retrieved comes before what should have been.
+_CONTEXTS = (
+    *("retrieved_contexts", "retrieved_context", "retrieval_context"),
+    *("contexts", "reference_contexts", "context"),
+)
+# What DeepEval and Ragas keep about a row, and is no part of its question.
+_KEPT = (
+    *("source_file", "additional_metadata", "tools_called", "token_cost", "completion_time"),
+    *("input_token_count", "output_token_count", "retrieved_context_ids", "reference_context_ids"),
+    *("synthesizer_name", "persona_name", "query_style", "query_length", "evolution_type", "episode_done"),
+)
+_RUN_TOGETHER = {
+    word.replace("_", ""): word for word in (*_PROMPTS, *_ANSWERS, *_OUTPUTS, *_CONTEXTS, *_KEPT)
+}
+_METRIC = re.compile(
+    r"score|accuracy|precision|recall|relevanc|similarity|sensitivity|coherence|hallucination|exact_match"
+    r"|utilization|(?:faithful|correct|grounded|harmful|concise|malicious)ness"
+)
+_SCORE = re.compile(r"-?[0-9.,]+(?:e-[0-9]+)?|nan|", re.IGNORECASE)
+_OFTEN_MISSPELT = (
+    "__expected",
+    "expected",
+    "expected_output",
+    "ground_truth",
+    "contains",
+    "not_contains",
+    "equals",
+)
 _IDS = ("id", "case_id", "test_id", "question_id", "task_id")
 _TAGS = ("category", "tag", "topic", "subject", "difficulty")
 _TAG_LISTS = ("tags", "categories")
@@ -31,28 +65,7 @@ _REMARKS = re.compile(
     r"(remark|note|comment|description|explanation|rationale|source|author|owner|reviewer|status|date|title)s?"
     r"(_?[0-9]+)?|name|no\.?|#|index|unnamed:_[0-9]+|__index_level_[0-9]+__"
 )
-_CITATION = re.compile(
-    r"://|www\.|\.[a-z]{2,4}\b|\b(?:pp?\.|page|section|chapter) ?[0-9]|\b[12][0-9]{3}\)", re.I
-)
-_HAS_ITS_TEXT = re.compile(r""":\s*\S|["“\n]|\s'|of (?:these|the following)""")
-_NAMES_SOMETHING = re.compile(r"\s(?!I\b)[A-Z]|[0-9]")
-_ORDER = "(?i:translate|summari[sz]e|classify|rewrite|paraphrase|proofread|correct)"
-# A bare order, or a short question about an "it" that it never names.
-_LACKS_ITS_TEXT = re.compile(
-    rf"{_ORDER}(?: it| this| the (?:text|sentence|phrase|passage))?(?: (?:in|into|to|from|as) \w+){{0,2}}\W*"
-    rf"|(?!.*(?:{_NAMES_SOMETHING.pattern}))(?:[\w']+ ){{1,4}}"
-    r"(?:it(?! take| \w+ to )|its|he|she|his|her|him|they|their|them|this|these)(?: [\w']+){0,3}\W*"
-)
-_POINTS_AT_A_TEXT = re.compile(
-    rf"^{_ORDER} (?:it|in|into|to|from|as|the (?:text|sentence|phrase|passage))\b"
-    r"|\b(?:this|these|following"
-    r"|the (?:text|sentence|phrase|passage|word|e?mail|message|review)(?=\W*$| in| say))\b",
-    re.IGNORECASE,
-)
-_ABOUT_THE_TEST = re.compile(r"\b(?:check|test|verif|ensur|should|expect|model|ask|answer)", re.IGNORECASE)
 _EXPECTED = re.compile(r"__expected_?[0-9]*")
-
-_Rows = Sequence[Mapping[str, str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +76,10 @@ class Columns:
     id: str | None
     tags: list[str]
     tag_lists: list[str]
+    # These three are of use only if no bare model is asked.
+    output: str | None = None
+    contexts: Sequence[str] = ()  # the likeliest first
+    others: Sequence[str] = ()  # those that a target may need
 
 
 def is_expected_column(name: str) -> bool:
@@ -70,7 +87,7 @@ def is_expected_column(name: str) -> bool:
 
 
 def is_answer_column(name: str) -> bool:
-    return spelled(name) in _ANSWERS
+    return _word(name) in _ANSWERS
 
 
 def _is_check_column(name: str) -> bool:
@@ -78,7 +95,7 @@ def _is_check_column(name: str) -> bool:
 
 
 def _is_prompt(name: str) -> bool:
-    return spelled(name) in _PROMPTS
+    return _word(name) in _PROMPTS
 
 
 def _checks_answers(name: str) -> bool:
@@ -104,7 +121,16 @@ def prompt_column(names: Sequence[str]) -> str | None:
 
 
 def is_table_of_cases(names: list[str]) -> bool:
-    return HEADER_TESTS[0](names)
+    return HEADER_TESTS[0](names) or bool(prompt_column(names) and records_a_run(names))
+
+
+def records_a_run(names: Sequence[str]) -> bool:
+    return bool(_among(names, (*_OUTPUTS, *_CONTEXTS)))
+
+
+def is_read_as_text(name: str) -> bool:
+    """Whether the column gives a prompt, a check or a label."""
+    return _checks_answers(name) or _word(name) in (*_PROMPTS, *_IDS, *_TAGS, *_TAG_LISTS)
 
 
 def visible_names(header: Row, report: Report) -> list[str]:
@@ -120,32 +146,14 @@ def visible_names(header: Row, report: Report) -> list[str]:
     return names
 
 
-def place_columns(names: list[str], place: str, rows: _Rows, filename: str, report: Report) -> Columns:
-    """Raises InvalidInput unless every column is used, or plainly holds only remarks."""
+def place_columns(
+    names: list[str], place: str, rows: Rows, filename: str, report: Report, *, asks_a_model: bool
+) -> Columns:
+    """Raises InvalidInput if a column that could change a verdict has no sure use."""
     cells = {name: cell_place(place, index, name) for index, name in enumerate(names)}
-    prompt, id_name = prompt_column(names), _likeliest(names, _IDS)
-    answers = [name for name in names if is_answer_column(name)]
-    cited = [name for name in answers if _holds_citations(name, rows)] if answers[1:] else []
-    cited = cited if [*map(spelled, cited)] == ["reference"] else []  # the answer's source, not the answer
-    answer = _likeliest([name for name in answers if name not in cited], _ANSWERS)
-    tags, tag_lists = ([name for name in names if spelled(name) in known] for known in (_TAGS, _TAG_LISTS))
-    checks = [name for name in names if _is_check_column(name)]
-    placed = {*tags, *tag_lists, *checks}
-    rest = [name for name in names if name not in placed]
-    for used in filter(None, (prompt, answer, id_name)):
-        rest.remove(used)
-    is_truth = spelled(answer or "") in _TRUTHS
-    unused = [n for n in rest if _REMARKS.fullmatch(spelled(n)) or (is_truth and spelled(n) in _REPLIES)]
-    unused += cited
-    prompts = [name for name in names if name == prompt or spelled(name) in _OWN_PROMPTS]
-    faults = {name: "unknown column" for name in rest if name not in (*unused, *prompts)}
-    for name in faults.keys() & answers:
-        faults[name] = f"this or {label(answer or '')} could be the right answer; name that one expected"
-    for name in (*tags, *unused):
-        if not _checks_answers(name) and (sign := _sign_of_need(name, prompt, answer, checks, rows)):
-            faults[name] = (
-                f"would be left out of the prompt, but {sign}; if it is not needed, name it tags or notes"
-            )
+    uses = _Uses(names, rows, asks_a_model)
+    prompts, checks, id_name = uses.prompts, uses.checks, uses.id
+    faults = uses.faults | (uses.faults_for_a_model() if asks_a_model else uses.faults_for_a_target())
     if len(prompts) != 1:
         report.add(
             place, f"a table needs exactly one input, prompt or question column, and this has {len(prompts)}"
@@ -153,9 +161,11 @@ def place_columns(names: list[str], place: str, rows: _Rows, filename: str, repo
     for name, cause in faults.items():
         report.add(cells[name], cause)
     if faults or len(prompts) != 1:
-        asked = [name for name in names if name in faults or name in prompts]
-        report.add("", template_advice(filename, asked, answer, checks, rows))
+        context, *spare = uses.contexts or [""]
+        asked = [n for n in names if (n in faults or n in prompts) and n not in (*spare, *uses.outputs)]
+        report.add("", template_advice(filename, asked, uses.answer, checks, context, rows))
         report.raise_faults()
+    unused = uses.remarks if asks_a_model else uses.only_in_vars()
     number = next((name for name in checks if spelled(name) == "number"), None)
     if number and _numbers_the_rows(
         number, names.index(number) < names.index(prompts[0]), rows, cells[number]
@@ -164,25 +174,124 @@ def place_columns(names: list[str], place: str, rows: _Rows, filename: str, repo
         unused += [number] if id_name else []
         id_name = id_name or number
     if unused:
-        report.warn(place, f"these columns are left out: {', '.join(map(label, unused[:20]))}")
-    return Columns(prompts[0], answer, frozenset(checks), id_name, tags, tag_lists)
-
-
-def _likeliest(names: Sequence[str], known: tuple[str, ...]) -> str | None:
-    return min(
-        (name for name in names if spelled(name) in known),
-        key=lambda name: known.index(spelled(name)),
-        default=None,
+        fate = "are left out" if asks_a_model else "give no check, and are only in each case's vars"
+        report.warn(place, f"these columns {fate}: {', '.join(map(label, unused[:20]))}")
+    columns = Columns(prompts[0], uses.answer, frozenset(checks), id_name, uses.tags, uses.tag_lists)
+    if asks_a_model:
+        return columns
+    return replace(
+        columns, output=next(iter(uses.outputs), None), contexts=uses.contexts, others=uses.unknown
     )
 
 
-def _filled(name: str, rows: _Rows) -> list[Mapping[str, str]]:
-    return [row for row in rows if row.get(name, "").strip()]
+class _Uses:
+    def __init__(self, names: list[str], rows: Rows, asks_a_model: bool) -> None:
+        self._rows, self._prompt, self.id = rows, prompt_column(names), _likeliest(names, _IDS)
+        self.prompts = [name for name in names if name == self._prompt or _word(name) in _OWN_PROMPTS]
+        self.tags, self.tag_lists = _among(names, _TAGS), _among(names, _TAG_LISTS)
+        self.checks = [name for name in names if _is_check_column(name)]
+        self.contexts = [name for name in _ranked(names, _CONTEXTS) if _holds_something(name, rows)]
+        replies = _old_replies(names)
+        answers = [name for name in names if is_answer_column(name) and name not in replies]
+        cited = [name for name in answers if holds_citations(name, rows)] if answers[1:] else []
+        cited = cited if [*map(_word, cited)] == ["reference"] else []  # the answer's source, not the answer
+        self.answer = _likeliest([name for name in answers if name not in cited], _ANSWERS)
+        is_checked = self.answer or self.checks or self.contexts or not asks_a_model
+        outputs = _among(names, _OUTPUTS if is_checked else _SURE_OUTPUTS) or replies
+        self.outputs = [name for name in outputs if filled(name, rows)]
+        placed = {*self.tags, *self.tag_lists, *self.checks, *self.prompts}
+        rest = [name for name in names if name not in placed]
+        for used in filter(None, (self.answer, self.id)):
+            rest.remove(used)
+        counts = Counter(names)
+        self.remarks, self.unknown, self.faults = list[str](), list[str](), dict[str, str]()
+        for name in rest:
+            if name in (*cited, *replies) or _REMARKS.fullmatch(_word(name)):
+                self.remarks.append(name)
+            elif name in answers:
+                self.faults[name] = self._rivalry()
+            elif counts[name] > 1:
+                self.faults[name] = "this column is given twice"
+            elif _holds_something(name, rows):  # DeepEval writes a dozen blank columns
+                is_kept = name in outputs or _word(name) in _KEPT or (outputs and _is_score(name, rows))
+                (self.remarks if is_kept else self.unknown).append(name)
+
+    def faults_for_a_model(self) -> dict[str, str]:
+        """It sees only the prompt, so any column but a remark may be missing from that."""
+        faults = dict.fromkeys(self.unknown, "unknown column")
+        for name in filterfalse(_checks_answers, (*self.tags, *self.remarks)):
+            if sign := sign_of_need(name, self._prompt, self.answer, self.checks, self._rows):
+                faults[name] = (
+                    f"would be left out of the prompt, but {sign}; if it is not needed, name it tags or notes"
+                )
+        return faults
+
+    def faults_for_a_target(self) -> dict[str, str]:
+        """It is given the whole row, so the only doubts are what to grade, and by what."""
+        faults = {
+            n: f"this or {label(self.outputs[0])} could be the answer to grade" for n in self.outputs[1:]
+        }
+        for name in self.unknown:
+            if meant := _check_like(name):
+                faults[name] = f"unknown column; if it is no misspelling of {meant}, rename it"
+            elif _word(self.answer or "") in _REPLIES and _LIKE_A_TRUTH.fullmatch(_word(name)):
+                faults[name] = self._rivalry()
+        return faults
+
+    def only_in_vars(self) -> list[str]:
+        names = (
+            name for name in (*self.unknown, *self.remarks) if name not in (*self.outputs, *self.contexts)
+        )
+        return [name for name in names if _holds_something(name, self._rows)]
+
+    def _rivalry(self) -> str:
+        return f"this or {label(self.answer or '')} could be the right answer; name that one expected"
 
 
-def _numbers_the_rows(name: str, is_before_prompt: bool, rows: _Rows, place: str) -> bool:
+def _old_replies(names: list[str]) -> list[str]:
+    """Where `answer` is what some model once said, as it is in Ragas's older tables."""
+    if _among(names, _TRUTHS):
+        return _among(names, _REPLIES)
+    return (
+        _among(names, ("answer",)) if _among(names, _RAGAS_CONTEXTS) and not _among(names, _OUTPUTS) else []
+    )
+
+
+def _holds_something(name: str, rows: Rows) -> bool:
+    return any(row[name].strip() not in ("", "[]", "{}") for row in rows)
+
+
+def _is_score(name: str, rows: Rows) -> bool:
+    return bool(_METRIC.search(_word(name))) and all(_SCORE.fullmatch(row[name].strip()) for row in rows)
+
+
+def _check_like(name: str) -> str | None:
+    """The check that `name` misspells, which would otherwise be skipped while its cases pass."""
+    meant = get_close_matches(_word(name)[:40], _OFTEN_MISSPELT, n=1, cutoff=0.86)
+    return meant[0] if meant and abs(len(meant[0]) - len(name)) < 2 else None
+
+
+def _word(name: str) -> str:
+    """As `spelled`, but it also knows the camelCase of the names above."""
+    word = spelled(name)
+    return _RUN_TOGETHER.get(word, word)
+
+
+def _among(names: Sequence[str], known: tuple[str, ...]) -> list[str]:
+    return [name for name in names if _word(name) in known]
+
+
+def _ranked(names: Sequence[str], known: tuple[str, ...]) -> list[str]:
+    return sorted(_among(names, known), key=lambda name: known.index(_word(name)))
+
+
+def _likeliest(names: Sequence[str], known: tuple[str, ...]) -> str | None:
+    return next(iter(_ranked(names, known)), None)
+
+
+def _numbers_the_rows(name: str, is_before_prompt: bool, rows: Rows, place: str) -> bool:
     """Raises InvalidInput if the `number` column could as well be a check."""
-    rows = _filled(name, rows)
+    rows = filled(name, rows)
     cells = [row[name].strip() for row in rows]
     if not cells or not all(re.fullmatch(r"#?[0-9]{1,9}(?:\.[0-9]{0,2})?", cell) for cell in cells):
         return False
@@ -193,7 +302,7 @@ def _numbers_the_rows(name: str, is_before_prompt: bool, rows: _Rows, place: str
         n for n in {*rows[0]} - {name} if _checks_answers(n) and not re.match("m(in|ax)_|not?_", spelled(n))
     ]
     is_spare = all(any(row[other].strip() for other in others) for row in rows)
-    has_answers = any(is_answer_column(other) and _filled(other, rows) for other in others)
+    has_answers = any(is_answer_column(other) and filled(other, rows) for other in others)
     if counts and (is_before_prompt or has_answers):
         return True
     if is_spare and (is_before_prompt or has_answers or (counts and len(rows) > 1)):
@@ -202,58 +311,3 @@ def _numbers_the_rows(name: str, is_before_prompt: bool, rows: _Rows, place: str
         )
         raise InvalidInput.at(place, cause)
     return False
-
-
-def _most(signs: Iterable[object], rows: _Rows) -> bool:
-    return 2 * sum(map(bool, signs)) > len(rows)
-
-
-def _holds_citations(name: str, rows: _Rows) -> bool:
-    rows = _filled(name, rows)
-    return _most((len(row[name].split()) < 7 and _CITATION.search(row[name][:200]) for row in rows), rows)
-
-
-def _is_passage(text: str) -> bool:
-    """Stricter than a sentence, since "High school government and politics" is a label."""
-    is_long = len(text.split()) > 5 or text.rstrip()[-1] in ".!?。！？"
-    return is_long and is_sentence(text.strip()) and not _CITATION.search(text[:200])
-
-
-def _sign_of_need(name: str, prompt: str | None, answer: str | None, checks: list[str], rows: _Rows) -> str:
-    """Why a column that is named like a tag or a remark seems to be part of the question, if it does."""
-    word, rows = spelled(name), _filled(name, rows)
-    if not rows or re.match(
-        r"note|remark|explanation|rationale|no\b|#|index|__index|unnamed|difficulty", word
-    ):
-        return ""
-    may_be_text = word in ("source", "subject", "topic")
-    if may_be_text and _most((_is_passage(row[name]) for row in rows), rows):
-        return "it holds sentences"
-    if not prompt:
-        return "nothing else may be the prompt" if may_be_text else ""
-    expected = [*filter(None, [answer]), *(checks if may_be_text else ())]
-    first: dict[str, Mapping[str, str]] = {}
-    twins = [(first.setdefault(row[prompt].strip(" .?!").lower(), row), row) for row in rows]
-    # A long table may well repeat a question or two by mistake.
-    if 20 * sum(a[name] != b[name] and any(a[n] != b[n] for n in expected) for a, b in twins) >= len(rows):
-        return "the same question has other answers where it differs"
-    named = re.compile(rf"\b(?:the|this|following|given) (?:\w+ )?{re.escape(word)}\b(?! of)", re.IGNORECASE)
-    is_unique = len({row[name] for row in rows}) == len(rows)  # labels repeat
-
-    def is_about(question: str, cell: str, due: str) -> object:
-        if len(question) > 200 or _HAS_ITS_TEXT.search(question):
-            return False
-        describes = word in ("title", "name", "description") and not _ABOUT_THE_TEST.search(cell[:200])
-        if not (may_be_text or describes) or _CITATION.search(cell[:200]):
-            return named.search(question)
-        # "What colour is the mug?", beside a passage that tells.
-        gives_it = due and due[:200].lower() in cell.lower() and _is_passage(cell)
-        return (
-            named.search(question)
-            or _LACKS_ITS_TEXT.fullmatch(question)
-            or (may_be_text and is_unique and _POINTS_AT_A_TEXT.search(question))
-            or (gives_it and not _NAMES_SOMETHING.search(question))
-        )
-
-    signs = (is_about(row[prompt].strip(), row[name], row.get(answer or "", "").strip()) for row in rows)
-    return "the question seems to be about it" if _most(signs, rows) else ""

@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from evals.content import OPTIONS, RULES, SuiteDraft
-from evals.suitefiles.columns import is_answer_column, is_table_of_cases
+from evals.suitefiles.columns import is_answer_column, is_read_as_text, is_table_of_cases, records_a_run
 from evals.suitefiles.data.values import json_text
+from evals.suitefiles.recorded import is_conversation
 from evals.suitefiles.rows import Row, Stored, Table
 from evals.suitefiles.suite import OPTION_KEYS, Kind
-from evals.suitefiles.tables import table_draft
+from evals.suitefiles.tables import asks_a_model, table_draft
 from evals.suitefiles.tasks import REFUSED
 from sable.errors import InvalidInput
 from sable.limits import MAX_TASKS
@@ -23,7 +24,8 @@ JSON_LINES_EXTENSIONS = (".jsonl", ".ndjson")
 
 # Not str.splitlines, which also splits at U+2028 and other characters that JSON allows inside a string.
 _RECORD = re.compile(r"[^ \t\n][^\n]*+")
-_CASE_KEYS = frozenset({"input", "prompt", "messages", "id", "tags", *OPTIONS, *RULES})
+_COLUMNS_TOO = frozenset({"input", "prompt", "id", "tags", "output", "context"})
+_CASE_KEYS = _COLUMNS_TOO | {"messages", "vars", *OPTIONS, *RULES}
 _MOST_FIELDS = 100
 
 
@@ -55,6 +57,8 @@ def data_fields(records: Sequence[object]) -> list[str]:
     if not all(isinstance(record, dict) for record in records):
         return []
     names = list({name: None for record in records if isinstance(record, dict) for name in record})
+    if _COLUMNS_TOO.issuperset(names) and is_table_of_cases(names):  # as DeepEval's goldens may be
+        return names
     return [] if _CASE_KEYS.issuperset(names) or any(name.startswith("assert") for name in names) else names
 
 
@@ -63,6 +67,9 @@ def refuse_wrapped_rows(document: object) -> None:
         for key, rows in lists_of_rows(document).items():
             if key not in OPTION_KEYS and (names := data_fields(rows)):
                 raise needs_a_template(names)
+        if is_table_of_cases(list(document)) and all(isinstance(x, dict | list) for x in document.values()):
+            cause = "this table is saved by columns; save it by rows, as pandas does with orient='records'"
+            raise InvalidInput.at("", cause)
 
 
 def needs_a_template(names: Collection[str] = ()) -> InvalidInput:
@@ -88,18 +95,24 @@ def read_as_table(
         raise needs_a_template(names)
     if len(rows) > MAX_TASKS:
         raise InvalidInput.at(f"{unit} {rows[MAX_TASKS][0]}", TOO_MANY_TASKS)
-    body = [Row(number, [_cell(row, name) for name in names]) for number, row in rows]
+    # For a bare model, rows with lists of options and the like are a benchmark's, and want its recipe.
+    is_open = records_a_run(names) or not asks_a_model(options)
+    nesting = {name for name in names if is_open and not is_read_as_text(name)}
+    body = [Row(number, [_cell(row, name, name in nesting) for name in names]) for number, row in rows]
     table = Table([], Row(rows[0][0], names), iter(body), unit=unit, objects=dict(rows))
     return table_draft(table, kind, filename, options)
 
 
-def _cell(row: dict[str, Any], name: str) -> str:
+def _cell(row: dict[str, Any], name: str, may_nest: bool) -> str:
     value = row.get(name)
     if name == "tags" and isinstance(value, list) and all(isinstance(tag, str) for tag in value):
         return ",".join(value)
     if isinstance(value, list) and is_answer_column(name) and all(isinstance(x, str) for x in value):
         return json_text(value) if value else ""
     if isinstance(value, dict | list):
+        cell = json_text(value)
+        if may_nest or (name == "user_input" and is_conversation(cell)):
+            return cell
         raise needs_a_template(row)
     if isinstance(value, bool):
         return "true" if value else "false"

@@ -13,6 +13,7 @@ from evals.suitefiles.columns import Columns, place_columns, prompt_column, visi
 from evals.suitefiles.delimited import delimited_table
 from evals.suitefiles.expected import answer_check, forbidden_texts, is_list_of_answers, listed_answers
 from evals.suitefiles.figures import BY_VALUE, has_decimal_commas, plain_figures, rows_of_totals
+from evals.suitefiles.recorded import asked_in, recorded_in, settle_outputs
 from evals.suitefiles.rows import (
     MAX_CELLS,
     MAX_FILLED_ROWS,
@@ -37,7 +38,9 @@ from sable.limits import MAX_TASKS
 from sable.reading.bounds import TOO_MANY_TASKS
 from sable.reading.documents import decode_text
 from sable.reading.faults import Report, Trail, quoted
+from sable.reading.fields import is_given
 from sable.reading.places import position_of
+from sable.reading.terms import current_terms
 
 TABLE_EXTENSIONS = (".csv", ".tsv", ".xlsx")
 
@@ -71,13 +74,15 @@ def table_draft(table: Table, kind: Kind, filename: str, options: Mapping[str, A
     totals = find_totals([(place, dict(enumerate(cells))) for place, cells in rows], cases.report)
     rows = [row for index, row in enumerate(rows) if index not in totals]
     texts = [{name: cell for name, cell in zip(names, cells, strict=True) if name} for _, cells in rows]
-    columns = place_columns(named, table.header.place(table.unit), texts, filename, cases.report)
+    header, asks = table.header.place(table.unit), asks_a_model(options)
+    columns = place_columns(named, header, texts, filename, cases.report, asks_a_model=asks)
     checks = {
         index: _CheckColumn(name, name == columns.answer, [cells[index] for _, cells in rows], table, cases)
         for index, name in enumerate(names)
         if name == columns.answer or name in columns.checks
     }
     prompt_index = names.index(columns.prompt)
+    documents = []
     for number, (place, cells) in enumerate(rows):
         prompt, assertions = cells[prompt_index], list[object]()
         places: dict[Trail, str] = {("input",): cell_place(place, prompt_index, columns.prompt)}
@@ -88,12 +93,18 @@ def table_draft(table: Table, kind: Kind, filename: str, options: Mapping[str, A
                     places["assertions", len(assertions)] = where
                     assertions.append(assertion)
         if prompt or assertions:  # any other row has only a remark, or an id that was filled in ahead
-            if isinstance(prompt, Unclear):
-                cases.report.add(places["input",], prompt.cause)
-            case = {"input": REFUSED if isinstance(prompt, Unclear) else prompt, "assertions": assertions}
+            for name in filter(None, (columns.output, *columns.others)):
+                if isinstance(cell := texts[number][name], Unclear):
+                    cases.report.add(cell_place(place, names.index(name), name), cell.cause)
+            case = asked_in(prompt, columns.prompt, places["input",], cases.report) | _labels(
+                texts[number], columns
+            )
+            case |= recorded_in(texts[number], columns, assertions)
             if keeps_vars():
                 case["vars"] = _vars(table, place, cells)
-            cases.add(place, case | _labels(texts[number], columns), places)
+            cases.add(place, case, places)
+            documents.append(case)
+    settle_outputs(documents, is_wanted=not asks)
     for column in checks.values():
         _tell(
             cases.report,
@@ -148,6 +159,15 @@ class _CheckColumn:
         )
         self.sentences += [place] if check[0] == "reference" else []
         return check
+
+
+def asks_a_model(options: Mapping[str, Any]) -> bool:
+    """A suite file may name one itself, at its top or in a variant."""
+    variants = options.get("variants")
+    nodes = [options, *(variants if isinstance(variants, list) else ())]
+    return current_terms().asks_a_model or any(
+        isinstance(n, Mapping) and is_given(n.get("model")) for n in nodes
+    )
 
 
 def _vars(table: Table, place: str, cells: list[str]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from evals.suitefiles.data.template import CaseTemplate, FilledCase
 from evals.suitefiles.data.values import Label, measure
 from evals.suitefiles.expected import forbidden_texts, is_list_of_answers, listed_answers
 from evals.suitefiles.figures import BY_VALUE
+from evals.suitefiles.recorded import passages, settle_outputs
 from evals.suitefiles.rows import Unclear
 from evals.suitefiles.suite import Kind, check_suite
 from evals.suitefiles.variants import PROMPT_KEYS
@@ -228,11 +229,14 @@ def _cases(
         report.add_row(row.place, case.origins)
         documents.append({key: value for key, value in case.document.items() if value is not None})
     report.raise_faults()
+    settle_outputs(documents)
     return documents
 
 
 def _read_cells(case: FilledCase, row: DataRow) -> None:
-    """A cell that becomes a check's value as it stands is read as in a table."""
+    """A cell that becomes a check's value as it stands is read as in a table, and so is a context."""
+    if isinstance(context := case.document.get("context"), str):
+        case.document["context"] = passages(context) if context.strip() else None
     items, origins = case.document.get("assertions") or (), case.origins.get("assertions", ())
     for origin, item in zip(origins, items, strict=False):
         if not (isinstance(item, dict) and isinstance(value := item.get("value"), str)):
