@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, cast
+from typing import Any, Literal, Protocol, cast
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
@@ -14,6 +14,7 @@ from catalogue.families import reasons_by_default
 from catalogue.models import Alias, Engine, Model, Route
 from catalogue.parameters import UNSTATED
 from catalogue.pricing import Price
+from catalogue.upstream.messages import ChatRequest, Completion, Deadline
 from catalogue.values import HEADER_VALUE, VARIABLE
 from sable.db.prepared import prepared
 from sable.errors import SableError
@@ -30,6 +31,15 @@ Api = Literal["chat", "responses", "messages"]
 DefaultLimit = Literal["firm", "gives_way", "unsent"]
 
 
+class Application(Protocol):
+    """What a command with no server tests in a model's place."""
+
+    @property
+    def identity(self) -> dict[str, object]: ...
+
+    def answer(self, request: ChatRequest, deadline: Deadline) -> Completion: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Endpoint:
     engine: str
@@ -43,6 +53,7 @@ class Endpoint:
     api: Api = "chat"
     headers: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     default_limit: DefaultLimit = "firm"
+    application: Application | None = field(default=None, repr=False)  # it answers, and no address does
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,15 +74,24 @@ class Target:
     extra_body: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     @property
+    def application(self) -> Application | None:
+        return self.endpoints[0].application
+
+    @property
     def identity(self) -> dict[str, object]:
         """What decides who answers. A credential does not, so it may be renewed."""
-        headers = ({name.lower(): value for name, value in each.headers.items()} for each in self.endpoints)
+        if self.application:
+            return self.application.identity
         return {
             "model": [each.upstream_model for each in self.endpoints],
             "address": [(each.base_url, each.api) for each in self.endpoints],
-            "headers": [{k: v for k, v in each.items() if not _CREDENTIAL.fullmatch(k)} for each in headers],
+            "headers": [without_credentials(each.headers) for each in self.endpoints],
             "extra body": dict(self.extra_body),
         }
+
+
+def without_credentials(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name.lower(): value for name, value in headers.items() if not _CREDENTIAL.fullmatch(name.lower())}
 
 
 def find_target(name: str) -> Target:

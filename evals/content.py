@@ -186,6 +186,7 @@ class SuiteDraft:
     shapes: Mapping[str, Any] = field(default_factory=dict, hash=False)
     # The providers of a promptfoo config that are no plain models, each as plain data by its name as a model.
     applications: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, hash=False, repr=False)
+    outputs_stand: bool = False  # as in promptfoo, a case that holds an output is not asked even of a model
 
     @property
     def all_tasks(self) -> Iterator[Task]:

@@ -6,12 +6,13 @@ import os
 import sys
 from importlib import import_module
 
+from sable.guest import FOR_PYTHON, callers_environment
 from sable.layout import load_apps
 
 HELP = """\
 usage: sable COMMAND [options]
 
-  eval             Score your own cases on any model, with no server; compare, report and gate
+  eval             Score your own cases on any model or application; compare, report and gate
   demo             Set everything up and put two real models on a checked leaderboard
   init             Migrate the database and make any missing secrets
   serve            Serve the site, with a worker and a scheduler
@@ -31,7 +32,8 @@ usage: sable COMMAND [options]
 
 
 def main() -> None:
-    is_client = sys.argv[1:2] in (["eval"], ["rerun"])
+    is_client = sys.argv[1:2] in (["eval"], ["rerun"], [FOR_PYTHON])
+    callers_environment.update(os.environ)
     # Imports make many objects and little garbage. Collecting as usual, and at exit, is a third of a start.
     # A client then keeps most of what it makes, and ends too soon for its garbage to add up.
     gc.set_threshold(500_000 if is_client else 50_000)
@@ -72,6 +74,9 @@ def main() -> None:
             import django
 
             django.setup()
+            if sys.argv[1] == FOR_PYTHON:
+                import_module("evals.client.for_python").serve()
+                return
             if sys.argv[1] not in get_commands():
                 raise SableError("unknown_command", f"There is no command {sys.argv[1]!r}.\n\n{HELP}")
         execute_from_command_line(["sable", *sys.argv[1:]])

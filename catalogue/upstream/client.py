@@ -34,6 +34,8 @@ def complete(
     endpoint: Endpoint, request: ChatRequest, deadline: Deadline, on_delta: OnDelta | None
 ) -> Completion:
     """Streams if `on_delta` is given. Raises UpstreamError."""
+    if endpoint.application:
+        return endpoint.application.answer(request, deadline)
     if endpoint.base_url == EMBEDDED:
         return _complete_embedded(endpoint, request, deadline(), on_delta)
     try:

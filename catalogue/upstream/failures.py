@@ -130,7 +130,7 @@ def _classified(
         cause = f"The request alone has more tokens than the engine's key may use in a minute. {advice}"
         return UpstreamError(ErrorClass.UPSTREAM_REJECTED, message=cause)
     if status in _PASSING_STATUSES or (status >= 500 and status != 501):
-        wait_s = _retry_after_s(headers)
+        wait_s = retry_after_s(headers)
         wait_s = _wait_in_body_s(fields, message) if wait_s is None else wait_s
         return _rate_limit(wait_s) if status == 429 else UpstreamError(retry_after_s=wait_s)
     if status in (404, 410) or {"model_not_found", "model_decommissioned"} & set(words):
@@ -199,7 +199,7 @@ def _inner_status(words: list[str]) -> int:
     return 502
 
 
-def _retry_after_s(headers: Mapping[str, str]) -> float | None:
+def retry_after_s(headers: Mapping[str, str]) -> float | None:
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         try:
             seconds = float(headers[name]) / per_second

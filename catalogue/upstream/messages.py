@@ -35,6 +35,7 @@ class ChatRequest:
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)  # OpenAI's other parameters
     extra_body: Mapping[str, Any] = field(default_factory=dict, repr=False)  # sent as it is, on any API
     limit_is_default: bool = False  # nobody stated `max_tokens`, so the endpoint's `default_limit` applies
+    task: Any = field(default=None, compare=False, repr=False)  # what it was made from, for an application
 
     @property
     def texts(self) -> tuple[str, ...]:

@@ -121,14 +121,14 @@ def _trust() -> ssl.SSLContext:
 
 @contextmanager
 def post(
-    url: str, headers: Mapping[str, str], body: bytes, deadline: Deadline
+    url: str, headers: Mapping[str, str], body: bytes | None, deadline: Deadline, method: str = "POST"
 ) -> Iterator[urllib3.HTTPResponse]:
     _call.deadline = deadline
     try:
         pool, path = _pool(url)
         remaining_s = _remaining_s()
         response = pool.urlopen(
-            "POST",
+            method,
             path,
             body=body,
             headers=headers,

@@ -132,7 +132,9 @@ class TaskRequest:
         options = _sampling(settings.temperature) | json_object(settings.parameters) | asked
         if "tools" not in options:
             options.pop("parallel_tool_calls", None)  # providers refuse it with no tools
-        return ChatRequest([*preamble, *turns], self.max_tokens, options, {}, settings.limit_is_default)
+        return ChatRequest(
+            [*preamble, *turns], self.max_tokens, options, {}, settings.limit_is_default, self.task
+        )
 
 
 def request_for(

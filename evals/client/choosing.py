@@ -14,7 +14,13 @@ from sable.errors import InvalidInput
 if TYPE_CHECKING:
     from evals.client.local.models_by_name import Reach
 
-_WITH_NO_SERVER = ("concurrency", "omit", "timeout", "header", "extra_body", "judge_max_tokens", "answers")
+USE_NO_SERVER = "to run with no server, unset SABLE_SESSION_TOKEN"
+RUNS_NO_CODE = "a server runs no code of yours, and calls no address of yours"
+FETCHES_ANSWERS = "a server signs only answers that it fetched"
+_WITH_NO_SERVER = {"target": RUNS_NO_CODE, "answers": FETCHES_ANSWERS} | dict.fromkeys(
+    ("concurrency", "omit", "timeout", "header", "extra_body", "judge_max_tokens"),
+    "a server's catalogue decides this",
+)
 
 
 def chosen_server(options: Mapping[str, Any]) -> OnServer | None:
@@ -22,13 +28,7 @@ def chosen_server(options: Mapping[str, Any]) -> OnServer | None:
     if options.get("base_url") is not None or not os.environ.get("SABLE_SESSION_TOKEN", "").strip():
         return None
     for flag in filter(options.get, _WITH_NO_SERVER):
-        why = (
-            "a server signs only answers that it fetched"
-            if flag == "answers"
-            else "a server's catalogue decides this"
-        )
-        cause = f"{why}; to run with no server, unset SABLE_SESSION_TOKEN"
-        raise InvalidInput.at(f"--{flag.replace('_', '-')}", cause)
+        raise InvalidInput.at(f"--{flag.replace('_', '-')}", f"{_WITH_NO_SERVER[flag]}; {USE_NO_SERVER}")
     return OnServer(Server.from_environment())
 
 

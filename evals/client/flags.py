@@ -40,6 +40,10 @@ def add_flags(parser: ArgumentParser) -> None:
     add("--max-tokens", action=Overridable, metavar="N", help="the token limit, in place of the file's")
     add("--temperature", action=Overridable, metavar="T", help="in place of the file's; null sends none")
     add("--extra-body", metavar="JSON", help="more keys for each request's body, with no server")
+    add = parser.add_argument_group("your own code, with no server").add_argument
+    add("--target", action="append", metavar="T", help="test app.py:answer, package.module:answer or a URL")
+    add("--allow-code", action="store_true", help="run the checks and targets that FILE names, as you")
+    add("--python", metavar="PATH", help="the interpreter for them; by default the python on PATH")
     add = parser.add_argument_group("cases").add_argument
     add(
         "--recipe",
@@ -92,6 +96,7 @@ class Flags:
     """Those that need checking. The others are read as they were given."""
 
     models: list[str]
+    targets: list[str] = field(repr=False)
     key_variable: str | None
     judge: str | None
     judge_max_tokens: int | None
@@ -120,6 +125,7 @@ class Flags:
             raise InvalidInput.at("--api-key-env", "names the key for --base-url, so give that too")
         return cls(
             models=each("model", check_model_id),
+            targets=each("target", str.strip),
             key_variable=one("api_key_env", _variable_name),
             judge=one("judge", check_model_id),
             judge_max_tokens=one("judge_max_tokens", whole_number(1, MAX_COMPLETION_TOKENS)),

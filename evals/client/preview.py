@@ -42,11 +42,15 @@ def preview_document(columns: Sequence[Column], ceilings: Sequence[int | None]) 
             "total": column.calls,
             "ceiling_micro_usd": ceiling,
             "settings": column.asked.settings.document(),
-            "cases": [task_document(task, "input") for task in column.asked.tasks],
+            "cases": list(map(_case_document, column.asked.tasks)),
         }
         for column, ceiling in zip(columns, ceilings, strict=True)
     ]
     return {"runs": [], "ok": True, "reasons": [], "ceiling_micro_usd": _total(ceilings), "planned": planned}
+
+
+def _case_document(task: Task) -> dict[str, Any]:
+    return task_document(task, "input") | ({} if task.output is None else {"output": task.output})
 
 
 def _total(ceilings: Sequence[int | None]) -> int | None:

@@ -14,6 +14,7 @@ LINES_IN_A_LOG = 5
 NOTICE_EVERY_S = 30
 MOST_FINISHED_BARS = 8
 CANCELLING = "Cancelling the run. Interrupt again to leave without waiting for the calls in flight"
+quiet_for_s = 0  # how long a run goes before a log gets its progress
 
 
 def announce(text: str) -> None:
@@ -91,11 +92,11 @@ def showing_progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
 
 
 def _logger(label: str, total: int) -> Callable[[int], None]:
-    last_step = 0
+    last_step, shown_from = 0, time.monotonic() + quiet_for_s
 
     def show(scored: int) -> None:
         nonlocal last_step
-        if (step := scored * LINES_IN_A_LOG // total) > last_step:
+        if (step := scored * LINES_IN_A_LOG // total) > last_step and time.monotonic() >= shown_from:
             last_step = step
             announce(f"{label}: {scored}/{total}")
 

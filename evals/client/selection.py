@@ -78,7 +78,7 @@ def suites_by_model(draft: SuiteDraft, models: Sequence[str]) -> list[SuiteDraft
     models = models or ([draft.model] if draft.model else [])
     variants = draft.variants or (Variant(""),)
     if not (models or all(variant.model for variant in variants)):
-        raise InvalidInput.at("--model", "is required, because the file names no model")
+        raise InvalidInput.at("--model", "is required, because the file names no model; or give a --target")
     by_model: dict[str, list[Variant]] = {model: [] for model in models}
     for variant in variants:
         for model in [variant.model] if variant.model else models:

@@ -91,7 +91,11 @@ class Examiner:
     @property
     def width(self) -> int:
         """How many tasks can be under way at once, for now."""
-        return self._pacers["answer"].allowed
+        allowed = self._pacers["answer"].allowed
+        # An application may answer at once, which says nothing of how long its judge and checks take.
+        return (
+            max(allowed, self._pacers["judge"].allowed) if self._plan.answers.target.application else allowed
+        )
 
     def pause(self) -> None:
         self._stops["answer"].set()

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from evals.runner.plan import Outcome, Plan, Result
-from evals.runner.window import OnWait, Watcher, Window
+from evals.runner.window import OnFailure, OnWait, Watcher, Window
 from evals.scoring import scorer
 from receipts import chains, keys
 from receipts.gateway.patience import Wait
@@ -50,7 +50,7 @@ def drive(
     should_pause: Callable[[], bool] = lambda: False,
     on_wait: OnWait = lambda wait: None,
     should_leave: Callable[[], bool] = lambda: False,
-    on_failure: Callable[[CallFailed], None] = lambda error: None,
+    on_failure: OnFailure = lambda first, by_task: None,
 ) -> Progress:
     """The callbacks are those of a `Watcher`, and are called on this thread."""
     keys.current_signer()  # a host with the wrong secret must not use up the run's claims

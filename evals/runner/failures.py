@@ -28,6 +28,7 @@ class Failures:
         self._unjudged: set[int] = set()  # places among the tasks that have a rubric
         self._has_judged = False
         self.first: CallFailed | None = None  # the one that the chain names
+        self.by_task: dict[int, CallFailed] = {}
 
     def surely_ends_the_run(self, attempt: Attempt) -> bool:
         if not (error := attempt.failure):
@@ -52,7 +53,8 @@ class Failures:
             self._record(attempt, chain, ends_the_run=True)
         elif error := attempt.failure:
             in_a_row = _add(task, self._failed)
-            if attempt.answered:  # a judge that is down fails only the tasks that need it
+            self.by_task.setdefault(task, error)
+            if _is_the_judges(attempt):  # a judge that is down fails only the tasks that need it
                 in_a_row = max(in_a_row, _add(bisect_left(self._judged, task), self._unjudged))
             is_hopeless = in_a_row >= MOST_IN_A_ROW or (isinstance(error, NoEngine) and not chain.verdicts)
             self._record(attempt, chain, ends_the_run=is_hopeless or self.surely_ends_the_run(attempt))
@@ -64,7 +66,7 @@ class Failures:
         is_the_cause = ends_the_run and error.error_class != chain.passed_over
         if self.first is None or is_the_cause or task < (chain.failed_index or 0):
             self.first, chain.passed_over = error, error.error_class
-            whose = OF_THE_JUDGE if attempt.answered and isinstance(error, UpstreamError) else ""
+            whose = OF_THE_JUDGE if _is_the_judges(attempt) and isinstance(error, UpstreamError) else ""
             chain.failed_index, chain.failure_message = task, whose + error.message
         if ends_the_run:
             chain.failure = chain.passed_over
@@ -72,6 +74,11 @@ class Failures:
     @cached_property
     def _judged(self) -> list[int]:
         return [index for index, task in enumerate(self._plan.tasks) if task.rubrics]
+
+
+def _is_the_judges(attempt: Attempt) -> bool:
+    is_of_code = attempt.failure and attempt.failure.error_class is ErrorClass.CODE_ERROR
+    return bool(attempt.answered) and not is_of_code
 
 
 def _add(place: int, failed: set[int]) -> int:

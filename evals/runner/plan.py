@@ -3,7 +3,9 @@ from dataclasses import dataclass, field, replace
 from threading import Semaphore
 from typing import Protocol
 
+from catalogue.pricing import Usage
 from catalogue.targets import USUAL_MAX_TOKENS
+from catalogue.upstream.messages import Completion
 from evals.asking.requests import JudgeRequest, TaskRequest, request_for
 from evals.content import Settings, Task
 from evals.scoring.answers import Answer, ToolCall
@@ -38,6 +40,7 @@ class Plan:
     is_a_runners: bool = False  # its skill must not be able to void it, so even a default's cut is counted
     answers_file: Answers | None = None
     checker: Checker | None = None  # only where the caller's code may run
+    outputs_stand: bool = False  # a task that holds an output is not asked
     # By an engine's address. They keep the runs of one command within the engine's concurrency together.
     gates: Mapping[str, Semaphore] = field(default_factory=dict, repr=False)
 
@@ -69,9 +72,17 @@ class Plan:
     def calls_for(self, index: int) -> list[Call]:
         """They are held together, so that an answer that was paid for gets its verdict."""
         calls = list(map(self._call, (request := self.request_for(index)).calls))
-        if self.answers_file and (earlier := self.answers_file.find(index, request)):
+        if earlier := self.answer_at_hand(index, request):
             calls[0] = replace(calls[0], held_micro_usd=0, earlier=earlier)
         return calls
+
+    def answer_at_hand(self, index: int, request: TaskRequest) -> Answered | None:
+        """An application's earlier answer is never reused, since its code may have changed."""
+        if self.outputs_stand and (output := request.task.output) is not None:
+            return Answered(Completion(output, Usage(0, 0), "stop", served_model=""), 0, 0)
+        if self.answers_file and not self.answers.target.application:
+            return self.answers_file.find(index, request)
+        return None
 
     def _call(self, request: TaskRequest | JudgeRequest) -> Call:
         billing = self.judge if request.role == "judge" else self.answers

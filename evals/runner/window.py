@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from itertools import accumulate, islice
 from queue import SimpleQueue
@@ -34,6 +34,8 @@ _PAST_LIMIT = "The next call could have passed the cost limit. Raise the limit, 
 
 
 OnWait = Callable[[Wait | None], None]  # told of each new wait for an engine, and of its end
+# Told of the failed call that the run names, and of a failed call of each task that had one.
+OnFailure = Callable[[CallFailed, Mapping[int, CallFailed]], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +46,7 @@ class Watcher:
     should_pause: Callable[[], bool]
     on_wait: OnWait
     should_leave: Callable[[], bool]  # asked once the run has failed: whether to drop the calls in flight
-    on_failure: Callable[[CallFailed], None]  # told of the failed call that the run names
+    on_failure: OnFailure
 
 
 class Window:
@@ -87,7 +89,7 @@ class Window:
                 self._wait(watcher.should_pause)
         finally:
             if self._failures.first:
-                watcher.on_failure(self._failures.first)
+                watcher.on_failure(self._failures.first, self._failures.by_task)
             self._examiner.abort()
             for _ in range(self._threads):
                 self._admitted.put(None)

@@ -19,7 +19,7 @@ def digests_of(asked: Revision, terms: Quote) -> dict[str, str]:
     settings = replace(as_sent(asked.settings, terms.target), max_tokens=None)
     judge = terms.judge and [terms.judge.identity, as_sent(Settings(), terms.judge).parameters]
     parts = {"cases": asked.tasks_sha256, "settings": settings.document(), **terms.target.identity}
-    parts |= {"judge": judge, "scorer": scorer.NAME}
+    parts |= {"judge": judge, "scorer": scorer.NAME, **terms.digests}
     return {name: sha256_hex(json.dumps(part, sort_keys=True))[:16] for name, part in parts.items()}
 
 

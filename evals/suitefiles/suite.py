@@ -22,6 +22,7 @@ from evals.suitefiles.clashes import check_public_tags, check_repeats, check_tog
 from evals.suitefiles.compiling import Compiler
 from evals.suitefiles.options import PARAMETERS, check_rules
 from evals.suitefiles.settings import check_settings, stated_settings
+from evals.suitefiles.shapes import SHAPE_KEYS, check_shapes
 from evals.suitefiles.tasks import case_documents, check_tasks
 from evals.suitefiles.variants import check_variants, variant_document
 from sable.limits import (
@@ -48,7 +49,7 @@ OPTION_KEYS = (
     *("name", "model", "slug", "roster"),
     *SETTING_KEYS,
     *RULES,
-    "scorer",
+    *("scorer", *SHAPE_KEYS),
     *("variants", "allow_unchecked", "challenge", "sealed_until"),
 )
 _SUITE_KEYS = ("cases", "tasks", *OPTION_KEYS)
@@ -141,6 +142,7 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
     sealed_until = fields.optional("sealed_until", moment, None)
     if isinstance(blank := fields.values.get("sealed_until"), Null) and not blank:
         fields.refuse("sealed_until", "is empty; give a time, or remove it to publish the tasks at once")
+    shapes = check_shapes(fields)
     compiler.finish()
     report.raise_faults()
     return SuiteDraft(
@@ -156,6 +158,7 @@ def check_suite(document: Any, kind: Kind, report: Report) -> SuiteDraft:
         sealed_until=sealed_until,
         positions=_positions(report, key),
         stated=stated_settings(fields),
+        shapes=shapes,
     )
 
 

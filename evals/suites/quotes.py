@@ -43,6 +43,8 @@ class Quote:
     first_case_micro_usd: int  # what must be held for a run to begin
     check_takes: Callable[[Target], None] = field(compare=False)  # refuses a model that the suite cannot use
     call: Mapping[str, Any] | None = field(default=None, hash=False)  # as `called_as` takes it
+    # Of what bears on the verdicts and is not stored, such as a check's code, each by a name for a refusal.
+    digests: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def called_as(self, call: Mapping[str, Any] | None) -> "Quote":
         if not call:

@@ -131,6 +131,7 @@ class RunAnswers:
                 "latency_ms": answer.latency_ms,
                 "cost_micro_usd": answer.cost_micro_usd,
             }
+            | ({} if reply.context is None else {"context": reply.context})
         )
 
     def _line(self, index: int, request: TaskRequest, limit: int) -> dict[str, Any] | None:

@@ -21,6 +21,7 @@ from evals.client.local.answers_file import AnswersFile, RunAnswers
 from evals.client.local.cores import on_one_core
 from evals.client.local.mistakes import as_learnt, in_local_terms, mistake_in
 from evals.client.local.models_by_name import NamedModel, Reach, named_model
+from evals.client.local.own_code import OwnCode
 from evals.client.progress import announce, announce_run
 from evals.client.routes import Route
 from evals.client.selection import Column
@@ -48,7 +49,9 @@ _ONE_MODEL_AT_A_TIME = (EMBEDDED, "ollama")
 class InProcess:
     runs_at_once = 32
 
-    def __init__(self, reach: Reach, judge: str | None, answers: Path | None = None) -> None:
+    def __init__(
+        self, reach: Reach, judge: str | None, answers: Path | None = None, code: OwnCode | None = None
+    ) -> None:
         """With no `judge`, a suite with a rubric has no ceiling and cannot run."""
         self.stop = Stop()
         self.has_begun = False
@@ -57,7 +60,9 @@ class InProcess:
             announce(f"Warning: {warning}")
         self._own_machine = threading.Lock()
         self._gates: dict[str, threading.Semaphore] = {}
-        self._model: Callable[[str], NamedModel] = cache(partial(named_model, reach=reach))
+        self._model: Callable[[str], NamedModel] = cache(self._find)
+        self._reach, self._code = reach, code
+        self._applications = code.applications if code else {}
         self._judge = judge or ""
         self._prepared: dict[str, tuple[saving.Prepared, Saving]] = {}  # each model's suite
         self._lineup = Lineup(
@@ -82,7 +87,11 @@ class InProcess:
 
     def without_unknown_costs(self, suite: SuiteDraft) -> SuiteDraft:
         """Leaves out the assertions on cost that its model's lack of a price would have refused."""
-        if self._model(suite.model or "").has_price or not costs.are_asserted(suite.all_tasks):
+        if (
+            suite.model in self._applications
+            or self._model(suite.model or "").has_price
+            or not costs.are_asserted(suite.all_tasks)
+        ):
             return suite
         announce(f"Warning: the price of {suite.model} is unknown, so no assertion on cost is checked")
         variants = (
@@ -162,6 +171,11 @@ class InProcess:
     def page_of(self, run: RunResult) -> str | None:
         return None
 
+    def _find(self, name: str) -> NamedModel:
+        if self._code and name in self._applications:
+            return NamedModel(self._code.target_of(name), self._applications[name].is_free)
+        return named_model(name, self._reach)
+
     def _models_of(self, asked: SuiteDraft) -> list[NamedModel]:
         is_judged = any(task.rubrics for task in asked.tasks)
         return [self._model(name) for name in (asked.model or "", *[self._judge] * is_judged)]
@@ -173,7 +187,7 @@ class InProcess:
         unpriced = self._unpriced(asked)
         if unpriced and is_limited:
             advice = "--max-cost-usd cannot be kept. Remove it."
-        elif asked.model in unpriced and costs.are_asserted(asked.tasks):
+        elif asked.model in set(unpriced) - self._applications.keys() and costs.are_asserted(asked.tasks):
             advice = "no assertion on cost can be checked. Remove them, or add --allow-unchecked."
         else:
             return
@@ -191,11 +205,12 @@ class InProcess:
     def _open(self, column: Column, options: RunOptions) -> Run:
         account = self._account
         prepared, where = self._prepared[column.model]
+        digests = self._code.digests_of(column.asked) if self._code else {}
         # One transaction, so that another command cannot save its own cases between the two steps.
         with transaction.atomic():
             suite = saving.save_from_file(account, prepared, where.source, where.replaces)
             asked = lifecycle.revision_to_run(suite, column.variant)
-            terms, label = prepared.quotes[asked.variant], options.label or ""
+            terms, label = replace(prepared.quotes[asked.variant], digests=digests), options.label or ""
             if self.answers:  # its first case may be in the file, and cost nothing
                 terms = replace(terms, first_case_micro_usd=0)
             choices = options.max_cost_micro_usd, Payer.RUNNER_KEY, options.provisional, column.resumes
@@ -206,35 +221,49 @@ class InProcess:
         turn = self._own_machine if engines[0] in _ONE_MODEL_AT_A_TIME else nullcontext()
         seen: dict[int, Result] | None = {} if options.include_output else None
         assignment = lifecycle.assignment_for(run, self._lineup)
-        assignment = replace(assignment, plan=partial(self._plan, run, assignment.plan, seen))
-        cores = nullcontext() if EMBEDDED in engines else on_one_core()
+        assignment = replace(assignment, plan=partial(self._plan, run, column.asked, assignment.plan, seen))
+        # A process that is started again after a crash would inherit the one core.
+        needs_cores = EMBEDDED in engines or (self._code and self._code.guests.are_used)
+        cores = nullcontext() if needs_cores else on_one_core()
         with closing(connection), driving.until_it_ends(alive), turn, cores:
-            result, words = driving.see_through(run, assignment, column.title, self.stop, seen)
+            result, words, failures = driving.see_through(run, assignment, column.title, self.stop, seen)
+            if self._code:
+                self._code.note_failures(run.id, column.asked.tasks, failures)
             run.chain.refresh_from_db()
             self.has_begun |= bool(run.chain.length or run.chain.reused)
             said = f' The provider said: "{words}".' if words else ""
             message = result.error_message and in_local_terms(result.error_message) + said
             result = replace(result, notes=list(map(in_local_terms, result.notes)), error_message=message)
             result = as_learnt(result, self._model(run.model).endpoint, run.settings)
-            if self._unpriced(column.asked):
-                result = costs.unknown(result, of_answers=not self._model(column.model).has_price)
-            else:
-                result = costs.with_overruns(result, run)
+            result = self._with_true_costs(result, run, column.asked)
             if result.error_class and (mistake := self._mistake_in(run, result.error_class)):
                 raise Misconfigured(mistake + said, result)
             return result
 
-    def _plan(self, run: Run, stored: Callable[[], Plan], seen: dict[int, Result] | None) -> Plan:
-        plan = replace(stored(), gates=self._gates)
+    def _with_true_costs(self, result: RunResult, run: Run, asked: SuiteDraft) -> RunResult:
+        unpriced = self._unpriced(asked)
+        result = replace(result, ceiling_micro_usd=None) if unpriced else result
+        stated = {name for name, application in self._applications.items() if application.states_costs}
+        if unknown := set(unpriced) - stated:
+            return costs.unknown(result, of_answers=asked.model in unknown)
+        return costs.with_overruns(result, run)
+
+    def _plan(
+        self, run: Run, asked: SuiteDraft, stored: Callable[[], Plan], seen: dict[int, Result] | None
+    ) -> Plan:
+        """Its tasks are those in memory, which have their vars and outputs."""
+        plan = replace(stored(), gates=self._gates, tasks=asked.tasks, outputs_stand=asked.outputs_stand)
+        if self._code and self._code.guests.are_used:
+            plan = replace(plan, checker=self._code.checks.marks)
         if not self.answers:
             return plan
-        answers = RunAnswers(self.answers, plan, run.variant or None)
+        plan = replace(plan, answers_file=RunAnswers(self.answers, plan, run.variant or None))
         if seen is not None:  # the report can then show the answers behind the verdicts that were taken over
             for index in chains.verdicts_in(run.chain_id):
-                if earlier := answers.find(index, plan.request_for(index)):
+                if earlier := plan.answer_at_hand(index, plan.request_for(index)):
                     answer = answer_in(earlier.completion, trim=plan.settings.trim)
                     seen[index] = Result.of(index, verdict_of((), ()), answer)  # its receipt has the verdict
-        return replace(plan, answers_file=answers)
+        return plan
 
     def _mistake_in(self, run: Run, error_class: str) -> str | None:
         """Only a model that has never answered in this run can have a wrong key, name or address."""

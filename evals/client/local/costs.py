@@ -29,7 +29,7 @@ def unasserted(tasks: Iterable[Task]) -> tuple[Task, ...]:
 
 def unknown(result: RunResult, *, of_answers: bool) -> RunResult:
     """The receipts of a model with no known price say zero, which no reader should take for its cost."""
-    result = replace(result, cost_micro_usd=None, ceiling_micro_usd=None)
+    result = replace(result, cost_micro_usd=None)
     if not of_answers:
         return result
     results = tuple(replace(each, cost_micro_usd=None) for each in result.results)
@@ -42,7 +42,8 @@ def with_overruns(result: RunResult, run: Run) -> RunResult:
     for call in map(json.loads, run.chain.receipts.values_list("payload", flat=True)):
         kinds = ("prompt", "completion", "cached", "cache_write")
         usage = Usage(**{f"{kind}_tokens": call[f"{kind}_tokens"] for kind in kinds})
-        total += (cost := Price(**call["price"]).cost_micro_usd(usage))
+        # An application states its cost, and has no price.
+        total += (cost := max(call["cost_micro_usd"], Price(**call["price"]).cost_micro_usd(usage)))
         if call["task"]["role"] == "answer":
             of_answers[call["task"]["index"]] = cost
     if total <= (result.cost_micro_usd or 0):

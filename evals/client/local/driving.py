@@ -1,10 +1,11 @@
 """Sees one run to its end in this process, and gives its result whatever stopped it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db import OperationalError
@@ -23,11 +24,17 @@ from sable.errors import CallFailed, ErrorClass, SableError
 from sable.management.base import database_fault
 
 
+class Ended(NamedTuple):
+    result: RunResult
+    words: str  # the provider's own, on the failed call that the run names
+    failures: Mapping[int, CallFailed]  # by the case
+
+
 def see_through(
     run: Run, assignment: Assignment, title: str, stop: Stop, seen: dict[int, Result] | None
-) -> tuple[RunResult, str]:
-    """Also returns the provider's own words on a failed call. `seen` takes the answers, if it is given."""
-    scored, failures = count(run.chain.verdicts + 1), list[CallFailed]()
+) -> Ended:
+    """`seen` takes the answers, if it is given."""
+    scored, failures, by_case = count(run.chain.verdicts + 1), list[CallFailed](), dict[int, CallFailed]()
     waits = WaitNotices(lambda text: announce(in_local_terms(text)))
 
     @cache
@@ -45,6 +52,10 @@ def see_through(
             seen[result.index] = result
         show_scored(next(scored))
 
+    def note_failures(first: CallFailed, by_task: Mapping[int, CallFailed]) -> None:
+        failures.append(first)
+        by_case.update(by_task)
+
     try:
         with showing_progress(title, run.calls) as show_scored:
             cancel_if_asked()
@@ -54,16 +65,18 @@ def see_through(
                 should_pause=cancel_if_asked,
                 on_wait=lambda wait: waits.show(wait.document() if wait and wait.gives_up_at else None),
                 should_leave=stop.is_overdue,
-                on_failure=failures.append,
+                on_failure=note_failures,
             )
     except OperationalError as error:
         stop.ask("a failure to write its database")
-        return final_result(run, seen or {}).stopped(ErrorClass.ABANDONED, database_fault(error)), ""
+        return Ended(
+            final_result(run, seen or {}).stopped(ErrorClass.ABANDONED, database_fault(error)), "", {}
+        )
     result = final_result(run, seen or {})
     if not result.is_closed:
         result = result.stopped(ErrorClass.ABANDONED, "The run stalled, as when the computer sleeps.")
     words = (getattr(error, "words", "") for error in failures if error.error_class == result.error_class)
-    return result, next(words, "")
+    return Ended(result, next(words, ""), by_case)
 
 
 def mark_alive(run_id: str) -> FileLock:

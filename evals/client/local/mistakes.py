@@ -50,6 +50,14 @@ def as_learnt(result: RunResult, endpoint: Endpoint, settings: Settings) -> RunR
 def mistake_in(model: NamedModel, error_class: str, message: str) -> str | None:
     """One line on the wrong key, model or address that made a model's first call fail. None for an outage."""
     name, endpoint, message = model.target.model, model.endpoint, message.removeprefix(OF_THE_JUDGE)
+    if endpoint.application:
+        is_absent = message == NoEngine.MESSAGE or message.startswith(NoEngine.UNREACHED)
+        cause = (
+            message.removeprefix(NoEngine.UNREACHED)
+            if message != NoEngine.MESSAGE
+            else " Check that it is up."
+        )
+        return f"{name} was not reached.{cause}" if is_absent else None
     address = f"Check {model.address_from}" if model.address_from else "Check that it can be reached"
     if error_class == ErrorClass.UPSTREAM_AUTH:
         variables = " or ".join(model.key_variables)

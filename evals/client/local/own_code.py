@@ -1,0 +1,149 @@
+"""What one command runs or calls beside models: its targets, recorded outputs, and checks in code."""
+
+import json
+import os
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from catalogue.pricing import Price
+from catalogue.providers import PROVIDERS
+from catalogue.targets import Endpoint, Target
+from evals.client.choosing import FETCHES_ANSWERS, RUNS_NO_CODE, USE_NO_SERVER
+from evals.client.flags import Flags, checked_flag
+from evals.content import SuiteDraft, Task
+from evals.guest.applications import RECORDED, Application, FunctionTarget, Recorded, check_contexts
+from evals.guest.checks import Checks, whole_text
+from evals.guest.functions import CodeFailed
+from evals.guest.guests import Caller, Guests
+from evals.reports.words import case_title
+from sable.canonical import sha256_hex
+from sable.errors import CallFailed, InvalidInput
+from sable.reading.faults import label
+
+if TYPE_CHECKING:
+    from evals.client.local.models_by_name import Reach
+
+_FAILURES_SHOWN, _TRACEBACK_CHARS = 5, 20_000
+
+
+class OwnCode:
+    def __init__(
+        self, draft: SuiteDraft, flags: Flags, options: Mapping[str, Any], caller: Caller | None
+    ) -> None:
+        self._draft, self._flags = draft, flags
+        self.guests = Guests(
+            options.get("python"), flags.timeout_s, caller, one_at_a_time=flags.concurrency == 1
+        )
+        self.checks = Checks(self.guests, Path() if caller and caller.cases else options["file"].parent)
+        self.tracebacks: dict[str, str] = {}  # by the run's id
+        self._has_a_service = False
+        targets = [checked_flag("target", written, self._target) for written in flags.targets]
+        # They stand in for the file's own model, as --model does.
+        self.subjects = [*flags.models, *(target.name for target in targets)]
+        if len(set(self.subjects)) < len(self.subjects):
+            raise InvalidInput.at("--target", "has the name of another target, or of a model")
+        names_a_model = self.subjects or draft.model or any(variant.model for variant in draft.variants)
+        if not names_a_model and any(task.output is not None for task in draft.all_tasks):
+            targets, self.subjects = [Recorded(RECORDED)], [RECORDED]
+        self.applications = {target.name: target for target in targets}
+
+    def refuse_on_a_server(self) -> None:
+        if RECORDED in self.applications or self._draft.outputs_stand:
+            raise InvalidInput.at("output", f"{FETCHES_ANSWERS}; {USE_NO_SERVER}")
+        if self.applications or self.checks.find(self._draft.all_tasks):
+            raise InvalidInput.at("--allow-code", f"{RUNS_NO_CODE}; {USE_NO_SERVER}")
+
+    def beside(self, reach: "Reach", judge: str | None) -> "Reach":
+        """A header may be a key, so it goes to one party: to the targets, if any has an address."""
+        if not self._has_a_service:
+            return reach
+        variables = [
+            reach.key_variable or "",
+            *(name for each in PROVIDERS.values() for name in each.key_variables),
+        ]
+        keys = {os.environ.get(name, "").strip() for name in variables}
+        words = {word for value in reach.headers.values() for word in value.split()}
+        if (reach.tested or judge) and keys & words:
+            raise InvalidInput.at(
+                "--header", "holds a provider's key, and beside a --target URL it would go there"
+            )
+        return replace(reach, headers={})
+
+    def check(self, each_asked: Iterable[SuiteDraft]) -> None:
+        """Refuses what could not run, and runs nothing."""
+        for asked in each_asked:
+            self.checks.find(asked.tasks)
+            if application := self.applications.get(asked.model or ""):
+                application.check(asked)
+            else:
+                check_contexts(asked.tasks)
+
+    @contextmanager
+    def loaded(self, each_asked: Iterable[SuiteDraft], warn: Callable[[str], None]) -> Iterator[None]:
+        """Imports all the code, so that a fault there is found before anything is spent."""
+        with closing(self.guests):
+            for application in self.applications.values():
+                application.load()
+            for asked in each_asked:
+                for function in self.checks.find(asked.tasks):
+                    self.guests.load(function)
+                target = self.applications.get(asked.model or "")
+                has_turns = asked.settings.system or any(
+                    len(t.asked.get("messages", ())) > 1 for t in asked.tasks
+                )
+                if target and has_turns and not target.takes_turns:
+                    lost = "no system text or earlier turn. To give it those, use messages"
+                    warn(f"Warning: {label(target.name)} takes only the input, and so sees {lost}")
+            yield
+
+    def target_of(self, name: str) -> Target:
+        """As the chat path takes it. Its address is new each time, since no pace that was learnt applies."""
+        from evals.client.local.models_by_name import MAX_TOKENS, TIMEOUT_S
+
+        application, flags = self.applications[name], self._flags
+        limits = flags.concurrency, flags.timeout_s or TIMEOUT_S, "max_tokens"
+        endpoint = Endpoint(
+            application.engine, "", secrets.token_hex(8), "", *limits, True, application=application
+        )
+        return Target(
+            name, name, (endpoint,), Price(0, 0, 0, 0), omit=("temperature",), max_tokens=MAX_TOKENS
+        )
+
+    def digests_of(self, asked: SuiteDraft) -> dict[str, str]:
+        """Of what bears on a run's verdicts and is not stored, so that --resume sees a change."""
+        parts: dict[str, Any] = {}
+        if functions := self.checks.find(asked.tasks):
+            parts["checks' code"] = [self.guests.load(function).digest for function in functions]
+        if functions or asked.model in self.applications or asked.outputs_stand:
+            parts["cases' vars and outputs"] = [(task.vars, task.output) for task in asked.tasks]
+        return {name: sha256_hex(json.dumps(part, default=str))[:16] for name, part in parts.items()}
+
+    def note_failures(self, run_id: str, tasks: Sequence[Task], failures: Mapping[int, CallFailed]) -> None:
+        """The first few, and each traceback once, since one fault often fails many cases alike."""
+        in_code = [
+            (index, error) for index, error in sorted(failures.items()) if isinstance(error, CodeFailed)
+        ]
+        lines, shown = [], set()
+        for index, error in in_code[:_FAILURES_SHOWN]:
+            lines += [case_title(index, tasks[index]), error.message]
+            if (frames := error.traceback.rstrip().rpartition("\n")[0]) in shown and frames:
+                lines += error.traceback.rstrip().split("\n")[-1:]
+            elif error.traceback:
+                lines.append(error.traceback.rstrip()[-_TRACEBACK_CHARS:])
+            lines.append("")
+            shown.add(frames)
+        if (more := len(in_code) - _FAILURES_SHOWN) > 0:
+            lines.append(f"{more:,} more cases failed.")
+        self.tracebacks[run_id] = whole_text("\n".join(lines).rstrip())
+
+    def _target(self, written: str) -> Application:
+        if not written.lower().startswith(("http://", "https://")):
+            return FunctionTarget(self.guests.function(written, Path(), group=written), self.guests)
+        from evals.guest.services import Service  # slow to import
+
+        self._has_a_service = True
+        return Service(written, self._flags.headers, self._draft.shapes)

@@ -1,0 +1,130 @@
+"""Sable's end of the JSON lines that `sable/guest/worker.py` specifies."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from itertools import count
+from queue import Empty, SimpleQueue
+from typing import IO
+
+from catalogue.upstream.messages import Deadline
+from sable.guest.worker import MARK, Message
+
+_ABANDON_S = 1  # for a host to say where a call is stuck
+_EXIT_S = 2  # for a program's own clean-up
+
+
+class Ended(Exception):
+    """The host went away with this call open."""
+
+
+class Channel:
+    """Many threads may ask at once. `on_other` takes each message that is no reply, and None at the end."""
+
+    def __init__(
+        self,
+        replies: IO[bytes],
+        requests: IO[bytes],
+        on_other: Callable[[Message | None], None] = lambda _: None,
+    ) -> None:
+        self.lost = 0  # how many calls were open when it ended
+        self.has_ended = self.was_killed = False
+        self._ids, self._lock = count(1), threading.Lock()
+        self._open: dict[int, SimpleQueue[Message | None]] = {}
+        # A thread of its own writes, so that a host which has stopped reading blocks no deadline.
+        self._unsent: SimpleQueue[bytes | None] = SimpleQueue()
+        threading.Thread(target=self._write, args=[requests], daemon=True).start()
+        threading.Thread(target=self._read, args=[replies, on_other], daemon=True).start()
+
+    def send(self, message: Message) -> None:
+        self._unsent.put(json.dumps(message).encode() + b"\n")
+
+    def ask(self, message: Message, deadline: Deadline) -> Message:
+        """The reply, which has `is_late` if the call was given up. Raises Ended."""
+        call_id, inbox = next(self._ids), SimpleQueue[Message | None]()
+        with self._lock:
+            if self.has_ended:
+                self.lost += 1
+                raise Ended
+            self._open[call_id] = inbox
+        self.send(message | {"id": call_id})
+        while (left_s := deadline() - time.monotonic()) > 0:
+            with suppress(Empty):
+                if reply := inbox.get(timeout=left_s):
+                    return reply
+                raise Ended
+        self.send({"id": call_id, "abandon": True})
+        with suppress(Empty):
+            return (inbox.get(timeout=_ABANDON_S) or {}) | {"is_late": True}
+        self._open.pop(call_id, None)
+        self.was_killed = True
+        self.kill()
+        return {"is_late": True}
+
+    def kill(self) -> None:
+        """For a host that answers nothing any more. The caller's own process is left alone."""
+
+    def _write(self, requests: IO[bytes]) -> None:
+        with suppress(OSError), requests:
+            while line := self._unsent.get():
+                requests.write(line)
+                if self._unsent.empty():
+                    requests.flush()
+
+    def _read(self, replies: IO[bytes], on_other: Callable[[Message | None], None]) -> None:
+        with suppress(ValueError), replies:  # a host that dies may leave half a line
+            for line in replies:
+                if not line.startswith(MARK):
+                    sys.stderr.write(line.decode(errors="replace") if line.strip() else "")
+                elif "id" not in (message := json.loads(line[len(MARK) :])):
+                    on_other(message)
+                elif inbox := self._open.pop(message["id"], None):
+                    inbox.put(message)
+        with self._lock:
+            self.has_ended, self.lost = True, len(waiting := list(self._open.values()))
+        for inbox in waiting:
+            inbox.put(None)
+        on_other(None)
+
+
+class Process(Channel):
+    """A host that Sable starts. It has a session of its own, so Ctrl-C stops the run and not the code."""
+
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str], folder: str | None) -> None:
+        pipe = subprocess.PIPE
+        self._process = process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, env=environment, cwd=folder, start_new_session=True
+        )
+        assert process.stdin
+        assert process.stdout
+        super().__init__(process.stdout, process.stdin)
+        self._reaper = threading.Thread(target=self._reap, daemon=True)
+        self._reaper.start()
+
+    @property
+    def ending(self) -> str:
+        self._reaper.join(_EXIT_S)
+        code = self._process.returncode or 0
+        return f"with exit code {code}" if code >= 0 else f"on a signal ({signal.strsignal(-code)})"
+
+    def close(self) -> None:
+        self._unsent.put(None)
+        self._reaper.join(_EXIT_S)
+        self.kill()
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._reaper.join()
+
+    def _reap(self) -> None:
+        """Its children go with it, or they would hold its pipes open."""
+        self._process.wait()
+        self._unsent.put(None)
+        with suppress(OSError, AttributeError):  # none is left, or this is Windows
+            os.killpg(self._process.pid, signal.SIGKILL)

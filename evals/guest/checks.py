@@ -1,0 +1,119 @@
+"""Runs a task's checks in code, and reads what they return."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, Protocol
+
+from catalogue.upstream.messages import tool_call
+from evals.asking.requests import TaskRequest
+from evals.content import Task
+from evals.guest.functions import CodeFailed, Function, described
+from evals.guest.guests import Guests
+from evals.scoring.answers import Answer
+from evals.scoring.assertions import Assertion
+from evals.scoring.kinds import KINDS
+from evals.scoring.points import Mark, exact
+from sable.errors import InvalidInput
+from sable.reading.json_values import json_value
+
+_PASSES_FROM = 0.5
+_ROUNDING = 1e-6  # a cosine of 1.0000001 is 1
+_WANTED = 'A check returns a boolean, a degree from 0 to 1, or {"pass": …, "score": …, "reason": …}.'
+
+
+class Check(Protocol):
+    @property
+    def functions(self) -> Iterable[Function]: ...
+
+    def mark(self, guests: Guests, request: TaskRequest, answer: Answer) -> Mark:
+        """Raises CodeFailed."""
+
+
+class Checks:
+    """All those of a command. `folder` is that of the file which names them."""
+
+    def __init__(self, guests: Guests, folder: Path) -> None:
+        self._guests, self._folder = guests, folder
+        self._checks: dict[tuple[str, object], Check] = {}
+
+    def find(self, tasks: Iterable[Task]) -> list[Function]:
+        """Refuses one that is not there, and runs none."""
+        found: dict[Function, None] = {}
+        for index, task in enumerate(tasks):
+            for item in (item for item in task.assertions if KINDS[item.type].is_code):
+                try:
+                    found |= dict.fromkeys(self._check_for(item).functions)
+                except ValueError as error:
+                    raise InvalidInput.at(f"case {index + 1}, {item.type}", str(error)) from None
+        return list(found)
+
+    def marks(self, request: TaskRequest, answer: Answer) -> dict[int, Mark]:
+        in_code = (each for each in enumerate(request.task.assertions) if KINDS[each[1].type].is_code)
+        return {index: self._check_for(item).mark(self._guests, request, answer) for index, item in in_code}
+
+    def _check_for(self, assertion: Assertion) -> Check:
+        if (key := (assertion.type, assertion.value)) not in self._checks:
+            function = self._guests.function(str(assertion.value), self._folder, assertion.type)
+            self._checks[key] = _NamedCheck(function)
+        return self._checks[key]
+
+
+class _NamedCheck:
+    def __init__(self, function: Function) -> None:
+        self.functions = [function]
+
+    def mark(self, guests: Guests, request: TaskRequest, answer: Answer) -> Mark:
+        [function], task = self.functions, request.task
+        calls = [
+            tool_call(f"call_{n}", each.name, each.arguments) for n, each in enumerate(answer.tool_calls)
+        ]
+        reply = {"role": "assistant", "content": answer.text} | ({"tool_calls": calls} if calls else {})
+        context = {
+            "vars": vars_of(task),
+            "prompt": task.prompt,
+            "messages": [*request.chat().messages, reply],
+            "tool_calls": [call.document() for call in answer.tool_calls],
+            "context": (task.context or []) if answer.context is None else answer.context,
+            "environment": None,
+        }
+        try:
+            return mark_of(guests.call(function, answer.text, context))
+        except ValueError as error:
+            raise CodeFailed(f"{function.title} returned {error}. {_WANTED}") from None
+
+
+def vars_of(task: Task) -> dict[str, Any]:
+    try:
+        return dict(json_value(task.vars or {}))
+    except ValueError as error:
+        raise CodeFailed("The case's vars cannot be sent as JSON.", str(error)) from None
+
+
+def mark_of(returned: Any) -> Mark:
+    """Raises ValueError with what it was, since a truthy value such as "no" must never pass."""
+    fields = (
+        returned if isinstance(returned, dict) else {"pass" if type(returned) is bool else "score": returned}
+    )
+    holds, degree, reason = fields.get("pass", fields.get("pass_")), fields.get("score"), fields.get("reason")
+    if holds is None and (degree is None or (fields is not returned and type(degree) not in (int, float))):
+        is_plain_mapping = described(returned) == "a mapping"
+        raise ValueError(described(returned) + " with neither pass nor score" * is_plain_mapping)
+    if holds is None and (unread := {"passed", "success", "ok"} & fields.keys()):
+        raise ValueError(f"{min(unread)} in place of pass")
+    if not isinstance(holds, bool | None):
+        raise ValueError(f"{described(holds)} as its pass")
+    if not isinstance(degree, int | float | None):
+        raise ValueError(f"{described(degree)} as its score")
+    if degree is not None:
+        if not -_ROUNDING <= degree <= 1 + _ROUNDING:
+            raise ValueError("a degree that is not from 0 to 1")
+        degree = min(1.0, max(0.0, float(degree)))
+    holds = (degree or 0) >= _PASSES_FROM if holds is None else holds
+    credit = Fraction(holds and exact(1 if degree is None else degree))
+    return Mark(holds, credit, degree, whole_text("" if reason is None else str(reason)))
+
+
+def whole_text(text: str) -> str:
+    """JSON can carry half of a character, which no file or page could hold."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -1,0 +1,167 @@
+"""The processes that hold a command's functions. A call gives a value, or fails with its cause."""
+
+import os
+import shutil
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from catalogue.upstream.messages import Deadline
+from evals.guest.channel import Channel, Ended, Process
+from evals.guest.functions import CodeFailed, Function
+from sable import guest
+from sable.canonical import sha256_hex
+from sable.errors import InvalidInput, SableError
+from sable.guest.worker import Message
+from sable.reading.faults import quoted
+
+TIMEOUT_S = 120  # of a check. A target has a model's.
+_LOADING_S = 600  # an application may load a model or an index as it is imported
+_WORKERS = {"python": "worker.py", "javascript": "worker.js"}
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """The process that called `sable.evaluate`."""
+
+    channel: Channel
+    functions: Collection[str]  # the names of those that it holds
+    cases: str | None  # as JSON, unless a file has them
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    parameters: Sequence[str]
+    digest: str  # of its file, or else of its source
+
+
+class Guests:
+    def __init__(
+        self,
+        python: str | None = None,
+        timeout_s: int | None = None,
+        caller: Caller | None = None,
+        *,
+        one_at_a_time: bool = False,
+    ) -> None:
+        self._python, self._timeout_s, self._caller = python, timeout_s, caller
+        self._at_home = {"at_home": True} if one_at_a_time else {}
+        self._processes: dict[tuple[object, ...], Process] = {}
+        self._loaded: dict[Function, Loaded] = {}
+        self._lock, self._alone = threading.Lock(), threading.Lock()
+        self._cleared = Counter[Channel]()  # of the calls that a process took with it, those that did no harm
+
+    @property
+    def are_used(self) -> bool:
+        return bool(self._loaded)
+
+    def function(self, written: str, base: Path, language: str = "python", group: str = "") -> Function:
+        """As `Function.named`, unless the Python API's caller holds one of this name."""
+        if self._caller and written in self._caller.functions:
+            return Function(written, written)
+        return Function.named(written, base, language, group)
+
+    def load(self, function: Function) -> Loaded:
+        """Refuses one that cannot be imported, so call it before anything is spent."""
+        if function not in self._loaded:
+            try:
+                found = self._ask(function, {}, None, max(_LOADING_S, self._timeout_s or 0))
+            except CodeFailed as error:
+                cause = error.traceback.rstrip() or error.message
+                is_missing = "ModuleNotFoundError" in error.message
+                advice = f"\nIt ran in {self._interpreter('python')}; --python chooses another." * is_missing
+                raise SableError(
+                    "cannot_load", f"Could not load {function.title}:\n{cause}{advice}"
+                ) from None
+            content = (function.source or found.get("source") or "").encode(errors="replace")
+            for file in dict.fromkeys(filter(None, (function.file, found.get("file")))):
+                with suppress(OSError):
+                    content += Path(file).read_bytes()
+            self._loaded[function] = Loaded(found.get("parameters", ()), sha256_hex(content))
+        return self._loaded[function]
+
+    def call(
+        self,
+        function: Function,
+        *args: Any,
+        optional: Mapping[str, Any] | None = None,
+        deadline: Deadline | None = None,
+    ) -> Any:
+        """Raises CodeFailed. Of `optional`, the function gets those that it has parameters for."""
+        taken = self._loaded[function].parameters if optional else ()
+        named = {name: value for name, value in (optional or {}).items() if name in taken}
+        message = {"args": args, "optional": named, **self._at_home}
+        return self._ask(function, message, deadline, self._timeout_s or TIMEOUT_S)
+
+    def close(self) -> None:
+        for process in self._processes.values():
+            process.close()
+
+    def _ask(self, function: Function, message: Message, deadline: Deadline | None, allowed_s: int) -> Any:
+        message["function"] = function.document
+        channel = self._channel_for(function, is_alone=False)
+        try:
+            reply = channel.ask(message, deadline or _after(allowed_s))
+        except Ended:
+            left_s = max(allowed_s, deadline() - time.monotonic()) if deadline else allowed_s
+            reply = self._ask_alone(function, message, channel, left_s)
+        if reply.get("is_late"):
+            cause = f"{function.title} did not return in time. If it is only slow, raise --timeout."
+            raise CodeFailed(cause, reply.get("traceback", ""))
+        if "error" in reply:
+            raise CodeFailed(f"{function.title} raised {reply['error'][:100]}.", reply["traceback"])
+        return reply.get("value")
+
+    def _ask_alone(self, function: Function, message: Message, ended: Channel, allowed_s: float) -> Message:
+        """A process that ends takes all its calls with it. Each is asked again alone, to find the cause."""
+        if not isinstance(ended, Process):
+            raise CodeFailed(f"The program that holds {function.title} has ended.")
+        with self._alone:
+            # If all the others did no harm, it was this one, even if it would not happen again.
+            if ended.was_killed or self._cleared[ended] < ended.lost - 1:
+                alone = self._channel_for(function, is_alone=True)
+                with suppress(Ended):
+                    reply = alone.ask(message, _after(allowed_s))
+                    self._cleared[ended] += 1
+                    return reply
+                ended = alone if isinstance(alone, Process) else ended
+        raise CodeFailed(f"The process of {function.title} ended {ended.ending}.")
+
+    def _channel_for(self, function: Function, *, is_alone: bool) -> Channel:
+        if self._caller and len(function.document) == 1:
+            return self._caller.channel
+        key = function.language, function.group, function.folder, is_alone
+        with self._lock:
+            if key not in self._processes or self._processes[key].has_ended:
+                worker = Path(guest.__file__).with_name(_WORKERS[function.language])
+                command = [self._interpreter(function.language), str(worker)]
+                try:
+                    environment = guest.callers_environment or os.environ
+                    self._processes[key] = Process(command, environment, function.folder)
+                except OSError as error:
+                    raise CodeFailed(f"{command[0]} could not be started: {error.strerror}.") from None
+            return self._processes[key]
+
+    def _interpreter(self, language: str) -> str:
+        if language == "javascript":
+            if node := shutil.which("node"):
+                return node
+            raise SableError("no_node", "JavaScript runs on your own Node, and there is no node on PATH.")
+        if not self._python:
+            return shutil.which("python") or shutil.which("python3") or sys.executable
+        if found := shutil.which(os.path.expanduser(self._python)):  # noqa: PTH111  # Path would drop a ./
+            return os.path.abspath(found)  # noqa: PTH100  # following its link would leave its venv
+        raise InvalidInput.at(
+            "--python", f"{quoted(self._python)} is no program; write, say, .venv/bin/python"
+        )
+
+
+def _after(allowed_s: float) -> Deadline:
+    ends_at = time.monotonic() + allowed_s
+    return lambda: ends_at
