@@ -11,11 +11,11 @@ from django.utils.functional import cached_property
 from evals.asking.outlines import Entry, Outline, entries_from_text
 from evals.content import Metric, Settings, SuiteDraft, Task, Variant, tasks_from_canonical
 from evals.results.model_changes import ModelChange, model_change_between
-from evals.results.statistics import score_bps, wilson_bps
+from evals.results.statistics import mean_points_bps, score_bps, wilson_bps
 from evals.results.tallies import TagScore, tag_scores
-from evals.runs.notes import across_runs, failure_of, failure_on_site_key, notes_on_answers
+from evals.runs.notes import across_runs, failure_of, failure_on_site_key, notes_on_answers, notes_on_metrics
 from receipts.models import Chain
-from sable.limits import MAX_ID_CHARS, MAX_NAME_CHARS
+from sable.limits import MAX_ID_CHARS, MAX_NAME_CHARS, WHOLE_PPB
 
 # SQLite reads through the cases to reach any later column, so lists defer those too.
 BULKY_FIELDS = (
@@ -216,6 +216,7 @@ class Run(models.Model):
     total = models.PositiveIntegerField()  # like `passed`, it counts each sample of each case
     unchecked = models.PositiveIntegerField(default=0)  # calls beside those, of cases with no assertions
     samples = models.PositiveIntegerField(default=1)
+    metric = models.CharField(max_length=10, default=Metric.PASS.value)
     variant = models.CharField(max_length=MAX_NAME_CHARS, blank=True)
     label = models.CharField(max_length=MAX_NAME_CHARS, blank=True)
     # No gate uses a provisional run as its baseline. A gated command's runs are provisional until all have
@@ -230,6 +231,7 @@ class Run(models.Model):
     ending = models.CharField(max_length=10, choices=Ending, blank=True)
     error_class = models.CharField(max_length=30, blank=True)
     passed = models.PositiveIntegerField(null=True)
+    points_ppb = models.PositiveBigIntegerField(default=0)  # of the calls in `total`, once it has a score
     baseline = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
     regression = models.BooleanField(null=True)
     fixed = models.JSONField(default=list)
@@ -263,10 +265,21 @@ class Run(models.Model):
         return None if self.passed is None or not self.total else score_bps(self.passed, self.total)
 
     @property
+    def mean_points_bps(self) -> int | None:
+        return None if self.score_bps is None else mean_points_bps(self.points_ppb, self.total)
+
+    @property
+    def is_by_mean(self) -> bool:
+        return self.metric == Metric.MEAN
+
+    @property
     def ci95_bps(self) -> tuple[int, int] | None:
+        return self.interval_bps(by_mean=self.is_by_mean)
+
+    def interval_bps(self, *, by_mean: bool) -> tuple[int, int] | None:
         if self.passed is None or not self.total:
             return None
-        return wilson_bps(self.passed, self.total, self.samples)
+        return wilson_bps(self.points_ppb / WHOLE_PPB if by_mean else self.passed, self.total, self.samples)
 
     @property
     def settings(self) -> Settings:
@@ -317,6 +330,7 @@ class Run(models.Model):
     def notes_on_scoring(self) -> list[str]:
         before = self.baseline or self
         changed = across_runs(before.scorer, self.scorer, before.samples, self.samples)
+        changed += notes_on_metrics(before.metric, self.metric)
         return [*notes_on_answers(self.chain, self.max_tokens), *changed]
 
 

@@ -84,6 +84,7 @@ def comparison_document(comparison: RunComparison, pairs: Sequence[Pair]) -> Com
     return {
         "a": run_summary(comparison.a),
         "b": run_summary(comparison.b),
+        "metric": comparison.metric,
         "fixed": comparison.fixed,
         "broken": comparison.broken,
         "p_value": comparison.p_value,
@@ -104,6 +105,8 @@ def _pair_document(comparison: RunComparison, pair: Pair) -> PairDocument:
     }
     if max(comparison.a.samples, comparison.b.samples) > 1:
         document["a_passes"], document["b_passes"] = pair.a_passes, pair.b_passes
+    if comparison.is_of_points:
+        document["a_points_bps"], document["b_points_bps"] = pair.a_points_bps, pair.b_points_bps
     return document
 
 

@@ -13,13 +13,14 @@ from django.http import HttpRequest
 
 from evals.api.schema import RunDocument
 from evals.models import Run, Suite
-from evals.results.run_result import SampleResult
+from evals.reports.words import earned
+from evals.results.case_results import SampleResult
 from evals.runner.driver import Progress, drive
 from evals.runner.engines import first_engines
 from evals.runner.plan import Result
 from evals.runs import lifecycle
 from evals.runs.reading import final_result, streamed_result
-from evals.scoring.display import shown_values
+from evals.scoring.display import expectation, shown_values
 from receipts.gateway.patience import Wait
 from sable.api.answers import JsonLines
 from sable.background.shutdown import shutting_down
@@ -71,9 +72,11 @@ def _lines(
     def line(result: SampleResult) -> str:
         document = result.document(with_outputs=include_output)
         if include_input:  # for the portal's page
-            document["input"] = run.revision.tasks[result.index].prompt
+            task = run.revision.tasks[result.index]
+            document |= {"input": task.prompt, "points": earned([result], task, run.metric)}
             for item in document["failed_assertions"]:
                 item["shown"] = shown_values(item["type"], item["value"])
+                item["words"] = expectation(item["type"], item["value"])
         return compact_json(document) + "\n"
 
     with closing(_follow(run, place)) as results:

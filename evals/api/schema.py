@@ -6,7 +6,7 @@ from typing_extensions import TypedDict
 
 from evals.models import Alert
 from evals.results.comparison import Change
-from evals.results.run_result import RunResult, RunSummary
+from evals.results.run_result import MetricName, RunResult, RunSummary
 from evals.scoring.kinds import KindName, KindValue
 from evals.scoring.scorer import NAME as SCORER
 from evals.suitefiles.turns import ROLES
@@ -25,11 +25,13 @@ from sable.pages.refusals import FaultDocument
 class AssertionDocument(TypedDict):
     type: KindName
     value: KindValue
+    weight: NotRequired[float]
 
 
 class AssertionBody(TypedDict):
     type: KindName
     value: NotRequired[KindValue | float | bool | dict[str, Any] | None]
+    weight: NotRequired[float | None]
 
 
 class Turn(TypedDict):
@@ -50,12 +52,14 @@ class Rules(TypedDict, total=False):
     other_calls: bool | None
     calls_as_text: bool | None
     judge_system: str | None
+    threshold: Annotated[float, Keywords(exclusiveMinimum=0, maximum=1)] | None
+    context: list[str] | str | None
 
 
 class CaseBody(Options, Rules):
     """It has `input` or `messages`. `prompt` is another name for `input`.
 
-    It needs an assertion, unless the suite has `allow_unchecked`.
+    It needs an assertion, unless the suite has `allow_unchecked`. An `output` is left out with a warning.
     """
 
     input: NotRequired[str]
@@ -64,6 +68,7 @@ class CaseBody(Options, Rules):
     id: NotRequired[str | None]
     tags: NotRequired[list[str] | None]
     origin: NotRequired[str | None]
+    output: NotRequired[str | None]
 
 
 class SettingsBody(Options):
@@ -91,6 +96,7 @@ class SuiteBody(SettingsBody, Rules):
 
     name: str
     model: str
+    metric: NotRequired[MetricName | None]
     variants: NotRequired[Annotated[list[VariantBody], Keywords(maxItems=MAX_VARIANTS)] | None]
     allow_unchecked: NotRequired[bool | None]
     cases: Annotated[list[CaseBody], Keywords(minItems=1, maxItems=MAX_TASKS)]
@@ -133,6 +139,7 @@ class SuiteDocument(SuiteSummary, Options):
     scorer: str | None
     samples: Count
     extract: str | None
+    metric: MetricName
     parameters: dict[str, Any] | None
     variants: list[VariantBody]
     allow_unchecked: bool
@@ -161,12 +168,15 @@ class PairDocument(TypedDict):
     b_passed: bool | None
     a_passes: NotRequired[Count]
     b_passes: NotRequired[Count]
+    a_points_bps: NotRequired[Count | None]
+    b_points_bps: NotRequired[Count | None]
     change: Annotated[str, Late(lambda: Change)]
 
 
 class ComparisonDocument(TypedDict):
     a: SummaryDocument
     b: SummaryDocument
+    metric: MetricName
     fixed: list[Count]
     broken: list[Count]
     p_value: float | None

@@ -35,7 +35,7 @@ class SuiteList(EvalsView):
         """Create a suite from `{name, model, cases}`. A refusal lists every fault."""
         draft = _draft(request)
         suite = saving.create_suite(self.account, draft)
-        document = documents.suite_detail(suite, saving.warnings_of(draft))
+        document = documents.suite_detail(suite, saving.warnings_on_a_server(draft))
         return Created(document, headers={"Location": reverse("api-eval-suite", args=[suite.id])})
 
 
@@ -63,7 +63,9 @@ class SuiteFromFile(EvalsView):
             f"A monitor runs “{suite.name}”, so that suite stays as it is, and this run is kept in a copy."
         )
         is_a_copy = own.filter(model=suite.model, monitor__isnull=False).exists()
-        return Answer(documents.suite_detail(suite, [Fault("", cause)] if is_a_copy else []))
+        return Answer(
+            documents.suite_detail(suite, [Fault("", cause)] * is_a_copy + saving.outputs_left_out(draft))
+        )
 
 
 class QuoteSuite(EvalsView):
@@ -93,7 +95,9 @@ class SuiteDetail(EvalsView):
         is_sent_back = "id" in request.data and suite.current.temperature == UNSTATED
         if is_sent_back and draft.settings.temperature == documents.temperature_shown(unstated, model):
             draft = replace(draft, settings=unstated)
-        return Answer(documents.suite_detail(saving.update_suite(suite, draft), saving.warnings_of(draft)))
+        return Answer(
+            documents.suite_detail(saving.update_suite(suite, draft), saving.warnings_on_a_server(draft))
+        )
 
     def delete(self, request: Request, suite_id: str) -> NoContent:
         """Delete a suite and its history, cancelling any open run. Its receipts stay."""

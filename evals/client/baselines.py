@@ -13,19 +13,23 @@ from typing_extensions import TypedDict
 from evals.client.backends import Backend
 from evals.client.flags import Flags
 from evals.client.selection import Column
-from evals.content import Task
+from evals.content import Metric, Task
+from evals.results.case_results import points_in
 from evals.results.comparison import pairs_of
 from evals.results.outcomes import AllowedDrop, BaselineComparison, Outcome, title_of
 from evals.results.pairing import Match, fingerprint, former_variant, match_fingerprints
-from evals.results.tallies import TaskVerdicts, verdicts_by_task
+from evals.results.statistics import WHOLE_BPS
+from evals.results.tallies import TaskPoints, TaskVerdicts, verdicts_by_task
+from evals.runs.notes import notes_on_metrics
 from sable.errors import InvalidInput
-from sable.limits import MAX_SAMPLES, MAX_TASKS
+from sable.limits import MAX_SAMPLES, MAX_TASKS, WHOLE_PPB
 from sable.reading.documents import decode_text, read_file
 from sable.reading.faults import label, quoted
 
 _RUN_ID = re.compile("run_[0-9a-f]{12,}")
 _RENAMED = "If you renamed the file, `name: OLD_NAME` in a suite file keeps its history."
-_FACTS = ("run_id", "model", "status", "suite_model", "variant", "ran_at", "scorer")
+_PPB_IN_A_BPS = WHOLE_PPB // WHOLE_BPS
+_FACTS = ("run_id", "model", "status", "suite_model", "variant", "ran_at", "scorer", "metric")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,21 +43,40 @@ class _Earlier:
     variant: str | None = None
     ran_at: str | None = None
     scorer: str | None = None
+    metric: str = Metric.PASS.value
     fingerprints: Mapping[int, str] = field(default_factory=dict)  # by case; empty if they are not at hand
     verdicts: TaskVerdicts = field(default_factory=dict)
+    points: TaskPoints = field(default_factory=dict)
+    is_rounded: bool = False  # its file has only `points_bps`
     tagged: Mapping[str, int] = field(default_factory=dict)  # how many cases have each tag
 
     @classmethod
     def of(cls, run: Mapping[str, Any]) -> "_Earlier":
         results, samples = run.get("results", ()), run.get("samples", 1)
         checked = (each for each in results if each["passed"] is not None)
-        by_call = {each["index"] * samples + each.get("sample", 0): each["passed"] for each in checked}
+        by_call = {each["index"] * samples + each.get("sample", 0): each for each in checked}
+        verdicts = verdicts_by_task({call: each["passed"] for call, each in by_call.items()}, samples)
+        points = verdicts_by_task({call: _points_ppb(each) for call, each in by_call.items()}, samples)
+        is_rounded = not all("points_ppb" in each for each in results)
         fingerprints = {each["index"]: each["fingerprint"] for each in results if "fingerprint" in each}
         facts = {key: run[key] for key in _FACTS if key in run}
         tagged = {each["tag"]: each["total"] // samples for each in run.get("tags", ())}
         return cls(
-            **facts, fingerprints=fingerprints, verdicts=verdicts_by_task(by_call, samples), tagged=tagged
+            **facts,
+            fingerprints=fingerprints,
+            verdicts=verdicts,
+            points=points,
+            is_rounded=is_rounded,
+            tagged=tagged,
         )
+
+    def points_beside(self, later: TaskPoints) -> TaskPoints:
+        """Points that were rounded down are taken to be the later run's least that round the same way."""
+        if not self.is_rounded:
+            return self.points
+        exact = sorted({points for each in later.values() for points in each}, reverse=True)
+        unrounded = {points - points % _PPB_IN_A_BPS: points for points in exact}
+        return {index: tuple(unrounded.get(p, p) for p in each) for index, each in self.points.items()}
 
     def is_of(self, model: str) -> bool:
         return model in (self.model, self.suite_model)
@@ -70,7 +93,9 @@ class Baseline:
     def compared_with(self, outcome: Outcome) -> Outcome:
         if not (run := outcome.completed):
             return outcome
-        earlier, pairs = self.earlier, pairs_of(self.earlier.verdicts, run.verdicts, self.matches)
+        earlier = self.earlier
+        points = (earlier.points_beside(run.points), run.points) if run.is_by_mean else None
+        pairs = pairs_of(earlier.verdicts, run.verdicts, self.matches, points)
         found = BaselineComparison(pairs, True, self.title, earlier.run_id, earlier.ran_at, self.allowed_drop)
         if self.is_named:
             run = replace(run, baseline_run_id=earlier.run_id, regression=found.drop > 0)
@@ -78,7 +103,8 @@ class Baseline:
         if earlier.scorer and earlier.scorer != run.scorer:
             scorers = f"The baseline was scored by {label(earlier.scorer)} and this run by {run.scorer}"
             run = replace(run, notes=[*run.notes, f"{scorers}, which may explain a difference."])
-        return replace(outcome, run=run, baseline=found)
+        notes = dict.fromkeys([*run.notes, *notes_on_metrics(earlier.metric, run.metric)])
+        return replace(outcome, run=replace(run, notes=list(notes)), baseline=found)
 
 
 def find_baselines(
@@ -114,6 +140,12 @@ def find_baselines(
             ) from None
         baselines.append(Baseline(name, run, matches, flags.gates.allowed_drop, bool(reference)))
     return baselines
+
+
+def _points_ppb(result: Mapping[str, Any]) -> int:
+    if result.get("points_ppb") is None and (rounded := result.get("points_bps")) is not None:
+        return int(rounded * _PPB_IN_A_BPS)
+    return int(points_in(result)["points_ppb"])
 
 
 def _counterpart(column: Column, candidates: Sequence[_Earlier]) -> _Earlier:
@@ -199,6 +231,8 @@ def _saved_runs(path: Path) -> list[_Earlier]:
         index: Annotated[int, Field(ge=0, lt=MAX_TASKS)]
         sample: NotRequired[Annotated[int, Field(ge=0, lt=MAX_SAMPLES)]]
         passed: bool | None
+        points_bps: NotRequired[Annotated[int, Field(ge=0, le=WHOLE_BPS)] | None]
+        points_ppb: NotRequired[Annotated[int, Field(ge=0, le=WHOLE_PPB)] | None]
         fingerprint: NotRequired[str]
 
     class Tag(TypedDict):
@@ -210,6 +244,7 @@ def _saved_runs(path: Path) -> list[_Earlier]:
         model: str
         ran_at: NotRequired[str]
         scorer: NotRequired[str]
+        metric: NotRequired[str]
         suite_model: NotRequired[str]
         variant: NotRequired[str | None]
         status: Literal["queued", "running", "completed", "failed"]

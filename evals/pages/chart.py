@@ -14,6 +14,7 @@ _COLOURS = 6  # as in evals.css
 @dataclass(frozen=True, slots=True)
 class Point:
     run: Run
+    bps: int | None
     x: str
     y: str  # this and its interval are at the floor for a run with no score
     low: str
@@ -35,6 +36,7 @@ class Chart:
     segments: list[Segment]
     grid: list[tuple[int, str]]
     legend: dict[str, int]  # each variant's colour, if any run is of one
+    is_by_mean: bool  # as its latest run is, since one axis has one measure
 
     @property
     def has_model_change(self) -> bool:
@@ -47,15 +49,14 @@ def chart_of(runs: Sequence[Run]) -> Chart | None:
         return None
     label_every = -(-len(runs) // _MOST_LABELS)
     colours = {name: place % _COLOURS for place, name in enumerate(dict.fromkeys(r.variant for r in runs))}
-    points = []
+    points, by_mean = [], runs[-1].is_by_mean
     for place, run in enumerate(runs):
-        low, high = run.ci95_bps or (0, 0)
+        low, high = run.interval_bps(by_mean=by_mean) or (0, 0)
+        bps = run.mean_points_bps if by_mean else run.score_bps
         x, labelled = f"{100 * (place + 0.5) / len(runs):.2f}%", (len(runs) - 1 - place) % label_every == 0
-        points.append(
-            Point(run, x, _y(run.score_bps or 0), _y(low), _y(high), labelled, colours[run.variant])
-        )
+        points.append(Point(run, bps, x, _y(bps or 0), _y(low), _y(high), labelled, colours[run.variant]))
     grid = [(bps, _y(bps)) for bps in range(0, 10_001, 2500)]
-    return Chart(points, _segments(points), grid, colours if any(colours) else {})
+    return Chart(points, _segments(points), grid, colours if any(colours) else {}, by_mean)
 
 
 def _segments(points: Sequence[Point]) -> list[Segment]:

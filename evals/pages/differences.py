@@ -7,9 +7,10 @@ from django.db.models import Max, QuerySet
 
 from evals.content import Settings, SuiteDraft, Variant
 from evals.models import Revision, Run, Suite
-from evals.results.tallies import TagScore
+from evals.results.tallies import TagScore, tag_bps, tag_scores
 from evals.runs.comparisons import RunComparison, compare
 from evals.runs.lifecycle import runs_of
+from evals.runs.reading import counts_by_tag
 from evals.suites.indexes import quote_revision
 from evals.suites.quotes import Quote, quote
 from evals.suites.revisions import variant_keys
@@ -24,11 +25,17 @@ class TagPair:
 
     @property
     def change_bps(self) -> int | None:
-        return self.b["score_bps"] - self.a["score_bps"] if self.a and self.b else None
+        return tag_bps(self.b) - tag_bps(self.a) if self.a and self.b else None
 
 
-def tag_pairs(a: Run, b: Run) -> list[TagPair]:
-    in_a, in_b = ({score["tag"]: score for score in run.tags} for run in (a, b))
+def tag_pairs(compared: RunComparison) -> list[TagPair]:
+    def scores(run: Run) -> dict[str, TagScore]:
+        counts = run.tag_counts
+        if counts and run.metric != compared.metric:
+            counts = counts_by_tag(run, by_mean=compared.is_of_points)
+        return {score["tag"]: score for score in tag_scores(counts, run.samples)}
+
+    in_a, in_b = scores(compared.a), scores(compared.b)
     return [TagPair(tag, in_a.get(tag), in_b.get(tag)) for tag in sorted(in_a | in_b)]
 
 

@@ -33,17 +33,18 @@ _CASE_COLUMNS = ("tags", "messages", *OPTIONS)
 _RESULT_COLUMNS = (
     *("index", "input", "passed", "failed_assertions", "request_id", "finish_reason"),
     *("id", "sample", "number", "expected", *_CASE_COLUMNS),
-    *("variant", "label", "verdict"),
+    *("variant", "label", "verdict", "points_bps", "threshold"),
 )
 _PAIR_COLUMNS = (
     *("input", "a_index", "b_index", "a_passed", "b_passed", "change"),
     *("id", "samples", "a_passes", "b_passes", *_CASE_COLUMNS),
     *("a_variant", "b_variant", "a_label", "b_label", "a_verdict", "b_verdict", "a_samples", "b_samples"),
+    *("a_points_bps", "b_points_bps"),
 )
 _HISTORY_COLUMNS = (
     *("run_id", "ran_at", "model", "revision", "status", "error_class", "passed", "total", "pass_rate"),
     *("regression", "p_value", "cost_micro_usd", "scorer", "truncated", "filtered", "samples"),
-    *("variant", "label", "unchecked"),
+    *("variant", "label", "unchecked", "metric", "mean_points_bps"),
 )
 _VERDICTS = {True: "passed", False: "failed", None: "not checked"}
 _PART = "-filtered"  # ends the name of a file that has only some cases
@@ -152,6 +153,7 @@ def _marked(document: dict[str, Any], wanted: Filter) -> dict[str, Any]:
 def _case(task: Task) -> dict[str, Any]:
     """Its `input`, and whichever it has of the rest."""
     rest = {"id": task.id, "tags": list(task.tags) or None, **task.asked, "prompt": None}
+    rest |= {"threshold": task.threshold}
     return {"input": task.prompt} | {key: value for key, value in rest.items() if value is not None}
 
 
@@ -167,11 +169,13 @@ def _side(side: str, run: Run, index: int | None, passed: bool | None, passes: i
 
 
 def _expected(failed: Iterable[Mapping[str, Any]]) -> str:
-    return "; ".join(
-        item.get("expected")
-        or f"{item['type']} {', '.join(shown_values(item['type'], item['value']))}".strip()
-        for item in failed
-    )
+    def words(item: Mapping[str, Any]) -> str:
+        written = f"{item['type']} {', '.join(shown_values(item['type'], item['value']))}".strip()
+        fault = "fault found: " if item.get("weight", 1) < 0 else ""
+        weight = f" (weight {item['weight']})" if "weight" in item else ""
+        return f"{fault}{item.get('expected') or written}{weight}"
+
+    return "; ".join(map(words, failed))
 
 
 def _json(name: str, document: Mapping[str, Any]) -> HttpResponse:

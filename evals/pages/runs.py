@@ -11,6 +11,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
+from evals.content import Task
 from evals.models import Run, Suite
 from evals.pages.differences import tag_pairs, was_edited
 from evals.pages.filters import Filter, is_a_difference, kept_cases, kept_pairs
@@ -19,7 +20,7 @@ from evals.results.comparison import Pair
 from evals.runs import lifecycle, resuming
 from evals.runs.comparisons import RunComparison, compare
 from evals.runs.reading import result_of
-from evals.suites.indexes import entries_of, quote_revision, task_at
+from evals.suites.indexes import entries_of, has_weights, quote_revision, task_at
 from evals.suites.saving import read_suite, suites_of
 from receipts.gateway.patience import wait_in
 from sable.accounts.models import Account
@@ -63,6 +64,7 @@ def run_detail(request: HttpRequest, suite_id: str, run_id: str) -> HttpResponse
     context |= {
         "waiting": result.waiting,
         "comparison": compared,
+        "has_points": run.is_by_mean or has_weights(run.revision),
         "was_edited": run.baseline and was_edited(run.baseline, run),
         "show": wanted.show,
         "tag": wanted.tag,
@@ -115,7 +117,7 @@ def comparison(request: HttpRequest) -> HttpResponse:
         "b": compared.b,
         "comparison": compared,
         "was_edited": was_edited(compared.a, compared.b),
-        "tag_pairs": tag_pairs(compared.a, compared.b),
+        "tag_pairs": tag_pairs(compared),
         "tag": wanted.tag,
         "show": wanted.show,
         "filter": wanted.query,
@@ -140,11 +142,18 @@ def _before_a_comparison(request: HttpRequest) -> dict[str, Any]:
 def _paired_rows(compared: RunComparison, pairs: list[Pair]) -> list[dict[str, Any]]:
     in_a = result_of(compared.a, only=[pair.a_index for pair in pairs]).cases
     in_b = result_of(compared.b, only=[pair.b_index for pair in pairs]).cases
+    is_weighted = has_weights(compared.a.revision)
+
+    def task_in_a(index: int | None) -> Task:
+        """It is read only for its weights and threshold, so a plain suite's is not parsed."""
+        return task_at(compared.a.revision, index) if is_weighted and index is not None else Task("", ())
+
     return [
         {
             "change": pair.change if is_a_difference(compared, pair) else None,
             "pair": pair,
             "task": compared.task_of(pair),
+            "a_task": task_in_a(pair.a_index),
             "a": None if pair.a_index is None else in_a.get(pair.a_index),
             "b": None if pair.b_index is None else in_b.get(pair.b_index),
         }

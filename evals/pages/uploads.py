@@ -77,7 +77,7 @@ def _preview_or_save(request: HttpRequest, account: Account, suite: Suite | None
         "carried": carried,
         "total": len(draft.tasks),
         "cases": [(index, None, task) for index, task in enumerate(draft.tasks[:CASES_PREVIEWED])],
-        "warnings": (*saving.warnings_of(read), *(_dropped(draft, replaced) if replaced else ())),
+        "warnings": (*saving.warnings_on_a_server(read), *(_dropped(draft, replaced) if replaced else ())),
         "is_requoted": confirmed and is_requote,
         **_ceiling(draft),
     }

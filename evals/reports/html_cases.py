@@ -5,22 +5,32 @@ costs the same for 5,000 cells as for one, and a search reads it once. A key wit
 
     columns  [{title, model, variant, samples}]
     rows     [{id, prompt*, tags, asks, cells, disputed}], with a cell or null for each column
-    ask      {turns: [{role, text*, calls}], settings: [[name, value*]], checks: [{text*, value*}], extract*}
-    cell     {ask, verdict, change, samples}, where `ask` is a place in the row's `asks`
-    sample   {number, verdict, text*, calls, failed*, reason*, ending, latency, cost}
+    ask      {turns: [{role, text*, calls}], settings: [[name, value*]], checks: [{text*, value*}], extract*,
+              threshold, context*}
+    cell     {ask, verdict, points, change, samples}, where `ask` is a place in the row's `asks`
+    sample   {number, verdict, points, text*, calls, context*, failed*, faults*, checks*, reason*, ending,
+              latency, cost}
     call     [name*, arguments*]
 
-The starred values are places in `texts`.
+The starred values are places in `texts`, or lists of them.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from catalogue.upstream.messages import text_of
 from evals.asking.requests import request_for
 from evals.content import Settings, Task
-from evals.reports.words import ENDINGS, cost_of, describe_assertion, duration_of
+from evals.reports.words import (
+    ENDINGS,
+    cost_of,
+    describe_assertion,
+    describe_check,
+    duration_of,
+    earned,
+    share_in_words,
+)
 from evals.results.comparison import Change
 from evals.results.outcomes import Outcome, Outcomes, Row
 from evals.results.run_result import CaseResult, FailedAssertion, SampleResult
@@ -42,6 +52,9 @@ class _Texts(dict[str, int]):
     def place(self, text: str | None) -> int | None:
         return None if text is None else self[text]
 
+    def places(self, texts: Iterable[str | None]) -> list[int] | None:
+        return [self[text] for text in texts if text] or None
+
 
 def cases_document(outcomes: Outcomes) -> Document:
     texts = _Texts()
@@ -61,12 +74,15 @@ def _row(row: Row, outcomes: Outcomes, texts: _Texts) -> Document:
         if index is None:
             cells.append(None)
             continue
-        case = outcome.case(index)
+        case, task, settings = outcome.case(index), outcome.asked.tasks[index], outcome.asked.settings
         cell = {
-            "ask": asks.setdefault((outcome.asked.tasks[index], outcome.asked.settings), len(asks)),
+            "ask": asks.setdefault((task, settings), len(asks)),
             "verdict": _verdict(case) if case else "unanswered",
+            "points": (earned(case.samples, task, settings.metric) or None) if case else None,
             "change": _CHANGES.get(outcome.changes.get(index, Change.SAME)),
-            "samples": [_sample(result, texts) for result in case.samples] if case else [],
+            "samples": [_sample(result, task, settings.metric, texts) for result in case.samples]
+            if case
+            else [],
         }
         cells.append(_given(cell))
     return {
@@ -85,14 +101,19 @@ def _verdict(case: CaseResult) -> str:
     return "unfinished" if case.passes and case.unscored else _VERDICTS[case.worst.passed]
 
 
-def _sample(result: SampleResult, texts: _Texts) -> Document:
+def _sample(result: SampleResult, task: Task, metric: str, texts: _Texts) -> Document:
+    failed = [(each.weight < 0, describe_assertion(each)) for each in result.failed_assertions]
     return _given(
         {
             "number": result.sample + 1,
             "verdict": _VERDICTS[result.passed],
+            "points": earned([result], task, metric) or None,
             "text": texts.place(result.output),
             "calls": [_call(call.document(), texts) for call in result.tool_calls or ()] or None,
-            "failed": [texts[describe_assertion(each)] for each in result.failed_assertions] or None,
+            "context": texts.places(result.context or ()),
+            "failed": texts.places(text for is_fault, text in failed if not is_fault),
+            "faults": texts.places(text.removeprefix("fault: ") for is_fault, text in failed if is_fault),
+            "checks": texts.places(describe_check(check, task) for check in result.checks or ()),
             "reason": texts.place(result.judge_reason or None),
             "ending": ENDINGS.get(result.finish_reason),
             "latency": None if result.latency_ms is None else duration_of(result.latency_ms),
@@ -113,6 +134,8 @@ def _ask(task: Task, settings: Settings, texts: _Texts) -> Document:
                 _check(each, texts) for each in FailedAssertion.each_of(task, range(len(task.assertions)))
             ],
             "extract": texts.place(settings.extract),
+            "threshold": task.threshold and share_in_words(task.threshold),
+            "context": texts.places(task.context or ()),
         }
     )
 

@@ -7,9 +7,10 @@ static/js/report.js draws one page of the grid at a time.
 import json
 import re
 from base64 import b64encode
+from functools import cache
 from hashlib import sha256
 
-from django.template import Context, Engine
+from django.template import Context, Engine, Template
 
 from evals.reports.html_cases import cases_document
 from evals.reports.html_summary import summary_of
@@ -35,15 +36,22 @@ def document(outcomes: Outcomes) -> str:
         "script": script,
         "script_hash": _policy_hash(script),
     }
+    return printable(_page().render(Context(context, use_l10n=False)))
+
+
+@cache
+def _page() -> Template:
     # The site's own engine would import the template tags of every installed app.
     engine = Engine(dirs=[str(layout.FOLDER / "templates")], builtins=["sable.templatetags.formats"])
-    return printable(engine.get_template("evals/report/page.html").render(Context(context, use_l10n=False)))
+    return engine.get_template("evals/report/page.html")
 
 
+@cache
 def _static(name: str) -> str:
     return (layout.FOLDER / "static" / name).read_text(encoding="utf-8")
 
 
+@cache
 def _policy_hash(source: str) -> str:
     return f"sha256-{b64encode(sha256(source.encode()).digest()).decode()}"
 

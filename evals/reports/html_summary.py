@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evals.reports.words import cost_and_latency, drop_of, notes_of, points_of
+from evals.reports.words import BY_MEAN, cost_and_latency, drop_of, notes_of, points_of
 from evals.results.comparison import Comparison, flips
 from evals.results.outcomes import Outcome, Outcomes
 from evals.results.run_result import RunResult
@@ -41,6 +41,7 @@ class Summary:
     notes: list[tuple[str, list[str]]]  # each with the titles of the runs it is about, unless that is all
     tags: list[tuple[str, list[TagScore | None]]]
     tags_left_out: int
+    by_mean: str  # what that means, under `metric: mean`
 
     @property
     def has_score(self) -> bool:
@@ -49,6 +50,10 @@ class Summary:
     @property
     def has_differences(self) -> bool:
         return any(line.against_first for line in self.runs)
+
+    @property
+    def columns(self) -> int:
+        return 5 + self.has_differences + bool(self.earlier)
 
     @property
     def has_few_tags(self) -> bool:
@@ -68,6 +73,7 @@ def summary_of(outcomes: Outcomes) -> Summary:
         notes=_notes(outcomes),
         tags=tags[:TAGS_LISTED],
         tags_left_out=len(tags[TAGS_LISTED:]),
+        by_mean=BY_MEAN * outcomes.is_by_mean,
     )
 
 

@@ -3,7 +3,9 @@
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from evals.reports.words import case_title, describe_assertion, failure_of, share_of
+from evals.content import Task
+from evals.reports.words import case_title, describe_assertion, earned, failure_of, share_of
+from evals.results.case_results import CaseResult
 from evals.results.outcomes import Outcome, Outcomes
 from sable.management.terminal import printable
 
@@ -32,7 +34,7 @@ def _suite(name: str, outcome: Outcome) -> Element:
     suite = Element("testsuite", name=_text(name))
     if outcome.run:
         properties = SubElement(suite, "properties")
-        for key in _PROPERTIES:
+        for key in _PROPERTIES + ("metric", "mean_points_bps") * outcome.has_points:
             if (value := getattr(outcome.run, key)) is not None:
                 SubElement(properties, "property", name=key, value=str(value).lower())
         if outcome.completed:  # a gate may allow failed cases, so their count does not tell
@@ -43,13 +45,21 @@ def _suite(name: str, outcome: Outcome) -> Element:
             SubElement(test, "error", message=_text(outcome.problem or ""))
         elif not case.is_checked:
             SubElement(test, "skipped", message="The case has no assertions.")
-        elif not case.worst.passed:
-            failure = SubElement(test, "failure", message=_text(failure_of(case.worst) + share_of(case)))
-            failure.text = _text("\n".join(map(describe_assertion, case.worst.failed_assertions)))
+        else:
+            _add_verdict(test, case, task, outcome.asked.settings.metric)
     if outcome.faults:
         SubElement(suite, "system-err").text = _text("\n".join(outcome.faults))
     _count(suite)
     return suite
+
+
+def _add_verdict(test: Element, case: CaseResult, task: Task, metric: str) -> None:
+    failed = [describe_assertion(each, is_failed=True) for each in case.worst.failed_assertions]
+    if not case.worst.passed:
+        message = (failure_of(case.worst) + share_of(case, task, metric)).strip()
+        SubElement(test, "failure", message=_text(message)).text = _text("\n".join(failed))
+    elif lines := list(filter(None, [earned(case.samples, task, metric), *failed])):
+        SubElement(test, "system-out").text = _text("\n".join(lines))
 
 
 def _count(element: Element) -> None:

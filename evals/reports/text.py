@@ -3,7 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from evals.reports.words import case_title, cost_and_latency, excerpt, failure_of, points_of, share_of
+from evals.content import Task
+from evals.reports.words import (
+    BY_MEAN,
+    case_title,
+    cost_and_latency,
+    describe_check,
+    earned,
+    excerpt,
+    failure_of,
+    points_of,
+    share_of,
+)
 from evals.results.comparison import Change, flips
 from evals.results.outcomes import BaselineComparison, Outcome, Outcomes, Row
 from evals.results.run_result import CaseResult, RunResult, SampleResult
@@ -14,6 +25,7 @@ CASES_LISTED = 25
 TAGS_LISTED = 40
 _RUNS_ABREAST = 2  # the scores of more would not fit a terminal
 _ENDS_CHARS, _ENDS_LINES = 300, 4
+_PASSAGES_GLIMPSED = 3
 _WORDS = {True: "pass", False: "FAIL", None: "not checked"}
 
 
@@ -26,10 +38,15 @@ def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 def case_lines(outcomes: Outcomes, *, show_output: bool, show_failing: bool = False) -> Iterator[str]:
     """The cases that some run failed or left to be read, with each verdict. With outputs, every case."""
 
-    def cells(row: Row) -> list[tuple[Outcome, CaseResult | None, bool]]:
-        """Each run that was asked the case, its result, and whether it broke since the baseline."""
+    def cells(row: Row) -> list[tuple[Outcome, Task, CaseResult | None, bool]]:
+        """Each run with the case, its task and result there, and whether it broke since the baseline."""
         return [
-            (each, each.case(index), bool(each.baseline) and each.changes.get(index) is Change.BROKEN)
+            (
+                each,
+                each.asked.tasks[index],
+                each.case(index),
+                bool(each.baseline) and each.changes.get(index) is Change.BROKEN,
+            )
             for each, index in zip(outcomes.each, row.indexes, strict=True)
             if index is not None
         ]
@@ -37,7 +54,9 @@ def case_lines(outcomes: Outcomes, *, show_output: bool, show_failing: bool = Fa
     wanted = [
         (number, row)
         for number, row in enumerate(outcomes.rows)
-        if any(case and (show_output or not case.worst.passed) for _, case, _ in cells(row))
+        if any(
+            case and (show_output or is_broken or not case.worst.passed) for *_, case, is_broken in cells(row)
+        )
     ]
     if not show_output:  # what a change broke matters more than what failed before
         wanted.sort(key=lambda listed: not any(is_broken for *_, is_broken in cells(listed[1])))
@@ -45,14 +64,16 @@ def case_lines(outcomes: Outcomes, *, show_output: bool, show_failing: bool = Fa
     width = max(len(outcome.title) for outcome in outcomes.each)
     for number, row in listed:
         yield case_title(number, row.task)
-        for outcome, case, is_broken in cells(row):
-            yield f"  {outcome.title.ljust(width)}  {_verdict(case)}{' [broken]' * is_broken}"
+        for outcome, task, case, is_broken in cells(row):
+            metric = outcome.asked.settings.metric
+            yield f"  {outcome.title.ljust(width)}  {_verdict(case, task, metric)}{' [broken]' * is_broken}"
             for result in case.samples if case and (show_output or not case.is_checked) else ():
                 if case and len(case.samples) > 1:
-                    yield f"    sample {result.sample + 1}: {_WORDS[result.passed]}"
-                yield from _outputs(result)
-            if show_failing and not show_output and case and case.worst.passed is False:
-                yield from _glimpse(case.worst)
+                    words = filter(None, [_WORDS[result.passed], earned([result], task, metric)])
+                    yield f"    sample {result.sample + 1}: {', '.join(words)}"
+                yield from _outputs(result, task)
+            if show_failing and not show_output and case and (is_broken or case.worst.passed is False):
+                yield from _glimpse(case.worst, task)
         yield ""
     if len(wanted) > len(listed):
         yield f"{len(wanted) - len(listed)} more did not pass. --report, --json and --junit list them all.\n"
@@ -61,8 +82,14 @@ def case_lines(outcomes: Outcomes, *, show_output: bool, show_failing: bool = Fa
 def summary_lines(outcomes: Outcomes) -> Iterator[str]:
     earlier = "the baseline" if any(each.baseline for each in outcomes.each) else "the previous run"
     subject = "Model / variant" if any(each.variant for each in outcomes.each) else "Model"
-    header = (subject, "Passed", "Rate", "95% interval", "Cost", "Latency", f"Against {earlier}")
-    yield from table([header, *map(_summary, outcomes.each)])
+    # The interval follows the figure that it is of.
+    figures = ["Passed", "Rate", "95% interval"]
+    if any(each.has_points for each in outcomes.each):
+        figures.insert(2 if outcomes.is_by_mean else 3, "Mean points")
+    header = (subject, *figures, "Cost", "Latency", f"Against {earlier}")
+    yield from table([header, *(_summary(each, figures) for each in outcomes.each)])
+    if outcomes.is_by_mean:
+        yield BY_MEAN
     yield from _comparison_lines(outcomes)
     yield from _tag_lines({each.title: each.run.tags for each in outcomes.each if each.run and each.run.tags})
     for outcome in outcomes.each:
@@ -101,34 +128,48 @@ def _tag_lines(by_run: dict[str, Sequence[TagScore]]) -> Iterator[str]:
 
 def _tag_score(score: TagScore) -> str:
     interval = " to ".join(map(percent, score["ci95_bps"]))
-    return f"{score['passed']}/{score['total']}  {percent(score['score_bps'])} ({interval})"
+    mean = score.get("mean_points_bps")
+    figure = percent(score["score_bps"]) if mean is None else f"mean {percent(mean)}"
+    return f"{score['passed']}/{score['total']}  {figure} ({interval})"
 
 
-def _verdict(case: CaseResult | None) -> str:
+def _verdict(case: CaseResult | None, task: Task, metric: str) -> str:
     if case is None:
         return "not scored"
     gap = "  " if case.worst.failed_assertions else ""
-    return f"{_WORDS[case.worst.passed]}{gap}{failure_of(case.worst)}{share_of(case)}"
+    return f"{_WORDS[case.worst.passed]}{gap}{failure_of(case.worst)}{share_of(case, task, metric)}"
 
 
-def _outputs(result: SampleResult) -> Iterator[str]:
+def _outputs(result: SampleResult, task: Task) -> Iterator[str]:
     if result.output or not result.tool_calls:
         yield from _quoted(result.output)
     for call in result.tool_calls or ():
         yield from _quoted(f"called {call.name} with {call.arguments}")
+    for passage in result.context or ():
+        yield from _quoted(f"context: {passage}")
+    for words in filter(None, (describe_check(check, task) for check in result.checks or ())):
+        yield from _quoted(f"the check {words}")
     if result.judge_reason:
         yield from _quoted(f"the judge: {result.judge_reason}")
 
 
-def _glimpse(result: SampleResult) -> Iterator[str]:
-    """A long answer is cut in the middle, since its end usually holds what was checked."""
-    if (text := result.output) is None:
+def _glimpse(result: SampleResult, task: Task) -> Iterator[str]:
+    if result.output is None:
         return
-    if len(text) > 2 * _ENDS_CHARS or text.count("\n") > 2 * _ENDS_LINES:
-        start = "\n".join(text[:_ENDS_CHARS].split("\n")[:_ENDS_LINES])
-        end = "\n".join(text[len(start) :][-_ENDS_CHARS:].split("\n")[-_ENDS_LINES:])
-        text = f"{start}\n[… --show-output prints it whole …]\n{end}"
-    yield from _outputs(replace(result, output=text))
+    passages = result.context or ()
+    context = [excerpt(passage, _ENDS_CHARS) for passage in passages[:_PASSAGES_GLIMPSED]]
+    context += ["[… --show-output prints the other passages …]"] * (len(passages) > len(context))
+    checks = tuple(replace(check, reason=_ends(check.reason or "")) for check in result.checks or ())
+    yield from _outputs(replace(result, output=_ends(result.output), context=context, checks=checks), task)
+
+
+def _ends(text: str) -> str:
+    """A long answer is cut in the middle, since its end usually holds what was checked."""
+    if len(text) <= 2 * _ENDS_CHARS and text.count("\n") <= 2 * _ENDS_LINES:
+        return text
+    start = "\n".join(text[:_ENDS_CHARS].split("\n")[:_ENDS_LINES])
+    end = "\n".join(text[len(start) :][-_ENDS_CHARS:].split("\n")[-_ENDS_LINES:])
+    return f"{start}\n[… --show-output prints it whole …]\n{end}"
 
 
 def _quoted(output: str | None) -> list[str]:
@@ -140,12 +181,17 @@ def _quoted(output: str | None) -> list[str]:
     return [f"    | {line}" for line in output.split("\n")]
 
 
-def _summary(outcome: Outcome) -> tuple[str, ...]:
+def _summary(outcome: Outcome, figures: Sequence[str]) -> tuple[str, ...]:
     run, spent = outcome.completed, cost_and_latency(outcome)
     if run is None or run.score_bps is None or run.ci95_bps is None:
-        return (outcome.title, "unchecked" if run else "no score", "-", "-", *spent, "-")
-    score = (f"{run.passed}/{run.total}", percent(run.score_bps), " to ".join(map(percent, run.ci95_bps)))
-    return (outcome.title, *score, *spent, _change(run, outcome.baseline))
+        return (outcome.title, "unchecked" if run else "no score", *"-" * len(figures[1:]), *spent, "-")
+    score = {
+        "Passed": f"{run.passed}/{run.total}",
+        "Rate": percent(run.score_bps),
+        "Mean points": percent(run.mean_points_bps),
+        "95% interval": " to ".join(map(percent, run.ci95_bps)),
+    }
+    return (outcome.title, *(score[name] for name in figures), *spent, _change(run, outcome.baseline))
 
 
 def _change(run: RunResult, baseline: BaselineComparison | None) -> str:

@@ -1,17 +1,22 @@
 """The phrases that the terminal, the HTML report and JUnit share. Cases are numbered from 1."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from evals.content import Task
+from evals.results.case_results import CaseResult, CheckResult, FailedAssertion, SampleResult
 from evals.results.comparison import Change, Comparison, flips
-from evals.results.outcomes import BaselineComparison, Outcome, Outcomes
-from evals.results.run_result import CaseResult, FailedAssertion, SampleResult
-from evals.scoring.display import with_visible_ends
-from evals.scoring.kinds import value_form
+from evals.results.outcomes import BaselineComparison, Outcome, Outcomes, has_points
+from evals.scoring.display import expectation, with_visible_ends
+from evals.scoring.kinds import KINDS, value_form
 from sable.canonical import compact_json
+from sable.limits import WHOLE_PPB
 from sable.money import column_usd, format_usd
+from sable.templatetags.formats import percent
 
 ENDINGS = {"length": "truncated", "content_filter": "filtered"}
+BY_MEAN = "Intervals, scores by tag, comparisons and gate flags use the mean points (metric: mean)."
 
 
 def excerpt(text: str, limit: int = 80) -> str:
@@ -23,28 +28,67 @@ def case_title(index: int, task: Task) -> str:
     return f"Case {index + 1}{f' ({excerpt(task.id)})' if task.id else ''}: {excerpt(task.prompt)}"
 
 
-def describe_assertion(assertion: FailedAssertion) -> str:
-    if assertion.expected:
-        return f"{assertion.type}: expected {assertion.expected}"
-    if value_form(assertion.type).is_pattern:
-        return f"{assertion.type} /{with_visible_ends(str(assertion.value))}/"
-    return f"{assertion.type} {compact_json(assertion.value)}"  # as JSON, spaces and line breaks show
+def describe_assertion(assertion: FailedAssertion, *, is_failed: bool = False, is_brief: bool = False) -> str:
+    """Plain words are short already, and are of no use cut off."""
+    fault = "" if assertion.weight >= 0 else "fault found: " if is_failed else "fault: "
+    words = assertion.expected or (expectation(assertion.type, assertion.value) if fault else None)
+    text = f"{assertion.type}: {'' if fault else 'expected '}{words}" if words else _as_written(assertion)
+    weight = f" (weight {assertion.weight})" * (assertion.weight != 1)
+    return fault + (excerpt(text, 300 if words else 80) if is_brief else text) + weight
 
 
 def brief_assertion(assertion: FailedAssertion) -> str:
-    """Plain words are short already, and are of no use cut off."""
-    return excerpt(describe_assertion(assertion), 300 if assertion.expected else 80)
+    return describe_assertion(assertion, is_brief=True)
+
+
+def _as_written(assertion: FailedAssertion) -> str:
+    if value_form(assertion.type).is_pattern:
+        return f"{assertion.type} /{with_visible_ends(str(assertion.value))}/"
+    if assertion.type in KINDS and KINDS[assertion.type].is_code:
+        return f"{assertion.type} {_code_in(str(assertion.value))}"
+    return f"{assertion.type} {compact_json(assertion.value)}"  # as JSON, spaces and line breaks show
+
+
+def _code_in(value: str) -> str:
+    """A promptfoo config's check is a JSON object, whose other keys are only options."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(given := json.loads(value), dict):
+            return str(given.get("code") or given.get("file") or value)
+    return value
+
+
+def describe_check(check: CheckResult, task: Task) -> str | None:
+    """None if it gave only a yes or a no, which the verdict tells."""
+    if check.degree is None and not check.reason:
+        return None
+    name = excerpt(_code_in(str(task.assertions[check.index].value)), 60)
+    degree = "" if check.degree is None else f" gave {check.degree:g}"
+    return f"{name}{degree}{f': {check.reason}' if check.reason else ''}"
+
+
+def earned(samples: Sequence[SampleResult], task: Task, metric: str) -> str:
+    """Their mean points and any threshold. Empty where the verdicts say as much."""
+    tells_more = any(each.points_ppb != WHOLE_PPB * bool(each.passed) for each in samples) or task.threshold
+    if samples[0].passed is None or not (tells_more and has_points(task, metric)):
+        return ""
+    points = percent(CaseResult(samples, len(samples)).points_bps)
+    return f"{points} of the points" + (f", needs {share_in_words(task.threshold)}" if task.threshold else "")
+
+
+def share_in_words(share: float) -> str:
+    return f"{100 * share:.12g}%"
 
 
 def failure_of(result: SampleResult) -> str:
     ending = ENDINGS.get(result.finish_reason)
-    return "; ".join(map(brief_assertion, result.failed_assertions)) + (f" ({ending})" if ending else "")
+    failed = (describe_assertion(each, is_failed=True, is_brief=True) for each in result.failed_assertions)
+    return "; ".join(failed) + (f" ({ending})" if ending else "")
 
 
-def share_of(case: CaseResult) -> str:
-    if len(case.samples) < 2 or not case.is_checked:
-        return ""
-    return f" [{'flaky: ' * case.is_flaky}{case.passes} of {len(case.samples)} samples passed]"
+def share_of(case: CaseResult, task: Task, metric: str) -> str:
+    passes = f"{'flaky: ' * case.is_flaky}{case.passes} of {len(case.samples)} samples passed"
+    parts = passes * (len(case.samples) > 1 and case.is_checked), earned(case.samples, task, metric)
+    return "".join(f" [{part}]" for part in parts if part)
 
 
 def points_of(comparison: Comparison) -> str:

@@ -6,17 +6,24 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Literal
 
-from evals.content import SuiteDraft, Task
+from evals.content import Metric, SuiteDraft, Task
 from evals.results.comparison import Change, Comparison, pairs_of
 from evals.results.pairing import Match, fingerprint, match_fingerprints, same_places
 from evals.results.run_result import CaseResult, RunResult
 from evals.results.statistics import is_clearly_lower
+from evals.scoring.kinds import KINDS
 
 AllowedDrop = Fraction | Literal["chance"]  # a share of the cases, or any drop that chance explains
 
 
 def title_of(model: str, variant: str | None) -> str:
     return f"{model} / {variant}" if variant else model
+
+
+def has_points(task: Task, metric: str) -> bool:
+    """Whether its points are worth showing. A plain case earns some too, but only its verdict counts."""
+    is_graded = any(item.weight != 1 or KINDS[item.type].is_code for item in task.assertions)
+    return metric == Metric.MEAN or is_graded or task.threshold is not None
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,10 @@ class Outcome:
         return None if self.problem else self.run
 
     @cached_property
+    def has_points(self) -> bool:
+        return any(has_points(task, self.asked.settings.metric) for task in self.asked.tasks)
+
+    @cached_property
     def changes(self) -> dict[int, Change]:
         """By case, against the baseline or else the previous run."""
         if not (run := self.completed):
@@ -96,6 +107,10 @@ class Outcomes:
     each: Sequence[Outcome]
     reasons: Sequence[str] = ()  # why the command failed
 
+    @property
+    def is_by_mean(self) -> bool:
+        return any(each.asked.settings.metric == Metric.MEAN for each in self.each)
+
     @cached_property
     def rows(self) -> list[Row]:
         """The first run's cases in order, then those that it lacks."""
@@ -115,14 +130,16 @@ class Outcomes:
         for place, outcome in enumerate(self.each):
             if place and first and (run := outcome.completed):
                 matches = ((row.indexes[0], row.indexes[place]) for row in self.rows)
-                pairs = pairs_of(first.verdicts, run.verdicts, matches)
+                points = (first.points, run.points) if run.is_by_mean else None
+                pairs = pairs_of(first.verdicts, run.verdicts, matches, points)
                 comparisons[place] = Comparison(pairs, is_complete=True)
         return comparisons
 
     def disagree_on(self, row: Row) -> bool:
-        """Whether two runs passed different shares of a case's samples."""
+        """Whether two runs passed different shares of a case's samples, or by `metric` of its points."""
         cases = (outcome.case(index) for outcome, index in zip(self.each, row.indexes, strict=True))
-        return len({case.passes / case.asked for case in cases if case and case.verdicts}) > 1
+        scored = (case for case in cases if case and case.verdicts)
+        return len({case.points_bps if self.is_by_mean else case.passes / case.asked for case in scored}) > 1
 
 
 def _matches(earlier: Sequence[Task], tasks: Sequence[Task]) -> Iterable[Match]:

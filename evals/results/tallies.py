@@ -58,6 +58,11 @@ def tag_scores(counts: Iterable[Sequence[Any]], samples: int) -> list[TagScore]:
     return [_tag_score(samples, *each) for each in counts]
 
 
+def tag_bps(score: TagScore) -> int:
+    """The figure that its interval is of."""
+    return score.get("mean_points_bps", score["score_bps"])
+
+
 def _tag_score(samples: int, tag: str, passed: int, total: int, points_ppb: int | None = None) -> TagScore:
     earned = passed if points_ppb is None else points_ppb / WHOLE_PPB
     score: TagScore = {

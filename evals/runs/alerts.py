@@ -7,10 +7,11 @@ from django.conf import settings
 from django.core.mail import send_mail
 
 from evals.models import Alert, CountedEmail, Monitor, Run
-from evals.results.statistics import p_in_words
+from evals.results.statistics import WHOLE_BPS, p_in_words
 from receipts.allowances import allowance_of, lock_account
 from sable.background.queue import enqueue
 from sable.errors import ErrorClass
+from sable.templatetags.formats import percent
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ def review_run(run: Run, now: datetime) -> None:
     if run.error_class and run.error_class != ErrorClass.CANCELLED:
         message = f"Run {run.number} failed. {run.shown_failure}"
         _report(monitor, Alert.Kind.FAILED, message, now, run)
-    elif run.baseline and (run.is_significant_drop or _has_collapsed(run)):
+    elif run.baseline and (run.is_significant_drop or _has_collapsed(run, run.baseline)):
         message = " ".join([_drop_in_words(run, run.baseline), *run.notes_on_scoring])
         _report(monitor, Alert.Kind.DROP, message, now, run)
 
@@ -62,21 +63,26 @@ def send_due(now: datetime) -> None:
                 row.update(email_due_at=now + EMAIL_RETRY)
 
 
-def _has_collapsed(run: Run) -> bool:
+def _has_collapsed(run: Run, baseline: Run) -> bool:
     """A small suite can lose most of its cases without the drop being significant."""
+    if run.is_by_mean and 2 * ((baseline.mean_points_bps or 0) - (run.mean_points_bps or 0)) <= WHOLE_BPS:
+        return False  # there a case is broken by the least loss, so most of the points must go too
     return bool(run.regression) and 2 * (len(run.broken) - len(run.fixed)) > run.total // run.samples
 
 
 def _drop_in_words(run: Run, baseline: Run) -> str:
-    now = f"{run.passed} of {run.total} {'cases' if run.samples == 1 else 'samples'}"
+    verb, now = "passed", f"{run.passed} of {run.total} {'cases' if run.samples == 1 else 'samples'}"
     then = f"{baseline.passed} of {baseline.total}"
+    if run.is_by_mean:
+        verb, now = "earned", f"{percent(run.mean_points_bps)} of the points"
+        then = percent(baseline.mean_points_bps)
     changes = f"{len(run.broken)} broken, {len(run.fixed)} fixed, {p_in_words(run.p_value or 0)}"
     if change := run.model_change:
         return (
-            f"Run {run.number} used another model, {change.after}, which passed {now}. "
-            f"In run {baseline.number}, {change.before} passed {then}: {changes}."
+            f"Run {run.number} used another model, {change.after}, which {verb} {now}. "
+            f"In run {baseline.number}, {change.before} {verb} {then}: {changes}."
         )
-    return f"Run {run.number} passed {now}, down from {then}: {changes}."
+    return f"Run {run.number} {verb} {now}, down from {then}: {changes}."
 
 
 def _report(monitor: Monitor, kind: Alert.Kind, message: str, now: datetime, run: Run | None = None) -> None:

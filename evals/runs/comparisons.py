@@ -1,7 +1,6 @@
 """Two stored runs, case by case."""
 
 from dataclasses import dataclass
-from fractions import Fraction
 
 from evals.asking.outlines import Entry
 from evals.content import Task
@@ -10,8 +9,8 @@ from evals.results.comparison import Comparison, Pair, pairs_of
 from evals.results.model_changes import ModelChange, model_change_between
 from evals.results.pairing import match_fingerprints, same_places
 from evals.results.statistics import WHOLE_BPS
-from evals.runs.notes import across_runs
-from evals.runs.reading import case_verdicts
+from evals.runs.notes import across_runs, notes_on_metrics
+from evals.runs.reading import case_points, case_verdicts
 from evals.suites.indexes import entries_of, task_at
 
 
@@ -22,7 +21,12 @@ class RunComparison(Comparison):
 
     @property
     def notes(self) -> list[str]:
-        return across_runs(self.a.scorer, self.b.scorer, self.a.samples, self.b.samples)
+        notes = across_runs(self.a.scorer, self.b.scorer, self.a.samples, self.b.samples)
+        return notes + notes_on_metrics(*(run.metric for run in _in_order(self.a, self.b)))
+
+    @property
+    def metric(self) -> str:
+        return _in_order(self.a, self.b)[-1].metric
 
     @property
     def model_change(self) -> ModelChange | None:
@@ -31,10 +35,7 @@ class RunComparison(Comparison):
     @property
     def change_bps(self) -> int | None:
         """Of the whole score, which also counts the cases that only one run has."""
-        a, b = self.a, self.b
-        if a.passed is None or b.passed is None or not (a.total and b.total):
-            return None
-        return round(WHOLE_BPS * (Fraction(b.passed, b.total) - Fraction(a.passed, a.total)))
+        return round(WHOLE_BPS * self.rise) if self.is_complete and self.rise is not None else None
 
     @property
     def tone(self) -> str:
@@ -67,5 +68,11 @@ def compare(a: Run, b: Run) -> RunComparison:
     else:
         in_a, in_b = ([entry.fingerprint for entry in entries_of(run.revision)] for run in (a, b))
         matches = match_fingerprints(in_a, in_b)
-    pairs = pairs_of(case_verdicts(a), case_verdicts(b), matches)
+    points = (case_points(a), case_points(b)) if _in_order(a, b)[-1].is_by_mean else None
+    pairs = pairs_of(case_verdicts(a), case_verdicts(b), matches, points)
     return RunComparison(pairs, a.ending == b.ending == Run.Ending.COMPLETED, a, b)
+
+
+def _in_order(a: Run, b: Run) -> list[Run]:
+    """The later run's metric applies, whichever way round they are compared."""
+    return sorted([a, b], key=lambda run: run.number if a.suite_id == b.suite_id else run.ran_at.timestamp())

@@ -14,15 +14,15 @@ from django.utils import timezone
 
 from catalogue.pricing import Price
 from evals.models import BULKY_REVISION_FIELDS, Revision, Run, Suite
-from evals.results.tallies import flaky_tasks, tag_counts
+from evals.results.tallies import flaky_tasks
 from evals.runner.driver import Assignment, drive
 from evals.runner.plan import Outcome, Plan
 from evals.runs import alerts, history, resuming
 from evals.runs.comparisons import compare
-from evals.runs.reading import case_verdicts
+from evals.runs.reading import case_verdicts, counts_by_tag
 from evals.scoring import scorer
 from evals.suites import saving
-from evals.suites.indexes import entries_of, outline_of, quote_revision
+from evals.suites.indexes import outline_of, quote_revision
 from evals.suites.quotes import CATALOGUE, Lineup, Quote, as_sent, called_as, judge_limit
 from receipts import chains
 from receipts.formats import Payer
@@ -33,6 +33,7 @@ from sable.accounts.models import Account
 from sable.background.queue import enqueue
 from sable.db.ids import new_id
 from sable.errors import CallFailed, ErrorClass, RateLimited, SableError
+from sable.limits import WHOLE_PPB
 from sable.money import format_usd
 from sable.reading.faults import quoted
 
@@ -198,6 +199,7 @@ def open_run(
         total=(asked.total - unchecked) * asked.samples,
         unchecked=unchecked * asked.samples,
         samples=asked.samples,
+        metric=asked.metric,
         slot=slot,
         ran_at=now,
         resumes=resumes,
@@ -288,11 +290,9 @@ def _close(run: Run, outcome: Outcome) -> None:
     run.error_class = outcome.error_class or ""
     if outcome.passed is not None:
         run.passed = outcome.passed - run.unchecked  # the chain counts unchecked cases as passed
+        run.points_ppb = (outcome.points_ppb or 0) - run.unchecked * WHOLE_PPB
         _compare_with_baseline(run)  # again only if another run has completed since the tally
-        before = run.baseline
-        # Cross-multiplying compares the two rates exactly, which floats would not.
-        run.regression = before is not None and run.passed * before.total < (before.passed or 0) * run.total
-        run.is_significant_drop &= run.regression
+    run.regression = None if outcome.passed is None else bool(run.regression)
     run.save(force_update=True)
     if run.slot:
         alerts.review_run(run, timezone.now())
@@ -301,10 +301,8 @@ def _close(run: Run, outcome: Outcome) -> None:
 
 def _tally(run: Run) -> None:
     """Of a run with every verdict, before the transaction that closes it."""
-    tags = [entry.tags if entry.is_checked else () for entry in entries_of(run.revision)]
-    if run.samples > 1 or any(tags):
-        verdicts = case_verdicts(run)
-        run.flaky, run.tag_counts = flaky_tasks(verdicts), tag_counts(tags, verdicts)
+    run.flaky = flaky_tasks(case_verdicts(run)) if run.samples > 1 else []
+    run.tag_counts = counts_by_tag(run, by_mean=run.is_by_mean)
     _compare_with_baseline(run)
 
 
@@ -313,4 +311,5 @@ def _compare_with_baseline(run: Run) -> None:
     if baseline and baseline.pk != run.baseline_id:
         comparison = replace(compare(baseline, run), is_complete=True)  # though it is yet to be closed
         run.baseline, run.fixed, run.broken = baseline, comparison.fixed, comparison.broken
-        run.p_value, run.is_significant_drop = comparison.p_value, comparison.is_significant_drop
+        run.p_value, run.regression = comparison.p_value, (comparison.rise or 0) < 0
+        run.is_significant_drop = run.regression and comparison.is_significant_drop

@@ -1,5 +1,6 @@
 """What a reader should know about a run beside its score, in plain words, for pages, JSON and commands."""
 
+from evals.content import Metric
 from evals.results.comparison import notes_on_samples
 from receipts.models import Chain
 from sable.errors import ErrorClass
@@ -80,6 +81,12 @@ def across_runs(
             "which may explain a difference."
         )
     return notes + notes_on_samples(earlier_samples, later_samples)
+
+
+def notes_on_metrics(earlier: str, later: str) -> list[str]:
+    measure = "mean points" if later == Metric.MEAN else "passes"
+    note = f"The runs have different metrics, so the later one's applies: they are compared by {measure}."
+    return [] if earlier == later else [note]
 
 
 def _some(count: int, noun: str) -> str:

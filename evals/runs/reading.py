@@ -3,16 +3,18 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from django.db.models import QuerySet
 
 from evals.content import json_object
 from evals.models import Run
-from evals.results.run_result import FailedAssertion, RunResult, RunSummary, SampleResult
-from evals.results.tallies import TaskVerdicts, verdicts_by_task
+from evals.results.case_results import CheckResult, FailedAssertion, SampleResult, points_in
+from evals.results.run_result import RunResult, RunSummary
+from evals.results.tallies import TaskPoints, TaskVerdicts, tag_counts, verdicts_by_task
 from evals.runner.plan import Result
 from evals.suites.indexes import entries_of, task_at
-from receipts.chains import verdicts_in
+from receipts import chains
 from receipts.gateway.patience import wait_in
 from receipts.models import Receipt
 from sable.canonical import timestamp
@@ -27,11 +29,22 @@ def task_receipts(run: Run) -> QuerySet[Receipt]:
 
 def case_verdicts(run: Run) -> TaskVerdicts:
     """A case with no assertions is absent. Its receipts say that it passed."""
-    verdicts = verdicts_by_task(verdicts_in(run.chain_id), run.samples)
+    verdicts = verdicts_by_task(chains.verdicts_in(run.chain_id), run.samples)
     if not run.unchecked:
         return verdicts
     entries = entries_of(run.revision)
     return {index: each for index, each in verdicts.items() if entries[index].is_checked}
+
+
+def case_points(run: Run) -> TaskPoints:
+    """Only those of the cases in `case_verdicts` mean anything."""
+    return verdicts_by_task(chains.points_in(run.chain_id), run.samples)
+
+
+def counts_by_tag(run: Run, *, by_mean: bool) -> list[list[Any]]:
+    """Of a run with every verdict."""
+    tags = [entry.tags if entry.is_checked else () for entry in entries_of(run.revision)]
+    return tag_counts(tags, case_verdicts(run), case_points(run) if by_mean else None) if any(tags) else []
 
 
 def summary_of(run: Run) -> RunSummary:
@@ -47,6 +60,8 @@ def summary_of(run: Run) -> RunSummary:
         error_class=run.error_class or None,
         error_message=run.failure,
         score_bps=run.score_bps,
+        metric=run.metric,
+        mean_points_bps=run.mean_points_bps,
         ci95_bps=run.ci95_bps,
         baseline_run_id=run.baseline_id,
         fixed=run.fixed,
@@ -109,7 +124,11 @@ def streamed_result(run: Run, seen: Result) -> SampleResult:
     task = run.revision.tasks[index]
     failed = FailedAssertion.each_of(task, seen.verdict.failed)
     passed = seen.verdict.passed if task.assertions else None
-    return _with_outputs(SampleResult(index, task.id, sample, passed, failed, seen.finish_reason), seen)
+    points = points_in({"passed": passed, "points_ppb": seen.verdict.points_ppb})
+    result = SampleResult(
+        index, task.id, sample, passed, **points, failed_assertions=failed, finish_reason=seen.finish_reason
+    )
+    return _with_outputs(result, seen)
 
 
 def _results(run: Run, receipts: QuerySet[Receipt], seen: Seen) -> Iterator[SampleResult]:
@@ -124,20 +143,30 @@ def _results(run: Run, receipts: QuerySet[Receipt], seen: Seen) -> Iterator[Samp
         entry = entries[index]
         # Only a case that failed is parsed.
         failed = FailedAssertion.each_of(task_at(run.revision, index), places) if places else ()
+        verdict = call["task"] if entry.is_checked else {"passed": None}
         result = SampleResult(
             index,
             entry.id,
             sample,
-            call["task"]["passed"] if entry.is_checked else None,
-            failed,
-            answer["finish_reason"],
-            request_id,
-            entry.fingerprint,
-            answer["latency_ms"],
-            answer["cost_micro_usd"],
+            verdict["passed"],
+            **points_in(verdict),
+            failed_assertions=failed,
+            finish_reason=answer["finish_reason"],
+            request_id=request_id,
+            fingerprint=entry.fingerprint,
+            latency_ms=answer["latency_ms"],
+            cost_micro_usd=answer["cost_micro_usd"],
         )
         yield _with_outputs(result, said) if (said := seen.get(call["task"]["index"])) else result
 
 
 def _with_outputs(result: SampleResult, seen: Result) -> SampleResult:
-    return replace(result, output=seen.output, tool_calls=seen.tool_calls, judge_reason=seen.judge_reason)
+    checks = tuple(CheckResult(i, mark.degree, mark.reason or None) for i, mark in sorted(seen.marks.items()))
+    return replace(
+        result,
+        output=seen.output,
+        tool_calls=seen.tool_calls,
+        judge_reason=seen.judge_reason,
+        context=seen.context,
+        checks=checks,
+    )

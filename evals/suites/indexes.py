@@ -25,6 +25,11 @@ def task_at(revision: Revision, index: int) -> Task:
     return holder.tasks_read[index]
 
 
+def has_weights(revision: Revision) -> bool:
+    """Or a threshold. Inside a text the quotes would be escaped, so no case need be parsed."""
+    return any(f'"{key}":' in _holder(revision).canonical_tasks for key in ("weight", "threshold"))
+
+
 def quote_revision(suite: Suite, revision: Revision) -> Quote:
     return quote_outline(outline_of(revision), revision.settings, suite.model)
 

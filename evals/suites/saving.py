@@ -102,6 +102,18 @@ def warnings_of(draft: SuiteDraft) -> tuple[Fault, ...]:
     return in_written_order((*draft.warnings, *doubts), draft.positions)
 
 
+def outputs_left_out(draft: SuiteDraft) -> list[Fault]:
+    cause = (
+        "the cases' outputs are left out, since no answer is stored, and a run asks the model. "
+        "To grade them as they are, use `sable eval` with no server"
+    )
+    return [Fault("output", cause)] if any(task.output is not None for task in draft.all_tasks) else []
+
+
+def warnings_on_a_server(draft: SuiteDraft) -> list[Fault]:
+    return [*warnings_of(draft), *outputs_left_out(draft)]
+
+
 def prepare(draft: SuiteDraft, lineup: Lineup = CATALOGUE) -> Prepared:
     outlines, quotes = {}, {}
     for name, outline, terms in _checked_variants(draft, lineup):
@@ -228,10 +240,18 @@ def _checked_variants(draft: SuiteDraft, lineup: Lineup) -> Iterator[tuple[str, 
         if not variant.name or any(variant.name == earlier.name for earlier in draft.variants[:index]):
             raise InvalidInput.at(f"variants[{index}].name", "each variant needs a name of its own")
     for name, asked in draft.each_variant().items():
-        if faults := clashes_in(asked):
+        if faults := (*clashes_in(asked), *(_lack_of_context(asked) if lineup is CATALOGUE else ())):
             raise InvalidInput(Fault(f"variant {label(name)}", str(f)) if name else f for f in faults)
         outline = Outline.of(asked.tasks, asked.settings)
         yield name, outline, quote_outline(outline, asked.settings, draft.model, lineup)
+
+
+def _lack_of_context(draft: SuiteDraft) -> list[Fault]:
+    """Only a target could return a context, and a server calls none."""
+    cause = "has a grounded assertion and no context; give it the passages that its answer must rest on"
+    lacking = [n for n, task in enumerate(draft.tasks, 1) if task.needs_context and task.context is None]
+    others = f" ({len(lacking):,} cases lack one)" * (len(lacking) > 1)
+    return [Fault(f"case {number}", cause + others) for number in lacking[:1]]
 
 
 def _namesakes(account: Account, named: SuiteDraft | Prepared) -> QuerySet[Suite]:

@@ -5,10 +5,13 @@ from django import template
 from django.contrib.auth.models import AnonymousUser
 
 from catalogue.parameters import UNSTATED
-from evals.content import Variant, json_object
+from evals.content import Metric, Task, Variant, json_object
 from evals.models import BULKY_REVISION_FIELDS, Run
 from evals.pages.asked import shown_options, shown_task
+from evals.reports.words import earned, share_in_words
+from evals.results.case_results import CaseResult
 from evals.results.statistics import p_in_words
+from evals.results.tallies import tag_bps
 from evals.scoring.assertions import Assertion
 from evals.scoring.display import expectation, shown_values
 from evals.suites.indexes import entries_of
@@ -18,6 +21,19 @@ register = template.Library()
 register.filter(shown_task)
 register.filter(shown_options)
 register.filter("p_value", p_in_words)
+register.filter(share_in_words)
+register.filter(tag_bps)
+
+
+@register.simple_tag
+def points_earned(case: CaseResult, task: Task, metric: str) -> str:
+    return earned(case.samples, task, metric)
+
+
+@register.filter
+def measured(run: Run, metric: str) -> int | None:
+    """Its score by a metric that may be a later run's."""
+    return run.mean_points_bps if metric == Metric.MEAN else run.score_bps
 
 
 @register.filter

@@ -10,6 +10,7 @@ export function answerFor(result, isOneOfSeveral) {
   part("verdict").classList.add(result.passed ? "good" : "bad");
   fill("verdict", isOneOfSeveral && result.passed !== null && (result.passed ? "Passed" : "Failed"));
   fill("ending", ENDINGS[result.finish_reason]);
+  fill("points", result.points);
   if (!answer.querySelector("h4 span")) answer.querySelector("h4").remove();
 
   const calls = result.tool_calls ?? [];
@@ -22,12 +23,14 @@ export function answerFor(result, isOneOfSeveral) {
   return answer;
 }
 
-function itemFor({ type, shown, expected }) {
+function itemFor({ type, shown, words, weight = 1 }) {
   const item = document.createElement("li");
-  item.append(Object.assign(document.createElement("b"), { textContent: expected ? "Expected" : type }));
-  if (expected) item.append(` ${expected}`);
-  for (const textContent of expected ? [] : shown) {
+  const label = weight < 0 ? `Fault found: ${words ? "" : type}` : words ? "Expected" : type;
+  item.append(Object.assign(document.createElement("b"), { textContent: label }));
+  if (words) item.append(` ${words}`);
+  for (const textContent of words ? [] : shown) {
     item.append(" ", Object.assign(document.createElement("code"), { textContent, className: "text" }));
   }
+  if (weight !== 1) item.append(` (weight ${weight})`);
   return item;
 }

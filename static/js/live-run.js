@@ -134,9 +134,10 @@ function conclusion(run, page) {
   if (!run.total) return ["", "No case has an assertion, so nothing was checked and there is no pass rate."];
   const unchecked = run.unchecked ? ` ${run.unchecked} more ${run.unchecked > 1 ? "were" : "was"} not checked.` : "";
   const flaky = run.flaky.length ? `, with ${run.flaky.length} flaky case${run.flaky.length > 1 ? "s" : ""}` : "";
-  const score = `${run.passed} of ${run.total}${unit} passed (${(run.score_bps / 100).toFixed(2)}%)${flaky}.${unchecked}`;
+  const mean = run.metric === "mean" ? `Mean points: ${(run.mean_points_bps / 100).toFixed(2)}%. ` : "";
+  const score = `${mean}${run.passed} of ${run.total}${unit} passed (${(run.score_bps / 100).toFixed(2)}%)${flaky}.${unchecked}`;
   if (!run.baseline_run_id) return ["info", `${score} Later runs will be compared with this one.`];
-  const changes = `${run.broken.length} broken and ${run.fixed.length} fixed since the previous run${run.variant ? " of this variant" : ""}.`;
+  const changes = `${run.broken.length} broken and ${run.fixed.length} fixed${mean && ", by their points,"} since the previous run${run.variant ? " of this variant" : ""}.`;
   const tone = notice?.classList[1] ?? (run.regression ? "warning" : "");
   const reading = notice?.querySelector("[data-reading]").textContent.trim().replace(/\s+/g, " ") ?? "";
   const finding = notice?.querySelector("[data-finding]").textContent ?? (run.regression ? "Lower" : "No lower");

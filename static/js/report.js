@@ -56,10 +56,12 @@ const matches = (text) => text.search(view.pattern) >= 0;
 const isFound = (text) => text !== undefined && (view.found[text] ??= matches(texts[text]));
 const isInCalls = (calls = []) => calls.some((call) => call.some(isFound));
 const isInSample = (sample) =>
-  isFound(sample.text) || isFound(sample.reason) || isInCalls(sample.calls) || sample.failed?.some(isFound);
+  isInCalls(sample.calls) ||
+  [sample.text, sample.reason, sample.failed, sample.faults, sample.checks, sample.context].flat().some(isFound);
 const isInAsk = (ask) =>
   ask.turns.some((turn) => (!preambles.has(turn.text) && isFound(turn.text)) || isInCalls(turn.calls)) ||
-  ask.checks.some((check) => isFound(check.text));
+  ask.checks.some((check) => isFound(check.text)) ||
+  ask.context?.some(isFound);
 const isInRow = (row) =>
   isFound(row.prompt) ||
   [row.id ?? "", ...row.tags].some(matches) ||
@@ -142,11 +144,14 @@ function verdictOf({ verdict }) {
   return element(`span.verdict.${tone}`, icon, element("span", words));
 }
 
+const pointsOf = ({ points }) => points && element("small.points", points);
+const passagesOf = (context) => element("ol.passages", context.map((text) => element("li", passage("div", text))));
+
 function cellHeading(cell, column) {
   const passes = cell.samples.filter((sample) => sample.verdict === "pass").length;
   const hasShare = column.samples > 1 && !["unchecked", "unanswered"].includes(cell.verdict);
   const share = hasShare && element("small", `${passes} of ${column.samples} passed`);
-  return [verdictOf(cell), share, badge(cell.change, CHANGE_TONES[cell.change])];
+  return [verdictOf(cell), share, pointsOf(cell), badge(cell.change, CHANGE_TONES[cell.change])];
 }
 
 const sampleFacts = (sample) => [
@@ -165,11 +170,16 @@ function answerOf(sample, limit) {
 
 function sampleBody(sample, isBrief) {
   const aside = isBrief && ASIDE;
+  const remarks = (selector, label, places = []) =>
+    [places].flat().map((text) => element(selector, element("b", `${label}: `), passage("span", text, aside)));
   return [
     answerOf(sample, isBrief && ANSWER),
     callsOf(sample.calls, aside),
-    (sample.failed ?? []).map((text) => element("p.missed", element("b", "Failed: "), passage("span", text, aside))),
-    sample.reason !== undefined && element("p.reason", element("b", "Judge: "), passage("span", sample.reason, aside)),
+    remarks("p.missed", sample.verdict === "pass" ? "Missed" : "Failed", sample.failed),
+    remarks("p.missed", "Fault found", sample.faults),
+    remarks("p.reason", "Check", sample.checks),
+    remarks("p.reason", "Judge", sample.reason),
+    !isBrief && sample.context && element("div.reason", element("b", "Context that it returned"), passagesOf(sample.context)),
   ];
 }
 
@@ -191,7 +201,8 @@ function gridCell(row, place) {
   const sample = (view.pattern && samples.find(isInSample)) || samples.find(isFailure) || samples[0];
   const heading = element("div.line", cellHeading(cell, column), sample && sampleFacts(sample));
   const made = element(selector, name, heading, sample && sampleBody(sample, true));
-  const more = samples.length > 1 ? `Open all ${samples.length} samples` : made.querySelector(".cut") && "Open in full";
+  const inFull = made.querySelector(".cut") ? "Open in full" : sample?.context && "Open with its context";
+  const more = samples.length > 1 ? `Open all ${samples.length} samples` : inFull;
   if (more) made.append(opener("more", row, place, more));
   return made;
 }
@@ -274,12 +285,13 @@ function sentOf({ turns, settings }) {
   ];
 }
 
-function checksOf({ checks, extract }) {
+function checksOf({ checks, extract, threshold }) {
   if (!checks.length) return element("p.absent", "None, so this case is not checked.");
   const checkOf = ({ text, value }) =>
     element("li", passage("span", text), value !== undefined && folded("As written", passage("pre", value)));
   return [
     element("ul", checks.map(checkOf)),
+    threshold && element("p.muted", `The case passes with ${threshold} of the points.`),
     extract !== undefined && element("p.muted", "They read the part of the answer that this extracts: ", passage("code", extract)),
   ];
 }
@@ -290,7 +302,7 @@ function answersOf(row, place) {
   if (!cell) return element("div.block", name, element("p.absent", "Not asked"));
   const isSampled = column.samples > 1;
   const sampleOf = (sample) =>
-    element("div.sample", element("div.line", element("small", `Sample ${sample.number}`), verdictOf(sample), sampleFacts(sample)), sampleBody(sample));
+    element("div.sample", element("div.line", element("small", `Sample ${sample.number}`), verdictOf(sample), pointsOf(sample), sampleFacts(sample)), sampleBody(sample));
   const heading = element("div.line", cellHeading(cell, column), !isSampled && cell.samples.map(sampleFacts));
   return element("div.block", name, heading, cell.samples.map((sample) => (isSampled ? sampleOf(sample) : sampleBody(sample))));
 }
@@ -306,8 +318,11 @@ function openCase(position, place = null) {
     element("div.line", tagsOf(row)),
     element("h3", "Sent"),
     byAsk(row, (ask) => [ask.turns, ask.settings], sentOf),
+    ...(shownCells(row).some((cell) => cell && row.asks[cell.ask].context)
+      ? [element("h3", "Context"), byAsk(row, (ask) => ask.context, (ask) => passagesOf(ask.context ?? []))]
+      : []),
     element("h3", "Assertions"),
-    byAsk(row, (ask) => [ask.checks, ask.extract], checksOf),
+    byAsk(row, (ask) => [ask.checks, ask.extract, ask.threshold], checksOf),
     element("h3", "Answers"),
     element("div.blocks", answers),
   );

@@ -30,8 +30,9 @@ COMPARE = "/portal/evals/compare"
 )
 def test_a_drop_is_never_shown_as_good(broken, fixed, change_bps, tone):
     pairs = [Pair(0, 0, (True,), (False,))] * broken + [Pair(0, 0, (False,), (True,))] * fixed
-    scores = (7000, None if change_bps is None else 7000 + change_bps)
-    runs = (SimpleNamespace(model="adder", engine="", passed=score, total=10_000) for score in scores)
+    if change_bps:  # cases that only one run has decide the whole score
+        pairs += [Pair(1, None, a=(change_bps < 0,)), Pair(None, 1, b=(change_bps > 0,))] * 9
+    runs = [SimpleNamespace(model="adder", engine="")] * 2
     assert RunComparison(pairs, change_bps is not None, *runs).tone == tone
 
 

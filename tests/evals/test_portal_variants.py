@@ -232,10 +232,10 @@ def test_pages_and_exports_name_the_variant_and_the_label(api, portal):
         return dict(list(rows(portal.get(path, query))[0].items())[-count:])
 
     names = {"variant": "terse", "label": "pr-7"}
-    assert last_cells(f"{suite}/history.csv", 3) == names | {"unchecked": "0"}
-    assert last_cells(f"{page}/results.csv", 3) == names | {"verdict": "passed"}
-    cells = last_cells("/portal/evals/compare.csv", 8, query)
-    assert list(cells.values()) == ["plain", "terse", "", "pr-7", "passed", "passed", "1", "1"]
+    assert last_cells(f"{suite}/history.csv", 5).items() >= (names | {"unchecked": "0"}).items()
+    assert last_cells(f"{page}/results.csv", 5).items() >= (names | {"verdict": "passed"}).items()
+    cells = last_cells("/portal/evals/compare.csv", 10, query)
+    assert list(cells.values()) == ["plain", "terse", "", "pr-7", "passed", "passed", "1", "1", "", ""]
 
 
 def test_names_of_variants_and_labels_stay_text(api, portal):

@@ -58,6 +58,7 @@ _HINTS = {
     "max_latency_ms": Hint("The most milliseconds that the answer may take.", "3000"),
     "max_cost_usd": Hint("The most dollars that the answer may cost.", "0.002"),
     "rubric": Hint("One thing for the judge to look for. A case may have several.", "Apologises once."),
+    "grounded": Hint("No value. The judge finds every claim in the case’s context, under Other keys."),
     "reference": Hint("A right answer. The judge decides whether the reply gives the same one."),
 }
 

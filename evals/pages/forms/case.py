@@ -6,7 +6,7 @@ from typing import Any
 
 from django.http import QueryDict
 
-from evals.content import RULES, Settings, Task, json_object
+from evals.content import RULES, Settings, Task, assertion_document, json_object
 from evals.pages.asked import pretty_json
 from evals.pages.forms.assertions import AssertionRow, Hint, assertion_documents, assertion_rows, hint_for
 from evals.pages.forms.options import OptionsForm
@@ -22,6 +22,7 @@ from sable.reading.json_values import structure
 
 _Reset = Callable[[QueryDict], None]
 _FIRST_TYPE = "contains"
+_OTHER_KEYS = (*RULES, "assertions")
 _FIELD = re.compile(r"cases\[0]\.([a-z_]+)(?:\[([0-9]+)])?")
 _TAG = re.compile(r'"((?:[^"]|"")*+)"(?=\s*+(?:,|$))|([^,\s][^,]*)')  # in quotes if it holds a comma
 
@@ -29,19 +30,22 @@ _TAG = re.compile(r'"((?:[^"]|"")*+)"(?=\s*+(?:,|$))|([^,\s][^,]*)')  # in quote
 class CaseForm:
     """One case, with as many rows of turns, tools and assertions as the page sends."""
 
-    types = KINDS.keys()
-
     def __init__(self, data: QueryDict | None, shown: Task | None = None, options_prefix: str = "") -> None:
         sent, self._shown = data or NOTHING_SENT, shown or Task("", ())
         self.said = TurnsForm(sent, self._shown.asked, self._shown.prompt)
         self.options = OptionsForm(sent, self._shown.asked, options_prefix)
-        self.rows = assertion_rows(data, self._shown.assertions)
+        # A row has no field for a weight. All are then edited as text, which keeps their order.
+        self.has_weights = any(item.weight != 1 for item in self._shown.assertions)
+        other_keys = json_object(self._shown.rules)
+        if self.has_weights:
+            other_keys["assertions"] = list(map(assertion_document, self._shown.assertions))
+        self.rows = assertion_rows(data, () if self.has_weights else self._shown.assertions)
         if is_editing(data) and self.rows == [AssertionRow(_FIRST_TYPE)]:
             self.rows = []  # it is still the spare row
         self.is_editing_assertions = "assertion" in sent.get("edit", "")
         self.id = sent.get("id", self._shown.id or "")
         self.tags = sent.get("tags", _tags_text(self._shown.tags))
-        self.rules = typed_text(sent.get("rules", pretty_json(json_object(self._shown.rules) or None)))
+        self.rules = typed_text(sent.get("rules", pretty_json(other_keys or None)))
         self.label_errors: dict[str, list[str]] = {}
         self.errors: list[str] = []
         self.warnings: list[str] = []
@@ -52,8 +56,13 @@ class CaseForm:
         return self.rows + spare if len(self.rows) < MAX_ASSERTIONS else self.rows
 
     @property
+    def types(self) -> list[str]:
+        """A server runs no code."""
+        return [name for name, kind in KINDS.items() if not kind.is_code]
+
+    @property
     def hints(self) -> dict[str, Hint]:
-        return {name: hint_for(name) for name in KINDS}
+        return {name: hint_for(name) for name in self.types}
 
     @property
     def list_types(self) -> list[str]:
@@ -90,9 +99,10 @@ class CaseForm:
     def task(self, settings: Settings | None = None, *, allow_unchecked: bool = False) -> Task | None:
         """`settings` are the suite's, whose tools the case may choose from and expect."""
         case = self.said.document() | self.options.document()
-        case["assertions"] = assertion_documents(self.rows, self._shown.assertions)
         case["id"], case["tags"] = self.id.strip() or None, _tags_in(self.tags)
         case |= self._rules()
+        written = case.get("assertions", [])
+        case["assertions"] = [*written, *assertion_documents(self.rows, self._shown.assertions)]
         shared = json_object(settings.options if settings else None)
         try:
             draft = suite_from_document(
@@ -100,7 +110,7 @@ class CaseForm:
             )
         except InvalidInput as error:
             for fault in error.faults:
-                self._refuse(fault)
+                self._refuse(fault, len(written))
             return None
         if self.said.has_errors or self.options.has_errors or self.label_errors:
             return None
@@ -113,20 +123,28 @@ class CaseForm:
     def _rules(self) -> dict[str, Any]:
         try:
             rules = structure(self.rules) or {}
-            if isinstance(rules, dict) and rules.keys() <= set(RULES):
+            if not isinstance(rules, dict) or rules.keys() - _OTHER_KEYS:
+                cause = f"The keys are {', '.join(_OTHER_KEYS)}, as in other_calls: true."
+            elif not isinstance(rules.get("assertions", []), list):
+                cause = "The assertions are a list, as in [{type: contains, value: Oslo, weight: 2}]."
+            else:
                 return rules
-            cause = f"The keys are {', '.join(RULES)}, as in other_calls: true."
         except ValueError as error:
             cause = sentence(Fault("text", str(error)))
         self.label_errors["rules"] = [cause]
         return {}
 
-    def _refuse(self, fault: Fault) -> None:
+    def _refuse(self, fault: Fault, first_row: int) -> None:
+        """`first_row` is the index of the rows' first assertion, after those among the other keys."""
         field, index = place.groups() if (place := _FIELD.match(fault.place)) else ("", None)
         if field in ("input", "messages"):
             self.said.refuse(fault)
+        elif field == "assertions" and index and int(index) < first_row:
+            key = fault.place.partition("].assertions")[2].partition(".")[2]
+            where = " ".join(filter(None, [f"assertion {int(index) + 1}", key]))
+            self.label_errors.setdefault("rules", []).append(f"{where}: {fault.cause}")
         elif field == "assertions" and index:
-            self.rows[int(index)].errors.append(sentence(fault))
+            self.rows[int(index) - first_row].errors.append(sentence(fault))
         elif field in RULES:
             self.label_errors.setdefault("rules", []).append(f"{field}: {fault.cause}")
         elif field in ("id", "tags"):

@@ -78,6 +78,7 @@ class SettingsForm(forms.Form):
 
     def __init__(self, data: QueryDict | None, shown: SuiteDraft) -> None:
         settings, self._variants = shown.settings, shown.variants
+        self.metric = settings.metric  # it has no field, and stays as it is
         # Each field's text on the page, and its stored value, which is kept if the text is left alone.
         self._stored: dict[str, tuple[str, Any]] = {
             "samples": (str(settings.samples), settings.samples),
@@ -113,7 +114,7 @@ class SettingsForm(forms.Form):
     def draft(self, tasks: tuple[Task, ...]) -> SuiteDraft | None:
         if not self.is_valid():
             return None
-        given = self.cleaned_data | self.options.document()
+        given = self.cleaned_data | self.options.document() | {"metric": self.metric}
         given["system"] = typed_text(given["system"], self.initial["system"] or "")
         given |= {"max_tokens": given["max_tokens"] or None, "temperature": given["temperature"] or UNSTATED}
         for key, (text, value) in self._stored.items():
