@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, ClassVar
@@ -10,6 +9,7 @@ from typing import Any, ClassVar
 from sable.errors import InvalidInput
 from sable.limits import MAX_TASKS
 from sable.reading.faults import label
+from sable.reading.fields import text, unstorable
 from sable.reading.json_values import json_value
 from sable.reading.places import Place, part_of
 from sable.reading.terms import current_terms
@@ -112,18 +112,17 @@ def as_vars(row: Mapping[str, Any]) -> dict[str, Any]:
     """Plain values. A field that JSON cannot hold is left out, since no case may need it."""
     plain = {}
     for name, value in row.items():
-        with suppress(ValueError):
-            plain[json_value(str(name))] = json_value(value)
+        try:
+            plain[text(name)] = text(value) if type(value) is str else json_value(value)
+        except ValueError:
+            continue
     return plain
 
 
 def cells_as_vars(cells: Mapping[str, str]) -> dict[str, Any]:
-    """Every cell is text, even one that a workbook holds as a number or as TRUE."""
-    return as_vars({name: str(cell) for name, cell in cells.items() if not _is_uncalculated(cell)})
-
-
-def _is_uncalculated(cell: str) -> bool:
-    return isinstance(cell, Unclear) and cell == "="
+    """Every cell is text, even a workbook's number. A formula with no result is left out."""
+    row = {name: str(cell) for name, cell in cells.items() if not (cell == "=" and isinstance(cell, Unclear))}
+    return as_vars(row) if unstorable("".join((*row, *row.values()))) else row
 
 
 def refuse_stray_seal(names: Iterable[str], place: str) -> None:

@@ -38,6 +38,11 @@ def test_json_keeps_its_types_and_loses_only_what_it_cannot_hold(rest, tmp_path)
     assert json_value(task.vars) == row
 
 
+def test_a_cell_that_json_cannot_hold_is_left_out():
+    [task] = read("question,answer,notes\nHalf of 4?,2,a\0b", "a.csv").tasks
+    assert task.vars == {"question": "Half of 4?", "answer": "2"}
+
+
 def test_a_column_has_its_own_name_however_the_template_spells_it(tmp_path):
     [task] = read_data(tmp_path, "a.csv", "QUESTION,Answer\nHalf of 4?,2").tasks
     assert task.vars == {"QUESTION": "Half of 4?", "Answer": "2"}
