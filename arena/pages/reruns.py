@@ -19,11 +19,9 @@ from arena.stored_tasks import StoredTasks
 from catalogue.targets import all_targets
 from evals.pages.conflicts import target_part
 from evals.results.statistics import mean_points_bps
-from evals.results.tallies import verdicts_by_task
 from evals.runs.notes import failure_on_site_key
-from evals.runs.reading import case_verdicts, summary_of
+from evals.runs.reading import case_points, case_verdicts, summary_of
 from evals.suites.quotes import quote
-from receipts.chains import points_in
 from receipts.ledger.balances import balance_of
 from sable.accounts.models import Account
 from sable.accounts.pages.signed_in import account_of
@@ -93,11 +91,8 @@ def compare(request: HttpRequest, run_id: str, rerun_id: str) -> HttpResponse:
     context: dict[str, Any] = {"run": run, "rerun": rerun}
     if rerun.ending:
         StoredTasks(run.policy).check()
-        points, routes = (
-            verdicts_by_task(points_in(rerun.chain_id), rerun.samples),
-            local.routes_of(published, rerun),
-        )
-        report = Report(published, summary_of(rerun), case_verdicts(rerun), points, routes)
+        routes = local.routes_of(published, rerun)
+        report = Report(published, summary_of(rerun), case_verdicts(rerun), case_points(rerun), routes)
         differences_first = sorted(enumerate(report.comparison.pairs), key=lambda task: not task[1].gain)
         page = Paginator(differences_first, 50).get_page(request.GET.get("page"))
         context |= {

@@ -67,5 +67,6 @@ def _assertion(assertion: Assertion) -> dict[str, Any]:
         items = shown_values(kind, value)
         text = compact_json(items) if isinstance(value, tuple) else "".join(items)
     weight = None if assertion.weight == 1 else str(assertion.weight).replace("-", "−")
-    described = {"type": kind, "value": text, "expected": expectation(kind, value)}
+    expected = None if assertion.is_penalty else expectation(kind, value)  # its words are for what is wanted
+    described = {"type": kind, "value": text, "expected": expected}
     return described | {"weight": weight, "is_penalty": assertion.is_penalty}

@@ -83,7 +83,8 @@ def receipt_detail(request: HttpRequest, request_id: str) -> HttpResponse:
     }
     if verification.payload:
         context["name"] = purposes_of([receipt], reader)[request_id]
-        points_ppb = (verification.payload.get("task") or {}).get("points_ppb")
+        task = verification.payload["task"]
+        points_ppb = task.get("points_ppb") if task else None
         context["points_bps"] = points_ppb and points_ppb * 10_000 // WHOLE_PPB
         public_key = ReceiptKey.objects.get(key_id=verification.payload["key_id"]).public_key
         context |= {"public_key": public_key, "commands": _openssl_commands(public_key, **receipt.envelope)}

@@ -27,7 +27,7 @@ class Marking:
         if not failed:
             return True, WHOLE_PPB
         possible = sum(weight for weight in self.weights if weight > 0)
-        lost = sum(abs(self.weights[index]) for index in failed)
+        lost = sum(max(self.weights[index], -self.weights[index]) for index in failed)
         earned = max(0, possible - lost)
         passed = earned >= self.threshold * possible if self.threshold else not lost
         return passed, -(-earned * WHOLE_PPB // possible)

@@ -216,7 +216,8 @@ def test_a_rubric_cannot_pass_without_the_judge(judged_run, names):
 
 def test_the_judge_cannot_be_asked_a_third_time(judged_run, names):
     def ask_again(payloads):
-        unclear = payloads[1] | {"task": payloads[1]["task"] | {"passed": None, "failed_assertions": None}}
+        no_verdict = dict.fromkeys(("passed", "failed_assertions", "points_ppb"))
+        unclear = payloads[1] | {"task": payloads[1]["task"] | no_verdict}
         payloads[1:1] = [unclear | {"request_id": f"req_{n}"} for n in range(2)]
 
     rewrite_receipts(judged_run, ask_again)
@@ -296,7 +297,8 @@ def test_a_bad_run_closed_as_failed_is_named(lucky_then_bad, names):
     lucky, bad = lucky_then_bad
     Run.objects.filter(pk=bad.pk).update(ending="failed", error_class="upstream_unavailable", passed=None)
     Standing.objects.update(run=lucky, failed_attempts=1)
-    rewrite_entry("run.closed", bad, status="failed", error_class="upstream_unavailable", passed=None)
+    no_score = {"passed": None, "points_ppb": None}
+    rewrite_entry("run.closed", bad, status="failed", error_class="upstream_unavailable", **no_score)
     assert names() == {("false_failure", bad.id)}
 
 

@@ -56,7 +56,7 @@ OF_POINTS = {"exact points": "777777778", "a task's points": r"77\.77%", "thresh
 def reply(seen):
     if seen.model == "broken" and "Greet" in seen.prompt:
         return Raw({"error": {"message": f"Cannot answer: {seen.prompt}"}}, status=400)
-    ending = "length" if "2 * 3" in seen.prompt else "stop"
+    ending = "length" if "2 * 3" in seen.prompt and not seen.judge_marker else "stop"
     return completion(add_up(seen), usage=USAGE, finish_reason=ending, model="served-name")
 
 
