@@ -31,6 +31,7 @@ from sable.web.large_reads import take_turn_to_read
 ROWS_A_PAGE = 50
 RUNS_OFFERED = 200  # of the suite, and again of its copies
 _MOST_ASKED = 100  # as many as a live run shows at a time
+_PLAIN_CASE = Task("", ())
 Group = tuple[Suite, list[Run]]
 
 
@@ -146,7 +147,7 @@ def _paired_rows(compared: RunComparison, pairs: list[Pair]) -> list[dict[str, A
 
     def task_in_a(index: int | None) -> Task:
         """It is read only for its weights and threshold, so a plain suite's is not parsed."""
-        return task_at(compared.a.revision, index) if is_weighted and index is not None else Task("", ())
+        return task_at(compared.a.revision, index) if is_weighted and index is not None else _PLAIN_CASE
 
     return [
         {

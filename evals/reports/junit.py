@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from evals.content import Task
-from evals.reports.words import case_title, describe_assertion, earned, failure_of, share_of
+from evals.reports.words import case_title, earned, failure_of, failures_in, share_of
 from evals.results.case_results import CaseResult
 from evals.results.outcomes import Outcome, Outcomes
 from sable.management.terminal import printable
@@ -54,7 +54,7 @@ def _suite(name: str, outcome: Outcome) -> Element:
 
 
 def _add_verdict(test: Element, case: CaseResult, task: Task, metric: str) -> None:
-    failed = [describe_assertion(each, is_failed=True) for each in case.worst.failed_assertions]
+    failed = list(failures_in(case.worst))
     if not case.worst.passed:
         message = (failure_of(case.worst) + share_of(case, task, metric)).strip()
         SubElement(test, "failure", message=_text(message)).text = _text("\n".join(failed))

@@ -28,9 +28,9 @@ def case_title(index: int, task: Task) -> str:
     return f"Case {index + 1}{f' ({excerpt(task.id)})' if task.id else ''}: {excerpt(task.prompt)}"
 
 
-def describe_assertion(assertion: FailedAssertion, *, is_failed: bool = False, is_brief: bool = False) -> str:
+def describe_assertion(assertion: FailedAssertion, *, is_brief: bool = False) -> str:
     """Plain words are short already, and are of no use cut off."""
-    fault = "" if assertion.weight >= 0 else "fault found: " if is_failed else "fault: "
+    fault = "fault: " * (assertion.weight < 0)
     words = assertion.expected or (expectation(assertion.type, assertion.value) if fault else None)
     text = f"{assertion.type}: {'' if fault else 'expected '}{words}" if words else _as_written(assertion)
     weight = f" (weight {assertion.weight})" * (assertion.weight != 1)
@@ -81,8 +81,14 @@ def share_in_words(share: float) -> str:
 
 def failure_of(result: SampleResult) -> str:
     ending = ENDINGS.get(result.finish_reason)
-    failed = (describe_assertion(each, is_failed=True, is_brief=True) for each in result.failed_assertions)
-    return "; ".join(failed) + (f" ({ending})" if ending else "")
+    return "; ".join(failures_in(result, is_brief=True)) + (f" ({ending})" if ending else "")
+
+
+def failures_in(result: SampleResult, *, is_brief: bool = False) -> Iterator[str]:
+    """Beside a pass, a bare assertion would seem to be one that holds."""
+    for each in result.failed_assertions:
+        label = "fault found: " if each.weight < 0 else "missed: " * bool(result.passed)
+        yield label + describe_assertion(each, is_brief=is_brief).removeprefix("fault: ")
 
 
 def share_of(case: CaseResult, task: Task, metric: str) -> str:

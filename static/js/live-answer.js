@@ -18,14 +18,15 @@ export function answerFor(result, isOneOfSeveral) {
   part("output").classList.toggle("absent", result.output === null);
   if (calls.length && !result.output) part("output").remove();
   fill("call", calls.map((call) => `${call.name}(${call.arguments})`).join("\n"));
-  answer.querySelector("ul").append(...result.failed_assertions.map(itemFor));
+  answer.querySelector("ul").append(...result.failed_assertions.map((each) => itemFor(each, result.passed)));
   fill("reason", result.judge_reason);
   return answer;
 }
 
-function itemFor({ type, shown, words, weight = 1 }) {
+function itemFor({ type, shown, words, weight = 1 }, isPassed) {
   const item = document.createElement("li");
-  const label = weight < 0 ? `Fault found: ${words ? "" : type}` : words ? "Expected" : type;
+  const lead = weight < 0 ? "Fault found: " : isPassed ? "Missed: " : "";
+  const label = words ? lead.trim() || "Expected" : lead + type;
   item.append(Object.assign(document.createElement("b"), { textContent: label }));
   if (words) item.append(` ${words}`);
   for (const textContent of words ? [] : shown) {

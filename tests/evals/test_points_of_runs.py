@@ -155,7 +155,7 @@ def test_reports_show_points_weights_and_faults(either_way, engine, tmp_path):
     assert "Case 2" not in shown
     first, second = ElementTree.parse(tmp_path / "out.xml").iter("testcase")
     assert (first.find("failure").get("message"), second.find("failure")) == (failure, None)
-    assert second.findtext("system-out") == '83.33% of the points, needs 80%\ncontains "A"'
+    assert second.findtext("system-out") == '83.33% of the points, needs 80%\nmissed: contains "A"'
 
 
 def test_a_plain_suite_is_shown_no_points(either_way, engine, tmp_path):
