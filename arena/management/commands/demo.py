@@ -13,8 +13,10 @@ from rich.table import Table
 
 from arena import boards, demo, foreground, passes
 from arena.boards.schema import SuiteBoard
+from arena.boards.scores import ranking_bps
 from arena.evidence import audit_own_boards
 from arena.models import Run
+from evals.content import Metric
 from sable.management.base import SableCommand
 from sable.management.terminal import Exit
 from sable.templatetags.formats import explained, percent, usd_in_column
@@ -56,18 +58,19 @@ class Command(SableCommand):
         return Exit.INCOMPLETE if unfinished else Exit.GOOD
 
     def _print_board(self, board: SuiteBoard) -> None:
+        score = "Mean points" if board["metric"] == Metric.MEAN else "Score"
         table = Table(
-            "Rank", "Model", "Score", "Passed", "95% interval", "Cost", "Receipts", box=box.SIMPLE_HEAD
+            "Rank", "Model", score, "Passed", "95% interval", "Cost", "Receipts", box=box.SIMPLE_HEAD
         )
         for row in board["standings"]:
             table.add_row(
                 str(row["rank"]),
                 row["model"],
-                percent(row["score_bps"]),
+                percent(ranking_bps(row)),
                 f"{row['passed']}/{row['total']}",
                 " to ".join(map(percent, row["ci95_bps"])),
                 usd_in_column(row["cost_micro_usd"]),
-                str(row["receipt_count"]),
+                str(row["receipt_count"] or ""),
             )
         named = f"tasks_sha256 {board['tasks_sha256'][:16]}…" if board["tasks_sha256"] else "sealed"
         self.say(f"\n{board['name']}, {named}  (prices are nominal)")
