@@ -52,7 +52,12 @@ def chosen_reach(models: Sequence[str], judge: str | None, flags: Flags, base_ur
     from evals.client.local.models_by_name import Reach, api_address, keyed_providers, moved_providers
 
     address = None if base_url is None else checked_flag("base_url", base_url, api_address)
-    moved, keyed = moved_providers(models), keyed_providers(flags.models, judge)
+    typed = flags.models
+    if not models:  # beside a target, the judge is the only model that the flags can be meant for
+        if flags.extra_body:
+            raise InvalidInput.at("--extra-body", "is for a model under test; a target's body is its request")
+        models, typed = [judge] if judge else [], [flags.judge] if flags.judge else []
+    moved, keyed = moved_providers(models), keyed_providers(typed, judge)
     return Reach(
         address,
         moved,

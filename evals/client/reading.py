@@ -24,6 +24,7 @@ def read_cases(
     file, recipe = options["file"], options.get("recipe")
     kind = Kind.UNCHECKED if options.get("allow_unchecked") else Kind.EVAL
     terms = {"allows_code": bool(options.get("allow_code")), "asks_a_model": bool(flags.models)}
+    terms["has_targets"] = bool(flags.targets)
     subjects = [*flags.models, *flags.targets]
     try:
         with reading_with(**terms, functions=caller.functions if caller else (), compile_ms=None):

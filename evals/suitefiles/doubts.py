@@ -13,6 +13,7 @@ from evals.scoring.display import with_visible_ends
 from evals.scoring.kinds import value_form
 from evals.scoring.likeness import as_read
 from sable.reading.faults import Report, Trail, label, quoted
+from sable.reading.terms import current_terms
 
 _LONGEST_SHOWN = 200
 _EXPECT_A_TEXT = ("equals", "answer", "final_answer", "number", "choice", "contains", "icontains")
@@ -84,7 +85,8 @@ def check_calls(task: Task, tools: Sequence[Mapping[str, Any]], report: Report, 
             )
     for call in calls:
         if not offered:
-            report.warn(trail, f"expects a call of {quoted(call['name'])}, and offers no tools")
+            if not current_terms().has_targets:  # which have tools of their own
+                report.warn(trail, f"expects a call of {quoted(call['name'])}, and offers no tools")
         elif call["name"] not in offered:
             listed = ", ".join(map(label, islice(offered, 20)))
             report.add(

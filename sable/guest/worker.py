@@ -3,7 +3,7 @@
 It runs as a script in their interpreter, so it needs only the standard library of Python 3.9. The Python API
 uses the same `Host` in its caller's process.
 
-    {"id", "function"}                       loads it; the value is {"file", "parameters"}
+    {"id", "function"}                       loads it; the value has "parameters", and "file" or "source"
     {"id", "function", "args", "optional"}   calls it, with those of `optional` that it has parameters for
     {"id", "abandon": true}                  gives a call up; the error says where it was stuck
 
@@ -21,6 +21,7 @@ import inspect
 import json
 import linecache
 import os
+import re
 import signal
 import sys
 import threading
@@ -39,6 +40,8 @@ if TYPE_CHECKING:
 MARK = b"\x1esable "  # so that nothing which the interpreter prints is taken for a reply
 OPAQUE = "__opaque__"  # stands for a value that JSON cannot hold, and names its type
 _EXIT_S = 2
+# SQLite's connections, signals and some browsers' drivers work only on the thread that made them.
+_WRONG_THREAD = re.compile(r"(same|main|different) thread|event loop in thread")
 Message = dict[str, Any]
 
 
@@ -103,6 +106,7 @@ class Host:
 
     def send(self, message: Message) -> None:
         line = b"\n" + MARK + json.dumps(message, default=_plain).encode() + b"\n"
+        self._open.pop(message.get("id", 0), None)
         with self._writing, suppress(OSError, ValueError):  # Sable has gone
             self._replies.write(line)
             self._replies.flush()
@@ -135,20 +139,19 @@ class Host:
         except BaseException as error:
             if is_home and isinstance(error, KeyboardInterrupt):
                 raise
-            # SQLite's connections, signals and some browsers' drivers work only on the thread that made them.
-            if not is_home and "thread" in str(error.args[:1]).lower() and call_id in self._open:
-                self._homebound.add(message["key"])
-                self._open[call_id] = None
-                self._for_home.put(message)
+            if call_id not in self._open:
                 return
-            if call_id in self._open:
-                self.send({"id": call_id, "error": type(error).__name__, "traceback": _traceback_of(error)})
-        self._open.pop(call_id, None)
+            described = _traceback_of(error)
+            if not is_home and _WRONG_THREAD.search(described):
+                self._homebound.add(message["key"])
+                self.take(message)
+            else:
+                self.send({"id": call_id, "error": type(error).__name__, "traceback": described})
 
     def _call(self, message: Message) -> Any:
         function, signature = self._loaded[message["key"]]
         if "args" not in message:
-            return {"file": _file_of(function), "parameters": list(signature.parameters if signature else ())}
+            return _origin_of(function) | {"parameters": list(signature.parameters if signature else ())}
         value = _bound(function, signature, message["args"], message.get("optional", {}))()
         return self._awaited(message["id"], value) if inspect.isawaitable(value) else value
 
@@ -253,9 +256,13 @@ def _signature_of(function: Callable[..., Any]) -> inspect.Signature | None:
         return None
 
 
-def _file_of(function: Any) -> str | None:
+def _origin_of(function: Any) -> Message:
     function = inspect.unwrap(getattr(function, "func", function))  # of a partial
-    return getattr(sys.modules.get(getattr(function, "__module__", "")), "__file__", None)
+    if file := getattr(sys.modules.get(getattr(function, "__module__", "")), "__file__", None):
+        return {"file": file}
+    with suppress(OSError, TypeError):
+        return {"source": inspect.getsource(function)}  # as in a notebook
+    return {}
 
 
 def _bound(

@@ -41,7 +41,8 @@ class _Child:
                         said(message["say"])
                 else:
                     ending |= message
-                    break
+                    return
+            self.process.stdout.close()
         finally:
             host.close()
 
@@ -89,7 +90,7 @@ def run_in_a_child(
             with _lock:
                 _idle.append(child)
         else:
-            _dismiss(child)
+            child.close()  # the listener is still reading, and closes the other pipe
     return ending or {
         "refusal": "Sable's process ended before the evaluation did. Any cause is printed above."
     }

@@ -22,6 +22,7 @@ class Terms:
     allows_code: bool | None = None
     functions: Collection[str] = ()  # the names of those that its caller handed over, which need no flag
     asks_a_model: bool = True  # False if a command names only targets, or nothing
+    has_targets: bool = False
 
     def code_refusal(self) -> str | None:
         """Why the document may not name code or an address, to follow "which" or "and that"."""
