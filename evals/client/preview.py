@@ -67,5 +67,5 @@ def _case_lines(task: Task, column: Column) -> Iterator[str]:
             yield f"    and {len(text) - _CHARS_SHOWN:,} more characters"
     if tools := request.options.get("tools"):
         yield f"  tools: {excerpt(', '.join(tool['function']['name'] for tool in tools))}"
-    checks = [brief_assertion(FailedAssertion(0, item.type, item.value)) for item in task.assertions]
+    checks = [brief_assertion(FailedAssertion.of(0, item)) for item in task.assertions]
     yield f"  checks: {'; '.join(checks) or 'none'}"

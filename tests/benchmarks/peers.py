@@ -49,9 +49,13 @@ def write_config(folder, engine_url, count):
 
 def promptfoo_eval(program, folder, engine_url, count):
     write_config(folder, engine_url, count)
+    return promptfoo_run(program, folder, count)
+
+
+def promptfoo_run(program, folder, count, **variables):
     quietly = ["--no-cache", "--no-table", "--no-progress-bar", "--no-share"]
     command = [program, "eval", "--config", "config.json", "--max-concurrency", workload.IN_FLIGHT, *quietly]
-    env = _environment(folder) | {f"PROMPTFOO_DISABLE_{name}": "1" for name in _PROMPTFOO_OFF}
+    env = _environment(folder) | variables | {f"PROMPTFOO_DISABLE_{name}": "1" for name in _PROMPTFOO_OFF}
     passed = workload.passes_among(count)
     cost, output = metered(command, folder=folder, env=env, code=_PROMPTFOO_SOME_FAILED * (passed < count))
     # Read from its summary, since asking for an output file would add to its cost.

@@ -69,8 +69,9 @@ def test_every_kind_has_a_value_that_the_signed_formats_can_hold():
     assert {kind.value.json_type for kind in KINDS.values()} <= {str, int, list[str], str | list[str]}
 
 
-def test_each_kind_is_checked_or_judged_or_paired_with_a_call():
-    assert [name for name, kind in KINDS.items() if bool(kind.passes) == bool(kind.rubric)] == ["tool_call"]
+def test_each_kind_is_checked_or_judged_or_run_or_paired_with_a_call():
+    deciders = {name: bool(kind.passes) + bool(kind.rubric) + kind.is_code for name, kind in KINDS.items()}
+    assert [name for name, count in deciders.items() if count != 1] == ["tool_call"]
 
 
 def test_a_public_suite_with_it_is_ranked_and_audits_clean(model, house):

@@ -152,7 +152,7 @@ def test_a_bad_value_is_refused_at_its_path(name, value, cause):
         ({"tasks": [{"prompt": "Hi"}]}, "tasks[0]: has no assertions"),
         (suite(cases=[CASE | {"input": " \n"}]), "cases[0].input: the prompt is blank"),
         (asserting(("has", "x")), "cases[0].assertions[0].type: unknown type 'has'; the types are contains"),
-        (asserting(*[("rubric", "a")] * 11), "cases[0].assertions: has 11 rubrics; the limit is 10"),
+        (asserting(*[("rubric", "a")] * 51), "cases[0].assertions: has 51 assertions; the limit is 50"),
         (suite(challenge={}), "challenge.mode: is required"),
         (suite(challenge={"mode": "shut"}), "challenge.mode: expected one of open, allowlist, pinned"),
         (suite(challenge={"mode": "pinned", "models": ["a", "b"]}), "challenge.models: a pinned"),

@@ -133,22 +133,19 @@ def test_a_server_takes_no_check_in_code(api, model):
 
 
 def test_resuming_is_refused_once_a_check_has_changed(evaluate):
-    assert (
-        evaluate("--allow-code", code="check = lambda o: 1 / len(o)", cases=(cases := two_outputs())).code
-        == 3
-    )
+    cases = recorded(CHECK) + recorded(CHECK, output="")
+    assert evaluate("--allow-code", code="check = lambda output: 1 / len(output)", cases=cases).code == 3
     done = evaluate("--allow-code", "--resume", code="check = lambda output: True", cases=cases)
     assert (done.code, "the checks' code changed" in done.said) == (2, True)
 
 
-def two_outputs():
-    return recorded(CHECK) + recorded(CHECK, output="")
+def context_shown(seen):
+    return re.search(r"context opens here.*?\n(.*)\nThe context closes", seen.prompt, re.DOTALL)[1]
 
 
 def by_the_context(seen):
-    context = re.search(r"context opens here.*?\n(.*)\nThe context closes", seen.prompt, re.DOTALL)[1]
     answer = re.search(r"BEGIN \w+\n(.*)\nEND", seen.prompt, re.DOTALL)[1]
-    return f"VERDICT {seen.judge_marker} {'PASS' if answer in context else 'FAIL'}"
+    return f"VERDICT {seen.judge_marker} {'PASS' if answer in context_shown(seen) else 'FAIL'}"
 
 
 def test_the_judge_grades_against_the_targets_context_or_else_the_cases(evaluate, engine):

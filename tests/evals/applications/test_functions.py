@@ -130,7 +130,8 @@ def test_a_cost_that_it_does_not_state_passes_no_check_and_keeps_no_limit(evalua
 def test_a_fault_is_a_failed_call_that_names_its_case(evaluate, tmp_path, kind, fault, words):
     if kind == "async def":  # whatever blocks its loop holds up the other cases too
         fault = fault.replace("time.sleep", "await asyncio.sleep")
-    code = f"import asyncio, os, re, sys, time\n{kind} answer(q):\n  if 'Spain' in q:\n    {fault}\n  return capital(q)"
+    body = f"  if 'Spain' in q:\n    {fault}\n  return capital(q)"
+    code = f"import asyncio, os, re, sys, time\n{kind} answer(q):\n{body}"
     timeout = ("--timeout", "1") if "sleep" in fault or "match" in fault else ()
     done = evaluate(*TARGET, *timeout, "--junit", "j.xml", code=code)
     assert (done.code, done.run["error_class"], done.run["passed"]) == (3, "code_error", None)

@@ -79,7 +79,7 @@ def test_closures_serve_as_the_target_and_as_checks():
             "input": f"Capital of {land}",
             "vars": {"source": "An atlas."},
             "assertions": [
-                lambda output, city=city.replace("Rome", "Milan"): output == city,
+                lambda output, city=city: output == city,
                 {
                     "type": "python",
                     "value": lambda _, context: context["context"] == ["An atlas."],
@@ -87,7 +87,7 @@ def test_closures_serve_as_the_target_and_as_checks():
                 },
             ],
         }
-        for land, city in CAPITALS.items()
+        for land, city in (CAPITALS | {"Italy": "Milan"}).items()
     ]
     result = sable.evaluate(cases, target=target)
     [run] = result.runs
@@ -253,7 +253,8 @@ def test_nothing_more_is_asked_once_the_caller_is_stopped(number):
     with FakeEngine(lambda seen: time.sleep(0.1) or "Paris") as engine:
         source = f"""
             import os, sable
-            cases = [{{"input": "Hi", "assertions": [lambda _: os.kill(os.getpid(), {int(number)}) or True]}}] * 500
+            stop = lambda _: os.kill(os.getpid(), {int(number)}) or True
+            cases = [{{"input": "Hi", "assertions": [stop]}}] * 500
             sable.evaluate(cases, model="m", base_url="{engine.url}", concurrency=2)
         """
         done = python(source, timeout=60)  # it returns when the child, too, has let go of standard error
