@@ -18,7 +18,6 @@ from evals.results.case_results import points_in
 from evals.results.comparison import pairs_of
 from evals.results.outcomes import AllowedDrop, BaselineComparison, Outcome, title_of
 from evals.results.pairing import Match, fingerprint, former_variant, match_fingerprints
-from evals.results.statistics import WHOLE_BPS
 from evals.results.tallies import TaskPoints, TaskVerdicts, verdicts_by_task
 from evals.runs.notes import notes_on_metrics
 from sable.errors import InvalidInput
@@ -28,7 +27,6 @@ from sable.reading.faults import label, quoted
 
 _RUN_ID = re.compile("run_[0-9a-f]{12,}")
 _RENAMED = "If you renamed the file, `name: OLD_NAME` in a suite file keeps its history."
-_PPB_IN_A_BPS = WHOLE_PPB // WHOLE_BPS
 _FACTS = ("run_id", "model", "status", "suite_model", "variant", "ran_at", "scorer", "metric")
 
 
@@ -47,7 +45,6 @@ class _Earlier:
     fingerprints: Mapping[int, str] = field(default_factory=dict)  # by case; empty if they are not at hand
     verdicts: TaskVerdicts = field(default_factory=dict)
     points: TaskPoints = field(default_factory=dict)
-    is_rounded: bool = False  # its file has only `points_bps`
     tagged: Mapping[str, int] = field(default_factory=dict)  # how many cases have each tag
 
     @classmethod
@@ -56,8 +53,7 @@ class _Earlier:
         checked = (each for each in results if each["passed"] is not None)
         by_call = {each["index"] * samples + each.get("sample", 0): each for each in checked}
         verdicts = verdicts_by_task({call: each["passed"] for call, each in by_call.items()}, samples)
-        points = verdicts_by_task({call: _points_ppb(each) for call, each in by_call.items()}, samples)
-        is_rounded = not all("points_ppb" in each for each in results)
+        earned = {call: points_in(each)["points_ppb"] for call, each in by_call.items()}
         fingerprints = {each["index"]: each["fingerprint"] for each in results if "fingerprint" in each}
         facts = {key: run[key] for key in _FACTS if key in run}
         tagged = {each["tag"]: each["total"] // samples for each in run.get("tags", ())}
@@ -65,18 +61,9 @@ class _Earlier:
             **facts,
             fingerprints=fingerprints,
             verdicts=verdicts,
-            points=points,
-            is_rounded=is_rounded,
+            points=verdicts_by_task(earned, samples),
             tagged=tagged,
         )
-
-    def points_beside(self, later: TaskPoints) -> TaskPoints:
-        """Points that were rounded down are taken to be the later run's least that round the same way."""
-        if not self.is_rounded:
-            return self.points
-        exact = sorted({points for each in later.values() for points in each}, reverse=True)
-        unrounded = {points - points % _PPB_IN_A_BPS: points for points in exact}
-        return {index: tuple(unrounded.get(p, p) for p in each) for index, each in self.points.items()}
 
     def is_of(self, model: str) -> bool:
         return model in (self.model, self.suite_model)
@@ -94,7 +81,7 @@ class Baseline:
         if not (run := outcome.completed):
             return outcome
         earlier = self.earlier
-        points = (earlier.points_beside(run.points), run.points) if run.is_by_mean else None
+        points = (earlier.points, run.points) if run.is_by_mean else None
         pairs = pairs_of(earlier.verdicts, run.verdicts, self.matches, points)
         found = BaselineComparison(pairs, True, self.title, earlier.run_id, earlier.ran_at, self.allowed_drop)
         if self.is_named:
@@ -140,12 +127,6 @@ def find_baselines(
             ) from None
         baselines.append(Baseline(name, run, matches, flags.gates.allowed_drop, bool(reference)))
     return baselines
-
-
-def _points_ppb(result: Mapping[str, Any]) -> int:
-    if result.get("points_ppb") is None and (rounded := result.get("points_bps")) is not None:
-        return int(rounded * _PPB_IN_A_BPS)
-    return int(points_in(result)["points_ppb"])
 
 
 def _counterpart(column: Column, candidates: Sequence[_Earlier]) -> _Earlier:
@@ -231,7 +212,6 @@ def _saved_runs(path: Path) -> list[_Earlier]:
         index: Annotated[int, Field(ge=0, lt=MAX_TASKS)]
         sample: NotRequired[Annotated[int, Field(ge=0, lt=MAX_SAMPLES)]]
         passed: bool | None
-        points_bps: NotRequired[Annotated[int, Field(ge=0, le=WHOLE_BPS)] | None]
         points_ppb: NotRequired[Annotated[int, Field(ge=0, le=WHOLE_PPB)] | None]
         fingerprint: NotRequired[str]
 

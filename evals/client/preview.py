@@ -8,7 +8,7 @@ from evals.client.selection import Column
 from evals.content import Task, task_document
 from evals.reports.text import table
 from evals.reports.words import brief_assertion, case_title, cost_in_column, cost_of, excerpt
-from evals.results.run_result import FailedAssertion
+from evals.results.case_results import FailedAssertion
 
 CASES_SHOWN = 10
 _CHARS_SHOWN = 2000

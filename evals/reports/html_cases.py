@@ -31,9 +31,9 @@ from evals.reports.words import (
     earned,
     share_in_words,
 )
+from evals.results.case_results import CaseResult, FailedAssertion, SampleResult
 from evals.results.comparison import Change
 from evals.results.outcomes import Outcome, Outcomes, Row
-from evals.results.run_result import CaseResult, FailedAssertion, SampleResult
 from evals.scoring.kinds import value_form
 
 Document = dict[str, Any]

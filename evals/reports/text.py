@@ -15,9 +15,10 @@ from evals.reports.words import (
     points_of,
     share_of,
 )
+from evals.results.case_results import CaseResult, SampleResult
 from evals.results.comparison import Change, flips
 from evals.results.outcomes import BaselineComparison, Outcome, Outcomes, Row
-from evals.results.run_result import CaseResult, RunResult, SampleResult
+from evals.results.run_result import RunResult
 from evals.results.tallies import TagScore
 from sable.templatetags.formats import percent
 

@@ -85,7 +85,7 @@ class SampleResult:
             for key, kind in lists.items()
             if document.get(key) is not None
         }
-        return cls(**own_keys(cls, document) | parsed | points_in(document))
+        return cls(**own_keys(cls, document) | parsed)
 
     def document(self, *, with_outputs: bool = False) -> dict[str, Any]:
         document: dict[str, Any] = {

@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import Literal
 
 from evals.content import Metric, SuiteDraft, Task
+from evals.results.case_results import CaseResult
 from evals.results.comparison import Change, Comparison, pairs_of
 from evals.results.pairing import Match, fingerprint, match_fingerprints, same_places
-from evals.results.run_result import CaseResult, RunResult
+from evals.results.run_result import RunResult
 from evals.results.statistics import is_clearly_lower
 from evals.scoring.kinds import KINDS
 

@@ -10,22 +10,11 @@ from statistics import median
 from typing import Annotated, Any, Self
 
 from evals.content import Metric
-from evals.results.case_results import CaseResult, FailedAssertion, SampleResult, own_keys
+from evals.results.case_results import CaseResult, SampleResult, own_keys
 from evals.results.tallies import TagScore, TaskPoints, TaskVerdicts
 from receipts.gateway.patience import WaitDocument
 from sable.api.json_types import Count, Keywords, Late, Time
 from sable.errors import ErrorClass
-
-__all__ = [
-    "CaseResult",
-    "ErrorName",
-    "FailedAssertion",
-    "MetricName",
-    "RunResult",
-    "RunStatus",
-    "RunSummary",
-    "SampleResult",
-]
 
 RunStatus = Annotated[str, Keywords(enum=["queued", "running", "completed", "failed"])]
 ErrorName = Annotated[str, Late(lambda: ErrorClass)]
@@ -90,8 +79,7 @@ class RunSummary:
 
     @classmethod
     def from_document(cls, document: Mapping[str, Any]) -> Self:
-        if_older = {"metric": Metric.PASS.value, "mean_points_bps": document["score_bps"]}
-        return cls(**if_older | own_keys(cls, document))
+        return cls(**own_keys(cls, document))
 
     @property
     def is_by_mean(self) -> bool:

@@ -116,14 +116,10 @@ def test_gates_use_the_exact_mean_and_with_none_every_case_must_pass(either_way,
     assert either_way(file, "--min-pass-rate", "0.66666").code == 0
 
 
-@pytest.mark.parametrize("left_out", [(), ("points_ppb",)])
-def test_a_saved_baseline_gates_on_points_and_rounding_decides_nothing(
-    either_way, engine, tmp_path, left_out
-):
+def test_a_saved_baseline_gates_on_points_and_rounding_decides_nothing(either_way, engine, tmp_path):
     file = write(tmp_path, metric="mean", cases=[graded("p"), graded("q")])
     answering(engine, p="B", q="AC")
     [saved] = json.loads(either_way(file, "--json").out)["runs"]
-    saved["results"] = [{k: v for k, v in each.items() if k not in left_out} for each in saved["results"]]
     gated = (file, "--baseline", write(tmp_path, "main.json", **saved))
     assert "0 fixed, 0 broken" in either_way(*gated).out
     answering(engine, p="C", q="C")
@@ -133,14 +129,18 @@ def test_a_saved_baseline_gates_on_points_and_rounding_decides_nothing(
     assert [either_way(*gated, "--allow-drop", drop).code for drop in ("25", "24.9")] == [0, 1]
 
 
-def test_a_run_from_before_points_earned_all_for_a_pass_and_none_for_a_failure(api, engine):
+def test_a_baseline_from_before_points_earned_all_for_a_pass(either_way, engine, tmp_path):
+    file = write(tmp_path, metric="mean", cases=[graded("p"), graded("q")])
     answering(engine, p="BC")
-    done = run(api, create(api, [graded("p"), graded("q")]))
-    for document in (done, *done["results"]):
+    [saved] = json.loads(either_way(file, "--json").out)["runs"]
+    for document in (saved, *saved["results"]):
         for key in ("metric", "mean_points_bps", "points_bps", "points_ppb"):
             document.pop(key, None)
-    older = RunResult.from_document(done)
-    assert (older.metric, older.mean_points_bps, older.points) == ("pass", 5000, {0: (0,), 1: (10**9,)})
+    answering(engine, p="B", q="AC")
+    [later] = json.loads(either_way(file, "--json", "--baseline", write(tmp_path, "m.json", **saved)).out)[
+        "runs"
+    ]
+    assert (later["fixed"], later["broken"]) == ([0], [1])
 
 
 def test_reports_show_points_weights_and_faults(either_way, engine, tmp_path):

@@ -21,7 +21,8 @@ from django.db import transaction
 import sable
 from catalogue.models import Guardrail
 from evals.client.flags import add_flags
-from evals.results.run_result import RunResult, SampleResult
+from evals.results.case_results import SampleResult
+from evals.results.run_result import RunResult
 from sable.python import child
 from sable.python.evaluating import Options
 from tests.engine import FakeEngine
