@@ -3,7 +3,7 @@
     result = sable.evaluate("cases.csv", target=my_app)
     result.assert_ok()
 
-The API is in `python/`. For the rest, start with `settings.py` and `errors.py`. `reading/` checks what people
+The API is in `python/`. Start with `settings.py` and `errors.py`. `reading/` checks what people
 type or upload, and `api/` holds what every /v1 route shares.
 """
 

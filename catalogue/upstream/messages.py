@@ -68,9 +68,10 @@ class Completion:
     served_model: str
     choice: Mapping[str, Any] = field(default_factory=dict, repr=False)  # to pass on; empty for a stream
     is_refusal: bool = False  # the provider's filter stopped the model before it wrote anything
-    # Only an application gives these: the passages that it retrieved, and what it says that it spent.
-    context: Sequence[str] | None = field(default=None, repr=False)
+    # Only an application gives the rest.
+    context: Sequence[str] | None = field(default=None, repr=False)  # the passages that it retrieved
     cost_micro_usd: int | None = None
+    queued_ms: int = 0  # behind Sable's other calls, which its latency leaves out
 
 
 class UpstreamError(CallFailed):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from operator import eq
 from pathlib import Path
 from typing import Annotated, Any, Literal, NotRequired
 
@@ -107,13 +108,21 @@ def find_baselines(
     candidates = _named(reference, own, backend) if reference else _accepted(None, own, backend)
     baselines = []
     for column in columns:
-        if not (reference or any(run.is_of(column.model) for run in candidates)):
+        is_a_target = bool(flags.targets) and column.model not in flags.models
+        earlier = _runs_of_target(column, columns, candidates) if is_a_target else []
+        earlier = earlier or [run for run in candidates if run.is_of(column.model)]
+        if not (reference or earlier):
             cause = (
                 f"there is no earlier run of this file on {column.model} to compare with. "
                 f"Run it once without this flag; on a fresh CI machine, give a --baseline. {_RENAMED}"
             )
             raise InvalidInput.at("--fail-on-regression", cause)
-        run = _counterpart(column, candidates)
+        subjects = list(dict.fromkeys(run.model for run in candidates))
+        is_added = any(_is_same_function(subjects[0], each.model) for each in columns)
+        if is_a_target and not earlier and len(subjects) > 1 and not is_added:
+            names = ", ".join(map(label, subjects[:10]))
+            raise _refusal(f"has runs of {names}, and {column.model} could be any of them. Label a run of it")
+        run = _counterpart(column, earlier or candidates)
         if not run.fingerprints and _RUN_ID.fullmatch(run.run_id) and (whole := find_run(run.run_id)):
             run = _Earlier.of(whole.document())
         title = title_of(run.model, run.variant)
@@ -129,10 +138,31 @@ def find_baselines(
     return baselines
 
 
+def _runs_of_target(
+    column: Column, columns: Sequence[Column], candidates: Sequence[_Earlier]
+) -> list[_Earlier]:
+    """Newest first, under any name: a command's `./app.py:answer` is a test's `app:answer`."""
+    others = {each.model for each in columns} - {column.model}
+    runs = [
+        run for run in candidates if run.model not in others and _is_same_function(run.model, column.model)
+    ]
+    surest = [run for run in runs if _steps_to(run.model) == _steps_to(column.model)]
+    return sorted(surest or runs, key=lambda run: run.ran_at or "", reverse=True)
+
+
+def _is_same_function(a: str, b: str) -> bool:
+    """One name may start higher up, as `src/shop/app.py:answer` does beside `shop.app:answer`."""
+    return a == b or ("://" not in a + b and all(map(eq, _steps_to(a)[::-1], _steps_to(b)[::-1])))
+
+
+def _steps_to(function: str) -> list[str]:
+    return re.findall(r"[^./\\:]+", function.replace(".py:", ":"))
+
+
 def _counterpart(column: Column, candidates: Sequence[_Earlier]) -> _Earlier:
     """A model or variant that the baseline lacks is compared with its first, so that none goes ungated."""
     by_variant: dict[str, _Earlier] = {}
-    for run in [run for run in candidates if run.is_of(column.model)] or candidates:
+    for run in candidates:
         by_variant.setdefault(run.variant or "", run)
     before = list(by_variant)
     former = former_variant(column.variant or "", list(column.suite.each_variant()), before)

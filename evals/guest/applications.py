@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -10,20 +11,25 @@ from catalogue.pricing import Usage
 from catalogue.upstream.messages import ChatRequest, Completion, Deadline, tool_call
 from catalogue.upstream.transport import MAX_REPLY_BYTES
 from evals.content import SuiteDraft, Task
+from evals.guest.channel import queued_s
 from evals.guest.checks import vars_of, whole_text
 from evals.guest.functions import CodeFailed, Function, described
 from evals.guest.guests import Guests
 from evals.scoring.kinds import KINDS
+from evals.suitefiles.shapes import FIELDS
 from sable.canonical import compact_json
 from sable.errors import InvalidInput
-from sable.guest.worker import OPAQUE
+from sable.guest.calling import OPAQUE
 from sable.limits import MAX_AMOUNT_MICRO_USD, MIB
 from sable.money import MICRO
+from sable.reading.faults import label
 
 RECORDED = "recorded"
-FIELDS = ("output", "context", "tool_calls", "cost_usd")
+_MOST_CONTEXT_CHARS = 1_000_000
 # A key that was surely meant as one of `FIELDS`. Leaving it unread could change a verdict.
-_NEARLY_A_FIELD = re.compile(r"(?i)(retriev\w+)?_?contexts?|tool_?calls?|tools_?called|cost")
+_NEARLY_A_FIELD = re.compile(
+    r"(?i)(?P<context>(?:retriev\w+)?_?contexts?)|(?P<tool_calls>tool_?calls?|tools_?called)|(?P<cost_usd>cost)"
+)
 _WANTED = f"A target returns text, or a mapping with {FIELDS[0]} and any of {', '.join(FIELDS[1:])}."
 
 
@@ -32,6 +38,7 @@ class Application:
 
     engine = "target"
     is_free = False
+    context_advice = "Return it beside the output."
     takes_turns = True  # it is given more of a case than its last input
 
     def __init__(self, name: str) -> None:
@@ -55,17 +62,28 @@ class Application:
 
     def answer(self, request: ChatRequest, deadline: Deadline) -> Completion:
         task: Task = request.task or Task(str(request.messages[-1]["content"]), ())  # a judge's call has none
+        queued_s.set(0)
+        reply = self.reply_to(request, task, deadline)
         try:
-            completion = _completion_of(self.reply_to(request, task, deadline))
+            completion = _completion_of(reply)
         except ValueError as error:
-            raise CodeFailed(f"{self.name} returned {error}. {_WANTED}") from None
-        if completion.context is None and task.needs_context and task.context is None:
-            raise CodeFailed(f"{self.name} returned no context, and the case has none to be grounded in.")
+            keys = (
+                f"Its keys: {', '.join(map(label, list(reply)[:20]))}"
+                if described(reply) == "a mapping"
+                else ""
+            )
+            raise CodeFailed(f"{self.name} returned {error}. {_WANTED}", keys) from None
+        if task.needs_context and completion.context is None and task.context is None:
+            raise CodeFailed(f"{self.name} returned no context, and the case has none. {self.context_advice}")
+        if task.needs_context and sum(map(len, completion.context or ())) > _MOST_CONTEXT_CHARS:
+            raise CodeFailed(
+                f"{self.name} returned over {_MOST_CONTEXT_CHARS:,} characters of context to judge."
+            )
         if completion.cost_micro_usd is None and not self.is_free:
             self.states_costs = False
             if any(item.type == "max_cost_usd" for item in task.assertions):
                 raise CodeFailed(f"{self.name} returned no cost_usd, which max_cost_usd needs.")
-        return completion
+        return replace(completion, queued_ms=round(1000 * queued_s.get()))
 
 
 class Recorded(Application):
@@ -102,7 +120,9 @@ class FunctionTarget(Application):
 
     def reply_to(self, request: ChatRequest, task: Task, deadline: Deadline) -> Any:
         optional = {"messages": request.messages, "vars": vars_of(task) if "vars" in self._parameters else {}}
-        return self._guests.call(self._function, task.prompt, optional=optional, deadline=deadline)
+        return self._guests.call(
+            self._function, task.prompt, names=["input"], optional=optional, deadline=deadline
+        )
 
 
 def check_contexts(tasks: Iterable[Task]) -> None:
@@ -113,6 +133,13 @@ def check_contexts(tasks: Iterable[Task]) -> None:
             raise InvalidInput.at(f"case {index + 1}", cause)
 
 
+def misnamed_in(reply: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each key that is nearly one of `FIELDS`, and that field."""
+    for key in reply:
+        if key not in FIELDS and (found := _NEARLY_A_FIELD.fullmatch(key)):
+            yield key, found.lastgroup or ""
+
+
 def _completion_of(reply: Any) -> Completion:
     """Raises ValueError with what was returned, in words that hold none of it."""
     fields = {"output": reply} if isinstance(reply, str) else reply
@@ -120,8 +147,9 @@ def _completion_of(reply: Any) -> Completion:
         raise ValueError(described(reply))
     if fields.get("error"):
         raise CodeFailed("The target returned an error.", whole_text(str(fields["error"])))
-    if meant := [key for key in fields if key not in FIELDS and _NEARLY_A_FIELD.fullmatch(key)]:
-        raise ValueError(f"the key {meant[0]}")
+    for key, meant in misnamed_in(fields):
+        if meant not in fields:
+            raise ValueError(f"the key {key}, in place of {meant}")
     calls, output = list(_calls(fields.get("tool_calls"))), fields.get("output")
     if not (isinstance(output, str) or (output is None and calls)):
         raise ValueError(f"{described(output)} as its output")
@@ -159,8 +187,10 @@ def _passages(given: Any) -> Sequence[str] | None:
         return None
     passages = given if isinstance(given, list) else [given]
     for passage in passages:
-        if not isinstance(passage, str | dict) or described(passage).startswith("an object"):
-            raise ValueError(f"{described(passage)} in its context")
+        if not isinstance(passage, str | dict):
+            raise ValueError(
+                f"{described(passage)} as a passage of its context, where each is text or a mapping"
+            )
     return list(map(as_text, passages))
 
 
@@ -174,6 +204,9 @@ def _micro_usd(dollars: Any) -> int | None:
 
 def as_text(value: str | Mapping[str, Any] | Any) -> str:
     try:
-        return whole_text(value if isinstance(value, str) else compact_json(value))
+        text = value if isinstance(value, str) else compact_json(value)
     except ValueError:
         raise ValueError("a number that JSON cannot hold") from None
+    if not isinstance(value, str) and (lost := re.search(rf'"{OPAQUE}":"(\w{{0,100}})', text)):
+        raise ValueError(f"an object of type {lost[1]}, which JSON cannot hold")
+    return whole_text(text)

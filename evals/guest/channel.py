@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from itertools import count
 from queue import Empty, SimpleQueue
 from typing import IO
@@ -20,7 +21,11 @@ _ABANDON_S = 1  # for a host to say where a call is stuck
 _EXIT_S = 2  # for a program's own clean-up
 
 
-class Ended(Exception):
+# How long the call on this thread has queued in its host, which is no part of the function's own time.
+queued_s = ContextVar("queued_s", default=0.0)
+
+
+class HostEnded(Exception):
     """The host went away with this call open."""
 
 
@@ -46,29 +51,44 @@ class Channel:
         self._unsent.put(json.dumps(message).encode() + b"\n")
 
     def ask(self, message: Message, deadline: Deadline) -> Message:
-        """The reply, which has `is_late` if the call was given up. Raises Ended."""
+        """The reply, which has `is_late` if the call was given up. Raises HostEnded."""
         call_id, inbox = next(self._ids), SimpleQueue[Message | None]()
         with self._lock:
             if self.has_ended:
                 self.lost += 1
-                raise Ended
+                raise HostEnded
             self._open[call_id] = inbox
         self.send(message | {"id": call_id})
-        while (left_s := deadline() - time.monotonic()) > 0:
+        allowed_s, waited_s, waits_since = deadline() - time.monotonic(), 0.0, None
+        while True:
+            # In a queue, each call ahead may take as long as this one is allowed.
+            grace_s = waited_s if waits_since is None else allowed_s * len(self._open)
+            if (left_s := deadline() + grace_s - time.monotonic()) <= 0:
+                return self._give_up(call_id, inbox)
             with suppress(Empty):
-                if reply := inbox.get(timeout=left_s):
+                if not (reply := inbox.get(timeout=left_s)):
+                    raise HostEnded
+                if "waits" not in reply:
+                    queued_s.set(queued_s.get() + waited_s)
                     return reply
-                raise Ended
-        self.send({"id": call_id, "abandon": True})
-        with suppress(Empty):
-            return (inbox.get(timeout=_ABANDON_S) or {}) | {"is_late": True}
-        self._open.pop(call_id, None)
-        self.was_killed = True
-        self.kill()
-        return {"is_late": True}
+                waited_s += 0 if waits_since is None else time.monotonic() - waits_since
+                waits_since = time.monotonic() if reply["waits"] else None
 
     def kill(self) -> None:
         """For a host that answers nothing any more. The caller's own process is left alone."""
+
+    def _give_up(self, call_id: int, inbox: SimpleQueue[Message | None]) -> Message:
+        self.send({"id": call_id, "abandon": True})
+        reply: Message | None = {"waits": True}
+        with suppress(Empty):
+            while reply and "waits" in reply:
+                reply = inbox.get(timeout=_ABANDON_S)
+        is_silent = reply is None or "waits" in reply
+        if is_silent or (reply and reply.get("blocks")):
+            self._open.pop(call_id, None)
+            self.was_killed = True
+            self.kill()
+        return (reply or {}) | {"is_late": True, "is_silent": is_silent}
 
     def _write(self, requests: IO[bytes]) -> None:
         with suppress(OSError), requests:
@@ -84,7 +104,7 @@ class Channel:
                     sys.stderr.write(line.decode(errors="replace") if line.strip() else "")
                 elif "id" not in (message := json.loads(line[len(MARK) :])):
                     on_other(message)
-                elif inbox := self._open.pop(message["id"], None):
+                elif inbox := (self._open.get if "waits" in message else self._open.pop)(message["id"], None):
                     inbox.put(message)
         with self._lock:
             self.has_ended, self.lost = True, len(waiting := list(self._open.values()))

@@ -8,12 +8,12 @@ from typing import Any
 
 from catalogue.upstream.messages import UpstreamError
 from sable.errors import ErrorClass
-from sable.guest.worker import OPAQUE
+from sable.guest.calling import OPAQUE
 from sable.reading.documents import note_reads
 from sable.reading.faults import quoted
 
 _DOTTED = re.compile(r"[^\W\d]\w*(?:\.[^\W\d]\w*)*")
-_KINDS = {str: "text", dict: "a mapping", list: "a list", bool: "a boolean", type(None): "nothing"}
+_KINDS = {str: "text", dict: "a mapping", list: "a list or tuple", bool: "a boolean", type(None): "nothing"}
 
 
 class CodeFailed(UpstreamError):
@@ -44,7 +44,10 @@ class Function:
         place, _, name = written.strip().removeprefix("file://").rpartition(":")
         is_module = language == "python" and not place.endswith(".py") and _DOTTED.fullmatch(place)
         if not (place and _DOTTED.fullmatch(name)):
-            raise ValueError(f"expected a file and a function, as in app.py:answer; found {quoted(written)}")
+            advice = ". An address starts with http://" if name[:1].isdigit() else ""
+            raise ValueError(
+                f"expected a file and a function, as in app.py:answer; found {quoted(written)}{advice}"
+            )
         if is_module:
             return cls(written, name, module=place, group=group)
         if not (path := (base / Path(place).expanduser()).absolute()).is_file():

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from catalogue.upstream.messages import Deadline
-from evals.guest.channel import Channel, Ended, Process
+from evals.guest.channel import Channel, HostEnded, Process
 from evals.guest.functions import CodeFailed, Function
 from sable import guest
 from sable.canonical import sha256_hex
@@ -23,7 +23,7 @@ from sable.reading.faults import quoted
 
 TIMEOUT_S = 120  # of a check. A target has a model's.
 _LOADING_S = 600  # an application may load a model or an index as it is imported
-_WORKERS = {"python": "worker.py", "javascript": "worker.js"}
+_WORKERS = {"python": "start.py", "javascript": "worker.js"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,13 +90,14 @@ class Guests:
         self,
         function: Function,
         *args: Any,
+        names: Sequence[str] = (),
         optional: Mapping[str, Any] | None = None,
         deadline: Deadline | None = None,
     ) -> Any:
-        """Raises CodeFailed. Of `optional`, the function gets those that it has parameters for."""
+        """Raises CodeFailed. A parameter with one of `names`, or of `optional`'s, gets that argument."""
         taken = self._loaded[function].parameters if optional else ()
         named = {name: value for name, value in (optional or {}).items() if name in taken}
-        message = {"args": args, "optional": named, **self._at_home}
+        message = {"args": args, "names": names, "optional": named, **self._at_home}
         return self._ask(function, message, deadline, self._timeout_s or TIMEOUT_S)
 
     def close(self) -> None:
@@ -105,12 +106,15 @@ class Guests:
 
     def _ask(self, function: Function, message: Message, deadline: Deadline | None, allowed_s: int) -> Any:
         message["function"] = function.document
-        channel = self._channel_for(function, is_alone=False)
-        try:
+        channel, reply = self._channel_for(function, is_alone=False), None
+        alone_s = deadline() - time.monotonic() if deadline else allowed_s
+        with suppress(HostEnded):
             reply = channel.ask(message, deadline or _after(allowed_s))
-        except Ended:
-            left_s = max(allowed_s, deadline() - time.monotonic()) if deadline else allowed_s
-            reply = self._ask_alone(function, message, channel, left_s)
+        # A process that ends or freezes takes all its calls with it. Alone, only the one to blame fails.
+        if isinstance(channel, Process) and (reply is None or reply.get("is_silent")):
+            reply = self._ask_alone(function, message, channel, alone_s)
+        if reply is None:
+            raise CodeFailed(f"The program that holds {function.title} has ended.")
         if reply.get("is_late"):
             cause = f"{function.title} did not return in time. If it is only slow, raise --timeout."
             raise CodeFailed(cause, reply.get("traceback", ""))
@@ -118,20 +122,20 @@ class Guests:
             raise CodeFailed(f"{function.title} raised {reply['error'][:100]}.", reply["traceback"])
         return reply.get("value")
 
-    def _ask_alone(self, function: Function, message: Message, ended: Channel, allowed_s: float) -> Message:
-        """A process that ends takes all its calls with it. Each is asked again alone, to find the cause."""
-        if not isinstance(ended, Process):
-            raise CodeFailed(f"The program that holds {function.title} has ended.")
+    def _ask_alone(self, function: Function, message: Message, ended: Process, allowed_s: float) -> Message:
         with self._alone:
-            # If all the others did no harm, it was this one, even if it would not happen again.
-            if ended.was_killed or self._cleared[ended] < ended.lost - 1:
-                alone = self._channel_for(function, is_alone=True)
-                with suppress(Ended):
-                    reply = alone.ask(message, _after(allowed_s))
-                    self._cleared[ended] += 1
-                    return reply
-                ended = alone if isinstance(alone, Process) else ended
-        raise CodeFailed(f"The process of {function.title} ended {ended.ending}.")
+            # A crash that does not come again must still fail the run, so the last of its calls bears it.
+            if not ended.was_killed and (cleared := self._cleared[ended]) == ended.lost - 1:
+                among = f" That was during this call, or one of {cleared:,} beside it." if cleared else ""
+                raise CodeFailed(f"The process of {function.title} ended {ended.ending}.{among}")
+            alone = self._channel_for(function, is_alone=True)
+            assert isinstance(alone, Process)
+            try:
+                reply = alone.ask(message, _after(allowed_s))
+            except HostEnded:
+                raise CodeFailed(f"The process of {function.title} ended {alone.ending}.") from None
+            self._cleared[ended] += 1
+            return reply
 
     def _channel_for(self, function: Function, *, is_alone: bool) -> Channel:
         if self._caller and len(function.document) == 1:

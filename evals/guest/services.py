@@ -1,8 +1,9 @@
 """An application behind an address, in the JSON shapes that its suite gives."""
 
 import json
+import re
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email.message import Message
@@ -15,18 +16,19 @@ from catalogue.upstream.failures import MOST_READ_CHARS, fit_to_show, retry_afte
 from catalogue.upstream.messages import ChatRequest, Deadline, Interrupted, UpstreamError
 from evals.asking.requests import request_for
 from evals.content import SuiteDraft, Task
-from evals.guest.applications import FIELDS, Application, as_text
+from evals.guest.applications import Application, as_text, misnamed_in
 from evals.guest.checks import vars_of
 from evals.guest.functions import CodeFailed
-from evals.suitefiles.shapes import RequestShape, compiled_path
+from evals.suitefiles.shapes import FIELDS, RequestShape, compiled_path
 from sable.canonical import compact_json, sha256_hex
 from sable.errors import InvalidInput
 from sable.reading.fields import is_url
 
 _BUSY = (429, 502, 503)  # the application was not reached, so it is safe to ask again
+_WEB_PAGE = re.compile(r"\s*<(?:!doctype html|html)\b", re.IGNORECASE)  # such as a proxy's sign-in page
 _ADVICE = {
     **dict.fromkeys((301, 302, 303, 307, 308), "Sable follows no redirect, so give the final address."),
-    **dict.fromkeys((401, 403), "--header gives it a key."),
+    **dict.fromkeys((401, 403), "Check the key that --header gives it."),
     **dict.fromkeys((404, 405), "Check the address, which must take a POST."),
     **dict.fromkeys((400, 415, 422), "Check the suite's request."),
 }
@@ -58,7 +60,7 @@ class Exchange:
         if status in _BUSY:
             wait_s, message = retry_after_s(response.headers), f"{name} kept answering {status}."
             raise UpstreamError(retry_after_s=wait_s, rate_limited=status == 429, message=message)
-        if not 200 <= status < 300:
+        if status == 204 or not 200 <= status < 300:
             words = fit_to_show(text[:MOST_READ_CHARS], self.headers.values())
             raise CodeFailed(f"{name} answered {status}. {_ADVICE.get(status, '')}".strip(), words)
         if kind.get_content_type() in ("text/event-stream", "application/x-ndjson"):
@@ -67,6 +69,8 @@ class Exchange:
 
 
 class Service(Application):
+    context_advice = "Say where its reply has one, as in response: {context: 'sources[*].text'}."
+
     def __init__(self, url: str, headers: Mapping[str, str], shapes: Mapping[str, Any]) -> None:
         super().__init__(name_of(url))
         self._url, self._shapes, self._own_headers = url, shapes, headers
@@ -79,7 +83,7 @@ class Service(Application):
             self._request = RequestShape(shapes["request"]) if "request" in shapes else None
         except ValueError as error:
             raise InvalidInput.at("request", str(error)) from None
-        self._paths = {key: compiled_path(path) for key, path in shapes.get("response", {}).items()}
+        self._paths = shapes.get("response", {})
         self._filling = threading.Lock()
         self.takes_turns = self._request is None or "messages" in self._request.names
 
@@ -105,18 +109,21 @@ class Service(Application):
         with suppress(ValueError, RecursionError):
             document = json.loads(text)
         own = document if isinstance(document, dict) else {}
-        fields = {key: own[key] for key in FIELDS if key in own} if "output" in own else {}
-        fields |= dict(self._found_in(document, task, text))
-        if fields.get("output") is not None:
-            return fields | {"output": as_text(fields["output"])}
-        if fields.get("tool_calls"):
-            return fields
-        if "output" in fields or own.get("error"):
-            cause = (
-                "answered with an error" if own.get("error") else "gave nothing where its output should be"
-            )
-            raise CodeFailed(f"{self.name} {cause}. Check the suite's response.", text[:MOST_READ_CHARS])
-        return fields | {"output": document if isinstance(document, str) else text}
+        try:
+            if own.get("error"):
+                raise ValueError("answered with an error")
+            fields = self._fields_in(document, own, task)
+            if "output" not in fields:
+                if document is None or _WEB_PAGE.match(text):
+                    raise ValueError("answered with a web page, or null")
+                fields["output"] = document if isinstance(document, str) else text
+            elif fields["output"] is not None:
+                fields["output"] = as_text(fields["output"])
+            elif not fields.get("tool_calls"):
+                raise ValueError("gave nothing where its output should be. Check the suite's response")
+        except ValueError as error:
+            raise CodeFailed(f"{self.name} {error}.", self._shown(text)) from None
+        return fields
 
     def _body(self, request: ChatRequest, task: Task) -> Any:
         if self._request is None:
@@ -126,17 +133,37 @@ class Service(Application):
         with self._filling:
             return self._request.filled(task.prompt, list(request.messages), vars_of(task))
 
-    def _found_in(self, document: Any, task: Task, text: str) -> Iterator[tuple[str, Any]]:
-        for key, path in self._paths.items():
-            try:
-                found = path.search(document)
-            except (ValueError, TypeError):  # a function in the path met another type
-                found = None
-            # Falling back on the case's own context would grade the answer against what it never saw.
-            if found is None and key == "context" and task.needs_context:
-                cause = f"{self.name} gave nothing at response.context. For no passages, it should give []."
-                raise CodeFailed(cause, text[:MOST_READ_CHARS])
-            yield key, found
+    def _fields_in(self, document: Any, own: Mapping[str, Any], task: Task) -> dict[str, Any]:
+        """Raises ValueError where a call or a passage would go unseen, since that could change a verdict."""
+        fields = {key: own[key] for key in FIELDS if key in own}
+        if not (task.needs_context or "output" in own):  # a service may mean something else by the word
+            fields.pop("context", None)
+        fields |= {key: _found(path, document) for key, path in self._paths.items()}
+        for key in ("tool_calls", *["context"] * task.needs_context):
+            if fields.get(key):
+                continue
+            path, misnamed = self._paths.get(key), [name for name, meant in misnamed_in(own) if meant == key]
+            if unread := [name for name in (key, *misnamed) if own.get(name)]:
+                raise ValueError(
+                    f"has {unread[0]}, which is not read. Write response: {{{key}: {unread[0]}}}"
+                )
+            # `sources[*].text` gives [] too if the sources call it something else.
+            items, star, rest = path.rpartition("[*]") if path else ("", "", "")
+            if star and rest and "?" not in path and _found(items or "@", document):
+                raise ValueError(f"has items at response.{key}, and none of them has {rest.lstrip('.')}")
+            if path and key == "context" and fields[key] is None:
+                raise ValueError("gave nothing at response.context. For no passages, it should give []")
+        return fields
+
+    def _shown(self, text: str) -> str:
+        return fit_to_show(text[:MOST_READ_CHARS], self._own_headers.values())
+
+
+def _found(path: str, document: Any) -> Any:
+    try:
+        return compiled_path(path).search(document)
+    except (ValueError, TypeError):  # a function in the path met another type
+        return None
 
 
 def name_of(url: str) -> str:

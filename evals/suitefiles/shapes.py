@@ -1,5 +1,6 @@
 """A suite's `request` and `response`: what an HTTP target is sent, and where its reply has each part."""
 
+from functools import lru_cache
 from typing import Any
 
 from evals.suitefiles.data.jinja import Jinja, Text, has_tags
@@ -9,7 +10,7 @@ from sable.reading.fields import Fields, text
 from sable.reading.json_values import json_value, structure
 
 SHAPE_KEYS = ("request", "response")
-_PARTS = ("output", "context", "tool_calls", "cost_usd")
+FIELDS = ("output", "context", "tool_calls", "cost_usd")  # of a target's reply
 _NAMES = ("input", "messages", "vars")
 
 
@@ -46,6 +47,7 @@ class RequestShape:
         return json_value(for_document(self._jinja.render(node, scope))) if isinstance(node, Text) else node
 
 
+@lru_cache(maxsize=64)
 def compiled_path(path: str) -> Any:
     import jmespath
 
@@ -59,8 +61,8 @@ def check_shapes(suite: Fields) -> dict[str, Any]:
     """Those that are given, as plain values."""
     shapes = {"request": suite.optional("request", _request, None)}
     if suite.has("response"):
-        response = suite.child("response", _PARTS)
-        shapes["response"] = {key: response.optional(key, _path, "@") for key in _PARTS if response.has(key)}
+        response = suite.child("response", FIELDS)
+        shapes["response"] = {key: response.optional(key, _path, "@") for key in FIELDS if response.has(key)}
     return {key: shape for key, shape in shapes.items() if shape is not None}
 
 

@@ -95,7 +95,7 @@ def dispatch(
                 deadline = ticket.deadline(min(tries.deadline, started + endpoint.timeout_s), endpoint)
                 with patience.calling(endpoint.engine):
                     completion = ask(endpoint, request, deadline, relay)
-                latency_ms = round((time.monotonic() - started) * 1000)
+                latency_ms = max(0, round((time.monotonic() - started) * 1000) - completion.queued_ms)
                 metrics.count_answer(metered := _metered(call, endpoint.engine, completion, latency_ms))
                 billed = completion.cost_micro_usd or target.price.cost_micro_usd(completion.usage)
                 return Answer(completion, latency_ms, billed, metered)

@@ -1,47 +1,46 @@
 """Calls other people's Python functions for Sable, over JSON lines.
 
-It runs as a script in their interpreter, so it needs only the standard library of Python 3.9. The Python API
-uses the same `Host` in its caller's process.
+`start.py` runs a `Host` in their interpreter, and the Python API runs one in its caller's process.
 
-    {"id", "function"}                       loads it; the value has "parameters", and "file" or "source"
-    {"id", "function", "args", "optional"}   calls it, with those of `optional` that it has parameters for
-    {"id", "abandon": true}                  gives a call up; the error says where it was stuck
+    {"id", "function"}             loads it; the value has "parameters", and "file" or "source"
+    {"id", "function", "args"}     calls it; "names" are those of `args`, and "optional" has more by name
+    {"id", "abandon": true}        gives a call up; the reply says where it was stuck
 
 A function is {"name"} with a "file", a "module" or its "source". With none, the host holds it already.
-`"at_home": true` asks for the host's own thread. A reply is `MARK` and then {"id", "value"} or
-{"id", "error", "traceback"}, on a line of its own.
+`"at_home": true` asks for the host's own thread. Each reply is `MARK` and then JSON, on a line of its own:
+
+    {"id", "value"}
+    {"id", "error", "traceback"}   with "blocks": true if it holds up the host's other calls
+    {"id", "waits"}                not the last: true while it queues for the home thread, and then false
 """
 
 from __future__ import annotations
 
 import contextvars
-import dataclasses
-import importlib
 import inspect
 import json
-import linecache
 import os
 import re
 import signal
 import sys
 import threading
-import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from functools import partial, reduce
-from pathlib import Path
 from queue import SimpleQueue
-from types import ModuleType
 from typing import IO, TYPE_CHECKING, Any
+
+from .calling import bound, find, origin_of, plain, signature_of
+from .tracebacks import place_of_await, place_of_thread, traceback_of
 
 if TYPE_CHECKING:
     import asyncio
 
 MARK = b"\x1esable "  # so that nothing which the interpreter prints is taken for a reply
-OPAQUE = "__opaque__"  # stands for a value that JSON cannot hold, and names its type
-_EXIT_S = 2
-# SQLite's connections, signals and some browsers' drivers work only on the thread that made them.
-_WRONG_THREAD = re.compile(r"(same|main|different) thread|event loop in thread")
+# The words of Django, signal, greenlet and asyncio for something that works only on another thread.
+_WRONG_THREAD = re.compile(
+    "used in that same thread|only works in main thread|switch to a different thread|event loop in thread"
+)
+_sqlite_refusals: contextvars.ContextVar[list[str]] = contextvars.ContextVar("sqlite_refusals")
 Message = dict[str, Any]
 
 
@@ -50,15 +49,21 @@ class Abandoned(BaseException):
 
 
 class Host:
-    """Any thread may hand it messages. Calls overlap on threads of its own, unless they need the home one."""
+    """Any thread may hand it messages. Calls overlap on threads of its own, unless they need the home one.
+
+    Async functions share `loop`, or else one of Sable's. `await_at_home` runs one at home.
+    """
 
     def __init__(
         self,
         replies: IO[bytes],
         functions: Mapping[str, Callable[..., Any]],
         loop: asyncio.AbstractEventLoop | None = None,
+        await_at_home: Callable[[Awaitable[Any]], Any] | None = None,
     ) -> None:
         self._replies, self._functions, self._loop = replies, functions, loop
+        self._await_at_home = await_at_home
+        self._home_loop: asyncio.AbstractEventLoop | None = None
         self._lock, self._writing = threading.Lock(), threading.Lock()
         self._context, self._home_thread = contextvars.copy_context(), threading.get_ident()
         self._for_home: SimpleQueue[Message | None] = SimpleQueue()
@@ -66,9 +71,9 @@ class Host:
         self._threads = self._idle = 0
         self._loaded: dict[str, tuple[Callable[..., Any], inspect.Signature | None]] = {}
         self._homebound: set[str] = set()
-        # By a call's id: nothing while it waits, then its thread, or its coroutine and that one's future.
+        # By a call's id: nothing while it waits, then its thread, or its coroutine, future and loop.
         self._open: dict[int, Any] = {}
-        self._is_interrupting = False
+        self._interrupted: int | None = None  # the call that the host has sent its own Ctrl-C
 
     def take(self, message: Message) -> None:
         if message.get("abandon"):
@@ -76,6 +81,7 @@ class Host:
             return
         self._open[message["id"]], message["key"] = None, json.dumps(message["function"])
         if message["key"] not in self._loaded or self._needs_home(message):
+            self.send({"id": message["id"], "waits": True})
             self._for_home.put(message)
             return
         with self._lock:
@@ -87,15 +93,20 @@ class Host:
 
     def serve_at_home(self) -> None:
         """On the thread that made the host, until `close`."""
+        call_id = 0
         while True:
             try:
                 if not (message := self._for_home.get()):
-                    return
+                    break
+                self.send({"id": (call_id := message["id"]), "waits": False})
                 self._answer(message)
             except KeyboardInterrupt:
-                if not self._is_interrupting:
+                self._open.pop(call_id, None)
+                if self._interrupted != call_id:
                     raise
-                self._is_interrupting = False
+                self._interrupted = None
+        if self._home_loop:
+            self._home_loop.close()
 
     def close(self) -> None:
         for call_id in list(self._open):
@@ -105,8 +116,9 @@ class Host:
             self._for_threads.put(None)
 
     def send(self, message: Message) -> None:
-        line = b"\n" + MARK + json.dumps(message, default=_plain).encode() + b"\n"
-        self._open.pop(message.get("id", 0), None)
+        line = b"\n" + MARK + json.dumps(message, default=plain).encode() + b"\n"
+        if "waits" not in message:
+            self._open.pop(message.get("id", 0), None)
         with self._writing, suppress(OSError, ValueError):  # Sable has gone
             self._replies.write(line)
             self._replies.flush()
@@ -115,100 +127,126 @@ class Host:
         return "args" not in message or "at_home" in message or message["key"] in self._homebound
 
     def _work(self) -> None:
+        """A thread whose call was given up takes no other, since its `Abandoned` may yet arrive."""
         with suppress(Abandoned):
-            while message := self._for_threads.get():
-                self._context.copy().run(self._answer, message)
+            while (message := self._for_threads.get()) and self._context.copy().run(self._answer, message):
                 with self._lock:
                     self._idle += 1
 
-    def _answer(self, message: Message) -> None:
+    def _answer(self, message: Message) -> bool:
+        """False if the call was given up."""
         call_id, is_home = message["id"], threading.get_ident() == self._home_thread
         if call_id not in self._open:
-            return
+            return False
         self._open[call_id] = threading.get_ident()
+        refusals = _watch_sqlite()
         try:
             if message["key"] not in self._loaded:
-                found = self._find(message["function"])
-                self._loaded[message["key"]] = found, _signature_of(found)
+                wanted = message["function"]
+                found = self._functions[wanted["name"]] if len(wanted) == 1 else find(wanted)
+                self._loaded[message["key"]] = found, signature_of(found)
             if is_home and not self._needs_home(message):  # it came here only to be loaded
                 self.take(message)
-                return
-            value = self._call(message)
-            if call_id in self._open:
+                return True
+            value = self._call(message, is_home=is_home)
+            if refusals:  # the function caught it, so its value is an apology and no answer
+                raise RuntimeError(refusals[0])
+            if is_wanted := call_id in self._open:
                 self.send({"id": call_id, "value": value})
+            return is_wanted
         except BaseException as error:
             if is_home and isinstance(error, KeyboardInterrupt):
                 raise
             if call_id not in self._open:
-                return
-            described = _traceback_of(error)
-            if not is_home and _WRONG_THREAD.search(described):
+                return False
+            described = traceback_of(error)
+            if not is_home and (refusals or _WRONG_THREAD.search(described)):
                 self._homebound.add(message["key"])
                 self.take(message)
             else:
                 self.send({"id": call_id, "error": type(error).__name__, "traceback": described})
+            return True
 
-    def _call(self, message: Message) -> Any:
+    def _call(self, message: Message, *, is_home: bool) -> Any:
         function, signature = self._loaded[message["key"]]
         if "args" not in message:
-            return _origin_of(function) | {"parameters": list(signature.parameters if signature else ())}
-        value = _bound(function, signature, message["args"], message.get("optional", {}))()
-        return self._awaited(message["id"], value) if inspect.isawaitable(value) else value
+            return origin_of(function) | {"parameters": list(signature.parameters if signature else ())}
+        value = bound(function, signature, message)()
+        if not inspect.isawaitable(value):
+            return value
+        import asyncio
 
-    def _find(self, function: Message) -> Callable[..., Any]:
-        if function.keys() == {"name"}:
-            return self._functions[function["name"]]
-        found: Any = reduce(getattr, function["name"].split("."), _module_of(function))
-        if not callable(found):
-            raise TypeError(f"{function['name']} is not a function")
-        return found  # type: ignore[no-any-return]
+        # A notebook's thread is running a loop already, and can run no other.
+        if is_home and not self._loop and not asyncio._get_running_loop():
+            if self._await_at_home:
+                return self._await_at_home(value)
+            self._home_loop = self._home_loop or asyncio.new_event_loop()
+            return self._home_loop.run_until_complete(value)
+        return self._awaited(message["id"], value, self._loop or _own_loop())
 
-    def _awaited(self, call_id: int, awaitable: Awaitable[Any]) -> Any:
+    def _awaited(self, call_id: int, awaitable: Awaitable[Any], loop: asyncio.AbstractEventLoop) -> Any:
         """All on one loop, since an application's clients belong to the loop that first used them."""
         import asyncio
 
         async def guarded() -> tuple[Any, BaseException | None]:
+            if call_id in self._open:
+                self._open[call_id] = awaitable, asyncio.current_task(), threading.get_ident()
             try:
                 return await awaitable, None
             except BaseException as error:  # SystemExit would stop the loop under every other call
                 return None, error
 
-        future = asyncio.run_coroutine_threadsafe(guarded(), self._loop or _own_loop())
         if call_id in self._open:
-            self._open[call_id] = awaitable, future
-        value, error = future.result()
+            self._open[call_id] = awaitable, None, None
+        value, error = asyncio.run_coroutine_threadsafe(guarded(), loop).result()
         if error:
             raise error
         return value
 
     def _abandon(self, call_id: int) -> None:
-        running, frames = self._open.pop(call_id, None), list[traceback.FrameSummary]()
-        if isinstance(running, tuple):
-            awaited, future = running
-            while frame := getattr(awaited, "cr_frame", None):
-                frames += traceback.extract_stack(frame, limit=1)
-                awaited = awaited.cr_await
-            future.cancel()
-        elif running and (frame := sys._current_frames().get(running)):
-            frames = list(traceback.extract_stack(frame))
-            ours = [place for place, each in enumerate(frames) if each.filename == __file__]
-            frames = frames[ours[-1] + 1 :] if ours else frames
-            self._interrupt(running)
-        stack = "".join(traceback.format_list(frames))
-        self.send(
-            {"id": call_id, "error": "Abandoned", "traceback": stack and f"It was stuck here:\n{stack}"}
-        )
+        running = self._open.pop(call_id, None)
+        awaited, task, thread = running if isinstance(running, tuple) else (None, None, running)
+        reply = {"id": call_id, "error": "Abandoned", "traceback": ""}
+        if awaited is not None and not getattr(awaited, "cr_running", False):
+            # From the loop. If another call is blocking that, no reply comes, and this one is not blamed.
+            loop = self._loop or _own_loop()
+            with suppress(RuntimeError):  # the caller has closed its loop
+                loop.call_soon_threadsafe(self._cancel, task, reply | {"traceback": place_of_await(awaited)})
+            return
+        if thread and (frame := sys._current_frames().get(thread)):
+            reply |= {"traceback": place_of_thread(frame), "blocks": awaited is not None}
+            self._interrupt(thread, call_id)
+        self.send(reply)
 
-    def _interrupt(self, thread: int) -> None:
+    def _cancel(self, task: asyncio.Task[Any] | None, reply: Message) -> None:
+        if task:
+            task.cancel()
+        self.send(reply)
+
+    def _interrupt(self, thread: int, call_id: int) -> None:
         """Only a signal ends a sleep, and only the main thread takes one. Others stop at their next step."""
         import ctypes
 
-        takes_signals = thread == threading.main_thread().ident and hasattr(signal, "pthread_kill")
+        takes_signals = thread == self._home_thread == threading.main_thread().ident and os.name == "posix"
         if takes_signals and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-            self._is_interrupting = True
+            self._interrupted = call_id
             signal.pthread_kill(thread, signal.SIGINT)
         else:
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Abandoned))
+
+
+def _watch_sqlite() -> list[str]:
+    """Gets SQLite's refusals of this call's thread, even those that an application catches and hides."""
+
+    def note(error: Exception, *args: Any) -> None:
+        Exception.__init__(error, *args)
+        if "same thread" in str(error):
+            _sqlite_refusals.get([]).append(f"{error} Open it with check_same_thread=False.")
+
+    if (module := sys.modules.get("_sqlite3")) and "__init__" not in vars(module.ProgrammingError):
+        module.ProgrammingError.__init__ = note
+    _sqlite_refusals.set(refusals := list[str]())
+    return refusals
 
 
 _loops: list[asyncio.AbstractEventLoop] = []
@@ -223,106 +261,3 @@ def _own_loop() -> asyncio.AbstractEventLoop:
             _loops.append(asyncio.new_event_loop())
             threading.Thread(target=_loops[0].run_forever, daemon=True).start()
     return _loops[0]
-
-
-def _module_of(function: Message) -> ModuleType:
-    if "module" in function:
-        return importlib.import_module(function["module"])
-    if "source" in function:
-        module, name = ModuleType("inline"), f"<code {len(linecache.cache)}>"
-        linecache.cache[name] = 0, None, function["source"].splitlines(keepends=True), name  # for tracebacks
-        exec(compile(function["source"], name, "exec"), vars(module))
-        return module
-    path = Path(function["file"])
-    root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
-    sys.path[:0] = [
-        folder for folder in dict.fromkeys(map(str, (root, path.parent))) if folder not in sys.path
-    ]
-    name = ".".join(path.relative_to(root).with_suffix("").parts)
-    if getattr(sys.modules.get(name), "__file__", None) == str(path):
-        return sys.modules[name]
-    if root != path.parent:  # its relative imports need its package
-        return importlib.import_module(name)
-    module = ModuleType(f"{name}_of_yours" if name in sys.modules else name)  # it may be called json.py
-    module.__file__, sys.modules[module.__name__] = str(path), module
-    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
-    return module
-
-
-def _signature_of(function: Callable[..., Any]) -> inspect.Signature | None:
-    try:
-        return inspect.signature(function)
-    except (ValueError, TypeError):  # some built-in functions have none
-        return None
-
-
-def _origin_of(function: Any) -> Message:
-    function = inspect.unwrap(getattr(function, "func", function))  # of a partial
-    if file := getattr(sys.modules.get(getattr(function, "__module__", "")), "__file__", None):
-        return {"file": file}
-    with suppress(OSError, TypeError):
-        return {"source": inspect.getsource(function)}  # as in a notebook
-    return {}
-
-
-def _bound(
-    function: Callable[..., Any], signature: inspect.Signature | None, args: list[Any], optional: Message
-) -> Callable[[], Any]:
-    """It gets as many of `args` as it takes. A default such as `lambda output, word=word:` is left alone."""
-    if signature is None:
-        return partial(function, *args[:1])
-    given, rest, parameters = {}, list(args), list(signature.parameters.values())
-    for place, each in enumerate(parameters):
-        is_open = each.default is None and parameters[0].name not in optional
-        is_wanted = each.default is each.empty or not place or is_open or each.name in ("context", "options")
-        if each.kind is each.VAR_POSITIONAL:
-            given[each.name], rest = tuple(rest), []
-        elif each.name in optional:
-            given[each.name] = optional[each.name]
-        elif rest and is_wanted and each.kind is not each.VAR_KEYWORD:
-            given[each.name] = rest.pop(0)
-    bound = inspect.BoundArguments(signature, given)  # type: ignore[arg-type,unused-ignore]
-    return partial(function, *bound.args, **bound.kwargs)
-
-
-def _plain(value: Any) -> Any:
-    """Pydantic's models, dataclasses, and the numbers of numpy and `decimal`."""
-    for method in ("model_dump", "tolist", "__float__"):
-        if hasattr(type(value), method):
-            return getattr(value, method)()
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return dataclasses.asdict(value)
-    return dict(value) if isinstance(value, Mapping) else {OPAQUE: type(value).__name__}
-
-
-def _traceback_of(error: BaseException) -> str:
-    """Without the frames of this file and of the import system, which tell its reader nothing."""
-    described = traceback.TracebackException.from_exception(error)
-    described.stack[:] = [
-        each for each in described.stack if each.filename != __file__ and "importlib" not in each.filename
-    ]
-    return "".join(described.format())
-
-
-def main() -> None:
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)  # whatever the code prints goes to standard error
-    sys.stdout = sys.stderr
-    sys.path[:] = [os.getcwd(), *(each for each in sys.path if each != os.path.dirname(__file__))]  # noqa: PTH109, PTH120
-    sys.dont_write_bytecode = True  # a cached module would hide an edit made within the same second
-    host = Host(replies, {})
-
-    def read() -> None:
-        for line in requests:
-            host.take(json.loads(line))
-        host.close()
-        threading.Event().wait(_EXIT_S)
-        os._exit(0)  # a thread that the code left behind must not keep the process alive
-
-    threading.Thread(target=read, daemon=True).start()
-    host.serve_at_home()
-
-
-if __name__ == "__main__":
-    main()

@@ -7,7 +7,7 @@ import re
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,7 +25,7 @@ _STOPPING_S = 10
 
 class _Child:
     def __init__(self, settings: Mapping[str, str]) -> None:
-        self.settings, self.parent = settings, os.getpid()
+        self.settings = settings
         # -P keeps the caller's own modules, such as a celery.py, from standing in for those that Sable uses.
         command, pipe = [sys.executable, "-P", "-m", "sable", FOR_PYTHON], subprocess.PIPE
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
@@ -68,16 +68,21 @@ def run_in_a_child(
     loop: "AbstractEventLoop | None",
     stoppers: list[Callable[[], None]],
     *,
-    at_home: bool,
+    is_in_a_transaction: bool,
 ) -> Message:
     """Serves the child's calls until it ends the request. `stoppers` is given a way to cancel it."""
     environment = dict(os.environ)
     child = _child_for({name: value for name, value in environment.items() if _READ_AT_START.match(name)})
     assert child.process.stdin
-    host, ending = Host(child.process.stdin, functions, loop), Message()
+    host, ending = (
+        Host(child.process.stdin, functions, loop, _await_for_django if is_in_a_transaction else None),
+        Message(),
+    )
     stoppers.append(child.process.terminate)
     listener = threading.Thread(
-        target=lambda: child.listen(host, ending, lambda text: sys.stderr.write(text), at_home=at_home),
+        target=lambda: child.listen(
+            host, ending, lambda text: sys.stderr.write(text), at_home=is_in_a_transaction
+        ),
         daemon=True,
     )
     try:
@@ -96,6 +101,16 @@ def run_in_a_child(
     }
 
 
+def _await_for_django(awaitable: Awaitable[Any]) -> Any:
+    """Django then makes an async function's queries on this thread, and so in this transaction."""
+    from asgiref.sync import async_to_sync
+
+    async def awaited() -> Any:
+        return await awaitable
+
+    return async_to_sync(awaited)()
+
+
 def _child_for(settings: Mapping[str, str]) -> _Child:
     """One that is idle, or a new one, so that evaluations may overlap or nest."""
     while True:
@@ -103,10 +118,9 @@ def _child_for(settings: Mapping[str, str]) -> _Child:
             child = _idle.pop() if _idle else None
         if child is None:
             return _Child(settings)
-        if child.parent == os.getpid():  # and not a process that this one was forked from
-            if child.settings == settings and child.process.poll() is None:
-                return child
-            _dismiss(child)
+        if child.settings == settings and child.process.poll() is None:
+            return child
+        _dismiss(child)
 
 
 def _dismiss(child: _Child) -> None:
@@ -117,6 +131,9 @@ def _dismiss(child: _Child) -> None:
 
 @atexit.register
 def _dismiss_all() -> None:
-    for child in _idle:
-        if child.parent == os.getpid():
-            _dismiss(child)
+    while _idle:
+        _dismiss(_idle.pop())
+
+
+if hasattr(os, "register_at_fork"):  # a fork would hold the pipes open, and the child is none of its own
+    os.register_at_fork(after_in_child=_dismiss_all)

@@ -1,6 +1,7 @@
 """From keyword arguments to the command's flags, and from the caller's functions to names."""
 
 import json
+import math
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -86,7 +87,7 @@ def _evaluate(
     __tracebackhide__ = True
     functions, given = _Functions(), dict(options)
     request: dict[str, Any] = {"name": given.pop("name", None), "cases": None}
-    flags = list(_flags(given, functions))  # first, so that a target's name does not turn on the checks
+    flags = list(_flags(given, functions))
     if isinstance(cases, str | os.PathLike):
         file = os.fspath(cases)
     else:
@@ -94,12 +95,14 @@ def _evaluate(
         file, test = "*", os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]
         request["usual_name"] = test[-_LONGEST_NAME:] or "cases"
         try:
-            request["cases"] = json.dumps(functions.named_in(cases), default=_as_json)
+            request["cases"] = json.dumps(functions.named_in(cases))
         except (TypeError, ValueError, RecursionError) as error:
             raise Error(f"The cases must be a path, or values that JSON can hold: {error}") from None
     request["flags"] = [*flags, "--", file]
     request["functions"] = list(functions.by_name)
-    sent = run_in_a_child(request, functions.by_name, loop, stoppers, at_home=_is_in_a_transaction())
+    sent = run_in_a_child(
+        request, functions.by_name, loop, stoppers, is_in_a_transaction=_is_in_a_transaction()
+    )
     if "refusal" in sent:
         raise Error(sent["refusal"])
     return result_of(sent)
@@ -108,24 +111,32 @@ def _evaluate(
 class _Functions:
     def __init__(self) -> None:
         self.by_name: dict[str, Callable[..., Any]] = {}
-        self._names: dict[int, str] = {}
+        self._names: dict[tuple[int, bool], str] = {}
         self._counts: dict[str, int] = {}
 
-    def name_of(self, function: Callable[..., Any]) -> str:
+    def name_of(self, function: Callable[..., Any], *, is_a_target: bool = False) -> str:
         """Its own name, which is the same in every run. A second function of that name gets a number."""
-        if id(function) not in self._names:
+        if (key := (id(function), is_a_target)) not in self._names:
             inner = getattr(function, "func", function)  # of a partial
             name = str(getattr(inner, "__qualname__", type(inner).__name__)).rpartition("<locals>.")[2]
+            module = getattr(inner, "__module__", None)
+            name = f"{module}:{name}" if is_a_target and module not in (None, "__main__") else name
             self._counts[name] = count = self._counts.get(name, 0) + 1
-            self._names[id(function)] = name = name if count == 1 else f"{name} #{count}"
+            self._names[key] = name = name if count == 1 else f"{name} #{count}"
             self.by_name[name] = function
-        return self._names[id(function)]
+        return self._names[key]
 
     def named_in(self, node: Any, key: object = None) -> Any:
         if callable(node) and key in ("assertions", "value"):
             return self.name_of(node) if key == "value" else {"type": "python", "value": self.name_of(node)}
         if isinstance(node, Mapping):
             return {name: self.named_in(value, name) for name, value in node.items()}
+        if hasattr(node, "to_dict") and hasattr(node, "columns"):  # a DataFrame
+            return self.named_in(node.to_dict("records"), key)
+        if hasattr(node, "tolist"):  # numpy's arrays and numbers
+            node = node.tolist()
+        if isinstance(node, float) and math.isnan(node):  # pandas' empty cell
+            return None
         is_a_list = isinstance(node, Iterable) and not isinstance(node, str | bytes | set | frozenset)
         return [self.named_in(item, key) for item in node] if is_a_list else node
 
@@ -143,15 +154,14 @@ def _flags(options: Mapping[str, Any], functions: _Functions) -> Iterator[str]:
             if value is True:
                 yield flag
             elif callable(value) and name == "target":
-                yield f"{flag}={functions.name_of(value)}"
+                yield f"{flag}={functions.name_of(value, is_a_target=True)}"
+            elif not isinstance(value, str | int | float | Decimal | os.PathLike | None):
+                advice = "; a function can be a target" if callable(value) else ""
+                raise Error(
+                    f"{name} takes text, a number or a path, and not a {type(value).__name__}{advice}."
+                )
             elif value is not None and value is not False:
                 yield f"{flag}={format(Decimal(str(value)), 'f') if isinstance(value, float) else value}"
-
-
-def _as_json(value: Any) -> Any:
-    if hasattr(value, "item") and hasattr(value, "dtype"):  # one of numpy's numbers
-        return value.item()
-    raise TypeError(f"found an object of type {type(value).__name__}")
 
 
 def _is_in_a_transaction() -> bool:

@@ -83,6 +83,10 @@ class Result:
         if not self.ok:
             raise AssertionError(f"{' '.join(self.reasons)}\n\n{self._text}")
 
+    def __bool__(self) -> bool:
+        """Or `assert sable.evaluate(…)` would always pass."""
+        return self.ok
+
     def __str__(self) -> str:
         return self._text
 

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from evals.content import Settings, SuiteDraft, Task
 from evals.reports import html_report
 from evals.reports.html_summary import TAGS_LISTED
+from evals.results.case_results import points_in
 from evals.results.comparison import pairs_of
 from evals.results.outcomes import BaselineComparison, Outcome, Outcomes
 from evals.results.run_result import RunResult, RunSummary
@@ -42,7 +43,16 @@ def result(index, task, answer, sample):
     ]
     verdict = {"passed": not failed if task.assertions else None, "failed_assertions": failed}
     facts = {"finish_reason": "stop", "latency_ms": 1500, "cost_micro_usd": None}
-    return {"index": index, "id": task.id, "sample": sample, "tool_calls": [], **verdict, **facts, **given}
+    return {
+        "index": index,
+        "id": task.id,
+        "sample": sample,
+        "tool_calls": [],
+        **verdict,
+        **facts,
+        **given,
+        **points_in(verdict | given),
+    }
 
 
 def score(results):

@@ -30,6 +30,10 @@ def stored_text():
         "import dataclasses\n@dataclasses.dataclass\nclass R: output: str\nanswer = lambda q: R(capital(q))",
         "import asyncio\ndef answer(q): return asyncio.run(asyncio.sleep(0, capital(q)))",
         "import sqlite3\ndb = sqlite3.connect('')\nanswer = lambda q: db.execute('select 1') and capital(q)",
+        "import sqlite3\ndb = sqlite3.connect('')\nasync def answer(q): return db.cursor() and capital(q)",
+        "import sqlite3\ndb = sqlite3.connect('')\ndef answer(q):\n"
+        "  try: return db.cursor() and capital(q)\n  except Exception: return 'Sorry.'",
+        "def answer(question, strict=None): return 'no' if strict else capital(question)",
     ],
 )
 def test_a_function_is_called_as_it_is_written(evaluate, code):
@@ -112,6 +116,7 @@ def test_a_cost_that_it_does_not_state_passes_no_check_and_keeps_no_limit(evalua
         ("os._exit(0)", "ended with exit code 0"),
         ("os.kill(os.getpid(), 9)", "ended on a signal"),
         ("time.sleep(60)", "line 6, in answer"),
+        ("SLEEP(60)", "line 6, in answer"),
         ("re.match('(a*)*b', 'a' * 99)", "did not return in time"),
         ("input()", "raised EOFError"),
         ("return None", "returned nothing"),
@@ -120,16 +125,16 @@ def test_a_cost_that_it_does_not_state_passes_no_check_and_keeps_no_limit(evalua
         ("return iter('Madrid')", "returned an object"),
         ("return {'answer': 'Madrid'}", "nothing as its output"),
         ("return {'output': 'Madrid', 'contexts': []}", "the key contexts"),
-        ("return {'output': 'Madrid', 'context': 7}", "a number in its context"),
+        ("return {'output': 'Madrid', 'context': 7}", "a number as a passage"),
         ("return {'output': 'Madrid', 'cost_usd': float('nan')}", "no number of dollars"),
         ("return {'output': 'Madrid', 'error': 'Quoted' + 'Answer'}", "returned an error"),
+        ("return {'tool_calls': [{'name': 'f', 'args': {'to': sys}}]}", "type module, which JSON cannot"),
         ("return {(1, 2): 3}", "raised TypeError"),
     ],
 )
 @pytest.mark.parametrize("kind", ["def", "async def"])
 def test_a_fault_is_a_failed_call_that_names_its_case(evaluate, tmp_path, kind, fault, words):
-    if kind == "async def":  # whatever blocks its loop holds up the other cases too
-        fault = fault.replace("time.sleep", "await asyncio.sleep")
+    fault = fault.replace("SLEEP", "await asyncio.sleep" if kind == "async def" else "time.sleep")
     body = f"  if 'Spain' in q:\n    {fault}\n  return capital(q)"
     code = f"import asyncio, os, re, sys, time\n{kind} answer(q):\n{body}"
     timeout = ("--timeout", "1") if "sleep" in fault or "match" in fault else ()
@@ -137,8 +142,7 @@ def test_a_fault_is_a_failed_call_that_names_its_case(evaluate, tmp_path, kind, 
     assert (done.code, done.run["error_class"], done.run["passed"]) == (3, "code_error", None)
     assert "Case 2: Capital of Spain" in done.said
     assert words in done.said
-    if "match" not in fault:  # it holds the interpreter, so no other call in flight can end either
-        assert (done.run["failed_index"], done.verdicts) == (1, [True, True])
+    assert (done.run["failed_index"], done.verdicts) == (1, [True, True])
     assert "QuotedAnswer" not in stored_text() + done.out + (tmp_path / "j.xml").read_text()
 
 
@@ -267,3 +271,39 @@ def test_a_server_is_given_no_target(evaluate, monkeypatch):
     monkeypatch.setenv("SABLE_SESSION_TOKEN", "a-token")
     done = evaluate(*TARGET, code="open('ran', 'w')")
     assert (done.code, "unset SABLE_SESSION_TOKEN" in done.said) == (2, True)
+
+
+def test_dates_and_enums_in_a_call_are_graded_as_json_has_them(evaluate):
+    code = """
+        import datetime, enum, pydantic
+        class Trip(pydantic.BaseModel):
+            day: datetime.date = datetime.date(2027, 3, 1)
+            by: enum.Enum = enum.Enum("Way", {"RAIL": "rail"}).RAIL
+        def answer(question):
+            return {"tool_calls": [{"name": "book", "arguments": Trip()}]}
+    """
+    [call] = evaluate(*TARGET, "--show-output", code=code).run["results"][0]["tool_calls"]
+    assert json.loads(call["arguments"]) == {"day": "2027-03-01", "by": "rail"}
+
+
+def test_a_wait_for_the_main_thread_is_no_part_of_a_calls_time(evaluate):
+    code = """
+        import sqlite3, time
+        db = sqlite3.connect("")
+        def check(output):
+            return db.cursor() and not time.sleep(0.2)
+    """
+    cases = capitals({"type": "python", "value": "app.py:check"})
+    flags = ("--allow-code", "--samples", "4", "--timeout", "2")
+    assert evaluate("--target", "app.py:capital", *flags, code=code, cases=cases).run["passed"] == 12
+    done = evaluate(*TARGET, *flags, code=f"{code}    answer = lambda q: check(q) and capital(q)")
+    assert sorted(each["latency_ms"] for each in done.run["results"])[6] < 5 * 200
+
+
+@pytest.mark.parametrize("name", ["app.py:capital", "./app.py:capital", "app:capital"])
+def test_a_function_meets_its_own_baseline_under_any_name(evaluate, name):
+    both = ("--target", "app.py:old", "--target", "app.py:capital", "--label", "main", "--min-pass-rate", "0")
+    assert evaluate(*both, code="old = str").code == 0
+    assert evaluate("--target", name, "--baseline", "main", code="capital = lambda _: 'Rome'").code == 1
+    unknown = evaluate("--target", "app.py:new", "--baseline", "main", code="new = str")
+    assert (unknown.code, "could be any of them" in unknown.said) == (2, True)

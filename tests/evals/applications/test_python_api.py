@@ -38,7 +38,6 @@ def home(tmp_path_factory):
         patch.delenv("SABLE_SESSION_TOKEN", raising=False)
         yield folder
         child._dismiss_all()
-        child._idle.clear()
 
 
 @pytest.fixture(autouse=True)
@@ -92,7 +91,7 @@ def test_closures_serve_as_the_target_and_as_checks():
     ]
     result = sable.evaluate(cases, target=target)
     [run] = result.runs
-    assert (result.ok, run.model, run.pass_rate, len(asked)) == (False, "target", 2 / 3, 3)
+    assert (bool(result), run.model, run.pass_rate, len(asked)) == (False, f"{__name__}:target", 2 / 3, 3)
     assert [(each.output, each.points_bps) for each in run.results][1:] == [
         ("Madrid", 10_000),
         ("Rome", 7_500),
@@ -125,7 +124,7 @@ def test_a_whole_suite_runs_on_a_model_beside_functions_with_todays_environment(
             result = sable.evaluate(suite, model="m", target=[capital, str], temperature=None, **reach)
             assert (engine.seen[-1].key, engine.seen[-1].headers["x-team"]) == (key, "search")
     assert "temperature" not in engine.seen[-1].body
-    assert [(run.model, run.mean_points_bps) for run in result.runs] == [
+    assert [(run.model.rpartition(":")[2], run.mean_points_bps) for run in result.runs] == [
         ("m", 3333),
         ("capital", 10_000),
         ("str", 0),
@@ -138,9 +137,10 @@ def test_a_whole_suite_runs_on_a_model_beside_functions_with_todays_environment(
         ("nowhere.csv", {}, "cannot read"),
         ([], {}, "has none"),
         ([{"input": "Hi"}], {}, "no assertions"),
-        ([{"input": object()}], {}, "type object"),
+        ([{"input": object()}], {}, "not JSON serializable"),
         (capitals(), {"min_pass_rate": 2}, "a share from 0 to 1"),
         (capitals(), {"min_pass": 1}, "no option min_pass"),
+        (capitals(), {"model": capital}, "a function can be a target"),
         (capitals(), {"resume": "yes"}, "--resume"),
         (capitals({"type": "python", "value": "os:system"}), {}, "--allow-code"),
         (capitals({"type": "grounded"}), {}, "--judge"),
@@ -195,9 +195,12 @@ def test_a_fixture_that_belongs_to_the_callers_thread_works():
 
 
 def test_a_django_tests_own_rows_are_seen(db):
+    async def later(question):
+        return (await Guardrail.objects.aget()).name
+
     with transaction.atomic():
         Guardrail.objects.create(name="Paris", pattern="x")
-        sable.evaluate(capitals()[:1], target=lambda _: Guardrail.objects.get().name).assert_ok()
+        sable.evaluate(capitals()[:1], target=[lambda _: Guardrail.objects.get().name, later]).assert_ok()
 
 
 def test_it_works_under_a_running_loop():

@@ -156,3 +156,39 @@ def test_headers_go_only_to_the_target_and_a_providers_key_never_does(evaluate, 
 def test_a_password_in_the_address_is_refused_and_not_repeated(evaluate):
     done = evaluate("--target", "http://ann:hush@127.0.0.1:1/ask")
     assert (done.code, "hush" in done.out + done.err) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("reply", "response", "words"),
+    [
+        (Raw({"output": "Sorry.", "error": "down"}), {}, "answered with an error"),
+        (
+            Raw({"answer": "", "error": "down"}),
+            {"output": "answer", "context": "x"},
+            "answered with an error",
+        ),
+        (Raw(b"null"), {}, "or null"),
+        (Raw(b"<!DOCTYPE html><p>Sign in"), {}, "a web page"),
+        (Raw(b"", 204), {}, "answered 204"),
+        (Raw({"output": "Hi", "toolCalls": [{"name": "f"}]}), {}, "tool_calls: toolCalls"),
+        (Raw({"output": "Hi", "tool_calls": [{"name": "f"}]}), {"tool_calls": "cals"}, "is not read"),
+        (Raw({"output": "Hi", "contexts": ["A page."]}), {}, "context: contexts"),
+        (Raw({"output": "Hi", "a": {"b": [{"c": "A page."}]}}), {"context": "a.b[*].text"}, "has text"),
+    ],
+)
+def test_a_reply_that_could_pass_unread_is_a_failed_call(evaluate, service, engine, reply, response, words):
+    service.reply = reply
+    cases = [
+        {"input": "Hi", "context": "Old.", "assertions": [{"type": "not_tool_call", "value": "f"}, GROUNDED]}
+    ]
+    done = evaluate(
+        "--target", service.url, "--judge", "j", "--base-url", engine.url, cases=cases, response=response
+    )
+    assert (done.code, engine.seen) == (3, [])
+    assert words in done.said
+
+
+def test_a_part_with_no_path_is_read_under_its_own_name(evaluate, service):
+    service.reply = Raw({"answer": "Done.", "tool_calls": [{"name": "f"}], "context": [1, 2]})
+    cases = [{"input": "Hi", "assertions": [{"type": "not_tool_call", "value": "f"}]}]
+    assert evaluate("--target", service.url, cases=cases, response={"output": "answer"}).verdicts == [False]
