@@ -1,7 +1,7 @@
 """What a suite asks, as frozen values, and the canonical text that is stored and hashed."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
@@ -12,6 +12,7 @@ from typing import Any
 from catalogue.parameters import UNSTATED
 from evals.scoring.assertions import Assertion
 from evals.scoring.kinds import GROUNDS, KINDS
+from evals.scoring.points import AssertionSet
 from sable.canonical import compact_json, sha256_hex
 from sable.errors import Fault
 from sable.reading.places import Position
@@ -40,6 +41,9 @@ class Task:
     # Only the command that read the file has these two. They may be or hold an answer, so neither is stored.
     output: str | None = field(default=None, repr=False)  # an answer that the case holds already
     vars: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)  # its row, as parsed
+    # Nor are these, which only a promptfoo config gives: what its code needs, and `points.verdict_of`'s sets.
+    promptfoo: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
+    sets: Sequence[AssertionSet] = field(default=(), compare=False, repr=False)
 
     @classmethod
     def asking(
@@ -186,6 +190,8 @@ class SuiteDraft:
     shapes: Mapping[str, Any] = field(default_factory=dict, hash=False)
     # The providers of a promptfoo config that are no plain models, each as plain data by its name as a model.
     applications: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, hash=False, repr=False)
+    # The address, key and headers that such a config gives a model, by its name, before `env` is filled in.
+    connections: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, hash=False, repr=False)
     outputs_stand: bool = False  # as in promptfoo, a case that holds an output is not asked even of a model
 
     @property

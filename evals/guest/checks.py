@@ -53,8 +53,14 @@ class Checks:
         return {index: self._check_for(item).mark(self._guests, request, answer) for index, item in in_code}
 
     def _check_for(self, assertion: Assertion) -> Check:
-        if (key := (assertion.type, assertion.value)) not in self._checks:
-            function = self._guests.function(str(assertion.value), self._folder, assertion.type)
+        if (key := (assertion.type, assertion.value)) in self._checks:
+            return self._checks[key]
+        if (written := str(assertion.value)).startswith('{"'):
+            from evals.guest.promptfoo.grading import ConfigCheck  # slow to import
+
+            self._checks[key] = ConfigCheck(assertion.type, written, self._folder)
+        else:
+            function = self._guests.function(written, self._folder, assertion.type)
             self._checks[key] = _NamedCheck(function)
         return self._checks[key]
 

@@ -14,6 +14,7 @@ from evals.runner.purse import Purse
 from evals.scoring import judge, scorer
 from evals.scoring.answers import Answer, answer_in
 from evals.scoring.assertions import failed_assertions, is_no_answer
+from evals.scoring.kinds import KINDS
 from evals.scoring.points import Mark, Verdict, verdict_of
 from evals.suites.quotes import judge_temperature
 from receipts.formats import TaskFacts
@@ -124,7 +125,7 @@ class Examiner:
 
     def _examine(self, attempt: Attempt) -> None:
         settings, request = self._plan.settings, self._plan.request_for(attempt.index)
-        answer, assertions = self._answer(attempt, request), request.task.assertions
+        (request, answer), assertions = self._answer(attempt, request), request.task.assertions
         unmet, reason = tuple(range(len(assertions))), None
         marks: Mapping[int, Mark] = {}
         if checked := scorer.to_check(answer, assertions, settings.extract, trim=settings.trim):
@@ -132,23 +133,25 @@ class Examiner:
                 marks = self._plan.checker(request, checked)
             rubrics_met, reason = self._judge(attempt, request, checked)
             unmet = failed_assertions(checked, assertions, rubric_met=rubrics_met)
-        attempt.sign_verdict(verdict := verdict_of(assertions, unmet, request.task.threshold, marks))
+        verdict = verdict_of(assertions, unmet, request.task.threshold, marks, request.task.sets)
+        attempt.sign_verdict(verdict)
         result = Result.of(attempt.index, verdict, answer)
         attempt.result = replace(result, judge_reason=reason, marks=marks) if reason or marks else result
 
-    def _answer(self, attempt: Attempt, request: TaskRequest) -> Answer:
+    def _answer(self, attempt: Attempt, request: TaskRequest) -> tuple[TaskRequest, Answer]:
         plan, reply = self._plan, self._ask(attempt, request, "answer", request.chat())
         if plan.answers_file and not attempt.calls[0].earlier:
             plan.answers_file.keep(attempt.index, request, reply)
         answer = answer_in(reply.completion, trim=plan.settings.trim)
         is_ours = plan.settings.limit_is_default and not plan.is_a_runners
         attempt.is_cut_early = is_ours and answer.finish_reason == "length" and answer.is_empty
-        return replace(
+        answer = replace(
             answer,
             latency_ms=reply.latency_ms,
             cost_micro_usd=reply.cost_micro_usd,
             question=request.question,
         )
+        return plan.transformer(request, answer, reply.completion) if plan.transformer else (request, answer)
 
     def _judge(self, attempt: Attempt, request: TaskRequest, answer: Answer) -> tuple[list[bool], str | None]:
         """Whether the answer meets each rubric, and why."""
@@ -156,7 +159,11 @@ class Examiner:
             return [], None
         if is_no_answer(answer, request.task.assertions) and not answer.aside:  # only code has a view of it
             return [False] * len(request.judge.rubrics), None
-        target = attempt.calls[-1].billing.target
+        target, kinds = (
+            attempt.calls[-1].billing.target,
+            [KINDS[item.type] for item in request.task.assertions],
+        )
+        answer = answer.seen_by(next(index for index, kind in enumerate(kinds) if kind.rubric))
         for _ in range(judge.TRIES):
             marker = judge.new_marker()
             chat = request.judge.chat(answer, marker, judge_temperature(target))

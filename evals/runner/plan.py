@@ -24,6 +24,8 @@ class Answers(Protocol):
 
 # Runs a task's checks in code on an answer, and gives their marks by their indexes. Raises CallFailed.
 Checker = Callable[[TaskRequest, Answer], Mapping[int, Mark]]
+# Runs a promptfoo config's transforms, which may also give the judge a context. Raises CallFailed.
+Transformer = Callable[[TaskRequest, Answer, Completion], tuple[TaskRequest, Answer]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,7 @@ class Plan:
     is_a_runners: bool = False  # its skill must not be able to void it, so even a default's cut is counted
     answers_file: Answers | None = None
     checker: Checker | None = None  # only where the caller's code may run
+    transformer: Transformer | None = None
     outputs_stand: bool = False  # a task that holds an output is not asked
     # By an engine's address. They keep the runs of one command within the engine's concurrency together.
     gates: Mapping[str, Semaphore] = field(default_factory=dict, repr=False)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -53,6 +53,16 @@ class Answer:
     with_boxes: str | None = field(default=None, repr=False)  # the text with its box tokens, if it had any
     question: Question = field(default_factory=Question)
     context: Sequence[str] | None = field(default=None, repr=False)  # what an application retrieved for it
+    # From a promptfoo config: what each assertion's own transform made of it, and what its code is given.
+    views: Mapping[int, str] = field(default_factory=dict, repr=False)
+    response: Mapping[str, Any] | None = field(default=None, repr=False)
+
+    def saying(self, text: str) -> "Answer":
+        question = replace(self.question, calls_as_text=False)
+        return replace(self, text=text, tool_calls=(), aside="", with_boxes=None, question=question)
+
+    def seen_by(self, index: int) -> "Answer":
+        return self.saying(self.views[index]) if index in self.views else self
 
     @property
     def itself(self) -> "Answer":

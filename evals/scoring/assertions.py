@@ -36,7 +36,9 @@ def failed_assertions(
     def passes(index: int, assertion: Assertion) -> bool:
         if KINDS[assertion.type].rubric:
             return next(verdicts)
-        return index not in unmet if index in expected else not is_missing and _holds(assertion, whole)
+        if index in expected:
+            return index not in unmet
+        return not is_missing and _holds(assertion, whole.seen_by(index))
 
     return tuple(index for index, assertion in enumerate(assertions) if not passes(index, assertion))
 

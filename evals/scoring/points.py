@@ -2,11 +2,15 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 from evals.scoring.assertions import Assertion
 from sable.limits import WHOLE_PPB
+
+# The indexes of assertions that hold together if their points reach a threshold. With none, they are
+# the parts of one check, and earn their weights only if all hold.
+AssertionSet = tuple[Sequence[int], float | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,11 +36,12 @@ def verdict_of(
     unmet: Collection[int],
     threshold: float | None = None,
     marks: Mapping[int, Mark] | None = None,
+    sets: Sequence[AssertionSet] = (),
 ) -> Verdict:
     """`unmet` has the indexes of those that do not hold. `marks` decide for the checks in code."""
     earned: int | Fraction = 0
     possible: int | Fraction = 0
-    failed = []
+    failed, marks = [], _in_sets(assertions, unmet, marks or {}, sets) if sets else marks
     for index, assertion in enumerate(assertions):
         mark, weight = marks.get(index) if marks else None, exact(assertion.weight)
         holds = mark.holds if mark else index not in unmet
@@ -47,6 +52,25 @@ def verdict_of(
     points = 1 if earned >= possible else 0 if earned <= 0 else Fraction(earned, possible)
     passed = points >= exact(threshold) if threshold else not any(assertions[i].weight for i in failed)
     return Verdict(passed, tuple(failed), math.ceil(points * WHOLE_PPB))
+
+
+def _in_sets(
+    assertions: Sequence[Assertion],
+    unmet: Collection[int],
+    marks: Mapping[int, Mark],
+    sets: Sequence[AssertionSet],
+) -> dict[int, Mark]:
+    each = {i: marks.get(i) or Mark(i not in unmet, Fraction(i not in unmet)) for i in range(len(assertions))}
+    for members, threshold in sets:
+        if threshold is None:
+            credit = min(each[i].credit for i in members)
+            each |= {i: replace(each[i], credit=credit) for i in members}
+        else:
+            is_met = (
+                sum(exact(assertions[i].weight) * (each[i].credit - exact(threshold)) for i in members) >= 0
+            )
+            each |= {i: replace(each[i], holds=is_met or each[i].credit >= 1) for i in members}
+    return each
 
 
 def exact(number: float) -> int | Fraction:

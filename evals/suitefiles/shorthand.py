@@ -24,8 +24,8 @@ _PROMPTFOO_ONLY = re.compile(
     r"""answer_relevance | assert_set | bleu | classifier | contains_(html|sql|xml)
     | context_(faithfulness|recall|relevance) | conversation_relevance | cost | eval | factuality
     | finish_reason | fn | g_eval | gleu | guardrails | human | icontains_all
-    | is_(html|refusal|sql|xml) | is_valid_\w+_call | javascript | latency | levenshtein | max_score | meteor
-    | model_graded_\w+ | moderation | perplexity(_score)? | pi | python | rouge_[lns] | ruby | search_rubric
+    | is_(html|refusal|sql|xml) | is_valid_\w+_call | latency | levenshtein | max_score | meteor
+    | model_graded_\w+ | moderation | perplexity(_score)? | pi | rouge_[lns] | ruby | search_rubric
     | select_best | similar | skill_used | tool_call_f1 | trace_(error_spans|span_count|span_duration)
     | trajectory | webhook | word_count""",
     re.VERBOSE,

@@ -172,7 +172,7 @@ def test_a_promptfoo_config_is_listed_as_written_with_its_files_where_it_names_t
     assert places(faults(read_suite_file, tmp_path / "config.yaml", Kind.EVAL)) == [
         *("max_tokens", "tests[0].assert[0]", "tests[0].transform"),
         *("rows.csv, row 2, column __expected", "rows.csv, row 3, column __expected"),
-        *("more.yaml[0].assert[0].type", "more.yaml[0].postprocess"),
+        *("more.yaml[0].assert[0]", "more.yaml[0].postprocess"),
         *("tests[3].assert[0].type", "extensions"),
     ]
 

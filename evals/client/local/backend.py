@@ -255,6 +255,8 @@ class InProcess:
         plan = replace(stored(), gates=self._gates, tasks=asked.tasks, outputs_stand=asked.outputs_stand)
         if self._code and self._code.guests.are_used:
             plan = replace(plan, checker=self._code.checks.marks)
+        if self._code and self._code.transforms:
+            plan = replace(plan, transformer=self._code.transforms.applied)
         if not self.answers:
             return plan
         plan = replace(plan, answers_file=RunAnswers(self.answers, plan, run.variant or None))

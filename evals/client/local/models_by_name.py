@@ -1,6 +1,6 @@
 """Models called by a name such as `openai:gpt-6-luna`, with no catalogue.
 
-An address comes only from the table of providers, a flag or the environment, and never from a file of cases.
+An address comes from the table of providers, a flag or the environment; from a file, only with --allow-code.
 """
 
 import os
@@ -17,7 +17,7 @@ from catalogue.pricing import Price
 from catalogue.providers import PROVIDERS, Provider, api_named_in, provider_at, split_name
 from catalogue.targets import Api, DefaultLimit, Endpoint, Target
 from catalogue.upstream import embedded
-from catalogue.values import EMBEDDED, check_base_url
+from catalogue.values import EMBEDDED, check_base_url, check_header
 from evals.client.local.list_prices import list_price
 from sable.environment import setting
 from sable.errors import InvalidInput, SableError
@@ -64,6 +64,8 @@ class Reach:
     extra_body: Mapping[str, Any] = field(default_factory=dict, hash=False)
     is_cost_limited: bool = False  # then every call states its token limit, so that its hold covers it
     tested: Collection[str] = ()  # the models under test, whom the headers and the extra body are for
+    # A promptfoo config's, as `SuiteDraft` has them. --base-url goes before them.
+    connections: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False, hash=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,12 +74,15 @@ class NamedModel:
     has_price: bool
     key_variables: tuple[str, ...] = ()  # the one that is set, or else those that could be
     address_from: str | None = None  # the flag or variable that gave its address
+    fault: str | None = None  # in its config's connection; a dry run needs none
 
     @property
     def endpoint(self) -> Endpoint:
         return self.target.endpoints[0]
 
     def check_key(self) -> None:
+        if self.fault:
+            raise SableError("missing_key", f"{self.target.model}, in the config: {self.fault}.")
         if self.endpoint.api_key is None:
             message = f"{self.target.model} needs a key. Set {' or '.join(self.key_variables)}."
             raise SableError("missing_key", message)
@@ -106,13 +111,16 @@ def named_model(model: str, reach: Reach) -> NamedModel:
     is_moved = _is_moved(prefix, reach)
     if not (prefix or is_moved):
         raise _needs_a_provider(model)
-    address, address_from = _address_of(prefix, reach)
+    own, fault = _filled_in({} if is_moved else reach.connections.get(model, {}))
+    address, address_from = _address_of(prefix, reach, own.get("address"))
     variables = provider.key_variables if not is_moved or prefix in reach.keyed else ()
+    if "key" in own or ("address" in own and provider_at(address) != prefix):
+        variables = ()  # a provider's key goes elsewhere only if the config names it
     if is_moved and reach.key_variable:
         variables = (reach.key_variable,)
     found = next((variable for variable in variables if os.environ.get(variable, "").strip()), None)
     is_needed = bool(reach.key_variable if is_moved else variables)
-    key = os.environ[found].strip() if found else None if is_needed else ""
+    key = os.environ[found].strip() if found else None if is_needed else own.get("key", "").strip()
     habits, owner = reach.habits.get(model, Habits()), provider_at(address)
     usual_api: Api = "responses" if prefix == owner == "openai" else "chat"
     api = cast(Api, api_named_in(model) or habits.api or ("messages" if prefix == "anthropic" else usual_api))
@@ -130,7 +138,8 @@ def named_model(model: str, reach: Reach) -> NamedModel:
         limit_field="max_completion_tokens" if has_newer_limit else "max_tokens",
         runner_keys=True,
         api=api,
-        headers=reach.headers if address in _addresses_for_headers(reach) else {},
+        headers=own.get("headers", {})
+        | dict(reach.headers if address in _addresses_for_headers(reach) else {}),
         default_limit=_default_limit(PROVIDERS.get(owner or "", provider), api, reach),
     )
     listed = list_price(provider.priced_as, name, timezone.now()) if provider.priced_as else None
@@ -150,8 +159,9 @@ def named_model(model: str, reach: Reach) -> NamedModel:
     return NamedModel(
         target,
         (provider.is_free and not is_moved) or bool(listed),
-        (found,) if found else variables,
+        (found,) if found else ("the config",) if "key" in own else variables,
         address_from,
+        fault,
     )
 
 
@@ -170,12 +180,29 @@ def _is_moved(prefix: str | None, reach: Reach) -> bool:
     return bool(reach.base_url) and (prefix is None or prefix in reach.moved)
 
 
-def _address_of(prefix: str | None, reach: Reach) -> tuple[str, str | None]:
+def _filled_in(connection: Mapping[str, Any]) -> tuple[dict[str, Any], str | None]:
+    """A config's address, key and headers with `env` filled in, or else why they cannot be used."""
+    if not connection:
+        return {}, None
+    from evals.suitefiles.promptfoo.code import with_env  # slow to import
+
+    try:
+        own = with_env({key: connection[key] for key in connection.keys() - {"env"}}, connection["env"])
+        headers = (each for each in own.get("headers", {}).items() if each[0].lower() != "content-type")
+        own["headers"] = dict(check_header(*each) for each in headers)
+        return own | ({"address": api_address(str(own["address"]))} if "address" in own else {}), None
+    except ValueError as error:
+        return {}, str(error)
+
+
+def _address_of(prefix: str | None, reach: Reach, own: str | None = None) -> tuple[str, str | None]:
     """And the flag or variable that gave it. Each provider's own client reads such an address this way."""
     provider = PROVIDERS[prefix] if prefix else _ANY_ADDRESS
     source = provider.address_variable
     if _is_moved(prefix, reach):
         address, source = reach.base_url or "", "--base-url"
+    elif own:
+        address, source = own, "the config's address"
     elif source and os.environ.get(source, "").strip():
         address = setting(source, api_address, "")
     else:

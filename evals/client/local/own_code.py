@@ -17,7 +17,7 @@ from evals.client.flags import Flags, checked_flag
 from evals.content import SuiteDraft, Task
 from evals.guest.applications import RECORDED, Application, FunctionTarget, Recorded, check_contexts
 from evals.guest.checks import Checks, whole_text
-from evals.guest.functions import CodeFailed
+from evals.guest.functions import CodeFailed, Function
 from evals.guest.guests import Caller, Guests
 from evals.reports.words import case_title
 from sable.canonical import sha256_hex
@@ -38,7 +38,12 @@ class OwnCode:
         self.guests = Guests(
             options.get("python"), flags.timeout_s, caller, one_at_a_time=flags.concurrency == 1
         )
-        self.checks = Checks(self.guests, Path() if caller and caller.cases else options["file"].parent)
+        self._folder = Path() if caller and caller.cases else options["file"].parent
+        self.checks, self.transforms = Checks(self.guests, self._folder), None
+        if any(task.promptfoo for task in draft.all_tasks):
+            from evals.guest.promptfoo.grading import Transforms  # slow to import
+
+            self.transforms = Transforms(self.guests, self._folder)
         self.tracebacks: dict[str, str] = {}  # by the run's id
         self._has_a_service = False
         targets = [checked_flag("target", written, self._target) for written in flags.targets]
@@ -49,16 +54,23 @@ class OwnCode:
         names_a_model = self.subjects or draft.model or any(variant.model for variant in draft.variants)
         if not names_a_model and any(task.output is not None for task in draft.all_tasks):
             targets, self.subjects = [Recorded(RECORDED)], [RECORDED]
+        targets += [self._provider(name, given) for name, given in draft.applications.items()]
         self.applications = {target.name: target for target in targets}
 
     def refuse_on_a_server(self) -> None:
         if RECORDED in self.applications or self._draft.outputs_stand:
             raise InvalidInput.at("output", f"{FETCHES_ANSWERS}; {USE_NO_SERVER}")
-        if self.applications or self.checks.find(self._draft.all_tasks):
+        if any(task.sets for task in self._draft.all_tasks):
+            raise InvalidInput.at(
+                "threshold", f"a server scores no set of assertions together; {USE_NO_SERVER}"
+            )
+        draft = self._draft
+        if self.applications or self.transforms or draft.connections or self.checks.find(draft.all_tasks):
             raise InvalidInput.at("--allow-code", f"{RUNS_NO_CODE}; {USE_NO_SERVER}")
 
     def beside(self, reach: "Reach", judge: str | None) -> "Reach":
         """A header may be a key, so it goes to one party: to the targets, if any has an address."""
+        reach = replace(reach, connections=self._draft.connections)
         if not self._has_a_service:
             return reach
         variables = [
@@ -89,7 +101,7 @@ class OwnCode:
             for application in self.applications.values():
                 application.load()
             for asked in each_asked:
-                for function in self.checks.find(asked.tasks):
+                for function in self._functions_of(asked):
                     self.guests.load(function)
                 target = self.applications.get(asked.model or "")
                 has_turns = asked.settings.system or any(
@@ -105,7 +117,8 @@ class OwnCode:
         from evals.client.local.models_by_name import MAX_TOKENS, TIMEOUT_S
 
         application, flags = self.applications[name], self._flags
-        limits = flags.concurrency, flags.timeout_s or TIMEOUT_S, "max_tokens"
+        concurrency = flags.concurrency or getattr(application, "concurrency", None)
+        limits = concurrency, flags.timeout_s or TIMEOUT_S, "max_tokens"
         endpoint = Endpoint(
             application.engine, "", secrets.token_hex(8), "", *limits, True, application=application
         )
@@ -116,10 +129,12 @@ class OwnCode:
     def digests_of(self, asked: SuiteDraft) -> dict[str, str]:
         """Of what bears on a run's verdicts and is not stored, so that --resume sees a change."""
         parts: dict[str, Any] = {}
-        if functions := self.checks.find(asked.tasks):
+        if functions := self._functions_of(asked):
             parts["checks' code"] = [self.guests.load(function).digest for function in functions]
         if functions or asked.model in self.applications or asked.outputs_stand:
             parts["cases' vars and outputs"] = [(task.vars, task.output) for task in asked.tasks]
+        if any(task.promptfoo or task.sets for task in asked.tasks):
+            parts["config"] = [(task.promptfoo, task.sets) for task in asked.tasks]
         return {name: sha256_hex(json.dumps(part, default=str))[:16] for name, part in parts.items()}
 
     def note_failures(self, run_id: str, tasks: Sequence[Task], failures: Mapping[int, CallFailed]) -> None:
@@ -139,6 +154,19 @@ class OwnCode:
         if (more := len(in_code) - _FAILURES_SHOWN) > 0:
             lines.append(f"{more:,} more cases failed.")
         self.tracebacks[run_id] = whole_text("\n".join(lines).rstrip())
+
+    def _functions_of(self, asked: SuiteDraft) -> list[Function]:
+        transforms = (
+            each for task in asked.tasks if self.transforms for each in self.transforms.functions(task)
+        )
+        return [*self.checks.find(asked.tasks), *dict.fromkeys(transforms)]
+
+    def _provider(self, name: str, given: Mapping[str, Any]) -> Application:
+        from evals.guest.promptfoo.providers import Command, Echo, Script
+        from evals.guest.promptfoo.web import WebService
+
+        kind = {"echo": Echo, "exec": Command, "http": WebService}.get(given["kind"], Script)
+        return kind(name, given, self._folder, self.guests)
 
     def _target(self, written: str) -> Application:
         if not written.lower().startswith(("http://", "https://")):

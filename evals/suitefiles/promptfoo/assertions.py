@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from evals.scoring.kinds import RUBRIC
 from evals.suitefiles.promptfoo.javascript import printed, stringified, typed
 from evals.suitefiles.shorthand import comma_list, expand, is_promptfoo_only, known_type, spelled, type_named
 from sable.reading.faults import quoted
@@ -15,12 +14,21 @@ Documents = list[dict[str, Any]]
 BY_THRESHOLD = {"cost": "max_cost_usd", "latency": "max_latency_ms"}
 # Sable's judge has one prompt, so each of these is put to it as a rubric.
 REWORDED = {
-    "not_llm_rubric": "The answer does not meet this description: {}",
+    "answer_relevance": "The answer responds to what was asked, and keeps to it.",
     "model_graded_closedqa": "{}",
     "g_eval": "{}",
     "factuality": "The answer contradicts no fact in this reference, though it may say more or less: {}",
 }
 REWORDED["model_graded_factuality"] = REWORDED["factuality"]
+# Each is given the share that its threshold asks for, and is followed by the context.
+OF_CONTEXT = {
+    "context_faithfulness": "At least {share} of the answer's claims of fact follow from the context below.",
+    "context_recall": "Whatever the answer says, the context below has at least {share} of these facts: {}",
+    "context_relevance": "Whatever the answer says, at least {share} of the context below bears on this: {}",
+}
+JUDGED = tuple(start + name for name in ("llm_rubric", *REWORDED, *OF_CONTEXT) for start in ("", "not_"))
+IN_CODE = ("python", "javascript", "not_python", "not_javascript")
+_USUAL_SHARE = 0.5
 
 _TEXT_TYPES = ("contains", "icontains", "equals", "not_contains", "not_icontains", "not_equals")
 _FOR_EACH_ITEM = {
@@ -31,13 +39,10 @@ _FOR_EACH_ITEM = {
 }
 _USE_A_RUBRIC = "describe a right answer in an llm-rubric"
 _INSTEAD = {
-    r"javascript|python|ruby|webhook|fn|eval": (
-        "it runs code; use contains, regex, max-length, word-count, is-json with a schema, or llm-rubric"
-    ),
-    r"similar.*|answer_relevance": f"it needs embeddings; {_USE_A_RUBRIC}",
+    r"ruby|webhook|fn|eval": "write the check as a python or javascript assertion",
+    r"similar.*": f"it needs embeddings; {_USE_A_RUBRIC}",
     r"classifier|moderation|guardrails|pi": f"it needs another service; {_USE_A_RUBRIC}",
-    r"context_\w+": "it scores by degree; name the {{context}} in an llm-rubric",
-    r"levenshtein|bleu|gleu|meteor|rouge_\w": f"it scores by degree; use icontains-all, or {_USE_A_RUBRIC}",
+    r"levenshtein|bleu|gleu|meteor|rouge_\w": "work the score out in a python or javascript assertion",
     r"is_valid_\w+_call|tool_call_f1": "write {type: tool_call, value: {name: TOOL, arguments: SCHEMA}}",
     r"select_best|max_score": "remove it; Sable compares the variants by their other assertions",
     r"is_refusal": "say in an llm-rubric whether the answer should refuse",
@@ -49,7 +54,7 @@ _JAVASCRIPT_ESCAPE = re.compile(r"\\u([0-9A-Fa-f]{4})|\\.|\[\^\]", re.DOTALL)
 
 
 def is_translated(name: str) -> bool:
-    return spelled(name) in _TRANSLATIONS
+    return spelled(name) in (*_TRANSLATIONS, *JUDGED, *IN_CODE)
 
 
 def assertion_type(name: str) -> str:
@@ -124,11 +129,22 @@ def _word_count(_: str, value: Any) -> Documents:
     return [{"type": f"{end}_words", "value": count} for end, count in bounds.items()]
 
 
-def _rubric(name: str, value: Any) -> Documents:
-    if name == "g_eval" and isinstance(value, list):
+def rubric_for(name: str, value: Any, threshold: float | None) -> Any:
+    """The judge gives no score, so a threshold is put to it in words."""
+    kind = name.removeprefix("not_")
+    if kind == "g_eval" and isinstance(value, list):
         value = "\n".join(printed(typed(item)) for item in value)
     words = stringified(typed(value)) if isinstance(value, dict | list) else value
-    return [{"type": RUBRIC, "value": words and REWORDED.get(name, "{}").format(words)}]
+    wording = OF_CONTEXT.get(kind) or REWORDED.get(kind, "{}")
+    if "{}" in wording and not (is_given(words) and words):
+        return None  # the validator says what is missing
+    share = f"{100 * (_USUAL_SHARE if threshold is None else threshold):g}%"
+    rubric = wording.format(words, share=share)
+    if threshold and kind not in OF_CONTEXT:
+        rubric += (
+            f"\nThis is met if, on a scale from 0 to 1, the answer deserves at least {threshold:g} for it."
+        )
+    return rubric if kind == name else f"The answer does not meet this description: {rubric}"
 
 
 _TRANSLATIONS: dict[str, Callable[[str, Any], Documents]] = {
@@ -139,7 +155,6 @@ _TRANSLATIONS: dict[str, Callable[[str, Any], Documents]] = {
         lambda name, value: [{"type": _FOR_EACH_ITEM[name], "value": t} for t in _texts(value)],
     ),
     **dict.fromkeys(BY_THRESHOLD, lambda name, value: [{"type": BY_THRESHOLD[name], "value": value}]),
-    **dict.fromkeys(("llm_rubric", *REWORDED), _rubric),
     **dict.fromkeys(("regex", "not_regex"), _regex),
     "not_starts_with": _not_starts_with,
     "is_json": _is_json,

@@ -6,7 +6,7 @@ from evals.suitefiles.promptfoo.cases import Case
 from evals.suitefiles.promptfoo.javascript import texts_in
 from sable.reading.faults import Report
 
-_TEXT_CHECK = re.compile("contains|equals|regex|json|starts_with")
+_TEXT_CHECK = re.compile("contains|equals|regex|json|starts_with|python|javascript")
 _OF_A_FORM = re.compile(r'tool_use|function_?[cC]all|"(?!name")\w+"\s*:')  # every form has "name"
 _CAUSE = (
     "looks for this provider's own form of a tool call, which Sable does not show; "
@@ -23,5 +23,9 @@ def refuse_checks_of_form(case: Case, report: Report) -> None:
         if isinstance(check, dict) and _TEXT_CHECK.search(check["type"]):
             value = check.get("value")
             is_a_shape = isinstance(value, dict) and value.keys() - {"type"}
-            if is_a_shape or any(map(_OF_A_FORM.search, texts_in(value))):
+            if (
+                is_a_shape
+                or check["type"] in ("python", "javascript")
+                or any(map(_OF_A_FORM.search, texts_in(value)))
+            ):
                 report.add(trail, _CAUSE)

@@ -1,22 +1,50 @@
 """Reads an `assert` list, with its sets, weights and thresholds, and fills it in for a test."""
 
 import math
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from typing import Any
 
-from evals.suitefiles.promptfoo.assertions import BY_THRESHOLD, REWORDED, assertion_type, translated
+from evals.scoring.kinds import RUBRIC
+from evals.scoring.points import exact
+from evals.suitefiles.promptfoo.assertions import (
+    BY_THRESHOLD,
+    IN_CODE,
+    JUDGED,
+    OF_CONTEXT,
+    assertion_type,
+    rubric_for,
+    translated,
+)
+from evals.suitefiles.promptfoo.code import language_of, require_code
 from evals.suitefiles.promptfoo.files import DOCUMENT_EXTENSIONS, Folder, extension_of, is_reference
-from evals.suitefiles.promptfoo.javascript import trimmed
+from evals.suitefiles.promptfoo.javascript import printed, trimmed, typed
 from evals.suitefiles.promptfoo.keys import entries, promptfoo_fields
 from evals.suitefiles.promptfoo.report import ConfigReport
 from evals.suitefiles.promptfoo.templates import Renderer
+from evals.suitefiles.promptfoo.weights import decides
 from evals.suitefiles.shorthand import spelled
 from evals.suitefiles.tasks import REFUSED
-from sable.reading.faults import Report, Trail
-from sable.reading.fields import Fields, shown, text
+from sable.canonical import compact_json
+from sable.reading.faults import Trail
+from sable.reading.fields import Fields, shown, text, without
+from sable.reading.terms import current_terms
 
-_KEYS = ("type", "value", "threshold", "weight", "provider", "assert", "config")
+_KEYS = (
+    "type",
+    "value",
+    "threshold",
+    "weight",
+    "provider",
+    "assert",
+    "config",
+    "transform",
+    "contextTransform",
+)
+_BEYOND_RE2 = re.compile(r"(?<!\\)(?:\\\\)*+(?:\(\?<?[=!]|\\[1-9])")  # lookaround and backreferences
+_NEVER_GIVEN = re.compile(r"context\W{1,3}(?:get\W{1,3})?(logProbs|trace)\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +52,14 @@ class Check:
     trail: Trail
     type: str | None  # None if its fault is already reported
     value: Any = None
-    share: float = 1  # its weight in the test's score
+    weight: float = 1
+    share: Fraction = Fraction(1)  # of the test's score; in a set, its part of the set's weight
+    options: dict[str, Any] = field(default_factory=dict)  # its threshold, config and transforms
+    in_set: tuple[Trail, float] | None = None  # the place and threshold of a set that has one
+
+    @property
+    def is_code(self) -> bool:
+        return self.type in IN_CODE or "pattern" in self.options
 
 
 class CheckReader:
@@ -65,22 +100,65 @@ class CheckReader:
         if not is_set and fields.has("assert"):
             raise ValueError("has assertions indented under it, which only an assert-set may")
         if is_set:
-            inner = self.read(fields, is_in_file=is_in_file, may_load=may_load)
-            check_threshold(fields.optional("threshold", amount, None), inner, trail, self._report)
-            total = sum(check.share for check in inner)
-            return [replace(check, share=weight * check.share / total) for check in inner]
+            return self._set(fields, weight, self.read(fields, is_in_file=is_in_file, may_load=may_load))
         name = fields.required("type", lambda value: assertion_type(text(value)), None)
         if name is None:
             return [Check(trail, None)]
-        self._note_judging(name, fields)
+        value, options = fields.values.get("value"), self._options(name, fields)
         if name in BY_THRESHOLD:
             if not fields.has("threshold"):
                 raise ValueError(f"{name} needs a threshold")
-            return [Check(trail, name, fields.values["threshold"], weight)]
-        value = fields.values.get("value")
-        if isinstance(value, list):
-            return [Check(trail, name, [self._loaded(item, is_in_file) for item in value], weight)]
-        return [Check(trail, name, self._loaded(value, is_in_file), weight)]
+            value = fields.values["threshold"]
+        elif name in IN_CODE:
+            value, options = self._code(name, text(value), options, trail, is_in_file)
+        elif isinstance(value, list):
+            value = [self._loaded(item, is_in_file) for item in value]
+        else:
+            value = self._loaded(value, is_in_file)
+        return [Check(trail, name, value, weight, Fraction(exact(weight)), options)]
+
+    def _set(self, fields: Fields, weight: float, inner: list[Check]) -> list[Check]:
+        threshold, total = fields.optional("threshold", amount, None), sum(check.share for check in inner)
+        if threshold is not None and decides(threshold, inner):
+            if threshold > 1 or any(check.in_set for check in inner):
+                raise ValueError("a set's threshold is at most 1, and cannot hold another set's")
+            inner = [replace(check, in_set=(fields.trail, threshold)) for check in inner]
+        return [replace(check, share=exact(weight) * check.share / total) for check in inner]
+
+    def _options(self, name: str, fields: Fields) -> dict[str, Any]:
+        kind = name.removeprefix("not_")
+        options: dict[str, Any] = {"transform": fields.optional("transform", self._folder.code, None)}
+        if kind in OF_CONTEXT:
+            options["context"] = fields.optional("contextTransform", self._folder.code, None)
+        if kind == "regex" and _BEYOND_RE2.search(pattern := str(fields.values.get("value"))):
+            options["pattern"] = pattern if current_terms().allows_code else None
+        if name in IN_CODE:
+            options["config"] = typed(fields.values.get("config"))
+        if name in (*IN_CODE, *JUDGED):
+            options["threshold"] = fields.optional("threshold", amount, None)
+        if name in JUDGED and options["threshold"]:
+            self._report.warn(
+                fields.trail, "the judge gives no score, so the threshold is put to it in words"
+            )
+        if name in JUDGED and name != "llm_rubric":
+            doubt = f"{name.replace('_', '-')} becomes a rubric, so the grading prompt is not promptfoo's"
+            self._report.warn(fields.trail, doubt)
+        return {key: value for key, value in options.items() if value is not None}
+
+    def _code(
+        self, name: str, value: str, options: dict[str, Any], trail: Trail, is_in_file: bool
+    ) -> tuple[Any, dict[str, Any]]:
+        require_code(f"a {name.removeprefix('not_')} check is code")
+        if is_reference(value) and language_of(value):
+            self._folder.function(value, "get_assert")
+            return None, options | {"file": value}
+        if value.startswith("package:"):
+            raise ValueError("a package is not loaded; call it from a file, and write file://check.js")
+        if lacking := _NEVER_GIVEN.search(value):
+            raise ValueError(f"Sable has no {lacking[1]} to give a check; remove it")
+        if "\n" in (value.rstrip() if "javascript" in name else value) and "return" not in value:
+            self._report.warn(trail, "has several lines and no return, so its cases can get no verdict")
+        return self._loaded(value, is_in_file), options
 
     def _loaded(self, value: Any, is_in_file: bool) -> Any:
         if not is_reference(value):
@@ -89,14 +167,6 @@ class CheckReader:
         if is_in_file or not isinstance(content, str):
             return content
         return _Literal(content if extension_of(value) in DOCUMENT_EXTENSIONS else trimmed(content))
-
-    def _note_judging(self, name: str, fields: Fields) -> None:
-        if name in REWORDED:
-            doubt = f"{name.replace('_', '-')} becomes a rubric, so the grading prompt is not promptfoo's"
-            self._report.warn(fields.trail, doubt)
-        if name in ("llm_rubric", *REWORDED) and fields.optional("threshold", amount, None):
-            cause = "the judge gives no score; remove it, and say in the rubric what is good enough"
-            fields.refuse("threshold", f"is not supported: {cause}")
 
 
 class _Literal(str):
@@ -114,17 +184,11 @@ def amount(value: object) -> float:
     raise ValueError(f"expected a number of 0 or more, found {shown(value)}")
 
 
-def check_threshold(threshold: float | None, checks: list[Check], trail: Trail, report: Report) -> None:
-    """A threshold changes no verdict if the failure of any one check takes the score below it."""
-    if threshold is None or not checks:
-        return
-    total = sum(check.share for check in checks)
-    if not (total - min(check.share for check in checks)) / total < threshold <= 1:
-        cause = (
-            "is not supported here: a case passes when all its assertions do; "
-            "remove it, and write alternatives as one contains-any or regex"
-        )
-        report.add((*trail, "threshold"), cause)
+def have_code(checks: list[Check]) -> bool:
+    """Raises ValueError if their code cannot be run as promptfoo runs it."""
+    if len({check.options.get("transform") for check in checks if check.type in JUDGED}) > 1:
+        raise ValueError("the judge sees one answer, so give each rubric the same transform, or its own test")
+    return any(check.is_code or check.options.keys() & {"transform", "context"} for check in checks)
 
 
 def documents_for(check: Check, variables: Mapping[str, Any], renderer: Renderer) -> list[Any]:
@@ -138,4 +202,24 @@ def documents_for(check: Check, variables: Mapping[str, Any], renderer: Renderer
     if check.type is None:
         return [REFUSED]
     value = [*map(filled, check.value)] if isinstance(check.value, list) else filled(check.value)
-    return translated(check.type, value)
+    kind = check.type.removeprefix("not_")
+    if check.is_code:
+        if kind == "regex":
+            text_of_output = "typeof output === 'string' ? output : JSON.stringify(output)"
+            value = f"new RegExp({compact_json(value)}).test({text_of_output})"
+        parts = ({} if value is None else {"code": value}) | without(check.options, "pattern")
+        language, is_negated = "python" if kind == "python" else "javascript", kind != check.type
+        return [{"type": language, "value": compact_json(parts | ({"not": True} if is_negated else {}))}]
+    if check.type not in JUDGED:
+        return translated(check.type, value)
+    if kind == "context_relevance":
+        value = filled("{{ query }}")
+    rubric = rubric_for(check.type, value, check.options.get("threshold"))
+    if rubric and kind in OF_CONTEXT and "context" not in check.options:
+        if not (context := variables.get("context")):
+            raise ValueError("needs a variable named context, or a contextTransform")
+        passages = (
+            "\n\n".join(map(printed, context)) if isinstance(context, list) else filled("{{ context }}")
+        )
+        rubric += f"\nThe context:\n{passages}"
+    return [{"type": RUBRIC, "value": rubric}]

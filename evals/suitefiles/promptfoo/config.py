@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,22 +10,23 @@ from typing import Any
 from evals.content import SETTING_KEYS, SuiteDraft
 from evals.scoring.kinds import RUBRIC
 from evals.suitefiles.data.confinement import begin_step, confined
-from evals.suitefiles.promptfoo.applications import ADVICE, ECHO, program_named
+from evals.suitefiles.promptfoo.applications import ECHO, program_named
 from evals.suitefiles.promptfoo.calls import has_its_own_form, refuse_checks_of_form
 from evals.suitefiles.promptfoo.cases import Case, CaseMaker
+from evals.suitefiles.promptfoo.columns import (
+    Column,
+    as_one,
+    columns_of,
+    connections_of,
+    named_among,
+    with_code,
+)
 from evals.suitefiles.promptfoo.files import Folder, dereferenced
+from evals.suitefiles.promptfoo.javascript import typed
 from evals.suitefiles.promptfoo.keys import OWN_KEYS, promptfoo_child, promptfoo_fields
 from evals.suitefiles.promptfoo.nunjucks import Nunjucks
 from evals.suitefiles.promptfoo.prompts import Prompt, read_prompts
-from evals.suitefiles.promptfoo.providers import (
-    Column,
-    Provider,
-    as_one,
-    columns_of,
-    judge_among,
-    named_among,
-    read_providers,
-)
+from evals.suitefiles.promptfoo.providers import Provider, judge_among, read_providers
 from evals.suitefiles.promptfoo.report import ConfigReport, place_of
 from evals.suitefiles.promptfoo.settings import Setting, Settings, SettingsReader, agreed, suite_keys
 from evals.suitefiles.promptfoo.templates import NeedsEngine, Renderer
@@ -36,9 +38,19 @@ from sable.reading.faults import Trail
 from sable.reading.fields import Fields, is_given, text, without
 from sable.reading.json_values import structure
 from sable.reading.places import Layout, Place
+from sable.reading.terms import current_terms
 
-_SABLE_KEYS = tuple(key for key in OPTION_KEYS if key != "variants")
-_KEYS = ("description", "env", "evaluateOptions", "commandLineOptions", "redteam", *OWN_KEYS, *_SABLE_KEYS)
+_SABLE_KEYS = tuple(key for key in OPTION_KEYS if key not in ("variants", "threshold"))
+_KEYS = (
+    "description",
+    "env",
+    "evaluateOptions",
+    "commandLineOptions",
+    "redteam",
+    "threshold",
+    *OWN_KEYS,
+    *_SABLE_KEYS,
+)
 _CHANGES_THE_READING = re.compile(
     r"PROMPTFOO_(DISABLE_(TEMPLATING|VAR_EXPANSION|JSON_AUTOESCAPE|REF_PARSER)|PROMPT_SEPARATOR|CSV_DELIMITER)"
 )
@@ -52,7 +64,10 @@ def read_config(
     if not models and is_given(document.get("model")):  # it replaces the providers, as --model does
         models = None if models is None else [str(document["model"])]
     try:
-        return _Reader(kind, folder, models, None).read(document)
+        # A config that may run code gains nothing from having its templates confined.
+        reader = _Reader(kind, folder, models, Nunjucks() if current_terms().allows_code else None)
+        with closing(reader.folder.guests):
+            return reader.read(document)
     except NeedsEngine:
         draft, paths = confined(_read_with_engine, document, kind, folder, models)
         note_reads(*paths)
@@ -76,9 +91,9 @@ class _Reader:
         self._kind, self._models, self._engine = kind, models, engine
         self._own_providers = models is not None and not models
         self._report = ConfigReport(self._locate)
-        self._folder = Folder(folder, self._report)
-        self._tests = TestReader(self._folder, self._report)
-        self._settings = SettingsReader(self._folder, self._report, is_binding=self._own_providers)
+        self.folder = Folder(folder, self._report)
+        self._tests = TestReader(self.folder, self._report)
+        self._settings = SettingsReader(self.folder, self._report, is_binding=self._own_providers)
         self._places: dict[str, Trail] = {"cases": ("tests",), "variants": ("prompts",)}
         self._cases: list[list[Case]] = []  # by column
         self._has_one_provider = True
@@ -87,15 +102,19 @@ class _Reader:
     def read(self, document: dict[str, Any]) -> SuiteDraft:
         self._report.layout = Layout(document)
         config = promptfoo_fields(
-            self._report, (), dereferenced(document, (), self._folder, self._report), _KEYS
+            self._report, (), dereferenced(document, (), self.folder, self._report), _KEYS
         )
         self._check_env(config)
         self._check_redteam(config)
-        prompts = read_prompts(config, self._folder)
+        if config.has("threshold"):
+            self._report.warn(("threshold",), "has no effect here, as in promptfoo; move it to defaultTest")
+        prompts = read_prompts(config, self.folder)
         self._check_count(len(prompts))
+        providers = read_providers(config, self.folder, self._settings)
+        self._settings.asks_no_model = self._own_providers and all(program_named(p.id) for p in providers)
         default = self._tests.default(config)
-        by_prompt = self._cases_by_prompt(config, prompts, default)
-        columns = self._columns(config, prompts, default)
+        by_prompt = self._cases_by_prompt(config, prompts, default, providers)
+        columns = self._columns(config, prompts, default, providers)
         for prompt, cases in zip(prompts, by_prompt, strict=True):
             if not cases and any(by_prompt):
                 self._report.warn(prompt.trail, "is left out, since no test is for it")
@@ -106,12 +125,20 @@ class _Reader:
             self._report.raise_faults()  # they say why there are no cases
         self._show_calls_as_text(config, columns)
         suite = self._document(config, columns, self._samples(config, default))
-        judge = self._judge()
+        connections = connections_of(columns, self._report) | {model: {} for model in self._models or ()}
+        judge = self._judge(config, connections)
         draft = check_suite(suite, self._kind, self._report)
         variants = (replace(v, name=column.name) for v, column in zip(draft.variants, columns, strict=False))
         # A setting that is null at the top of the file is not passed on to the validator.
         stated = draft.stated | (config.values.keys() & SETTING_KEYS)
-        return replace(draft, variants=tuple(variants), judge=judge, stated=stated)
+        chosen = {model: connection for model, connection in connections.items() if connection}
+        draft = replace(draft, variants=tuple(variants), judge=judge, stated=stated, connections=chosen)
+        return with_code(draft, columns, self._cases, self._concurrency(config))
+
+    def _concurrency(self, config: Fields) -> int | None:
+        parts = (typed(config.values.get(key)) for key in ("commandLineOptions", "evaluateOptions"))
+        limits = (part.get("maxConcurrency") for part in parts if isinstance(part, dict))
+        return next((limit for limit in limits if isinstance(limit, int) and limit > 0), None)
 
     def _check_env(self, config: Fields) -> None:
         env = config.values.get("env")
@@ -133,22 +160,26 @@ class _Reader:
             )
             self._report.raise_faults()
 
-    def _cases_by_prompt(self, config: Fields, prompts: list[Prompt], default: Test) -> list[list[Case]]:
+    def _cases_by_prompt(
+        self, config: Fields, prompts: list[Prompt], default: Test, providers: list[Provider]
+    ) -> list[list[Case]]:
         templates = [*(p.source for p in prompts), *(c.value for c in default.checks), default.variables]
         tests = self._tests.tests(config, words_in(templates))
         if not (config.has("tests") or config.has("scenarios")):
             tests = [Test(("tests",), is_refused=config.has("redteam"))]
-        if not (config.values.get("prompts") or any("prompt" in t.variables for t in (default, *tests))):
+        has_prompts = config.values.get("prompts") or self._settings.asks_no_model
+        if not (has_prompts or any("prompt" in t.variables or t.output for t in (default, *tests))):
             config.refuse("prompts", "is required: a list of texts, or of file://NAME")
             prompts = [replace(prompt, source=None) for prompt in prompts]
         renderer = Renderer(self._report, self._engine)
         maker = CaseMaker(
-            default, self._folder, renderer, self._settings, self._report, self._kind is Kind.ARENA
+            default, self.folder, renderer, self._settings, self._report, providers, self._kind is Kind.ARENA
         )
         return maker.by_prompt(prompts, tests)
 
-    def _columns(self, config: Fields, prompts: list[Prompt], default: Test) -> list[Column]:
-        providers = read_providers(config, self._folder, self._settings)
+    def _columns(
+        self, config: Fields, prompts: list[Prompt], default: Test, providers: list[Provider]
+    ) -> list[Column]:
         for trail in self._tests.provider_choices:
             self._report.add(trail, "a test cannot choose its provider; move it to a config of its own")
         if config.has("model") and (config.has("providers") or config.has("targets")):
@@ -156,7 +187,8 @@ class _Reader:
         self._has_chat_calls = not all(has_its_own_form(provider.id) for provider in providers)
         if not self._own_providers:
             providers = named_among(providers, self._models or ())
-            for provider in providers:
+            has_only_targets = current_terms().has_targets and not current_terms().asks_a_model
+            for provider in () if has_only_targets else providers:
                 self._check_replaceable(provider)
             providers = [as_one(providers, self._report)]
         self._has_one_provider = len(providers) == 1
@@ -178,8 +210,12 @@ class _Reader:
         if provider.id == ECHO:
             self._report.warn(provider.trail, f"{program}, so only the config's prompt is tested")
         elif program:
-            cause = "it may add to the prompt, so a model in its place would not test it"
-            self._report.add(provider.trail, f"{program}, and {cause}; {ADVICE}")
+            cause = (
+                "it may add to the prompt, so a model in its place would not test it; run `sable eval` with "
+                "--allow-code and no --model; or, to test a bare model, remove this provider and write the "
+                "application's whole prompt under prompts"
+            )
+            self._report.add(provider.trail, f"{program}, and {cause}")
 
     def _samples(self, config: Fields, default: Test) -> Setting | None:
         evaluate = promptfoo_child(config, "evaluateOptions", ("repeat",))
@@ -197,11 +233,12 @@ class _Reader:
         )
         return next(repeats, None)
 
-    def _judge(self) -> str | None:
+    def _judge(self, config: Fields, connections: dict[str, Any]) -> str | None:
         checks = (check for cases in self._cases for case in cases for check in case.document["assertions"])
         if not any(isinstance(check, dict) and check["type"] == RUBRIC for check in checks):
             return None
-        return judge_among(self._tests.graders, self._folder, self._report, can_call=self._models is not None)
+        env, known = config.values.get("env"), None if self._models is None else connections
+        return judge_among(self._tests.graders, env, self.folder, self._report, known)
 
     def _document(self, config: Fields, columns: list[Column], samples: Setting | None) -> dict[str, Any]:
         stated = {key: config.values[key] for key in _SABLE_KEYS if config.has(key)}
@@ -211,8 +248,8 @@ class _Reader:
         self._places |= {name: setting.trail for name, setting in shared.items() if name not in stated}
         suite = self._name(config) | stated | self._beneath(stated, shared)
         suite["cases"] = [case.document for case in self._cases[0]]
-        if self._has_one_provider and columns[0].model:
-            suite.setdefault("model", columns[0].model)
+        if self._has_one_provider and columns[0].provider.model:
+            suite.setdefault("model", columns[0].provider.model)
         if len(columns) > 1:
             suite["variants"] = [self._variant(index, column, stated) for index, column in enumerate(columns)]
         return suite
@@ -221,7 +258,7 @@ class _Reader:
         # The validator wants a name even where a model has one variant, so the real ones are given after it.
         variant = {"name": f"variant {index + 1}", **self._beneath(stated, column.settings)}
         if not self._has_one_provider:
-            variant["model"] = column.model
+            variant["model"] = column.provider.model
         if self._cases[index] is not self._cases[0]:
             variant["cases"] = [case.document for case in self._cases[index]]
         return variant

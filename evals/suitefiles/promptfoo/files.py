@@ -1,19 +1,26 @@
 """The files that a config names. It may come from a stranger, and whatever it reads is sent to a model."""
 
+import json
+import os
 import re
 from itertools import islice
 from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import unquote
 
+from evals.guest.functions import CodeFailed, Function
+from evals.guest.guests import Guests
 from evals.suitefiles.data.files import why_never_read
+from evals.suitefiles.promptfoo.code import function_in, require_code
+from evals.suitefiles.promptfoo.javascript import with_texts
 from evals.suitefiles.promptfoo.report import ConfigReport
 from evals.suitefiles.tasks import REFUSED
-from sable.errors import InvalidInput
+from sable.errors import InvalidInput, SableError
+from sable.guest.calling import OPAQUE
 from sable.limits import MAX_NESTING
 from sable.reading.documents import parse_json, parse_yaml, read_file
 from sable.reading.faults import Trail, label, quoted
-from sable.reading.fields import size_bytes
+from sable.reading.fields import size_bytes, text
 
 SCHEME = "file://"
 DOCUMENT_EXTENSIONS = (".json", ".yaml", ".yml")
@@ -40,11 +47,12 @@ def extension_of(name: str) -> str:
 
 
 class Folder:
-    """Its methods take a path within the config's folder, and raise ValueError with the cause."""
+    """Its methods take a path from the config's folder, and raise ValueError with the cause."""
 
     def __init__(self, path: Path | None, report: ConfigReport) -> None:
         self._root = path and path.resolve()
         self._report = report
+        self.guests = Guests()  # for code that makes the cases
         self._matches: dict[str, list[str]] = {}
         self._texts: dict[str, str] = {}
 
@@ -103,11 +111,31 @@ class Folder:
 
     def with_files(self, node: Any) -> Any:
         """The tree with the content of each file that it names."""
-        if isinstance(node, dict):
-            return {key: self.with_files(value) for key, value in node.items()}
-        if isinstance(node, list):
-            return [self.with_files(item) for item in node]
-        return self.loaded(node) if is_reference(node) else node
+        return with_texts(node, lambda text: self.loaded(text) if is_reference(text) else text)
+
+    def function(self, reference: str, usual_name: str = "") -> Function:
+        require_code(f"{quoted(reference)} is code")
+        return function_in(reference, self._path(""), usual_name)
+
+    def code(self, value: object) -> str:
+        """A transform, which is JavaScript or names a function. It is not run yet."""
+        require_code("is code")
+        if is_reference(value):
+            self.function(text(value), "get_transform")
+        return text(value)
+
+    def run(self, reference: str, usual_name: str, *args: Any) -> Any:
+        """What the function returns, as a parsed tree. An error there ends the reading."""
+        function = self.function(reference, usual_name)
+        self._report.raise_faults()  # nothing is run for a config that is refused already
+        self.guests.load(function)
+        try:
+            returned = json.dumps(self.guests.call(function, *args))
+        except CodeFailed as error:
+            raise SableError("cannot_load", f"{error.message}\n{error.traceback}".rstrip()) from None
+        if OPAQUE in returned:
+            raise ValueError(f"{function.title} returned something that JSON cannot hold, such as a function")
+        return parse_json(returned)
 
     def _path(self, name: str) -> Path:
         if self._root is None:
@@ -117,16 +145,18 @@ class Folder:
         except (OSError, RuntimeError):
             raise ValueError(f"cannot read {quoted(name)}: it is not a usable path") from None
         if not path.is_relative_to(self._root):
-            raise ValueError(f"{quoted(name)} is outside the config's folder; move it there or below")
-        if cause := why_never_read(name, path.relative_to(self._root)):
+            require_code(f"{quoted(name)} is outside the config's folder")
+        if cause := why_never_read(name, PurePath(os.path.relpath(path, self._root))):
             raise ValueError(cause)
         return path
 
     def _glob(self, pattern: str) -> list[str]:
         root, names = self._path(""), set[str]()
         for plain in _without_braces(pattern):
-            if PurePath(plain).is_absolute() or ".." in PurePath(plain).parts:
+            if PurePath(plain).is_absolute():
                 raise ValueError(f"{quoted(pattern)} may lead outside the config's folder; start it there")
+            if ".." in PurePath(plain).parts:
+                require_code(f"{quoted(pattern)} may lead outside the config's folder")
             try:
                 paths = list(islice(root.glob(plain), _MAX_MATCHES + 1))
                 found = [path.relative_to(root) for path in paths if path.is_file()]

@@ -200,5 +200,4 @@ HELPERS: dict[str, Callable[..., Any]] = {
     "js_length": _length_field,
     "js_number": _number,
     "js_pairs": _pairs,
-    "js_undefined": undefined,
 }

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -20,6 +20,8 @@ def typed(node: Any) -> Any:
         return None
     if isinstance(node, Bare | Number | Numeral):
         return node.lower() == "true" if node.isalpha() else _number(node)
+    if isinstance(node, float) and node.is_integer() and abs(node) < _EXACT_INTEGERS:
+        return int(node)
     if isinstance(node, list):
         return [typed(item) for item in node]
     if isinstance(node, dict):
@@ -77,3 +79,12 @@ def texts_in(node: Any) -> Iterator[str]:
     elif isinstance(node, dict | list):
         for item in node.values() if isinstance(node, dict) else node:
             yield from texts_in(item)
+
+
+def with_texts(node: Any, change: Callable[[str], Any]) -> Any:
+    """The tree with each of its texts changed."""
+    if isinstance(node, dict):
+        return {key: with_texts(value, change) for key, value in node.items()}
+    if isinstance(node, list):
+        return [with_texts(item, change) for item in node]
+    return change(node) if isinstance(node, str) else node

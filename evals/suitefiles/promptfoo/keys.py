@@ -23,23 +23,18 @@ _HARMLESS = frozenset(
 _MISPLACED = re.compile(
     r"assert|vars|options|threshold|config|(__)?expect(ed)?(_?(output|answer|value))?|ideal"
     r"|system(_?prompt)?|messages|temperature|max_tokens|tools|response_format"
-    r"|ignore_?case|case_?(in)?sensitive|flags|not|negate|inverse",
+    r"|ignore_?case|case_?(in)?sensitive|flags|not|negate|inverse|(context)?transform|postprocess|providerOutput",
     re.IGNORECASE,
 )
-_TO_EXTRACT = "it is code; to check a part of the answer, put extract: 'PATTERN' or trim: true at the top"
 _SKIPPED = (
     "promptfoo would skip it here; a check goes in the assert of a test or of defaultTest, a variable in "
     "its vars, a setting in a provider's config, and a note in metadata"
 )
 _INSTEAD = {
-    "transform": _TO_EXTRACT,
-    "postprocess": _TO_EXTRACT,
-    "contextTransform": "it is code; put the context in a variable, and name it in an llm-rubric",
-    "transformVars": "it is code; write the finished values in vars, or use a filter in the prompt",
-    "assertScoringFunction": "it is code; remove it, since a case passes when all its assertions do",
-    "extensions": "hooks are code; run them before or after Sable, and remove this",
-    "nunjucksFilters": "they are code; use the built-in filters, or write the finished values in vars",
-    "providerOutput": "Sable scores only answers that it asked for; remove it",
+    "transformVars": "write the finished values in vars, or use a filter in the prompt",
+    "assertScoringFunction": "give the assertions weights, and the test a threshold",
+    "extensions": "run the hooks before or after Sable, and remove this",
+    "nunjucksFilters": "use the built-in filters, or write the finished values in vars",
     "storeOutputAs": "cases are independent; write the earlier answer into a chat prompt",
     "rubricPrompt": "the judge's prompt is fixed; put your criteria in the value of each llm-rubric",
     "normalizeUnicode": "list each spelling in a contains-any",

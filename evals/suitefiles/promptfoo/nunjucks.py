@@ -4,12 +4,12 @@ So each tag is rewritten to keep those rules, and what could still come out othe
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from evals.suitefiles.data.jinja import new_environment
-from evals.suitefiles.promptfoo.filters import FILTERS, HELPERS, SHARED_FILTERS, for_engine
+from evals.suitefiles.promptfoo.filters import FILTERS, HELPERS, SHARED_FILTERS, for_engine, undefined
 from evals.suitefiles.promptfoo.javascript import printed
 from sable.reading.faults import label, quoted
 
@@ -75,11 +75,12 @@ class Logic:
 
 
 class Nunjucks:
-    """Only for a confined process, since a template can take any amount of memory or time."""
+    """A template can take any amount of memory or time, so confine one that may not run code anyway."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_undefined: Callable[[str], str] = undefined) -> None:
+        filters = FILTERS | HELPERS | {"js_undefined": on_undefined}
         self._environment = new_environment(
-            undefined_behavior="chainable", finalizer=printed, filters=FILTERS | HELPERS, pycompat=False
+            undefined_behavior="chainable", finalizer=printed, filters=filters, pycompat=False
         )
         self._count = 0
 

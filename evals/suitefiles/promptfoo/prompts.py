@@ -9,12 +9,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
 
+from evals.suitefiles.promptfoo.code import language_of
 from evals.suitefiles.promptfoo.files import SCHEME, Folder, extension_of, is_code, is_reference
 from evals.suitefiles.promptfoo.javascript import stringified, trimmed, typed
 from evals.suitefiles.promptfoo.keys import one_or_many, promptfoo_fields
 from evals.suitefiles.tasks import REFUSED
 from sable.reading.faults import Trail, quoted
 from sable.reading.fields import Fields, text
+
+USUAL_PROMPT = "{{prompt}}"
 
 _EXTENSIONS = (".txt", ".md", ".j2", ".json", ".jsonl", ".yaml", ".yml", ".csv")
 _REMOTE = ("langfuse://", "portkey://", "helicone://")
@@ -34,6 +37,7 @@ class Prompt:
     name: str = ""
     known_as: tuple[str, ...] = ()  # to a test or a provider that is for some prompts only
     config: Any = field(default_factory=dict)
+    is_function: bool = False  # then `source` names it
 
     def is_among(self, wanted: list[str] | None) -> bool:
         return wanted is None or any(
@@ -49,7 +53,7 @@ def read_prompts(config: Fields, folder: Folder) -> list[Prompt]:
     if isinstance(given, dict) and given and not given.keys() & {"raw", "id"}:
         listed = [(("prompts", path), {"raw": path, "label": name}) for path, name in given.items()]
     else:
-        listed = one_or_many(config, "prompts") or [(("prompts",), "{{prompt}}")]
+        listed = one_or_many(config, "prompts") or [(("prompts",), USUAL_PROMPT)]
     prompts = [prompt for trail, entry in listed for prompt in _read_entry(config, trail, entry, folder)]
     names = distinct_names([prompt.name or f"prompt {number}" for number, prompt in enumerate(prompts, 1)])
     return [replace(prompt, name=name) for prompt, name in zip(prompts, names, strict=True)]
@@ -108,8 +112,13 @@ def _names_files(source: str, folder: Folder) -> bool:
 
 def _from_files(whole: Prompt, reference: str, folder: Folder) -> Iterator[Prompt]:
     for name in folder.matches(reference):
+        if language_of(name) and not name.startswith("exec:"):
+            folder.function(name)
+            known_as, usual = (*whole.known_as, name), whole.name or PurePath(name).name
+            yield replace(whole, source=name, name=usual, known_as=known_as, is_function=True)
+            continue
         if is_code(name) or name.startswith("exec:"):
-            raise ValueError(f"{quoted(name)} is code; save the prompt that it makes in a .txt or .json file")
+            raise ValueError(f"{quoted(name)} is code that Sable cannot run; use Python or JavaScript")
         if extension_of(name) not in _EXTENSIONS:
             raise ValueError(f"the prompt file {quoted(name)} must end in one of {', '.join(_EXTENSIONS)}")
         if not (found := _prompts_in(name, folder)):

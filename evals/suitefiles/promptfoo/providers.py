@@ -1,32 +1,30 @@
-"""A config's providers and their settings. Each pair of a provider and a prompt is a variant."""
+"""A config's providers and their settings."""
 
 import re
-from collections.abc import Collection, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
 from catalogue.providers import PROVIDERS, split_name
 from catalogue.values import check_model_id
-from evals.content import OPTIONS
 from evals.suitefiles.data.jinja import has_tags
-from evals.suitefiles.promptfoo.applications import ADVICE, program_named
+from evals.suitefiles.promptfoo.applications import ECHO, application_of, name_of, program_named
+from evals.suitefiles.promptfoo.code import ENV_TAG, require_code, with_env
+from evals.suitefiles.promptfoo.connections import connection_in, without_usual_connection
 from evals.suitefiles.promptfoo.files import DOCUMENT_EXTENSIONS, Folder, extension_of, is_reference
+from evals.suitefiles.promptfoo.javascript import typed
 from evals.suitefiles.promptfoo.keys import entries, one_or_many
-from evals.suitefiles.promptfoo.prompts import Prompt, distinct_names
-from evals.suitefiles.promptfoo.settings import USE_FLAGS, Settings, SettingsReader, agreed
+from evals.suitefiles.promptfoo.prompts import distinct_names
+from evals.suitefiles.promptfoo.settings import USE_FLAGS, Settings, SettingsReader
 from evals.suitefiles.tasks import REFUSED
 from sable.errors import InvalidInput
 from sable.reading.faults import Report, Trail, quoted
 from sable.reading.fields import Fields, is_given, without
 
 _MAX_PROVIDERS = 200
-_KEYS = ("id", "label", "config", "env", "prompts", "delay", "description")
-_BY_ADDRESS = {
-    listed.base_url: name for name, listed in PROVIDERS.items() if listed.key_variables and listed.base_url
-}
-_KEY_FROM_ENV = re.compile(r"(?:\{\{ *env\.|\$\{)(\w+) *\}\}?")
+_KEYS = ("id", "label", "config", "env", "prompts", "delay", "description", "transform")
+_HOLDS_A_SECRET = re.compile("(?i)key|token|secret|pass|auth")
 _CHAT_MODES = ("chat", "messages", "responses", "completion", "text-generation")
 _OTHER_MODES = re.compile(
     r"(embeddings?|image|video|audio|realtime|live|moderation|transcription|tts|speech|voice"
@@ -34,7 +32,6 @@ _OTHER_MODES = re.compile(
 )
 # promptfoo sends a plain openai:NAME these on chat, and Responses has none of them.
 _ONLY_ON_CHAT = ("seed", "stop", "presence_penalty", "frequency_penalty", "logit_bias")
-_OF_THE_TASK = ("system", "stop", *OPTIONS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +42,9 @@ class Provider:
     prompts: list[str] | None = None  # None for all
     trail: Trail = ("providers",)
     id: str = ""
+    application: dict[str, Any] | None = None
+    connection: dict[str, Any] = field(default_factory=dict)
+    transform: str | None = None
 
 
 def read_providers(config: Fields, folder: Folder, reader: SettingsReader) -> list[Provider]:
@@ -56,7 +56,9 @@ def read_providers(config: Fields, folder: Folder, reader: SettingsReader) -> li
         raise InvalidInput.at("providers", f"more providers than the limit of {_MAX_PROVIDERS}")
     if not nodes:
         return [Provider(None, "", reader.from_env(("env",), env, "openai"))]
-    providers = [_provider(trail, node, env, reader) for trail, node in nodes]
+    providers = [_provider(trail, node, env, folder, reader) for trail, node in nodes]
+    names = iter(distinct_names([each.model or "" for each in providers if each.application]))
+    providers = [replace(p, model=next(names).replace(" ", "-")) if p.application else p for p in providers]
     on_chat = {
         f"openai:{name}": f"openai:chat:{name}"
         for each in providers
@@ -66,12 +68,17 @@ def read_providers(config: Fields, folder: Folder, reader: SettingsReader) -> li
     return [replace(each, model=on_chat.get(each.model or "", each.model)) for each in providers]
 
 
-def model_of(provider_id: str) -> str:
+def model_of(provider_id: str, env: Any = None) -> str:
     """As `--model` writes it. Raises ValueError with the cause."""
     if program := program_named(provider_id):
         raise ValueError(program)
     if has_tags(provider_id):
-        raise ValueError(f"{quoted(provider_id)} is a template, and a config cannot read env")
+        require_code(f"{quoted(provider_id)} reads the environment")
+        if any(map(_HOLDS_A_SECRET.search, ENV_TAG.findall(provider_id))):
+            raise ValueError(
+                "a model's name is stored, so it cannot come from a variable that may hold a key"
+            )
+        provider_id = with_env(provider_id, _own_env(env))
     vendor, _, name = provider_id.partition(":")
     vendor = {"hf": "huggingface", "azureopenai": "azure"}.get(vendor, vendor)
     mode, colon, rest = name.partition(":")
@@ -90,22 +97,35 @@ def model_of(provider_id: str) -> str:
 
 
 def judge_among(
-    graders: list[tuple[Trail, Any]], folder: Folder, report: Report, *, can_call: bool
+    graders: list[tuple[Trail, Any]],
+    env: Any,
+    folder: Folder,
+    report: Report,
+    connections: dict[str, Any] | None,
 ) -> str | None:
-    """The first grading provider that Sable can call. Any other is warned of."""
+    """The first grading provider that Sable can call. Any other is warned of.
+
+    `connections` has those of the models under test, and gains the judge's. It is None on a server.
+    """
     judge = None
     for trail, entry in graders:
         try:
-            if not can_call:
+            if connections is None:
                 raise ValueError("the server has its own judge")
             grader = _as_mapping(entry.get("text", entry) if isinstance(entry, dict) else entry)
             if _is_in_a_file(grader):
                 grader = _as_mapping(folder.loaded(grader["id"])) | without(grader, "id")
-            grader = _without_usual_connection(grader)
+            grader, connection = connection_in(grader, _own_env(env, grader.get("env")))
             config = grader["config"] if isinstance(grader.get("config"), dict) else {}
-            if "env" in grader or any(re.search("(?i)url|host|key|header", key) for key in config):
-                raise ValueError("a config cannot choose an address, a key or a header")
-            model = model_of(str(grader.get("id", "")))
+            model = model_of(str(grader.get("id", "")), env)
+            if "env" in grader or any(
+                re.search("(?i)url|host|key(?!required)|header", key) for key in config
+            ):
+                require_code("it chooses an address, a key or a header")
+            if unused := [key for key in config if re.search("(?i)url|host", key)]:
+                raise ValueError(f"{quoted(unused[0])} is not a setting of this provider")
+            if connections.setdefault(model, connection) != connection:
+                raise ValueError(f"{model} is also tested, with another address, key or headers")
             if (judge := judge or model) != model:
                 raise ValueError(f"a suite has one judge, and that is {judge}")
         except ValueError as error:
@@ -140,21 +160,8 @@ def _is_in_a_file(node: dict[str, Any]) -> bool:
     return is_reference(node.get("id")) and extension_of(node["id"]) in DOCUMENT_EXTENSIONS
 
 
-def _without_usual_connection(node: dict[str, Any]) -> dict[str, Any]:
-    """Drops an address or a key variable that is a listed provider's own, since that chooses nothing."""
-    vendor, colon, name = str(node.get("id")).partition(":")
-    if vendor not in PROVIDERS or not isinstance(node.get("config"), dict):
-        return node
-    config = dict(node["config"])
-    owner = _BY_ADDRESS.get(str(config.get("apiBaseUrl")).rstrip("/"))
-    if owner and vendor in (owner, "openai"):  # openai: is also promptfoo's client for any compatible address
-        vendor = owner
-        del config["apiBaseUrl"]
-    from_env = _KEY_FROM_ENV.fullmatch(str(config.get("apiKey")))
-    for key, variable in (("apiKeyEnvar", config.get("apiKeyEnvar")), ("apiKey", from_env and from_env[1])):
-        if variable in PROVIDERS[vendor].key_variables:
-            del config[key]
-    return node | {"id": vendor + colon + name, "config": config}
+def _own_env(*given: Any) -> dict[str, Any]:
+    return {name: value for env in given if isinstance(env, dict) for name, value in typed(env).items()}
 
 
 def _as_mapping(entry: Any) -> dict[str, Any]:
@@ -167,25 +174,45 @@ def _as_mapping(entry: Any) -> dict[str, Any]:
     return entry
 
 
-def _provider(trail: Trail, node: dict[str, Any], env: Any, reader: SettingsReader) -> Provider:
-    node = _without_usual_connection(node)
+def _provider(
+    trail: Trail, node: dict[str, Any], env: Any, folder: Folder, reader: SettingsReader
+) -> Provider:
+    own_env, application, transform = _own_env(env, node.get("env")), None, None
+    node, connection = (
+        connection_in(node, own_env) if reader.is_binding else (without_usual_connection(node), {})
+    )
     provider_id, model = str(node.get("id") or ""), None
+    label = str(node["label"]) if is_given(node.get("label")) else ""
     vendor, program = provider_id.partition(":")[0], program_named(provider_id)
     config = node.get("config")
-    if isinstance(config, dict) and "model" in config and provider_id.partition(":")[2] in ("", *_CHAT_MODES):
-        provider_id = provider_id if program else f"{provider_id}:{config['model']}"
-        config = without(config, "model")
+    is_bare = provider_id.partition(":")[2] in ("", *_CHAT_MODES)
+    if isinstance(config, dict) and "model" in config and is_bare and not program:
+        provider_id, config = f"{provider_id}:{config['model']}", without(config, "model")
     try:
-        model = model_of(provider_id)
+        if program and reader.is_binding:
+            application = application_of(provider_id, config, folder) | {"label": label, "env": own_env}
+        model = name_of(application, label) if application else model_of(provider_id, own_env)
     except ValueError as error:
         if reader.is_binding:
-            advice = ADVICE if program else f"name a model such as openai:gpt-6-luna, or {USE_FLAGS}"
-            reader.report.add(trail, f"{error}; {advice}")
+            is_advised = program or has_tags(provider_id)
+            advice = "" if is_advised else f"; name a model such as openai:gpt-6-luna, or {USE_FLAGS}"
+            reader.report.add(trail, f"{error}{advice}")
+    try:
+        transform = folder.code(node["transform"]) if is_given(node.get("transform")) else None
+    except ValueError as error:
+        reader.report.add((*trail, "transform"), str(error))
     for key in () if program else (key for key in node if key not in _KEYS):
-        if key == "transform":
-            reader.report.add((*trail, key), "is code; put extract: 'PATTERN' or trim: true at the top")
-        else:
-            reader.report.add((*trail, key), "is not a provider's key; move a setting under config")
+        reader.report.add((*trail, key), "is not a provider's key; move a setting under config")
+    if program and (reader.is_binding or provider_id != ECHO):
+        config = None  # it is the program's own
+    if "address" in connection and "key" not in connection and PROVIDERS[vendor].key_variables:
+        reader.report.warn(
+            trail, "no key is sent to its address; if that needs one, name it with apiKeyEnvar"
+        )
+    if application and "pythonExecutable" in application["config"]:
+        reader.report.warn(
+            (*trail, "config", "pythonExecutable"), "is not used; --python chooses the interpreter"
+        )
     reader.check_env((*trail, "env"), node.get("env"))
     settings = (
         reader.from_env(("env",), env, vendor)
@@ -194,71 +221,4 @@ def _provider(trail: Trail, node: dict[str, Any], env: Any, reader: SettingsRead
     )
     wanted = node.get("prompts")
     prompts = [str(name) for _, name in entries((), wanted)] if is_given(wanted) else None
-    label = str(node["label"]) if is_given(node.get("label")) else ""
-    return Provider(model, label, settings, prompts, trail, provider_id)
-
-
-@dataclass(frozen=True, slots=True)
-class Column:
-    name: str  # among the columns of its model
-    model: str | None
-    prompt_index: int
-    settings: Settings
-
-
-def named_among(providers: list[Provider], models: Collection[str]) -> list[Provider]:
-    """The providers whose place the models take: their own, if each is in the config, or else all."""
-    wanted = set()
-    for model in models:
-        with suppress(ValueError):
-            model = model_of(model)
-        wanted.add(model)
-    # A model is the same one on either API, and may be typed without its provider.
-    typed = set(map(split_name, wanted))
-    named = [
-        p for p in providers if p.model and typed & {split_name(p.model), (None, split_name(p.model)[1])}
-    ]
-    return named if len({split_name(p.model or "") for p in named}) == len(typed) > 0 else providers
-
-
-def as_one(providers: list[Provider], report: Report) -> Provider:
-    """For a model that is chosen elsewhere: one provider's task, and the tuning that all agree on."""
-    fullest = max(providers, key=lambda provider: len(provider.settings.keys() & _OF_THE_TASK))
-    shared = agreed([provider.settings for provider in providers])
-    task = {name: fullest.settings[name] for name in _OF_THE_TASK if name in fullest.settings}
-    for name in ("system", "tools"):
-        given = {p.settings[name].meaning for p in providers if name in p.settings}
-        if len(given) > (name in task):
-            advice = "keep one provider, or run the config with its own providers"
-            report.add(("providers",), f"they differ in {name}, so one model cannot replace them; {advice}")
-    if own := [name for name in task if name not in shared]:
-        report.warn(fullest.trail, f"the model gets this provider's {', '.join(own)}, where they differ")
-    shared |= task
-    differing = dict.fromkeys(name for p in providers for name in p.settings if name not in shared)
-    if differing:
-        doubt = (
-            f"they differ in {', '.join(differing)}, which is left out and no longer tested; "
-            "to send one value, give it at the top of the file"
-        )
-        report.warn(("providers",), doubt)
-    lists = [provider.prompts for provider in providers]
-    return Provider(None, "", shared, None if None in lists else [n for names in lists for n in names or ()])
-
-
-def columns_of(providers: list[Provider], prompts: list[Prompt], overrides: list[Settings]) -> list[Column]:
-    """`overrides` has, for each prompt, the settings that go before a provider's."""
-    columns = []
-    for model in dict.fromkeys(provider.model for provider in providers):
-        alike = [provider for provider in providers if provider.model == model]
-        labels = distinct_names([p.label or f"provider {number}" for number, p in enumerate(alike, 1)])
-        pairs = [
-            (provider, index, [label] * (len(alike) > 1) + [prompt.name] * (len(prompts) > 1))
-            for provider, label in zip(alike, labels, strict=True)
-            for index, prompt in enumerate(prompts)
-            if prompt.is_among(provider.prompts)
-        ]
-        columns += [
-            Column(", ".join(parts), model, index, provider.settings | overrides[index])
-            for provider, index, parts in pairs
-        ]
-    return columns
+    return Provider(model, label, settings, prompts, trail, provider_id, application, connection, transform)

@@ -13,6 +13,7 @@ from evals.suitefiles.promptfoo.javascript import stringified, texts_in, typed
 from evals.suitefiles.settings import check_settings
 from sable.reading.faults import Report, Trail
 from sable.reading.fields import Bare, Fields, is_given, kind_of, without
+from sable.reading.terms import current_terms
 
 USE_FLAGS = "run it with --model M --base-url URL"
 
@@ -64,6 +65,7 @@ class SettingsReader:
 
     def __init__(self, folder: Folder, report: Report, *, is_binding: bool) -> None:
         self._folder, self.report, self.is_binding = folder, report, is_binding
+        self.asks_no_model = False  # every provider is an application, which may take any option
 
     def _object_to(self, trail: Trail, key: str, cause: str, advice: str) -> None:
         if self.is_binding or _OF_THE_TASK.search(key):
@@ -73,7 +75,7 @@ class SettingsReader:
 
     def read(self, trail: Trail, config: Any, *, only_known: bool = False) -> Settings:
         """`only_known` is for a provider that is judged as a whole."""
-        settings = {}
+        settings, only_known = {}, only_known or self.asks_no_model
         for place, key, value in self._entries(trail, config):
             if key in _NAMES:
                 try:
@@ -102,13 +104,16 @@ class SettingsReader:
 
     def check_env(self, trail: Trail, env: Any) -> None:
         for name in env if isinstance(env, dict) else ():
-            if _CONNECTION.fullmatch(name.lower()):
+            if _CONNECTION.fullmatch(name.lower()) and (
+                current_terms().code_refusal() or not self.is_binding
+            ):
                 self._object_to_connection((*trail, name), name.lower())
 
     def _object_to_connection(self, trail: Trail, key: str) -> None:
-        if self.is_binding:
-            advice = f"remove it to use the provider's own, or {USE_FLAGS}"
-            self.report.add(trail, f"a config cannot choose an address, a key or a header; {advice}")
+        if self.is_binding and (refusal := current_terms().code_refusal()):
+            self.report.add(trail, f"chooses an address, a key or a header, which {refusal}")
+        elif self.is_binding:
+            self.report.add(trail, f"is not a setting of this provider; remove it, or {USE_FLAGS}")
         elif key.endswith(("url", "host", "endpoint")):
             self.report.warn(trail, "is not used, so the server at that address is no longer tested")
 

@@ -13,7 +13,8 @@ from typing import Any
 from evals.suitefiles.columns import is_expected_column
 from evals.suitefiles.expected import forbidden_texts
 from evals.suitefiles.promptfoo.assertions import is_translated
-from evals.suitefiles.promptfoo.files import extension_of
+from evals.suitefiles.promptfoo.code import language_of
+from evals.suitefiles.promptfoo.files import extension_of, is_reference
 from evals.suitefiles.promptfoo.report import Placed
 from evals.suitefiles.rows import HeaderTest, Row, Table, Unclear, cell_place, filled_rows
 from evals.suitefiles.shorthand import comma_list, known_type, spelled, split_expected
@@ -131,7 +132,9 @@ def _items(cell: str) -> list[str]:
 
 
 def _assertion(cell: str, place: str, report: Report) -> object:
-    typed = _TYPED_CELL.fullmatch(cell)
+    if is_reference(cell) and (language := language_of(cell)):
+        return {"type": language, "value": cell}
+    typed = _TYPED_CELL.fullmatch(re.sub(r"\A(fn|eval):", "javascript:", cell))
     if typed and typed[1] in ("answer", "reference"):  # types in Sable, but text in promptfoo
         return {"type": "equals", "value": cell}
     try:

@@ -15,7 +15,7 @@ from sable.reading.fields import size_bytes
 
 _VARIABLE = re.compile(r"\{\{\s*+(?!(?:true|false|none|null)\b)([^\W\d]\w{0,99}+)\s*+\}\}")
 _NEVER_GIVEN = {
-    "env": "a template cannot read env, which holds keys; write the value in defaultTest.vars",
+    "env": "a case is stored, so it cannot read env, which holds keys; write the value in defaultTest.vars",
     "_conversation": "_conversation is not supported: cases are independent, so write the earlier turns out",
 }
 

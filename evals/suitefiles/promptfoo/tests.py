@@ -8,13 +8,13 @@ from typing import Any
 
 from evals.suitefiles.json_rows import JSON_LINES_EXTENSIONS, json_records
 from evals.suitefiles.promptfoo.checks import Check, CheckReader, amount
+from evals.suitefiles.promptfoo.code import language_of
 from evals.suitefiles.promptfoo.files import (
     DOCUMENT_EXTENSIONS,
     SCHEME,
     Folder,
     dereferenced,
     extension_of,
-    is_code,
 )
 from evals.suitefiles.promptfoo.javascript import typed
 from evals.suitefiles.promptfoo.keys import entries, is_refused_key, one_or_many, promptfoo_fields
@@ -27,12 +27,17 @@ from sable.errors import InvalidInput
 from sable.limits import MAX_TASKS
 from sable.reading.bounds import TOO_MANY_TASKS
 from sable.reading.faults import Report, Trail, label, quoted
-from sable.reading.fields import Fields, is_given, kind_of, text
+from sable.reading.fields import Fields, is_given, kind_of, text, without
 from sable.reading.places import Position, position_of
+from sable.reading.terms import current_terms
 
-_KEYS = ("vars", "assert", "options", "threshold", "metadata", "tags", "prompts", "provider", "providers")
+_KEYS = (
+    *("vars", "assert", "options", "threshold", "providerOutput"),
+    *("description", "metadata", "tags", "prompts", "provider", "providers"),
+)
 _SWITCHES = ("disableVarExpansion", "disableDefaultAsserts")
-_OWN_OPTIONS = ("prefix", "suffix", "provider", *_SWITCHES)
+_TRANSFORMS = ("postprocess", "transform")  # its older name first, so that the newer one stands
+_OWN_OPTIONS = ("prefix", "suffix", "provider", *_SWITCHES, *_TRANSFORMS)
 _WITHOUT_EFFECT = ("runSerially", "disableConversationVar", "cache", "timeout", "timeoutMs", "maxConcurrency")
 _TAG_KEYS = ("category", "categories", "tag", "tags", "topic", "subject", "difficulty")
 _EXTENSIONS = (*DOCUMENT_EXTENSIONS, *JSON_LINES_EXTENSIONS, *TABLE_EXTENSIONS)
@@ -49,8 +54,11 @@ class Test:
     prompts: list[str] | None = None  # None for all
     tags: tuple[str, ...] = ()
     is_refused: bool = False
+    output: Any = None  # its providerOutput
+    notes: dict[str, Any] = field(default_factory=dict)  # its description and metadata, which code may read
 
     def over(self, base: "Test") -> "Test":
+        metadata = base.notes.get("metadata", {}) | self.notes.get("metadata", {})
         return replace(
             self,
             variables=base.variables | self.variables,
@@ -61,6 +69,8 @@ class Test:
             prompts=base.prompts if self.prompts is None else self.prompts,
             tags=base.tags + self.tags,
             is_refused=base.is_refused or self.is_refused,
+            output=base.output if self.output is None else self.output,
+            notes=base.notes | self.notes | {"metadata": metadata},
         )
 
 
@@ -116,14 +126,19 @@ class TestReader:
                     raise ValueError("tests are not fetched; save them as a CSV file beside the config")
                 for index, name in enumerate(self._folder.matches(reference)):
                     start = (*self._report.position(trail), index)
-                    yield from ((place, node, name) for place, node in self._nodes_in(name, words, start))
+                    config = typed(entry.get("config")) if isinstance(entry, dict) else None
+                    found = self._nodes_in(name, words, start, config)
+                    yield from ((place, node, "" if language_of(name) else name) for place, node in found)
             except ValueError as error:
                 self._report.add(trail, str(error))
 
-    def _nodes_in(self, name: str, words: Collection[str], start: Position) -> list[tuple[Trail, Any]]:
+    def _nodes_in(
+        self, name: str, words: Collection[str], start: Position, config: Any
+    ) -> list[tuple[Trail, Any]]:
         extension = extension_of(name)
-        if is_code(name):
-            raise ValueError(f"{quoted(name)} is code; save the tests that it makes as YAML, JSON or CSV")
+        if language_of(name):
+            made = self._folder.run(name, "generate_tests", *[config] * (config is not None))
+            return entries((Placed(label(name), start, made),), made)
         if extension not in _EXTENSIONS:
             raise ValueError(f"the file {quoted(name)} must end in one of {', '.join(_EXTENSIONS)}")
         if extension in TABLE_EXTENSIONS:
@@ -148,11 +163,18 @@ class TestReader:
         if "assert" in variables:
             self._report.add(trail, "has no assertions of its own, because assert is indented under vars")
         for key in node if isinstance(node, dict) else ():
-            if key in words and key not in (*variables, *_KEYS, "description", "id", "name"):
+            if key in words and key not in (*variables, *_KEYS, "id", "name"):
                 self._report.add((*trail, key), "is skipped by promptfoo here; indent it under vars")
         is_refused = self._report.count > faults_before and ("assert" in variables or not variables)
         self.provider_choices += [(*trail, key) for key in ("provider", "providers") if fields.has(key)]
         options, settings = self._options(fields)
+        notes = {key: typed(fields.values[key]) for key in ("description", "metadata") if fields.has(key)}
+        if output := typed(fields.values.get("providerOutput")):
+            if current_terms().allows_code is None:
+                fields.refuse("providerOutput", "is graded only by `sable eval` with no server; remove it")
+            self._report.warn(
+                trail, "has a providerOutput, which is graded in place of any provider's answer"
+            )
         return Test(
             trail,
             variables,
@@ -163,6 +185,8 @@ class TestReader:
             fields.optional("prompts", names, None),
             _tags(fields),
             is_refused,
+            output,
+            notes if isinstance(notes.get("metadata"), dict) else without(notes, "metadata"),
         )
 
     def _variables(self, value: Any, file: str) -> dict[str, Any]:
@@ -184,7 +208,11 @@ class TestReader:
         fields = promptfoo_fields(self._report, trail, node, kept)
         if fields.has("provider"):
             self.graders.append(((*trail, "provider"), given["provider"]))
-        options = {key: fields.optional(key, text, "") for key in ("prefix", "suffix") if given.get(key)}
+        options: dict[str, Any] = {
+            key: fields.optional(key, text, "") for key in ("prefix", "suffix") if given.get(key)
+        }
+        for key in filter(fields.has, _TRANSFORMS):
+            options["transform"] = fields.optional(key, self._folder.code, None)
         options |= {key: typed(given[key]) for key in _SWITCHES if key in given}
         return options, {key: given[key] for key in kept if key not in (*_OWN_OPTIONS, *_WITHOUT_EFFECT)}
 

@@ -1,14 +1,16 @@
 """A test's variables: lists that multiply it, files, and variables that name other variables."""
 
+import base64
 import math
 import mimetypes
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import product
 from typing import Any
 
 from evals.suitefiles.data.jinja import has_tags
-from evals.suitefiles.promptfoo.files import SCHEME, Folder, extension_of, is_code, is_reference
+from evals.suitefiles.promptfoo.code import ENV_TAG, language_of
+from evals.suitefiles.promptfoo.files import SCHEME, Folder, extension_of, is_reference
 from evals.suitefiles.promptfoo.javascript import printed, stringified, texts_in, trimmed, typed
 from evals.suitefiles.promptfoo.nunjucks import NotATemplate
 from evals.suitefiles.promptfoo.report import ConfigReport
@@ -17,6 +19,7 @@ from sable.errors import InvalidInput
 from sable.limits import MAX_TASKS
 from sable.reading.bounds import TOO_MANY_TASKS
 from sable.reading.faults import quoted
+from sable.reading.terms import current_terms
 
 _PASSES = 5  # promptfoo's, each of which replaces only the first placeholder of a variable
 _PLACEHOLDER = re.compile(r"\{\{\s*+(\w++)\s*+\}\}", re.ASCII)
@@ -26,6 +29,7 @@ _USED = re.compile(
 _LOOP_VARIABLE = re.compile(r"\{%\s*+for\s++(\w++)")
 _LINE = re.compile(r"[^\r\n]++")
 _PACKAGE = re.compile(r"package:[^\s:]++:\S++")
+_IMAGE = re.compile(r"(?i)file://.*\.(png|jpe?g|gif|webp)")
 _FILE_INSIDE = Unusable("a file inside a list or a mapping is not read; give it a variable of its own")
 
 
@@ -45,6 +49,29 @@ def combinations(variables: Mapping[str, Any], folder: Folder) -> Iterator[dict[
     return (dict(zip(variables, values, strict=True)) for values in product(*choices))
 
 
+def from_functions(written: Mapping[str, Any], prompts: list[str | None], folder: Folder) -> dict[str, Any]:
+    """A variable that names a file of code is what its function returns. Raises ValueError with the cause."""
+    variables = dict(written)
+    for name, value in written.items() if current_terms().allows_code else ():
+        if is_reference(value) and (language := language_of(value)):
+            calls = (folder.run(value, "get_var", name, prompt, usable(variables)) for prompt in prompts)
+            made = the_same(calls, f"the variable {quoted(name)} differs between prompts")
+            if not isinstance(made, dict) or made.get("error") or not isinstance(made.get("output"), str):
+                raise ValueError(f"{quoted(value)} must return a mapping with a text as output, and no error")
+            variables[name] = made["output"].strip() if language == "python" else made["output"]
+    return variables
+
+
+def the_same(trees: Iterable[Any], cause: str) -> Any:
+    if len(values := {stringified(value): value for value in map(typed, trees)}) > 1:
+        raise ValueError(f"{cause}; give each a config of its own")
+    return next(iter(values.values()), None)
+
+
+def usable(variables: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in variables.items() if not isinstance(value, Unusable)}
+
+
 def prepared(
     variables: Mapping[str, Any], known: Container[str], folder: Folder, report: ConfigReport
 ) -> dict[str, Any]:
@@ -60,6 +87,20 @@ def prepared(
         if lacking := [other for other in left if other in known and other not in ready]:
             ready[name] = Unusable(f"it names {quoted(lacking[0])}, which this test does not give")
     return ready
+
+
+def for_code(written: Mapping[str, Any], ready: Mapping[str, Any], folder: Folder) -> dict[str, Any]:
+    """Code may read any variable, so each must be usable. Raises ValueError with the cause."""
+    variables = dict(ready)
+    for name, value in ready.items():
+        if isinstance(value, Unusable) and (image := _IMAGE.fullmatch(str(written[name]))):
+            content = base64.b64encode(folder.data(image[0].removeprefix(SCHEME))).decode()
+            variables[name] = f"data:image/{image[1].lower().replace('jpg', 'jpeg')};base64,{content}"
+        elif isinstance(value, Unusable):
+            raise ValueError(f"the variable {quoted(name)}: {value.cause}")
+        elif any(map(ENV_TAG.search, texts_in(written[name]))):
+            raise ValueError(f"the variable {quoted(name)} reads env, which only a provider's config may")
+    return variables
 
 
 def for_text_prompt(source: str, ready: Mapping[str, Any], renderer: Renderer) -> dict[str, Any]:
@@ -119,13 +160,12 @@ def _loaded(value: Any, folder: Folder) -> Any:
 
 def _file_text(reference: str, folder: Folder) -> str:
     name = folder.matches(reference)[0]
-    if is_code(name) and extension_of(name) not in (".rb", ".go", ".sh"):
-        raise ValueError(f"promptfoo runs {quoted(name)} as code; save the text to send in a .txt file")
+    if language_of(name):
+        folder.function(name, "get_var")  # it says why the function was not called
     if extension_of(name) in (".yaml", ".yml"):
         return stringified(typed(folder.document(name)))
-    if (mimetypes.types_map.get(extension_of(name)) or "").startswith(
-        ("image", "audio", "video", "application/pdf")
-    ):
+    kind = mimetypes.types_map.get(extension_of(name), "")
+    if _IMAGE.fullmatch(reference) or kind.startswith(("image", "audio", "video", "application/pdf")):
         raise ValueError(f"a case holds only text; save what {quoted(name)} says in a .txt file")
     return trimmed(folder.text(name))
 

@@ -84,14 +84,11 @@ def test_a_model_graded_type_becomes_a_rubric_with_a_warning(name):
 
 
 @pytest.mark.parametrize(
-    ("threshold", "weight", "loads"), [(1, 1, True), (0.6, 1, True), (0.5, 1, False), (0.6, 3, False)]
+    ("threshold", "weight", "kept"), [(1, 1, None), (0.6, 1, None), (0.5, 1, 0.5), (0.6, 3, 0.6)]
 )
-def test_a_threshold_loads_only_if_it_changes_no_verdict(threshold, weight, loads):
-    content = with_test(threshold=threshold, **{"assert": [ASSERTION | {"weight": weight}, OTHER]})
-    if loads:
-        assert len(load(content).tasks[0].assertions) == 2
-    else:
-        assert faults(content).startswith("tests[0].threshold: is not supported")
+def test_a_threshold_is_kept_only_if_it_can_change_a_verdict(threshold, weight, kept):
+    [task] = load(with_test(threshold=threshold, **{"assert": [ASSERTION | {"weight": weight}, OTHER]})).tasks
+    assert (task.threshold, [item.weight for item in task.assertions]) == (kept, [weight, 1])
 
 
 def test_an_assertion_that_cannot_fail_is_left_out_with_a_warning():
@@ -119,7 +116,7 @@ def test_a_check_of_another_providers_form_of_a_call_is_refused(provider, value,
 @pytest.mark.parametrize(
     ("content", "start"),
     [
-        (with_test(options={"transform": "x"}), "tests[0].options.transform: is not supported: it is code"),
+        (with_test(options={"transform": "x"}), "tests[0].options.transform: is code, which works"),
         (with_test(options={"repeat": 2}), "tests[0].options.repeat: is not supported"),
         (with_test(options={"temperature": 1}), "tests[0].options.temperature: cannot differ between tests"),
         (with_test(asserts=[]), "tests[0].asserts: unknown key"),
@@ -130,16 +127,18 @@ def test_a_check_of_another_providers_form_of_a_call_is_refused(provider, value,
         (with_test(vars={}, word="b"), "tests[0].word: is skipped by promptfoo here"),
         (with_test(providers=["a"]), "tests[0].providers: a test cannot choose its provider"),
         (with_test(prompts=["Say*", "Sya"]), "tests[0].prompts: names no prompt"),
-        (with_assertion(type="llm-rubric", threshold=0.8), "tests[0].assert[0].threshold: is not supported"),
+        (with_test(threshold=0), "tests[0].threshold: must be above 0"),
+        (with_test(transform="x"), "tests[0].transform: promptfoo would skip it"),
+        (with_assertion(type="context-recall"), "tests[0].assert[0]: needs a variable named context"),
         (with_assertion(type="assert-set", weight=0), "tests[0].assert[0]: a set of weight 0"),
-        (with_assertion(type="javascript"), "tests[0].assert[0].type: the promptfoo type 'javascript'"),
+        (with_assertion(type="javascript"), "tests[0].assert[0]: a javascript check is code, which works"),
         (with_assertion(type="has"), "tests[0].assert[0].type: unknown type 'has'"),
         (with_assertion(type="regex", value="("), "tests[0].assert[0]: not a valid RE2"),
         (with_assertion(type="latency"), "tests[0].assert[0]: latency needs a threshold"),
         (with_assertion(value="{{other}}"), "tests[0].assert[0]: the variable 'other' is undefined"),
         (
             with_assertion(type="assert-set", threshold=0.5, **{"assert": [ASSERTION, OTHER]}),
-            "tests[0].assert[0].threshold: is not supported",
+            "tests[0]: needs `sable eval` with no server",
         ),
         (with_assertion(type="assert-set", value=[OTHER]), "tests[0].assert[0]: an assert-set needs"),
         (with_assertion(**{"assert": [OTHER]}), "tests[0].assert[0]: has assertions indented under it"),
@@ -172,12 +171,12 @@ def test_a_fault_that_every_test_repeats_hides_no_other():
         "\n"
     )
     assert [line.partition(":")[0] for line in lines] == [
-        "tests[0].assert[0].type",
+        "tests[0].assert[0]",
         "tests[300].assert[0].type",
         "tests[300].assert[1]",
         "extensions",
     ]
-    assert lines[0].endswith("or llm-rubric (the same at tests[1].assert[0].type and 298 more)")
+    assert lines[0].endswith("--allow-code (the same at tests[1].assert[0] and 298 more)")
 
 
 def test_references_are_followed_but_a_schemas_own_are_kept():

@@ -98,7 +98,7 @@ def test_variables_come_from_files(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("a.py", "as code"), ("a.png", "only text"), ("a.pdf", "only text")]
+    ("name", "cause"), [("a.py", "is code"), ("a.png", "only text"), ("a.pdf", "only text")]
 )
 def test_a_variable_that_is_not_text_is_refused_only_if_it_is_used(tmp_path, name, cause):
     write(tmp_path, {name: "text"})
@@ -163,7 +163,7 @@ def test_a_tables_warning_comes_back_from_a_template_with_logic(tmp_path):
     [
         ("file://t.csv", "word,__expected\na,similar: b", "t.csv, row 2, column __expected: the promptfoo"),
         ("file://t.csv", "word,__expected\na,regex: (", "t.csv, row 2, column __expected: not a valid RE2"),
-        ("file://t.csv", "word,__providerOutput\na,b", "t.csv, row 2, providerOutput: is not supported"),
+        ("file://t.csv", "word,__providerOutput\na,b", "t.csv, row 2, providerOutput: is graded only by"),
         ("file://t.csv", "word,word,__expected\na,b,c", "t.csv, row 1, column word: this column is given"),
         ("file://t.csv", 'word,__expected\n"a,b', "t.csv, row 2: a cell opens with a double quote"),
         ("file://absent.csv", "", "tests: cannot read"),

@@ -125,9 +125,9 @@ def test_a_model_that_is_among_the_providers_keeps_its_own_settings():
         {"providers": [provider("groq:a", apiBaseUrl=OPENROUTER)]},
     ],
 )
-def test_a_config_never_chooses_an_address_or_a_key(keys):
+def test_a_config_alone_never_chooses_an_address_or_a_key(keys):
     message = faults(config(**keys), models=())
-    assert "--model M --base-url URL" in message
+    assert "--allow-code" in message
     assert "SECRET" not in message + repr(load(config(**keys)))
 
 

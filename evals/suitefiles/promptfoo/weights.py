@@ -1,0 +1,39 @@
+"""A test's weights and thresholds, as points that give promptfoo's verdict."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from evals.scoring.points import exact
+from evals.suitefiles.tasks import REFUSED
+
+if TYPE_CHECKING:
+    from evals.suitefiles.promptfoo.checks import Check
+
+
+def decides(threshold: float, checks: "list[Check]") -> bool:
+    """It changes no verdict if no check earns part of its weight, and any one that fails goes below it."""
+    if any(check.is_code or check.in_set for check in checks):
+        return True
+    shares = [check.share for check in checks]
+    return bool(checks) and not 1 - min(shares) / sum(shares) < exact(threshold) <= 1
+
+
+def weighed(made: "list[tuple[Check, list[Any]]]", threshold: float | None) -> tuple[list[Any], list[Any]]:
+    """Each check's documents with their weights, and the sets among them, as `Task.sets` has them.
+
+    Where a score decides, the documents of one check share its weight, and earn it only together.
+    """
+    is_scored = threshold is not None or any(check.in_set for check, _ in made)
+    parts = [(check, each, check.share / len(own)) for check, own in made for each in own]
+    # A third is no decimal, so all the weights are then multiplied until they are whole.
+    is_decimal = all(10_000 % share.denominator == 0 for *_, share in parts)
+    scale = 1 if is_decimal else math.lcm(*(share.denominator for *_, share in parts))
+    documents, sets = [], dict[object, tuple[list[int], float | None]]()
+    for index, (check, each, share) in enumerate(parts):
+        weight = float(share * scale) if is_scored else check.weight
+        documents.append(each if each is REFUSED or weight == 1 else each | {"weight": weight})
+        if is_scored and share != check.share:
+            sets.setdefault(id(check), ([], None))[0].append(index)
+        if check.in_set:
+            sets.setdefault(check.in_set, ([], check.in_set[1]))[0].append(index)
+    return documents, sorted(sets.values(), key=lambda each: each[1] is not None)
