@@ -173,7 +173,7 @@ def test_a_promptfoo_config_is_listed_as_written_with_its_files_where_it_names_t
         *("max_tokens", "tests[0].assert[0]", "tests[0].transform"),
         *("rows.csv, row 2, column __expected", "rows.csv, row 3, column __expected"),
         *("more.yaml[0].assert[0]", "more.yaml[0].postprocess"),
-        *("tests[3].assert[0].type", "extensions"),
+        *("tests[3].assert[0]", "extensions"),
     ]
 
 

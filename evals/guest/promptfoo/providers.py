@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from catalogue.upstream.messages import ChatRequest, Completion, Deadline
+from catalogue.upstream.transport import MAX_REPLY_BYTES
 from evals.content import Task
 from evals.guest.applications import Application
 from evals.guest.checks import vars_of
@@ -23,9 +24,11 @@ from evals.guest.promptfoo.snippets import text_of
 from evals.suitefiles.promptfoo.code import environment, function_in, with_env
 from evals.suitefiles.promptfoo.javascript import stringified, texts_in
 from sable.errors import SableError
+from sable.limits import MIB
 
 _WORD = re.compile(r""""([^"]*)"|'([^']*)'|([^\s"']+)""")
 _COLOUR = re.compile(r"\x1b(?:[@-Z\\-_]|\[[0-?]*[ -/]*[@-~])")
+_POLL_S = 0.1
 _TELLING_CHARS = 6  # a shorter value is no secret, and would be found in every traceback
 
 
@@ -140,20 +143,26 @@ class Command(Provider):
             cause = getattr(error, "strerror", "an argument holds a NUL")
             raise CodeFailed(f"{self.name} could not be started: {cause}.") from None
         with process:
-            try:
-                printed = process.communicate(timeout=max(0, deadline() - time.monotonic()))
-            except subprocess.TimeoutExpired:
-                with suppress(OSError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                raise CodeFailed(
-                    f"{self.name} did not end in time. If it is only slow, raise --timeout."
-                ) from None
+            printed = self._printed_by(process, deadline)
         output, errors = (_COLOUR.sub("", each.decode(errors="replace").strip()) for each in printed)
         if process.returncode or (errors and not output):
             raise CodeFailed(
                 f"{self.name} gave no answer, and ended with exit code {process.returncode}.", errors
             )
         return {"output": output}
+
+    def _printed_by(self, process: "subprocess.Popen[bytes]", deadline: Deadline) -> tuple[bytes, bytes]:
+        cause = "did not end in time. If it is only slow, raise --timeout"
+        while time.monotonic() < deadline():
+            try:
+                return process.communicate(timeout=_POLL_S)
+            except subprocess.TimeoutExpired as so_far:
+                if len(so_far.stdout or b"") + len(so_far.stderr or b"") > MAX_REPLY_BYTES:
+                    cause = f"printed more than {MAX_REPLY_BYTES // MIB} MiB"
+                    break
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+        raise CodeFailed(f"{self.name} {cause}.")
 
 
 def _words(provider_id: str) -> list[str]:

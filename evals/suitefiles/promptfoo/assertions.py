@@ -141,9 +141,8 @@ def rubric_for(name: str, value: Any, threshold: float | None) -> Any:
     share = f"{100 * (_USUAL_SHARE if threshold is None else threshold):g}%"
     rubric = wording.format(words, share=share)
     if threshold and kind not in OF_CONTEXT:
-        rubric += (
-            f"\nThis is met if, on a scale from 0 to 1, the answer deserves at least {threshold:g} for it."
-        )
+        scale = "on its own scale, or else from 0 to 1"
+        rubric += f"\nThis is met if the answer deserves a score of at least {threshold:g} for it, {scale}."
     return rubric if kind == name else f"The answer does not meet this description: {rubric}"
 
 

@@ -125,7 +125,8 @@ class _Reader:
             self._report.raise_faults()  # they say why there are no cases
         self._show_calls_as_text(config, columns)
         suite = self._document(config, columns, self._samples(config, default))
-        connections = connections_of(columns, self._report) | {model: {} for model in self._models or ()}
+        connections = connections_of(columns, self._report)
+        connections |= {model: {} for model in self._models or ()}
         judge = self._judge(config, connections)
         draft = check_suite(suite, self._kind, self._report)
         variants = (replace(v, name=column.name) for v, column in zip(draft.variants, columns, strict=False))

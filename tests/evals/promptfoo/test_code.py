@@ -106,6 +106,15 @@ def test_broken_code_is_a_failed_call_and_no_verdict(run, check, cause):
     assert cause in done.err
 
 
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [("sleep 60", "did not end in time"), ("yes", "printed more than"), ("echo a; exit 4", "exit code 4")],
+)
+def test_a_command_that_gives_no_answer_is_a_failed_call(run, script, cause):
+    done = run(case(HAS_A), providers=[f"exec: sh -c '{script}'"], flags=("--allow-code", "--timeout", "2"))
+    assert (done.code, cause in done.err) == (3, True)
+
+
 def test_weights_and_thresholds_need_no_code(run):
     partly = {"type": "contains-all", "value": ["a", "b", "z"]}
     either = {"type": "assert-set", "threshold": 0.5, "assert": [HAS_A, HAS_Z]}
