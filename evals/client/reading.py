@@ -23,11 +23,16 @@ def read_cases(
 ) -> SuiteDraft:
     file, recipe = options["file"], options.get("recipe")
     kind = Kind.UNCHECKED if options.get("allow_unchecked") else Kind.EVAL
-    terms = {"allows_code": bool(options.get("allow_code")), "asks_a_model": bool(flags.models)}
-    terms["has_targets"] = bool(flags.targets)
+    terms = {
+        "allows_code": bool(options.get("allow_code")),
+        "functions": caller.functions if caller else (),
+        "python": options.get("python"),
+        "asks_a_model": bool(flags.models),
+        "has_targets": bool(flags.targets),
+    }
     subjects = [*flags.models, *flags.targets]
     try:
-        with reading_with(**terms, functions=caller.functions if caller else (), compile_ms=None):
+        with reading_with(**terms, compile_ms=None):
             if caller and caller.cases:
                 draft = read_suite(caller.cases.encode(), "cases.json", kind, folder=Path(), models=subjects)
             else:

@@ -23,6 +23,7 @@ class Terms:
     functions: Collection[str] = ()  # the names of those that its caller handed over, which need no flag
     asks_a_model: bool = True  # False if a command names only targets, or nothing
     has_targets: bool = False
+    python: str | None = None  # the interpreter for code that makes its cases
 
     def code_refusal(self) -> str | None:
         """Why the document may not name code or an address, to follow "which" or "and that"."""
