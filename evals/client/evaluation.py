@@ -115,7 +115,7 @@ class Evaluation:
             self._warn(f"Before a run: {judge_required().message}")
         models = [name for name in names if name not in code.applications]
         reach = chosen_reach(models, judge, flags, options["base_url"])
-        here = InProcess(code.beside(reach, judge), judge, options["answers"], code)
+        here = InProcess(code.beside(reach), judge, options["answers"], code)
         for name in names:  # a wrong name is told before any history is looked for
             here.route_of(name)
         if options.get("allow_unchecked"):

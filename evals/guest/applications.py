@@ -38,6 +38,7 @@ class Application:
 
     engine = "target"
     is_free = False
+    concurrency: int | None = None  # unless a flag gives one
     context_advice = "Return it beside the output."
     takes_turns = True  # it is given more of a case than its last input
 

@@ -17,6 +17,7 @@ from typing import IO
 from catalogue.upstream.messages import Deadline
 from sable.guest.worker import MARK, Message
 
+LOADING_S = 600  # an application may load a model or an index as it is imported
 _ABANDON_S = 1  # for a host to say where a call is stuck
 _EXIT_S = 2  # for a program's own clean-up
 
@@ -39,7 +40,8 @@ class Channel:
         on_other: Callable[[Message | None], None] = lambda _: None,
     ) -> None:
         self.lost = 0  # how many calls were open when it ended
-        self.has_ended = self.was_killed = False
+        self._has_ended = self.was_killed = False
+        self._loaded: set[tuple[str, ...]] = set()
         self._ids, self._lock = count(1), threading.Lock()
         self._open: dict[int, SimpleQueue[Message | None]] = {}
         # A thread of its own writes, so that a host which has stopped reading blocks no deadline.
@@ -50,11 +52,28 @@ class Channel:
     def send(self, message: Message) -> None:
         self._unsent.put(json.dumps(message).encode() + b"\n")
 
-    def ask(self, message: Message, deadline: Deadline) -> Message:
+    @property
+    def is_gone(self) -> bool:
+        return self._has_ended or self.was_killed
+
+    def call(self, message: Message, allowed_s: float, deadline: Deadline | None = None) -> Message:
         """The reply, which has `is_late` if the call was given up. Raises HostEnded."""
+        function, began = message["function"], time.monotonic()
+        # A process that replaces one that crashed imports the code again, which is no part of a call's time.
+        if (key := tuple(function.values())) not in self._loaded and "args" in message:
+            if "value" not in (reply := self.call({"function": function}, LOADING_S)):
+                return reply
+            queued_s.set(queued_s.get() + time.monotonic() - began)
+        loading_s = time.monotonic() - began
+        reply = self._ask(message, lambda: (deadline() if deadline else began + allowed_s) + loading_s)
+        if "value" in reply:
+            self._loaded.add(key)
+        return reply
+
+    def _ask(self, message: Message, deadline: Deadline) -> Message:
         call_id, inbox = next(self._ids), SimpleQueue[Message | None]()
         with self._lock:
-            if self.has_ended:
+            if self._has_ended:
                 self.lost += 1
                 raise HostEnded
             self._open[call_id] = inbox
@@ -107,7 +126,7 @@ class Channel:
                 elif inbox := (self._open.get if "waits" in message else self._open.pop)(message["id"], None):
                     inbox.put(message)
         with self._lock:
-            self.has_ended, self.lost = True, len(waiting := list(self._open.values()))
+            self._has_ended, self.lost = True, len(waiting := list(self._open.values()))
         for inbox in waiting:
             inbox.put(None)
         on_other(None)

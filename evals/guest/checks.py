@@ -15,6 +15,7 @@ from evals.scoring.assertions import Assertion
 from evals.scoring.kinds import KINDS
 from evals.scoring.points import Mark, exact
 from sable.errors import InvalidInput
+from sable.guest.calling import OPAQUE
 from sable.reading.json_values import json_value
 
 _PASSES_FROM = 0.5
@@ -84,7 +85,8 @@ class _NamedCheck:
             "environment": None,
         }
         try:
-            return mark_of(guests.call(function, answer.text, context))
+            names, optional = ("output", "context"), {"vars": context["vars"]}
+            return mark_of(guests.call(function, answer.text, context, names=names, optional=optional))
         except ValueError as error:
             raise CodeFailed(f"{function.title} returned {error}. {_WANTED}") from None
 
@@ -98,15 +100,18 @@ def vars_of(task: Task) -> dict[str, Any]:
 
 def mark_of(returned: Any) -> Mark:
     """Raises ValueError with what it was, since a truthy value such as "no" must never pass."""
-    fields = (
-        returned if isinstance(returned, dict) else {"pass" if type(returned) is bool else "score": returned}
-    )
-    holds, degree, reason = fields.get("pass", fields.get("pass_")), fields.get("score"), fields.get("reason")
-    if holds is None and (degree is None or (fields is not returned and type(degree) not in (int, float))):
-        is_plain_mapping = described(returned) == "a mapping"
-        raise ValueError(described(returned) + " with neither pass nor score" * is_plain_mapping)
-    if holds is None and (unread := {"passed", "success", "ok"} & fields.keys()):
+    if isinstance(returned, int | float):
+        returned = {"pass" if isinstance(returned, bool) else "score": returned}
+    if not isinstance(returned, dict) or OPAQUE in returned:
+        raise ValueError(described(returned))
+    if returned.get("error"):
+        raise CodeFailed("A check returned an error.", whole_text(str(returned["error"])))
+    # A dataclass cannot have a field named `pass`.
+    holds, degree = returned.get("pass", returned.get("pass_")), returned.get("score")
+    if holds is None and (unread := {"passed", "success", "ok"} & returned.keys()):
         raise ValueError(f"{min(unread)} in place of pass")
+    if holds is None and degree is None:
+        raise ValueError("a mapping with neither pass nor score")
     if not isinstance(holds, bool | None):
         raise ValueError(f"{described(holds)} as its pass")
     if not isinstance(degree, int | float | None):
@@ -117,7 +122,7 @@ def mark_of(returned: Any) -> Mark:
         degree = min(1.0, max(0.0, float(degree)))
     holds = (degree or 0) >= _PASSES_FROM if holds is None else holds
     credit = Fraction(holds and exact(1 if degree is None else degree))
-    return Mark(holds, credit, degree, whole_text("" if reason is None else str(reason)))
+    return Mark(holds, credit, degree, whole_text(str(returned.get("reason") or "")))
 
 
 def whole_text(text: str) -> str:

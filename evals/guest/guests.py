@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from catalogue.upstream.messages import Deadline
-from evals.guest.channel import Channel, HostEnded, Process
+from evals.guest.channel import LOADING_S, Channel, HostEnded, Process
 from evals.guest.functions import CodeFailed, Function
 from sable import guest
 from sable.canonical import sha256_hex
@@ -22,7 +22,6 @@ from sable.guest.worker import Message
 from sable.reading.faults import quoted
 
 TIMEOUT_S = 120  # of a check. A target has a model's.
-_LOADING_S = 600  # an application may load a model or an index as it is imported
 _WORKERS = {"python": "start.py", "javascript": "worker.js"}
 
 
@@ -71,14 +70,12 @@ class Guests:
         """Refuses one that cannot be imported, so call it before anything is spent."""
         if function not in self._loaded:
             try:
-                found = self._ask(function, {}, None, max(_LOADING_S, self._timeout_s or 0))
+                found = self._ask(function, {}, None, max(LOADING_S, self._timeout_s or 0))
             except CodeFailed as error:
                 cause = error.traceback.rstrip() or error.message
-                is_missing = "ModuleNotFoundError" in error.message
-                advice = f"\nIt ran in {self._interpreter('python')}; --python chooses another." * is_missing
-                raise SableError(
-                    "cannot_load", f"Could not load {function.title}:\n{cause}{advice}"
-                ) from None
+                if "ModuleNotFoundError" in error.message:
+                    cause += f"\nIt ran in {self._interpreter('python')}; --python chooses another."
+                raise SableError("cannot_load", f"Could not load {function.title}:\n{cause}") from None
             content = (function.source or found.get("source") or "").encode(errors="replace")
             for file in dict.fromkeys(filter(None, (function.file, found.get("file")))):
                 with suppress(OSError):
@@ -109,7 +106,7 @@ class Guests:
         channel, reply = self._channel_for(function, is_alone=False), None
         alone_s = deadline() - time.monotonic() if deadline else allowed_s
         with suppress(HostEnded):
-            reply = channel.ask(message, deadline or _after(allowed_s))
+            reply = channel.call(message, allowed_s, deadline)
         # A process that ends or freezes takes all its calls with it. Alone, only the one to blame fails.
         if isinstance(channel, Process) and (reply is None or reply.get("is_silent")):
             reply = self._ask_alone(function, message, channel, alone_s)
@@ -131,7 +128,7 @@ class Guests:
             alone = self._channel_for(function, is_alone=True)
             assert isinstance(alone, Process)
             try:
-                reply = alone.ask(message, _after(allowed_s))
+                reply = alone.call(message, allowed_s)
             except HostEnded:
                 raise CodeFailed(f"The process of {function.title} ended {alone.ending}.") from None
             self._cleared[ended] += 1
@@ -142,7 +139,7 @@ class Guests:
             return self._caller.channel
         key = function.language, function.group, function.folder, is_alone
         with self._lock:
-            if key not in self._processes or self._processes[key].has_ended:
+            if key not in self._processes or self._processes[key].is_gone:
                 worker = Path(guest.__file__).with_name(_WORKERS[function.language])
                 command = [self._interpreter(function.language), str(worker)]
                 try:
@@ -164,8 +161,3 @@ class Guests:
         raise InvalidInput.at(
             "--python", f"{quoted(self._python)} is no program; write, say, .venv/bin/python"
         )
-
-
-def _after(allowed_s: float) -> Deadline:
-    ends_at = time.monotonic() + allowed_s
-    return lambda: ends_at

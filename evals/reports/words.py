@@ -53,7 +53,8 @@ def _code_in(value: str) -> str:
     """A promptfoo config's check is a JSON object, whose other keys are only options."""
     with suppress(ValueError, RecursionError):
         if isinstance(given := json.loads(value), dict):
-            return str(given.get("code") or given.get("file") or value)
+            code = str(given.get("code") or given.get("file") or value)
+            return f"not {code}" if given.get("not") else code
     return value
 
 

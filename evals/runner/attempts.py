@@ -157,13 +157,11 @@ class Examiner:
         """Whether the answer meets each rubric, and why."""
         if request.judge is None:
             return [], None
-        if is_no_answer(answer, request.task.assertions) and not answer.aside:  # only code has a view of it
+        # An empty reply gets this far only for the sake of a check in code.
+        if is_no_answer(answer, request.task.assertions) and not answer.aside:
             return [False] * len(request.judge.rubrics), None
-        target, kinds = (
-            attempt.calls[-1].billing.target,
-            [KINDS[item.type] for item in request.task.assertions],
-        )
-        answer = answer.seen_by(next(index for index, kind in enumerate(kinds) if kind.rubric))
+        first = next(index for index, item in enumerate(request.task.assertions) if KINDS[item.type].rubric)
+        target, answer = attempt.calls[-1].billing.target, answer.seen_by(first)
         for _ in range(judge.TRIES):
             marker = judge.new_marker()
             chat = request.judge.chat(answer, marker, judge_temperature(target))

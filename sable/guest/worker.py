@@ -3,7 +3,7 @@
 `start.py` runs a `Host` in their interpreter, and the Python API runs one in its caller's process.
 
     {"id", "function"}             loads it; the value has "parameters", and "file" or "source"
-    {"id", "function", "args"}     calls it; "names" are those of `args`, and "optional" has more by name
+    {"id", "function", "args"}     calls one that is loaded; "names" are the args', and "optional" has more
     {"id", "abandon": true}        gives a call up; the reply says where it was stuck
 
 A function is {"name"} with a "file", a "module" or its "source". With none, the host holds it already.
@@ -80,7 +80,7 @@ class Host:
             self._abandon(message["id"])
             return
         self._open[message["id"]], message["key"] = None, json.dumps(message["function"])
-        if message["key"] not in self._loaded or self._needs_home(message):
+        if "args" not in message or "at_home" in message or message["key"] in self._homebound:
             self.send({"id": message["id"], "waits": True})
             self._for_home.put(message)
             return
@@ -123,9 +123,6 @@ class Host:
             self._replies.write(line)
             self._replies.flush()
 
-    def _needs_home(self, message: Message) -> bool:
-        return "args" not in message or "at_home" in message or message["key"] in self._homebound
-
     def _work(self) -> None:
         """A thread whose call was given up takes no other, since its `Abandoned` may yet arrive."""
         with suppress(Abandoned):
@@ -141,13 +138,6 @@ class Host:
         self._open[call_id] = threading.get_ident()
         refusals = _watch_sqlite()
         try:
-            if message["key"] not in self._loaded:
-                wanted = message["function"]
-                found = self._functions[wanted["name"]] if len(wanted) == 1 else find(wanted)
-                self._loaded[message["key"]] = found, signature_of(found)
-            if is_home and not self._needs_home(message):  # it came here only to be loaded
-                self.take(message)
-                return True
             value = self._call(message, is_home=is_home)
             if refusals:  # the function caught it, so its value is an apology and no answer
                 raise RuntimeError(refusals[0])
@@ -168,6 +158,10 @@ class Host:
             return True
 
     def _call(self, message: Message, *, is_home: bool) -> Any:
+        if message["key"] not in self._loaded:
+            wanted = message["function"]
+            found = self._functions[wanted["name"]] if len(wanted) == 1 else find(wanted)
+            self._loaded[message["key"]] = found, signature_of(found)
         function, signature = self._loaded[message["key"]]
         if "args" not in message:
             return origin_of(function) | {"parameters": list(signature.parameters if signature else ())}

@@ -102,7 +102,7 @@ def test_a_cell_that_only_looks_typed_means_equals_with_a_warning(cell):
 @pytest.mark.parametrize(
     ("cell", "cause"),
     [
-        ("javascript: output.length > 1", "'javascript' is not supported"),
+        ("javascript: output.length > 1", "a javascript check is code"),
         ("similar(0.8): Hello", "'similar' is not supported"),
         ("not-starts-with: a", "'not-starts-with' is not supported"),
         ("is-xml", "'is-xml' is not supported"),

@@ -234,6 +234,12 @@ class InProcess:
             said = f' The provider said: "{words}".' if words else ""
             message = result.error_message and in_local_terms(result.error_message) + said
             result = replace(result, notes=list(map(in_local_terms, result.notes)), error_message=message)
+            if column.asked.outputs_stand:
+                notes = (
+                    note.replace("an earlier run", "providerOutput or an earlier run")
+                    for note in result.notes
+                )
+                result = replace(result, notes=list(notes))
             result = as_learnt(result, self._model(run.model).endpoint, run.settings)
             result = self._with_true_costs(result, run, column.asked)
             if result.error_class and (mistake := self._mistake_in(run, result.error_class)):

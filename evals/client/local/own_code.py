@@ -28,9 +28,15 @@ if TYPE_CHECKING:
     from evals.client.local.models_by_name import Reach
 
 _FAILURES_SHOWN, _TRACEBACK_CHARS = 5, 20_000
+_LOST_TURNS = (
+    "so it sees no system text or earlier turn. "
+    "Give a function a parameter named messages, or put '{{ messages }}' in the suite's request"
+)
 
 
 class OwnCode:
+    """Making one finds each target and check, and runs none."""
+
     def __init__(
         self, draft: SuiteDraft, flags: Flags, options: Mapping[str, Any], caller: Caller | None
     ) -> None:
@@ -58,31 +64,25 @@ class OwnCode:
         self.applications = {target.name: target for target in targets}
 
     def refuse_on_a_server(self) -> None:
-        if RECORDED in self.applications or self._draft.outputs_stand:
-            raise InvalidInput.at("output", f"{FETCHES_ANSWERS}; {USE_NO_SERVER}")
-        if any(task.sets for task in self._draft.all_tasks):
-            raise InvalidInput.at(
-                "threshold", f"a server scores no set of assertions together; {USE_NO_SERVER}"
-            )
         draft = self._draft
+        if RECORDED in self.applications or draft.outputs_stand:
+            raise InvalidInput.at("output", f"{FETCHES_ANSWERS}; {USE_NO_SERVER}")
+        if any(task.sets for task in draft.all_tasks):
+            raise InvalidInput.at("threshold", f"a server scores no set of assertions; {USE_NO_SERVER}")
         if self.applications or self.transforms or draft.connections or self.checks.find(draft.all_tasks):
             raise InvalidInput.at("--allow-code", f"{RUNS_NO_CODE}; {USE_NO_SERVER}")
 
-    def beside(self, reach: "Reach", judge: str | None) -> "Reach":
+    def beside(self, reach: "Reach") -> "Reach":
         """A header may be a key, so it goes to one party: to the targets, if any has an address."""
         reach = replace(reach, connections=self._draft.connections)
         if not self._has_a_service:
+            if reach.headers and any(each["kind"] == "http" for each in self._draft.applications.values()):
+                raise InvalidInput.at("--header", "could be for the service or a model; put it in the config")
             return reach
-        variables = [
-            reach.key_variable or "",
-            *(name for each in PROVIDERS.values() for name in each.key_variables),
-        ]
-        keys = {os.environ.get(name, "").strip() for name in variables}
-        words = {word for value in reach.headers.values() for word in value.split()}
-        if (reach.tested or judge) and keys & words:
-            raise InvalidInput.at(
-                "--header", "holds a provider's key, and beside a --target URL it would go there"
-            )
+        variables = [name for each in PROVIDERS.values() for name in each.key_variables]
+        keys = {os.environ.get(name, "").strip() for name in (reach.key_variable or "", *variables)}
+        if any(word in keys for value in reach.headers.values() for word in value.split()):
+            raise InvalidInput.at("--header", "holds a provider's key, which is never sent to a --target")
         return replace(reach, headers={})
 
     def check(self, each_asked: Iterable[SuiteDraft]) -> None:
@@ -104,12 +104,8 @@ class OwnCode:
                 for function in self._functions_of(asked):
                     self.guests.load(function)
                 target = self.applications.get(asked.model or "")
-                has_turns = asked.settings.system or any(
-                    len(t.asked.get("messages", ())) > 1 for t in asked.tasks
-                )
-                if target and has_turns and not target.takes_turns:
-                    lost = "no system text or earlier turn. To give it those, use messages"
-                    warn(f"Warning: {label(target.name)} takes only the input, and so sees {lost}")
+                if target and not target.takes_turns and _has_turns(asked):
+                    warn(f"Warning: {label(target.name)} takes only the input, {_LOST_TURNS}")
             yield
 
     def target_of(self, name: str) -> Target:
@@ -117,7 +113,7 @@ class OwnCode:
         from evals.client.local.models_by_name import MAX_TOKENS, TIMEOUT_S
 
         application, flags = self.applications[name], self._flags
-        concurrency = flags.concurrency or getattr(application, "concurrency", None)
+        concurrency = flags.concurrency or application.concurrency
         limits = concurrency, flags.timeout_s or TIMEOUT_S, "max_tokens"
         endpoint = Endpoint(
             application.engine, "", secrets.token_hex(8), "", *limits, True, application=application
@@ -175,3 +171,7 @@ class OwnCode:
 
         self._has_a_service = True
         return Service(written, self._flags.headers, self._draft.shapes)
+
+
+def _has_turns(asked: SuiteDraft) -> bool:
+    return bool(asked.settings.system) or any(len(task.asked.get("messages", ())) > 1 for task in asked.tasks)

@@ -51,6 +51,8 @@ def test_a_check_gives_a_verdict_and_a_degree(evaluate, returned, passed, points
         "return -0.1",
         "return float('nan')",
         "return {}",
+        "return {'score': 0, 'error': 'The grader is down.'}",
+        "return __import__('unittest.mock').mock.MagicMock()",
         "return {'pass': 'false'}",
         "return {'score': '1'}",
         "return {'passed': False, 'score': 1}",
@@ -91,6 +93,20 @@ def test_a_check_sees_the_case_and_what_the_target_returned(evaluate, tmp_path):
     }
     assert "An atlas." in (tmp_path / "r.html").read_text()
     assert "An atlas." not in evaluate(*flags, code=code, cases=cases).out + stored_text()
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "lambda context, output: output == context['vars']['city']",
+        "lambda output, vars: output == vars['city']",
+        "lambda reply, ctx=None: reply == ctx['vars']['city']",
+        "lambda reply, strict=None: reply == 'Paris' and not strict",
+    ],
+)
+def test_a_checks_parameters_get_what_their_names_say(evaluate, check):
+    cases = recorded(CHECK, vars={"city": "Paris"})
+    assert evaluate("--allow-code", code=f"check = {check}", cases=cases).verdicts == [True]
 
 
 def test_a_check_grades_a_models_answer_and_even_an_empty_one(evaluate, engine):

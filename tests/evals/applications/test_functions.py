@@ -137,7 +137,7 @@ def test_a_fault_is_a_failed_call_that_names_its_case(evaluate, tmp_path, kind, 
     fault = fault.replace("SLEEP", "await asyncio.sleep" if kind == "async def" else "time.sleep")
     body = f"  if 'Spain' in q:\n    {fault}\n  return capital(q)"
     code = f"import asyncio, os, re, sys, time\n{kind} answer(q):\n{body}"
-    timeout = ("--timeout", "1") if "sleep" in fault or "match" in fault else ()
+    timeout = ("--timeout", "2") if "sleep" in fault or "match" in fault else ()
     done = evaluate(*TARGET, *timeout, "--junit", "j.xml", code=code)
     assert (done.code, done.run["error_class"], done.run["passed"]) == (3, "code_error", None)
     assert "Case 2: Capital of Spain" in done.said

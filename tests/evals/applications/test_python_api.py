@@ -168,7 +168,7 @@ def test_a_fault_is_a_failed_call_with_its_traceback(fault, words, concurrency):
     def target(question):
         return fault() if "Spain" in question else capital(question)
 
-    result = sable.evaluate(capitals(), target=target, timeout=1, concurrency=concurrency)
+    result = sable.evaluate(capitals(), target=target, timeout=2, concurrency=concurrency)
     [run] = result.runs
     assert (run.pass_rate, run.failed_index, len(run.results)) == (None, 1, 2)
     with pytest.raises(AssertionError, match=f"(?s)Case 2: Capital of Spain.*{words}"):

@@ -103,12 +103,12 @@ def test_a_shape_that_cannot_work_is_refused_before_any_call(evaluate, service, 
 def test_a_fault_is_a_failed_call_and_is_not_sent_again(evaluate, service, reply, words):
     def answer(seen):
         return (
-            Raw({"output": city(seen)}) if "Spain" not in str(seen.body) else reply or time.sleep(3) or DROP
+            Raw({"output": city(seen)}) if "Spain" not in str(seen.body) else reply or time.sleep(5) or DROP
         )
 
     service.reply = answer
     done = evaluate(
-        "--target", service.url, "--timeout", "1" if reply is None else "60", response={"output": "output"}
+        "--target", service.url, "--timeout", "2" if reply is None else "60", response={"output": "output"}
     )
     assert (done.code, done.run["failed_index"], done.verdicts, len(service.seen)) == (3, 1, [True, True], 3)
     assert words in done.said
