@@ -43,8 +43,8 @@ class Exchange:
     body: bytes | None = field(repr=False)
     method: str = "POST"
 
-    def reply(self, name: str, deadline: Deadline) -> str:
-        """The text of a 2xx. Raises UpstreamError."""
+    def reply(self, name: str, deadline: Deadline) -> tuple[str, dict[str, Any]]:
+        """The text of a 2xx, and its status and headers under promptfoo's names. Raises UpstreamError."""
         try:
             with transport.post(self.url, self.headers, self.body, deadline, self.method) as response:
                 content = b"".join(transport.pieces(response))
@@ -65,7 +65,9 @@ class Exchange:
             raise CodeFailed(f"{name} answered {status}. {_ADVICE.get(status, '')}".strip(), words)
         if kind.get_content_type() in ("text/event-stream", "application/x-ndjson"):
             raise CodeFailed(f"{name} answered with a stream. Turn that off in the request.")
-        return text.removeprefix("\ufeff")
+        headers = {key.lower(): value for key, value in response.headers.itermerged()}
+        http = {"status": status, "statusText": response.reason, "headers": headers}
+        return text.removeprefix("\ufeff"), http
 
 
 class Service(Application):
@@ -104,7 +106,7 @@ class Service(Application):
 
     def reply_to(self, request: ChatRequest, task: Task, deadline: Deadline) -> Any:
         body = compact_json(self._body(request, task)).encode()
-        text = Exchange(self._url, self._headers, body).reply(self.name, deadline)
+        text, _ = Exchange(self._url, self._headers, body).reply(self.name, deadline)
         document: Any = text
         with suppress(ValueError, RecursionError):
             document = json.loads(text)

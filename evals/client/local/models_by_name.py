@@ -143,7 +143,8 @@ def named_model(model: str, reach: Reach) -> NamedModel:
         default_limit=_default_limit(PROVIDERS.get(owner or "", provider), api, reach),
     )
     listed = list_price(provider.priced_as, name, timezone.now()) if provider.priced_as else None
-    extra_body = {**habits.extra_body, **(reach.extra_body if model in reach.tested else {})}
+    from_flag = reach.extra_body if model in reach.tested else {}
+    extra_body = {**habits.extra_body, **own.get("body", {}), **from_flag}
     target = Target(
         model,
         model,
@@ -181,7 +182,7 @@ def _is_moved(prefix: str | None, reach: Reach) -> bool:
 
 
 def _filled_in(connection: Mapping[str, Any]) -> tuple[dict[str, Any], str | None]:
-    """A config's address, key and headers with `env` filled in, or else why they cannot be used."""
+    """A config's address, key, headers and body with `env` filled in, or else why they cannot be used."""
     if not connection:
         return {}, None
     from evals.suitefiles.promptfoo.code import with_env  # slow to import

@@ -61,13 +61,14 @@ class WebService(Provider):
             exchange = self._exchange(prompt, variables, sent if before else prompt)
         except ValueError as error:
             raise CodeFailed(f"The request to {self.name} could not be made.", str(error)) from None
-        text = exchange.reply(self.name, deadline)
+        text, http = exchange.reply(self.name, deadline)
+        known = {"raw": text, "metadata": {"http": http}}
         data = None if (data := _parsed(text)) in (_NOT_JSON, 0, "") else data
         if not (after := self._transforms.get("transformResponse")):
-            return {"raw": text, "output": text if data is None else data}
-        made = self.guests.call(after, data, text, deadline=deadline)
+            return known | {"output": text if data is None else data}
+        made = self.guests.call(after, data, text, {"response": http | {"data": text}}, deadline=deadline)
         is_whole = isinstance(made, dict) and made.keys() & {"output", "error"}
-        return {"raw": text} | (made if is_whole else {"output": made})
+        return known | (made if is_whole else {"output": made})
 
     def _exchange(self, prompt: str, variables: dict[str, Any], sent: Any = "") -> Exchange:
         """Raises ValueError. Until `load`, it reads no environment, and what it makes is never sent."""
@@ -87,9 +88,8 @@ class WebService(Provider):
             url += ("&" if "?" in url else "?") + urlencode(query, safe="*")
         if self._env is not None or not has_tags(str(config["url"])):
             name_of(url)
-        if (
-            url != config["url"]
-        ):  # each address has a pool, and an open connection in each would use up the files
+        # Each address has a pool, and an open connection in each would use up the files.
+        if url != config["url"]:
             headers["connection"] = "close"
         method = self._filled(str(config.get("method") or "GET"), scope).upper()
         if method == "GET" or not body:

@@ -26,7 +26,6 @@ _PROGRAMS = {
     "a stand-in that repeats the prompt": re.compile(ECHO),
 }
 _NOT_SENT = ("request", "auth", "signatureAuth", "session", "multipart", "tls", "tools", "tool_choice")
-_TRANSFORMS = ("transformRequest", "transformResponse", "responseParser")
 
 
 def program_named(provider_id: str) -> str | None:
@@ -89,10 +88,6 @@ def _service(config: dict[str, Any], folder: Folder) -> dict[str, Any]:
         raise ValueError("its headers and queryParams must be mappings")
     if not config.get("body") and config.get("method") != "GET":
         raise ValueError("needs a body, or method: GET")
-    for key in filter(config.get, _TRANSFORMS):
-        source = code = folder.code(config[key])
-        if is_reference(code):
-            source = folder.text(str(folder.function(code, "get_transform").file))
-        if key != "transformRequest" and re.search(r"context\??\.response\b|\{ *response *\}", source):
-            raise ValueError(f"its {key} is given json and text, but not the response's status or headers")
+    for key in filter(config.get, ("transformRequest", "transformResponse", "responseParser")):
+        folder.code(config[key])
     return config | {"body": typed(folder.with_files(config.get("body")))}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from evals.suitefiles.promptfoo.code import require_code
 from evals.suitefiles.promptfoo.javascript import printed, stringified, typed
 from evals.suitefiles.shorthand import comma_list, expand, is_promptfoo_only, known_type, spelled, type_named
 from sable.reading.faults import quoted
@@ -28,6 +29,20 @@ OF_CONTEXT = {
 }
 JUDGED = tuple(start + name for name in ("llm_rubric", *REWORDED, *OF_CONTEXT) for start in ("", "not_"))
 IN_CODE = ("python", "javascript", "not_python", "not_javascript")
+# Sable has no type for these, so they run in Node, on the output's `text` and the assertion's `value`.
+IN_NODE = {
+    "regex": "return new RegExp(value).test(text);",
+    "is_json": "try { JSON.parse(text); return true; } catch { return false; }",
+    "levenshtein": """let row = [...Array(value.length + 1).keys()];
+for (const letter of text.split("")) {
+  const above = row;
+  row = [above[0] + 1];
+  for (let i = 0; i < value.length; i++)
+    row.push(Math.min(row[i] + 1, above[i + 1] + 1, above[i] + (letter !== value[i])));
+}
+return row.at(-1) <= (threshold ?? 5);""",
+}
+ONLY_IN_NODE = ("levenshtein", "not_levenshtein", "not_is_json")
 _USUAL_SHARE = 0.5
 
 _TEXT_TYPES = ("contains", "icontains", "equals", "not_contains", "not_icontains", "not_equals")
@@ -42,7 +57,7 @@ _INSTEAD = {
     r"ruby|webhook|fn|eval": "write the check as a python or javascript assertion",
     r"similar.*": f"it needs embeddings; {_USE_A_RUBRIC}",
     r"classifier|moderation|guardrails|pi": f"it needs another service; {_USE_A_RUBRIC}",
-    r"levenshtein|bleu|gleu|meteor|rouge_\w": "work the score out in a python or javascript assertion",
+    r"bleu|gleu|meteor|rouge_\w": "work the score out in a python or javascript assertion",
     r"is_valid_\w+_call|tool_call_f1": "write {type: tool_call, value: {name: TOOL, arguments: SCHEMA}}",
     r"select_best|max_score": "remove it; Sable compares the variants by their other assertions",
     r"is_refusal": "say in an llm-rubric whether the answer should refuse",
@@ -59,7 +74,9 @@ def is_translated(name: str) -> bool:
 
 def assertion_type(name: str) -> str:
     """Raises ValueError, with what to write instead, unless `translated` takes the type."""
-    if is_translated(name):
+    if spelled(name) in ONLY_IN_NODE:
+        require_code(f"{quoted(name)} runs as code")
+    if is_translated(name) or spelled(name) in ONLY_IN_NODE:
         return spelled(name)
     if known_type(name) or not is_promptfoo_only(spelled(name)):
         return type_named(name)

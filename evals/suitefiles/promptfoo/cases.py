@@ -63,8 +63,8 @@ class CaseMaker:
     _tags: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        asks_no_model = self.settings.asks_no_model
-        self._prompter = Prompter(self.providers, self.folder, self.renderer, self.report, asks_no_model)
+        shared = self.providers, self.folder, self.renderer, self.report
+        self._prompter = Prompter(*shared, self.settings.asks_no_model, self.default.variables)
 
     def by_prompt(self, prompts: list[Prompt], tests: list[Test]) -> list[list[Case]]:
         if len(self.default.checks) > MAX_ASSERTIONS:
@@ -135,7 +135,7 @@ class CaseMaker:
             self.report.add(test.trail, _ONLY_HERE)
         for prompt in prompts:
             self.report.spend(0, len(assertions))
-            rendered, asked = self._prompter.asked(prompt, test, written, ready)
+            rendered, asked = self._prompter.asked(prompt, test, written, ready, known)
             trails = [check.trail for check in checks] or [test.trail]
             yield Case(
                 test.trail,

@@ -12,8 +12,10 @@ from evals.scoring.points import exact
 from evals.suitefiles.promptfoo.assertions import (
     BY_THRESHOLD,
     IN_CODE,
+    IN_NODE,
     JUDGED,
     OF_CONTEXT,
+    ONLY_IN_NODE,
     assertion_type,
     rubric_for,
     translated,
@@ -44,6 +46,7 @@ _KEYS = (
     "contextTransform",
 )
 _BEYOND_RE2 = re.compile(r"(?<!\\)(?:\\\\)*+(?:\(\?<?[=!]|\\[1-9])")  # lookaround and backreferences
+_TEXT_OF_OUTPUT = "const text = typeof output === 'string' ? output : JSON.stringify(output)"
 _NEVER_GIVEN = re.compile(r"context\W{1,3}(?:get\W{1,3})?(logProbs|trace)\b")
 
 
@@ -59,7 +62,7 @@ class Check:
 
     @property
     def is_code(self) -> bool:
-        return self.type in IN_CODE or "pattern" in self.options
+        return self.type in IN_CODE or "in_node" in self.options
 
 
 class CheckReader:
@@ -130,11 +133,11 @@ class CheckReader:
         options: dict[str, Any] = {"transform": fields.optional("transform", self._folder.code, None)}
         if kind in OF_CONTEXT:
             options["context"] = fields.optional("contextTransform", self._folder.code, None)
-        if kind == "regex" and _BEYOND_RE2.search(pattern := str(fields.values.get("value"))):
-            options["pattern"] = pattern if current_terms().allows_code else None
+        if name in ONLY_IN_NODE or (kind == "regex" and _BEYOND_RE2.search(str(fields.values.get("value")))):
+            options["in_node"] = current_terms().allows_code or None
         if name in IN_CODE:
             options["config"] = typed(fields.values.get("config"))
-        if name in (*IN_CODE, *JUDGED):
+        if name in (*IN_CODE, *JUDGED) or kind == "levenshtein":
             options["threshold"] = fields.optional("threshold", amount, None)
         if name in JUDGED and options["threshold"]:
             self._report.warn(
@@ -204,10 +207,12 @@ def documents_for(check: Check, variables: Mapping[str, Any], renderer: Renderer
     value = [*map(filled, check.value)] if isinstance(check.value, list) else filled(check.value)
     kind = check.type.removeprefix("not_")
     if check.is_code:
-        if kind == "regex":
-            text_of_output = "typeof output === 'string' ? output : JSON.stringify(output)"
-            value = f"new RegExp({compact_json(value)}).test({text_of_output})"
-        parts = ({} if value is None else {"code": value}) | without(check.options, "pattern")
+        if kind in IN_NODE:
+            if isinstance(value, str) == (kind == "is_json") or isinstance(value, dict | list):
+                raise ValueError("takes no schema" if kind == "is_json" else "needs a text as its value")
+            given = compact_json([value, check.options.get("threshold")])
+            value = f"{_TEXT_OF_OUTPUT}, [value, threshold] = {given};\n{IN_NODE[kind]}"
+        parts = ({} if value is None else {"code": value}) | without(check.options, "in_node")
         language, is_negated = "python" if kind == "python" else "javascript", kind != check.type
         return [{"type": language, "value": compact_json(parts | ({"not": True} if is_negated else {}))}]
     if check.type not in JUDGED:

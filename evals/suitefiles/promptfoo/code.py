@@ -33,7 +33,8 @@ def function_in(reference: str, folder: Path, usual_name: str = "", group: str =
     if not (found := _FUNCTION.fullmatch(reference)):
         raise ValueError(f"{quoted(reference)} is neither Python nor JavaScript")
     name = found[3] or (usual_name if found[2] else "default")
-    return Function.named(f"{found[1]}:{name}", folder, "python" if found[2] else "javascript", group)
+    path = found[1].replace("\\", "/")  # as it is written on Windows
+    return Function.named(f"{path}:{name}", folder, "python" if found[2] else "javascript", group)
 
 
 def environment(own: Mapping[str, Any]) -> dict[str, Any]:

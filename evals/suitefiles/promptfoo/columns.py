@@ -92,7 +92,7 @@ def connections_of(columns: list[Column], report: Report) -> dict[str, Any]:
     connections: dict[str, Any] = {}
     for provider in (column.provider for column in columns):
         if connections.setdefault(provider.model or "", provider.connection) != provider.connection:
-            cause = "repeats a model with another address, key or headers; give it a config of its own"
+            cause = "repeats a model with another address, key, headers or body; give it a config of its own"
             report.add(provider.trail, cause)
     return connections
 

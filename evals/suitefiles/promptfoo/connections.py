@@ -35,9 +35,8 @@ def connection_in(node: dict[str, Any], env: dict[str, Any]) -> tuple[dict[str, 
             given.setdefault("apiKeyEnvar", name)
     if host := given.get("apiHost"):
         given["apiBaseUrl"] = f"https://{str(host).removeprefix('https://').rstrip('/')}/v1"
-    if "apiBaseUrl" in given and isinstance(
-        written, dict
-    ):  # at another address, even its own key is a choice
+    # At another address, even its own key is a choice.
+    if "apiBaseUrl" in given and isinstance(written, dict):
         given = {key: written[key] for key in ("apiKey", "apiKeyEnvar") if is_given(written.get(key))} | given
     if variable := given.get("apiKeyEnvar"):
         given.setdefault("apiKey", f"{{{{ env.{variable} }}}}")

@@ -21,6 +21,7 @@ from sable.limits import MAX_NESTING
 from sable.reading.documents import parse_json, parse_yaml, read_file
 from sable.reading.faults import Trail, label, quoted
 from sable.reading.fields import size_bytes, text
+from sable.reading.terms import current_terms
 
 SCHEME = "file://"
 DOCUMENT_EXTENSIONS = (".json", ".yaml", ".yml")
@@ -52,7 +53,7 @@ class Folder:
     def __init__(self, path: Path | None, report: ConfigReport) -> None:
         self._root = path and path.resolve()
         self._report = report
-        self.guests = Guests()  # for code that makes the cases
+        self.guests = Guests(current_terms().python)  # for code that makes the cases
         self._matches: dict[str, list[str]] = {}
         self._texts: dict[str, str] = {}
 

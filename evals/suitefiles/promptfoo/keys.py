@@ -10,6 +10,7 @@ from sable.reading.faults import Report, Trail
 from sable.reading.fields import Fields, is_given
 
 OWN_KEYS = ("prompts", "tests", "defaultTest", "providers", "targets", "scenarios")
+NO_EFFECT = "has no effect here, as in promptfoo"
 
 _HARMLESS = frozenset(
     {"description", "metadata", "metric", "tags", "label", "id", "name"}  # names for reports
@@ -20,12 +21,13 @@ _HARMLESS = frozenset(
     | {"apiKey", "apiKeyEnvar", "apiBaseUrl", "apiHost", "apiVersion", "headers", "organization", "region"}
 )
 # Promptfoo skips these where it does not expect them, and so runs another test than the one that was written.
-_MISPLACED = re.compile(
+MISPLACED = re.compile(
     r"assert|vars|options|threshold|config|(__)?expect(ed)?(_?(output|answer|value))?|ideal"
     r"|system(_?prompt)?|messages|temperature|max_tokens|tools|response_format"
     r"|ignore_?case|case_?(in)?sensitive|flags|not|negate|inverse|(context)?transform|postprocess|providerOutput",
     re.IGNORECASE,
 )
+_OF_THE_RUN = re.compile("filter|suggest|var|prompt|provider|test|assert|model|grade|extension|env|pass|fail")
 _SKIPPED = (
     "promptfoo would skip it here; a check goes in the assert of a test or of defaultTest, a variable in "
     "its vars, a setting in a provider's config, and a note in metadata"
@@ -88,9 +90,9 @@ def _sort_out(key: str, keys: Collection[str], trail: Trail, report: Report) -> 
         report.warn(trail, "are not computed; they change no verdict")
     elif meant := get_close_matches(key[:100], keys, n=1, cutoff=0.8):
         report.add(trail, f"unknown key; did you mean {meant[0]}?")
-    elif _MISPLACED.fullmatch(key):
+    elif MISPLACED.fullmatch(key):
         report.add(trail, _SKIPPED)
-    elif trail[0] in ("evaluateOptions", "commandLineOptions"):
+    elif trail[0] in ("evaluateOptions", "commandLineOptions") and _OF_THE_RUN.search(key.lower()):
         report.add(trail, "is not supported, and could change the score; remove it, or use a flag of sable")
     else:
-        report.warn(trail, "has no effect here, as in promptfoo")
+        report.warn(trail, NO_EFFECT)

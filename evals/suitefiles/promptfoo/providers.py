@@ -14,9 +14,9 @@ from evals.suitefiles.promptfoo.code import ENV_TAG, require_code, with_env
 from evals.suitefiles.promptfoo.connections import connection_in, without_usual_connection
 from evals.suitefiles.promptfoo.files import DOCUMENT_EXTENSIONS, Folder, extension_of, is_reference
 from evals.suitefiles.promptfoo.javascript import typed
-from evals.suitefiles.promptfoo.keys import entries, one_or_many
+from evals.suitefiles.promptfoo.keys import NO_EFFECT, entries, one_or_many
 from evals.suitefiles.promptfoo.prompts import distinct_names
-from evals.suitefiles.promptfoo.settings import USE_FLAGS, Settings, SettingsReader
+from evals.suitefiles.promptfoo.settings import BODY, USE_FLAGS, Settings, SettingsReader, looks_meant
 from evals.suitefiles.tasks import REFUSED
 from sable.errors import InvalidInput
 from sable.reading.faults import Report, Trail, quoted
@@ -32,6 +32,7 @@ _OTHER_MODES = re.compile(
 )
 # promptfoo sends a plain openai:NAME these on chat, and Responses has none of them.
 _ONLY_ON_CHAT = ("seed", "stop", "presence_penalty", "frequency_penalty", "logit_bias")
+_ON_RESPONSES = re.compile(r"gpt-(5\.[6-9]|[6-9])")  # in promptfoo, so their passthrough is written for it
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +64,8 @@ def read_providers(config: Fields, folder: Folder, reader: SettingsReader) -> li
         f"openai:{name}": f"openai:chat:{name}"
         for each in providers
         for name in [split_name(each.model or "")[1]]
-        if each.model == f"openai:{name}" and each.settings.keys() & _ONLY_ON_CHAT
+        if each.model == f"openai:{name}"
+        if each.settings.keys() & _ONLY_ON_CHAT or (BODY in each.connection and not _ON_RESPONSES.match(name))
     }
     return [replace(each, model=on_chat.get(each.model or "", each.model)) for each in providers]
 
@@ -202,7 +204,10 @@ def _provider(
     except ValueError as error:
         reader.report.add((*trail, "transform"), str(error))
     for key in () if program else (key for key in node if key not in _KEYS):
-        reader.report.add((*trail, key), "is not a provider's key; move a setting under config")
+        if key == "model" or looks_meant(key):
+            reader.report.add((*trail, key), "is not a provider's key; move a setting under config")
+        else:
+            reader.report.warn((*trail, key), NO_EFFECT)
     if program and (reader.is_binding or provider_id != ECHO):
         config = None  # it is the program's own
     if "address" in connection and "key" not in connection and PROVIDERS[vendor].key_variables:
@@ -217,8 +222,10 @@ def _provider(
     settings = (
         reader.from_env(("env",), env, vendor)
         | reader.from_env((*trail, "env"), node.get("env"), vendor)
-        | reader.read((*trail, "config"), config, only_known=bool(program))
+        | reader.read((*trail, "config"), config, vendor, only_known=bool(program))
     )
+    if BODY in settings:
+        connection = connection | {BODY: settings.pop(BODY).value, "env": own_env}
     wanted = node.get("prompts")
     prompts = [str(name) for _, name in entries((), wanted)] if is_given(wanted) else None
     return Provider(model, label, settings, prompts, trail, provider_id, application, connection, transform)

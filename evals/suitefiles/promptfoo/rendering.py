@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from evals.suitefiles.promptfoo.code import language_of
 from evals.suitefiles.promptfoo.files import Folder, is_reference
-from evals.suitefiles.promptfoo.javascript import stringified, typed, with_texts
+from evals.suitefiles.promptfoo.javascript import stringified, texts_in, typed, with_texts
 from evals.suitefiles.promptfoo.prompts import USUAL_PROMPT, Prompt
 from evals.suitefiles.promptfoo.providers import Provider
 from evals.suitefiles.promptfoo.report import ConfigReport, place_of
-from evals.suitefiles.promptfoo.templates import Renderer
-from evals.suitefiles.promptfoo.tests import Test
+from evals.suitefiles.promptfoo.templates import PLAIN_TAG, Renderer
+from evals.suitefiles.promptfoo.tests import Test, words_in
 from evals.suitefiles.promptfoo.variables import for_code, for_text_prompt, has_open_tag, the_same
 from evals.suitefiles.tasks import REFUSED
 from sable.errors import InvalidInput
@@ -22,6 +23,7 @@ _JSON_CHAT = re.compile(r'\s*+\[\s*+\{\s*+"(?:role|content)"\s*+:')
 _CHAT_KEY = re.compile(r'"(?:role|contents?|messages|system|user|prompt)"\s*+:')
 _TAG_ENDS = (("{{", "}}"), ("{%", "%}"), ("{#", "#}"))
 _QUESTIONS = ("question", "query", "input", "message")
+_READ_BY_CODE = re.compile(r"\bvars\w*+\W++(?:get\W++)?(\w+)")
 _A_CHAT = '[{"role": "user", "content": "…"}]'
 
 
@@ -31,6 +33,9 @@ class PromptTemplate:
     def __init__(self, source: str, renderer: Renderer, *, is_for_a_model: bool) -> None:
         self._source, self._renderer = source, renderer
         self._json = _json_in(source)
+        self.names = words_in(source)
+        # To these, a blank is the same as no value. A filter or an `if` could tell the two apart.
+        self.only_printed = self.names - words_in(PLAIN_TAG.sub("", source))
         if (
             is_for_a_model
             and self._json is not None
@@ -66,12 +71,13 @@ class Prompter:
     renderer: Renderer
     report: ConfigReport
     asks_no_model: bool
+    defaults: dict[str, Any]  # the variables of defaultTest
     _templates: dict[tuple[Trail, str], PromptTemplate | None] = field(default_factory=dict)
 
     def asked(
-        self, prompt: Prompt, test: Test, written: dict[str, Any], ready: dict[str, Any]
+        self, prompt: Prompt, test: Test, written: dict[str, Any], ready: dict[str, Any], known: set[str]
     ) -> tuple[str, dict[str, Any]]:
-        """The finished prompt, and the case's `input` or `messages`."""
+        """The finished prompt, and the case's `input` or `messages`. `known` are any test's variables."""
         may_be_blank = self.asks_no_model or bool(test.output)
         is_absent = may_be_blank and prompt.source == USUAL_PROMPT and "prompt" not in ready
         try:
@@ -84,6 +90,8 @@ class Prompter:
             )
             source = self._from_function(prompt, written, ready) if prompt.is_function else source
             if (template := self._template(prompt.trail, source)) and not test.is_refused:
+                if lacking := (template.only_printed & known) - ready.keys():
+                    ready = ready | self._blanks(lacking, template, test)
                 shown = rendered = template.rendered(ready)
                 if may_be_blank and not rendered.strip():  # a case is listed by its input
                     titles = *map(ready.get, _QUESTIONS), test.notes.get("description"), place_of(test.trail)
@@ -92,6 +100,21 @@ class Prompter:
         except ValueError as error:
             self.report.add(test.trail, str(error))
         return "", {"input": REFUSED}
+
+    def _blanks(self, lacking: set[str], template: PromptTemplate, test: Test) -> dict[str, str]:
+        """Only if they are plainly optional: a variable that nothing uses may be one of them, misspelt."""
+        files = (p.id for p in self.providers if self.asks_no_model and language_of(p.id))
+        code = " ".join(self.folder.text(str(self.folder.function(name, "call_api").file)) for name in files)
+        checks = " ".join(texts_in([check.value for check in test.checks]))
+        self.report.spend_on_scanning(len(code) + len(checks) + len(str(test.variables)))
+        nested = words_in([*texts_in(test.variables)])
+        sent = template.names | nested | {*_READ_BY_CODE.findall(code)}
+        own = {name for name, value in test.variables.items() if value != self.defaults.get(name)}
+        if not own & sent or own - sent - words_in(checks) - {*_READ_BY_CODE.findall(checks)}:
+            return {}
+        for name in sorted(lacking - nested):
+            self.report.warn(test.trail, f"gives no {quoted(name)}, so it is blank, as in promptfoo")
+        return dict.fromkeys(lacking - nested, "")
 
     def _from_function(self, prompt: Prompt, written: dict[str, Any], ready: dict[str, Any]) -> str:
         # It is called before the variables lose their last newline, or are filled in from one another.

@@ -13,7 +13,7 @@ from evals.suitefiles.promptfoo.report import ConfigReport
 from sable.reading.faults import quoted
 from sable.reading.fields import size_bytes
 
-_VARIABLE = re.compile(r"\{\{\s*+(?!(?:true|false|none|null)\b)([^\W\d]\w{0,99}+)\s*+\}\}")
+PLAIN_TAG = re.compile(r"\{\{\s*+(?!(?:true|false|none|null)\b)([^\W\d]\w{0,99}+)\s*+\}\}")
 _NEVER_GIVEN = {
     "env": "a case is stored, so it cannot read env, which holds keys; write the value in defaultTest.vars",
     "_conversation": "_conversation is not supported: cases are independent, so write the earlier turns out",
@@ -79,7 +79,7 @@ class Renderer:
 
     def _compile(self, source: str) -> Template | Logic:
         if source not in self._compiled:
-            parts = _VARIABLE.split(source)
+            parts = PLAIN_TAG.split(source)
             if not any(map(has_tags, parts[::2])):
                 self._compiled[source] = Template(parts[::2], parts[1::2])
             elif self._engine:

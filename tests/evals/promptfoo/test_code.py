@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 
@@ -280,3 +281,80 @@ def test_the_judge_reads_the_context_from_a_variable_or_a_transform(run, engine)
         (True, False),
     ]
     assert all("At least 80%" in each and "\nSoon\n" in each for each in asked)
+
+
+def test_the_python_flag_chooses_the_interpreter_that_makes_the_cases(run, tmp_path):
+    write(tmp_path, {"own-python": f'#!/bin/sh\nWORD=a exec {sys.executable} "$@"\n'})
+    (tmp_path / "own-python").chmod(0o755)
+    made = "[{'assert': [{'type': 'contains', 'value': os.environ.get('WORD', 'z')}]}]"
+    files = {"evals/make.py": f"import os\ndef generate_tests(): return {made}"}
+    flags = ("--allow-code", "--python", str(tmp_path / "own-python"))
+    assert run("file://make.py", files=files, flags=flags).passed == [True]
+
+
+@needs_node
+def test_levenshtein_and_not_is_json_run_in_node(run):
+    def near(word, value, kind="levenshtein", **keys):
+        return case({"type": kind, "value": value, **keys}, vars={"w": word})
+
+    rows = [
+        (near("kitten", "sitting", threshold=3), True),
+        (near("kitten", "sitting", threshold=2), False),
+        (near("kitten", "{{ w }}", threshold=0), True),
+        (near("a😀", "a", threshold=1), False),
+        (near("abcdef", "a"), True),
+        (near("abcdefg", "a"), False),
+        (near("abcdefg", "a", "not-levenshtein"), True),
+        (near("[1]", None, "not-is-json"), False),
+        (near("[1", None, "not-is-json"), True),
+    ]
+    assert verdicts_hold(run, rows, prompts=["{{ w }}"]) is True
+    assert "needs --allow-code" in run(near("a", "a"), flags=()).err
+    assert "takes no schema" in run(near("a", {"type": "object"}, "not-is-json")).err
+    assert "needs a text" in run(near("a", None)).err
+
+
+@needs_node
+def test_code_may_read_a_services_status_and_headers(run, engine, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "k")
+    engine.reply = Raw({"answer": "a"}, 201, {"X-Route": "fast"})
+    providers = service(engine, transformResponse="json.answer + context.response.headers['x-route']")
+    checks = {"type": "equals", "value": "afast"}, js("context.metadata.http.status === 201")
+    assert run(case(*checks, vars={"q": "a"}), providers=providers).passed == [True]
+
+
+def test_a_vendors_own_settings_are_sent_to_that_model_alone(run, engine):
+    own = {"chat_template_kwargs": {"enable_thinking": False}, "top_k": 3}
+    providers = [
+        {"id": "openai:a", "config": {"apiBaseUrl": engine.url, "passthrough": own, "service_tier": "flex"}},
+        {"id": "openai:b", "config": {"apiBaseUrl": engine.url}},
+    ]
+    run(case(HAS_A), providers=providers)
+    bodies = {seen.model: seen.body for seen in engine.seen}
+    assert bodies["a"] == bodies["b"] | own | {"model": "a", "service_tier": "flex"}
+    assert "service_tier" not in bodies["b"]
+
+
+@pytest.mark.parametrize(
+    ("passed_through", "flags", "cause"),
+    [
+        ({"best_of": 9}, (), "needs --allow-code"),
+        ({"n": 9}, ("--allow-code",), "not a setting that Sable can send"),
+        ({"note": "{{ env.HOME }}"}, ("--allow-code",), "not a setting that Sable can send"),
+    ],
+)
+def test_an_extra_body_needs_the_flag_and_holds_only_plain_extras(run, passed_through, flags, cause):
+    providers = [{"id": "openai:a", "config": {"passthrough": passed_through}}]
+    assert cause in run(case(HAS_A), providers=providers, flags=(*flags, "--dry-run")).err
+
+
+def test_an_application_may_read_another_variable_in_place_of_its_prompt(run):
+    source = "def call_api(prompt, options, context): return {'output': prompt or context['vars']['long']}"
+    keys = {
+        "prompts": ["{{ q }}"],
+        "providers": ["python:lib\\app.py"],
+        "files": {"evals/lib/app.py": source},
+    }
+    usual = case(HAS_A, vars={"q": "a"})
+    assert run(usual, case(HAS_A, vars={"long": "a"}), **keys).passed == [True, True]
+    assert "'q' is undefined" in run(usual, case(HAS_A, vars={"question": "a"}), **keys).err

@@ -251,3 +251,48 @@ def test_a_published_suite_gets_no_tags_and_has_one_prompt():
     [private], [public] = load(content).tasks, load(content, Kind.ARENA).tasks
     assert (private.id, private.tags, public.tags, public.origin) == (None, ("short words",), (), None)
     assert faults(config(prompts=["a", "b"]), Kind.ARENA).startswith("prompts: a published suite has one")
+
+
+def test_keys_that_promptfoo_does_not_read_are_left_out_with_a_warning():
+    providers = [{"id": "openai:a", "name": "A", "config": {"deployment": "a", "maxConcurrency": 1}}]
+    tests = [TEST | {"options": {"only": True}}]
+    draft = load(config(providers=providers, tests=tests, evaluateOptions={"showProgress": True}), models=())
+    assert "has no effect here, as in promptfoo (the same at" in warnings(draft)
+    assert "and 3 more" in warnings(draft)
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "temprature",
+        "temp",
+        "max_tokens_to_sample",
+        "apiBase",
+        "systemPrompt",
+        "num_ctx",
+        "inputCost",
+        "prefx",
+        "threshold",
+    ],
+)
+def test_a_setting_that_was_meant_or_would_be_sent_is_refused(key):
+    for keys in (
+        {"providers": [{"id": "openai:a", "config": {key: 1}}]},
+        {"providers": [{"id": "openai:a", key: 1}]},
+        {"providers": ["openai:a"], "tests": [TEST | {"options": {key: 1}}]},
+    ):
+        assert f".{key}: " in faults(config(**keys), models=())
+
+
+def test_a_vendor_that_is_sent_every_key_has_no_unread_ones():
+    providers = [{"id": "togetherai:a", "config": {"deployment": "a"}}]
+    assert "not a setting that Sable can send" in faults(config(providers=providers), models=())
+
+
+def test_ollamas_format_and_think_take_their_usual_names():
+    providers = [{"id": "ollama:chat:a", "config": {"format": "json", "think": False}}]
+    usual = [
+        {"id": "ollama:a", "config": {"response_format": {"type": "json_object"}, "reasoning_effort": "none"}}
+    ]
+    ours, theirs = (load(config(providers=each), models=()) for each in (providers, usual))
+    assert (ours.settings, ours.tasks) == (theirs.settings, theirs.tasks)

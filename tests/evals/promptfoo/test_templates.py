@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.evals.promptfoo.configs import TEST, config, faults, load, messages, prompts, with_test
+from tests.evals.promptfoo.configs import TEST, config, faults, load, messages, prompts, warnings, with_test
 
 
 @pytest.mark.parametrize(
@@ -223,3 +223,28 @@ def test_an_unused_variable_that_was_meant_to_replace_a_default_is_refused(given
         assert "did you mean lang?" in faults(content)
     else:
         assert len(load(content).tasks) == len(given)
+
+
+def with_a_hint_and(variables, prompt="Say {{word}}{{ hint }}", **keys):
+    tests = [TEST | {"vars": {"word": "a", "hint": "!"}}, TEST | {"vars": variables}]
+    return config(prompts=[prompt], tests=tests, **keys)
+
+
+def test_a_variable_that_is_plainly_optional_is_blank():
+    draft = load(with_a_hint_and({"word": "b"}))
+    assert prompts(draft) == ["Say a!", "Say b"]
+    assert "tests[1]: gives no 'hint', so it is blank" in warnings(draft)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        with_a_hint_and({"word": "b", "clue": "?"}),
+        with_a_hint_and({}, defaultTest={"vars": {"word": "b"}}),
+        with_a_hint_and({"word": "b"}, "Say {{word}}{{ hint | trim }}"),
+        with_a_hint_and({"word": "b"}, defaultTest={"assert": [{"type": "contains", "value": "{{hint}}"}]}),
+    ],
+    ids=["beside an unused one", "with nothing of its own", "under a filter", "in a check"],
+)
+def test_a_variable_that_may_be_forgotten_is_refused(content):
+    assert "'hint' is undefined" in faults(content)
