@@ -12,9 +12,9 @@ from catalogue.upstream.messages import ChatRequest, Completion, Deadline, tool_
 from catalogue.upstream.transport import MAX_REPLY_BYTES
 from evals.content import SuiteDraft, Task
 from evals.guest.channel import queued_s
-from evals.guest.checks import vars_of, whole_text
 from evals.guest.functions import CodeFailed, Function, described
 from evals.guest.guests import Guests
+from evals.guest.values import vars_of, whole_text
 from evals.scoring.kinds import KINDS
 from evals.suitefiles.shapes import FIELDS
 from sable.canonical import compact_json

@@ -10,13 +10,13 @@ from evals.asking.requests import TaskRequest
 from evals.content import Task
 from evals.guest.functions import CodeFailed, Function, described
 from evals.guest.guests import Guests
+from evals.guest.values import vars_of, whole_text
 from evals.scoring.answers import Answer
 from evals.scoring.assertions import Assertion
 from evals.scoring.kinds import KINDS
 from evals.scoring.points import Mark, exact
 from sable.errors import InvalidInput
 from sable.guest.calling import OPAQUE
-from sable.reading.json_values import json_value
 
 _PASSES_FROM = 0.5
 _ROUNDING = 1e-6  # a cosine of 1.0000001 is 1
@@ -91,13 +91,6 @@ class _NamedCheck:
             raise CodeFailed(f"{function.title} returned {error}. {_WANTED}") from None
 
 
-def vars_of(task: Task) -> dict[str, Any]:
-    try:
-        return dict(json_value(task.vars or {}))
-    except ValueError as error:
-        raise CodeFailed("The case's vars cannot be sent as JSON.", str(error)) from None
-
-
 def mark_of(returned: Any) -> Mark:
     """Raises ValueError with what it was, since a truthy value such as "no" must never pass."""
     if isinstance(returned, int | float):
@@ -123,8 +116,3 @@ def mark_of(returned: Any) -> Mark:
     holds = (degree or 0) >= _PASSES_FROM if holds is None else holds
     credit = Fraction(holds and exact(1 if degree is None else degree))
     return Mark(holds, credit, degree, whole_text(str(returned.get("reason") or "")))
-
-
-def whole_text(text: str) -> str:
-    """JSON can carry half of a character, which no file or page could hold."""
-    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -17,8 +17,8 @@ from catalogue.upstream.messages import ChatRequest, Deadline, Interrupted, Upst
 from evals.asking.requests import request_for
 from evals.content import SuiteDraft, Task
 from evals.guest.applications import Application, as_text, misnamed_in
-from evals.guest.checks import vars_of
 from evals.guest.functions import CodeFailed
+from evals.guest.values import vars_of
 from evals.suitefiles.shapes import FIELDS, RequestShape, compiled_path
 from sable.canonical import compact_json, sha256_hex
 from sable.errors import InvalidInput

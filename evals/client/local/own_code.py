@@ -16,9 +16,10 @@ from evals.client.choosing import FETCHES_ANSWERS, RUNS_NO_CODE, USE_NO_SERVER
 from evals.client.flags import Flags, checked_flag
 from evals.content import SuiteDraft, Task
 from evals.guest.applications import RECORDED, Application, FunctionTarget, Recorded, check_contexts
-from evals.guest.checks import Checks, whole_text
+from evals.guest.checks import Checks
 from evals.guest.functions import CodeFailed, Function
 from evals.guest.guests import Caller, Guests
+from evals.guest.values import whole_text
 from evals.reports.words import case_title
 from sable.canonical import sha256_hex
 from sable.errors import CallFailed, InvalidInput

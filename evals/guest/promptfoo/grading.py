@@ -12,10 +12,10 @@ from typing import Any
 from catalogue.upstream.messages import Completion
 from evals.asking.requests import TaskRequest
 from evals.content import Task
-from evals.guest.checks import vars_of, whole_text
 from evals.guest.functions import CodeFailed, Function, described
 from evals.guest.guests import Guests
 from evals.guest.promptfoo.snippets import check_in, text_of, transform_in
+from evals.guest.values import vars_of, whole_text
 from evals.scoring.answers import Answer
 from evals.scoring.judge import context_text, new_marker
 from evals.scoring.kinds import KINDS

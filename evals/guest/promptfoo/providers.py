@@ -17,10 +17,10 @@ from catalogue.upstream.messages import ChatRequest, Completion, Deadline
 from catalogue.upstream.transport import MAX_REPLY_BYTES
 from evals.content import Task
 from evals.guest.applications import Application
-from evals.guest.checks import vars_of
 from evals.guest.functions import CodeFailed, Function, described
 from evals.guest.guests import Guests
 from evals.guest.promptfoo.snippets import text_of
+from evals.guest.values import vars_of
 from evals.suitefiles.promptfoo.code import environment, function_in, with_env
 from evals.suitefiles.promptfoo.javascript import stringified, texts_in
 from sable.errors import SableError

@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from evals.guest.checks import whole_text
 from evals.guest.functions import CodeFailed, Function, described
+from evals.guest.values import whole_text
 from evals.suitefiles.promptfoo.code import function_in
 from evals.suitefiles.promptfoo.files import is_reference
 from evals.suitefiles.promptfoo.javascript import stringified, typed

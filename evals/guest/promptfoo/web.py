@@ -11,12 +11,12 @@ from urllib.parse import quote, urlencode
 
 from catalogue.upstream.messages import Deadline
 from evals.content import SuiteDraft
-from evals.guest.checks import vars_of
 from evals.guest.functions import CodeFailed
 from evals.guest.guests import Guests
 from evals.guest.promptfoo.providers import Provider
 from evals.guest.promptfoo.snippets import transform_in
 from evals.guest.services import Exchange, name_of
+from evals.guest.values import vars_of
 from evals.suitefiles.data.jinja import has_tags
 from evals.suitefiles.promptfoo.code import environment, unset
 from evals.suitefiles.promptfoo.filters import undefined

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evals.content import OPTIONS, origin_of
-from evals.suitefiles.promptfoo.checks import Check, documents_for, have_code
+from evals.suitefiles.promptfoo.checks import Check, decides, documents_for, have_code
 from evals.suitefiles.promptfoo.files import Folder
 from evals.suitefiles.promptfoo.javascript import stringified, typed
 from evals.suitefiles.promptfoo.misspellings import refuse_misspellings
@@ -17,7 +17,7 @@ from evals.suitefiles.promptfoo.settings import SettingsReader
 from evals.suitefiles.promptfoo.templates import Renderer
 from evals.suitefiles.promptfoo.tests import Test
 from evals.suitefiles.promptfoo.variables import combinations, for_code, from_functions, prepared, usable
-from evals.suitefiles.promptfoo.weights import decides, weighed
+from evals.suitefiles.promptfoo.weights import weighed
 from evals.suitefiles.tasks import MAX_TAGS, REFUSED
 from sable.errors import InvalidInput
 from sable.limits import MAX_ASSERTIONS, MAX_NAME_CHARS, MAX_SUITE_TAGS, MAX_TASKS

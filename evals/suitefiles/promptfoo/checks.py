@@ -26,7 +26,6 @@ from evals.suitefiles.promptfoo.javascript import printed, trimmed, typed
 from evals.suitefiles.promptfoo.keys import entries, promptfoo_fields
 from evals.suitefiles.promptfoo.report import ConfigReport
 from evals.suitefiles.promptfoo.templates import Renderer
-from evals.suitefiles.promptfoo.weights import decides
 from evals.suitefiles.shorthand import spelled
 from evals.suitefiles.tasks import REFUSED
 from sable.canonical import compact_json
@@ -185,6 +184,14 @@ def amount(value: object) -> float:
     except ValueError:
         pass
     raise ValueError(f"expected a number of 0 or more, found {shown(value)}")
+
+
+def decides(threshold: float, checks: list[Check]) -> bool:
+    """It changes no verdict if no check earns part of its weight, and any one that fails goes below it."""
+    if any(check.is_code or check.in_set for check in checks):
+        return True
+    shares = [check.share for check in checks]
+    return bool(checks) and not 1 - min(shares) / sum(shares) < exact(threshold) <= 1
 
 
 def have_code(checks: list[Check]) -> bool:

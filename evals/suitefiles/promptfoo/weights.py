@@ -1,24 +1,13 @@
 """A test's weights and thresholds, as points that give promptfoo's verdict."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from evals.scoring.points import exact
+from evals.suitefiles.promptfoo.checks import Check
 from evals.suitefiles.tasks import REFUSED
 
-if TYPE_CHECKING:
-    from evals.suitefiles.promptfoo.checks import Check
 
-
-def decides(threshold: float, checks: "list[Check]") -> bool:
-    """It changes no verdict if no check earns part of its weight, and any one that fails goes below it."""
-    if any(check.is_code or check.in_set for check in checks):
-        return True
-    shares = [check.share for check in checks]
-    return bool(checks) and not 1 - min(shares) / sum(shares) < exact(threshold) <= 1
-
-
-def weighed(made: "list[tuple[Check, list[Any]]]", threshold: float | None) -> tuple[list[Any], list[Any]]:
+def weighed(made: list[tuple[Check, list[Any]]], threshold: float | None) -> tuple[list[Any], list[Any]]:
     """Each check's documents with their weights, and the sets among them, as `Task.sets` has them.
 
     Where a score decides, the documents of one check share its weight, and earn it only together.

@@ -207,7 +207,7 @@ def test_tasks_that_are_shown_otherwise_than_they_were_hashed_are_caught(run):
 def test_a_bad_sample_cannot_be_replaced_by_a_second_answer_to_a_good_one(run):
     def swap(payloads):
         [bad] = [payload["task"] for payload in payloads if payload["task"]["passed"] is False]
-        bad.update(index=bad["index"] ^ 1, passed=True, failed_assertions=[])
+        bad.update(index=bad["index"] ^ 1, passed=True, failed_assertions=[], points_ppb=10**9)
 
     rewrite_receipts(run, swap)
     assert found(audit_own_boards()) == {("broken_chain", run.id)}
