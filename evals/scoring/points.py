@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import lru_cache
 
 from evals.scoring.assertions import Assertion
 from sable.limits import WHOLE_PPB
@@ -73,6 +74,7 @@ def _in_sets(
     return each
 
 
+@lru_cache(maxsize=1024, typed=True)
 def exact(number: float) -> int | Fraction:
     """As it is written in decimal, so that weights of 0.1 and 0.7 reach a threshold of 0.8."""
     return number if isinstance(number, int) else Fraction(repr(number))

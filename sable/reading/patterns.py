@@ -10,7 +10,7 @@ import re2
 from sable.limits import KIB, MIB
 from sable.reading.lookalikes import composed
 from sable.reading.sized_cache import SizedCache
-from sable.reading.tagged import ANY_START, Rewritten, rewritten, tagged, untagged
+from sable.reading.tagged import ANY_START, rewritten, tagged, untagged
 
 PLAIN_WEIGHT = 1000  # up to here, a pattern is checked in well under a millisecond
 
@@ -131,8 +131,7 @@ def check_quickly(pattern: str) -> None:
 
 
 def found(pattern: str, text: str) -> bool:
-    terms = _rewritten(pattern)
-    return any(_Search(pattern, terms, each).is_found() for each in _endings(terms, text))
+    return any(_Search(pattern, each).is_found() for each in _endings(pattern, text))
 
 
 def has_group(pattern: str) -> bool:
@@ -141,22 +140,20 @@ def has_group(pattern: str) -> bool:
 
 def last_group(pattern: str, text: str) -> Group | None:
     """Group 1 of the last match. None if nothing matches, or if that group has no part in the match."""
-    terms = _rewritten(pattern)
-    return next(
-        filter(None, (_Search(pattern, terms, each).last_group() for each in _endings(terms, text))), None
-    )
+    return next(filter(None, (_Search(pattern, each).last_group() for each in _endings(pattern, text))), None)
 
 
-def _endings(terms: Rewritten, text: str) -> list[str]:
-    return [text[:-1], text] if terms.allows_last_newline and text.endswith("\n") else [text]
+def _endings(pattern: str, text: str) -> list[str]:
+    return [text[:-1], text] if text.endswith("\n") and _rewritten(pattern).allows_last_newline else [text]
 
 
 class _Search:
     """One pattern in one text. Searching bytes spares the binding its conversion of offsets."""
 
-    def __init__(self, pattern: str, terms: Rewritten, text: str) -> None:
+    def __init__(self, pattern: str, text: str) -> None:
         self._pattern, self._for_tagged = pattern, None
         if not (pattern.isascii() and text.isascii()) or _SPACE_TO_PYTHON_ALONE.search(text):
+            terms = _rewritten(pattern)  # only here, since it costs more than most searches
             text = composed(text) if terms.takes_composed else text
             self._for_tagged = terms.pattern
         self._text = text

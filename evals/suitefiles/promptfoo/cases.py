@@ -102,9 +102,9 @@ class CaseMaker:
         test = own.over(self.default)
         if test.options.get("disableDefaultAsserts") is True:
             test = replace(test, checks=own.checks)
-        threshold = (
-            test.threshold if test.threshold is not None and decides(test.threshold, test.checks) else None
-        )
+        if test.threshold is None:
+            return test
+        threshold = test.threshold if decides(test.threshold, test.checks) else None
         if threshold is not None and not 0 < threshold <= 1:
             trail, threshold = (self.default if own.threshold is None else own).trail, None
             self.report.add((*trail, "threshold"), "must be above 0 and at most 1, to tell answers apart")
