@@ -46,12 +46,13 @@ def transform_in(code: str, folder: Path, key: str = "transform") -> Function:
     if is_reference(code):
         return function_in(code, folder, "get_transform")
     if not (parameters := _HTTP_PARAMETERS.get(key)):
+        parameters = "vars, context" if key == "transformVars" else "output, context"
         body = code if "\n" in code else f"return {code}"
     elif _IS_A_FUNCTION.match(code := code.strip()):
         body = f"return ({code})({parameters})"
     else:
         body = code if key == "transformRequest" and re.search(r"\breturn\b", code) else f"return ({code})"
-    return _javascript(f"The {key}", _exported(parameters or "output, context", body))
+    return _javascript(f"The {key}", _exported(parameters, body))
 
 
 def text_of(output: Any, source: str) -> str:

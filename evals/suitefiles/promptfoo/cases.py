@@ -16,7 +16,14 @@ from evals.suitefiles.promptfoo.report import ConfigReport, Placed, place_of
 from evals.suitefiles.promptfoo.settings import SettingsReader
 from evals.suitefiles.promptfoo.templates import Renderer
 from evals.suitefiles.promptfoo.tests import Test
-from evals.suitefiles.promptfoo.variables import combinations, for_code, from_functions, prepared, usable
+from evals.suitefiles.promptfoo.variables import (
+    combinations,
+    for_code,
+    from_functions,
+    from_transform,
+    prepared,
+    usable,
+)
 from evals.suitefiles.promptfoo.weights import weighed
 from evals.suitefiles.tasks import MAX_TAGS, REFUSED
 from sable.errors import InvalidInput
@@ -72,10 +79,10 @@ class CaseMaker:
                 "defaultTest.assert", f"more assertions than the limit of {MAX_ASSERTIONS} a task"
             )
         made: list[list[Case]] = [[] for _ in prompts]
-        known = {name for test in (self.default, *tests) for name in test.variables}
-        count, has_code = 0, False
-        for own in tests:
-            test = self._merged(own)
+        merged = [self._transformed(self._merged(own)) for own in tests]
+        known = {name for test in (self.default, *merged) for name in test.variables}
+        count, has_code = 0, any("transformVars" in test.options for test in merged)
+        for own, test in zip(tests, merged, strict=True):
             chosen = [(p, cases) for p, cases in zip(prompts, made, strict=True) if p.is_among(test.prompts)]
             if not chosen or not all(any(p.is_among([n]) for p in prompts) for n in test.prompts or ()):
                 self.report.add((*own.trail, "prompts"), "names no prompt; give a prompt's label or id")
@@ -97,6 +104,15 @@ class CaseMaker:
         if not has_code:  # which may use any variable
             refuse_misspellings(prompts, self.default, tests, known | self.renderer.names, self.report)
         return made
+
+    def _transformed(self, test: Test) -> Test:
+        if test.is_refused or not (code := test.options.get("transformVars")):
+            return test
+        try:
+            return replace(test, variables=test.variables | from_transform(test.variables, code, self.folder))
+        except ValueError as error:
+            self.report.add(test.trail, str(error))
+            return replace(test, is_refused=True)
 
     def _merged(self, own: Test) -> Test:
         test = own.over(self.default)

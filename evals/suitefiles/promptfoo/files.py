@@ -51,7 +51,7 @@ class Folder:
     """Its methods take a path from the config's folder, and raise ValueError with the cause."""
 
     def __init__(self, path: Path | None, report: ConfigReport) -> None:
-        self._root = path and path.resolve()
+        self.root = path and path.resolve()
         self._report = report
         self.guests = Guests(current_terms().python)  # for code that makes the cases
         self._matches: dict[str, list[str]] = {}
@@ -126,8 +126,10 @@ class Folder:
         return text(value)
 
     def run(self, reference: str, usual_name: str, *args: Any) -> Any:
-        """What the function returns, as a parsed tree. An error there ends the reading."""
-        function = self.function(reference, usual_name)
+        return self.call(self.function(reference, usual_name), *args)
+
+    def call(self, function: Function, *args: Any) -> Any:
+        """What it returns, as a parsed tree. An error there ends the reading."""
         self._report.raise_faults()  # nothing is run for a config that is refused already
         self.guests.load(function)
         try:
@@ -139,15 +141,15 @@ class Folder:
         return parse_json(returned)
 
     def _path(self, name: str) -> Path:
-        if self._root is None:
+        if self.root is None:
             raise ValueError("a file is read only from the command line; write its content in the config")
         try:
-            path = (self._root / name).resolve()
+            path = (self.root / name).resolve()
         except (OSError, RuntimeError):
             raise ValueError(f"cannot read {quoted(name)}: it is not a usable path") from None
-        if not path.is_relative_to(self._root):
+        if not path.is_relative_to(self.root):
             require_code(f"{quoted(name)} is outside the config's folder")
-        if cause := why_never_read(name, PurePath(os.path.relpath(path, self._root))):
+        if cause := why_never_read(name, PurePath(os.path.relpath(path, self.root))):
             raise ValueError(cause)
         return path
 

@@ -33,7 +33,6 @@ _SKIPPED = (
     "its vars, a setting in a provider's config, and a note in metadata"
 )
 _INSTEAD = {
-    "transformVars": "write the finished values in vars, or use a filter in the prompt",
     "assertScoringFunction": "give the assertions weights, and the test a threshold",
     "extensions": "run the hooks before or after Sable, and remove this",
     "nunjucksFilters": "use the built-in filters, or write the finished values in vars",

@@ -37,7 +37,7 @@ _KEYS = (
 )
 _SWITCHES = ("disableVarExpansion", "disableDefaultAsserts")
 _TRANSFORMS = ("postprocess", "transform")  # its older name first, so that the newer one stands
-_OWN_OPTIONS = ("prefix", "suffix", "provider", *_SWITCHES, *_TRANSFORMS)
+_OWN_OPTIONS = ("prefix", "suffix", "provider", "transformVars", *_SWITCHES, *_TRANSFORMS)
 _WITHOUT_EFFECT = ("runSerially", "disableConversationVar", "cache", "timeout", "timeoutMs", "maxConcurrency")
 _TAG_KEYS = ("category", "categories", "tag", "tags", "topic", "subject", "difficulty")
 _EXTENSIONS = (*DOCUMENT_EXTENSIONS, *JSON_LINES_EXTENSIONS, *TABLE_EXTENSIONS)
@@ -213,6 +213,8 @@ class TestReader:
         }
         for key in filter(fields.has, _TRANSFORMS):
             options["transform"] = fields.optional(key, self._folder.code, None)
+        if fields.has("transformVars"):
+            options["transformVars"] = fields.optional("transformVars", self._folder.code, None)
         options |= {key: typed(given[key]) for key in _SWITCHES if key in given}
         return options, {key: given[key] for key in kept if key not in (*_OWN_OPTIONS, *_WITHOUT_EFFECT)}
 

@@ -6,12 +6,15 @@ import mimetypes
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import product
+from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
+from evals.guest.promptfoo.snippets import transform_in
 from evals.suitefiles.data.jinja import has_tags
 from evals.suitefiles.promptfoo.code import ENV_TAG, language_of
 from evals.suitefiles.promptfoo.files import SCHEME, Folder, extension_of, is_reference
-from evals.suitefiles.promptfoo.javascript import printed, stringified, texts_in, trimmed, typed
+from evals.suitefiles.promptfoo.javascript import printed, stringified, texts_in, trimmed, typed, with_texts
 from evals.suitefiles.promptfoo.nunjucks import NotATemplate
 from evals.suitefiles.promptfoo.report import ConfigReport
 from evals.suitefiles.promptfoo.templates import Renderer, Unusable
@@ -60,6 +63,23 @@ def from_functions(written: Mapping[str, Any], prompts: list[str | None], folder
                 raise ValueError(f"{quoted(value)} must return a mapping with a text as output, and no error")
             variables[name] = made["output"].strip() if language == "python" else made["output"]
     return variables
+
+
+def from_transform(variables: Mapping[str, Any], code: str, folder: Folder) -> dict[str, Any]:
+    """Those that a `transformVars` adds or changes. It runs before files are read and lists multiplied."""
+    root = folder.root or Path()
+    given = with_texts(
+        for_code(variables, variables, folder),
+        lambda text: f"{SCHEME}{root / text.removeprefix(SCHEME)}" if is_reference(text) else text,
+    )
+    function = transform_in(code, root, "transformVars")
+    if not isinstance(made := folder.call(function, given, {"prompt": {}, "uuid": str(uuid4())}), dict):
+        raise ValueError("its transformVars must return a mapping of variables")
+    return {
+        name: variable(node)
+        for name, node in made.items()
+        if name not in given or stringified(typed(node)) != stringified(given[name])
+    }
 
 
 def the_same(trees: Iterable[Any], cause: str) -> Any:

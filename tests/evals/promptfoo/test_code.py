@@ -172,6 +172,46 @@ def test_cases_may_come_from_functions_and_from_outside_the_folder(run):
     assert run("file://../make.py", files=files, **keys).passed == [False, True]
 
 
+@needs_node
+def test_a_transform_of_the_variables_runs_before_lists_multiply_and_files_are_read(run):
+    files = {
+        "evals/style.txt": "Be brief.",
+        "evals/more.py": (
+            "def get_transform(vars, context):\n"
+            "    words = open(vars['style'].removeprefix('file://')).read().split()\n"
+            "    return {'n': len(vars['city']), 'city': words}\n"
+        ),
+    }
+    default = {
+        "vars": {"style": "file://style.txt"},
+        "options": {"transformVars": "{n: 1, city: vars.city.toUpperCase()}"},
+    }
+    own = {"transformVars": "file://more.py"}
+    tests = [
+        case({"type": "equals", "value": "Be brief. OSLO 1"}, vars={"city": "oslo"}),
+        case({"type": "equals", "value": "Be brief. Be 3"}, vars={"city": ["a", "b", "c"]}, options=own),
+    ]
+    keys = {"prompts": ["{{ style }} {{ city }} {{ n }}"], "defaultTest": default, "files": files}
+    assert run(*tests, **keys).passed == [True, True, False]
+
+
+@needs_node
+@pytest.mark.parametrize(
+    ("code", "flags", "cause"),
+    [
+        ("{n: 1}", (), "--allow-code"),
+        ("[vars]", ("--allow-code",), "tests[0]: its transformVars must return a mapping"),
+        ("vars.city.name", ("--allow-code",), "TypeError"),
+    ],
+)
+def test_a_transform_of_the_variables_that_cannot_run_is_named(no_server, tmp_path, code, flags, cause):  # noqa: F811
+    test = case(HAS_A, options={"transformVars": code})
+    write(tmp_path, {"c.json": json.dumps({"prompts": ["a"], "providers": ["echo"], "tests": [test]})})
+    done = no_server("c.json", *flags)
+    assert done.code == 2
+    assert cause in done.err
+
+
 def service(engine, **config):
     usual = {"url": engine.url + "/ask?key={{ env.SHOP_KEY }}", "method": "POST", "body": {"q": "{{ q }}"}}
     return [{"id": "https", "config": usual | config}]
