@@ -25,17 +25,9 @@ from catalogue.loading import lock_catalogue
 from catalogue.parameters import UNSTATED
 from catalogue.targets import USUAL_MAX_TOKENS, Target, all_targets, find_judge, find_target
 from evals.asking.ceilings import Holds
-from evals.content import (
-    Mode,
-    PaymentRule,
-    RunSettings,
-    SuiteDraft,
-    Task,
-    canonical_tasks,
-    count_distinct,
-    finished,
-)
+from evals.content import Mode, PaymentRule, RunSettings, SuiteDraft, Task, count_distinct, finished
 from evals.suites.quotes import as_judge, holds_of, with_room
+from evals.task_documents import canonical_tasks
 from receipts.log import store
 from sable.accounts.models import Account
 from sable.canonical import compact_json, sha256_hex

@@ -8,7 +8,8 @@ from django.utils.functional import cached_property
 
 from arena.models import Policy
 from arena.seals import commitment
-from evals.content import Task, task_from_canonical, tasks_from_canonical
+from evals.content import Task
+from evals.task_documents import task_from_canonical, tasks_from_canonical
 from sable.canonical import sha256_hex
 from sable.errors import SableError
 

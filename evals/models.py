@@ -9,11 +9,12 @@ from django.urls import reverse
 from django.utils.functional import cached_property
 
 from evals.asking.outlines import Entry, Outline, entries_from_text
-from evals.content import Metric, Settings, SuiteDraft, Task, Variant, tasks_from_canonical
+from evals.content import Metric, Settings, SuiteDraft, Task, Variant
 from evals.results.model_changes import ModelChange, model_change_between
 from evals.results.statistics import mean_points_bps, score_bps, wilson_bps
 from evals.results.tallies import TagScore, tag_scores
 from evals.runs.notes import across_runs, failure_of, failure_on_site_key, notes_on_answers, notes_on_metrics
+from evals.task_documents import tasks_from_canonical
 from receipts.models import Chain
 from sable.limits import MAX_ID_CHARS, MAX_NAME_CHARS, WHOLE_PPB
 

@@ -21,9 +21,10 @@ from arena.models import Suite
 from arena.policies import last_run_settings, warnings_before
 from catalogue.models import Model
 from catalogue.parameters import UNSTATED
-from evals.content import OPTIONS, Mode, RunSettings, Settings, SuiteDraft, canonical_tasks, task_document
+from evals.content import OPTIONS, Mode, RunSettings, Settings, SuiteDraft
 from evals.pages.sent_files import SentFiles
 from evals.suitefiles import EXTENSIONS, Kind, suite_from_document
+from evals.task_documents import canonical_tasks, task_document
 from sable.accounts.models import Account
 from sable.canonical import timestamp
 from sable.errors import Fault, InvalidInput, SableError

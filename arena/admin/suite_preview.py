@@ -8,9 +8,10 @@ from django.conf import settings
 
 from arena.pages.shown_tasks import listing, shown
 from arena.seals import bound_on_tasks
-from evals.content import SuiteDraft, canonical_tasks, finished
+from evals.content import SuiteDraft, finished
 from evals.suitefiles.clashes import check_together
 from evals.suites.quotes import ceiling_for, quote
+from evals.task_documents import canonical_tasks
 from sable.canonical import sha256_hex
 from sable.errors import Fault, SableError
 from sable.reading.faults import Report

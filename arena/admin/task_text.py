@@ -8,8 +8,9 @@ from typing import Any
 
 import yaml
 
-from evals.content import Task, task_document
+from evals.content import Task
 from evals.scoring.kinds import value_form
+from evals.task_documents import task_document
 
 # PyYAML leaves "1e3" and "-.5" unquoted, and inside a schema our reader would take them for numbers.
 _LIKE_A_NUMBER = re.compile(r"[-+.0-9][-+.0-9eE]*")

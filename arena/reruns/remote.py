@@ -11,7 +11,8 @@ from arena.audit.sources import MAX_DOCUMENT_BYTES, MAX_SUITE_DOCUMENT_BYTES, RU
 from arena.audit.suites import hash_of_tasks, system_settings
 from arena.reruns.published import Published, require_closed, settings_for
 from evals.client.routes import MODELS_PATH, Route, listed_route
-from evals.content import count_distinct, tasks_from_canonical
+from evals.content import count_distinct
+from evals.task_documents import tasks_from_canonical
 from sable.canonical import from_base64url, sha256_hex
 from sable.errors import InvalidInput, SableError, Unreachable
 from sable.limits import WHOLE_PPB

@@ -5,10 +5,11 @@ from typing import Any
 
 from evals.asking.requests import request_for
 from evals.client.selection import Column
-from evals.content import Task, task_document
+from evals.content import Task
 from evals.reports.text import table
 from evals.reports.words import brief_assertion, case_title, cost_in_column, cost_of, excerpt
 from evals.results.case_results import FailedAssertion
+from evals.task_documents import task_document
 
 CASES_SHOWN = 10
 _CHARS_SHOWN = 2000

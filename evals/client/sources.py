@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from evals.client.backends import Backend
-from evals.content import SuiteDraft, task_document
+from evals.content import SuiteDraft
+from evals.task_documents import task_document
 from sable.canonical import compact_json
 from sable.limits import MAX_SOURCE_CHARS
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from evals.content import OPTIONS, RULES, Task, json_text, task_document
+from evals.content import OPTIONS, RULES, Task, json_text
 from evals.scoring.assertions import Assertion
 from evals.scoring.kinds import GROUNDS, KINDS, unknown_type
 from evals.scoring.values import as_written
@@ -12,6 +12,7 @@ from evals.suitefiles.compiling import Compiler
 from evals.suitefiles.doubts import doubts_about, ends_with_its_answer
 from evals.suitefiles.options import check_options, check_rules, check_weight
 from evals.suitefiles.turns import check_turns
+from evals.task_documents import task_document
 from sable.errors import InvalidInput
 from sable.limits import MAX_ASSERTIONS, MAX_PROMPT_BYTES, MAX_SUITE_BYTES, MAX_TASKS
 from sable.reading.bounds import TOO_LARGE, TOO_MANY_TASKS

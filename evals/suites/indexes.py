@@ -1,9 +1,10 @@
 """Reading a saved revision through its index, which parses only the cases that are asked for."""
 
 from evals.asking.outlines import Entry, Outline, edition, entries_text
-from evals.content import Task, task_from_canonical
+from evals.content import Task
 from evals.models import CASES_FIELDS, Revision, RevisionIndex, Suite
 from evals.suites.quotes import Quote, quote_outline
+from evals.task_documents import task_from_canonical
 from sable.errors import SableError
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evals.asking.outlines import Outline, edition, entries_from_text, entries_text
-from evals.content import Settings, SuiteDraft, Task, canonical_tasks
+from evals.content import Settings, SuiteDraft, Task
 from evals.models import Revision, RevisionIndex, Run, Suite
 from evals.results.pairing import fingerprint_of_name
 from evals.suites import storage
 from evals.suites.indexes import entries_of
 from evals.suites.keys import Keys, Moves, places_before
+from evals.task_documents import canonical_tasks
 from sable.canonical import compact_json, sha256_hex
 
 _SIZED_COLUMNS = ("canonical_tasks", "origins", "system", "extract", "parameters", "options", "changes")

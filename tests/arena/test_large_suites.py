@@ -12,10 +12,11 @@ from arena.models import Policy, Run, Suite, TaskList
 from arena.pages.tasks import TASKS_A_PAGE
 from arena.reruns import local
 from arena.stored_tasks import StoredTasks
-from evals.content import Task, canonical_tasks
+from evals.content import Task
 from evals.runner.driver import drive
 from evals.runs import lifecycle as eval_runs
 from evals.scoring.assertions import Assertion
+from evals.task_documents import canonical_tasks
 from sable.web import large_reads
 from tests.admin.browsing import Visitor
 from tests.arena.challenge_helpers import API, PAGE, quoted, start

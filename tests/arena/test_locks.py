@@ -14,7 +14,7 @@ from arena.admin import suites as suite_admin
 from arena.challenges import entries
 from arena.models import Pass, Run, Suite
 from catalogue.files import read_catalogue
-from evals import content
+from evals import content, task_documents
 from evals.asking import requests
 from evals.suitefiles import suite_from_document
 from evals.suites import quotes
@@ -27,8 +27,14 @@ from tests.factories import AccountFactory, finish, publish_suite, run_pass, sum
 
 pytestmark = [pytest.mark.database, pytest.mark.usefixtures("model", "house")]
 
-PARSING = (content.tasks_from_canonical, Receipt.facts.fget, suite_from_document, read_catalogue)
-QUOTING = (content.canonical_tasks, content.finished, requests.request_for, quotes.quote, contracts.resolve)
+PARSING = (task_documents.tasks_from_canonical, Receipt.facts.fget, suite_from_document, read_catalogue)
+QUOTING = (
+    task_documents.canonical_tasks,
+    content.finished,
+    requests.request_for,
+    quotes.quote,
+    contracts.resolve,
+)
 SUITE = {"slug": "sums", "roster": ["adder"], "tasks": sums(3), "challenge": {"mode": "open"}}
 
 

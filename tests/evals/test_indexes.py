@@ -9,16 +9,17 @@ from django.utils import timezone
 
 from catalogue.pricing import Price
 from catalogue.targets import Endpoint, Target
-from evals import content
+from evals import task_documents
 from evals.asking import outlines
 from evals.asking.outlines import Entry, Outline, entries_from_text, entries_text
-from evals.content import Task, canonical_tasks, task_from_canonical
+from evals.content import Task
 from evals.models import RevisionIndex, Run
 from evals.pages.cases import CASES_A_PAGE
 from evals.runner.plan import Plan
 from evals.runs import lifecycle, monitors
 from evals.suitefiles import Kind, suite_from_document
 from evals.suites.quotes import Lineup, Quote, as_sent, ceiling_for, quote_outline
+from evals.task_documents import canonical_tasks, task_from_canonical
 from receipts.formats import Payer
 from receipts.gateway.calls import Billing
 from sable.canonical import sha256_hex
@@ -156,7 +157,7 @@ def test_no_route_or_job_parses_or_quotes_in_a_transaction(model, api, portal, j
     publish_suite(challenge={"mode": "open"})
     slow = {
         "parsing a case": (Task, "__init__"),
-        "writing a case": (content, "_checks_and_labels"),
+        "writing a case": (task_documents, "_checks_and_labels"),
         "outlining": (Outline, "__init__"),
         "reading an index": (Entry, "__new__"),
         "quoting": (Quote, "__init__"),

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals.content import Mode, PaymentRule, RunSettings, Settings, canonical_tasks
+from evals.content import Mode, PaymentRule, RunSettings, Settings
 from evals.scoring.kinds import KINDS
 from evals.suitefiles import Kind, read_suite_file, suite_document, suite_from_document
+from evals.task_documents import canonical_tasks
 from sable.canonical import sha256_hex
 from sable.errors import InvalidInput
 from sable.limits import MAX_PROMPT_BYTES, MAX_TASKS

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from evals.content import canonical_tasks, finished, tasks_from_canonical
+from evals.content import finished
 from evals.suitefiles import Kind, read_suite, suite_document, suite_from_document
+from evals.task_documents import canonical_tasks, tasks_from_canonical
 from sable.errors import InvalidInput
 from tests.support_bot import REFUND, support_suite
 

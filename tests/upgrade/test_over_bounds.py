@@ -8,11 +8,11 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
-from evals.content import canonical_tasks
 from evals.models import Run
 from evals.runs import monitors
 from evals.suitefiles import Kind, suite_from_document
 from evals.suites import saving, storage
+from evals.task_documents import canonical_tasks
 from sable.canonical import sha256_hex
 from tests.engine import Raw
 from tests.evals.runs import allow, portal_path, run, suite_body

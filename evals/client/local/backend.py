@@ -25,7 +25,7 @@ from evals.client.local.own_code import OwnCode
 from evals.client.progress import announce, announce_run
 from evals.client.routes import Route
 from evals.client.selection import Column
-from evals.content import SuiteDraft, json_object, task_document
+from evals.content import SuiteDraft, json_object
 from evals.models import Run
 from evals.results.run_result import RunResult, RunSummary
 from evals.runner.plan import Plan, Result
@@ -35,6 +35,7 @@ from evals.scoring.answers import answer_in
 from evals.scoring.points import verdict_of
 from evals.suites import saving
 from evals.suites.quotes import Lineup
+from evals.task_documents import task_document
 from receipts import chains
 from receipts.formats import Payer
 from sable.accounts.models import Account

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.http import QueryDict
 
-from evals.content import RULES, Settings, Task, assertion_document, json_object
+from evals.content import RULES, Settings, Task, json_object
 from evals.pages.asked import pretty_json
 from evals.pages.forms.assertions import AssertionRow, Hint, assertion_documents, assertion_rows, hint_for
 from evals.pages.forms.options import OptionsForm
@@ -15,6 +15,7 @@ from evals.pages.forms.texts import sentence, typed_text
 from evals.pages.forms.turns import TurnsForm
 from evals.scoring.kinds import KINDS
 from evals.suitefiles import Kind, suite_from_document
+from evals.task_documents import assertion_document
 from sable.errors import Fault, InvalidInput
 from sable.forms.edits import Part, dropping
 from sable.limits import MAX_ASSERTIONS
