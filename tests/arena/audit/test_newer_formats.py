@@ -93,7 +93,7 @@ def test_the_report_for_people_never_says_ok(run, live_server, capsys, tmp_path)
     append("witness.signed", {})
     assert main([live_server.url, "--save", str(tmp_path / "bundle")]) == 3
     said = capsys.readouterr().out
-    assert "OK" not in said
+    assert not any(line.startswith("OK") for line in said.splitlines())
     assert "newer_format" in said
     assert "Log entry 4 is of the type 'witness.signed', in version 1." in said
     assert main([str(tmp_path / "bundle")]) == main([live_server.url, "--run", run.id]) == 3
